@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+set -euo pipefail
+
+usage() {
+  cat <<'USAGE'
+usage: ./build.sh [COMMAND]
+
+  (none)       set up libtorch and build bin/advgap
+  demo         build, then run the demo study into runs/demo
+  test         run the tests
+  test-full    run the tests and the slow checks
+  go ARGS...   run the go command with libtorch's flags
+  env          print those flags, for eval in a shell or an editor
+USAGE
+}
+
+say() { echo "build.sh: $*" >&2; }
+die() {
+  say "$@"
+  exit 1
+}
+
+check_tools() {
+  local compiler=${CXX:-g++}
+  command -v go >/dev/null || die "Go is missing. Install Go 1.26 or later from https://go.dev/dl/."
+  command -v "${compiler%% *}" >/dev/null ||
+    die "the C++ compiler $compiler is missing. Install g++ 12 or later (Debian, Ubuntu: apt install g++; Fedora: dnf install gcc-c++), or set CXX."
+  $compiler -std=c++20 -fsyntax-only -x c++ - <<<'#include <span>' 2>/dev/null ||
+    die "$compiler cannot compile C++20. Install g++ 12 or later, and set CXX to it."
+}
+
+set_up() {
+  check_tools
+  find_libtorch
+  # Go's cache does not watch libtorch's headers, so a flag names the library's age.
+  local stamp
+  stamp=$(stat -L -c %Y "$LIBTORCH/lib/libtorch_cpu.so")
+  export CGO_ENABLED=1
+  export CGO_CXXFLAGS="-O2 -DADVGAP_LIBTORCH=$stamp \"-isystem$LIBTORCH/include\" \"-isystem$LIBTORCH/include/torch/csrc/api/include\""
+  export CGO_LDFLAGS="\"-L$LIBTORCH/lib\" \"-Wl,-rpath,$LIBTORCH/lib\""
+}
+
+build() {
+  set_up
+  go build -o bin/advgap ./cmd/advgap
+}
+
+# These two may be relative to where the user stands.
+[ -z "${LIBTORCH:-}" ] || LIBTORCH=$(realpath -ms "$LIBTORCH")
+[ -z "${ADVGAP_TEST_DATA:-}" ] || ADVGAP_TEST_DATA=$(realpath -ms "$ADVGAP_TEST_DATA")
+cd "$(dirname "$0")"
+# shellcheck source=third_party/libtorch.sh
+source third_party/libtorch.sh
+
+case ${1:-build} in
+build) build ;;
+demo)
+  build
+  bin/advgap run demo "${@:2}"
+  ;;
+test)
+  set_up
+  # One package at a time: libtorch already uses every core.
+  go test -p 1 -timeout 20m "${@:2}" ./...
+  ;;
+test-full)
+  set_up
+  ADVGAP_TEST_FULL=1 go test -p 1 -timeout 3h "${@:2}" ./...
+  ;;
+go)
+  set_up
+  "$@"
+  ;;
+env)
+  set_up
+  printf 'export CGO_ENABLED=1 CGO_CXXFLAGS=%q CGO_LDFLAGS=%q\n' "$CGO_CXXFLAGS" "$CGO_LDFLAGS"
+  ;;
+help | -h | --help) usage ;;
+*)
+  usage >&2
+  exit 2
+  ;;
+esac

@@ -1,0 +1,228 @@
+#include "native.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <ATen/ScalarOps.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/zeros_like.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <torch/csrc/autograd/autograd.h>
+#include <torch/csrc/jit/serialization/import.h>
+#include <torch/headeronly/version.h>
+
+#include <bit>
+#include <cstring>
+#include <span>
+
+static_assert(TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 210, "advgap needs libtorch 2.10 or later");
+
+namespace {
+
+template <class T>
+T& object(advgap_handle handle) {
+  return *reinterpret_cast<T*>(handle);
+}
+
+template <class T>
+advgap_handle own(T value) {
+  return reinterpret_cast<advgap_handle>(new T(std::move(value)));
+}
+
+at::Tensor& tensor(advgap_handle handle) { return object<at::Tensor>(handle); }
+
+at::Device device(int64_t index) {
+  return index < 0 ? at::Device(at::kCPU) : at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index));
+}
+
+template <class F>
+char* guarded(F&& body) {
+  try {
+    body();
+    return nullptr;
+  } catch (const c10::Error& e) {
+    return strdup(e.what_without_backtrace());
+  } catch (const std::exception& e) {
+    return strdup(e.what());
+  }
+}
+
+std::span<const int64_t> take_list(const int64_t*& word) {
+  std::span<const int64_t> list(word + 1, *word);
+  word += 1 + list.size();
+  return list;
+}
+
+c10::IValue take_argument(const int64_t*& word) {
+  switch (*word++) {
+    case ADVGAP_TENSOR:
+      return tensor(*word++);
+    case ADVGAP_INT:
+      return *word++;
+    case ADVGAP_FLOAT:
+      return std::bit_cast<double>(*word++);
+    case ADVGAP_BOOL:
+      return *word++ != 0;
+    case ADVGAP_DEVICE:
+      return device(*word++);
+    case ADVGAP_GENERATOR:
+      return object<at::Generator>(*word++);
+    case ADVGAP_STRING: {
+      auto list = take_list(word);
+      return std::string(list.begin(), list.end());
+    }
+    case ADVGAP_INTS: {
+      auto list = take_list(word);
+      return std::vector<int64_t>(list.begin(), list.end());
+    }
+    case ADVGAP_BOOLS: {
+      c10::List<bool> flags;
+      for (auto flag : take_list(word)) flags.push_back(flag != 0);
+      return flags;
+    }
+    case ADVGAP_TENSORS: {
+      c10::List<at::Tensor> tensors;
+      for (auto handle : take_list(word)) tensors.push_back(tensor(handle));
+      return tensors;
+    }
+    default:
+      return {};
+  }
+}
+
+// As in Python, a number may stand for a tensor, and an integer for a float.
+c10::IValue coerce(c10::IValue value, const c10::TypePtr& type) {
+  if (type->kind() == c10::TypeKind::TensorType && value.isScalar()) {
+    return at::native::wrapped_scalar_tensor(value.toScalar());
+  }
+  if (type->kind() == c10::TypeKind::FloatType && value.isInt()) return static_cast<double>(value.toInt());
+  return value;
+}
+
+advgap_handle result(const c10::IValue& value) {
+  if (value.isScalar()) return own(c10::scalar_to_tensor(value.toScalar()));
+  return value.isNone() || !value.toTensor().defined() ? 0 : own(value.toTensor());
+}
+
+}  // namespace
+
+const char* advgap_version(void) { return TORCH_VERSION; }
+int advgap_cuda_built(void) { return at::detail::getCUDAHooks().isBuilt(); }
+int advgap_cuda_devices(void) { return at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0; }
+int advgap_threads(void) { return at::get_num_threads(); }
+advgap_handle advgap_thread(void) { return (advgap_handle)pthread_self(); }
+
+// The hook tests for compute capability 8, and needs no CUDA header.
+int advgap_cuda_has_bf16(void) { return at::detail::getCUDAHooks().supportsBFloat16RNNWithCuDNN(); }
+
+char* advgap_configure(void) {
+  return guarded([] {
+    // cuDNN would otherwise round fp32 convolutions to ten bits.
+    at::globalContext().setAllowTF32CuDNN(false);
+    at::globalContext().setBenchmarkCuDNN(true);
+  });
+}
+
+#ifdef __GLIBC__
+// Each step frees and takes the same large blocks. One heap that keeps its
+// pages spares the kernel zeroing them anew; it must be set before any thread starts.
+__attribute__((constructor)) static void keep_pages() {
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, 1 << 30);
+}
+#endif
+
+char* advgap_find(const char* name, const char* overload, advgap_handle* op) {
+  return guarded([&] { *op = own(c10::Dispatcher::singleton().findSchemaOrThrow(name, overload)); });
+}
+
+char* advgap_call(advgap_handle handle, const int64_t* words, int64_t length, advgap_handle* results, int64_t* count) {
+  return guarded([&] {
+    const auto& op = object<c10::OperatorHandle>(handle);
+    const int64_t* end = words + length;
+    torch::jit::Stack stack;
+    stack.reserve(op.schema().arguments().size());
+    for (const auto& argument : op.schema().arguments()) {
+      TORCH_CHECK(words < end || argument.default_value(), "missing argument ", argument.name());
+      stack.push_back(words < end ? coerce(take_argument(words), argument.type()) : *argument.default_value());
+    }
+    TORCH_CHECK(words == end, "too many arguments");
+    op.callBoxed(stack);
+    TORCH_CHECK(stack.size() <= ADVGAP_MAX_RESULTS, "too many results");
+    for (const auto& value : stack) results[(*count)++] = result(value);
+  });
+}
+
+char* advgap_from_bytes(const void* bytes, const advgap_layout* layout, advgap_handle* out) {
+  return guarded([&] {
+    auto t = at::empty(at::IntArrayRef(layout->shape, layout->dims), static_cast<at::ScalarType>(layout->dtype));
+    if (t.nbytes() > 0) std::memcpy(t.data_ptr(), bytes, t.nbytes());
+    *out = own(std::move(t));
+  });
+}
+
+char* advgap_to_bytes(advgap_handle handle, void* bytes) {
+  return guarded([&] {
+    auto t = tensor(handle).detach().cpu().contiguous();
+    if (t.nbytes() > 0) std::memcpy(bytes, t.const_data_ptr(), t.nbytes());
+  });
+}
+
+char* advgap_describe(advgap_handle handle, advgap_layout* layout) {
+  return guarded([&] {
+    const auto& t = tensor(handle);
+    TORCH_CHECK(t.dim() <= ADVGAP_MAX_DIMS, "too many dimensions");
+    layout->dtype = static_cast<int64_t>(t.scalar_type());
+    layout->dims = t.dim();
+    std::copy(t.sizes().begin(), t.sizes().end(), layout->shape);
+  });
+}
+
+advgap_handle advgap_share(advgap_handle handle) { return own(tensor(handle)); }
+void advgap_free(advgap_handle handle) { delete reinterpret_cast<at::Tensor*>(handle); }
+
+char* advgap_require_grad(advgap_handle handle) {
+  return guarded([&] { tensor(handle).set_requires_grad(true); });
+}
+
+char* advgap_grad(advgap_handle output, const advgap_handle* handles, int64_t count, advgap_handle* gradients) {
+  return guarded([&] {
+    std::vector<at::Tensor> inputs, found(count);
+    for (auto handle : std::span(handles, count)) inputs.push_back(tensor(handle));
+    if (tensor(output).requires_grad()) {
+      found = torch::autograd::grad({tensor(output)}, inputs, {}, false, false, /*allow_unused=*/true);
+    }
+    for (int64_t i = 0; i < count; i++) gradients[i] = own(found[i].defined() ? found[i] : at::zeros_like(inputs[i]));
+  });
+}
+
+char* advgap_generator(int64_t index, advgap_handle* generator) {
+  return guarded([&] { *generator = own(at::globalContext().defaultGenerator(device(index)).clone()); });
+}
+
+char* advgap_seed(advgap_handle generator, uint64_t seed) {
+  return guarded([&] { object<at::Generator>(generator).set_current_seed(seed); });
+}
+
+void advgap_generator_free(advgap_handle generator) { delete reinterpret_cast<at::Generator*>(generator); }
+
+char* advgap_script_load(const char* path, int64_t index, advgap_handle* out) {
+  return guarded([&] {
+    auto module = torch::jit::load(path, device(index));
+    module.eval();
+    for (auto parameter : module.parameters()) parameter.set_requires_grad(false);
+    *out = own(std::move(module));
+  });
+}
+
+char* advgap_script_forward(advgap_handle module, advgap_handle input, advgap_handle* output) {
+  return guarded([&] {
+    auto value = object<torch::jit::Module>(module).forward({tensor(input)});
+    TORCH_CHECK(value.isTensor(), "forward returns a ", value.tagKind(), ", not one tensor of logits");
+    *output = own(value.toTensor());
+  });
+}
+
+void advgap_script_free(advgap_handle module) { delete reinterpret_cast<torch::jit::Module*>(module); }

@@ -1,0 +1,51 @@
+package torch
+
+func pair(n int) []int { return []int{n, n} }
+
+// Conv2d convolves N×C×H×W images. bias may be nil.
+func (t *Tensor) Conv2d(weight, bias *Tensor, stride, padding, groups int) *Tensor {
+	return t.op("conv2d", weight, bias, pair(stride), pair(padding), pair(1), groups)
+}
+
+// ConvTranspose2d is the adjoint of [Tensor.Conv2d]. extra gives the last rows
+// and columns of the input that the convolution's stride left over.
+func (t *Tensor) ConvTranspose2d(weight *Tensor, stride, padding int, extra []int) *Tensor {
+	return t.op("conv_transpose2d.input", weight, nil, pair(stride), pair(padding), extra)
+}
+
+// Linear returns t·weightᵀ + bias. bias may be nil.
+func (t *Tensor) Linear(weight, bias *Tensor) *Tensor { return t.op("linear", weight, bias) }
+
+// BatchNorm normalises each channel by mean and variance. In training it uses
+// the batch's own statistics instead, and moves those two towards them.
+func (t *Tensor) BatchNorm(weight, bias, mean, variance *Tensor, training bool, momentum, eps float64) *Tensor {
+	return t.op("batch_norm", weight, bias, mean, variance, training, momentum, eps, true)
+}
+
+// MaxPool2d takes the largest value of each window.
+func (t *Tensor) MaxPool2d(kernel, stride, padding int) *Tensor {
+	return t.op("max_pool2d", pair(kernel), pair(stride), pair(padding))
+}
+
+// AvgPool2d takes the mean of each window, with or without its padding.
+func (t *Tensor) AvgPool2d(kernel, stride, padding int, countPadding bool) *Tensor {
+	return t.op("avg_pool2d", pair(kernel), pair(stride), pair(padding), false, countPadding)
+}
+
+// ReLU returns max(t, 0).
+func (t *Tensor) ReLU() *Tensor { return t.op("relu") }
+
+// ELU returns t where it is positive, and eᵗ − 1 elsewhere.
+func (t *Tensor) ELU() *Tensor { return t.op("elu") }
+
+// Tanh returns the hyperbolic tangent.
+func (t *Tensor) Tanh() *Tensor { return t.op("tanh") }
+
+// LogSoftmax returns the log-probabilities of N×K logits.
+func (t *Tensor) LogSoftmax() *Tensor { return t.op("log_softmax.int", 1) }
+
+// CrossEntropy returns the loss of each row of N×K logits.
+func (t *Tensor) CrossEntropy(labels *Tensor) *Tensor {
+	const noReduction = 0
+	return t.op("cross_entropy_loss", labels, nil, noReduction)
+}
