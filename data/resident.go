@@ -1,0 +1,59 @@
+package data
+
+import "github.com/advgap/advgap/torch"
+
+// Resident is a copy of images on a session's device, in their stored type. It
+// lasts until the scope that made it ends.
+type Resident struct{ pixels, labels *torch.Tensor }
+
+// Upload copies the images to the device.
+func (im *Images) Upload(s *torch.Session) *Resident {
+	shape := []int{im.Len(), im.Shape.Channels, im.Shape.Height, im.Shape.Width}
+	if im.Floats != nil {
+		return &Resident{torch.New(s, im.Floats, shape...), torch.New(s, im.Labels)}
+	}
+	return &Resident{torch.New(s, im.Pixels, shape...), torch.New(s, im.Labels)}
+}
+
+// Len is the number of images.
+func (r *Resident) Len() int { return r.labels.Len() }
+
+// Batch returns the images at the given positions, as float32 in [0,1], and their labels.
+func (r *Resident) Batch(positions *torch.Tensor) (x, y *torch.Tensor) {
+	return toUnit(r.pixels.IndexSelect(0, positions)), r.labels.IndexSelect(0, positions)
+}
+
+// Each calls f on every batch in order, each in a scope of its own, until f fails.
+func (r *Resident) Each(batchSize int, f func(x, y *torch.Tensor) error) error {
+	for start := 0; start < r.Len(); start += batchSize {
+		err := r.labels.Session().Scope(func() error {
+			return f(toUnit(r.pixels.Slice(0, start, start+batchSize)), r.labels.Slice(0, start, start+batchSize))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func toUnit(x *torch.Tensor) *torch.Tensor {
+	if x.DType() == torch.Uint8 {
+		return x.To(torch.Float32).Div(255)
+	}
+	return x
+}
+
+// Augment shifts each image by up to four pixels each way, filling with black,
+// and mirrors half of them: torchvision's RandomCrop(padding=4) and RandomHorizontalFlip.
+func Augment(x *torch.Tensor) *torch.Tensor {
+	const pad = 4
+	s, shape := x.Session(), x.Shape()
+	n, c, h, w := shape[0], shape[1], shape[2], shape[3]
+	return s.Compute(func() *torch.Tensor {
+		rows := s.Arange(h).Reshape(1, 1, h, 1).Add(s.RandInt(2*pad+1, n, 1, 1, 1))
+		forwards := s.Arange(w).Reshape(1, 1, 1, w)
+		mirrored := s.RandInt(2, n, 1, 1, 1).Eq(1)
+		columns := torch.Where(mirrored, forwards.Neg().Add(w-1), forwards).Add(s.RandInt(2*pad+1, n, 1, 1, 1))
+		return x.Pad(pad, pad, pad, pad).Gather(2, rows.Expand(n, c, h, w+2*pad)).Gather(3, columns.Expand(n, c, h, w))
+	})
+}
