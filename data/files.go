@@ -1,0 +1,172 @@
+package data
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/sniff"
+)
+
+// The limits that docs/data.md states.
+const (
+	maxBytes   = 4 << 30 // of a file or an archive when unpacked, and of a split's pixels
+	maxFiles   = 2_000_000
+	maxSide    = 1024 // of an image in a Set
+	maxClasses = 100_000
+)
+
+var errTooLarge = fmt.Errorf("larger than the limit of %d GiB in memory; use fewer or smaller images", maxBytes>>30)
+
+// A file lies in a folder, in an archive or in the program.
+type file struct {
+	name string // below the source, with slashes
+	path string // as messages show it
+	load func() ([]byte, error)
+}
+
+// parse hands the file's content to f, and blames the file for any error.
+func (f file) parse(parse func(content []byte) error) error {
+	content, err := f.load()
+	if err != nil {
+		return fault.In(f.path, err)
+	}
+	return fault.In(f.path, explain(content, parse(content)))
+}
+
+// explain prefers the likelier cause of a failure to parse content, if there is one.
+func explain(content []byte, err error) error {
+	if cause := sniff.Check(content); err != nil && cause != nil {
+		return cause
+	}
+	return err
+}
+
+func damaged(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return errors.New("cut short; download or copy it again")
+	}
+	return fmt.Errorf("cut short or corrupt (%w); download or copy it again", err)
+}
+
+func diskFile(name, location string) file {
+	return file{name, location, func() ([]byte, error) {
+		switch info, err := os.Stat(location); {
+		case err != nil:
+			return nil, err
+		case !info.Mode().IsRegular():
+			return nil, errors.New("not an ordinary file")
+		case info.Size() > maxBytes:
+			return nil, errTooLarge
+		}
+		return os.ReadFile(location)
+	}}
+}
+
+// hidden matches what operating systems and notebooks leave among a user's files.
+func hidden(name string) bool { return strings.HasPrefix(name, ".") || name == "__MACOSX" }
+
+// listFolder returns the files below root. It follows links, except in circles.
+func listFolder(ctx context.Context, root string) ([]file, error) {
+	var files []file
+	var walk func(dir string, above []fs.FileInfo) error
+	seen := 0
+	walk = func(dir string, above []fs.FileInfo) error {
+		entries, err := os.ReadDir(filepath.Join(root, dir))
+		if err != nil {
+			return fault.In(filepath.Join(root, dir), err)
+		}
+		if seen += len(entries); seen > maxFiles {
+			return fault.Newf("%s: more than the limit of %d files; name the data set's own folder", root, maxFiles)
+		}
+		for _, entry := range slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return hidden(e.Name()) }) {
+			name := path.Join(dir, entry.Name())
+			var info fs.FileInfo
+			if !entry.Type().IsRegular() {
+				info, _ = os.Stat(filepath.Join(root, name)) // a broken link fails if it is read
+			}
+			if info == nil || !info.IsDir() {
+				files = append(files, diskFile(name, filepath.Join(root, name)))
+			} else if !slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
+				if err := walk(name, append(above, info)); err != nil {
+					return err
+				}
+			}
+		}
+		return ctx.Err()
+	}
+	info, err := os.Stat(root)
+	if err != nil {
+		return nil, fault.In(root, err)
+	}
+	err = walk("", []fs.FileInfo{info})
+	return files, err
+}
+
+var archiveName = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar)$`)
+
+// listArchive unpacks a tar file into memory, so that no name in it can touch the disk.
+func listArchive(ctx context.Context, archive file) (files []file, err error) {
+	err = archive.parse(func(content []byte) error {
+		stream, err := unzipped(content)
+		if err != nil {
+			return damaged(err)
+		}
+		members, left := map[string][]byte{}, int64(maxBytes)
+		for r := tar.NewReader(stream); ctx.Err() == nil; {
+			header, err := r.Next()
+			if errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return damaged(err)
+			}
+			const headerSize = maxBytes / maxFiles // so that the one limit bounds both
+			if left -= headerSize + min(header.Size, maxBytes); left < 0 {
+				return errTooLarge
+			}
+			name := path.Clean("/" + header.Name)[1:]
+			switch {
+			case slices.ContainsFunc(strings.Split(name, "/"), hidden):
+			case header.Typeflag == tar.TypeLink:
+				members[name] = members[path.Clean("/" + header.Linkname)[1:]]
+			case header.Typeflag == tar.TypeSymlink:
+				return fmt.Errorf("%q is a symbolic link; unpack the archive, or make it with tar --dereference", name)
+			case header.Typeflag != tar.TypeDir:
+				if members[name], err = io.ReadAll(r); err != nil {
+					return damaged(err)
+				}
+			}
+		}
+		for name, content := range members {
+			files = append(files, file{name, archive.path + "/" + name, func() ([]byte, error) { return content, nil }})
+		}
+		if _, err := io.CopyN(io.Discard, stream, 1<<20); !errors.Is(err, io.EOF) && err != nil { // gzip's checksum comes last
+			return damaged(err)
+		}
+		return nil
+	})
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return files, err
+}
+
+// unzipped reads content that may or may not be gzipped.
+func unzipped(content []byte) (io.Reader, error) {
+	if bytes.HasPrefix(content, []byte{0x1f, 0x8b}) {
+		return gzip.NewReader(bytes.NewReader(content))
+	}
+	return bytes.NewReader(content), nil
+}

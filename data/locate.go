@@ -1,0 +1,157 @@
+package data
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/progress"
+)
+
+// A format is a way to store a data set in the files of one folder.
+type format struct {
+	member *regexp.Regexp // the names of files that make up a set together
+	single *regexp.Regexp // the names of files that are a set each
+	read   func(ctx context.Context, in *input) (*Set, error)
+}
+
+func (f *format) isMember(name string) bool { return f.member != nil && f.member.MatchString(name) }
+
+var formats = []*format{&cifar10Binary, &cifar100Binary, &idxFiles, &svhnFiles}
+
+// An input is the files of one data set.
+type input struct {
+	format *format
+	path   string // of their folder
+	files  []file // named from that folder, in order
+	resize int
+}
+
+// choice is what a user would type to mean this input and no other.
+func (in *input) choice() string { return in.files[0].path }
+
+func (in *input) matching(pattern string) []file {
+	matches := regexp.MustCompile(pattern).MatchString
+	return slices.DeleteFunc(slices.Clone(in.files), func(f file) bool { return !matches(f.name) })
+}
+
+// inputs sorts files, which lie below root, into the data sets that they make up.
+func inputs(root string, files []file) []*input {
+	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.name, b.name) })
+	var all []*input
+	for _, format := range formats {
+		folders := map[string]*input{}
+		for _, f := range files {
+			dir, base := path.Split(f.name)
+			f.name = base
+			member := format.isMember(base)
+			if member && folders[dir] != nil {
+				folders[dir].files = append(folders[dir].files, f)
+			} else if member || format.single != nil && format.single.MatchString(base) {
+				all = append(all, &input{format: format, path: filepath.Join(root, dir), files: []file{f}})
+				if member {
+					folders[dir] = all[len(all)-1]
+				}
+			}
+		}
+	}
+	return all
+}
+
+// locate finds the one data set at a path.
+func locate(ctx context.Context, source string) (*input, error) {
+	var files []file
+	info, err := os.Stat(source)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(source, "/."):
+		return nil, fault.Newf("%q is neither a data set's name nor a path; %s", source, names.Hint(source, Names()))
+	case err != nil:
+		return nil, fault.In(source, err)
+	case info.IsDir():
+		files, err = listFolder(ctx, source)
+	case archiveName.MatchString(source):
+		files, err = listArchive(ctx, diskFile("", source))
+	default:
+		return locateAround(ctx, source)
+	}
+	if err != nil {
+		return nil, err
+	}
+	found := inputs(source, files)
+	if len(found) == 0 {
+		archives := slices.DeleteFunc(files, func(f file) bool { return !archiveName.MatchString(f.name) })
+		if info.IsDir() && len(archives) == 1 {
+			return locate(ctx, archives[0].path)
+		}
+		return nil, fault.Newf("%s: no data set found; %s", source, formatsHint)
+	}
+	if len(found) > 1 {
+		const shown = 6
+		var choices []string
+		for _, in := range found[:min(len(found), shown)] {
+			choices = append(choices, in.choice())
+		}
+		if len(found) > shown {
+			choices = append(choices, "…")
+		}
+		advice := "name one"
+		if !info.IsDir() {
+			advice = "unpack it and name one"
+		}
+		return nil, fault.Newf("%s holds %d data sets; %s: %s", source, len(found), advice, strings.Join(choices, ", "))
+	}
+	return found[0], nil
+}
+
+const formatsHint = "the formats are CIFAR's batches, IDX, SVHN's .mat, .npz, parquet and class folders of PNG or JPEG, " +
+	"in a folder or a .tar.gz"
+
+// locateAround finds the data set that one file is, or is a part of.
+func locateAround(ctx context.Context, source string) (*input, error) {
+	dir, base := filepath.Dir(source), filepath.Base(source)
+	entries, _ := os.ReadDir(dir) // the file may be readable where its folder is not
+	files := map[string]file{}
+	for _, entry := range entries {
+		files[entry.Name()] = diskFile(entry.Name(), filepath.Join(dir, entry.Name()))
+	}
+	files[base] = diskFile(base, source)
+	for _, in := range inputs(dir, slices.Collect(maps.Values(files))) {
+		if slices.ContainsFunc(in.files, func(f file) bool { return f.name == base }) {
+			if len(in.files) > 1 {
+				progress.Printf(ctx, "%s is one of a data set's %d files; reading them all", source, len(in.files))
+			}
+			return in, nil
+		}
+	}
+	return nil, files[base].parse(func([]byte) error { return errors.New("not named as a data set's file is; " + formatsHint) })
+}
+
+//go:embed sample/*.gz
+var sample embed.FS
+
+// locate finds a named set's files, downloading them if need be.
+func (e entry) locate(ctx context.Context) (*input, error) {
+	if e.name != sampleName {
+		dir, err := Fetch(ctx, e.name)
+		if err != nil {
+			return nil, err
+		}
+		return locate(ctx, dir)
+	}
+	paths, err := fs.Glob(sample, "sample/*")
+	in := &input{format: &idxFiles, path: sampleName}
+	for _, p := range paths {
+		in.files = append(in.files, file{path.Base(p), p, func() ([]byte, error) { return sample.ReadFile(p) }})
+	}
+	return in, err
+}

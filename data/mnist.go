@@ -1,0 +1,81 @@
+package data
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/idx"
+)
+
+var idxFiles = format{
+	member: regexp.MustCompile(`^(train|t10k)-(images[-.]idx3|labels[-.]idx1)-ubyte(\.gz)?$`),
+	read:   readIDX,
+}
+
+func readIDX(_ context.Context, in *input) (set *Set, err error) {
+	set = &Set{}
+	// Several sets share these file names, so only the folder can tell them apart.
+	folder := archiveName.ReplaceAllString(baseName(in.path), "")
+	if folder == "raw" { // torchvision's MNIST/raw
+		folder = baseName(filepath.Join(in.path, ".."))
+	}
+	if e, _ := lookUp(folder); e.name == "mnist" || slices.Equal(e.classes, fashionClasses) {
+		set.Name, set.Classes = e.name, slices.Clone(e.classes)
+	}
+	if set.Train, err = idxSplit(in, "train", set.Classes); err != nil {
+		return nil, err
+	}
+	set.Test, err = idxSplit(in, "t10k", set.Classes)
+	return set, err
+}
+
+func idxSplit(in *input, prefix string, classes []string) (*Images, error) {
+	images, labels := in.matching(prefix+"-images"), in.matching(prefix+"-labels")
+	switch {
+	case len(images)+len(labels) == 0:
+		return nil, nil
+	case len(images) == 0:
+		return nil, fault.Newf("%s has no images; put %s-images-idx3-ubyte.gz beside it", labels[0].path, prefix)
+	case len(labels) == 0:
+		return nil, fault.Newf("%s has no labels; put %s-labels-idx1-ubyte.gz beside it", images[0].path, prefix)
+	}
+	shape, pixels, err := idxArray(images[0], 3)
+	if err != nil {
+		return nil, err
+	}
+	_, stored, err := idxArray(labels[0], 1)
+	if err != nil {
+		return nil, err
+	}
+	if len(stored) != shape[0] {
+		return nil, fault.Newf("%s has %d labels for the %d images of %s", labels[0].path, len(stored), shape[0], images[0].name)
+	}
+	im := &Images{Shape: Shape{1, shape[1], shape[2]}, Pixels: pixels}
+	im.Labels, err = toLabels(stored, classes)
+	return im, fault.In(labels[0].path, err)
+}
+
+func idxArray(f file, axes int) (shape []int, values []uint8, err error) {
+	err = f.parse(func(content []byte) error {
+		stream, err := unzipped(content)
+		if err == nil {
+			content, err = io.ReadAll(io.LimitReader(stream, maxBytes+1))
+		}
+		if err != nil {
+			return damaged(err)
+		}
+		if len(content) > maxBytes {
+			return errTooLarge
+		}
+		if shape, values, err = idx.Read(content); err == nil && len(shape) != axes {
+			return fmt.Errorf("the array has %d axes, not %d; are the images and labels swapped?", len(shape), axes)
+		}
+		return err
+	})
+	return shape, values, err
+}

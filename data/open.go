@@ -1,0 +1,169 @@
+package data
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/internal/resample"
+)
+
+// Options says how to read a data set.
+type Options struct {
+	// Resize brings every image to Resize×Resize, as torchvision's Resize does
+	// with a PIL image. 0 keeps the size.
+	Resize int
+}
+
+// Open reads a data set. source is a name (see [Known]), whose files are
+// downloaded if need be, or the path of a folder, a .tar.gz or a file.
+func Open(ctx context.Context, source string, opts Options) (*Set, error) {
+	if opts.Resize < 0 || opts.Resize > maxSide {
+		return nil, fault.Newf("cannot resize to %d; the size must be from 1 to %d", opts.Resize, maxSide)
+	}
+	var in *input
+	var err error
+	e, known := lookUp(source)
+	if known {
+		if _, err := os.Stat(source); err == nil {
+			progress.Printf(ctx, "%s means the data set of that name; for the path here, write ./%[1]s", source)
+		}
+		in, err = e.locate(ctx)
+	} else {
+		in, err = locate(ctx, source)
+	}
+	if err != nil {
+		return nil, err
+	}
+	in.resize = opts.Resize
+	set, err := in.format.read(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	set.Name = cmp.Or(e.name, set.Name, baseName(source))
+	if err := set.finish(opts.Resize); err != nil {
+		return nil, fault.In(source, err)
+	}
+	return set, nil
+}
+
+// Fingerprint identifies the data that [Open] would read. A name's is constant
+// and needs no files. A path's is a hash of the set's files, wherever they lie.
+func Fingerprint(source string) (string, error) {
+	if name, ok := Known(source); ok {
+		return name, nil
+	}
+	in, err := locate(context.Background(), source)
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	for _, f := range in.files {
+		content, err := f.load()
+		if err != nil {
+			return "", fault.In(f.path, err)
+		}
+		if in.format.single != nil && !in.format.isMember(f.name) {
+			f.name = "" // it means nothing
+		}
+		fmt.Fprintf(hash, "%q %d\n", f.name, len(content))
+		hash.Write(content)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)), nil
+}
+
+func baseName(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		path = full
+	}
+	return filepath.Base(path)
+}
+
+// finish resizes the splits that a format has read, and checks that they make a set.
+func (s *Set) finish(size int) error {
+	var labels []int
+	for _, im := range []*Images{s.Train, s.Test} {
+		if im == nil {
+			continue
+		}
+		if im.Len() == 0 || im.Shape.Size() == 0 {
+			return fmt.Errorf("a split is empty: it has %d images of %v", im.Len(), im.Shape)
+		}
+		if err := im.resize(size); err != nil {
+			return err
+		}
+		labels = append(labels, im.Labels...)
+	}
+	if labels == nil {
+		return fmt.Errorf("neither training nor test images found; %s", formatsHint)
+	}
+	if s.Train != nil && s.Test != nil && s.Train.Shape != s.Test.Shape {
+		advice := "give --resize N"
+		if s.Train.Shape.Channels != s.Test.Shape.Channels {
+			advice = "save both with the same channels"
+		}
+		return fmt.Errorf("the training images are %v and the test images %v; %s", s.Train.Shape, s.Test.Shape, advice)
+	}
+	if s.Classes != nil {
+		return nil
+	}
+	n := len(labels)
+	slices.Sort(labels)
+	used := slices.Compact(labels)
+	last := used[len(used)-1]
+	// Where labels repeat and yet most numbers are unused, the last is a stray and not a class.
+	if s.Train != nil && last >= max(10, 2*len(used)) && n >= 2*len(used) {
+		return fmt.Errorf("label %d is out of range: only %d different labels occur; number the classes from 0", last, len(used))
+	}
+	s.Classes = numbered(last + 1)
+	return nil
+}
+
+func (im *Images) resize(size int) error {
+	from := im.Shape
+	if size == 0 {
+		if max(from.Height, from.Width) > maxSide {
+			return fmt.Errorf("images of %v are past the limit of %d pixels a side; give --resize N", from, maxSide)
+		}
+		return nil
+	}
+	im.Shape = Shape{from.Channels, size, size}
+	switch values := im.Len() * im.Shape.Size(); {
+	case values > maxBytes || im.Floats != nil && 4*values > maxBytes:
+		return fmt.Errorf("%d images of %v are %w", im.Len(), im.Shape, errTooLarge)
+	case im.Floats != nil:
+		im.Floats = resample.Planes(im.Floats, from.Height, from.Width, size)
+	default:
+		im.Pixels = resample.Planes(im.Pixels, from.Height, from.Width, size)
+	}
+	return nil
+}
+
+// numbered names n classes by their labels.
+func numbered(n int) []string {
+	classes := make([]string, n)
+	for i := range classes {
+		classes[i] = strconv.Itoa(i)
+	}
+	return classes
+}
+
+// toLabels checks that values are labels of the given classes, or of any number if those are unknown.
+func toLabels[T uint8 | int64 | float32 | float64](values []T, classes []string) ([]int, error) {
+	limit := cmp.Or(len(classes), maxClasses)
+	labels := make([]int, len(values))
+	for i, v := range values {
+		labels[i] = int(v)
+		if T(labels[i]) != v || labels[i] < 0 || labels[i] >= limit {
+			return nil, fmt.Errorf("image %d has label %v, out of range; labels are whole numbers from 0 to %d", i, v, limit-1)
+		}
+	}
+	return labels, nil
+}

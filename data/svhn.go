@@ -1,0 +1,70 @@
+package data
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/advgap/advgap/internal/mat"
+)
+
+var svhnFiles = format{
+	member: regexp.MustCompile(`^(train|test)_32x32\.mat$`),
+	single: regexp.MustCompile(`(?i)\.mat$`),
+	read:   readSVHN,
+}
+
+func readSVHN(_ context.Context, in *input) (*Set, error) {
+	set := &Set{Classes: numbered(10)}
+	for _, f := range in.files {
+		split := &set.Test
+		if strings.HasPrefix(f.name, "train") {
+			split = &set.Train
+		}
+		if in.format.isMember(f.name) {
+			set.Name = "svhn"
+		}
+		if err := f.parse(func(content []byte) (err error) {
+			*split, err = svhnImages(content)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return set, nil
+}
+
+func svhnImages(content []byte) (*Images, error) {
+	matrices, err := mat.Read(content, maxBytes)
+	if err != nil {
+		return nil, err
+	}
+	x, y := matrices["X"], matrices["y"]
+	if len(x.Bytes) == 0 || len(x.Shape) < 3 || len(x.Shape) > 4 || y.Shape == nil {
+		return nil, errors.New("cut short, or not SVHN's cropped digits: it needs X (uint8, H×W×C×N) and y")
+	}
+	height, width := x.Shape[0], x.Shape[1]
+	im := &Images{Shape: Shape{x.Shape[2], height, width}, Pixels: make([]uint8, len(x.Bytes))}
+	for _, label := range y.Bytes {
+		y.Numbers = append(y.Numbers, float64(label))
+	}
+	if n := len(x.Bytes) / im.Shape.Size(); len(y.Numbers) != n {
+		return nil, fmt.Errorf("y has %d labels for the %d images of X", len(y.Numbers), n)
+	}
+	for i, label := range y.Numbers {
+		if label == 10 { // the digit 0
+			y.Numbers[i] = 0
+		}
+	}
+	for plane := 0; plane < len(x.Bytes); plane += height * width {
+		for row := range height {
+			for column := range width {
+				im.Pixels[plane+row*width+column] = x.Bytes[plane+column*height+row]
+			}
+		}
+	}
+	im.Labels, err = toLabels(y.Numbers, numbered(10))
+	return im, err
+}

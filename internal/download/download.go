@@ -1,0 +1,124 @@
+// Package download fetches files whose checksums are known.
+package download
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/advgap/advgap/internal/progress"
+)
+
+const (
+	attempts = 4
+	maxBytes = 1 << 30
+)
+
+var (
+	firstPause = 250 * time.Millisecond // doubles with each attempt
+	patience   = 30 * time.Second       // with a server that sends nothing
+)
+
+// A refusal is an answer that asking again would not change.
+type refusal struct{ error }
+
+// File fetches address to path, unless path exists. The file appears whole and
+// with the given SHA-256, or not at all. Of several processes, one does the work.
+func File(ctx context.Context, address, path, sum string) error {
+	if exists(path) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(filepath.Dir(path), ".lock"), flock.SetPermissions(0o666))
+	defer lock.Close()
+	if held, err := lock.TryLock(); err == nil && !held {
+		progress.Printf(ctx, "waiting for another process that is downloading to %s", filepath.Dir(path))
+	}
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil || exists(path) {
+		return err
+	}
+	// Under the lock one temporary name serves, so what a killed process left is overwritten.
+	partial := filepath.Join(filepath.Dir(path), ".partial")
+	defer os.Remove(partial)
+	for attempt := 1; ; attempt++ {
+		err := fetch(ctx, address, partial, sum)
+		if err == nil {
+			return os.Rename(partial, path)
+		}
+		if attempt == attempts || errors.As(err, new(refusal)) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(firstPause << (attempt - 1)):
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func fetch(ctx context.Context, address, path, sum string) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", patience)) })
+	defer watchdog.Stop()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return refusal{err}
+	}
+	request.Header.Set("Accept-Encoding", "identity") // or a .gz file may arrive unpacked
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return errors.Unwrap(err) // without the address, which the caller knows
+	}
+	defer response.Body.Close()
+	if code := response.StatusCode; code != http.StatusOK {
+		err := fmt.Errorf("the server answered %s", response.Status)
+		if code < http.StatusInternalServerError && code != http.StatusTooManyRequests {
+			return refusal{err}
+		}
+		return err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return refusal{err}
+	}
+	defer file.Close()
+	bar := progress.Start(ctx, "downloading "+filepath.Base(request.URL.Path), response.ContentLength)
+	defer bar.Finish()
+	hash := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(file, hash, meter{bar, watchdog}), io.LimitReader(response.Body, maxBytes)); err != nil {
+		return err
+	}
+	if got := hex.EncodeToString(hash.Sum(nil)); got != sum {
+		return fmt.Errorf("wrong checksum: SHA-256 %.12s…, not %.12s…", got, sum)
+	}
+	return file.Sync()
+}
+
+// A meter notes the bytes that arrive.
+type meter struct {
+	bar      *progress.Bar
+	watchdog *time.Timer
+}
+
+func (m meter) Write(p []byte) (int, error) {
+	m.bar.Add(int64(len(p)))
+	m.watchdog.Reset(patience)
+	return len(p), nil
+}
