@@ -1,0 +1,164 @@
+package yamlx
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/number"
+)
+
+// located is an error that already says where it is.
+type located struct{ error }
+
+func (l located) Unwrap() error { return l.error }
+
+// Errorf reports a mistake at node. A node with no line came from [Set].
+func Errorf(node *yaml.Node, format string, args ...any) error {
+	place := "--set"
+	if node.Line > 0 {
+		place = fmt.Sprintf("line %d", node.Line)
+	}
+	return located{fault.Newf("%s: %w", place, fmt.Errorf(format, args...))}
+}
+
+// Decode fills *target from a node of [Parse], keeping what the node leaves out.
+//
+// A single value may stand for a list. A field's read tag may say "short" (a
+// single value in place of the struct sets this field), "positive" or "natural"
+// (zero or more). Any value with a Validate method is validated.
+func Decode(node *yaml.Node, target any) error {
+	return decode(node, reflect.ValueOf(target).Elem(), "", "")
+}
+
+func decode(node *yaml.Node, v reflect.Value, key, rule string) error {
+	err := fill(node, v, key, rule)
+	if checked, ok := v.Addr().Interface().(interface{ Validate() error }); ok && err == nil {
+		err = checked.Validate()
+	}
+	switch {
+	case err == nil || errors.As(err, new(located)):
+		return err
+	case key == "":
+		return Errorf(node, "%w", err)
+	}
+	return Errorf(node, "%s: %w", key, err)
+}
+
+func fill(node *yaml.Node, v reflect.Value, key, rule string) error {
+	if node.Tag == "!!null" {
+		return errors.New("no value is given")
+	}
+	switch custom := v.Addr().Interface().(type) {
+	case yaml.Unmarshaler:
+		return custom.UnmarshalYAML(node)
+	case encoding.TextUnmarshaler:
+		if node.Kind != yaml.ScalarNode {
+			return errNotSingle
+		}
+		return custom.UnmarshalText([]byte(node.Value))
+	}
+	switch v.Kind() {
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		return decode(node, v.Elem(), key, rule)
+	case reflect.Struct:
+		return fillStruct(node, v)
+	case reflect.Slice:
+		items := Items(node)
+		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+		for i, item := range items {
+			if err := decode(item, v.Index(i), key, rule); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return fillScalar(node, v, rule)
+}
+
+var errNotSingle = errors.New("one value is wanted here, not a list or keys")
+
+func fillScalar(node *yaml.Node, v reflect.Value, rule string) error {
+	switch {
+	case node.Kind != yaml.ScalarNode:
+		return errNotSingle
+	case v.Kind() == reflect.String:
+		v.SetString(node.Value)
+		return nil
+	case v.Kind() == reflect.Bool:
+		if node.Decode(v.Addr().Interface()) != nil {
+			return fmt.Errorf("%q is not true or false", node.Value)
+		}
+		return nil
+	}
+	value, err := number.Parse(node.Value)
+	switch {
+	case err != nil:
+		return err
+	case math.IsInf(value, 0), v.CanInt() && math.Abs(value) > math.MaxInt32:
+		return fmt.Errorf("%s is too large", node.Value)
+	case rule == "positive" && value <= 0:
+		return fmt.Errorf("%s is not above zero", node.Value)
+	case rule == "natural" && value < 0:
+		return fmt.Errorf("%s is negative", node.Value)
+	case v.CanFloat():
+		v.SetFloat(value)
+	case value != math.Trunc(value), strings.HasSuffix(node.Value, ".000"): // 4.000 may be four thousand
+		return fmt.Errorf("%s is not a whole number; write it with no point or separator", node.Value)
+	default:
+		v.SetInt(int64(value))
+	}
+	return nil
+}
+
+func fillStruct(node *yaml.Node, v reflect.Value) error {
+	keys, fields := fieldsOf(v.Type())
+	if short := shortKey(v.Type()); node.Kind == yaml.ScalarNode && short != "" {
+		return fill(node, v.FieldByIndex(fields[short].Index), short, "")
+	}
+	if node.Kind != yaml.MappingNode {
+		return fmt.Errorf("keys and values are wanted here (%s)", strings.Join(keys, ", "))
+	}
+	for key, value := range Pairs(node) {
+		field, ok := fields[key.Value]
+		switch {
+		case !ok && value.Tag == "!!null" && strings.Trim(key.Value, "0123456789%") == "":
+			return Errorf(key, "%q stands alone after a comma: write decimals with a point (0.5)", key.Value)
+		case !ok:
+			return Errorf(key, "unknown key %q; %s", key.Value, names.Hint(key.Value, keys))
+		}
+		if err := decode(value, v.FieldByIndex(field.Index), key.Value, field.Tag.Get("read")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fieldsOf returns a struct's keys in order, those of embedded structs included.
+func fieldsOf(t reflect.Type) (keys []string, fields map[string]reflect.StructField) {
+	fields = map[string]reflect.StructField{}
+	for _, field := range reflect.VisibleFields(t) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
+			keys, fields[key] = append(keys, key), field
+		}
+	}
+	return keys, fields
+}
+
+func shortKey(t reflect.Type) string {
+	keys, fields := fieldsOf(t)
+	for _, key := range keys {
+		if fields[key].Tag.Get("read") == "short" {
+			return key
+		}
+	}
+	return ""
+}
