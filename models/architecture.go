@@ -1,0 +1,145 @@
+package models
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+)
+
+// Limits on one network.
+const (
+	maxActivations = 1 << 28 // values that a layer makes of one image
+	maxParams      = 1 << 30
+)
+
+// An Architecture is a network without its weights.
+type Architecture struct {
+	Name   string   `json:"name,omitempty"`
+	Input  []int    `json:"input" read:"positive"` // channels, height, width
+	Init   Init     `json:"init,omitempty"`
+	Layers Sequence `json:"layers"`
+}
+
+// Validate checks that the layers fit the input and each other, end in two or
+// more logits, have distinct names, and keep within the limits on size.
+func (a Architecture) Validate() error {
+	if len(a.Input) != 3 || !fits(a.Input) {
+		return fault.Newf("input must be [channels, height, width], of at most %d values", maxActivations)
+	}
+	out, err := a.Layers.Output(a.Input)
+	if err != nil {
+		return fault.Newf("%w", err)
+	}
+	if len(out) != 1 || out[0] < 2 {
+		return fault.Newf("the last layer gives %v, not the logits of two or more classes", out)
+	}
+	seen, total := map[string]bool{}, 0.0
+	for _, p := range a.Params() {
+		name, _, _ := cutLast(p.Key)
+		switch {
+		case name == "":
+			return fault.Newf("every conv, linear and batch_norm needs a name: its state_dict key less .weight")
+		case seen[p.Key]:
+			return fault.Newf("two layers are named %q", name)
+		}
+		seen[p.Key] = true
+		if total += volume(p.Shape); total > maxParams {
+			return fault.Newf("the network is over the limit of %d parameters at layer %s", maxParams, name)
+		}
+	}
+	return a.Init.Validate()
+}
+
+func cutLast(key string) (before, after string, found bool) {
+	i := strings.LastIndexByte(key, '.')
+	return key[:max(i, 0)], key[i+1:], i >= 0
+}
+
+// InputShape is the shape of the images that the network takes.
+func (a Architecture) InputShape() data.Shape {
+	return data.Shape{Channels: a.Input[0], Height: a.Input[1], Width: a.Input[2]}
+}
+
+// Classes is the number of logits.
+func (a Architecture) Classes() int {
+	out, _ := a.Layers.Output(a.Input)
+	return size(out)
+}
+
+// Walk visits each layer that holds no others, in order, with its input shape.
+func (a Architecture) Walk(visit func(layer Layer, in []int)) { a.Layers.walk(a.Input, visit) }
+
+// Has reports whether a holds a layer of type L.
+func Has[L Layer](a Architecture) (found bool) {
+	a.Walk(func(layer Layer, _ []int) {
+		_, ok := layer.(L)
+		found = found || ok
+	})
+	return found
+}
+
+// A Param is one entry of a state dict.
+type Param struct {
+	Key     string
+	Shape   []int
+	Trained bool // false for running statistics
+
+	fanIn int     // of a conv or linear layer, whose entries start at random
+	start float64 // otherwise
+}
+
+// Params lists the state dict in order, without PyTorch's num_batches_tracked.
+func (a Architecture) Params() (params []Param) {
+	a.Walk(func(layer Layer, in []int) {
+		if w, ok := layer.(weighted); ok {
+			params = append(params, w.params(in)...)
+		}
+	})
+	return params
+}
+
+// Check compares a state dict's shapes with the architecture's, and lists every
+// tensor that is missing, extra or misshapen.
+func (a Architecture) Check(shapes map[string][]int) error {
+	var missing, extra, misshapen, faults []string
+	wanted := map[string]bool{}
+	for _, p := range a.Params() {
+		wanted[p.Key] = true
+		if shape, ok := shapes[p.Key]; !ok {
+			missing = append(missing, p.Key)
+		} else if !slices.Equal(shape, p.Shape) {
+			misshapen = append(misshapen, fmt.Sprintf("%s is %v, not %v", p.Key, shape, p.Shape))
+		}
+	}
+	for key := range shapes {
+		if !wanted[key] {
+			extra = append(extra, key)
+		}
+	}
+	slices.Sort(extra)
+	for i, keys := range [][]string{missing, extra, misshapen} {
+		if len(keys) > 0 {
+			faults = append(faults, []string{"missing: ", "extra: ", "misshapen: "}[i]+strings.Join(keys, ", "))
+		}
+	}
+	if faults != nil {
+		return fault.Newf("the tensors do not fit %s; %s", a.Name, strings.Join(faults, "; "))
+	}
+	return nil
+}
+
+func size(shape []int) int { return int(volume(shape)) }
+
+// volume is a shape's size in a type that cannot overflow.
+func volume(shape []int) float64 {
+	n := 1.0
+	for _, length := range shape {
+		n *= float64(length)
+	}
+	return n
+}
+
+func fits(shape []int) bool { return slices.Min(shape) > 0 && volume(shape) <= maxActivations }

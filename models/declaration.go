@@ -1,0 +1,125 @@
+package models
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/yamlx"
+)
+
+// kinds gives each kind of layer its name in a declaration, and PyTorch's defaults.
+var kinds = map[string]Layer{
+	"conv":            Conv{Stride: 1, Bias: true},
+	"linear":          Linear{Bias: true},
+	"batch_norm":      BatchNorm{},
+	"relu":            ReLU,
+	"elu":             ELU,
+	"tanh":            Tanh,
+	"max_pool":        MaxPool{},
+	"avg_pool":        AvgPool{CountPadding: true},
+	"global_avg_pool": GlobalAvgPool{},
+	"subsample":       Subsample{Stride: 2},
+	"lrn":             LRN{Alpha: 1e-4, Beta: 0.75, K: 1},
+	"dropout":         Dropout{P: 0.5},
+	"flatten":         Flatten{},
+	"sequence":        Sequence{},
+	"sum":             Sum{},
+	"concat":          Concat{},
+}
+
+// Kind is the name of a layer's kind in a declaration, such as "conv".
+func Kind(layer Layer) string {
+	if activation, ok := layer.(Activation); ok {
+		return string(activation)
+	}
+	for kind, example := range kinds {
+		if reflect.TypeOf(example) == reflect.TypeOf(layer) {
+			return kind
+		}
+	}
+	return ""
+}
+
+func hasSettings(layer Layer) bool {
+	_, isActivation := layer.(Activation)
+	return !isActivation && reflect.TypeOf(layer).Size() > 0
+}
+
+// ReadArchitecture reads a declaration from a YAML file.
+func ReadArchitecture(path string) (a Architecture, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return a, fault.In(path, err)
+	}
+	defer file.Close()
+	type unchecked Architecture // a fault of the whole has no one line
+	if err := yamlx.Unmarshal(file, (*unchecked)(&a)); err != nil {
+		return a, fault.In(path, err)
+	}
+	a.Name = cmp.Or(a.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	return a, fault.In(path, a.Validate())
+}
+
+// MarshalJSON writes each layer as its kind, or as its kind mapped to its settings.
+func (seq Sequence) MarshalJSON() ([]byte, error) {
+	items := make([]any, len(seq))
+	for i, layer := range seq {
+		if items[i] = Kind(layer); hasSettings(layer) {
+			items[i] = map[string]Layer{Kind(layer): layer}
+		}
+	}
+	return json.Marshal(items)
+}
+
+// UnmarshalJSON reads what [Sequence.MarshalJSON] writes.
+func (seq *Sequence) UnmarshalJSON(text []byte) error {
+	return yamlx.Unmarshal(bytes.NewReader(text), seq)
+}
+
+// UnmarshalYAML reads a declaration's list of layers.
+func (seq *Sequence) UnmarshalYAML(node *yaml.Node) error {
+	*seq = Sequence{}
+	for _, item := range yamlx.Items(node) {
+		layer, err := decodeLayer(item)
+		if err != nil {
+			return err
+		}
+		*seq = append(*seq, layer)
+	}
+	return nil
+}
+
+func decodeLayer(node *yaml.Node) (Layer, error) {
+	name, settings := node, (*yaml.Node)(nil)
+	if node.Kind == yaml.MappingNode && len(node.Content) == 2 {
+		name, settings = node.Content[0], node.Content[1]
+	} else if node.Kind != yaml.ScalarNode {
+		return nil, yamlx.Errorf(node, "a layer is one kind, such as relu, or one kind with its settings, such as linear: {name: fc, out: 10}")
+	}
+	kind, err := names.Find("layer", name.Value, slices.Sorted(maps.Keys(kinds)))
+	if err != nil {
+		return nil, yamlx.Errorf(name, "%w", err)
+	}
+	defaults := kinds[kind]
+	switch {
+	case settings == nil || settings.Tag == "!!null" || settings.Kind == yaml.MappingNode && len(settings.Content) == 0:
+		return defaults, nil
+	case !hasSettings(defaults):
+		return nil, yamlx.Errorf(settings, "%s takes no settings", kind)
+	}
+	layer := reflect.New(reflect.TypeOf(defaults))
+	layer.Elem().Set(reflect.ValueOf(defaults))
+	err = yamlx.Decode(settings, layer.Interface())
+	return layer.Elem().Interface().(Layer), err
+}

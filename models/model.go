@@ -1,0 +1,121 @@
+package models
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/torch"
+)
+
+// Weights is a state dict: tensors under their PyTorch names.
+type Weights map[string]*torch.Tensor
+
+// Mode says how batch norm and dropout behave in one forward pass.
+type Mode int
+
+// Only a pass in Training mode changes anything: the running statistics.
+const (
+	Evaluation Mode = iota
+	Training
+)
+
+// Normalization is a model's first step, (x − Mean)/Std, with a value for each
+// channel. The zero value changes nothing.
+type Normalization struct {
+	Mean []float64 `json:"mean,omitempty"`
+	Std  []float64 `json:"std,omitempty"`
+}
+
+// Check reports whether n suits images with the given number of channels.
+func (n Normalization) Check(channels int) error {
+	switch {
+	case len(n.Mean) == 0 && len(n.Std) == 0:
+	case len(n.Mean) != channels || len(n.Std) != channels:
+		return fault.Newf("the normalisation has %d means and %d deviations, but the images have %d channels", len(n.Mean), len(n.Std), channels)
+	case !(slices.Min(n.Std) > 0) || math.IsInf(slices.Max(n.Std), 0):
+		return fault.Newf("the normalisation's deviations %v must be above zero", n.Std)
+	}
+	return nil
+}
+
+// A Model is a network with its weights. It takes N×C×H×W images in [0,1].
+type Model struct {
+	Architecture  Architecture
+	Normalization Normalization
+	Classes       []string // names, if they are known
+	Resize        bool     // whether data of any size is to be brought to the input's
+	Weights       Weights
+
+	mean, std *torch.Tensor // Normalization, kept on the device
+}
+
+// New returns a model of a valid architecture, with weights drawn from the
+// session's random numbers.
+func New(s *torch.Session, a Architecture, n Normalization) *Model {
+	weights := Weights{}
+	for _, p := range a.Params() {
+		weights[p.Key] = a.Init.draw(s, p)
+	}
+	return Assemble(s, a, n, weights)
+}
+
+// Assemble returns a model with the given weights, which must pass [Architecture.Check].
+func Assemble(s *torch.Session, a Architecture, n Normalization, weights Weights) *Model {
+	m := &Model{Architecture: a, Normalization: n, Weights: weights}
+	if len(n.Mean) > 0 {
+		m.mean, m.std = torch.New(s, n.Mean, len(n.Mean), 1, 1), torch.New(s, n.Std, len(n.Std), 1, 1)
+	}
+	return m
+}
+
+// With returns a model that shares m's weights, except the given ones.
+func (m *Model) With(changed Weights) *Model {
+	other := *m
+	other.Weights = maps.Clone(m.Weights)
+	maps.Copy(other.Weights, changed)
+	return &other
+}
+
+// Forward returns the logits of x, computed in the given precision and returned
+// in x's. It is differentiable by whichever weights are variables.
+func (m *Model) Forward(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
+	return x.Session().Compute(func() *torch.Tensor { return m.cast(precision).run(x, mode, precision) })
+}
+
+// Freeze returns the model as a function in evaluation mode, made ready once for
+// many calls: batch norms folded, weights cast, and no gradient but the input's.
+// It lasts until the current scope ends.
+func (m *Model) Freeze(precision torch.DType) func(x *torch.Tensor) *torch.Tensor {
+	detached := Weights{}
+	for key, w := range m.Weights {
+		detached[key] = w.Detach()
+	}
+	frozen := m.With(detached).Folded().cast(precision)
+	return func(x *torch.Tensor) *torch.Tensor {
+		return x.Session().Compute(func() *torch.Tensor { return frozen.run(x, Evaluation, precision) })
+	}
+}
+
+// cast readies the conv and linear layers. Batch norms stay in fp32 under bf16.
+func (m *Model) cast(precision torch.DType) *Model {
+	changed := Weights{}
+	for _, p := range m.Architecture.Params() {
+		switch w := m.Weights[p.Key]; {
+		case len(p.Shape) == 4:
+			changed[p.Key] = w.Session().Compute(func() *torch.Tensor { return w.To(precision).ChannelsLast() })
+		case p.fanIn > 0 || precision == torch.Float64:
+			changed[p.Key] = w.To(precision)
+		}
+	}
+	return m.With(changed)
+}
+
+func (m *Model) run(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
+	dtype := x.DType()
+	if m.mean != nil {
+		x = x.Sub(m.mean.To(dtype)).Div(m.std.To(dtype))
+	}
+	return m.Architecture.Layers.forward(pass{m.Weights, mode}, x.To(precision).ChannelsLast()).To(dtype)
+}
