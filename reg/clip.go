@@ -1,0 +1,44 @@
+package reg
+
+import "github.com/advgap/advgap/torch"
+
+// A Clipper holds one operator's norm σ at or below β during training, by
+// using W / max(1, σ/β) in place of its weight W (Wang and Farnia, eq. 14).
+type Clipper struct {
+	op   Operator
+	beta float64
+
+	// Vector is the power iteration's estimate of the top singular vector. It
+	// persists from update to update, and belongs in a training run's saved state.
+	Vector *torch.Tensor
+}
+
+// NewClipper returns a clipper whose estimate has been warmed up on weight. It
+// lasts until the current scope ends.
+func NewClipper(op Operator, weight *torch.Tensor, beta float64) *Clipper {
+	const warmUp = 30
+	c := &Clipper{op: op, beta: beta, Vector: startVector(weight.Session(), op)}
+	for range warmUp {
+		weight.Session().Do(func() { c.Step(weight) })
+	}
+	return c
+}
+
+// Step takes one step of power iteration and returns the clipped weight.
+// Gradients flow through σ. It reads nothing back from the device.
+func (c *Clipper) Step(weight *torch.Tensor) *torch.Tensor {
+	const tiny = 1e-30
+	return weight.Session().Compute(func() *torch.Tensor {
+		u := c.op.Apply(weight.Detach(), c.Vector)
+		v := c.op.Adjoint(weight, u.Div(u.Norm(2).Maximum(tiny)))
+		sigma := v.Norm(2)
+		c.Vector.CopyFrom(torch.Where(sigma.Gt(tiny), v.Div(sigma), c.Vector).Detach())
+		return weight.Div(sigma.Div(c.beta).Maximum(1))
+	})
+}
+
+// Converged returns the weight clipped by its true norm, not by the running
+// estimate. It leaves the clipper as it is.
+func (c *Clipper) Converged(weight *torch.Tensor) *torch.Tensor {
+	return weight.Div(max(1, Norm(c.op, weight)/c.beta))
+}
