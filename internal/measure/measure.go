@@ -1,0 +1,139 @@
+// Package measure runs a classifier, and an attack on it, over a set of images.
+// Every accuracy and margin that advgap reports comes from here.
+package measure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/torch"
+)
+
+// DefaultBatchSize is the batch size where none is given.
+const DefaultBatchSize = 128
+
+// A Pass is one run over some images.
+type Pass struct {
+	Name      string // of its progress bar; "" shows none
+	Model     attacks.Classifier
+	Attack    attacks.Attack // nil leaves the images clean
+	BatchSize int            // 0 means DefaultBatchSize
+	Keep      bool           // whether to return the attacked images
+}
+
+// Outcome holds one value an image in each slice.
+type Outcome struct {
+	Labels        []int     `json:"labels"`
+	Predictions   []int     `json:"predictions"`
+	Margins       []float64 `json:"margins"`
+	LeastMargins  []float64 `json:"-"` // over all that the attack saw, its result included
+	ZeroGradients int       `json:"zero_gradients,omitempty"`
+
+	Examples *data.Images `json:"-"` // if the pass keeps them
+}
+
+// Run makes the pass. Random attacks draw from the session as it is seeded.
+func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*Outcome, error) {
+	barContext := ctx
+	if p.Name == "" {
+		barContext = context.Background()
+	}
+	bar := progress.Start(barContext, p.Name, int64(images.Len()))
+	defer bar.Finish()
+	out := &Outcome{Labels: images.Labels}
+	if p.Keep {
+		out.Examples = &data.Images{Shape: images.Shape, Labels: images.Labels, Floats: make([]float32, 0, images.Len()*images.Shape.Size())}
+	}
+	// One batch of a strong attack can take minutes, so each call looks for an interrupt.
+	model := func(x *torch.Tensor) *torch.Tensor {
+		if ctx.Err() != nil {
+			panic(&torch.Error{Op: "attack", Message: "interrupted"})
+		}
+		return p.Model(x)
+	}
+	err := s.Scope(func() error {
+		return images.Upload(s).Each(cmp.Or(p.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
+			defer bar.Add(int64(y.Len()))
+			return out.add(model, p.Attack, x, y)
+		})
+	})
+	return out, cmp.Or(ctx.Err(), err)
+}
+
+func (out *Outcome) add(f attacks.Classifier, attack attacks.Attack, x, y *torch.Tensor) error {
+	result := attacks.Result{Images: x}
+	if attack != nil {
+		result = attack.Perturb(f, x, y)
+	}
+	logits := f(result.Images)
+	if logits.IsFinite().Not().Sum().Item() > 0 {
+		return fault.Newf("the model gives logits that are not finite; its weights or its gradients hold NaN or overflow")
+	}
+	if attack != nil {
+		if err := checkBudget(attack, x, result.Images); err != nil {
+			return err
+		}
+	}
+	margins := attacks.Margin(logits, y)
+	least := margins
+	if result.LeastMargin != nil {
+		least = margins.Minimum(result.LeastMargin)
+	}
+	if result.ZeroGradient != nil {
+		out.ZeroGradients += int(result.ZeroGradient.Sum().Item())
+	}
+	out.Predictions = append(out.Predictions, torch.Values[int](logits.ArgMax(1))...)
+	out.Margins = append(out.Margins, torch.Values[float64](margins)...)
+	out.LeastMargins = append(out.LeastMargins, torch.Values[float64](least)...)
+	if out.Examples != nil {
+		out.Examples.Floats = append(out.Examples.Floats, torch.Values[float32](result.Images)...)
+	}
+	return nil
+}
+
+// checkBudget keeps a faulty attack from passing as a strong one.
+func checkBudget(attack attacks.Attack, clean, attacked *torch.Tensor) error {
+	if !(attacked.Min().Item() >= 0 && attacked.Max().Item() <= 1) {
+		return errors.New("the attack returned pixels outside [0,1]")
+	}
+	if bounded, ok := attack.(attacks.Bounded); ok {
+		ball := bounded.Budget()
+		// Rounding to float32 moves each pixel by up to 2⁻²⁴.
+		slack := 1e-5*ball.Eps + ball.Norm.Of(clean.ZerosLike().Add(0x1p-23)).Max().Item()
+		if size := ball.Norm.Of(attacked.Sub(clean)).Max().Item(); size > ball.Eps+slack {
+			return fmt.Errorf("the attack moved an image by %g, past its budget of %g", size, ball.Eps)
+		}
+	}
+	return nil
+}
+
+// Right reports whether image i was classified correctly.
+func (out *Outcome) Right(i int) bool { return out.Predictions[i] == out.Labels[i] }
+
+// Correct counts the images that were classified correctly.
+func (out *Outcome) Correct() (n int) {
+	for i := range out.Labels {
+		if out.Right(i) {
+			n++
+		}
+	}
+	return n
+}
+
+// Accuracy is the share of images that were classified correctly.
+func (out *Outcome) Accuracy() float64 { return float64(out.Correct()) / float64(len(out.Labels)) }
+
+// Constant reports whether images of several classes all got the same prediction.
+func (out *Outcome) Constant() bool {
+	varies := func(values []int) bool {
+		return slices.ContainsFunc(values, func(v int) bool { return v != values[0] })
+	}
+	return varies(out.Labels) && !varies(out.Predictions)
+}
