@@ -1,0 +1,80 @@
+package train
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+)
+
+// Settings is a training recipe. A zero field takes the default in its comment;
+// together those are Wang and Farnia's recipe.
+type Settings struct {
+	Epochs      int      `json:"epochs,omitempty" read:"positive"`     // 100
+	BatchSize   int      `json:"batch_size,omitempty" read:"positive"` // 128
+	Optimizer   string   `json:"optimizer,omitempty"`                  // "adam", or "sgd"
+	LR          float64  `json:"lr,omitempty" read:"positive"`         // 0.001 for Adam, 0.1 for SGD
+	Momentum    *float64 `json:"momentum,omitempty" read:"natural"`    // 0.9; SGD only
+	WeightDecay float64  `json:"weight_decay,omitempty" read:"natural"`
+	Schedule    string   `json:"schedule,omitempty"`                   // "constant", or "step" or "cosine"
+	Milestones  []int    `json:"milestones,omitempty" read:"positive"` // step: after half and three quarters of the epochs
+	Decay       float64  `json:"decay,omitempty" read:"positive"`      // step: the rate is multiplied by 0.1 at each milestone
+	Augment     bool     `json:"augment,omitempty"`                    // random crops and flips
+	StopLoss    float64  `json:"stop_loss,omitempty" read:"natural"`   // end once an epoch's mean loss is below this
+}
+
+// Resolve checks the settings, and returns them with the defaults filled in.
+func (c Settings) Resolve() (_ Settings, err error) {
+	if c.Optimizer, err = names.Find("optimizer", cmp.Or(c.Optimizer, "adam"), []string{"adam", "sgd"}); err != nil {
+		return c, err
+	}
+	if c.Schedule, err = names.Find("schedule", cmp.Or(c.Schedule, "constant"), []string{"constant", "step", "cosine"}); err != nil {
+		return c, err
+	}
+	c.Epochs, c.BatchSize = cmp.Or(c.Epochs, 100), cmp.Or(c.BatchSize, 128)
+	if c.Optimizer == "sgd" {
+		c.LR, c.Momentum = cmp.Or(c.LR, 0.1), cmp.Or(c.Momentum, new(0.9))
+	} else {
+		c.LR = cmp.Or(c.LR, 0.001)
+	}
+	if c.Schedule == "step" {
+		if c.Decay = cmp.Or(c.Decay, 0.1); c.Milestones == nil {
+			c.Milestones = []int{(c.Epochs + 1) / 2, (3*c.Epochs + 3) / 4}
+		}
+	}
+	return c, c.check()
+}
+
+func (c Settings) check() error {
+	unusable := func(v float64) bool { return !(v >= 0) || math.IsInf(v, 0) }
+	switch {
+	case c.Epochs < 1 || c.BatchSize < 1 || slices.ContainsFunc(c.Milestones, func(e int) bool { return e < 1 }):
+		return fault.Newf("epochs, the batch size and milestones must be above zero")
+	case slices.ContainsFunc([]float64{c.LR, c.WeightDecay, c.Decay, c.StopLoss}, unusable):
+		return fault.Newf("the learning rate, weight decay, decay and stop loss must be finite and not negative")
+	case c.Momentum != nil && c.Optimizer != "sgd":
+		return fault.Newf("momentum is a setting of the optimizer sgd, not of %s", c.Optimizer)
+	case c.Momentum != nil && !(*c.Momentum >= 0 && *c.Momentum < 1):
+		return fault.Newf("momentum %g is not at least 0 and below 1", *c.Momentum)
+	case c.Schedule != "step" && (c.Milestones != nil || c.Decay != 0):
+		return fault.Newf("milestones and decay are settings of the schedule step, not of %s", c.Schedule)
+	}
+	return nil
+}
+
+// rate is the learning rate once the given number of epochs are done, as under
+// PyTorch's MultiStepLR and CosineAnnealingLR stepped each epoch.
+func (c Settings) rate(done int) float64 {
+	if c.Schedule == "cosine" {
+		return c.LR * (1 + math.Cos(math.Pi*float64(done)/float64(c.Epochs))) / 2
+	}
+	rate := c.LR
+	for _, milestone := range c.Milestones {
+		if done >= milestone {
+			rate *= c.Decay
+		}
+	}
+	return rate
+}

@@ -1,0 +1,225 @@
+// Package train fits a model to clean or adversarial images, with spectral
+// clipping and early stopping, and carries on after an interruption.
+package train
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/reg"
+	"github.com/advgap/advgap/torch"
+)
+
+// A Task is one training run. Only Model and Images are needed.
+type Task struct {
+	Settings
+	Name       string        // of the progress bar
+	Model      *models.Model // the starting point, which is left as it is
+	Images     *data.Images
+	Validation *data.Images // scored under the attack after each epoch; nil skips that, and early stopping
+
+	Attack attacks.Settings // makes the training images, with the model in evaluation mode
+	Units  attacks.Units
+
+	Beta       float64 // each conv and linear layer's norm is clipped at this; 0 or +Inf clips nothing
+	ClipKernel bool    // clip the flattened kernel's norm, as PyTorch does, not the operator's
+
+	Seed     int
+	BFloat16 bool // train in bf16; validation stays in fp32
+
+	// StateFile is where the whole state is saved after each epoch. If it
+	// exists the run carries on from it, and ends as an unbroken run would.
+	StateFile string
+
+	// Measure, if set, is called after each epoch. Its values go into the history.
+	Measure func(*models.Model) (map[string]float64, error)
+}
+
+// An Epoch is one line of a run's history. Loss and Accuracy are means over the
+// epoch's batches as they were trained on.
+type Epoch struct {
+	Epoch              int                `json:"epoch"` // from 1
+	LR                 float64            `json:"lr"`
+	Loss               float64            `json:"loss"`
+	Accuracy           float64            `json:"accuracy"`
+	ValidationAccuracy *float64           `json:"validation_accuracy"`
+	Seconds            float64            `json:"seconds"`
+	Measures           map[string]float64 `json:"measures,omitempty"`
+}
+
+// A Record is what happened in a run.
+type Record struct {
+	History  []Epoch       `json:"history"`
+	Best     reg.EarlyStop `json:"best,omitzero"`
+	Warnings []string      `json:"warnings,omitempty"`
+}
+
+// Result is a finished run. Its models hold the weights as used, after clipping,
+// and last until the caller's scope ends.
+type Result struct {
+	Record
+	Final        *models.Model
+	EarlyStopped *models.Model // at Record.Best; nil with no validation images
+}
+
+// trainer is a task under way.
+type trainer struct {
+	Task
+	Record
+	session   *torch.Session
+	precision torch.DType
+	attack    attacks.Attack
+	keys      []string // of the trained weights
+	optimizer *optimizer
+	clippers  map[string]*reg.Clipper // by weight key
+	best      models.Weights
+}
+
+// Run trains. The random numbers of an epoch depend on the seed and the epoch alone.
+func (task Task) Run(ctx context.Context, s *torch.Session) (*Result, error) {
+	t, err := newTrainer(s, task)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.restore(); err != nil {
+		return nil, err
+	}
+	if err := s.Scope(func() error { return t.loop(ctx) }); err != nil {
+		return nil, err
+	}
+	result := &Result{Record: t.Record, Final: t.converged()}
+	if t.best != nil {
+		result.EarlyStopped = t.Model.With(t.best)
+	}
+	return result, nil
+}
+
+func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
+	t = &trainer{Task: task, session: s, precision: torch.Float32}
+	if task.BFloat16 {
+		t.precision = torch.BFloat16
+	}
+	if t.Settings, err = task.Resolve(); err != nil {
+		return nil, err
+	}
+	if t.attack, err = task.Attack.Build(task.Units); err != nil {
+		return nil, err
+	}
+	if !(task.Beta >= 0) {
+		return nil, fault.Newf("beta %g is not above zero", task.Beta)
+	}
+	t.Model = task.Model.With(clone(task.Model.Weights))
+	var params []*torch.Tensor
+	for _, p := range t.Model.Architecture.Params() {
+		if p.Trained {
+			t.keys, params = append(t.keys, p.Key), append(params, t.Model.Weights[p.Key])
+		}
+	}
+	t.optimizer = newOptimizer(t.Settings, params)
+	t.clippers = newClippers(t.Model, task.Beta, task.ClipKernel)
+	if task.Validation != nil {
+		t.best = clone(t.Model.Weights)
+	}
+	return t, nil
+}
+
+func clone(weights models.Weights) models.Weights {
+	cloned := models.Weights{}
+	for key, w := range weights {
+		cloned[key] = w.Session().Compute(func() *torch.Tensor { return w.Contiguous().Clone() })
+	}
+	return cloned
+}
+
+func (t *trainer) loop(ctx context.Context) error {
+	images := t.Images.Upload(t.session)
+	bar := progress.Start(ctx, cmp.Or(t.Name, "training"), int64(t.Epochs*images.Len()))
+	defer bar.Finish()
+	bar.Skip(int64(len(t.History) * images.Len()))
+	if len(t.clippers) > 0 && models.Has[models.BatchNorm](t.Model.Architecture) {
+		t.warn(ctx, "a batch norm after a clipped layer undoes the clip, so beta does not bound this network; turn batch norm off")
+	}
+	for !t.finished() {
+		if err := t.session.Scope(func() error { return t.epoch(ctx, images, bar) }); err != nil {
+			return err
+		}
+		if err := t.save(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trainer) finished() bool {
+	done := len(t.History)
+	return done >= t.Epochs || done > 0 && t.History[done-1].Loss < t.StopLoss
+}
+
+func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progress.Bar) error {
+	s, n, began := t.session, images.Len(), time.Now()
+	e := Epoch{Epoch: len(t.History) + 1, LR: t.rate(len(t.History))}
+	s.Seed(t.Seed, e.Epoch)
+	order := s.RandPerm(n)
+	loss, predicted := s.Full(torch.Float64, 0), s.Full(torch.Int64, 0, n)
+	for start := 0; start < n; start += t.BatchSize {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		s.Do(func() {
+			x, y := images.Batch(order.Slice(0, start, start+t.BatchSize))
+			losses, logits := t.step(x, y, e.LR)
+			loss.Set(loss.Add(losses.Sum()))
+			predicted.Slice(0, start, start+t.BatchSize).CopyFrom(logits.ArgMax(1))
+			bar.Add(int64(y.Len()))
+		})
+	}
+	seen := measure.Outcome{Predictions: torch.Values[int](predicted)}
+	for _, i := range torch.Values[int](order) {
+		seen.Labels = append(seen.Labels, t.Images.Labels[i])
+	}
+	e.Loss, e.Accuracy = loss.Item()/float64(n), seen.Accuracy()
+	if math.IsNaN(e.Loss) || math.IsInf(e.Loss, 0) || !t.finite() {
+		return fmt.Errorf("training diverged in epoch %d: the loss or a weight is not finite; try a lower learning rate", e.Epoch)
+	}
+	if err := t.review(ctx, &e); err != nil {
+		return err
+	}
+	e.Seconds = time.Since(began).Seconds()
+	t.History = append(t.History, e)
+	if t.finished() && seen.Constant() {
+		t.warn(ctx, "the model predicts one class for every image; try a lower learning rate, a smaller eps or an eps warm-up")
+	}
+	bar.Notef("epoch %d/%d, loss %.3f, accuracy %.3f", e.Epoch, t.Epochs, e.Loss, e.Accuracy)
+	return nil
+}
+
+// step makes one update, and reads nothing back from the device.
+func (t *trainer) step(x, y *torch.Tensor, rate float64) (losses, logits *torch.Tensor) {
+	if t.Augment {
+		x = data.Augment(x)
+	}
+	variables, used := make([]*torch.Tensor, len(t.keys)), models.Weights{}
+	for i, key := range t.keys {
+		variables[i] = t.Model.Weights[key].Variable()
+		if used[key] = variables[i]; t.clippers[key] != nil {
+			used[key] = t.clippers[key].Step(variables[i])
+		}
+	}
+	model := t.Model.With(used)
+	if t.attack != nil {
+		x = t.session.Compute(func() *torch.Tensor { return t.attack.Perturb(model.Freeze(t.precision), x, y).Images })
+	}
+	logits = model.Forward(x, models.Training, t.precision)
+	losses = logits.CrossEntropy(y)
+	t.optimizer.step(torch.Grad(losses.Mean(), variables...), rate)
+	return losses.Detach(), logits.Detach()
+}
