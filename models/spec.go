@@ -2,7 +2,6 @@ package models
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -27,21 +26,6 @@ type Spec struct {
 	LRN        *bool      `json:"lrn,omitempty"`
 	Init       Init       `json:"init,omitempty"`
 }
-
-// catalog holds the built-in networks. Adding one is a line here and its declaration.
-var catalog = map[string]func(*builder) Sequence{
-	"alexnet":   alexNet,
-	"inception": inception,
-	"mlp":       mlp,
-	"resnet18":  resNet18,
-	"vgg11":     vgg(1, 1, 2, 2, 2),
-	"vgg13":     vgg(2, 2, 2, 2, 2),
-	"vgg16":     vgg(2, 2, 3, 3, 3),
-	"vgg19":     vgg(2, 2, 4, 4, 4),
-}
-
-// Names lists the built-in networks.
-func Names() []string { return slices.Sorted(maps.Keys(catalog)) }
 
 // Build declares the network for images of the given shape.
 func (spec Spec) Build(input data.Shape, classes int) (Architecture, error) {
@@ -68,7 +52,7 @@ func (spec Spec) Resolve() (Spec, error) {
 }
 
 func (spec Spec) declare(classes int) (Architecture, error) {
-	name, err := names.Find("architecture", spec.Arch, Names())
+	name, network, err := lookUp(spec.Arch)
 	if err != nil {
 		return Architecture{}, err
 	}
@@ -82,7 +66,7 @@ func (spec Spec) declare(classes int) (Architecture, error) {
 		return Architecture{}, fault.Newf("channels and hidden sizes must be above zero")
 	}
 	b := &builder{spec: spec, unread: spec, classes: classes, activation: Activation(activation)}
-	layers := catalog[name](b)
+	layers := network(b)
 	a := Architecture{Name: name, Layers: layers.rewrite(slices.Clip), Init: cmp.Or(spec.Init, b.init)}
 	return a, cmp.Or(b.err, b.unused(name), a.Init.Validate())
 }

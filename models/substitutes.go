@@ -5,19 +5,21 @@ import "fmt"
 // The substitutes of Wang and Farnia, as Farnia, Zhang and Tse built them for
 // "Generalizable Adversarial Training via Spectral Normalization".
 
-func alexNet(b *builder) (net Sequence) {
-	b.init = XavierInit
-	lrn := when(option(&b.unread.LRN, b.spec.LRN, true), LRN{Size: 9, Alpha: 0.001, Beta: 0.75, K: 1})
-	for i, out := range b.channels(96, 256) {
-		net = append(net,
-			b.conv(fmt.Sprint("conv", i+1), out, 5, 1, true), b.batchNorm(fmt.Sprint("bn", i+1), false), b.activation,
-			MaxPool{Kernel: 3, Stride: 2}, lrn)
+func alexNet(withLRN bool) func(*builder) Sequence {
+	return func(b *builder) (net Sequence) {
+		b.init = XavierInit
+		lrn := when(option(&b.unread.LRN, b.spec.LRN, withLRN), LRN{Size: 9, Alpha: 0.001, Beta: 0.75, K: 1})
+		for i, out := range b.channels(96, 256) {
+			net = append(net,
+				b.conv(fmt.Sprint("conv", i+1), out, 5, 1, true), b.batchNorm(fmt.Sprint("bn", i+1), false), b.activation,
+				MaxPool{Kernel: 3, Stride: 2}, lrn)
+		}
+		net = append(net, Flatten{})
+		for i, out := range b.hidden(384, 192) {
+			net = append(net, b.linear(fmt.Sprint("linear", i+1), out), b.activation, b.dropout(0))
+		}
+		return append(net, b.linear("fc", b.classes))
 	}
-	net = append(net, Flatten{})
-	for i, out := range b.hidden(384, 192) {
-		net = append(net, b.linear(fmt.Sprint("linear", i+1), out), b.activation, b.dropout(0))
-	}
-	return append(net, b.linear("fc", b.classes))
 }
 
 func inception(b *builder) Sequence {

@@ -14,7 +14,7 @@ func (n *numbered) next() string { return fmt.Sprintf("%s.%d", n.prefix, len(n.l
 func (n *numbered) add(layers ...Layer) { n.layers = append(n.layers, layers...) }
 
 // vgg is the CIFAR form of VGG, given the number of convs in each stage.
-func vgg(convs ...int) func(*builder) Sequence {
+func vgg(convs []int, head func(*builder) Sequence) func(*builder) Sequence {
 	return func(b *builder) Sequence {
 		features := numbered{prefix: "features"}
 		for stage, out := range b.channels(64, 128, 256, 512, 512) {
@@ -28,10 +28,56 @@ func vgg(convs ...int) func(*builder) Sequence {
 		if !option(&b.unread.BatchNorm, b.spec.BatchNorm, true) {
 			b.init = KaimingInit // the signal dies in so deep a network under PyTorch's default
 		}
-		return Sequence{features.layers, Flatten{}, b.dropout(0), b.linear("classifier", b.classes)}
+		return Sequence{features.layers, Flatten{}, head(b)}
 	}
 }
 
+func linearHead(name string) func(*builder) Sequence {
+	return func(b *builder) Sequence { return Sequence{b.dropout(0), b.linear(name, b.classes)} }
+}
+
+func deepHead(width int) func(*builder) Sequence {
+	return func(b *builder) Sequence {
+		classifier := numbered{prefix: "classifier"}
+		for _, out := range b.hidden(width, width) {
+			classifier.add(b.linear(classifier.next(), out), b.activation, b.dropout(0.5))
+		}
+		return append(classifier.layers, b.linear(classifier.next(), b.classes))
+	}
+}
+
+// neyshaburVGG is the network of Neyshabur's generalization-bounds.
+func neyshaburVGG(b *builder) Sequence {
+	features, classifier := numbered{prefix: "features"}, numbered{prefix: "classifier"}
+	for stage, out := range b.channels(64, 128, 256, 512) {
+		for range 2 {
+			features.add(b.conv(features.next(), out, 3, 1, true), b.activation)
+		}
+		features.add(MaxPool{Kernel: []int{2, 2, 2, 4}[stage]}, b.dropout(0.5))
+	}
+	for _, out := range b.hidden(512) {
+		classifier.add(b.linear(classifier.next(), out))
+		classifier.add(b.batchNorm(classifier.next(), true), b.activation, b.dropout(0.5))
+	}
+	return Sequence{features.layers, Flatten{}, classifier.layers, b.linear(classifier.next(), b.classes)}
+}
+
+// leNet is LeNet-5 with ReLU and max pools, as Xiao's program has it.
+func leNet(b *builder) (net Sequence) {
+	for i, out := range b.channels(6, 16) {
+		conv := b.conv(fmt.Sprint("conv", i+1), out, 5, 1, true)
+		conv.Padding = 0
+		net = append(net, conv, b.activation, MaxPool{Kernel: 2})
+	}
+	net = append(net, Flatten{})
+	hidden := b.hidden(120, 84)
+	for i, out := range hidden {
+		net = append(net, b.linear(fmt.Sprint("fc", i+1), out), b.activation, b.dropout(0))
+	}
+	return append(net, b.linear(fmt.Sprint("fc", len(hidden)+1), b.classes))
+}
+
+// mlp is by default the "fc" of Neyshabur's generalization-bounds.
 func mlp(b *builder) Sequence {
 	classifier := numbered{prefix: "classifier"}
 	for _, out := range b.hidden(1024) {
