@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/sniff"
 )
 
@@ -29,7 +30,7 @@ type cifar struct {
 	classes func(content []byte) ([]string, error)
 }
 
-func (c cifar) read(_ context.Context, in *input) (set *Set, err error) {
+func (c cifar) read(ctx context.Context, in *input) (set *Set, err error) {
 	official, _ := lookUp(c.name)
 	set = &Set{Classes: slices.Clone(official.classes)}
 	for _, f := range in.matching(`meta|names`) {
@@ -43,7 +44,11 @@ func (c cifar) read(_ context.Context, in *input) (set *Set, err error) {
 	if slices.Equal(set.Classes, official.classes) {
 		set.Name = c.name
 	}
-	if set.Train, err = c.split(in.matching(`^(data_batch|train)`), set.Classes); err != nil {
+	batches := in.matching(`^(data_batch|train)`)
+	if n := len(batches); n > 0 && n < 5 && c.name == "cifar10" {
+		progress.Printf(ctx, "%s has %d of CIFAR-10's five training batches", in.path, n)
+	}
+	if set.Train, err = c.split(batches, set.Classes); err != nil {
 		return nil, err
 	}
 	set.Test, err = c.split(in.matching(`^test`), set.Classes)

@@ -3,6 +3,7 @@ package data
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -28,16 +29,21 @@ const (
 	maxClasses = 100_000
 )
 
-var errTooLarge = fmt.Errorf("larger than the limit of %d GiB in memory; use fewer or smaller images", maxBytes>>30)
+var errTooLarge = fmt.Errorf("larger than the limit of %d GiB in memory; use fewer images, or smaller ones (--resize N)", maxBytes>>30)
 
-// A file lies in a folder, in an archive or in the program.
+// A file lies in a folder, in an archive or in the program. One whose name
+// ends in a slash is a folder, and has no content.
 type file struct {
 	name string // below the source, with slashes
 	path string // as messages show it
 	load func() ([]byte, error)
 }
 
-// parse hands the file's content to f, and blames the file for any error.
+func folder(name, path string) file {
+	return file{name + "/", path, func() ([]byte, error) { return nil, nil }}
+}
+
+// parse hands over the file's content, and blames the file for any error.
 func (f file) parse(parse func(content []byte) error) error {
 	content, err := f.load()
 	if err != nil {
@@ -100,6 +106,7 @@ func listFolder(ctx context.Context, root string) ([]file, error) {
 			if info == nil || !info.IsDir() {
 				files = append(files, diskFile(name, filepath.Join(root, name)))
 			} else if !slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
+				files = append(files, folder(name, filepath.Join(root, name)))
 				if err := walk(name, append(above, info)); err != nil {
 					return err
 				}
@@ -120,11 +127,14 @@ var archiveName = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar)$`)
 // listArchive unpacks a tar file into memory, so that no name in it can touch the disk.
 func listArchive(ctx context.Context, archive file) (files []file, err error) {
 	err = archive.parse(func(content []byte) error {
+		if err := sniff.Check(content); err != nil {
+			return err
+		}
 		stream, err := unzipped(content)
 		if err != nil {
 			return damaged(err)
 		}
-		members, left := map[string][]byte{}, int64(maxBytes)
+		members, left, seen := map[string][]byte{}, int64(maxBytes), 0
 		for r := tar.NewReader(stream); ctx.Err() == nil; {
 			header, err := r.Next()
 			if errors.Is(err, io.EOF) {
@@ -132,18 +142,23 @@ func listArchive(ctx context.Context, archive file) (files []file, err error) {
 			} else if err != nil {
 				return damaged(err)
 			}
-			const headerSize = maxBytes / maxFiles // so that the one limit bounds both
-			if left -= headerSize + min(header.Size, maxBytes); left < 0 {
+			name, target := path.Clean("/" + header.Name)[1:], path.Clean("/" + header.Linkname)[1:]
+			size := min(header.Size, maxBytes) + int64(len(name)+len(members[target]))
+			if left -= size; left < 0 {
 				return errTooLarge
 			}
-			name := path.Clean("/" + header.Name)[1:]
+			if seen++; seen > maxFiles {
+				return fmt.Errorf("more than the limit of %d files", maxFiles)
+			}
 			switch {
-			case slices.ContainsFunc(strings.Split(name, "/"), hidden):
+			case name == "" || slices.ContainsFunc(strings.Split(name, "/"), hidden):
 			case header.Typeflag == tar.TypeLink:
-				members[name] = members[path.Clean("/" + header.Linkname)[1:]]
+				members[name] = members[target]
 			case header.Typeflag == tar.TypeSymlink:
 				return fmt.Errorf("%q is a symbolic link; unpack the archive, or make it with tar --dereference", name)
-			case header.Typeflag != tar.TypeDir:
+			case header.Typeflag == tar.TypeDir:
+				files = append(files, folder(name, archive.path+"/"+name))
+			default:
 				if members[name], err = io.ReadAll(r); err != nil {
 					return damaged(err)
 				}
@@ -157,10 +172,7 @@ func listArchive(ctx context.Context, archive file) (files []file, err error) {
 		}
 		return nil
 	})
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return files, err
+	return files, cmp.Or(ctx.Err(), err)
 }
 
 // unzipped reads content that may or may not be gzipped.

@@ -27,45 +27,59 @@ type format struct {
 
 func (f *format) isMember(name string) bool { return f.member != nil && f.member.MatchString(name) }
 
-var formats = []*format{&cifar10Binary, &cifar100Binary, &idxFiles, &svhnFiles}
+var formats = []*format{
+	&cifar10Binary, &cifar100Binary, &cifar10Python, &cifar100Python, &idxFiles, &svhnFiles, &npzFile, &parquetFiles,
+}
 
 // An input is the files of one data set.
 type input struct {
-	format *format
-	path   string // of their folder
-	files  []file // named from that folder, in order
-	resize int
+	format  *format
+	path    string // of their folder
+	files   []file // named from that folder, in order
+	unsplit bool   // nothing says which split the images are; a format reads them as Test
+	leftOut int    // pictures beside the set that are no part of it
+	options Options
 }
 
 // choice is what a user would type to mean this input and no other.
-func (in *input) choice() string { return in.files[0].path }
+func (in *input) choice(all []*input) string {
+	holds := func(other *input) bool {
+		relative, err := filepath.Rel(in.path, other.path)
+		return other != in && err == nil && filepath.IsLocal(relative)
+	}
+	if in.format != &classFolders && slices.ContainsFunc(all, holds) {
+		return in.files[len(in.files)-1].path
+	}
+	return in.path
+}
 
 func (in *input) matching(pattern string) []file {
 	matches := regexp.MustCompile(pattern).MatchString
 	return slices.DeleteFunc(slices.Clone(in.files), func(f file) bool { return !matches(f.name) })
 }
 
-// inputs sorts files, which lie below root, into the data sets that they make up.
-func inputs(root string, files []file) []*input {
+// inputs sorts files, which lie below root, into the data sets that several make
+// up together and those that are one file each.
+func inputs(root string, files []file) (sets, singles []*input) {
 	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.name, b.name) })
-	var all []*input
 	for _, format := range formats {
 		folders := map[string]*input{}
 		for _, f := range files {
 			dir, base := path.Split(f.name)
 			f.name = base
-			member := format.isMember(base)
-			if member && folders[dir] != nil {
-				folders[dir].files = append(folders[dir].files, f)
-			} else if member || format.single != nil && format.single.MatchString(base) {
-				all = append(all, &input{format: format, path: filepath.Join(root, dir), files: []file{f}})
-				if member {
-					folders[dir] = all[len(all)-1]
+			switch {
+			case format.isMember(base):
+				if folders[dir] == nil {
+					folders[dir] = &input{format: format, path: filepath.Join(root, dir)}
+					sets = append(sets, folders[dir])
 				}
+				folders[dir].files = append(folders[dir].files, f)
+			case format.single != nil && format.single.MatchString(base):
+				singles = append(singles, &input{format: format, path: filepath.Join(root, dir), files: []file{f}, unsplit: true})
 			}
 		}
 	}
-	return all
+	return append(sets, folderInputs(root, files)...), singles
 }
 
 // locate finds the one data set at a path.
@@ -87,7 +101,10 @@ func locate(ctx context.Context, source string) (*input, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := inputs(source, files)
+	found, singles := inputs(source, files)
+	if len(found) == 0 { // so that results saved beside a set do not hide it
+		found = singles
+	}
 	if len(found) == 0 {
 		archives := slices.DeleteFunc(files, func(f file) bool { return !archiveName.MatchString(f.name) })
 		if info.IsDir() && len(archives) == 1 {
@@ -99,7 +116,7 @@ func locate(ctx context.Context, source string) (*input, error) {
 		const shown = 6
 		var choices []string
 		for _, in := range found[:min(len(found), shown)] {
-			choices = append(choices, in.choice())
+			choices = append(choices, in.choice(found))
 		}
 		if len(found) > shown {
 			choices = append(choices, "…")
@@ -122,10 +139,12 @@ func locateAround(ctx context.Context, source string) (*input, error) {
 	entries, _ := os.ReadDir(dir) // the file may be readable where its folder is not
 	files := map[string]file{}
 	for _, entry := range entries {
-		files[entry.Name()] = diskFile(entry.Name(), filepath.Join(dir, entry.Name()))
+		if !entry.IsDir() {
+			files[entry.Name()] = diskFile(entry.Name(), filepath.Join(dir, entry.Name()))
+		}
 	}
 	files[base] = diskFile(base, source)
-	for _, in := range inputs(dir, slices.Collect(maps.Values(files))) {
+	for _, in := range slices.Concat(inputs(dir, slices.Collect(maps.Values(files)))) {
 		if slices.ContainsFunc(in.files, func(f file) bool { return f.name == base }) {
 			if len(in.files) > 1 {
 				progress.Printf(ctx, "%s is one of a data set's %d files; reading them all", source, len(in.files))

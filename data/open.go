@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
@@ -20,6 +21,12 @@ type Options struct {
 	// Resize brings every image to Resize×Resize, as torchvision's Resize does
 	// with a PIL image. 0 keeps the size.
 	Resize int
+	// Channels is the number that the model takes, or 0 if there is none yet.
+	// Grey PNG and JPEG images are given that many, whichever way they are stored.
+	Channels int
+	// Training asks for a training split. Where the files do not say which split
+	// they are, a fifth of each class is then the test split; otherwise all are.
+	Training bool
 }
 
 // Open reads a data set. source is a name (see [Known]), whose files are
@@ -42,14 +49,26 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.resize = opts.Resize
+	in.options = opts
 	set, err := in.format.read(ctx, in)
-	if err != nil {
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
 	set.Name = cmp.Or(e.name, set.Name, baseName(source))
 	if err := set.finish(opts.Resize); err != nil {
 		return nil, fault.In(source, err)
+	}
+	switch all := set.Test; {
+	case in.unsplit && opts.Training:
+		const testShare = 0.2
+		test, train := all.Split(testShare, 0)
+		if len(test) == 0 {
+			return nil, fault.Newf("%s: %d images are too few to train and test on", source, all.Len())
+		}
+		set.Train, set.Test = all.Select(train), all.Select(test)
+		progress.Printf(ctx, "%s names no splits: training on %d images and keeping %d for testing", source, len(train), len(test))
+	case in.unsplit:
+		progress.Printf(ctx, "%s names no splits: all %d images count as test images, even if a model was trained on them", source, all.Len())
 	}
 	return set, nil
 }
@@ -65,12 +84,16 @@ func Fingerprint(source string) (string, error) {
 		return "", err
 	}
 	hash := sha256.New()
+	fmt.Fprintln(hash, in.unsplit)
 	for _, f := range in.files {
+		if strings.HasSuffix(f.name, "/") { // an archive need not list its folders
+			continue
+		}
 		content, err := f.load()
 		if err != nil {
 			return "", fault.In(f.path, err)
 		}
-		if in.format.single != nil && !in.format.isMember(f.name) {
+		if in.unsplit && len(in.files) == 1 {
 			f.name = "" // it means nothing
 		}
 		fmt.Fprintf(hash, "%q %d\n", f.name, len(content))
@@ -127,21 +150,31 @@ func (s *Set) finish(size int) error {
 }
 
 func (im *Images) resize(size int) error {
-	from := im.Shape
-	if size == 0 {
-		if max(from.Height, from.Width) > maxSide {
-			return fmt.Errorf("images of %v are past the limit of %d pixels a side; give --resize N", from, maxSide)
-		}
-		return nil
+	from, valueBytes := im.Shape, 1
+	if im.Floats != nil {
+		valueBytes = 4
 	}
-	im.Shape = Shape{from.Channels, size, size}
-	switch values := im.Len() * im.Shape.Size(); {
-	case values > maxBytes || im.Floats != nil && 4*values > maxBytes:
-		return fmt.Errorf("%d images of %v are %w", im.Len(), im.Shape, errTooLarge)
+	if size > 0 {
+		im.Shape = Shape{from.Channels, size, size}
+	}
+	switch err := im.Shape.fits(im.Len(), valueBytes); {
+	case err != nil || size == 0:
+		return err
 	case im.Floats != nil:
 		im.Floats = resample.Planes(im.Floats, from.Height, from.Width, size)
 	default:
 		im.Pixels = resample.Planes(im.Pixels, from.Height, from.Width, size)
+	}
+	return nil
+}
+
+// fits checks n images of this shape against the limits.
+func (s Shape) fits(n, valueBytes int) error {
+	if max(s.Height, s.Width) > maxSide {
+		return fmt.Errorf("images of %v are past the limit of %d pixels a side; give --resize N", s, maxSide)
+	}
+	if n*s.Size()*valueBytes > maxBytes {
+		return fmt.Errorf("%d images of %v are %w", n, s, errTooLarge)
 	}
 	return nil
 }

@@ -66,3 +66,9 @@ func TestRealSVHN(t *testing.T) {
 	_, err := Open(t.Context(), testkit.Data(t, "data/svhn-cut-short.mat"), Options{})
 	testkit.Refused(t, err, "svhn-cut-short.mat", "cut short")
 }
+
+func TestRealClassFolders(t *testing.T) {
+	set := open(t, testkit.Data(t, "data/cifar-100-sample.tar.gz"), Options{})
+	same(t, "classes", set.Classes, cifar100Classes)
+	same(t, "sizes", []any{set.Train.Len(), set.Test.Len(), set.Test.Shape}, []any{4000, 1000, cifarShape})
+}

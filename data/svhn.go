@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/advgap/advgap/internal/mat"
 )
@@ -20,10 +19,10 @@ func readSVHN(_ context.Context, in *input) (*Set, error) {
 	set := &Set{Classes: numbered(10)}
 	for _, f := range in.files {
 		split := &set.Test
-		if strings.HasPrefix(f.name, "train") {
+		if f.name == "train_32x32.mat" {
 			split = &set.Train
 		}
-		if in.format.isMember(f.name) {
+		if !in.unsplit {
 			set.Name = "svhn"
 		}
 		if err := f.parse(func(content []byte) (err error) {

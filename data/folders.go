@@ -1,0 +1,198 @@
+package data
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/progress"
+)
+
+// classFolders is found by [folderInputs], since it spans many folders. Its
+// files are named SPLIT/CLASS/..., where SPLIT is train or test.
+var classFolders = format{read: readFolders}
+
+var (
+	// pictureName matches all that ImageFolder reads, so that an image we cannot decode is refused and not skipped.
+	pictureName = regexp.MustCompile(`(?i)\.(png|jpe?g|bmp|ppm|pgm|tiff?|webp)$`)
+	splitName   = regexp.MustCompile(`(?i)^(train(ing)?|test(ing)?|val(id|idation)?)$`)
+)
+
+// folderInputs finds the sets of class folders among files, which lie below root.
+func folderInputs(root string, files []file) []*input {
+	var pictures []string
+	splits := map[string]map[string]bool{} // the split folders in each set's folder
+	for _, f := range files {
+		if !pictureName.MatchString(f.name) || !strings.Contains(f.name, "/") {
+			continue
+		}
+		pictures = append(pictures, f.name)
+		// A split holds folders, which tells it from CIFAR-100's class "train".
+		parts := strings.Split(f.name, "/")
+		if i := slices.IndexFunc(parts[:len(parts)-2], splitName.MatchString); i >= 0 {
+			dir := path.Join(parts[:i]...)
+			if splits[dir] == nil {
+				splits[dir] = map[string]bool{}
+			}
+			splits[dir][parts[i]] = true
+		}
+	}
+	var all []*input
+	for _, dir := range slices.Sorted(maps.Keys(splits)) {
+		in := &input{format: &classFolders, path: filepath.Join(root, dir)}
+		folders := slices.Sorted(maps.Keys(splits[dir]))
+		for split, prefixes := range map[string][]string{"train": {"train"}, "test": {"test", "val"}} {
+			if folder := firstWith(folders, prefixes); folder != "" {
+				in.files = append(in.files, classFiles(files, path.Join(dir, folder), split)...)
+			}
+		}
+		all = append(all, in.sorted(len(pictures)))
+	}
+	if len(all) > 0 || len(pictures) == 0 {
+		return all
+	}
+	dir := commonFolder(pictures[0], pictures[len(pictures)-1])
+	in, split := &input{format: &classFolders, path: filepath.Join(root, dir)}, "test"
+	name := strings.ToLower(baseName(in.path))
+	if in.unsplit = !splitName.MatchString(name); !in.unsplit && strings.HasPrefix(name, "train") {
+		split = "train"
+	}
+	if in.files = classFiles(files, dir, split); !slices.ContainsFunc(in.files, isPicture) {
+		return nil
+	}
+	return []*input{in.sorted(len(pictures))}
+}
+
+func isPicture(f file) bool { return pictureName.MatchString(f.name) }
+
+// firstWith returns a name that has the earliest of the prefixes that any has.
+func firstWith(names, prefixes []string) string {
+	for _, prefix := range prefixes {
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(strings.ToLower(name), prefix) }); i >= 0 {
+			return names[i]
+		}
+	}
+	return ""
+}
+
+func commonFolder(a, b string) string {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return a[:max(strings.LastIndex(a[:n], "/"), 0)]
+}
+
+// classFiles picks the folders in dir, and the pictures in those, from sorted files.
+func classFiles(files []file, dir, split string) (picked []file) {
+	prefix := strings.TrimPrefix(dir+"/", "/")
+	start, _ := slices.BinarySearchFunc(files, prefix, func(f file, name string) int { return strings.Compare(f.name, name) })
+	for _, f := range files[start:] {
+		name, inside := strings.CutPrefix(f.name, prefix)
+		if !inside {
+			break
+		}
+		if _, rest, inClass := strings.Cut(name, "/"); inClass && (rest == "" || isPicture(f)) {
+			f.name = split + "/" + name
+			picked = append(picked, f)
+		}
+	}
+	return picked
+}
+
+// sorted puts the files in ImageFolder's order, and counts how many of all the pictures are left out.
+func (in *input) sorted(pictures int) *input {
+	slices.SortFunc(in.files, func(a, b file) int {
+		splitA, classA := placeOf(a)
+		splitB, classB := placeOf(b)
+		return cmp.Or(splitA-splitB, strings.Compare(classA, classB),
+			strings.Compare(path.Dir(a.name), path.Dir(b.name)), strings.Compare(a.name, b.name))
+	})
+	in.leftOut = pictures
+	for _, f := range in.files {
+		if isPicture(f) {
+			in.leftOut--
+		}
+	}
+	return in
+}
+
+func placeOf(f file) (split int, class string) {
+	folder, rest, _ := strings.Cut(f.name, "/")
+	class, _, _ = strings.Cut(rest, "/")
+	return slices.Index([]string{"train", "test"}, folder), class
+}
+
+func readFolders(ctx context.Context, in *input) (*Set, error) {
+	classes, err := folderClasses(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	if in.leftOut > 0 {
+		progress.Printf(ctx, "%s: leaving out %d images that are in no class folder of its training or test split", in.path, in.leftOut)
+	}
+	pictures := slices.DeleteFunc(slices.Clone(in.files), func(f file) bool { return !isPicture(f) })
+	var pending [2]int
+	for _, f := range pictures {
+		split, class := placeOf(f)
+		if _, ok := slices.BinarySearch(classes, class); !ok {
+			return nil, fault.Newf("%s: the training images have no class %q; give both splits the same class folders", f.path, class)
+		}
+		pending[split]++
+	}
+	bar := progress.Start(ctx, "reading "+baseName(in.path), int64(len(pictures)))
+	defer bar.Finish()
+	album := album{Options: in.options}
+	for _, f := range pictures {
+		split, class := placeOf(f)
+		label, _ := slices.BinarySearch(classes, class)
+		err := f.parse(func(content []byte) error { return album.add(split, f.path, content, label, pending[split]) })
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		pending[split]--
+		bar.Add(1)
+	}
+	set := &Set{Classes: classes}
+	set.Train, set.Test = album.finish(ctx)
+	return set, nil
+}
+
+// folderClasses lists the folders of the training split, or else of the only one.
+func folderClasses(ctx context.Context, in *input) ([]string, error) {
+	var classes []string
+	first, _ := placeOf(in.files[0])
+	filled := map[string]bool{}
+	for _, f := range in.files {
+		if split, class := placeOf(f); split == first {
+			classes, filled[class] = append(classes, class), filled[class] || isPicture(f)
+		}
+	}
+	classes = slices.Compact(classes)
+	if i := slices.IndexFunc(classes, func(class string) bool { return !filled[class] }); i >= 0 {
+		// Counting it or not would shift the later labels.
+		return nil, fault.Newf("%s: the class folder %q holds no images; fill it or remove it", in.path, classes[i])
+	}
+	if len(classes) < 2 || len(classes) > maxClasses {
+		return nil, fault.Newf("%s has %d class folders; a data set needs from 2 to %d", in.path, len(classes), maxClasses)
+	}
+	misnumbered := ""
+	for label, class := range classes {
+		if number, err := strconv.Atoi(class); err != nil {
+			return classes, nil
+		} else if number != label {
+			misnumbered = cmp.Or(misnumbered, class+" is label "+strconv.Itoa(label))
+		}
+	}
+	if misnumbered != "" {
+		progress.Printf(ctx, "%s: as in torchvision, labels follow the folders' alphabetical order, so folder %s", in.path, misnumbered)
+	}
+	return classes, nil
+}

@@ -1,0 +1,110 @@
+package data
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/torch"
+)
+
+func TestFirstAndSelect(t *testing.T) {
+	im := pattern(3, 0, 5, 6, 7)
+	same(t, "first", im.First(2), pattern(3, 0, 5, 6))
+	same(t, "all", []*Images{im.First(0), im.First(9)}, []*Images{im, im})
+	same(t, "selected", im.Select([]int{1, 2}), pattern(3, 1, 6, 7))
+	floats := &Images{Shape: Shape{1, 1, 1}, Floats: []float32{0.1, 0.2}, Labels: []int{0, 1}}
+	same(t, "floats", floats.Select([]int{1, 0}).First(1), &Images{Shape: floats.Shape, Floats: []float32{0.2}, Labels: []int{1}})
+}
+
+func TestStats(t *testing.T) {
+	// The channels are {0, 0, 1, 1} and constant 0.2, so each image lies √(2·¼) from the mean.
+	for _, im := range []*Images{
+		{Shape: Shape{2, 1, 2}, Pixels: []uint8{0, 0, 51, 51, 255, 255, 51, 51}},
+		{Shape: Shape{2, 1, 2}, Floats: []float32{0, 0, 0.2, 0.2, 1, 1, 0.2, 0.2}},
+	} {
+		stats := im.Stats()
+		for i, got := range slices.Concat(stats.Mean, stats.Std, []float64{stats.MeanNorm}) {
+			testkit.Near(t, "statistic", got, []float64{0.5, 0.2, 0.5, 0, math.Sqrt(0.5)}[i], 1e-7)
+		}
+	}
+}
+
+func TestSplitIsStratifiedAndSeeded(t *testing.T) {
+	im := &Images{Labels: slices.Concat(slices.Repeat([]int{0}, 600), slices.Repeat([]int{1}, 300), slices.Repeat([]int{2}, 100))}
+	first, rest := im.Split(0.3, 1)
+	same(t, "sizes", []int{len(first), len(rest)}, []int{300, 700})
+	same(t, "distinct images", len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(first, rest))))), 1000)
+	for _, group := range [][]int{first, rest} {
+		var counts [3]float64
+		for n, i := range group {
+			counts[im.Labels[i]]++
+			for class, share := range []float64{0.6, 0.3, 0.1} {
+				testkit.Near(t, "a class's count in a prefix", counts[class], share*float64(n+1), 1)
+			}
+		}
+	}
+	again, _ := im.Split(0.3, 1)
+	other, _ := im.Split(0.3, 2)
+	same(t, "repeats by seed", []bool{slices.Equal(first, again), slices.Equal(first, other)}, []bool{true, false})
+}
+
+func TestResidentServesEveryImage(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		for _, im := range []*Images{
+			{Shape: Shape{1, 1, 1}, Pixels: []uint8{0, 51, 255}, Labels: []int{4, 5, 6}},
+			{Shape: Shape{1, 1, 1}, Floats: []float32{0, 0.2, 1}, Labels: []int{4, 5, 6}},
+		} {
+			resident := im.Upload(s)
+			x, y := resident.Batch(torch.New(s, []int{2, 1}))
+			testkit.AllNear(t, "batch", x, []float64{1, 0.2}, 1e-7)
+			testkit.AllNear(t, "labels", y, []float64{6, 5}, 0)
+			var batches [][]float64
+			testkit.OK(t, resident.Each(2, func(x, y *torch.Tensor) error {
+				batches = append(batches, torch.Values[float64](y))
+				same(t, "shape", x.Shape(), []int{y.Len(), 1, 1, 1})
+				return nil
+			}))
+			same(t, "batches", batches, [][]float64{{4, 5}, {6}})
+		}
+	})
+}
+
+func TestAugmentDrawsEveryShiftAndMirror(t *testing.T) {
+	const n, channels, height, width = 3000, 2, 5, 6
+	type image = [channels * height * width]float32
+	var original image
+	for i := range original {
+		original[i] = float32(i + 1)
+	}
+	drawn := map[image]bool{}
+	for choice := range 9 * 9 * 2 {
+		var moved image
+		for i := range moved {
+			c, y, x := i/(height*width), i/width%height+choice%9-4, i%width
+			if choice >= 81 {
+				x = width - 1 - x
+			}
+			if x += choice/9%9 - 4; y >= 0 && y < height && x >= 0 && x < width {
+				moved[i] = original[(c*height+y)*width+x]
+			}
+		}
+		drawn[moved] = false
+	}
+	testkit.Run(t, func(s *torch.Session) {
+		s.Seed(1)
+		x := torch.New(s, slices.Repeat(original[:], n), n, channels, height, width)
+		for values := range slices.Chunk(torch.Values[float32](Augment(x)), len(original)) {
+			if _, ok := drawn[image(values)]; !ok {
+				t.Fatalf("%v is no shift or mirror of the image", values)
+			}
+			drawn[image(values)] = true
+		}
+	})
+	for moved, seen := range drawn {
+		if !seen {
+			t.Fatalf("%v was never drawn", moved)
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package download
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+const content = "the images"
+
+var sum = fmt.Sprintf("%x", sha256.Sum256([]byte(content)))
+
+func good(w http.ResponseWriter, _ *http.Request)   { fmt.Fprint(w, content) }
+func wrong(w http.ResponseWriter, _ *http.Request)  { fmt.Fprint(w, "<html>") }
+func busy(w http.ResponseWriter, _ *http.Request)   { w.WriteHeader(http.StatusServiceUnavailable) }
+func silent(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+
+func cut(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Length", "100")
+	fmt.Fprint(w, "the")
+}
+
+// serve gives each answer in turn, and then the last again.
+func serve(t *testing.T, answers ...http.HandlerFunc) (*httptest.Server, *atomic.Int64) {
+	firstPause = time.Millisecond
+	requests := new(atomic.Int64)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answers[min(int(requests.Add(1)), len(answers))-1](w, r)
+	}))
+	t.Cleanup(server.Close)
+	return server, requests
+}
+
+func TestRetriesAndRedirectsOnceForAllCallers(t *testing.T) {
+	elsewhere, _ := serve(t, good)
+	server, requests := serve(t, busy, cut, wrong, http.RedirectHandler(elsewhere.URL, http.StatusFound).ServeHTTP)
+	path := filepath.Join(t.TempDir(), "new", "file")
+	var callers sync.WaitGroup
+	for range 4 {
+		callers.Go(func() {
+			err := File(t.Context(), server.URL, path, sum)
+			if got, _ := os.ReadFile(path); err != nil || string(got) != content {
+				t.Errorf("got %q, %v", got, err)
+			}
+		})
+	}
+	callers.Wait()
+	if requests.Load() != 4 {
+		t.Errorf("%d requests, want 4", requests.Load())
+	}
+}
+
+func TestFailureLeavesNothing(t *testing.T) {
+	for _, c := range []struct {
+		answer   http.HandlerFunc
+		want     string
+		requests int64
+	}{{wrong, "checksum", attempts}, {cut, "EOF", attempts}, {busy, "503", attempts}, {http.NotFound, "404", 1}} {
+		server, requests := serve(t, c.answer)
+		dir := t.TempDir()
+		err := File(t.Context(), server.URL, filepath.Join(dir, "file"), sum)
+		if err == nil || !strings.Contains(err.Error(), c.want) || requests.Load() != c.requests {
+			t.Errorf("got %v after %d requests, want %q after %d", err, requests.Load(), c.want, c.requests)
+		}
+		if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != ".lock" {
+			t.Errorf("%s: left %v", c.want, left)
+		}
+	}
+}
+
+func TestSilentServer(t *testing.T) {
+	defer func(usual time.Duration) { patience = usual }(patience)
+	patience = 10 * time.Millisecond
+	server, _ := serve(t, silent)
+	if err := File(t.Context(), server.URL, filepath.Join(t.TempDir(), "file"), sum); err == nil || !strings.Contains(err.Error(), "sent nothing") {
+		t.Error(err)
+	}
+}
+
+func TestInterrupt(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	server, _ := serve(t, func(w http.ResponseWriter, r *http.Request) { cancel(); silent(w, r) })
+	if err := File(ctx, server.URL, filepath.Join(t.TempDir(), "file"), sum); !errors.Is(err, context.Canceled) {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,157 @@
+// Package hfparquet reads the parquet files that Hugging Face keeps labelled images in.
+package hfparquet
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const maxRows = 2_000_000
+
+// A Table is an open file.
+type Table struct {
+	Labels  []int64
+	Classes []string // nil if the file names none
+
+	content []byte
+	file    *parquet.File
+	images  int // their column
+}
+
+func corrupt(cause any) error {
+	return fmt.Errorf("cut short or corrupt (%.100q); download it again", fmt.Sprint(cause))
+}
+
+// guard reports the panics that the library answers some corrupt files with.
+func guard(err *error) {
+	if cause := recover(); cause != nil {
+		*err = corrupt(cause)
+	}
+}
+
+// Open reads a file's labels and finds its images.
+func Open(content []byte) (t *Table, err error) {
+	defer guard(&err)
+	t = &Table{content: content}
+	t.file, err = parquet.OpenFile(bytes.NewReader(content), int64(len(content)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err != nil {
+		return nil, corrupt(err)
+	}
+	if t.file.NumRows() > maxRows {
+		return nil, fmt.Errorf("%d rows are past the limit of %d", t.file.NumRows(), maxRows)
+	}
+	if t.images, _, err = t.column("img.bytes", "image.bytes", "img", "image"); err != nil {
+		return nil, err
+	}
+	labels, name, err := t.column("label", "fine_label", "labels")
+	if err != nil {
+		return nil, err
+	}
+	var metadata struct {
+		Info struct {
+			Features map[string]struct{ Names []string }
+		}
+	}
+	text, _ := t.file.Lookup("huggingface")
+	_ = json.Unmarshal([]byte(text), &metadata) // the names are optional, and other features take other forms
+	t.Classes = metadata.Info.Features[name].Names
+	return t, t.each(labels, func(v parquet.Value) error {
+		switch v.Kind() {
+		case parquet.Int32:
+			t.Labels = append(t.Labels, int64(v.Int32()))
+		case parquet.Int64:
+			t.Labels = append(t.Labels, v.Int64())
+		default:
+			return fmt.Errorf("row %d has no whole number in the column %s; encode the classes as numbers", len(t.Labels), name)
+		}
+		return nil
+	})
+}
+
+// Images calls f on the image file in each row, which lasts until f returns.
+func (t *Table) Images(f func(row int, content []byte) error) (err error) {
+	defer guard(&err)
+	row := -1
+	return t.each(t.images, func(v parquet.Value) error {
+		if row++; v.Kind() != parquet.ByteArray {
+			return fmt.Errorf("row %d holds no image; save the images themselves, not their paths", row)
+		}
+		return f(row, v.ByteArray())
+	})
+}
+
+// column finds the first column of those wanted.
+func (t *Table) column(wanted ...string) (index int, name string, err error) {
+	var have []string
+	for _, path := range t.file.Schema().Columns() {
+		have = append(have, strings.Join(path, "."))
+	}
+	for _, name := range wanted {
+		if i := slices.Index(have, name); i >= 0 {
+			return i, name, nil
+		}
+	}
+	return 0, "", fmt.Errorf("it needs one of the columns %s, and has %.40q", strings.Join(wanted, ", "), have[:min(len(have), 10)])
+}
+
+// each calls f on a column's value in each row.
+func (t *Table) each(column int, f func(parquet.Value) error) error {
+	left := t.file.NumRows()
+	for i, group := range t.file.RowGroups() {
+		if err := t.checkPages(&t.file.Metadata().RowGroups[i].Columns[column].MetaData, left); err != nil {
+			return corrupt(err)
+		}
+		values := parquet.NewColumnChunkValueReader(group.ColumnChunks()[column])
+		for one := make([]parquet.Value, 1); ; {
+			n, err := values.ReadValues(one)
+			if n == 0 && errors.Is(err, io.EOF) {
+				break
+			}
+			if left--; n == 0 || left < 0 {
+				return corrupt(err)
+			}
+			if err := f(one[0]); err != nil {
+				return err
+			}
+		}
+	}
+	if left != 0 {
+		return corrupt("rows are missing")
+	}
+	return nil
+}
+
+// checkPages compares what a chunk's pages declare with the file, before the library takes memory for them.
+func (t *Table) checkPages(chunk *format.ColumnMetaData, rows int64) error {
+	start := chunk.DataPageOffset
+	if chunk.DictionaryPageOffset != 0 {
+		start = chunk.DictionaryPageOffset
+	}
+	if start < 0 || chunk.TotalCompressedSize < 0 || chunk.TotalCompressedSize > int64(len(t.content))-start {
+		return errors.New("a column lies outside the file")
+	}
+	for rest := t.content[start:][:chunk.TotalCompressedSize]; len(rest) > 0; {
+		var page format.PageHeader
+		r := new(thrift.CompactProtocol).NewReaderFromBytes(rest)
+		if err := thrift.NewDecoder(r).Decode(&page); err != nil {
+			return err
+		}
+		rest = rest[r.BytesRead():]
+		values := max(page.DataPageHeader.V.NumValues, page.DataPageHeaderV2.V.NumValues)
+		if page.CompressedPageSize < 0 || int(page.CompressedPageSize) > len(rest) || int64(values) > rows ||
+			int64(page.UncompressedPageSize) > chunk.TotalUncompressedSize || page.DictionaryPageHeader.V.NumValues > maxRows {
+			return errors.New("a page declares more than its column holds")
+		}
+		rest = rest[page.CompressedPageSize:]
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+"""Writes pillow.json: image files of each kind, and what Pillow reads from them."""
+
+import base64
+import io
+import json
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+rng = np.random.default_rng(0)
+rgba = Image.fromarray(rng.integers(0, 256, (9, 11, 4), np.uint8))
+rgb = rgba.convert("RGB")
+
+
+def saved(image: Image.Image, kind: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def deep(colour_type: int, channels: int) -> bytes:
+    """A 16-bit PNG file, which Pillow reads but cannot write."""
+    rows = b"".join(b"\0" + rng.bytes(3 * channels * 2) for _ in range(2))
+    header = struct.pack(">IIBB3x", 3, 2, 16, colour_type)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND")
+    )
+
+
+files = {f"{m}.png": saved(rgba.convert(m), "png") for m in "1 L LA RGB RGBA".split()}
+files |= {
+    "palette.png": saved(rgb.quantize(16), "png"),
+    "palette-alpha.png": saved(rgba.quantize(16), "png"),
+    "L-keyed.png": saved(rgb.convert("L"), "png", transparency=100),
+    "RGB-keyed.png": saved(rgb, "png", transparency=rgb.getpixel((0, 0))),
+    "L-16.png": deep(0, 1),
+    "LA-16.png": deep(4, 2),
+    "RGB-16.png": deep(2, 3),
+    "RGBA-16.png": deep(6, 4),
+    "L.jpg": saved(rgb.convert("L"), "jpeg"),
+    "CMYK.jpg": saved(rgb.convert("CMYK"), "jpeg"),
+    "progressive.jpg": saved(rgb, "jpeg", progressive=True),
+    "narrow.jpg": saved(rgb.crop((0, 0, 4, 8)), "jpeg"),
+}
+for sampling in "4:4:4", "4:2:2", "4:2:0":
+    files[f"{sampling}.jpg"] = saved(rgb, "jpeg", subsampling=sampling, quality=95)
+
+cases = {}
+for name, content in files.items():
+    image = Image.open(io.BytesIO(content))
+    values = np.asarray(image.convert("RGB"))
+    if image.mode == "I;16":  # Pillow clips these; we scale them
+        values = np.stack([np.asarray(image) >> 8] * 3, -1).astype(np.uint8)
+    cases[name] = {
+        "File": base64.b64encode(content).decode(),
+        "RGB": base64.b64encode(values.transpose(2, 0, 1).tobytes()).decode(),
+    }
+Path(__file__).with_name("pillow.json").write_text(json.dumps(cases, indent=0) + "\n")
