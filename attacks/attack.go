@@ -3,11 +3,7 @@
 // pixel units, on images in [0,1].
 package attacks
 
-import (
-	"math"
-
-	"github.com/advgap/advgap/torch"
-)
+import "github.com/advgap/advgap/torch"
 
 // A Classifier maps N×C×H×W images in [0,1] to N×K logits, each image on its own.
 type Classifier = func(x *torch.Tensor) *torch.Tensor
@@ -24,22 +20,37 @@ type Bounded interface {
 	Budget() Ball
 }
 
-// Result is what an attack made of a batch. All but Images hold one value an
-// image, and may be nil.
+// Result is what an attack made of a batch. The tensors after Images hold one
+// value an image, and may be nil.
 type Result struct {
 	Images       *torch.Tensor
 	LeastMargin  *torch.Tensor // the least margin met on the way to Images
 	ZeroGradient *torch.Tensor // whether every gradient was zero, so that nothing guided the attack
+	Targets      *torch.Tensor // the classes that a targeted attack aimed at
+	Residual     *torch.Tensor // lambda's relative distance from its fixed point, before clipping
+	Stages       []Stage       // of auto, in order
 }
 
-// Margin returns each image's logit for its label less its largest other logit.
-func Margin(logits, y *torch.Tensor) *torch.Tensor {
-	s := logits.Session()
-	return s.Compute(func() *torch.Tensor {
-		label := y.Unsqueeze(1)
-		others := torch.Where(s.Arange(logits.Shape()[1]).Eq(label), math.Inf(-1), logits)
-		return logits.Gather(1, label).Flatten(0).Sub(others.Max(1))
-	})
+// A Stage is one member of an attack that runs several in turn.
+type Stage struct {
+	Name    string
+	Removed *torch.Tensor // whether each image stood before this stage, and fell to it
+}
+
+// Ensemble returns the classifier whose logits are the mean of its members'.
+func Ensemble(first Classifier, rest ...Classifier) Classifier {
+	if len(rest) == 0 {
+		return first
+	}
+	return func(x *torch.Tensor) *torch.Tensor {
+		return x.Session().Compute(func() *torch.Tensor {
+			sum := first(x)
+			for _, f := range rest {
+				sum = sum.Add(f(x))
+			}
+			return sum.Div(1 + len(rest))
+		})
+	}
 }
 
 // Gradient returns the gradient of each image's loss by that image, and the

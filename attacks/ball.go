@@ -53,6 +53,11 @@ func (n Norm) Direction(gradient *torch.Tensor) *torch.Tensor {
 // perImage shapes a vector with one value an image to broadcast over images.
 func perImage(v *torch.Tensor) *torch.Tensor { return v.Reshape(-1, 1, 1, 1) }
 
+// choose takes each image from a where its condition holds, and from b elsewhere.
+func choose(condition, a, b *torch.Tensor) *torch.Tensor {
+	return torch.Where(perImage(condition), a, b)
+}
+
 // divide divides each image by its own size, and leaves one of size zero as it is.
 func divide(images, sizes *torch.Tensor) *torch.Tensor {
 	return images.Div(perImage(torch.Where(sizes.Gt(0), sizes, 1)))
@@ -83,12 +88,20 @@ func (b Ball) Project(x, clean *torch.Tensor) *torch.Tensor {
 
 // Sample draws a point uniformly from the ball around each image, and clips it to [0,1].
 func (b Ball) Sample(clean *torch.Tensor) *torch.Tensor {
-	s := clean.Session()
-	return s.Compute(func() *torch.Tensor {
-		if b.Norm == Linf {
-			return clean.AddScaled(s.Rand(clean.Shape()...).Mul(2).Sub(1), b.Eps).Clamp(0, 1)
-		}
-		radius := s.Rand(clean.Len()).Pow(float64(clean.Len()) / float64(clean.Numel())) // U^(1/n)
-		return clean.AddScaled(L2.Direction(s.Randn(clean.Shape()...)).Mul(perImage(radius)), b.Eps).Clamp(0, 1)
-	})
+	return clean.Session().Compute(func() *torch.Tensor { return clean.AddScaled(b.Norm.noise(clean), b.Eps).Clamp(0, 1) })
+}
+
+// noise draws a point uniformly from the unit ball for each image.
+func (n Norm) noise(like *torch.Tensor) *torch.Tensor {
+	s := like.Session()
+	if n == Linf {
+		return s.Rand(like.Shape()...).Mul(2).Sub(1)
+	}
+	radius := s.Rand(like.Len()).Pow(float64(like.Len()) / float64(like.Numel())) // U^(1/n)
+	return L2.Direction(s.Randn(like.Shape()...)).Mul(perImage(radius))
+}
+
+// reach moves each clean image by Eps along delta, and clips it to [0,1].
+func (b Ball) reach(clean, delta *torch.Tensor) *torch.Tensor {
+	return clean.AddScaled(divide(delta, b.Norm.Of(delta)), b.Eps).Clamp(0, 1)
 }

@@ -3,27 +3,46 @@ package attacks
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/number"
 )
 
 // None is the name of no attack.
 const None = "none"
 
-// Settings names a built-in attack and adjusts it. The zero value is no attack.
-// A setting that the attack has no use for is refused.
+// Settings names a built-in attack and adjusts it. The zero value is no attack,
+// and a zero field takes the default in its comment. A setting that the attack
+// has no use for is refused.
 type Settings struct {
-	Name        string `json:"name" read:"short"`
-	Norm        Norm   `json:"norm,omitempty"` // "" means L2
-	Eps         *Size  `json:"eps,omitempty"`
-	Steps       int    `json:"steps,omitempty" read:"positive"` // 0 means the attack's usual number
-	StepSize    *Size  `json:"step_size,omitempty"`             // nil means 1.5ε/Steps, and ε for FGM
-	RandomStart bool   `json:"random_start,omitempty"`
-}
+	Name     string `json:"name" read:"short"` // one of [Names], or transfer parts joined as in "mi+di+ti"
+	Norm     Norm   `json:"norm,omitempty"`    // L2
+	Eps      *Size  `json:"eps,omitempty"`
+	Steps    int    `json:"steps,omitempty" read:"positive"`    // the attack's usual number; square's queries; spatial's angles
+	Restarts int    `json:"restarts,omitempty" read:"positive"` // runs in all: 1
 
-// Names lists the built-in attacks.
-func Names() []string { return []string{None, "fgm", "pgd"} }
+	// Exhaustive asks for the least margin over every iterate, with no early
+	// exit. Any attack takes it, and it resolves to false where that is so anyway.
+	Exhaustive bool `json:"exhaustive,omitempty"`
+
+	// Of fgm, pgd and the transfer parts.
+	StepSize    *Size  `json:"step_size,omitempty"` // 1.5ε/Steps, and ε for fgm
+	RandomStart bool   `json:"random_start,omitempty"`
+	Loss        string `json:"loss,omitempty"`   // "ce", which resolves to ""; or "margin", or "kl" from the clean prediction
+	Target      string `json:"target,omitempty"` // any wrong class; or a class's number, "random" or "least-likely"
+
+	Momentum  float64 `json:"momentum,omitempty" read:"positive"`  // mi, ni, vmi: 1
+	Neighbors int     `json:"neighbors,omitempty" read:"positive"` // vmi: 20
+	Diversity float64 `json:"diversity,omitempty" read:"positive"` // di: resizes with probability 0.5
+	Kernel    int     `json:"kernel,omitempty" read:"positive"`    // ti: a side of 5
+	Scales    int     `json:"scales,omitempty" read:"positive"`    // si: 5
+
+	Degrees *float64 `json:"degrees,omitempty" read:"natural"` // spatial: up to 30 each way
+	Shift   *float64 `json:"shift,omitempty" read:"natural"`   // spatial: up to 3 pixels each way
+	Lambda  float64  `json:"lambda,omitempty" read:"positive"` // lambda: λ, which has no default
+}
 
 // IsNone reports whether the settings ask for no attack.
 func (c Settings) IsNone() bool { return c.Name == "" || names.Fold(c.Name) == None }
@@ -34,55 +53,31 @@ func (c Settings) Validate() error {
 	return err
 }
 
-// Resolve checks the settings, and returns them with canonical names and the
-// defaults filled in, so that equal attacks have equal settings.
-func (c Settings) Resolve() (Settings, error) {
-	name, err := names.Find("attack", cmp.Or(c.Name, None), Names())
-	if err != nil {
-		return c, err
-	}
-	if c.Name = name; name == None {
-		if c != (Settings{Name: None}) {
-			return c, fault.Newf("a norm, eps or steps are set, but no attack is named")
-		}
-		return c, nil
-	}
-	if err := c.Norm.UnmarshalText([]byte(cmp.Or(c.Norm, L2))); err != nil {
-		return c, err
-	}
-	c.Steps = cmp.Or(c.Steps, map[string]int{"fgm": 1, "pgd": 15}[name])
-	switch {
-	case c.Eps == nil:
-		return c, fault.Newf("the attack %s needs eps, such as 0.5, 8/255 or 5%%", name)
-	case c.Steps < 1, name == "fgm" && c.Steps != 1:
-		return c, fault.Newf("%s cannot take %d steps; fgm takes one, and pgd one or more", name, c.Steps)
-	}
-	return c, cmp.Or(c.checkSize("eps", c.Eps), c.checkSize("step size", c.StepSize))
-}
-
-func (c Settings) checkSize(what string, size *Size) error {
-	switch {
-	case size == nil:
-		return nil
-	case c.Norm == Linf && size.Percent:
-		return fault.Newf("%s %v is a share of the images' L2 norm; with linf, give it in pixel units, such as 8/255", what, size)
-	case c.Norm == Linf && size.Value > 1:
-		return fault.Newf("%s %v is more than the whole pixel range, 0 to 1; did you mean %[2]v/255?", what, size)
-	}
-	return fault.In(what, size.check())
-}
-
 // Build returns the attack, or nil for no attack.
 func (c Settings) Build(units Units) (Attack, error) {
 	c, err := c.Resolve()
-	if err != nil || c.IsNone() {
+	switch {
+	case err != nil || c.IsNone():
 		return nil, err
+	case c.Name == "spatial":
+		return spatial{degrees: *c.Degrees, shift: *c.Shift, angles: c.Steps}, nil
+	case c.Name == "lambda":
+		if len(units.Std) == 0 {
+			units.Std = []float64{1}
+		}
+		return lambdaOptimal{lambda: c.Lambda, steps: c.Steps, std: units.Std}, nil
 	}
 	eps, err := c.Eps.Pixels(units)
 	if err != nil {
 		return nil, fault.In("eps", err)
 	}
-	attack := pgd{Ball: Ball{c.Norm, eps}, steps: c.Steps, stepSize: 1.5 * eps / float64(c.Steps), randomStart: c.RandomStart}
+	if !c.Takes("step_size") {
+		return newAuto(Ball{c.Norm, eps}, c), nil
+	}
+	if class, err := strconv.Atoi(c.Target); err == nil && units.Classes > 0 && class >= units.Classes {
+		return nil, fault.Newf("the target %d is not one of the model's classes, 0 to %d", class, units.Classes-1)
+	}
+	attack := pgd{Ball: Ball{c.Norm, eps}, settings: c, stepSize: 1.5 * eps / float64(c.Steps)}
 	if c.StepSize != nil {
 		attack.stepSize, err = c.StepSize.Pixels(units)
 	} else if c.Name == "fgm" {
@@ -93,8 +88,15 @@ func (c Settings) Build(units Units) (Attack, error) {
 
 // String describes resolved settings in a few words, such as "pgd linf 8/255".
 func (c Settings) String() string {
-	if c.IsNone() {
-		return None
+	switch {
+	case c.Lambda > 0:
+		return c.Name + " " + number.Format(c.Lambda)
+	case c.Degrees != nil && c.Shift != nil:
+		return fmt.Sprintf("%s %s° %spx", c.Name, number.Format(*c.Degrees), number.Format(*c.Shift))
+	case c.Eps == nil:
+		return cmp.Or(c.Name, None)
+	case c.Target != "":
+		return fmt.Sprintf("%s %s %v target %s", c.Name, c.Norm, c.Eps, c.Target)
 	}
 	return fmt.Sprintf("%s %s %v", c.Name, c.Norm, c.Eps)
 }

@@ -20,6 +20,7 @@ type Size struct {
 type Units struct {
 	MeanNorm float64   // E‖x − μ‖₂ over the whole training split; 0 if there is none
 	Std      []float64 // the deviations that the model normalises by, if any
+	Classes  int       // how many the model tells apart; 0 if that is not known
 }
 
 // Pixels returns the size in pixel units.

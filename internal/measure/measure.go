@@ -35,8 +35,18 @@ type Outcome struct {
 	Margins       []float64 `json:"margins"`
 	LeastMargins  []float64 `json:"-"` // over all that the attack saw, its result included
 	ZeroGradients int       `json:"zero_gradients,omitempty"`
+	Targets       []int     `json:"targets,omitempty"`       // of a targeted attack
+	Residuals     []float64 `json:"residuals,omitempty"`     // of the attack lambda
+	Stages        []Stage   `json:"stages,omitempty"`        // of the attack auto
+	Probabilities int       `json:"probabilities,omitempty"` // how many images' logits looked like a softmax's output
 
 	Examples *data.Images `json:"-"` // if the pass keeps them
+}
+
+// A Stage is one member of an attack, and how many images fell to it.
+type Stage struct {
+	Name    string `json:"name"`
+	Removed int    `json:"removed"`
 }
 
 // Run makes the pass. Random attacks draw from the session as it is seeded.
@@ -73,7 +83,7 @@ func (out *Outcome) add(f attacks.Classifier, attack attacks.Attack, x, y *torch
 		result = attack.Perturb(f, x, y)
 	}
 	logits := f(result.Images)
-	if logits.IsFinite().Not().Sum().Item() > 0 {
+	if count(logits.IsFinite().Not()) > 0 {
 		return fault.Newf("the model gives logits that are not finite; its weights or its gradients hold NaN or overflow")
 	}
 	if attack != nil {
@@ -86,9 +96,8 @@ func (out *Outcome) add(f attacks.Classifier, attack attacks.Attack, x, y *torch
 	if result.LeastMargin != nil {
 		least = margins.Minimum(result.LeastMargin)
 	}
-	if result.ZeroGradient != nil {
-		out.ZeroGradients += int(result.ZeroGradient.Sum().Item())
-	}
+	out.addNotes(result, logits.ArgMax(1).Ne(y))
+	out.Probabilities += count(logits.Min(1).Ge(0).And(logits.Sum(1).Sub(1).Abs().Lt(1e-4)))
 	out.Predictions = append(out.Predictions, torch.Values[int](logits.ArgMax(1))...)
 	out.Margins = append(out.Margins, torch.Values[float64](margins)...)
 	out.LeastMargins = append(out.LeastMargins, torch.Values[float64](least)...)
@@ -97,6 +106,27 @@ func (out *Outcome) add(f attacks.Classifier, attack attacks.Attack, x, y *torch
 	}
 	return nil
 }
+
+// addNotes keeps what an attack says of its own work.
+func (out *Outcome) addNotes(result attacks.Result, wrong *torch.Tensor) {
+	if result.ZeroGradient != nil {
+		out.ZeroGradients += count(result.ZeroGradient)
+	}
+	if result.Targets != nil {
+		out.Targets = append(out.Targets, torch.Values[int](result.Targets)...)
+	}
+	if result.Residual != nil {
+		out.Residuals = append(out.Residuals, torch.Values[float64](result.Residual)...)
+	}
+	for i, stage := range result.Stages {
+		if i == len(out.Stages) {
+			out.Stages = append(out.Stages, Stage{Name: stage.Name})
+		}
+		out.Stages[i].Removed += count(stage.Removed.And(wrong))
+	}
+}
+
+func count(condition *torch.Tensor) int { return int(condition.Sum().Item()) }
 
 // checkBudget keeps a faulty attack from passing as a strong one.
 func checkBudget(attack attacks.Attack, clean, attacked *torch.Tensor) error {
@@ -129,6 +159,20 @@ func (out *Outcome) Correct() (n int) {
 
 // Accuracy is the share of images that were classified correctly.
 func (out *Outcome) Accuracy() float64 { return float64(out.Correct()) / float64(len(out.Labels)) }
+
+// Hits counts the images that a targeted attack brought to their target, of
+// those whose label is not the target already.
+func (out *Outcome) Hits() (hits, of int) {
+	for i, target := range out.Targets {
+		if target != out.Labels[i] {
+			of++
+			if out.Predictions[i] == target {
+				hits++
+			}
+		}
+	}
+	return hits, of
+}
 
 // Constant reports whether images of several classes all got the same prediction.
 func (out *Outcome) Constant() bool {

@@ -1,0 +1,68 @@
+package attacks
+
+import (
+	"math"
+
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/torch"
+)
+
+// build returns an attack with no units.
+func build(t testkit.T, c Settings) Attack {
+	t.Helper()
+	attack, err := c.Build(Units{})
+	testkit.OK(t, err)
+	return attack
+}
+
+func within(name string, norm Norm, eps float64) Settings {
+	return Settings{Name: name, Norm: norm, Eps: &Size{Value: eps}}
+}
+
+// brief cuts an attack's steps, for tests that do not ask for its strength.
+func brief(t testkit.T, c Settings) Attack {
+	t.Helper()
+	if c.Name != "fgm" && c.Takes("steps") {
+		c.Steps = 4
+	}
+	if c.Takes("neighbors") {
+		c.Neighbors = 2
+	}
+	attack := build(t, c)
+	if a, ok := attack.(auto); ok {
+		a.members = append([]member{}, a.members...)
+		for i := range a.members {
+			a.members[i].steps = 4
+		}
+		return a
+	}
+	return attack
+}
+
+// smoothNetwork returns a random classifier with one tanh layer.
+func smoothNetwork(s *torch.Session, inputs, classes int) Classifier {
+	const hidden = 12
+	first, second := s.Randn(hidden, inputs).Mul(2/math.Sqrt(float64(inputs))), s.Randn(classes, hidden)
+	return func(x *torch.Tensor) *torch.Tensor {
+		return x.Flatten(1).Sub(0.5).Linear(first, nil).Tanh().Linear(second, nil)
+	}
+}
+
+// problem returns a smooth network, images away from 0 and 1, and its labels for them.
+func problem(s *torch.Session, n, classes int) (f Classifier, x, y *torch.Tensor) {
+	f, x = smoothNetwork(s, 3*6*6, classes), s.Rand(n, 3, 6, 6).Mul(0.5).Add(0.25)
+	return f, x, f(x).ArgMax(1)
+}
+
+func times(f Classifier, factor float64) Classifier {
+	return func(x *torch.Tensor) *torch.Tensor { return f(x).Mul(factor) }
+}
+
+func count(condition *torch.Tensor) int { return int(condition.Sum().Item()) }
+
+func standing(f Classifier, x, y *torch.Tensor) int { return count(f(x).ArgMax(1).Eq(y)) }
+
+func same(t testkit.T, what string, got, want *torch.Tensor, tolerance float64) {
+	t.Helper()
+	testkit.AllNear(t, what, got, torch.Values[float64](want), tolerance)
+}

@@ -1,0 +1,30 @@
+package attacks
+
+import "github.com/advgap/advgap/torch"
+
+// lambdaOptimal is Wang and Farnia's Definition 2: the δ that maximises
+// ℓ(x+δ) − λ‖δ‖²/2, in the units that the model normalises to. It iterates
+// δ ← (δ + ∇ℓ(x+δ)/λ)/2 towards the fixed point, and then clips to [0,1].
+type lambdaOptimal struct {
+	lambda float64
+	steps  int
+	std    []float64 // of each channel, or of all
+}
+
+func (a lambdaOptimal) Perturb(f Classifier, clean, y *torch.Tensor) Result {
+	r := newSearch(f, clean, y)
+	std := torch.New(r.session, a.std, 1, len(a.std), 1, 1).To(torch.Float32)
+	x, delta, residual := clean.Ref(), clean.ZerosLike(), r.session.Slot()
+	l := func(z *torch.Tensor) *torch.Tensor { return crossEntropy(z, y) }
+	// The gradient after the last step only measures the residual.
+	r.climb(x, a.steps+1, gradientOf(l), func(step int, gradient, _ *torch.Tensor) *torch.Tensor {
+		wanted := gradient.Mul(std).Div(a.lambda)
+		if step == a.steps {
+			residual.Set(L2.Of(divide(wanted.Sub(delta), L2.Of(wanted).Maximum(L2.Of(delta)))))
+			return x.Clamp(0, 1)
+		}
+		delta.Set(delta.Add(wanted).Div(2))
+		return clean.Add(delta.Mul(std))
+	})
+	return Result{Images: x, ZeroGradient: r.guided.Not(), Residual: residual}
+}

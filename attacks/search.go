@@ -1,0 +1,128 @@
+package attacks
+
+import (
+	"math"
+
+	"github.com/advgap/advgap/torch"
+)
+
+// A search is an attack under way. Its tensors have a row for each image in play.
+type search struct {
+	session  *torch.Session
+	f        Classifier
+	clean, y *torch.Tensor
+
+	worst, least *torch.Tensor // the point of least margin so far, and that margin
+	fallen       *torch.Tensor // whether that point is misclassified
+	guided       *torch.Tensor // whether any gradient was not zero
+
+	// A run is a search of some rows of a whole one. See [search.run].
+	whole     *search
+	rows      *torch.Tensor
+	earlyExit bool            // whether a fallen image leaves play
+	carried   []*torch.Tensor // all that loses a row then
+}
+
+func newSearch(f Classifier, clean, y *torch.Tensor) *search {
+	s, n := clean.Session(), y.Len()
+	return &search{
+		session: s, f: f, clean: clean, y: y,
+		worst: clean.Ref(), least: s.Full(torch.Float32, math.Inf(1), n),
+		fallen: s.Full(torch.Bool, 0, n), guided: s.Full(torch.Bool, 0, n),
+	}
+}
+
+// A probe returns a gradient for images x, and their logits. The logits are nil
+// if the classifier was shown something other than x.
+type probe = func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor)
+
+// gradientOf returns the probe that differentiates a loss.
+func gradientOf(l loss) probe {
+	return func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) { return Gradient(f, x, l) }
+}
+
+// climb is the loop of every gradient attack. They differ in the probe, and in
+// the rule that gives the next value of x.
+func (r *search) climb(x *torch.Tensor, steps int, p probe, next func(step int, gradient, logits *torch.Tensor) *torch.Tensor) {
+	for step := range r.steps(steps) {
+		gradient, logits := p(r.f, x)
+		r.guided.Set(r.guided.Or(Linf.Of(gradient).Gt(0)))
+		x.Set(next(step, gradient, logits))
+	}
+}
+
+// steps yields up to n steps, each in a scope of its own, while images are in play.
+func (r *search) steps(n int) func(yield func(int) bool) {
+	return func(yield func(int) bool) {
+		for step, more := 0, true; step < n && more; step++ {
+			r.session.Do(func() { more = r.retire() && yield(step) })
+		}
+	}
+}
+
+// see records points that the attack may return, and returns their margins.
+func (r *search) see(x, logits *torch.Tensor) *torch.Tensor {
+	margin := Margin(logits, r.y)
+	r.record(x, margin, logits.ArgMax(1).Ne(r.y))
+	return margin
+}
+
+// finish looks at a run's last points, unless every image has fallen.
+func (r *search) finish(x *torch.Tensor) {
+	if x = r.carry(x); r.retire() {
+		r.see(x, r.f(x))
+	}
+}
+
+func (r *search) record(x, margin, wrong *torch.Tensor) {
+	lower := margin.Lt(r.least).Or(wrong.And(r.fallen.Not())) // at a tie, a margin of 0 may go either way
+	r.worst.Set(choose(lower, x, r.worst))
+	r.least.Set(torch.Where(lower, margin, r.least))
+	r.fallen.Set(r.fallen.Or(wrong))
+}
+
+// run calls attack with a search of its own, and keeps what that finds. With
+// earlyExit it holds only the images that stand, and loses each as it falls.
+func (r *search) run(earlyExit bool, attack func(run *search)) {
+	r.session.Do(func() {
+		run := &search{session: r.session, f: r.f, whole: r, earlyExit: earlyExit}
+		run.rows, run.clean, run.y = run.carry(r.session.Arange(r.y.Len())), run.carry(r.clean), run.carry(r.y)
+		run.worst, run.least, run.fallen, run.guided = run.carry(r.worst), run.carry(r.least), run.carry(r.fallen), run.carry(r.guided)
+		if run.retire() {
+			attack(run)
+			run.report()
+		}
+	})
+}
+
+// carry returns a variable that starts as t, and keeps a row for each image in play.
+func (r *search) carry(t *torch.Tensor) *torch.Tensor {
+	t = t.Ref()
+	r.carried = append(r.carried, t)
+	return t
+}
+
+// retire takes fallen images out of play, and reports whether any image stands.
+// Without early exit it reads nothing back from the device.
+func (r *search) retire() bool {
+	if !r.earlyExit {
+		return true
+	}
+	standing := r.session.Call("nonzero", r.fallen.Not())[0].Flatten(0)
+	if n := standing.Len(); n > 0 && n < r.y.Len() {
+		r.report()
+		for _, t := range r.carried {
+			t.Set(t.IndexSelect(0, standing))
+		}
+	}
+	return standing.Len() > 0
+}
+
+// report writes a run's findings into the whole search.
+func (r *search) report() {
+	write := func(whole, part *torch.Tensor) { whole.Set(r.session.Call("index_copy", whole, 0, r.rows, part)[0]) }
+	write(r.whole.worst, r.worst)
+	write(r.whole.least, r.least)
+	write(r.whole.fallen, r.fallen)
+	write(r.whole.guided, r.guided)
+}

@@ -1,0 +1,58 @@
+package attacks
+
+import (
+	"math"
+
+	"github.com/advgap/advgap/torch"
+)
+
+// spatial returns the image of least margin among the clean one and a grid of
+// its rotations and shifts, filled with black (Engstrom et al. 2019). It shows
+// the classifier every image that it may return.
+type spatial struct {
+	degrees, shift float64 // the most, each way
+	angles         int
+}
+
+// shifts is how many the grid has along each axis.
+const shifts = 5
+
+func (a spatial) Perturb(f Classifier, clean, y *torch.Tensor) Result {
+	r := newSearch(f, clean, y)
+	r.see(clean, f(clean))
+	offsets := spread(a.shift, shifts)
+	for _, degrees := range spread(a.degrees, a.angles) {
+		for i := range r.steps(len(offsets) * len(offsets)) {
+			x := move(clean, degrees, offsets[i/len(offsets)], offsets[i%len(offsets)])
+			r.see(x, f(x))
+		}
+	}
+	return Result{Images: r.worst, LeastMargin: r.least}
+}
+
+// spread returns n evenly spaced values from −limit to limit, or 0 alone if there is no room.
+func spread(limit float64, n int) []float64 {
+	if limit == 0 || n == 1 {
+		return []float64{0}
+	}
+	values := make([]float64, n)
+	for i := range values {
+		values[i] = limit * (2*float64(i)/float64(n-1) - 1)
+	}
+	return values
+}
+
+// move turns images anticlockwise about their centre, and then shifts them by some pixels.
+func move(x *torch.Tensor, degrees, right, down float64) *torch.Tensor {
+	const bilinear, fillZeros = 0, 0
+	s, shape := x.Session(), x.Shape()
+	sin, cos := math.Sincos(degrees * math.Pi / 180)
+	h, w := float64(shape[2])/2, float64(shape[3])/2
+	// Where each pixel comes from, on axes that run from −1 to 1 across the image.
+	source := torch.New(s, []float64{
+		cos, -sin * h / w, (sin*down - cos*right) / w,
+		sin * w / h, cos, (-sin*right - cos*down) / h,
+	}, 1, 2, 3).To(torch.Float32)
+	grid := s.Call("affine_grid_generator", source, []int{1, 1, shape[2], shape[3]}, false)[0]
+	return s.Call("grid_sampler", x, grid.Expand(x.Len(), shape[2], shape[3], 2), bilinear, fillZeros, false)[0].Clamp(0, 1)
+}

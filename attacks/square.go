@@ -1,0 +1,132 @@
+package attacks
+
+import (
+	"math"
+
+	"github.com/advgap/advgap/torch"
+)
+
+// square is the Square attack (Andriushchenko et al. 2020): a random search that
+// changes one window at a time, and keeps what lowers the margin. It takes no gradient.
+func square(r *search, t try) {
+	start, change := stripes, repaint
+	if t.Norm == L2 {
+		start, change = tiles, shiftMass
+	}
+	x := r.carry(t.reach(r.clean, start(r.clean)))
+	margin := r.carry(r.see(x, r.f(x)))
+	for query := range r.steps(t.steps - 1) {
+		candidate := change(t.Ball, x, r.clean, windowArea(query))
+		seen := r.see(candidate, r.f(candidate))
+		x.Set(choose(seen.Lt(margin), candidate, x))
+		margin.Set(margin.Minimum(seen))
+	}
+}
+
+// windowArea is the share of the image that a query changes.
+func windowArea(query int) float64 {
+	area := 0.8
+	for _, after := range []int{10, 50, 200, 500, 1000, 2000, 4000, 6000, 8000} {
+		if query > after {
+			area /= 2
+		}
+	}
+	return area
+}
+
+// A window is a square of pixels, the same in each image and channel.
+type window struct{ top, left, side int }
+
+// windowSide returns the side of a square with the given share of x's area.
+func windowSide(x *torch.Tensor, area float64) int {
+	return max(int(math.Round(math.Sqrt(area*float64(x.Shape()[2]*x.Shape()[3])))), 1)
+}
+
+// randomWindow places a window in x, and shrinks it if it does not fit.
+func randomWindow(x *torch.Tensor, side int) window {
+	height, width := x.Shape()[2], x.Shape()[3]
+	side = min(side, height, width)
+	across := width - side + 1
+	place := int(x.Session().RandInt((height-side+1)*across, 1).Item())
+	return window{place / across, place % across, side}
+}
+
+// of returns a view of the window in x.
+func (w window) of(x *torch.Tensor) *torch.Tensor {
+	return x.Slice(2, w.top, w.top+w.side).Slice(3, w.left, w.left+w.side)
+}
+
+// signs draws ±1 for each channel of each image, in the given number of columns.
+func signs(x *torch.Tensor, columns int) *torch.Tensor {
+	return x.Session().RandInt(2, x.Len(), x.Shape()[1], 1, columns).Mul(2.0).Sub(1)
+}
+
+// stripes is the first perturbation in L∞: a random sign for each column.
+func stripes(clean *torch.Tensor) *torch.Tensor { return signs(clean, clean.Shape()[3]) }
+
+// repaint is the move in L∞: each channel of a window goes to +ε or −ε.
+func repaint(b Ball, x, clean *torch.Tensor, area float64) *torch.Tensor {
+	w, next := randomWindow(x, windowSide(x, area)), x.Clone()
+	w.of(next).CopyFrom(w.of(clean).AddScaled(signs(x, 1), b.Eps).Clamp(0, 1))
+	return next
+}
+
+// tiles is the first perturbation in L2: a five by five grid of dipoles.
+func tiles(clean *torch.Tensor) *torch.Tensor {
+	height, width := clean.Shape()[2], clean.Shape()[3]
+	side, delta := max(min(height, width)/5, 1), clean.ZerosLike()
+	for top := height % side / 2; top+side <= height; top += side {
+		for left := width % side / 2; left+side <= width; left += side {
+			window{top, left, side}.of(delta).CopyFrom(dipole(clean, side))
+		}
+	}
+	return delta
+}
+
+// shiftMass is the move in L2. In each channel it empties one window, and spends
+// what that frees, and what clipping left unused, on a dipole in another.
+func shiftMass(b Ball, x, clean *torch.Tensor, area float64) *torch.Tensor {
+	side := max(windowSide(x, area), 3) | 1
+	to, from, delta := randomWindow(x, side), randomWindow(x, side), x.Sub(clean)
+	mass := func(v *torch.Tensor) *torch.Tensor { return v.Square().Sum(2, 3).Reshape(v.Len(), -1, 1, 1) }
+	unit := func(v *torch.Tensor) *torch.Tensor { return v.Div(mass(v).Sqrt().Maximum(1e-12)) }
+
+	pattern := unit(dipole(x, to.side).Add(unit(to.of(delta))))
+	unused := perImage(L2.Of(delta).Square().Neg().Add(b.Eps * b.Eps).ReLU())
+	budget := unused.Div(x.Shape()[1])
+	for _, w := range []window{to, from} {
+		budget = budget.Add(mass(w.of(delta)))
+		x.Session().Call("zero_", w.of(delta))
+	}
+	to.of(delta).CopyFrom(pattern.Mul(budget.Sqrt()))
+	return b.reach(clean, delta)
+}
+
+// dipole returns a side×side pattern of unit norm for each channel of each image:
+// a peak beside a trough, with a random sign, lying one way or the other.
+func dipole(x *torch.Tensor, side int) *torch.Tensor {
+	s := x.Session()
+	pattern := peak(s, side-side/2, side).Neg()
+	if side > 1 {
+		pattern = torch.Cat(0, peak(s, side/2, side), pattern).Div(math.Sqrt2)
+	}
+	return torch.Where(s.Rand(1).Lt(0.5), pattern, pattern.Permute(1, 0)).Mul(signs(x, 1))
+}
+
+// peak returns a rectangle of unit norm whose ring at distance d from the centre
+// has the height Σ 1/(k+1)² over the rings k ≥ d.
+func peak(s *torch.Session, rows, columns int) *torch.Tensor {
+	rings := max(rows, columns)/2 + 1
+	heights := make([]float32, rings+1)
+	for k := rings - 1; k >= 0; k-- {
+		heights[k] = heights[k+1] + 1/float32((k+1)*(k+1))
+	}
+	values := make([]float32, 0, rows*columns)
+	for i := range rows {
+		for j := range columns {
+			values = append(values, heights[max(i-rows/2, rows/2-i, j-columns/2, columns/2-j)])
+		}
+	}
+	rectangle := torch.New(s, values, rows, columns)
+	return rectangle.Div(rectangle.Norm(2))
+}

@@ -1,0 +1,37 @@
+package measure
+
+import "fmt"
+
+// settled is the relative residual up to which the attack lambda has found its fixed point.
+const settled = 0.01
+
+// Warnings gives the reasons to doubt an outcome under attack, one sentence each.
+func (out *Outcome) Warnings() (warnings []string) {
+	n := len(out.Labels)
+	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	if out.Probabilities == n && n > 0 {
+		warn("the model's outputs look like probabilities, not logits, which weakens gradient attacks; remove its last softmax")
+	}
+	if out.ZeroGradients > 0 {
+		warn("%d of %d images had a zero gradient at every step, so they may be less robust than they seem; "+
+			"the attack auto also searches without gradients", out.ZeroGradients, n)
+	}
+	for _, stage := range out.Stages {
+		// One image, or one in 500, can slip past the gradients by chance.
+		if stage.Name == "square" && stage.Removed > max(1, n/500) {
+			warn("square, which takes no gradient, broke %d images that every gradient attack left standing; "+
+				"the model may mask its gradients, and be less robust than measured", stage.Removed)
+		}
+	}
+	unsettled := 0
+	for _, residual := range out.Residuals {
+		if residual > settled {
+			unsettled++
+		}
+	}
+	if unsettled > 0 {
+		warn("on %d of %d images the attack lambda ended over %g%% from its fixed point; "+
+			"raise lambda or the steps (a ReLU network may have no fixed point)", unsettled, n, 100*settled)
+	}
+	return warnings
+}
