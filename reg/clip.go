@@ -17,7 +17,7 @@ type Clipper struct {
 // lasts until the current scope ends.
 func NewClipper(op Operator, weight *torch.Tensor, beta float64) *Clipper {
 	const warmUp = 30
-	c := &Clipper{op: op, beta: beta, Vector: startVector(weight.Session(), op)}
+	c := &Clipper{op: op, beta: beta, Vector: startVector(op, weight)}
 	for range warmUp {
 		weight.Session().Do(func() { c.Step(weight) })
 	}

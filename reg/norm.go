@@ -49,7 +49,7 @@ func Norm(op Operator, weight *torch.Tensor) (sigma float64) {
 			return
 		}
 		w := weight.Detach().Div(scale)
-		v := startVector(s, op).To(w.DType())
+		v := startVector(op, w)
 		previous := v.ZerosLike()
 		var diagonal, offDiagonal []float64 // of AᵀA in the basis of the iterates
 		top, beta := 0.0, 0.0
@@ -81,9 +81,9 @@ func topEigenvalue(diagonal, offDiagonal []float64) float64 {
 	return slices.Max(values)
 }
 
-// startVector is a fixed unit input in general position, as a batch of one.
-func startVector(s *torch.Session, op Operator) *torch.Tensor {
-	n := 1
+// startVector is a fixed unit input in general position, as a batch of one in the weight's type.
+func startVector(op Operator, weight *torch.Tensor) *torch.Tensor {
+	s, n := weight.Session(), 1
 	for _, length := range op.Domain() {
 		n *= length
 	}
@@ -93,7 +93,7 @@ func startVector(s *torch.Session, op Operator) *torch.Tensor {
 		values[i] = float32(random.NormFloat64())
 	}
 	return s.Compute(func() *torch.Tensor {
-		v := torch.New(s, values, append([]int{1}, op.Domain()...)...)
+		v := torch.New(s, values, append([]int{1}, op.Domain()...)...).To(weight.DType())
 		return v.Div(v.Norm(2))
 	})
 }

@@ -1,0 +1,115 @@
+package bounds
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+)
+
+// The bracket's size. Bisection attacks each image at three of seven budgets.
+const (
+	bracketImages = 500
+	bracketSteps  = 10
+)
+
+var bracketMultiples = []float64{1. / 16, 1. / 8, 1. / 4, 1. / 2, 1, 2, 4} // of the attack's ε
+
+// certifiedRadius is the budget in pixels below which an image keeps its label.
+// The difference of two logits moves by at most √2·L times the L2 length of the
+// normalised perturbation.
+func (r *run) certifiedRadius(margin, lnL float64, norm attacks.Norm) float64 {
+	if margin <= 0 {
+		return 0
+	}
+	return math.Exp(ln(margin) - lnL - ln(math.Sqrt2*inL2(norm, r.scale.budget(1), size(r.scale.shape))))
+}
+
+// bracket encloses the robust accuracy of the first test images. Without an
+// attack, ball.Eps is zero and the upper side is the clean accuracy.
+func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean, robust splits) (*Bracket, error) {
+	split, images, margins, attacked := "test", r.Test, clean.test, robust.test
+	if images == nil {
+		split, images, margins, attacked = "train", r.Train, clean.train, robust.train
+	}
+	images = images.First(bracketImages)
+	margins = margins[:images.Len()]
+
+	// Past the width of the whole pixel box, a larger budget changes nothing.
+	widest := 1.0
+	if ball.Norm == attacks.L2 {
+		widest = math.Sqrt(float64(images.Shape.Size()))
+	}
+	useless := func(eps float64) bool { return !(eps > 0 && eps <= widest) }
+	budgets := slices.DeleteFunc(each(bracketMultiples, func(k float64) float64 { return k * ball.Eps }), useless)
+
+	broken := make([]float64, len(margins)) // the least budget at which each image is known to fall
+	for i, margin := range margins {
+		switch {
+		case margin <= 0:
+		case attacked != nil && attacked[i] <= 0:
+			broken[i] = ball.Eps
+		default:
+			broken[i] = math.Inf(1)
+		}
+	}
+	everyImage := make([]int, len(margins))
+	for i := range everyImage {
+		everyImage[i] = i
+	}
+	if err := r.bisect(ctx, images, everyImage, ball.Norm, budgets, broken); err != nil {
+		return nil, err
+	}
+
+	radii := sorted(each(margins, func(margin float64) float64 { return r.certifiedRadius(margin, lnL, ball.Norm) }))
+	for p := 0; p <= 100; p += 10 {
+		budgets = append(budgets, radii.above(0).percentile(p))
+	}
+	budgets = append(budgets, radii.above(0).percentile(0)/2)
+	falls := sorted(broken)
+	b := &Bracket{Norm: ball.Norm, Split: split, N: len(margins), Accuracy: falls.shareAbove(0)}
+	b.Points = each(slices.Compact(sorted(slices.DeleteFunc(budgets, useless))), func(eps float64) Point {
+		return Point{Eps: eps, Certified: radii.shareAbove(eps), Attacked: falls.shareAbove(eps)}
+	})
+	return b, nil
+}
+
+// bisect lowers broken[i], for the images at the given positions, to the least
+// of the rising budgets at which PGD turns out to break that image.
+func (r *run) bisect(ctx context.Context, images *data.Images, positions []int, norm attacks.Norm, budgets, broken []float64) error {
+	if len(positions) == 0 || len(budgets) == 0 {
+		return nil
+	}
+	middle := len(budgets) / 2
+	eps := budgets[middle]
+	if standing := slices.DeleteFunc(slices.Clone(positions), func(i int) bool { return broken[i] <= eps }); len(standing) > 0 {
+		pgd, err := attacks.Settings{Name: "pgd", Norm: norm, Eps: &attacks.Size{Value: eps}, Steps: bracketSteps}.Build(r.Units)
+		if err != nil {
+			return err
+		}
+		outcome, err := r.pass(fmt.Sprintf("bracket at %.3g", eps), r.classifier, pgd).Run(ctx, r.session, images.Select(standing))
+		if err != nil {
+			return err
+		}
+		for j, i := range standing {
+			if outcome.LeastMargins[j] <= 0 {
+				broken[i] = eps
+			}
+		}
+	}
+	var fallen, standing []int
+	for _, i := range positions {
+		if broken[i] <= eps {
+			fallen = append(fallen, i)
+		} else {
+			standing = append(standing, i)
+		}
+	}
+	if err := r.bisect(ctx, images, fallen, norm, budgets[:middle], broken); err != nil {
+		return err
+	}
+	return r.bisect(ctx, images, standing, norm, budgets[middle+1:], broken)
+}

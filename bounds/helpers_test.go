@@ -1,0 +1,73 @@
+package bounds
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+)
+
+// build makes a model with random weights, except those that are given.
+func build(t testkit.T, s *torch.Session, input []int, given map[string][]float32, layers ...models.Layer) *models.Model {
+	t.Helper()
+	a := models.Architecture{Name: "test", Input: input, Layers: layers}
+	testkit.OK(t, a.Validate())
+	m := models.New(s, a, models.Normalization{})
+	for key, values := range given {
+		m.Weights[key] = torch.New(s, values, m.Weights[key].Shape()...)
+	}
+	return m
+}
+
+// labelled draws n images, each with the label that the model gives it.
+func labelled(s *torch.Session, m *models.Model, n int) *data.Images {
+	x := s.Rand(append([]int{n}, m.Architecture.Input...)...)
+	labels := m.Freeze(torch.Float32)(x).ArgMax(1)
+	return &data.Images{Shape: m.Architecture.InputShape(), Floats: torch.Values[float32](x), Labels: torch.Values[int](labels)}
+}
+
+func pgd(norm attacks.Norm, eps float64) attacks.Settings {
+	return attacks.Settings{Name: "pgd", Norm: norm, Eps: &attacks.Size{Value: eps}}
+}
+
+// mustRun runs the task, and checks that its report survives JSON, which has no NaN.
+func mustRun(t *testing.T, s *torch.Session, task Task) *Report {
+	t.Helper()
+	report, err := task.Run(t.Context(), s)
+	testkit.OK(t, err)
+	text, err := json.Marshal(report)
+	testkit.OK(t, err)
+	var read Report
+	testkit.OK(t, json.Unmarshal(text, &read))
+	if !reflect.DeepEqual(&read, report) {
+		t.Fatalf("JSON changed the report:\n%+v\n%+v", read, *report)
+	}
+	return report
+}
+
+// noted reports whether a note of the given kind has all the parts.
+func noted(r *Report, kind NoteKind, parts ...string) bool {
+	for _, note := range r.Notes {
+		matches := note.Kind == kind
+		for _, part := range parts {
+			matches = matches && strings.Contains(note.Text, part)
+		}
+		if matches {
+			return true
+		}
+	}
+	return false
+}
+
+func wantNote(t *testing.T, r *Report, kind NoteKind, parts ...string) {
+	t.Helper()
+	if !noted(r, kind, parts...) {
+		t.Errorf("no %s note has %q: %v", kind, parts, r.Notes)
+	}
+}

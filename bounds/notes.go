@@ -1,0 +1,207 @@
+package bounds
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/models"
+)
+
+func (r *run) note(kind NoteKind, format string, args ...any) {
+	r.report.Notes = append(r.report.Notes, Note{kind, fmt.Sprintf(format, args...)})
+}
+
+// explain adds the notes, the weightiest kind first.
+func (r *run) explain(net *network, targets []*network) {
+	r.noteVacuous()
+	r.noteAssumptions(net, targets)
+	r.noteEstimates()
+	r.noteUndefined(net, targets)
+}
+
+type namedBound struct {
+	name string
+	*Bound
+}
+
+func (r *run) bounds() []namedBound {
+	b := &r.report.Bounds
+	all := []namedBound{{"standard", &b.Standard}, {"robust", b.Robust}, {"FGM", b.FGM}}
+	return slices.DeleteFunc(all, func(b namedBound) bool { return b.Bound == nil })
+}
+
+// boundsWhere names the bounds that pass a test, or returns "".
+func (r *run) boundsWhere(test func(*Bound) bool) string {
+	var names []string
+	for _, b := range r.bounds() {
+		if test(b.Bound) {
+			names = append(names, b.name)
+		}
+	}
+	switch len(names) {
+	case 0:
+		return ""
+	case 1:
+		return "the " + names[0] + " bound"
+	}
+	return "the " + list(names) + " bounds"
+}
+
+// list joins words as a sentence does.
+func list(words []string) string {
+	const most = 6
+	if len(words) > most {
+		words = append(slices.Clone(words[:most-1]), fmt.Sprint(len(words)-most+1, " more"))
+	}
+	last := len(words) - 1
+	if last < 1 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:last], ", ") + " and " + words[last]
+}
+
+func (r *run) noteVacuous() {
+	if which := r.boundsWhere(func(b *Bound) bool { return b.Vacuous != nil && *b.Vacuous }); which != "" {
+		r.note(Vacuous, "An error rate is never above 1, and %s cannot promise less. Such values serve to compare models, and guarantee nothing.", which)
+	}
+	if v := r.report.Transfer.Vacuous; v != nil && *v {
+		r.note(Vacuous, "Wang and Farnia's bound is above 1, the largest value of its loss.")
+	}
+}
+
+// traits are the things in a network that a theorem may not allow.
+type traits struct{ biases, relu, tanh, elu, maxPool, stretches, lrn, concat bool }
+
+func traitsOf(net *network) (t traits) {
+	net.Architecture.Walk(func(layer models.Layer, in []int) {
+		switch l := layer.(type) {
+		case models.Activation:
+			t.relu, t.tanh, t.elu = t.relu || l == models.ReLU, t.tanh || l == models.Tanh, t.elu || l == models.ELU
+		case models.LRN:
+			t.lrn = true
+		case models.MaxPool, models.AvgPool:
+			_, isMax := l.(models.MaxPool)
+			t.maxPool, t.stretches = t.maxPool || isMax, t.stretches || lnLipschitz(l, in, nil) > ln(roundingMargin)
+		}
+	})
+	for _, m := range net.matrices {
+		bias := net.Weights[m.Name+".bias"]
+		if norm, ok := m.Layer.(models.BatchNorm); ok {
+			_, bias = norm.Affine(net.Weights)
+		}
+		t.biases = t.biases || bias != nil && bias.Abs().Max().Item() > 0
+	}
+	t.concat = hasConcat(net.Architecture.Layers)
+	return t
+}
+
+func hasConcat(seq models.Sequence) bool {
+	return slices.ContainsFunc(seq, func(layer models.Layer) bool {
+		_, concat := layer.(models.Concat)
+		sum, _ := layer.(models.Sum)
+		return concat || slices.ContainsFunc(sum, hasConcat)
+	})
+}
+
+// A finding is a phrase that applies or does not.
+type finding struct {
+	applies bool
+	phrase  string
+}
+
+func found(findings ...finding) string {
+	findings = slices.DeleteFunc(findings, func(f finding) bool { return !f.applies })
+	return list(each(findings, func(f finding) string { return f.phrase }))
+}
+
+func (r *run) noteAssumptions(net *network, targets []*network) {
+	t := traitsOf(net)
+	biases, lrn := finding{t.biases, "biases (a batch norm's shift is one)"}, finding{t.lrn, "local response normalisation"}
+	stretches, concat := finding{t.stretches, "overlapping pools, whose stretch the norms leave out"}, finding{t.concat, "concatenated branches, counted as one layer"}
+	if broken := found(biases, finding{t.elu, "ELU"}, finding{t.tanh, "tanh"}, lrn, stretches, concat); broken != "" {
+		r.note(Assumption, "Xiao, Sun and Luo assume ReLU layers without biases. This model has %s, so their bounds are not proven for it.", broken)
+	}
+	if net.residual {
+		r.note(Assumption, "The network is residual, so the bounds take Theorem 9's Φ, and have no explicit form. "+
+			"That theorem has a shortcut around each single layer, not around blocks.")
+	}
+	sums := finding{net.residual, "residual sums"}
+	if broken := found(finding{t.relu, "ReLU"}, finding{t.maxPool, "max pools"}, biases, lrn, sums, stretches, concat); broken != "" {
+		r.note(Assumption, "Wang and Farnia assume a chain of smooth layers without biases. This model has %s.", broken)
+	}
+	for i, target := range targets {
+		t, same := traitsOf(target), slices.Equal(target.Normalization.Std, net.Normalization.Std) && slices.Equal(target.Normalization.Mean, net.Normalization.Mean)
+		biases.applies, lrn.applies, sums.applies, stretches.applies, concat.applies = t.biases, t.lrn, target.residual, t.stretches, t.concat
+		if broken := found(biases, lrn, sums, stretches, concat, finding{!same, "another normalisation than the model"}); broken != "" {
+			r.note(Assumption, "Wang and Farnia's targets are chains of layers without biases. Target %d has %s.", i+1, broken)
+		}
+	}
+	r.note(Assumption, "Wang and Farnia also assume a bounded loss, which cross-entropy is not.")
+	if r.Convention == Kernel && models.Has[models.Conv](net.Architecture) {
+		r.note(Assumption, "A reshaped kernel's norm does not bound its convolution, so in the kernel convention no value here bounds the network, "+
+			"except the Lipschitz bound and the certificates, which always take the operators.")
+	}
+}
+
+func (r *run) noteEstimates() {
+	r.note(Estimate, "Φ and the order values take spectral norms approached from below, and the orders leave constants out. "+
+		"The explicit forms and the certificates take proven upper bounds.")
+	if r.Gamma == 0 && r.report.Gamma != nil {
+		r.note(Estimate, "γ was chosen from the training margins, as is usual, though the theorems fix it beforehand.")
+	}
+	if which := r.boundsWhere(func(b *Bound) bool { return b.GammaRule == Median && b.Gamma != nil }); which != "" {
+		r.note(Estimate, "For %s, the 5th percentile of the training margins is not positive, so γ is the median of the positive ones.", which)
+	}
+	if r.report.Robust != nil {
+		r.note(Estimate, "An attack finds only some bad points, so the robust margin loss is an estimate from below, and the robust accuracies from above.")
+	}
+	if fgm := r.report.Bounds.FGM; fgm != nil && fgm.Log10Kappa != nil {
+		r.note(Estimate, "Theorem 3's κ is the least gradient norm that was seen. The true least may be far smaller, and the bound far larger.")
+	}
+}
+
+func (r *run) noteUndefined(net *network, targets []*network) {
+	report := r.report
+	if zero := zeroTerms(net); zero != "" {
+		r.note(Undefined, "The weights of %s are all zero, so ‖W‖_F/‖W‖₂ is 0/0, and Φ and what rests on it are undefined.", zero)
+	}
+	for i, target := range targets {
+		if zero := zeroTerms(target); zero != "" {
+			r.note(Undefined, "In target %d the weights of %s are all zero, so R_V is undefined.", i+1, zero)
+		}
+	}
+	if which := r.boundsWhere(func(b *Bound) bool { return b.Gamma == nil }); which != "" {
+		r.note(Undefined, "No training image has a positive margin for %s, so there is no γ and no value. Check the data, or set gamma.", which)
+	}
+	if r.Train.Len() == 1 {
+		r.note(Undefined, "The explicit forms divide by m − 1, and there is one training image.")
+	}
+	if fgm := report.Bounds.FGM; fgm != nil && fgm.Log10Kappa == nil && fgm.Eps > 0 {
+		r.note(Undefined, "The loss has no gradient at some image, so κ = 0 and Theorem 3's bound is infinite.")
+	}
+	switch robust := report.Bounds.Robust; {
+	case robust == nil:
+		r.note(Undefined, "The robust bounds, and the attacked side of the bracket, need an attack.")
+	case robust.Theorem == 8:
+		r.note(Undefined, "The attack has no ε, so there is no bracket against ε.")
+	}
+	if report.Bracket == nil && (report.Bounds.Robust == nil || report.Bounds.Robust.Theorem != 8) {
+		r.note(Undefined, "A local response normalisation with k = 0 has no Lipschitz constant, so nothing is certified.")
+	}
+	if r.Test == nil {
+		r.note(Undefined, "The measured gaps need test images.")
+	}
+	if len(targets) == 0 {
+		r.note(Undefined, "R_V and Wang and Farnia's bound need a target model.")
+	}
+	if r.Initial == nil {
+		r.note(Undefined, "Two of Neyshabur's bounds need the weights from before training, which were not given.")
+	}
+}
+
+// zeroTerms names the layers whose weights are all zero, or returns "".
+func zeroTerms(net *network) string {
+	return found(each(net.terms(estimated), func(t term) finding { return finding{math.IsInf(t.lnSpectral, -1), t.name} })...)
+}
