@@ -127,6 +127,9 @@ func locate(ctx context.Context, source string) (*input, error) {
 		}
 		return nil, fault.Newf("%s holds %d data sets; %s: %s", source, len(found), advice, strings.Join(choices, ", "))
 	}
+	if info.IsDir() && found[0].path != filepath.Clean(source) {
+		progress.Printf(ctx, "reading the data set in %s", found[0].path)
+	}
 	return found[0], nil
 }
 

@@ -118,7 +118,7 @@ func wholePixels(values []int64) ([]uint8, error) {
 func unitPixels[T float32 | float64](values []T) ([]uint8, []float32, error) {
 	pixels, exact := make([]uint8, len(values)), true
 	for i, v := range values {
-		if !(v >= 0 && v <= 1) {
+		if v < 0 || v > 1 || math.IsNaN(float64(v)) {
 			return nil, nil, fmt.Errorf("the value %v is outside [0,1]; save uint8, or floats divided by 255 and not normalised", v)
 		}
 		pixels[i] = uint8(math.Round(float64(v) * 255))

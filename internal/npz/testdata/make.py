@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 x = np.arange(24).reshape(2, 3, 4)
-types = "u1 u2 u4 u8 i1 i2 i4 i8 f2 f4 f8 >i4 >f8".split()
+types = [f"{kind}{size}" for kind in "ui" for size in (1, 2, 4, 8)]
+types += ["f2", "f4", "f8", ">i4", ">f8"]
 arrays: dict[str, Any] = {t: x.astype(t) for t in types}
 arrays["fortran"] = np.asfortranarray(x.astype("f4"))
 arrays["text"] = np.array(["cat", "dog"])

@@ -32,7 +32,8 @@ def deep(colour_type: int, channels: int) -> bytes:
     )
 
 
-files = {f"{m}.png": saved(rgba.convert(m), "png") for m in "1 L LA RGB RGBA".split()}
+modes = "1", "L", "LA", "RGB", "RGBA"
+files = {f"{mode}.png": saved(rgba.convert(mode), "png") for mode in modes}
 files |= {
     "palette.png": saved(rgb.quantize(16), "png"),
     "palette-alpha.png": saved(rgba.quantize(16), "png"),
