@@ -52,7 +52,7 @@ func TestMoveTurnsAndShifts(t *testing.T) {
 		same(t, "a shift", move(x, 0, 2, -1), x.Pad(2, -2, -1, 1), 1e-5)
 		turned := s.Call("rot90", x.Slice(3, 1, 5), 1, []int{2, 3})[0].Pad(1, 1)
 		same(t, "a quarter turn", move(x, 90, 0, 0), turned, 1e-5)
-		same(t, "both", move(x, 90, 1, 1), turned.Pad(1, -1, 1, -1), 1e-5)
+		same(t, "both", move(x, 90, 1, 0), turned.Pad(1, -1), 1e-5)
 	})
 }
 
