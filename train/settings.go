@@ -23,6 +23,12 @@ type Settings struct {
 	Decay       float64  `json:"decay,omitempty" read:"positive"`      // step: the rate is multiplied by 0.1 at each milestone
 	Augment     bool     `json:"augment,omitempty"`                    // random crops and flips
 	StopLoss    float64  `json:"stop_loss,omitempty" read:"natural"`   // end once an epoch's mean loss is below this
+
+	// Of adversarial training.
+	Objective       string  `json:"objective,omitempty"`                     // "plain", which resolves to ""; or "mixture" or "trades"
+	TradesWeight    float64 `json:"trades_weight,omitempty" read:"positive"` // of the KL term: 6
+	PredictedLabels bool    `json:"predicted_labels,omitempty"`              // attack the model's predictions, not the true labels
+	EpsWarmup       int     `json:"eps_warmup,omitempty" read:"natural"`     // epochs over which ε rises from zero
 }
 
 // Resolve checks the settings, and returns them with the defaults filled in.
@@ -44,7 +50,8 @@ func (c Settings) Resolve() (_ Settings, err error) {
 			c.Milestones = []int{(c.Epochs + 1) / 2, (3*c.Epochs + 3) / 4}
 		}
 	}
-	return c, c.check()
+	err = cmp.Or(c.check(), c.resolveObjective())
+	return c, err
 }
 
 func (c Settings) check() error {

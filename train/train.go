@@ -52,15 +52,17 @@ type Epoch struct {
 	Loss               float64            `json:"loss"`
 	Accuracy           float64            `json:"accuracy"`
 	ValidationAccuracy *float64           `json:"validation_accuracy"`
+	PGDAccuracy        *float64           `json:"pgd_accuracy,omitempty"` // of a few images, now and then, in one-step training
 	Seconds            float64            `json:"seconds"`
 	Measures           map[string]float64 `json:"measures,omitempty"`
 }
 
 // A Record is what happened in a run.
 type Record struct {
-	History  []Epoch       `json:"history"`
-	Best     reg.EarlyStop `json:"best,omitzero"`
-	Warnings []string      `json:"warnings,omitempty"`
+	History     []Epoch       `json:"history"`
+	Best        reg.EarlyStop `json:"best,omitzero"`
+	CollapsedAt int           `json:"collapsed_at,omitempty"` // the epoch after which one-step training was found to have collapsed
+	Warnings    []string      `json:"warnings,omitempty"`
 }
 
 // Result is a finished run. Its models hold the weights as used, after clipping,
@@ -109,6 +111,9 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		t.precision = torch.BFloat16
 	}
 	if t.Settings, err = task.Resolve(); err != nil {
+		return nil, err
+	}
+	if err := task.ValidateWith(task.Attack); err != nil {
 		return nil, err
 	}
 	if t.attack, err = task.Attack.Build(task.Units); err != nil {
@@ -160,8 +165,12 @@ func (t *trainer) loop(ctx context.Context) error {
 }
 
 func (t *trainer) finished() bool {
-	done := len(t.History)
-	return done >= t.Epochs || done > 0 && t.History[done-1].Loss < t.StopLoss
+	return len(t.History) > 0 && t.endsAfter(t.History[len(t.History)-1])
+}
+
+// endsAfter reports whether e is the last epoch. A low loss within the warm-up ends nothing.
+func (t *trainer) endsAfter(e Epoch) bool {
+	return e.Epoch >= t.Epochs || e.Loss < t.StopLoss && e.Epoch > t.EpsWarmup
 }
 
 func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progress.Bar) error {
@@ -171,12 +180,13 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 	order := s.RandPerm(n)
 	loss, predicted := s.Full(torch.Float64, 0), s.Full(torch.Int64, 0, n)
 	for start := 0; start < n; start += t.BatchSize {
-		if err := ctx.Err(); err != nil {
+		attack, err := t.attackAt(float64(len(t.History)) + float64(min(start+t.BatchSize, n))/float64(n))
+		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
 		s.Do(func() {
 			x, y := images.Batch(order.Slice(0, start, start+t.BatchSize))
-			losses, logits := t.step(x, y, e.LR)
+			losses, logits := t.step(attack, x, y, e.LR)
 			loss.Set(loss.Add(losses.Sum()))
 			predicted.Slice(0, start, start+t.BatchSize).CopyFrom(logits.ArgMax(1))
 			bar.Add(int64(y.Len()))
@@ -193,6 +203,9 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 	if err := t.review(ctx, &e); err != nil {
 		return err
 	}
+	if err := t.watchCollapse(ctx, &e); err != nil {
+		return err
+	}
 	e.Seconds = time.Since(began).Seconds()
 	t.History = append(t.History, e)
 	if t.finished() && seen.Constant() {
@@ -203,7 +216,7 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 }
 
 // step makes one update, and reads nothing back from the device.
-func (t *trainer) step(x, y *torch.Tensor, rate float64) (losses, logits *torch.Tensor) {
+func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) (losses, logits *torch.Tensor) {
 	if t.Augment {
 		x = data.Augment(x)
 	}
@@ -214,12 +227,12 @@ func (t *trainer) step(x, y *torch.Tensor, rate float64) (losses, logits *torch.
 			used[key] = t.clippers[key].Step(variables[i])
 		}
 	}
-	model := t.Model.With(used)
-	if t.attack != nil {
-		x = t.session.Compute(func() *torch.Tensor { return t.attack.Perturb(model.Freeze(t.precision), x, y).Images })
+	model, attacked := t.Model.With(used), x
+	if attack != nil {
+		attacked = t.session.Compute(func() *torch.Tensor { return t.perturb(attack, model.Freeze(t.precision), x, y) })
 	}
-	logits = model.Forward(x, models.Training, t.precision)
-	losses = logits.CrossEntropy(y)
+	forward := func(x *torch.Tensor) *torch.Tensor { return model.Forward(x, models.Training, t.precision) }
+	losses, logits = t.losses(forward, x, attacked, y)
 	t.optimizer.step(torch.Grad(losses.Mean(), variables...), rate)
 	return losses.Detach(), logits.Detach()
 }
