@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
@@ -29,6 +30,9 @@ func (a Architecture) Validate() error {
 	if len(a.Input) != 3 || !fits(a.Input) {
 		return fault.Newf("input must be [channels, height, width], of at most %d values", maxActivations)
 	}
+	if strings.ContainsFunc(a.Name, unicode.IsControl) {
+		return fault.Newf("the name %q has a control character", a.Name)
+	}
 	out, err := a.Layers.Output(a.Input)
 	if err != nil {
 		return fault.Newf("%w", err)
@@ -38,10 +42,12 @@ func (a Architecture) Validate() error {
 	}
 	seen, total := map[string]bool{}, 0.0
 	for _, p := range a.Params() {
-		name, _, _ := cutLast(p.Key)
+		name := p.Key[:strings.LastIndexByte(p.Key, '.')]
 		switch {
 		case name == "":
 			return fault.Newf("every conv, linear and batch_norm needs a name: its state_dict key less .weight")
+		case strings.ContainsFunc(name, unicode.IsControl) || slices.Contains(strings.Split(name, "."), ""):
+			return fault.Newf("the layer name %q has a control character, or a dot with nothing beside it", name)
 		case seen[p.Key]:
 			return fault.Newf("two layers are named %q", name)
 		}
@@ -51,11 +57,6 @@ func (a Architecture) Validate() error {
 		}
 	}
 	return a.Init.Validate()
-}
-
-func cutLast(key string) (before, after string, found bool) {
-	i := strings.LastIndexByte(key, '.')
-	return key[:max(i, 0)], key[i+1:], i >= 0
 }
 
 // InputShape is the shape of the images that the network takes.
@@ -126,7 +127,7 @@ func (a Architecture) Check(shapes map[string][]int) error {
 		}
 	}
 	if faults != nil {
-		return fault.Newf("the tensors do not fit %s; %s", a.Name, strings.Join(faults, "; "))
+		return fault.Newf("the tensors do not fit %s on %v images; %s", a.Name, a.InputShape(), strings.Join(faults, "; "))
 	}
 	return nil
 }

@@ -4,6 +4,8 @@ package tensorfile
 import (
 	"fmt"
 	"io"
+	"math"
+	"slices"
 
 	"github.com/nlpodyssey/safetensors"
 
@@ -28,26 +30,39 @@ type Raw struct {
 // Upload copies the tensor to the session's device.
 func (r Raw) Upload(s *torch.Session) *torch.Tensor { return s.FromBytes(r.Bytes, r.DType, r.Shape...) }
 
+// Sniff reports whether content begins as a safetensors file does: with the
+// length of its header, and then that JSON object.
+func Sniff(content []byte) bool {
+	return len(content) > 8 && string(content[4:9]) == "\x00\x00\x00\x00{"
+}
+
 // Parse returns a file's tensors, which share content's memory, and its metadata.
 func Parse(content []byte) (tensors map[string]Raw, metadata map[string]string, err error) {
 	_, header, err := safetensors.ReadMetadata(content)
 	if err != nil {
-		return nil, nil, fmt.Errorf("not a whole safetensors file (%w)", err)
+		return nil, nil, broken(err)
 	}
 	file, err := safetensors.Deserialize(content)
 	if err != nil {
-		return nil, nil, fmt.Errorf("not a whole safetensors file (%w)", err)
+		return nil, nil, broken(err)
 	}
 	tensors = map[string]Raw{}
 	for _, named := range file.Tensors() {
 		view := named.TensorView
 		dtype, ok := dtypes[view.DType()]
 		if !ok {
-			return nil, nil, fmt.Errorf("tensor %s has the unsupported type %v", named.Name, view.DType())
+			return nil, nil, fmt.Errorf("tensor %q has the unsupported type %v", named.Name, view.DType())
+		}
+		if slices.ContainsFunc(view.Shape(), func(length uint64) bool { return length > math.MaxInt32 }) {
+			return nil, nil, fmt.Errorf("tensor %q has the impossible shape %v", named.Name, view.Shape())
 		}
 		tensors[named.Name] = Raw{DType: dtype, Shape: convert[int](view.Shape()), Bytes: view.Data()}
 	}
 	return tensors, header.Metadata(), nil
+}
+
+func broken(err error) error {
+	return fmt.Errorf("cut short or corrupt: not a whole safetensors file (%.200s); download or save it again", err.Error())
 }
 
 // Write stores tensors at path, whole or not at all.

@@ -1,14 +1,16 @@
-// Package checkpoint reads and writes model files.
+// Package checkpoint reads and writes model files. advgap's own is one
+// safetensors file that describes itself; [Import] and [Export] go between that
+// and PyTorch's state dicts.
 package checkpoint
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/tensorfile"
+	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -35,13 +37,24 @@ type header struct {
 	Description
 }
 
+// ErrForeign marks a file that is not yet a model, and that [List] and [Import] may read.
+var ErrForeign = errors.New("make a model of it with advgap import")
+
 // Save writes a model as one safetensors file, whole or not at all.
 func Save(path string, m *models.Model, provenance Provenance) error {
+	text, err := describe(m, provenance)
+	if err != nil {
+		return err
+	}
+	return tensorfile.Write(path, m.Weights, map[string]string{metadataKey: text, "format": "pt"})
+}
+
+func describe(m *models.Model, provenance Provenance) (string, error) {
 	text, err := json.Marshal(header{formatVersion, Description{m.Architecture, m.Normalization, m.Classes, m.Resize, provenance}})
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return "", fmt.Errorf("describing %s: %w", m.Architecture.Name, err)
 	}
-	return tensorfile.Write(path, m.Weights, map[string]string{metadataKey: string(text), "format": "pt"})
+	return string(text), nil
 }
 
 // Describe checks a model file and returns its description. It needs no session.
@@ -56,50 +69,71 @@ func Load(s *torch.Session, path string) (*models.Model, error) {
 	if err != nil {
 		return nil, fault.In(path, err)
 	}
-	weights := models.Weights{}
-	for key, raw := range tensors {
-		weights[key] = raw.Upload(s).To(torch.Float32)
+	weights, err := upload(s, d.Architecture, tensors)
+	if err != nil {
+		return nil, fault.In(path, err)
 	}
 	m := models.Assemble(s, d.Architecture, d.Normalization, weights)
 	m.Classes, m.Resize = d.Classes, d.Resize
 	return m, nil
 }
 
-func read(path string) (Description, map[string]tensorfile.Raw, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return Description{}, nil, err
+func read(path string) (d Description, tensors map[string]torchfile.Tensor, err error) {
+	head, readAll, err := open(path)
+	switch {
+	case err != nil:
+		return d, nil, err
+	case IsScript(path):
+		return d, nil, errors.New("this is TorchScript, a program whose layers advgap cannot see; only advgap eval and advgap transfer take it")
+	case !tensorfile.Sniff(head):
+		return d, nil, fmt.Errorf("this is a PyTorch checkpoint; %w", ErrForeign)
 	}
-	tensors, metadata, err := tensorfile.Parse(content)
-	if err != nil {
-		return Description{}, nil, err
-	}
-	d, err := parseHeader(metadata[metadataKey])
+	content, err := readAll()
 	if err != nil {
 		return d, nil, err
 	}
-	shapes := map[string][]int{}
-	for key, raw := range tensors {
-		shapes[key] = raw.Shape
+	raws, metadata, err := tensorfile.Parse(content)
+	if err != nil {
+		return d, nil, err
+	}
+	if d, err = parseHeader(metadata[metadataKey]); err != nil {
+		return d, nil, err
+	}
+	tensors, shapes := map[string]torchfile.Tensor{}, map[string][]int{}
+	for key, raw := range raws {
+		key = torchfile.Printable(key)
+		tensors[key], shapes[key] = torchfile.FromRaw(key, raw), raw.Shape
 	}
 	return d, tensors, d.Architecture.Check(shapes)
 }
 
 func parseHeader(text string) (Description, error) {
 	if text == "" {
-		return Description{}, errors.New("it holds tensors but no architecture; make a model of it with advgap import")
+		return Description{}, fmt.Errorf("it holds tensors but no architecture; %w", ErrForeign)
+	}
+	var version struct {
+		Number int `json:"format_version"`
+	}
+	if json.Unmarshal([]byte(text), &version) == nil && version.Number > formatVersion {
+		return Description{}, fmt.Errorf("it has format version %d, and this advgap reads up to %d; upgrade advgap", version.Number, formatVersion)
 	}
 	var h header
 	err := json.Unmarshal([]byte(text), &h)
-	switch {
-	case h.Version > formatVersion:
-		err = fmt.Errorf("it has format version %d, and this advgap reads up to %d; upgrade advgap", h.Version, formatVersion)
-	case err != nil:
-		err = fmt.Errorf("its metadata is damaged: %w", err)
-	default:
-		if err = h.Architecture.Validate(); err == nil {
-			err = h.Normalization.Check(h.Architecture.Input[0])
-		}
+	if err == nil {
+		err = h.check()
 	}
-	return h.Description, err
+	if err != nil {
+		return Description{}, fmt.Errorf("its metadata is damaged: %w", err)
+	}
+	return h.Description, nil
+}
+
+func (d Description) check() error {
+	if err := d.Architecture.Validate(); err != nil {
+		return err
+	}
+	if classes := d.Architecture.Classes(); d.Classes != nil && len(d.Classes) != classes {
+		return fmt.Errorf("it names %d classes and has %d", len(d.Classes), classes)
+	}
+	return d.Normalization.Check(d.Architecture.Input[0])
 }

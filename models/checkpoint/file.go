@@ -1,0 +1,139 @@
+package checkpoint
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/sniff"
+	"github.com/advgap/advgap/internal/tensorfile"
+	"github.com/advgap/advgap/internal/torchfile"
+)
+
+const maxFileBytes = 16 << 30
+
+// open returns a file's first bytes, once they show it to be torch.save's or
+// safetensors, and a function that reads all of it.
+func open(path string) (head []byte, readAll func() ([]byte, error), err error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case info.IsDir():
+		return nil, nil, fmt.Errorf("this is a folder, not a file; a training folder's model is %s", filepath.Join(path, "model.safetensors"))
+	case !info.Mode().IsRegular():
+		return nil, nil, errors.New("this is a pipe or a device; save it as a file first")
+	case info.Size() > maxFileBytes:
+		return nil, nil, fmt.Errorf("the file is over the limit of %d GB", maxFileBytes>>30)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	if head, err = io.ReadAll(io.LimitReader(file, 512)); err != nil {
+		return nil, nil, err
+	}
+	if !tensorfile.Sniff(head) && !torchfile.Sniff(head) {
+		return nil, nil, cmp.Or(sniff.Check(head), errors.New("this is neither a safetensors file nor a file of torch.save; if it is an archive, unpack it first"))
+	}
+	return head, func() ([]byte, error) { return os.ReadFile(path) }, nil
+}
+
+// readStateDicts returns all the state dicts of a file of either format, and its content.
+func readStateDicts(path string) (dicts []torchfile.StateDict, content []byte, err error) {
+	head, readAll, err := open(path)
+	if err == nil {
+		content, err = readAll()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if !tensorfile.Sniff(head) {
+		dicts, err = torchfile.Parse(content)
+		return dicts, content, err
+	}
+	tensors, metadata, err := tensorfile.Parse(content)
+	dict := torchfile.StateDict{Note: metadata[metadataKey]}
+	for key, raw := range tensors {
+		dict.Tensors = append(dict.Tensors, torchfile.FromRaw(torchfile.Printable(key), raw))
+	}
+	sortByName(dict.Tensors) // safetensors keeps no order
+	return []torchfile.StateDict{dict}, content, err
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// sortByName puts fc2 before fc10.
+func sortByName(tensors []torchfile.Tensor) {
+	padded := map[string]string{}
+	for _, t := range tensors {
+		padded[t.Key] = digits.ReplaceAllStringFunc(t.Key, func(n string) string { return fmt.Sprintf("%08s", n) })
+	}
+	slices.SortFunc(tensors, func(a, b torchfile.Tensor) int {
+		return cmp.Or(strings.Compare(padded[a.Key], padded[b.Key]), strings.Compare(a.Key, b.Key))
+	})
+}
+
+// pick returns the state dict under key, or the only one.
+func pick(dicts []torchfile.StateDict, key string) (torchfile.StateDict, error) {
+	if key == "" && len(dicts) == 1 {
+		return dicts[0], nil
+	}
+	var keys []string
+	for _, dict := range dicts {
+		if keys = append(keys, cmp.Or(dict.Key, ".")); keys[len(keys)-1] == key {
+			return dict, nil
+		}
+	}
+	switch {
+	case key == "":
+		return dicts[0], fmt.Errorf("it holds %d state dicts (%s); choose one with --key", len(keys), strings.Join(keys, ", "))
+	case slices.Equal(keys, []string{"."}):
+		return dicts[0], errors.New("it is one bare state dict; leave --key out")
+	}
+	return dicts[0], fmt.Errorf("it has no state dict under %q; %s", key, names.Hint(key, keys))
+}
+
+// A Listing shows one state dict of a file.
+type Listing struct {
+	Key     string   `json:"key"` // for [ImportOptions]; empty if the state dict is the whole file
+	Tensors []Entry  `json:"tensors"`
+	Fits    []string `json:"fits"` // the networks that have these keys and shapes
+}
+
+// An Entry is one tensor of a [Listing].
+type Entry struct {
+	Key   string `json:"key"`
+	DType string `json:"dtype"`
+	Shape []int  `json:"shape"`
+}
+
+// List shows the state dicts in a file of torch.save or safetensors.
+func List(path string) (listings []Listing, err error) {
+	dicts, _, err := readStateDicts(path)
+	if err != nil {
+		return nil, fault.In(path, err)
+	}
+	const mostRecognised = 16 // it takes some milliseconds for each
+	for i, dict := range dicts {
+		listing := Listing{Key: dict.Key, Fits: []string{}}
+		for _, t := range dict.Tensors {
+			listing.Tensors = append(listing.Tensors, Entry{t.Key, t.DType.String(), t.Shape})
+		}
+		if src, err := newSource(dict); err == nil && i < mostRecognised {
+			candidates, _ := src.architectures("", imageSize{})
+			listing.Fits = append(listing.Fits, namesOf(candidates)...)
+		}
+		listings = append(listings, listing)
+	}
+	return listings, nil
+}

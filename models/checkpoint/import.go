@@ -1,0 +1,219 @@
+package checkpoint
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+)
+
+// ImportOptions supplies what a foreign file does not say. Each field is one of
+// the flags of advgap import, which is how errors refer to them.
+type ImportOptions struct {
+	Key  string // which of several state dicts
+	Arch string // a built-in network's name or a YAML file's path; empty recognises the network
+
+	Normalization string    // a convention's name, such as "imagenet" or "none"
+	Mean, Std     []float64 // in its place: one value, or one a channel
+
+	Height, Width int  // of the images; 0 takes Data's, or else the usual size
+	Resize        bool // whether data of any size is to be brought to that one
+
+	// Data, if set, scores the model, and chooses among the architectures and
+	// normalisations that are left open. Its training images are used if it has any.
+	Data *data.Set
+}
+
+// Imported is the result of [Import].
+type Imported struct {
+	Model      *models.Model
+	Provenance Provenance
+	Notes      []string // what was assumed or left out, which the user should hear of
+	Trials     []Trial  // on the options' Data
+}
+
+// Import makes a model of a file of torch.save or safetensors, running nothing
+// in it. Where more than one function fits, it fails unless Data clearly favours
+// one; the result then still holds the trials.
+func Import(ctx context.Context, s *torch.Session, path string, o ImportOptions) (Imported, error) {
+	job := importer{ImportOptions: o, session: s}
+	if err := job.prepare(); err != nil {
+		return Imported{}, err
+	}
+	err := job.run(ctx, path)
+	return job.Imported, cmp.Or(ctx.Err(), fault.In(path, err))
+}
+
+type importer struct {
+	ImportOptions
+	Imported
+	session     *torch.Session
+	convention  *convention
+	declaration *models.Architecture
+	images      *data.Images
+	size        imageSize
+}
+
+// prepare checks the options, before any large file is read.
+func (job *importer) prepare() (err error) {
+	if job.convention, err = job.chosenConvention(); err != nil {
+		return err
+	}
+	job.size = imageSize{job.Height, job.Width}
+	if job.size != (imageSize{}) && (min(job.Height, job.Width) < 1 || max(job.Height, job.Width) > 1<<14) {
+		return fault.Newf("an image's height and width must be from 1 to %d", 1<<14)
+	}
+	if job.Data != nil {
+		job.images = cmp.Or(job.Data.Train, job.Data.Test)
+		job.size = cmp.Or(job.size, imageSize{job.images.Shape.Height, job.images.Shape.Width})
+	}
+	if isDeclaration(job.Arch) {
+		job.declaration = new(models.Architecture)
+		*job.declaration, err = models.ReadArchitecture(job.Arch)
+	} else if job.Arch != "" {
+		var spec models.Spec
+		spec, err = models.Spec{Arch: job.Arch}.Resolve()
+		job.Arch = spec.Arch
+	}
+	return err
+}
+
+func (job *importer) run(ctx context.Context, path string) error {
+	dicts, content, err := readStateDicts(path)
+	if err != nil {
+		return err
+	}
+	dict, err := pick(dicts, job.Key)
+	if err != nil {
+		return err
+	}
+	src, err := newSource(dict)
+	if err != nil {
+		return err
+	}
+	src.declaration = job.declaration
+	archs, err := src.architectures(job.Arch, job.size)
+	if err != nil {
+		return err
+	}
+	norms, err := src.normalizations(job.session, job.convention, archs[0])
+	if err != nil {
+		return err
+	}
+	winner, err := job.choose(ctx, src, archs, norms)
+	if err != nil {
+		return err
+	}
+	job.Model, job.Notes = winner.model, slices.Concat(src.notes, job.assumptions(src, winner))
+	job.Provenance = Provenance{
+		"imported_from": filepath.Base(path), "sha256": fmt.Sprintf("%x", sha256.Sum256(content)), "normalization": winner.Normalization,
+	}
+	if dict.Key != "" {
+		job.Provenance["key"] = dict.Key
+	}
+	job.Model.Resize = job.Resize
+	if own := src.own; own != nil && len(own.Classes) == job.Model.Architecture.Classes() {
+		job.Model.Classes = own.Classes
+	} else if job.Data != nil && len(job.Data.Classes) == job.Model.Architecture.Classes() {
+		job.Model.Classes = job.Data.Classes
+	}
+	if src.own != nil {
+		job.Model.Resize = job.Resize || src.own.Resize
+		job.Provenance["earlier"] = src.own.Provenance
+	}
+	return nil
+}
+
+func (job *importer) choose(ctx context.Context, src *source, archs []models.Architecture, norms []convention) (*contender, error) {
+	open, flags := openQuestions(archs, norms)
+	if job.images == nil && open != "" {
+		return nil, fmt.Errorf("%s; %s, or give --data to try them", open, flags)
+	}
+	weights, err := upload(job.session, archs[0], src.named(archs[0])) // all have the same keys
+	if err != nil {
+		return nil, err
+	}
+	var contenders []*contender
+	for _, a := range archs {
+		for _, c := range norms {
+			m := models.Assemble(job.session, a, c.spread(a.Input[0]), weights)
+			contenders = append(contenders, &contender{Trial: Trial{Arch: a.Name, Normalization: c.name}, model: m})
+		}
+	}
+	if job.images == nil {
+		return contenders[0], nil
+	}
+	if err := job.checkData(archs[0]); err != nil {
+		return nil, err
+	}
+	left, err := race(ctx, job.session, contenders, job.images)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range contenders {
+		job.Trials = append(job.Trials, c.Trial)
+	}
+	slices.SortStableFunc(job.Trials, func(a, b Trial) int { return cmp.Or(b.N-a.N, b.Correct-a.Correct) })
+	if open == "" {
+		return left[0], nil
+	}
+	return left[0], undecided(left, flags)
+}
+
+// openQuestions says what is not settled, if anything, and which flags settle it.
+func openQuestions(archs []models.Architecture, norms []convention) (open, flags string) {
+	var questions, answers []string
+	if len(archs) > 1 {
+		questions = append(questions, fmt.Sprintf("its keys fit %d different networks (%s)", len(archs), strings.Join(namesOf(archs), ", ")))
+		answers = append(answers, "choose one with --arch")
+	}
+	if len(norms) > 1 {
+		questions = append(questions, "it does not say how images were normalised")
+		answers = append(answers, fmt.Sprintf("give --mean and --std or --normalization (%s)", strings.Join(conventionNames(norms), ", ")))
+	}
+	return strings.Join(questions, ", and "), strings.Join(answers, " and ")
+}
+
+func (job *importer) checkData(a models.Architecture) error {
+	if a.InputShape() != job.images.Shape {
+		return fmt.Errorf("the model takes %v images, but those of %s are %v", a.InputShape(), job.Data.Name, job.images.Shape)
+	}
+	if highest := slices.Max(job.images.Labels); highest >= a.Classes() {
+		return fmt.Errorf("the model has %d classes, but the labels of %s go up to %d", a.Classes(), job.Data.Name, highest)
+	}
+	return nil
+}
+
+func (job *importer) assumptions(src *source, winner *contender) (notes []string) {
+	a := winner.model.Architecture
+	if src.declared(job.Arch) == nil {
+		if job.size == (imageSize{}) {
+			notes = append(notes, fmt.Sprintf("the file does not give the size of its images: took %v; --size, --resize or --data sets another", a.InputShape()))
+		}
+		if a.Name == "mlp" {
+			var layers []string
+			for _, operator := range a.Operators() {
+				layers = append(layers, operator.Name)
+			}
+			notes = append(notes, "took the layers in the order "+strings.Join(layers, ", ")+", with ReLU between")
+		}
+		if job.Arch == "" && job.images == nil {
+			notes = append(notes, fmt.Sprintf("recognised %s by its keys and shapes, which show no activation, stride or pool; check its accuracy with advgap eval", a.Name))
+		}
+	}
+	if job.images != nil && job.Data.Train == nil && len(job.Trials) > 1 {
+		notes = append(notes, "the choice was made on test images, since "+job.Data.Name+" has no training images")
+	}
+	if job.images != nil && winner.nearChance() {
+		notes = append(notes, fmt.Sprintf("it gets only %d of %d images right; check the architecture, the normalisation and the data", winner.Correct, winner.N))
+	}
+	return notes
+}
