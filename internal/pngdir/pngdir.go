@@ -1,0 +1,112 @@
+// Package pngdir saves adversarial examples as class folders of PNG files,
+// which torchvision's ImageFolder reads, without rounding them out of their budget.
+package pngdir
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"image/color"
+	"image/png"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+)
+
+// Check reports whether images of a shape can be written to dir, which must be new or empty.
+func Check(dir string, shape data.Shape) error {
+	if shape.Channels != 1 && shape.Channels != 3 {
+		return fault.Newf("a PNG holds 1 or 3 channels, not %d; save to an .npz file", shape.Channels)
+	}
+	entries, err := os.ReadDir(dir)
+	switch {
+	case len(entries) > 0:
+		return fault.Newf("%s is not empty; name a new folder for the PNG files", dir)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	}
+	return fault.In(dir, err)
+}
+
+// Write saves images of bytes as dir/CLASS/POSITION.png, all of them or none.
+func Write(ctx context.Context, dir string, images *data.Images, classes []string) error {
+	dir, err := filepath.Abs(dir)
+	if err := cmp.Or(err, Check(dir, images.Shape)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp(filepath.Dir(dir), ".pngs")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	pending := filepath.Join(scratch, "pending") // unlike scratch, it has the usual permissions
+	if err := fill(ctx, pending, images, folderNames(classes)); err != nil {
+		return fmt.Errorf("writing %s: %w", dir, err)
+	}
+	if err := os.Remove(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.Rename(pending, dir)
+}
+
+func fill(ctx context.Context, dir string, images *data.Images, folders []string) error {
+	// A class with no image keeps its folder, or a reader would shift the later labels.
+	for _, folder := range folders {
+		if err := os.MkdirAll(filepath.Join(dir, folder), 0o777); err != nil {
+			return err
+		}
+	}
+	size := images.Shape.Size()
+	for i, label := range images.Labels {
+		var content bytes.Buffer
+		if err := cmp.Or(ctx.Err(), png.Encode(&content, picture(images.Pixels[i*size:][:size], images.Shape))); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, folders[label], padded(i, images.Len())+".png"), content.Bytes(), 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var plainName = regexp.MustCompile(`^\w[\w -]{0,99}$`)
+
+// folderNames returns names whose alphabetical order is that of the labels: the
+// classes' own if they will do, and otherwise numbers.
+func folderNames(classes []string) []string {
+	numbers, plain := make([]string, len(classes)), true
+	for i, name := range classes {
+		numbers[i] = padded(i, len(classes))
+		plain = plain && plainName.MatchString(name) && (i == 0 || classes[i-1] < name)
+	}
+	if plain {
+		return classes
+	}
+	return numbers
+}
+
+// padded writes i, which is below n, with enough zeros to sort as a number does.
+func padded(i, n int) string { return fmt.Sprintf("%0*d", len(strconv.Itoa(n-1)), i) }
+
+func picture(pixels []uint8, shape data.Shape) image.Image {
+	bounds, plane := image.Rect(0, 0, shape.Width, shape.Height), shape.Width*shape.Height
+	if shape.Channels == 1 {
+		return &image.Gray{Pix: pixels, Stride: shape.Width, Rect: bounds}
+	}
+	rgb := image.NewRGBA(bounds)
+	for i := range plane {
+		rgb.SetRGBA(i%shape.Width, i/shape.Width, color.RGBA{pixels[i], pixels[plane+i], pixels[2*plane+i], 255})
+	}
+	return rgb
+}

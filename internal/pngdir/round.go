@@ -1,0 +1,89 @@
+package pngdir
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+)
+
+// slack, in levels of 1/255, covers float32's rounding of a pixel.
+const slack = 1e-4
+
+// Round returns attacked images, which are floats, as bytes. Each pixel goes to
+// its nearest level, unless that takes its image out of the ball around the clean
+// one, which is floats too. A nil ball sets no limit.
+func Round(clean, attacked *data.Images, ball *attacks.Ball) (*data.Images, error) {
+	size := attacked.Shape.Size()
+	rounded := &data.Images{Shape: attacked.Shape, Labels: attacked.Labels, Pixels: make([]uint8, len(attacked.Floats))}
+	pixels := make([]pixel, size)
+	for i := range attacked.Len() {
+		for j := range pixels {
+			wanted := 255 * float64(attacked.Floats[i*size+j])
+			pixels[j] = pixel{clean: exactLevel(clean.Floats[i*size+j]), wanted: wanted, level: math.Round(wanted)}
+		}
+		if ball != nil && !fit(pixels, ball.Norm, 255*ball.Eps+slack) {
+			return nil, fault.Newf("image %d is not made of 8-bit levels, and no PNG near its example is within the budget; save to an .npz file", i)
+		}
+		for j, p := range pixels {
+			rounded.Pixels[i*size+j] = uint8(p.level)
+		}
+	}
+	return rounded, nil
+}
+
+// exactLevel undoes float32's rounding of a pixel that was a byte.
+func exactLevel(v float32) float64 {
+	level := 255 * float64(v)
+	if whole := math.Round(level); math.Abs(level-whole) < slack {
+		return whole
+	}
+	return level
+}
+
+// A pixel's values run from 0 to 255.
+type pixel struct{ clean, wanted, level float64 }
+
+// inward is the next level towards the clean value.
+func (p pixel) inward() float64 { return p.level + math.Copysign(1, p.clean-p.level) }
+
+// nearer is how much going inward cuts the squared distance to a value.
+func (p pixel) nearer(to float64) float64 {
+	return (p.level-to)*(p.level-to) - (p.inward()-to)*(p.inward()-to)
+}
+
+// fit moves levels inward until the image is within radius of the clean one, and reports whether it got there.
+func fit(pixels []pixel, norm attacks.Norm, radius float64) bool {
+	if norm == attacks.Linf {
+		for i, p := range pixels {
+			if math.Abs(p.level-p.clean) > radius {
+				if pixels[i].level = p.inward(); math.Abs(p.inward()-p.clean) > radius {
+					return false
+				}
+			}
+		}
+		return true
+	}
+	excess := -radius * radius
+	var movable []*pixel
+	for i, p := range pixels {
+		excess += (p.level - p.clean) * (p.level - p.clean)
+		if p.nearer(p.clean) > 0 {
+			movable = append(movable, &pixels[i])
+		}
+	}
+	// First go those that give up least of the attack for the budget that they free.
+	price := func(p *pixel) float64 { return -p.nearer(p.wanted) / p.nearer(p.clean) }
+	slices.SortStableFunc(movable, func(a, b *pixel) int { return cmp.Compare(price(a), price(b)) })
+	for _, p := range movable {
+		if excess <= 0 {
+			break
+		}
+		excess -= p.nearer(p.clean)
+		p.level = p.inward()
+	}
+	return excess <= 0
+}
