@@ -19,7 +19,7 @@ type entry struct {
 
 const (
 	ballKeys = "norm eps restarts "
-	pgdKeys  = ballKeys + "steps step_size random_start loss target "
+	pgdKeys  = ballKeys + "steps step_size random_start loss target_class "
 	pgdSteps = 15
 )
 

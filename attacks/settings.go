@@ -30,8 +30,8 @@ type Settings struct {
 	// Of fgm, pgd and the transfer parts.
 	StepSize    *Size  `json:"step_size,omitempty"` // 1.5ε/Steps, and ε for fgm
 	RandomStart bool   `json:"random_start,omitempty"`
-	Loss        string `json:"loss,omitempty"`   // "ce", which resolves to ""; or "margin", or "kl" from the clean prediction
-	Target      string `json:"target,omitempty"` // any wrong class; or a class's number, "random" or "least-likely"
+	Loss        string `json:"loss,omitempty"`         // "ce", which resolves to ""; or "margin", or "kl" from the clean prediction
+	Target      string `json:"target_class,omitempty"` // any wrong class; or a class's number, "random" or "least-likely"
 
 	Momentum  float64 `json:"momentum,omitempty" read:"positive"`  // mi, ni, vmi: 1
 	Neighbors int     `json:"neighbors,omitempty" read:"positive"` // vmi: 20
