@@ -42,6 +42,9 @@ type Task struct {
 
 	// Measure, if set, is called after each epoch. Its values go into the history.
 	Measure func(*models.Model) (map[string]float64, error)
+
+	// Log, if set, is given the record so far once each epoch is saved.
+	Log func(Record) error
 }
 
 // An Epoch is one line of a run's history. Loss and Accuracy are means over the
@@ -159,6 +162,11 @@ func (t *trainer) loop(ctx context.Context) error {
 		}
 		if err := t.save(); err != nil {
 			return err
+		}
+		if t.Log != nil {
+			if err := t.Log(t.Record); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -33,7 +33,8 @@ type Outcome struct {
 	Labels        []int     `json:"labels"`
 	Predictions   []int     `json:"predictions"`
 	Margins       []float64 `json:"margins"`
-	LeastMargins  []float64 `json:"-"` // over all that the attack saw, its result included
+	Loss          float64   `json:"loss"` // the mean cross-entropy
+	LeastMargins  []float64 `json:"-"`    // over all that the attack saw, its result included
 	ZeroGradients int       `json:"zero_gradients,omitempty"`
 	Targets       []int     `json:"targets,omitempty"`       // of a targeted attack
 	Residuals     []float64 `json:"residuals,omitempty"`     // of the attack lambda
@@ -98,6 +99,7 @@ func (out *Outcome) add(f attacks.Classifier, attack attacks.Attack, x, y *torch
 	}
 	out.addNotes(result, logits.ArgMax(1).Ne(y))
 	out.Probabilities += count(logits.Min(1).Ge(0).And(logits.Sum(1).Sub(1).Abs().Lt(1e-4)))
+	out.Loss += logits.To(torch.Float64).CrossEntropy(y).Sum().Item() / float64(len(out.Labels))
 	out.Predictions = append(out.Predictions, torch.Values[int](logits.ArgMax(1))...)
 	out.Margins = append(out.Margins, torch.Values[float64](margins)...)
 	out.LeastMargins = append(out.LeastMargins, torch.Values[float64](least)...)

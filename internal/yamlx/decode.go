@@ -16,7 +16,10 @@ import (
 )
 
 // located is an error that already says where it is.
-type located struct{ error }
+type located struct {
+	error
+	cause error // without the place
+}
 
 func (l located) Unwrap() error { return l.error }
 
@@ -26,7 +29,8 @@ func Errorf(node *yaml.Node, format string, args ...any) error {
 	if node.Line > 0 {
 		place = fmt.Sprintf("line %d", node.Line)
 	}
-	return located{fault.Newf("%s: %w", place, fmt.Errorf(format, args...))}
+	cause := fault.Newf(format, args...)
+	return located{fault.In(place, cause), cause}
 }
 
 // Decode fills *target from a node of [Parse], keeping what the node leaves out.
@@ -161,4 +165,22 @@ func shortKey(t reflect.Type) string {
 		}
 	}
 	return ""
+}
+
+// DecodeText fills *target from a flag's text, as [Decode] would from a file,
+// under a rule of the read tag. Commas part the items of a list.
+func DecodeText(text string, target any, rule string) error {
+	v := reflect.ValueOf(target).Elem()
+	node := &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(text)}
+	if v.Kind() == reflect.Slice {
+		node = &yaml.Node{Kind: yaml.SequenceNode}
+		for item := range strings.SplitSeq(text, ",") {
+			node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(item)})
+		}
+	}
+	err := decode(node, v, "", rule)
+	if at := (located{}); errors.As(err, &at) {
+		return at.cause
+	}
+	return err
 }
