@@ -1,0 +1,69 @@
+package experiments
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/torch"
+)
+
+// An evalJob shows images to a model, under an attack on that model or none.
+// A target is scored by a job whose images are another job's examples.
+type evalJob struct {
+	Model     modelRef         `json:"model"`
+	Images    source           `json:"images"`
+	Attack    attacks.Settings `json:"attack,omitzero"`
+	Seed      int              `json:"seed,omitempty"`
+	Keep      bool             `json:"keep,omitempty"` // the attacked images
+	BatchSize int              `json:"batch_size,omitempty"`
+	Precision Precision        `json:"precision,omitempty"`
+}
+
+func (j *evalJob) inputs() ([]modelRef, []source) { return []modelRef{j.Model}, []source{j.Images} }
+
+func (j *evalJob) check(ctx context.Context, w *worker) error {
+	d, err := w.dataset(ctx, j.Images.dataRef)
+	if err == nil {
+		_, err = j.Attack.Build(d.units(nil))
+	}
+	return err
+}
+
+func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result, error) {
+	d, images, err := w.images(ctx, j.Images)
+	if err != nil {
+		return result{}, err
+	}
+	out, err := j.measure(ctx, w, label, d, images)
+	if err == nil && j.Keep {
+		err = writeExamples(filepath.Join(dir, examplesFile), images, out.Outcome.Examples)
+	}
+	return out, err
+}
+
+// measure is the job on images that are at hand.
+func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *dataset, images *data.Images) (out result, err error) {
+	out = result{Images: images.Len(), Precision: FP32, Classes: d.Classes}
+	precision := torch.Float32
+	if j.Precision == BF16 {
+		precision, out.Precision = torch.BFloat16, BF16
+	}
+	err = w.session.Scope(func() error {
+		c, err := w.classifier(ctx, j.Model, d)
+		if err != nil {
+			return err
+		}
+		pass := measure.Pass{Name: label, Model: c.freeze(precision), BatchSize: j.BatchSize, Keep: j.Keep}
+		if pass.Attack, err = j.Attack.Build(d.units(c.std())); err != nil {
+			return err
+		}
+		w.session.Seed(j.Seed)
+		out.Eps = pixels(j.Attack, d.units(nil))
+		out.Outcome, err = pass.Run(ctx, w.session, images)
+		return err
+	})
+	return out, err
+}

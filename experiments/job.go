@@ -1,0 +1,78 @@
+package experiments
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// methodVersions is part of each job's identity. Raise a kind's number when a
+// change makes its jobs give other results, so that stored ones are not reused.
+var methodVersions = map[string]int{"train": 1, "eval": 1, "bound": 1}
+
+// A Job is one piece of a study's work.
+type Job struct {
+	ID    string   `json:"id"` // its kind and the hash of its settings; the name of its folder
+	Label string   `json:"label"`
+	Needs []string `json:"needs,omitempty"` // jobs that must be done first
+}
+
+// settings holds exactly one kind of job. Nothing in it names a path.
+type settings struct {
+	Train *trainJob `json:"train,omitempty"`
+	Eval  *evalJob  `json:"eval,omitempty"`
+	Bound *boundJob `json:"bound,omitempty"`
+}
+
+// work is what each kind of job can do.
+type work interface {
+	// inputs lists the models and images that the job reads.
+	inputs() ([]modelRef, []source)
+	// check finds, quickly, what would make the job fail for a user's mistake.
+	check(ctx context.Context, w *worker) error
+	// run does the job in its folder, and returns its result.
+	run(ctx context.Context, w *worker, label, dir string) (result, error)
+}
+
+func (c settings) work() (kind string, w work) {
+	switch {
+	case c.Train != nil:
+		return "train", c.Train
+	case c.Eval != nil:
+		return "eval", c.Eval
+	default:
+		return "bound", c.Bound
+	}
+}
+
+type job struct {
+	Job
+	Settings settings `json:"settings"`
+}
+
+func newJob(label string, c settings) *job {
+	kind, w := c.work()
+	hash := sha256.Sum256(fmt.Appendf(nil, "%d %s", methodVersions[kind], canonical(c)))
+	j := &job{Job: Job{ID: fmt.Sprintf("%s-%x", kind, hash[:10]), Label: label}, Settings: c}
+	models, images := w.inputs()
+	for _, m := range models {
+		j.Needs = append(j.Needs, m.Job)
+	}
+	for _, im := range images {
+		j.Needs = append(j.Needs, im.Examples)
+	}
+	slices.Sort(j.Needs)
+	j.Needs = slices.DeleteFunc(slices.Compact(j.Needs), func(id string) bool { return id == "" })
+	return j
+}
+
+// canonical is the JSON of resolved settings, which hold nothing that JSON cannot.
+func canonical(value any) string {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}

@@ -1,0 +1,193 @@
+package experiments
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/yamlx"
+)
+
+//go:embed presets/*.yaml
+var presets embed.FS
+
+// Presets lists the built-in studies.
+func Presets() (list []string) {
+	files, _ := presets.ReadDir("presets")
+	for _, file := range files {
+		list = append(list, stem(file.Name()))
+	}
+	return list
+}
+
+// Preset returns a built-in study's YAML.
+func Preset(name string) ([]byte, error) {
+	name, err := names.Find("preset", name, Presets())
+	if err != nil {
+		return nil, err
+	}
+	return presets.ReadFile("presets/" + name + ".yaml")
+}
+
+// LoadStudy reads a preset or a YAML file, and applies assignments such as
+// "training.epochs=2". Paths in a file are relative to it, and paths in an
+// assignment to the working folder.
+func LoadStudy(source string, assignments ...string) (*Study, error) {
+	var text io.Reader
+	if preset, err := Preset(source); err == nil {
+		text = bytes.NewReader(preset)
+	} else if file, err := os.Open(expandHome(source)); err == nil {
+		defer file.Close()
+		text = file
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Newf("%s: no such file or preset; %s", source, names.Hint(source, Presets()))
+	} else {
+		return nil, fault.In(source, err)
+	}
+	study, err := readStudy(text, filepath.Dir(expandHome(source)), assignments)
+	if err == nil {
+		study.Name = cmp.Or(study.Name, stem(source))
+		_, err = study.resolve()
+	}
+	return study, fault.In(source, err)
+}
+
+func readStudy(text io.Reader, dir string, assignments []string) (*Study, error) {
+	document, err := yamlx.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	var study Study
+	for _, assignment := range assignments {
+		if err := yamlx.Set(document, study, assignment); err != nil {
+			return nil, err
+		}
+	}
+	anchorPaths(document, dir)
+	if err := cmp.Or(inherit(document, "substitutes", "training"), inherit(document, "targets", "target_training")); err != nil {
+		return nil, err
+	}
+	return &study, yamlx.Decode(document, &study)
+}
+
+// child returns the value of a mapping's key, or an empty node.
+func child(mapping *yaml.Node, name string) *yaml.Node {
+	for key, value := range yamlx.Pairs(mapping) {
+		if mapping.Kind == yaml.MappingNode && key.Value == name {
+			return value
+		}
+	}
+	return &yaml.Node{}
+}
+
+// inherit completes the recipe of each network that has its own from the study's.
+func inherit(document *yaml.Node, list, recipe string) error {
+	for key, value := range yamlx.Pairs(child(document, recipe)) {
+		used := false
+		for _, network := range yamlx.Items(child(document, list)) {
+			if own := child(network, "training"); child(own, key.Value).IsZero() {
+				own.Content, used = append(own.Content, key, value), true
+			}
+		}
+		if !used {
+			return yamlx.Errorf(key, "%s.%s has no effect, as each of the %s has its own; change %[3]s.training.%[2]s", recipe, key.Value, list)
+		}
+	}
+	return nil
+}
+
+// anchorPaths makes the document's paths independent of where the file lies.
+func anchorPaths(document *yaml.Node, dir string) {
+	anchor := func(node *yaml.Node, isPath bool) {
+		if node.Kind != yaml.ScalarNode || node.Tag == "!!null" || !isPath {
+			return
+		}
+		if node.Value = expandHome(node.Value); node.Line > 0 && !filepath.IsAbs(node.Value) {
+			node.Value = filepath.Join(dir, node.Value)
+		}
+		node.Value = absolute(node.Value)
+	}
+	for _, set := range yamlx.Items(child(document, "data")) {
+		_, known := data.Known(set.Value)
+		anchor(set, !known)
+		anchor(child(set, "path"), true)
+	}
+	for _, network := range slices.Concat(yamlx.Items(child(document, "substitutes")), yamlx.Items(child(document, "targets"))) {
+		anchor(network, filepath.Ext(network.Value) != "")
+		anchor(child(network, "arch"), isDeclaration(child(network, "arch").Value))
+		anchor(child(network, "model"), true)
+		anchor(child(network, "start"), true)
+	}
+}
+
+// UseData points the study at other data. Each choice is NAME=PATH, for the
+// study's data set of that name, or a name or path that replaces its only one.
+func (s *Study) UseData(ctx context.Context, choices ...string) error {
+	s.Data = slices.Clone(s.Data)
+	var listed []string
+	for _, set := range s.Data {
+		listed = append(listed, set.resolve().Name)
+	}
+	for _, choice := range choices {
+		name, path, named := strings.Cut(choice, "=")
+		if _, err := os.Stat(choice); named && err != nil {
+			name, err := names.Find("data set", name, listed)
+			if err != nil {
+				return fault.In("--data "+choice, err)
+			}
+			set := &s.Data[slices.Index(listed, name)]
+			set.Name, set.Path = name, absolute(expandHome(path))
+			continue
+		}
+		if len(s.Data) != 1 || len(choices) != 1 {
+			return fault.Newf("--data %s: say which data set it replaces, as NAME=PATH; the study has %s", choice, strings.Join(listed, ", "))
+		}
+		set := &s.Data[0]
+		if set.Name, set.Path = choice, ""; set.resolve().Path != "" {
+			// The report must name what the files are, not what they replace.
+			opened, err := data.Open(ctx, choice, data.Options{Resize: set.Resize})
+			if err != nil {
+				return err
+			}
+			set.Name, set.Path = opened.Name, absolute(choice)
+		}
+	}
+	return nil
+}
+
+func stem(path string) string {
+	base := strings.TrimSuffix(filepath.Base(path), ".gz")
+	return strings.TrimSuffix(base, filepath.Ext(base))
+}
+
+func isDeclaration(arch string) bool {
+	ext := strings.ToLower(filepath.Ext(arch))
+	return ext == ".yaml" || ext == ".yml"
+}
+
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	return path
+}
+
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
+}

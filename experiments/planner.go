@@ -1,0 +1,179 @@
+package experiments
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+)
+
+// maxJobs limits the size of one study.
+const maxJobs = 50_000
+
+// A planner adds the jobs of one data set and seed at a time.
+type planner struct {
+	*plan
+	known       map[string]bool
+	substitutes []recipe
+	targets     []recipe
+
+	dataset     string
+	data        dataRef
+	seed        int
+	firstTarget int // of this data set and seed, in plan.Targets
+}
+
+// A recipe is a network with its outside files read: a job to train, or a finished model.
+type recipe struct {
+	Network
+	job   trainJob
+	model modelRef
+}
+
+func newPlan(study *Study) (*plan, error) {
+	study, err := study.resolve()
+	if err != nil {
+		return nil, err
+	}
+	if jobs := study.size(); jobs > maxJobs {
+		return nil, fault.Newf("the study has about %.0f jobs, over the limit of %d; shorten its lists, or split it", jobs, maxJobs)
+	}
+	p := &planner{plan: &plan{Study: study, Files: files{}}, known: map[string]bool{}}
+	if p.substitutes, err = p.recipes(study.Substitutes); err != nil {
+		return nil, err
+	}
+	if p.targets, err = p.recipes(study.Targets); err != nil {
+		return nil, err
+	}
+	for _, set := range study.Data {
+		if err := p.addData(set); err != nil {
+			return nil, err
+		}
+	}
+	return p.plan, nil
+}
+
+// size estimates a resolved study's jobs from above, without listing them.
+func (s *Study) size() float64 {
+	count := func(n int) float64 { return float64(max(n, 1)) }
+	variants := 0.0
+	for _, n := range s.Substitutes {
+		variants += count(len(n.Attacks))
+	}
+	regularisers, perTarget := count(len(s.Beta)), 1.0
+	if s.EarlyStop {
+		regularisers++
+	}
+	if s.AttackGenErr {
+		perTarget += 6
+	}
+	if s.ChooseBeta {
+		perTarget += 2
+	}
+	variants *= regularisers * count(len(s.WeightDecay)) * count(len(s.Dropout)) * count(len(s.BatchNorm))
+	each := 3 + count(1+len(s.EvalAttacks))*(1+float64(len(s.Targets))*perTarget)
+	return count(len(s.Data)) * count(len(s.Seeds)) * (variants*each + 3*float64(len(s.Targets)))
+}
+
+func (p *planner) recipes(networks []Network) (recipes []recipe, err error) {
+	for _, n := range networks {
+		r := recipe{Network: n}
+		if n.Model != "" {
+			r.model.File, err = p.Files.add(n.Model, digest)
+		} else {
+			r.job, err = newTrainJob(n, p.Files)
+		}
+		if err != nil {
+			return nil, err
+		}
+		recipes = append(recipes, r)
+	}
+	return recipes, nil
+}
+
+func (p *planner) addData(set Dataset) (err error) {
+	p.dataset, p.data.Resize = set.Name, set.Resize
+	if p.data.Data, err = p.Files.add(cmp.Or(set.Path, set.Name), data.Fingerprint); err != nil {
+		return err
+	}
+	for _, n := range slices.Concat(p.Study.Substitutes, p.Study.Targets) {
+		if file := cmp.Or(n.Model, n.Start); file != "" && p.data.Resize == 0 {
+			if p.data.Resize, err = storedResize(file); err != nil {
+				return err
+			}
+		}
+	}
+	for _, p.seed = range p.Study.Seeds {
+		p.addTargets()
+		for _, r := range p.substitutes {
+			for _, attack := range r.Attacks {
+				if err := p.addFamily(r, attack); err != nil {
+					return fault.In("substitutes: "+r.Name, err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// add returns the identity of a job, which it lists unless it is listed already.
+func (p *planner) add(c settings, format string, args ...any) string {
+	j := newJob(fmt.Sprintf(format, args...), c)
+	if !p.known[j.ID] {
+		p.known[j.ID], p.Jobs = true, append(p.Jobs, j)
+	}
+	return j.ID
+}
+
+func (p *planner) images(of part) source {
+	limits := p.Study.Images
+	src := source{dataRef: p.data, Part: of, Seed: p.seed, Limit: limits.Train}
+	switch {
+	case of == validationPart:
+		src.Limit = limits.Validation
+	case of == reportPart:
+		src.Limit = limits.Report
+	case limits.Whole:
+		src.Part = wholePart
+	}
+	return src
+}
+
+func (p *planner) train(job trainJob, images source, name string) modelRef {
+	job.Images, job.Seed, job.Precision = images, p.seed, p.Study.Precision
+	return modelRef{Job: p.add(settings{Train: &job}, "train %s", name)}
+}
+
+// score shows a model some images as they are.
+func (p *planner) score(model modelRef, images source, format string, args ...any) string {
+	return p.add(settings{Eval: &evalJob{Model: model, Images: images}}, "score "+format, args...)
+}
+
+// attack attacks a substitute on one part, and keeps the examples if others are to see them.
+func (p *planner) attack(sub *substitutePlan, attack attacks.Settings, of part) string {
+	if attack.IsNone() {
+		return p.score(sub.Model, p.images(of), "%v on %s images", sub.Variant, of)
+	}
+	keep := of == reportPart && len(p.targets) > 0 || of == validationPart || p.Study.AttackGenErr
+	job := &evalJob{Model: sub.Model, Images: p.images(of), Attack: attack, Seed: p.seed, Keep: keep}
+	return p.add(settings{Eval: job}, "attack %v with %s on %s images", sub.Variant, attack.Name, of)
+}
+
+func (p *planner) addTargets() {
+	p.firstTarget = len(p.Targets)
+	for _, r := range p.targets {
+		t := targetPlan{Dataset: p.dataset, Name: r.Name, Seed: p.seed, Model: r.model}
+		name := fmt.Sprintf("%s target %s (seed %d)", p.dataset, r.Name, p.seed)
+		if r.Model == "" {
+			t.Model = p.train(r.job, p.images(targetPart), name)
+		}
+		t.OnReport = p.score(t.Model, p.images(reportPart), "%s on report images", name)
+		if p.Study.ChooseBeta {
+			t.OnValidation = p.score(t.Model, p.images(validationPart), "%s on validation images", name)
+		}
+		p.Targets = append(p.Targets, t)
+	}
+}

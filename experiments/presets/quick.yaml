@@ -1,0 +1,17 @@
+name: quick
+description: >-
+  Wang and Farnia's experiment at a laptop's size: a narrow AlexNet, trained on
+  FGM examples of 4,000 CIFAR-10 images, against a narrow VGG and a narrow ResNet.
+data: cifar10
+images: {train: 4000, validation: 500, report: 2000}
+
+substitutes: {arch: alexnet, channels: [32, 64], lrn: false}
+training: {epochs: 40}
+attacks: {name: fgm, norm: l2, eps: 5%}
+beta: [inf, 1, 2]
+early_stop: true
+
+targets:
+  - {name: vgg, arch: vgg13, channels: [16, 32, 64]}
+  - {name: resnet, arch: resnet18, channels: [8, 16, 32, 64]}
+target_training: {epochs: 15}

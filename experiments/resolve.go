@@ -1,0 +1,181 @@
+package experiments
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/train"
+)
+
+// resolve checks what can be checked without data, and returns the study with
+// canonical names, its defaults filled in, and each network holding its own
+// recipe and attacks.
+func (s Study) resolve() (_ *Study, err error) {
+	s.Seeds, s.Beta = orOne(s.Seeds, 0), orOne(s.Beta, Beta(math.Inf(1)))
+	s.Precision = cmp.Or(s.Precision, Auto)
+	s.Data = slices.Clone(s.Data)
+	for i, set := range s.Data {
+		s.Data[i] = set.resolve()
+	}
+	if err := s.checkUnused(); err != nil {
+		return nil, err
+	}
+	if s.Substitutes, err = resolveNetworks("substitutes", s.Substitutes, s.Training, s.Attacks); err != nil {
+		return nil, err
+	}
+	if s.Targets, err = resolveNetworks("targets", s.Targets, s.TargetTraining, nil); err != nil {
+		return nil, err
+	}
+	s.Training, s.TargetTraining, s.Attacks = train.Settings{}, train.Settings{}, nil
+	if s.Bounds, err = s.Bounds.resolve(); err != nil {
+		return nil, fault.In("bounds", err)
+	}
+	for _, target := range s.Targets {
+		if len(target.Attacks) > 1 {
+			return nil, fault.Newf("targets: %s lists %d attacks, but a target is trained with one", target.Name, len(target.Attacks))
+		}
+	}
+	return &s, cmp.Or(
+		distinct("seeds", s.Seeds, func(seed int) any { return seed }),
+		distinct("data", s.Data, func(d Dataset) any { return d.Name }),
+		distinct("beta", s.Beta, func(b Beta) any { return b.String() }),
+		distinct("weight_decay", s.WeightDecay, func(v float64) any { return v }),
+		distinct("dropout", s.Dropout, func(v float64) any { return v }),
+		distinct("batch_norm", s.BatchNorm, func(v bool) any { return v }))
+}
+
+// checkUnused refuses what is missing, and settings that would have no effect.
+func (s *Study) checkUnused() error {
+	trained := func(n Network) bool { return n.Model == "" && (n.Arch == "" || !isModelFile(n.Arch)) }
+	clips := slices.ContainsFunc(s.Beta, func(b Beta) bool { return !b.Unclipped() })
+	regularises := clips || s.EarlyStop || len(s.WeightDecay)+len(s.Dropout)+len(s.BatchNorm) > 0
+	switch noTargets := len(s.Targets) == 0; {
+	case len(s.Data) == 0:
+		return fault.Newf("the study has no data; add a line such as data: cifar10")
+	case len(s.Substitutes) == 0:
+		return fault.Newf("the study has no substitutes; add a line such as substitutes: alexnet")
+	case noTargets && (s.ChooseBeta || s.AttackGenErr || len(s.EvalAttacks) > 0 || !reflect.ValueOf(s.TargetTraining).IsZero()):
+		return fault.Newf("choose_beta, attack_gen_err, eval_attacks and target_training need targets, and the study has none")
+	case !noTargets && s.Images.Whole && slices.ContainsFunc(s.Targets, trained):
+		return fault.Newf("images.whole leaves no half of the training set for the targets to train on")
+	case s.AttackGenErr && (s.Images.Whole || !slices.ContainsFunc(s.Targets, trained)):
+		return fault.Newf("attack_gen_err trains the targets anew on each half, so it needs halves, and a target that is not a finished model")
+	case (s.ChooseBeta || s.ClipKernel) && !clips:
+		return fault.Newf("choose_beta and clip_kernel need a beta other than inf")
+	case !slices.ContainsFunc(s.Substitutes, trained) && (regularises || !reflect.ValueOf(s.Training).IsZero()):
+		return fault.Newf("every substitute is a finished model, so training and regularisers have no effect; write start in place of model to train one further")
+	case len(s.Attacks) > 0 && !slices.ContainsFunc(s.Substitutes, func(n Network) bool { return n.Attacks == nil }):
+		return fault.Newf("attacks has no effect, as each of the substitutes has its own; change substitutes.attacks")
+	}
+	return nil
+}
+
+func (d Dataset) resolve() Dataset {
+	if name, known := data.Known(d.Name); known {
+		d.Name = name
+	} else if d.Path == "" {
+		d.Name, d.Path = "", d.Name
+	}
+	if d.Path != "" {
+		d.Name, d.Path = cmp.Or(d.Name, stem(d.Path)), absolute(d.Path)
+	}
+	return d
+}
+
+func resolveNetworks(list string, networks []Network, recipe train.Settings, trainWith []attacks.Settings) ([]Network, error) {
+	resolved := make([]Network, len(networks))
+	for i, n := range networks {
+		if n.Attacks == nil {
+			n.Attacks = trainWith
+		}
+		var err error
+		if resolved[i], err = n.resolve(recipe); err != nil {
+			return nil, fault.In(list, err)
+		}
+	}
+	return resolved, distinct(list, resolved, func(n Network) any { return n.Name })
+}
+
+func isModelFile(arch string) bool {
+	return filepath.IsAbs(arch) && !isDeclaration(arch)
+}
+
+func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
+	if isModelFile(n.Arch) && n.Model == "" {
+		n.Arch, n.Model = "", n.Arch
+	}
+	n.Attacks = slices.Clone(orOne(n.Attacks, attacks.Settings{}))
+	for i, attack := range n.Attacks {
+		if n.Attacks[i], err = attack.Resolve(); err != nil {
+			return n, err
+		}
+	}
+	if err := distinct("attacks", n.Attacks, func(a attacks.Settings) any { return canonical(a) }); err != nil {
+		return n, err
+	}
+	adjusted := !reflect.DeepEqual(n.Spec, models.Spec{Arch: n.Arch})
+	switch file := cmp.Or(n.Model, n.Start); {
+	case n.Arch == "" && file == "", n.Arch != "" && file != "", n.Model != "" && n.Start != "":
+		return n, fault.Newf("a network needs exactly one of arch, model and start")
+	case file != "" && (adjusted || n.Mean != nil || n.Std != nil):
+		return n, fault.Newf("%s fixes its own layers and normalisation, so those settings cannot be changed", file)
+	case n.Model != "" && n.Training != nil:
+		return n, fault.Newf("%s is used as it is; write start in place of model to train it further", file)
+	case (n.Mean == nil) != (n.Std == nil):
+		return n, fault.Newf("mean and std go together; give both or neither")
+	case file != "":
+		n.Name = cmp.Or(n.Name, modelName(file))
+	case isDeclaration(n.Arch) && adjusted:
+		return n, fault.Newf("%s declares every layer, so settings such as width do not apply; edit the file", n.Arch)
+	case isDeclaration(n.Arch):
+		n.Name = cmp.Or(n.Name, stem(n.Arch))
+	default:
+		if n.Spec, err = n.Resolve(); err != nil {
+			return n, err
+		}
+		n.Name = cmp.Or(n.Name, n.Arch)
+	}
+	if n.Model == "" {
+		recipe, err = cmp.Or(n.Training, &recipe).Resolve()
+		n.Training = &recipe
+	}
+	return n, err
+}
+
+// modelName names a model by its file, or by its folder if training named the file.
+func modelName(path string) string {
+	if filepath.Base(path) == modelFile {
+		return filepath.Base(filepath.Dir(absolute(path)))
+	}
+	return stem(path)
+}
+
+func orOne[T any](list []T, one T) []T {
+	if len(list) == 0 {
+		return []T{one}
+	}
+	return list
+}
+
+func distinct[T any](list string, items []T, key func(T) any) error {
+	seen := map[any]bool{}
+	for _, item := range items {
+		if seen[key(item)] {
+			advice := "remove one"
+			if _, named := any(item).(Network); named {
+				advice = "give each its own name"
+			}
+			return fault.Newf("%s lists %s twice; %s", list, fmt.Sprint(key(item)), advice)
+		}
+		seen[key(item)] = true
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package experiments
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/train"
+)
+
+// Results is what a run has stored so far. What is not yet measured is nil, or
+// an undefined [Rate].
+type Results struct {
+	Study        *Study
+	Substitutes  []*Substitute
+	Targets      []*Target
+	Jobs         []JobStatus
+	Environments []Environment // each that a job ran on
+}
+
+// A Target is one model that examples are shown to.
+type Target struct {
+	Dataset, Name string
+	Seed          int
+	Accuracy      Rate          // on the clean reporting images
+	Training      *train.Record // nil for an outside model
+}
+
+// A Substitute is one model that examples are made on.
+type Substitute struct {
+	Variant
+	Twin   *Substitute // its unregularised counterpart; nil for the twin itself, or if the study has none
+	Chosen bool        // whether its β transferred best on validation images, over all seeds and targets
+
+	Eps                         *float64 // of its own attack, in pixel units
+	TrainAccuracy, TestAccuracy Rate     // under its own attack
+	Precision                   Precision
+	Training                    *train.Record // the whole run, for an early-stopped snapshot too
+	Bounds                      *bounds.Report
+	Transfers                   []*Transfer // in the same order as its twin's
+}
+
+// GenErr is the training accuracy less the test accuracy.
+func (s *Substitute) GenErr() *float64 {
+	if s.TrainAccuracy.Of == 0 || s.TestAccuracy.Of == 0 {
+		return nil
+	}
+	return new(*s.TrainAccuracy.Value() - *s.TestAccuracy.Value())
+}
+
+// A Transfer is how one attack's examples of a substitute fare on one target.
+type Transfer struct {
+	Attack attacks.Settings
+	Eps    *float64 // in pixel units
+	Target *Target
+
+	Rate     Rate // the target's error, among images that it gets right when clean
+	ErrorAll Rate // its error over all images
+
+	// Rate, and the twin's, among images whose examples both substitutes classify correctly.
+	RateInt, RateIntTwin Rate
+
+	// Of Rate's images, those where only this substitute's example transfers, and only the twin's.
+	Gained, Lost Rate
+
+	AttackGenErr *float64 // Wang and Farnia's Definition 1, in cross-entropy
+
+	validation Rate
+	gallery    func(n int) ([]Example, error)
+}
+
+// reader reads each job's result once, and keeps the first error.
+type reader struct {
+	store   store
+	results map[string]*result
+	err     error
+}
+
+// result returns an empty result for a job that is not done.
+func (r *reader) result(id string) *result {
+	if r.results[id] == nil && id != "" {
+		stored, err := readStored[result](filepath.Join(r.store.dir(id), resultFile))
+		r.results[id], r.err = cmp.Or(stored, &result{}), cmp.Or(r.err, err)
+	}
+	return cmp.Or(r.results[id], &result{})
+}
+
+func (r *reader) outcome(id string) *measure.Outcome { return r.result(id).Outcome }
+
+// training returns a run's record, as far as it has come.
+func (r *reader) training(id string) *train.Record {
+	if record := r.result(id).Training; record != nil || id == "" {
+		return record
+	}
+	record, err := readStored[train.Record](filepath.Join(r.store.dir(id), historyFile))
+	r.err = cmp.Or(r.err, err)
+	return record
+}
+
+// Results reads what the run's jobs have stored. It needs no data and no device.
+func (r *Run) Results() (*Results, error) {
+	read := &reader{store: r.store(), results: map[string]*result{}}
+	out := &Results{Study: r.plan.Study, Jobs: r.Status()}
+	for _, t := range r.plan.Targets {
+		out.Targets = append(out.Targets, &Target{t.Dataset, t.Name, t.Seed, accuracy(read.outcome(t.OnReport)), read.training(t.Model.Job)})
+	}
+	for _, p := range r.plan.Substitutes {
+		sub := &Substitute{
+			Variant: p.Variant, Eps: cmp.Or(read.result(p.OnReport).Eps, read.result(p.Model.Job).Eps),
+			TrainAccuracy: accuracy(read.outcome(p.OnTrain)), TestAccuracy: accuracy(read.outcome(p.OnReport)),
+			Precision: read.result(p.Model.Job).Precision, Training: read.training(p.Model.Job), Bounds: read.result(p.Bound).Bounds,
+		}
+		for i, t := range p.Transfers {
+			var twin transferPlan
+			if p.Twin != nil {
+				twin = r.plan.Substitutes[*p.Twin].Transfers[i]
+			}
+			transfer := read.transfer(t, twin, r.plan.Targets[t.Target])
+			transfer.Target = out.Targets[t.Target]
+			sub.Transfers = append(sub.Transfers, transfer)
+		}
+		out.Substitutes = append(out.Substitutes, sub)
+	}
+	for i, p := range r.plan.Substitutes {
+		if p.Twin != nil {
+			out.Substitutes[i].Twin = out.Substitutes[*p.Twin]
+		}
+	}
+	if r.plan.Study.ChooseBeta {
+		chooseBeta(out.Substitutes)
+	}
+	for _, j := range r.plan.Jobs {
+		if env := read.result(j.ID).Environment; env != (Environment{}) && !slices.Contains(out.Environments, env) {
+			out.Environments = append(out.Environments, env)
+		}
+	}
+	return out, read.err
+}
+
+func (r *reader) transfer(t, twin transferPlan, target targetPlan) *Transfer {
+	clean, scored, twinScored := r.outcome(target.OnReport), r.outcome(t.Scored), r.outcome(twin.Scored)
+	bothRight := []*measure.Outcome{clean, r.outcome(t.Examples), r.outcome(twin.Examples)}
+	out := &Transfer{
+		Attack: t.Attack, Eps: r.result(t.Examples).Eps,
+		Rate: errorRate(scored, clean), ErrorAll: errorRate(scored),
+		RateInt: errorRate(scored, bothRight...), RateIntTwin: errorRate(twinScored, bothRight...),
+		validation: errorRate(r.outcome(t.Validation), r.outcome(target.OnValidation)),
+	}
+	if clean != nil && scored != nil && twinScored != nil {
+		out.Gained = Rate{errorRate(scored, clean, twinScored).Count, out.Rate.Of}
+		out.Lost = Rate{errorRate(twinScored, clean, scored).Count, out.Rate.Of}
+		out.gallery = func(n int) ([]Example, error) { return r.gallery(t, twin, target, n) }
+	}
+	if sample, population := r.outcome(t.SampleLoss), r.outcome(t.PopulationLoss); sample != nil && population != nil {
+		out.AttackGenErr = new(sample.Loss - population.Loss)
+	}
+	return out
+}
+
+// chooseBeta marks, among clipped substitutes that differ only in β and seed,
+// the β with the highest mean validation rate. It waits until all are measured.
+func chooseBeta(substitutes []*Substitute) {
+	groups := map[string][]*Substitute{}
+	for _, sub := range substitutes {
+		if rest := sub.Variant; !sub.Beta.Unclipped() {
+			rest.Beta, rest.Seed = 0, 0
+			groups[canonical(rest)] = append(groups[canonical(rest)], sub)
+		}
+	}
+	for _, group := range groups {
+		score, complete := map[Beta]float64{}, true
+		for _, sub := range group {
+			for _, t := range sub.Transfers {
+				if canonical(t.Attack) == canonical(sub.Transfers[0].Attack) {
+					score[sub.Beta] += *cmp.Or(t.validation.Value(), new(0.0))
+					complete = complete && t.validation.Of > 0
+				}
+			}
+		}
+		best := slices.MaxFunc(group, func(a, b *Substitute) int { return cmp.Compare(score[a.Beta], score[b.Beta]) })
+		for _, sub := range group {
+			sub.Chosen = complete && sub.Beta == best.Beta
+		}
+	}
+}

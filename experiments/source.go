@@ -1,0 +1,142 @@
+package experiments
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+)
+
+// A part is one of a data set's splits, or a seeded share of one.
+type part string
+
+const (
+	trainPart      part = "train"
+	testPart       part = "test"
+	wholePart      part = "whole"      // all of train, in an order whose first n keep the classes' proportions
+	substitutePart part = "substitute" // half of train
+	targetPart     part = "target"     // the other half
+	validationPart part = "validation" // 30% of test
+	reportPart     part = "report"     // the other 70%
+	holdoutPart    part = "holdout"    // a tenth of train, to stop early outside a study
+	fitPart        part = "fit"        // the other nine tenths
+)
+
+var shares = map[part]struct {
+	of    part
+	cut   float64
+	first bool
+}{
+	wholePart:      {trainPart, 1, true},
+	substitutePart: {trainPart, 0.5, true}, targetPart: {trainPart, 0.5, false},
+	validationPart: {testPart, 0.3, true}, reportPart: {testPart, 0.3, false},
+	holdoutPart: {trainPart, 0.1, true}, fitPart: {trainPart, 0.1, false},
+}
+
+// A dataRef names a data set as it is read.
+type dataRef struct {
+	Data   string `json:"data"` // a name, or a key of the plan's files
+	Resize int    `json:"resize,omitempty"`
+}
+
+// A source names some images of a data set, or the examples that a job made of them.
+type source struct {
+	dataRef
+	Pool     int    `json:"pool,omitempty"` // take only so many images of the split, before sharing it
+	Part     part   `json:"part"`
+	Seed     int    `json:"seed,omitempty"`
+	Limit    int    `json:"limit,omitempty"`
+	Examples string `json:"examples,omitempty"`
+}
+
+// attackedBy names the examples that an evaluation job made of the images.
+func (src source) attackedBy(job string) source {
+	src.Examples = job
+	return src
+}
+
+// A dataset is an opened data set, with the statistics of its whole training split.
+type dataset struct {
+	*data.Set
+	path  string
+	stats data.Stats
+}
+
+func (d *dataset) shape() data.Shape {
+	if d.Train != nil {
+		return d.Train.Shape
+	}
+	return d.Test.Shape
+}
+
+func (d *dataset) units(std []float64) attacks.Units {
+	return attacks.Units{MeanNorm: d.stats.MeanNorm, Std: std}
+}
+
+func (w *worker) dataset(ctx context.Context, ref dataRef) (*dataset, error) {
+	if d := w.datasets[ref]; d != nil {
+		return d, nil
+	}
+	path, err := w.path(ref.Data, data.Fingerprint)
+	if err != nil {
+		return nil, err
+	}
+	set, err := data.Open(ctx, path, data.Options{Resize: ref.Resize})
+	if err != nil {
+		return nil, err
+	}
+	d := &dataset{Set: set, path: path}
+	if set.Train != nil {
+		d.stats = set.Train.Stats()
+	}
+	w.datasets[ref] = d
+	return d, nil
+}
+
+// positions returns the split that a source draws on, and its images' places there.
+func (d *dataset) positions(src source) (*data.Images, []int, error) {
+	share, shared := shares[src.Part]
+	if !shared {
+		share.of = src.Part
+	}
+	split := map[part]*data.Images{trainPart: d.Train, testPart: d.Test}[share.of]
+	if split == nil {
+		return nil, nil, fault.Newf("%s has no %s split", d.path, share.of)
+	}
+	if split = split.First(src.Pool); !shared {
+		return split.First(src.Limit), nil, nil
+	}
+	positions, rest := split.Split(share.cut, src.Seed)
+	if !share.first {
+		positions = rest
+	}
+	if len(positions) == 0 {
+		return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part", d.path, split.Len(), share.of, src.Part)
+	}
+	if src.Limit > 0 {
+		positions = positions[:min(src.Limit, len(positions))]
+	}
+	return split, positions, nil
+}
+
+func (w *worker) images(ctx context.Context, src source) (*dataset, *data.Images, error) {
+	d, err := w.dataset(ctx, src.dataRef)
+	if err != nil {
+		return nil, nil, err
+	}
+	if src.Examples != "" {
+		_, attacked, err := readExamples(filepath.Join(w.store.dir(src.Examples), examplesFile))
+		if err != nil {
+			return nil, nil, fmt.Errorf("%w; delete that job's folder to have it done again", err)
+		}
+		return d, attacked, nil
+	}
+	images, positions, err := d.positions(src)
+	if positions != nil {
+		images = images.Select(positions)
+	}
+	return d, images, err
+}

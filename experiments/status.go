@@ -1,0 +1,53 @@
+package experiments
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+)
+
+// State is how far a job has come.
+type State string
+
+// The states of a job.
+const (
+	Waiting State = "waiting"
+	Running State = "running"
+	Done    State = "done"
+	Failed  State = "failed"
+)
+
+// JobStatus is a job and how far it has come.
+type JobStatus struct {
+	Job
+	State State  `json:"state"`
+	Cause string `json:"cause,omitempty"` // of a failure
+	Dir   string `json:"dir"`
+}
+
+// Status lists the run's jobs, each after those that it needs.
+func (r *Run) Status() []JobStatus {
+	jobs := r.store()
+	list := make([]JobStatus, len(r.plan.Jobs))
+	for i, j := range r.plan.Jobs {
+		status := JobStatus{Job: j.Job, State: Waiting, Dir: jobs.dir(j.ID)}
+		if jobs.has(j.ID, resultFile) {
+			status.State = Done
+		} else if jobs.locked(j.ID) {
+			status.State = Running
+		} else if cause, err := os.ReadFile(filepath.Join(status.Dir, failureFile)); err == nil {
+			status.State, status.Cause = Failed, strings.TrimSpace(string(cause))
+		}
+		list[i] = status
+	}
+	return list
+}
+
+func (s store) locked(id string) bool {
+	lock := flock.New(filepath.Join(s.dir(id), lockFile), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
+}

@@ -1,0 +1,174 @@
+package experiments
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/internal/atomicfile"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/torch"
+	"github.com/advgap/advgap/train"
+)
+
+// formatVersion is that of every JSON file in a run folder.
+const formatVersion = 1
+
+// The files of a job's folder. A job is done exactly when it has a result.
+const (
+	settingsFile  = "job.json"
+	resultFile    = "result.json"
+	failureFile   = "failed.txt"
+	lockFile      = "lock"
+	historyFile   = "history.json"
+	stateFile     = "state.safetensors"
+	modelFile     = "model.safetensors"
+	earlyStopFile = "early-stop.safetensors"
+	initialFile   = "initial.safetensors"
+	examplesFile  = "examples.npz"
+)
+
+// A store is a folder with a folder for each job.
+type store string
+
+func (s store) dir(id string) string { return filepath.Join(string(s), id) }
+
+func (s store) has(id, file string) bool {
+	_, err := os.Stat(filepath.Join(s.dir(id), file))
+	return err == nil
+}
+
+// An Environment is what a job ran on.
+type Environment struct {
+	Advgap   string `json:"advgap"`
+	Libtorch string `json:"libtorch"`
+	Device   string `json:"device"`
+	Threads  int    `json:"threads"`
+}
+
+// Version is advgap's own version, as the Go toolchain recorded it.
+func Version() string {
+	const module = "github.com/advgap/advgap"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append(info.Deps, &info.Main) {
+			if m.Path == module && m.Version != "" {
+				return m.Version
+			}
+		}
+	}
+	return "(devel)"
+}
+
+// result is what any job stores once it is done.
+type result struct {
+	Environment Environment `json:"environment"`
+	Precision   Precision   `json:"precision,omitempty"`
+	Seconds     float64     `json:"seconds"`
+	Images      int         `json:"images"`
+	Eps         *float64    `json:"eps,omitempty"` // in pixel units
+	Classes     []string    `json:"classes,omitempty"`
+
+	Training *train.Record    `json:"training,omitempty"`
+	Outcome  *measure.Outcome `json:"outcome,omitempty"`
+	Bounds   *bounds.Report   `json:"bounds,omitempty"`
+}
+
+// versioned is the form of every stored JSON file.
+type versioned[T any] struct {
+	Version int `json:"format_version"`
+	Content T   `json:"content"`
+}
+
+func writeStored[T any](path string, content T) error {
+	return atomicfile.WriteJSON(path, versioned[T]{formatVersion, content})
+}
+
+// readStored returns nil, and no error, if there is no such file.
+func readStored[T any](path string) (*T, error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var stored versioned[*T]
+	if err == nil {
+		err = json.Unmarshal(text, &stored)
+	}
+	switch {
+	case stored.Version > formatVersion:
+		return nil, fault.Newf("%s has format version %d, and this advgap reads up to %d; upgrade advgap", path, stored.Version, formatVersion)
+	case err != nil:
+		return nil, fault.Newf("%s cannot be read: %w; delete it to have it made again", path, err)
+	case stored.Content == nil:
+		return nil, fault.Newf("%s was not written by advgap; choose another folder", path)
+	}
+	return stored.Content, nil
+}
+
+// errBusy says that another process is doing a job.
+var errBusy = errors.New("another process is doing this job")
+
+// do runs a job in dir, unless it is done. The lock lasts only as long as the
+// process, so a killed job is free to be taken up again.
+func (w *worker) do(ctx context.Context, j *job, dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o666))
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return errBusy
+	}
+	defer lock.Close()
+	if _, err := os.Stat(filepath.Join(dir, resultFile)); err != nil {
+		removeUnfinished(dir)
+		if err := w.attempt(ctx, j, dir); err != nil {
+			if ctx.Err() == nil { // on a full disk this fails too, and the job just stays undone
+				_ = atomicfile.WriteBytes(filepath.Join(dir, failureFile), []byte(err.Error()+"\n"))
+			}
+			return err
+		}
+	}
+	return os.RemoveAll(filepath.Join(dir, stateFile))
+}
+
+func (w *worker) attempt(ctx context.Context, j *job, dir string) error {
+	if err := writeStored(filepath.Join(dir, settingsFile), j); err != nil {
+		return err
+	}
+	return w.session.Scope(func() error {
+		began := time.Now()
+		_, work := j.Settings.work()
+		out, err := work.run(ctx, w, j.Label, dir)
+		if err != nil {
+			return err
+		}
+		lib := torch.Library()
+		out.Environment = Environment{Version(), lib.Version, w.session.Device().String(), lib.Threads}
+		out.Seconds = time.Since(began).Seconds()
+		return writeStored(filepath.Join(dir, resultFile), out)
+	})
+}
+
+// removeUnfinished clears an earlier attempt's failure and half-written files.
+func removeUnfinished(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if name := entry.Name(); name == failureFile || halfWritten.MatchString(name) {
+			_ = os.Remove(filepath.Join(dir, name)) // what stays only takes room
+		}
+	}
+}
+
+var halfWritten = regexp.MustCompile(`^\.[a-z-]+\.(json|safetensors|npz|txt)\d+$`)

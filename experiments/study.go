@@ -1,0 +1,151 @@
+// Package experiments runs advgap's jobs: one at a time, as [Training] and
+// [Evaluation], or as the graph that a [Study] stands for.
+//
+// A job's identity is a hash of its settings, the jobs that it needs and the
+// content of outside files. So a study's whole graph is known before anything
+// runs, finished work is reused, and stale work never is.
+package experiments
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/train"
+)
+
+// A Study trains substitutes for every combination of its lists, and shows
+// their adversarial examples to its targets. docs/studies.md describes each key.
+type Study struct {
+	Name        string    `json:"name,omitempty"`
+	Description string    `json:"description,omitempty"`
+	Seeds       []int     `json:"seeds,omitempty" read:"natural"` // nil means 0 alone
+	Data        []Dataset `json:"data"`
+	Images      Images    `json:"images,omitzero"`
+	Precision   Precision `json:"precision,omitempty"` // of training; measurements are in fp32
+
+	Substitutes []Network          `json:"substitutes"`
+	Training    train.Settings     `json:"training,omitzero"`
+	Attacks     []attacks.Settings `json:"attacks,omitempty"` // that train the substitutes; nil means clean training
+	Beta        []Beta             `json:"beta,omitempty"`    // nil means inf alone
+	ClipKernel  bool               `json:"clip_kernel,omitempty"`
+	ChooseBeta  bool               `json:"choose_beta,omitempty"` // by the transfer rate on validation images
+	EarlyStop   bool               `json:"early_stop,omitempty"`  // adds a snapshot of each unclipped run
+
+	// Further axes. The first value of each is the unregularised twin's.
+	WeightDecay []float64 `json:"weight_decay,omitempty" read:"natural"`
+	Dropout     []float64 `json:"dropout,omitempty" read:"natural"`
+	BatchNorm   []bool    `json:"batch_norm,omitempty"`
+
+	Targets        []Network      `json:"targets,omitempty"`
+	TargetTraining train.Settings `json:"target_training,omitzero"`
+	EvalAttacks    []EvalAttack   `json:"eval_attacks,omitempty"`   // shown to the targets, besides a substitute's own
+	AttackGenErr   bool           `json:"attack_gen_err,omitempty"` // Wang and Farnia's Definition 1
+	Bounds         *StudyBounds   `json:"bounds,omitempty"`
+}
+
+// A Dataset is a data set's name, or a path with a name for the report.
+type Dataset struct {
+	Name   string `json:"name,omitempty" read:"short"`
+	Path   string `json:"path,omitempty"`
+	Resize int    `json:"resize,omitempty" read:"positive"`
+}
+
+// Images limits the images that a study uses. 0 takes all that a part has.
+type Images struct {
+	Train      int  `json:"train,omitempty" read:"positive"` // of each half
+	Validation int  `json:"validation,omitempty" read:"positive"`
+	Report     int  `json:"report,omitempty" read:"positive"`
+	Whole      bool `json:"whole,omitempty"` // substitutes train on the whole training set, not on half
+}
+
+// A Network is a built-in network or a declaration file (Arch) to train, a model
+// file to train further (Start), or a model file to use as it is (Model).
+type Network struct {
+	Name string `json:"name,omitempty"` // for the report
+	models.Spec
+	Start string `json:"start,omitempty"`
+	Model string `json:"model,omitempty"`
+
+	// One value, or one a channel. Without them, the training set's own.
+	models.Normalization
+
+	// These replace the study's. In a file, training need only list what differs.
+	Training *train.Settings    `json:"training,omitempty"`
+	Attacks  []attacks.Settings `json:"attacks,omitempty"`
+}
+
+// An EvalAttack is an attack that may leave out its norm and ε, to take those of
+// the attack that trained the substitute.
+type EvalAttack attacks.Settings
+
+func (e EvalAttack) resolve(trainedWith attacks.Settings) (attacks.Settings, error) {
+	own := attacks.Settings(e)
+	inherited := own
+	if own.Eps == nil && own.Norm == "" {
+		inherited.Norm, inherited.Eps = trainedWith.Norm, trainedWith.Eps
+	}
+	resolved, err := inherited.Resolve()
+	if err != nil {
+		if alone, err := own.Resolve(); err == nil { // it has no ε ball
+			return alone, nil
+		}
+	}
+	return resolved, err
+}
+
+// Beta is the bound at which layers' norms are clipped. +Inf clips nothing.
+type Beta float64
+
+// Unclipped reports whether b clips nothing.
+func (b Beta) Unclipped() bool { return b == 0 || math.IsInf(float64(b), 1) }
+
+func (b Beta) String() string {
+	if b.Unclipped() {
+		return "inf"
+	}
+	return number.Format(float64(b))
+}
+
+// UnmarshalText reads a number above zero, or inf.
+func (b *Beta) UnmarshalText(text []byte) error {
+	value, err := number.Parse(string(text))
+	if err == nil && value <= 0 {
+		err = fault.Newf("%s is not above zero; inf clips nothing", text)
+	}
+	*b = Beta(value)
+	return err
+}
+
+// MarshalJSON writes a number, or "inf", which JSON has no number for.
+func (b Beta) MarshalJSON() ([]byte, error) {
+	if b.Unclipped() {
+		return json.Marshal(b.String())
+	}
+	return json.Marshal(float64(b))
+}
+
+// UnmarshalJSON reads what [Beta.MarshalJSON] writes.
+func (b *Beta) UnmarshalJSON(text []byte) error { return b.UnmarshalText(bytes.Trim(text, `"`)) }
+
+// Precision is the number format that networks are computed in.
+type Precision string
+
+// The precisions. The zero value is Auto.
+const (
+	Auto Precision = "auto" // bf16 in training, on hardware that has it; otherwise fp32
+	FP32 Precision = "fp32"
+	BF16 Precision = "bf16"
+)
+
+// UnmarshalText reads a precision's name.
+func (p *Precision) UnmarshalText(text []byte) error {
+	name, err := names.Find("precision", string(text), []string{string(Auto), string(FP32), string(BF16)})
+	*p = Precision(name)
+	return err
+}

@@ -1,0 +1,129 @@
+package experiments
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/torch"
+	"github.com/advgap/advgap/train"
+)
+
+// Training trains one model on a data set's training split, outside a study.
+type Training struct {
+	Network    Network // with its recipe
+	Data       string  // a data set's name or path
+	Resize     int
+	Limit      int // use only the first so many images
+	Attack     attacks.Settings
+	Beta       Beta
+	ClipKernel bool
+	EarlyStop  bool // validate on a tenth of the images, and keep the best epoch
+	Seed       int
+	Precision  Precision
+	Overwrite  bool // replace what the folder holds of a run with other settings
+}
+
+// Trained is a finished [Training].
+type Trained struct {
+	Model     string    `json:"model"` // the file's path
+	Images    int       `json:"n"`
+	Eps       *float64  `json:"eps"` // in pixel units
+	Precision Precision `json:"precision"`
+	train.Record
+}
+
+// Run trains into dir, and writes dir/model.safetensors. Called again, it
+// carries on from the last whole epoch, or does nothing if the model is done.
+func (t Training) Run(ctx context.Context, device torch.Device, dir string) (*Trained, error) {
+	outside := files{}
+	j, err := t.job(outside)
+	if err != nil {
+		return nil, err
+	}
+	err = withWorker(device, "", outside, func(w *worker) error {
+		if err := w.check(ctx, []*job{j}); err != nil {
+			return err
+		}
+		if err := t.claim(dir, j); err != nil {
+			return err
+		}
+		return w.do(ctx, j, dir)
+	})
+	if errors.Is(err, errBusy) {
+		err = fault.In(dir, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	out, err := readStored[result](filepath.Join(dir, resultFile))
+	if err != nil {
+		return nil, err
+	}
+	return &Trained{filepath.Join(dir, modelFile), out.Images, out.Eps, out.Precision, *out.Training}, nil
+}
+
+func (t Training) job(outside files) (*job, error) {
+	if t.Network.Model != "" || t.Network.Attacks != nil {
+		return nil, fault.Newf("a Training's network takes Arch or Start, and its attack from Training.Attack")
+	}
+	if t.ClipKernel && t.Beta.Unclipped() {
+		return nil, fault.Newf("clipping the kernel needs a beta")
+	}
+	t.Network.Attacks = []attacks.Settings{t.Attack}
+	network, err := t.Network.resolve(train.Settings{})
+	if err != nil {
+		return nil, err
+	}
+	j, err := newTrainJob(network, outside)
+	if err == nil && network.Start != "" && t.Resize == 0 {
+		t.Resize, err = storedResize(network.Start)
+	}
+	if err != nil {
+		return nil, err
+	}
+	j.Beta, j.ClipKernel, j.Seed, j.Precision = t.Beta, t.ClipKernel, t.Seed, cmp.Or(t.Precision, Auto)
+	j.Images = source{dataRef: dataRef{Resize: t.Resize}, Part: trainPart, Pool: t.Limit}
+	if j.Images.Data, err = outside.add(t.Data, data.Fingerprint); err != nil {
+		return nil, err
+	}
+	if t.EarlyStop {
+		j.Images.Part, j.Images.Seed = fitPart, t.Seed
+		j.Validation, j.KeepBest = new(j.Images), true
+		j.Validation.Part = holdoutPart
+	}
+	return newJob("train "+network.Name, settings{Train: &j}), nil
+}
+
+// claim makes sure that what dir holds belongs to j.
+func (t Training) claim(dir string, j *job) error {
+	here := store(dir)
+	earlier, err := readStored[job](filepath.Join(dir, settingsFile))
+	var stale []string
+	switch same := earlier != nil && earlier.ID == j.ID; {
+	case err != nil:
+		return err
+	case same && here.has("", modelFile):
+	case same:
+		stale = []string{resultFile}
+	case here.locked(""):
+		return errBusy
+	case t.Network.Start != "" && absolute(t.Network.Start) == absolute(filepath.Join(dir, modelFile)):
+		return fault.Newf("%s holds the model that training starts from; choose another folder", dir)
+	case !t.Overwrite && (here.has("", modelFile) || here.has("", resultFile) || here.has("", stateFile) && !here.has("", failureFile)):
+		return fault.Newf("%s holds a model trained with other settings; choose another folder, or pass --overwrite", dir)
+	default:
+		stale = []string{resultFile, stateFile, historyFile, modelFile}
+	}
+	for _, file := range stale {
+		if err := os.RemoveAll(filepath.Join(dir, file)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

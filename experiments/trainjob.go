@@ -1,0 +1,197 @@
+package experiments
+
+import (
+	"cmp"
+	"context"
+	"hash/crc32"
+	"path/filepath"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/torch"
+	"github.com/advgap/advgap/train"
+)
+
+// A trainJob trains one network, given by exactly one of Spec, Declared and Start.
+type trainJob struct {
+	Spec          *models.Spec         `json:"network,omitempty"`
+	Declared      *models.Architecture `json:"declared,omitempty"`
+	Start         *modelRef            `json:"start,omitempty"`
+	Normalization models.Normalization `json:"normalization,omitzero"`
+
+	Images     source  `json:"images"`
+	Validation *source `json:"validation,omitempty"`
+	KeepBest   bool    `json:"keep_best,omitempty"` // the early-stopped model is the model, not a second file
+
+	Recipe     train.Settings    `json:"training"`
+	Attack     attacks.Settings  `json:"attack"`
+	Beta       Beta              `json:"beta"`
+	ClipKernel bool              `json:"clip_kernel,omitempty"`
+	Seed       int               `json:"seed"`
+	Precision  Precision         `json:"precision"`
+	TrackPhi   bounds.Convention `json:"track_phi,omitempty"` // the convention in which Φ is measured each epoch
+}
+
+// newTrainJob returns the job for a resolved network, without images.
+func newTrainJob(n Network, outside files) (job trainJob, err error) {
+	job = trainJob{Normalization: n.Normalization, Recipe: *n.Training, Attack: n.Attacks[0]}
+	switch {
+	case n.Start != "":
+		job.Start = &modelRef{}
+		job.Start.File, err = outside.add(n.Start, digest)
+	case isDeclaration(n.Arch):
+		job.Declared = &models.Architecture{}
+		*job.Declared, err = models.ReadArchitecture(n.Arch)
+	default:
+		job.Spec = &n.Spec
+	}
+	return job, err
+}
+
+func (j *trainJob) inputs() ([]modelRef, []source) {
+	if j.Validation != nil {
+		return nil, []source{j.Images, *j.Validation}
+	}
+	return nil, []source{j.Images}
+}
+
+func (j *trainJob) check(ctx context.Context, w *worker) error {
+	d, err := w.dataset(ctx, j.Images.dataRef)
+	if err != nil {
+		return err
+	}
+	if j.Start != nil {
+		_, err = j.start(ctx, w, d)
+	} else {
+		_, _, err = j.declare(d)
+	}
+	if err == nil {
+		_, err = j.Attack.Build(d.units(nil))
+	}
+	return err
+}
+
+func (j *trainJob) declare(d *dataset) (a models.Architecture, n models.Normalization, err error) {
+	if j.Declared != nil {
+		a, err = *j.Declared, fault.In(j.Declared.Name, d.fits(*j.Declared))
+	} else if a, err = j.Spec.Build(d.shape(), len(d.Classes)); err != nil && d.shape().Height < 32 {
+		err = fault.Newf("%w; resize the images to 32", err)
+	}
+	channels := d.shape().Channels
+	n = models.Normalization{Mean: perChannel(j.Normalization.Mean, channels), Std: perChannel(j.Normalization.Std, channels)}
+	if n.Mean == nil {
+		n = models.Normalization{Mean: d.stats.Mean, Std: slices.Clone(d.stats.Std)}
+		for c, std := range n.Std {
+			if std < 1e-6 { // a blank channel has no scale
+				n.Std[c] = 1
+			}
+		}
+	}
+	return a, n, cmp.Or(err, n.Check(channels))
+}
+
+func perChannel(values []float64, channels int) []float64 {
+	if len(values) == 1 {
+		return slices.Repeat(values, channels)
+	}
+	return values
+}
+
+// start returns the model that training begins with.
+func (j *trainJob) start(ctx context.Context, w *worker, d *dataset) (*models.Model, error) {
+	if j.Start != nil {
+		c, err := w.classifier(ctx, *j.Start, d)
+		if err == nil && c.model == nil {
+			err = fault.Newf("%s: a TorchScript file cannot be trained, as its layers are not known; import its state dict", c.path)
+		}
+		return c.model, err
+	}
+	a, n, err := j.declare(d)
+	if err != nil {
+		return nil, err
+	}
+	// Twins start alike. A target must not start like a substitute, or it would be easier to fool.
+	w.session.Seed(j.Seed, 0, int(crc32.ChecksumIEEE([]byte(j.Images.Part))))
+	return models.New(w.session, a, n), nil
+}
+
+func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err error) {
+	task = train.Task{
+		Settings: j.Recipe, Attack: j.Attack, Beta: float64(j.Beta), ClipKernel: j.ClipKernel, Seed: j.Seed,
+		BFloat16: j.Precision == BF16 || j.Precision == Auto && w.session.Device().HasBFloat16(),
+		Measure:  phiHook(j.TrackPhi),
+	}
+	var d *dataset
+	if d, task.Images, err = w.images(ctx, j.Images); err != nil {
+		return task, err
+	}
+	if j.Validation != nil {
+		if _, task.Validation, err = w.images(ctx, *j.Validation); err != nil {
+			return task, err
+		}
+	}
+	if task.Model, err = j.start(ctx, w, d); err != nil {
+		return task, err
+	}
+	task.Model.Classes, task.Model.Resize = d.Classes, j.Images.Resize > 0
+	task.Units = d.units(task.Model.Normalization.Std)
+	return task, nil
+}
+
+func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (result, error) {
+	task, err := j.task(ctx, w)
+	if err != nil {
+		return result{}, err
+	}
+	task.Name, task.StateFile = label, filepath.Join(dir, stateFile)
+	task.Log = func(record train.Record) error { return writeStored(filepath.Join(dir, historyFile), record) }
+	trained, err := task.Run(ctx, w.session)
+	if err != nil {
+		return result{}, err
+	}
+	out := result{Training: &trained.Record, Images: task.Images.Len(), Eps: pixels(j.Attack, task.Units), Precision: FP32}
+	if task.BFloat16 {
+		out.Precision = BF16
+	}
+	return out, j.save(dir, task.Model, trained, out, w.datasets[j.Images.dataRef].Set)
+}
+
+func (j *trainJob) save(dir string, initial *models.Model, trained *train.Result, out result, set *data.Set) error {
+	initialPath := filepath.Join(dir, initialFile)
+	if err := checkpoint.Save(initialPath, initial, checkpoint.Provenance{"epoch": 0}); err != nil {
+		return err
+	}
+	initialDigest, err := digest(initialPath)
+	if err != nil {
+		return err
+	}
+	save := func(file string, m *models.Model, epoch int) error {
+		return checkpoint.Save(filepath.Join(dir, file), m, checkpoint.Provenance{
+			"trained": j, "data": set.Name, "images": out.Images, "epoch": epoch, "eps": out.Eps, "precision": out.Precision,
+			"initial_sha256": initialDigest, "advgap": Version(), "libtorch": torch.Library().Version,
+		})
+	}
+	if j.KeepBest {
+		return save(modelFile, trained.EarlyStopped, trained.Best.Epoch)
+	}
+	if j.Validation != nil {
+		if err := save(earlyStopFile, trained.EarlyStopped, trained.Best.Epoch); err != nil {
+			return err
+		}
+	}
+	return save(modelFile, trained.Final, len(trained.History))
+}
+
+// pixels is an attack's ε in pixel units, if it has one.
+func pixels(attack attacks.Settings, units attacks.Units) *float64 {
+	if attack.Eps == nil {
+		return nil
+	}
+	eps, _ := attack.Eps.Pixels(units) // building the attack has checked it
+	return &eps
+}
