@@ -1,0 +1,91 @@
+package main
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+)
+
+// variadic flags take every following word, as in --to a b c.
+var variadic = []string{"from", "to"}
+
+// flagsFirst moves a command's flags before its other arguments, at the first
+// of which the parser would stop.
+func flagsFirst(app *cli.App, args []string) []string {
+	command, start := &cli.Command{Subcommands: app.Commands}, 1
+	for start < len(args) && command.Command(args[start]) != nil {
+		command, start = command.Command(args[start]), start+1
+	}
+	if len(command.Subcommands) > 0 {
+		return args
+	}
+	flags, rest, repeating := slices.Clone(args[:start]), []string{}, ""
+	for i := start; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			rest, i = append(rest, args[i+1:]...), len(args)
+		case arg == "--help" || arg == "-h":
+			return append(args[:start:start], arg)
+		case strings.HasPrefix(arg, "-"):
+			name, _, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+			flags, repeating = append(flags, arg), ""
+			if slices.Contains(variadic, name) {
+				repeating = "--" + name
+			}
+			if !joined && takesValue(command, name) {
+				if i++; i == len(args) || strings.HasPrefix(args[i], "--") {
+					return flags // the parser reports the missing value
+				}
+				flags = append(flags, args[i])
+			}
+		case repeating != "":
+			flags = append(flags, repeating, arg)
+		default:
+			rest = append(rest, arg)
+		}
+	}
+	return slices.Concat(flags, []string{"--"}, rest)
+}
+
+func takesValue(command *cli.Command, name string) bool {
+	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
+		return slices.Contains(flag.Names(), name) && flag.(cli.DocGenerationFlag).TakesValue()
+	})
+}
+
+func usageError(c *cli.Context, err error, _ bool) error {
+	if name, ok := strings.CutPrefix(err.Error(), "flag needs an argument: -"); ok {
+		return fault.Newf("--%s needs a value", name)
+	}
+	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+	if !unknown {
+		return fault.Newf("%w", err)
+	}
+	var known []string
+	for _, flag := range c.Command.VisibleFlags() {
+		known = append(known, "--"+flag.Names()[0])
+	}
+	return fault.Newf("%s has no flag --%s; %s", c.Command.HelpName, name, names.Hint(name, known))
+}
+
+// expect checks that the command got exactly the arguments in its ArgsUsage, and the given flags.
+func expect(c *cli.Context, flags ...string) error {
+	wanted := strings.Fields(c.Command.ArgsUsage)
+	if c.NArg() > len(wanted) {
+		return fault.Newf("unexpected argument %q; see %s --help", c.Args().Get(len(wanted)), c.Command.HelpName)
+	}
+	missing := wanted[c.NArg():]
+	for _, flag := range flags {
+		if !c.IsSet(flag) {
+			missing = append(missing, "--"+flag)
+		}
+	}
+	if len(missing) > 0 {
+		return fault.Newf("%s needs %s; see %s --help", c.Command.Name, strings.Join(missing, " and "), c.Command.HelpName)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/yamlx"
+	"github.com/advgap/advgap/torch"
+)
+
+// value is a flag that is read into *target just as a study's key would be.
+// rule is "", "positive" or "natural". A `WORD` in usage names the value in the help.
+func value[T any](name string, target *T, rule, usage string) cli.Flag {
+	return &cli.StringFlag{Name: name, Usage: usage, Action: func(_ *cli.Context, text string) error {
+		if text == "" {
+			return fault.Newf("--%s needs a value", name)
+		}
+		return fault.In("--"+name, yamlx.DecodeText(text, target, rule))
+	}}
+}
+
+// toggle is a flag with no value.
+func toggle(name string, target *bool, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, Destination: target, DisableDefaultText: true}
+}
+
+// list is a flag that may be given several times.
+func list(name string, target *[]string, usage string) cli.Flag {
+	return &cli.StringSliceFlag{Name: name, Usage: usage, KeepSpace: true, Action: func(_ *cli.Context, values []string) error {
+		*target = values
+		return nil
+	}}
+}
+
+func jsonFlag() cli.Flag { return toggle("json", nil, "print the result as one JSON object") }
+
+func deviceFlag() cli.Flag {
+	return &cli.StringFlag{Name: "device", Value: "auto", Usage: "`DEVICE`: auto, cpu, cuda or cuda:N"}
+}
+
+func device(c *cli.Context) (torch.Device, error) { return torch.FindDevice(c.String("device")) }
+
+const (
+	dataUsage   = "a data set's name or path `D`"
+	resizeUsage = "bring the images to `N`×N"
+)
+
+// selectionFlags pick the images that a model is measured on.
+func selectionFlags(s *experiments.Selection, usualSplit string) []cli.Flag {
+	return []cli.Flag{
+		value("data", &s.Data, "", dataUsage),
+		value("split", &s.Split, "", "`SPLIT`: train or test (default: "+usualSplit+")"),
+		value("limit", &s.Limit, "positive", "use the first `N` images"),
+		value("resize", &s.Resize, "positive", resizeUsage+" (default: as the model was made)"),
+	}
+}
+
+func attackFlags(a *attacks.Settings) []cli.Flag {
+	return []cli.Flag{
+		value("attack", &a.Name, "", "the attack's `NAME`, such as fgm or pgd (default: none)"),
+		value("norm", &a.Norm, "", "`NORM`: l2 or linf (default: l2)"),
+		value("eps", &a.Eps, "", "the budget `E`, on pixels in [0,1]: 0.5, 8/255, or 5% of the training images' mean norm"),
+		value("steps", &a.Steps, "positive", "`N` steps (default: 15 for pgd)"),
+		value("step-size", &a.StepSize, "", "each step's `SIZE` (default: 1.5·eps/steps)"),
+		toggle("random-start", &a.RandomStart, "start from a random point of the ball"),
+	}
+}
+
+// computeFlags are those of every command that runs a network.
+func computeFlags(seed, batchSize *int, precision *experiments.Precision) []cli.Flag {
+	return []cli.Flag{
+		value("seed", seed, "natural", "seed `N` of every random choice (default: 0)"),
+		value("batch-size", batchSize, "positive", "`N` images at a time (default: 128)"),
+		deviceFlag(),
+		value("precision", precision, "", "`P`: auto, fp32 or bf16; auto is bf16 only in training, on hardware that has it"),
+		jsonFlag(),
+	}
+}

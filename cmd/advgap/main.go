@@ -1,0 +1,97 @@
+// Advgap trains image classifiers, measures how adversarial examples transfer
+// between them, and computes their robust generalization bounds.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/progress"
+)
+
+// Exit statuses besides 0.
+const (
+	failed      = 1
+	badInput    = 2
+	interrupted = 130
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills at once
+	app := newApp()
+	err := app.RunContext(progress.To(ctx, os.Stderr), flagsFirst(app, os.Args))
+	switch {
+	case err == nil:
+	case ctx.Err() != nil:
+		exit(interrupted, errors.New("interrupted; the same command carries on from any saved work"))
+	case fault.Is(err):
+		exit(badInput, err)
+	default:
+		exit(failed, err)
+	}
+}
+
+func exit(status int, err error) {
+	fmt.Fprintln(os.Stderr, "advgap:", err)
+	os.Exit(status)
+}
+
+func newApp() *cli.App {
+	app := &cli.App{
+		Name:    "advgap",
+		Usage:   "adversarial transfer and robust generalization bounds for image classifiers",
+		Version: experiments.Version(),
+		Commands: []*cli.Command{
+			runCommand(),
+			trainCommand(),
+			evalCommand(),
+			transferCommand(),
+			doctorCommand(),
+		},
+		Description:               "Start with: advgap run demo",
+		HideHelpCommand:           true,
+		DisableSliceFlagSeparator: true, // a path may hold a comma
+		Action:                    chooseCommand,
+		OnUsageError:              usageError,
+		ExitErrHandler:            func(*cli.Context, error) {},
+	}
+	explainMistakes(app.Commands)
+	return app
+}
+
+func explainMistakes(commands []*cli.Command) {
+	for _, command := range commands {
+		command.OnUsageError, command.HideHelpCommand = usageError, true
+		if command.Action == nil {
+			command.Action = chooseCommand
+		}
+		explainMistakes(command.Subcommands)
+	}
+}
+
+// chooseCommand answers a command line that names no command, or an unknown one.
+func chooseCommand(c *cli.Context) error {
+	var known []string
+	for _, command := range c.Command.Subcommands {
+		known = append(known, command.Name)
+	}
+	switch name := c.Args().First(); {
+	case name == "help" && c.NArg() > 1:
+		return fault.In("help", cli.ShowCommandHelp(c, c.Args().Get(1)))
+	case name != "" && name != "help":
+		return fault.Newf("unknown command %q; %s", name, names.Hint(name, known))
+	case c.Command.Name == c.App.Name:
+		return cli.ShowAppHelp(c)
+	}
+	return cli.ShowSubcommandHelp(c)
+}

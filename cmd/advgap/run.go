@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/experiments"
+)
+
+// runRequest is what the flags of run say.
+type runRequest struct {
+	dir, jobs         string
+	data, assignments []string
+	seeds             []int
+	precision         experiments.Precision
+	dryRun            bool
+}
+
+func runCommand() *cli.Command {
+	var r runRequest
+	return &cli.Command{
+		Name:      "run",
+		Usage:     "run a study, and write its report",
+		ArgsUsage: "STUDY",
+		Description: `STUDY is a YAML file or a preset: ` + strings.Join(experiments.Presets(), ", ") + `.
+Work that is done is never done again, so the same command carries on after an interruption.
+
+Examples:
+   advgap run demo
+   advgap run quick --data cifar-10-binary.tar.gz --out runs/quick
+   advgap run study.yaml --set training.epochs=2 --set 'beta=[inf, 1]' --dry-run`,
+		Flags: []cli.Flag{
+			value("out", &r.dir, "", "the run folder `DIR` (default: runs/ and the study's name)"),
+			value("jobs", &r.jobs, "", "keep the jobs in `DIR`, to share them with other runs"),
+			list("data", &r.data, "use `D` as the study's data, or NAME=PATH for one data set of several"),
+			list("set", &r.assignments, "change a key of the study: `KEY=VALUE`"),
+			toggle("dry-run", &r.dryRun, "list the jobs and which are done, and do none"),
+			value("seed", &r.seeds, "natural", "replace the study's seeds by a `LIST` of one or more"),
+			deviceFlag(),
+			value("precision", &r.precision, "", "train in `P`: auto, fp32 or bf16; measurements are in fp32"),
+			jsonFlag(),
+		},
+		Action: func(c *cli.Context) error {
+			if err := expect(c); err != nil {
+				return err
+			}
+			on, err := device(c)
+			if err != nil {
+				return err
+			}
+			run, err := r.plan(c)
+			if err != nil {
+				return err
+			}
+			if r.dryRun {
+				return showJobs(c, run)
+			}
+			return run.Execute(c.Context, on)
+		},
+	}
+}
+
+func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
+	study, err := experiments.LoadStudy(c.Args().First(), r.assignments...)
+	if err != nil {
+		return nil, err
+	}
+	if err := study.UseData(c.Context, r.data...); err != nil {
+		return nil, err
+	}
+	if r.seeds != nil {
+		study.Seeds = r.seeds
+	}
+	study.Precision = cmp.Or(r.precision, study.Precision)
+	return experiments.NewRun(study, cmp.Or(r.dir, filepath.Join("runs", folderName(study.Name))), r.jobs)
+}
+
+// folderName keeps a study's name from reaching outside runs/.
+func folderName(name string) string {
+	return cmp.Or(strings.TrimLeft(strings.ReplaceAll(name, "/", "-"), "."), "study")
+}
+
+func showJobs(c *cli.Context, run *experiments.Run) error {
+	jobs := run.Status()
+	return show(c, map[string]any{"study": run.Study(), "jobs": jobs}, func(w io.Writer) {
+		done := 0
+		for _, j := range jobs {
+			fmt.Fprintf(w, "%s\t%s\t%s\n", j.State, j.ID, j.Label)
+			if j.State == experiments.Done {
+				done++
+			}
+		}
+		fmt.Fprintf(w, "%d jobs, %d done\n", len(jobs), done)
+	})
+}
