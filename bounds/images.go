@@ -1,7 +1,6 @@
 package bounds
 
 import (
-	"context"
 	"math"
 	"slices"
 
@@ -59,31 +58,25 @@ func (c scale) extent(images *data.Resident, batchSize int) (extent, error) {
 }
 
 // watch returns f, made to keep in *largest the largest L2 norm of any
-// normalised image that it is shown.
+// image that it is shown, once clipped to [0,1] and normalised.
 func (c scale) watch(f attacks.Classifier, largest *float64) attacks.Classifier {
 	return func(x *torch.Tensor) *torch.Tensor {
-		x.Session().Do(func() { *largest = max(*largest, attacks.L2.Of(c.normalise(x)).Max().Item()) })
+		x.Session().Do(func() { *largest = max(*largest, attacks.L2.Of(c.normalise(x.Clamp(0, 1))).Max().Item()) })
 		return f(x)
 	}
 }
 
 // lnLeastGradient is the least norm of the cross-entropy's gradient by a
-// normalised image. The loss is softplus(t), where t is the log-odds against the
-// label, so the norm is sigmoid(t)·‖∇t‖: in logarithms, that survives a
-// confidence that rounds the loss itself to zero.
-func (c scale) lnLeastGradient(ctx context.Context, f attacks.Classifier, images *data.Resident, batchSize int) (float64, error) {
-	least := math.Inf(1)
-	err := images.Each(batchSize, func(x, y *torch.Tensor) error {
-		s := x.Session()
-		logOdds := func(logits *torch.Tensor) *torch.Tensor {
-			label := y.Unsqueeze(1)
-			others := torch.Where(s.Arange(logits.Shape()[1]).Eq(label), math.Inf(-1), logits)
-			return s.Call("logsumexp", others, []int{1})[0].Sub(logits.Gather(1, label).Flatten(0))
-		}
-		gradient, logits := attacks.Gradient(f, x, logOdds)
-		lnLength := attacks.L2.Of(gradient.To(torch.Float64).Mul(c.std)).Log()
-		least = min(least, lnLength.Add(s.Call("log_sigmoid", logOdds(logits.To(torch.Float64)))[0]).Min().Item())
-		return ctx.Err()
-	})
-	return least, err
+// normalised image of the batch. The loss is softplus(t), where t is the log-odds
+// against the label, so the norm is sigmoid(t)·‖∇t‖: in logarithms, that survives
+// a confidence that rounds the loss itself to zero.
+func (c scale) lnLeastGradient(f attacks.Classifier, x, y *torch.Tensor) float64 {
+	s, label := x.Session(), y.Unsqueeze(1)
+	logOdds := func(logits *torch.Tensor) *torch.Tensor {
+		others := torch.Where(s.Arange(logits.Shape()[1]).Eq(label), math.Inf(-1), logits)
+		return s.Call("logsumexp", others, []int{1})[0].Sub(logits.Gather(1, label).Flatten(0))
+	}
+	gradient, logits := attacks.Gradient(f, x, logOdds)
+	lnLength := attacks.L2.Of(gradient.To(torch.Float64).Mul(c.std)).Log()
+	return lnLength.Add(s.Call("log_sigmoid", logOdds(logits.To(torch.Float64)))[0]).Min().Item()
 }

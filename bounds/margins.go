@@ -51,7 +51,10 @@ func (s sample) distribution() Distribution {
 }
 
 // splits holds each image's margin, in file order. test may be nil.
-type splits struct{ train, test []float64 }
+type splits struct {
+	train, test []float64
+	warnings    []string // about the attack on the training images
+}
 
 func (s splits) margins() Margins {
 	m := Margins{Train: sorted(s.train).distribution()}

@@ -15,8 +15,8 @@ const roundingMargin = 1 + 1e-9
 // A matrix is the linear part of a layer with weights.
 type matrix struct {
 	models.Operator
-	kind   string
-	weight *torch.Tensor // of a batch norm, each channel's scale
+	kind         string
+	weight, bias *torch.Tensor // of a batch norm, each channel's scale and shift; bias may be nil
 }
 
 const convKind, linearKind, diagonalKind = "conv", "linear", "batch_norm"
@@ -25,12 +25,12 @@ const convKind, linearKind, diagonalKind = "conv", "linear", "batch_norm"
 func matricesOf(m *models.Model) (matrices []matrix) {
 	m.Architecture.Walk(func(layer models.Layer, in []int) {
 		name, kind := identify(layer)
-		weight := m.Weights[name+".weight"]
+		weight, bias := m.Weights[name+".weight"], m.Weights[name+".bias"]
 		if norm, ok := layer.(models.BatchNorm); ok {
-			weight, _ = norm.Affine(m.Weights)
+			weight, bias = norm.Affine(m.Weights)
 		}
 		if kind != "" {
-			matrices = append(matrices, matrix{models.Operator{Name: name, Layer: layer, In: in}, kind, weight.Detach()})
+			matrices = append(matrices, matrix{models.Operator{Name: name, Layer: layer, In: in}, kind, weight.Detach(), bias})
 		}
 	})
 	return matrices

@@ -67,7 +67,7 @@ func (n *network) parameters() (count int) {
 
 // lnPathNorm is the p-th root of the summed output on an image of ones, with
 // |w|ᵖ in place of each parameter w.
-func (n *network) lnPathNorm(p float64) (lnNorm float64) {
+func (n *network) lnPathNorm(p float64) (lnPaths float64) {
 	s := n.matrices[0].weight.Session()
 	s.Do(func() {
 		power := func(w *torch.Tensor) *torch.Tensor {
@@ -75,20 +75,16 @@ func (n *network) lnPathNorm(p float64) (lnNorm float64) {
 		}
 		weights := models.Weights{}
 		for _, m := range n.matrices {
-			weight, bias := power(m.weight), n.Weights[m.Name+".bias"]
-			if norm, ok := m.Layer.(models.BatchNorm); ok { // keep its variance, and make up for it
-				gain, variance := m.Name+".weight", m.Name+".running_var"
-				unit, _ := norm.Affine(n.With(models.Weights{gain: weight.ZerosLike().Add(1)}).Weights)
-				_, bias = norm.Affine(n.Weights)
-				weight, weights[variance], weights[m.Name+".running_mean"] = weight.Div(unit), n.Weights[variance], weight.ZerosLike()
+			if weights[m.Name+".weight"] = power(m.weight); m.bias != nil {
+				weights[m.Name+".bias"] = power(m.bias)
 			}
-			if weights[m.Name+".weight"] = weight; bias != nil {
-				weights[m.Name+".bias"] = power(bias)
+			if m.kind == diagonalKind { // its statistics are in the scale and the shift already
+				weights[m.Name+".running_mean"], weights[m.Name+".running_var"] = m.bias.ZerosLike(), m.bias.ZerosLike().Add(1)
 			}
 		}
 		ones := s.Full(torch.Float64, 1, append([]int{1}, n.Architecture.Input...)...)
 		paths := models.Assemble(s, n.Architecture, models.Normalization{}, weights)
-		lnNorm = ln(paths.Forward(ones, models.Evaluation, torch.Float64).Sum().Item()) / p
+		lnPaths = ln(paths.Forward(ones, models.Evaluation, torch.Float64).Sum().Item()) / p
 	})
-	return lnNorm
+	return lnPaths
 }

@@ -87,11 +87,7 @@ func traitsOf(net *network) (t traits) {
 		}
 	})
 	for _, m := range net.matrices {
-		bias := net.Weights[m.Name+".bias"]
-		if norm, ok := m.Layer.(models.BatchNorm); ok {
-			_, bias = norm.Affine(net.Weights)
-		}
-		t.biases = t.biases || bias != nil && bias.Abs().Max().Item() > 0
+		t.biases = t.biases || m.bias != nil && m.bias.Abs().Max().Item() > 0
 	}
 	t.concat = hasConcat(net.Architecture.Layers)
 	return t
@@ -139,6 +135,12 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		}
 	}
 	r.note(Assumption, "Wang and Farnia also assume a bounded loss, which cross-entropy is not.")
+	if lambda, least := r.Attack.Lambda, r.report.Transfer.Log10LeastLambda; lambda > 0 {
+		if least != nil && math.Log10(lambda) < *least {
+			r.note(Assumption, "The attack's λ = %g is below the least that Wang and Farnia's theorem allows, so their bound is given at that least λ.", lambda)
+		}
+		r.note(Assumption, "Theorem 8 assumes a fixed set of images for the attack to choose from, but lambda's depends on the weights.")
+	}
 	if r.Convention == Kernel && models.Has[models.Conv](net.Architecture) {
 		r.note(Assumption, "A reshaped kernel's norm does not bound its convolution, so in the kernel convention no value here bounds the network, "+
 			"except the Lipschitz bound and the certificates, which always take the operators.")
@@ -156,6 +158,9 @@ func (r *run) noteEstimates() {
 	}
 	if r.report.Robust != nil {
 		r.note(Estimate, "An attack finds only some bad points, so the robust margin loss is an estimate from below, and the robust accuracies from above.")
+	}
+	for _, doubt := range r.doubts {
+		r.note(Estimate, "On the training images, %s.", doubt)
 	}
 	if fgm := r.report.Bounds.FGM; fgm != nil && fgm.Log10Kappa != nil {
 		r.note(Estimate, "Theorem 3's κ is the least gradient norm that was seen. The true least may be far smaller, and the bound far larger.")

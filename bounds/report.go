@@ -133,7 +133,8 @@ type Transfer struct {
 	Log10RV          *float64 `json:"log10_r_v"` // the largest of the targets'; nil without targets
 	Tau              float64  `json:"tau"`
 	Log10LeastLambda *float64 `json:"log10_least_lambda"`
-	Log10Order       *float64 `json:"log10_order"` // eq. 12 at the least λ, with c = 1; nil without targets
+	Log10Lambda      *float64 `json:"log10_lambda"` // the least, or that of the attack lambda if it is larger
+	Log10Order       *float64 `json:"log10_order"`  // eq. 12 at that λ, with c = 1; nil without targets
 	Vacuous          *bool    `json:"vacuous"`
 	B                float64  `json:"B"` // the Frobenius norm of the normalised training images
 	D                int      `json:"D"` // the longest side of any layer's matrix

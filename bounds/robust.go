@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/advgap/advgap/attacks"
-	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/torch"
 )
 
 func budgetOf(attack attacks.Attack) (attacks.Ball, bool) {
@@ -27,8 +27,8 @@ func (r *run) robustBounds(ctx context.Context, attack attacks.Attack, theorems 
 		return robust, err
 	}
 	// An attack with a random start may never look at the clean image.
-	robust = splits{least(robust.train, clean.train), least(robust.test, clean.test)}
-	r.report.Robust = new(robust.margins())
+	robust.train, robust.test = least(robust.train, clean.train), least(robust.test, clean.test)
+	r.report.Robust, r.doubts = new(robust.margins()), robust.warnings
 
 	st := r.statement(1, robust.train, ball, images)
 	if !bounded {
@@ -54,26 +54,27 @@ func least(a, b []float64) []float64 {
 }
 
 // fgmStatement is Theorem 3, which is about the margins at FGM's own examples.
-// κ is the least gradient norm at those and at the clean images.
 func (r *run) fgmStatement(ctx context.Context, ball attacks.Ball, images extent) (statement, error) {
 	fgm, err := attacks.Settings{Name: "fgm", Norm: attacks.L2, Eps: &attacks.Size{Value: ball.Eps}}.Build(r.Units)
 	if err != nil {
 		return statement{}, err
 	}
-	pass := r.pass("FGM training margins", r.classifier, fgm)
-	pass.Keep = true
-	outcome, err := pass.Run(ctx, r.session, r.Train)
-	if err != nil {
-		return statement{}, err
-	}
+	watched := &gradientWatch{Attack: fgm, scale: r.scale, lnLeast: math.Inf(1)}
+	outcome, err := r.pass("FGM training margins", r.classifier, watched).Run(ctx, r.session, r.Train)
 	st := r.statement(3, outcome.Margins, ball, images)
-	st.lnKappa = math.Inf(1)
-	for _, seen := range []*data.Images{r.Train, outcome.Examples} {
-		lnKappa, err := r.scale.lnLeastGradient(ctx, r.classifier, seen.Upload(r.session), r.BatchSize)
-		if err != nil {
-			return st, err
-		}
-		st.lnKappa = min(st.lnKappa, lnKappa)
-	}
-	return st, nil
+	st.lnKappa = watched.lnLeast
+	return st, err
+}
+
+// A gradientWatch keeps the least gradient norm at an attack's clean and attacked images.
+type gradientWatch struct {
+	attacks.Attack
+	scale   scale
+	lnLeast float64
+}
+
+func (w *gradientWatch) Perturb(f attacks.Classifier, x, y *torch.Tensor) attacks.Result {
+	result := w.Attack.Perturb(f, x, y)
+	w.lnLeast = min(w.lnLeast, w.scale.lnLeastGradient(f, x, y), w.scale.lnLeastGradient(f, result.Images, y))
+	return result
 }

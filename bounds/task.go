@@ -32,8 +32,8 @@ type Task struct {
 	Test  *data.Images // for the measured gaps and the bracket; may be nil
 
 	Attack    attacks.Settings // finds the robust margins; the zero value leaves the robust bounds out
-	Units     attacks.Units
-	BatchSize int // 0 means 128
+	Units     attacks.Units    // only MeanNorm is read; the rest is the model's
+	BatchSize int              // 0 means 128
 	Seed      int
 }
 
@@ -44,6 +44,7 @@ type run struct {
 	classifier attacks.Classifier
 	scale      scale
 	report     *Report
+	doubts     []string // about the attack
 }
 
 // Run measures the model and evaluates the theorems. It reseeds the session.
@@ -51,6 +52,7 @@ func (t Task) Run(ctx context.Context, s *torch.Session) (_ *Report, err error) 
 	if t.Settings, err = t.Resolve(); err != nil {
 		return nil, err
 	}
+	t.Attack.Exhaustive, t.Units.Std, t.Units.Classes = true, t.Model.Normalization.Std, t.Model.Architecture.Classes()
 	if t.Attack, err = t.Attack.Resolve(); err != nil {
 		return nil, err
 	}
@@ -131,7 +133,7 @@ func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {
 	report.Clean = clean.margins()
 	report.Bounds.Standard = theorems.bound(r.statement(2, clean.train, attacks.Ball{Norm: attacks.L2}, images))
 	report.Gamma = report.Bounds.Standard.Gamma
-	report.Transfer = transfer(net, targets, r.Settings, images.frobenius, r.Train.Len())
+	report.Transfer = r.transfer(net, targets, images.frobenius)
 
 	gamma, _ := sorted(clean.train).gamma(r.Gamma)
 	if report.Measures, report.MeasureBounds, err = net.measures(ctx, initial, gamma, r.Train.Len()); err != nil {
@@ -189,10 +191,10 @@ func (r *run) pass(name string, f attacks.Classifier, attack attacks.Attack) mea
 func (r *run) margins(ctx context.Context, name string, f attacks.Classifier, attack attacks.Attack) (splits, error) {
 	train, err := r.pass(name+" training margins", f, attack).Run(ctx, r.session, r.Train)
 	if err != nil || r.Test == nil {
-		return splits{train: train.LeastMargins}, err
+		return splits{train.LeastMargins, nil, train.Warnings()}, err
 	}
 	test, err := r.pass(name+" test margins", r.classifier, attack).Run(ctx, r.session, r.Test)
-	return splits{train.LeastMargins, test.LeastMargins}, err
+	return splits{train.LeastMargins, test.LeastMargins, train.Warnings()}, err
 }
 
 func (r *run) statement(theorem int, margins []float64, ball attacks.Ball, images extent) statement {
