@@ -1,10 +1,15 @@
 package bounds
 
 import (
+	"context"
 	"encoding/json"
+	"flag"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
+
+	"pgregory.net/rapid"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
@@ -12,6 +17,27 @@ import (
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
+
+// check tests a property on the same cases at every run.
+func check(t *testing.T, cases int, property func(*rapid.T, *torch.Session)) {
+	t.Helper()
+	testkit.OK(t, flag.Set("rapid.seed", "1"))
+	testkit.OK(t, flag.Set("rapid.checks", fmt.Sprint(cases)))
+	rapid.Check(t, func(t *rapid.T) { testkit.Run(t, func(s *torch.Session) { property(t, s) }) })
+}
+
+func draw(t *rapid.T, name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
+
+// measured returns the model's network with all its norms, and its Lipschitz bound.
+func measured(t testkit.T, s *torch.Session, m *models.Model, convention Convention) (n *network, lnL float64) {
+	t.Helper()
+	n, err := fold(s, m, convention)
+	testkit.OK(t, err)
+	testkit.OK(t, n.estimate(context.Background()))
+	lnL, err = n.prove(context.Background())
+	testkit.OK(t, err)
+	return n, lnL
+}
 
 // build makes a model with random weights, except those that are given.
 func build(t testkit.T, s *torch.Session, input []int, given map[string][]float32, layers ...models.Layer) *models.Model {

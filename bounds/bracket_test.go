@@ -1,0 +1,99 @@
+package bounds
+
+import (
+	"math"
+	"testing"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+)
+
+// With weights w and −w the certificate is exact, in L∞ too if |w| is flat. Here
+// the margin is 2·w·(x − ½)/¼, so an image is robust up to |w·(x − ½)|/‖w‖.
+func TestTheBracketClosesOnALinearModel(t *testing.T) {
+	for norm, dual := range map[attacks.Norm]float64{attacks.L2: 2, attacks.Linf: 4} {
+		testkit.Run(t, func(s *torch.Session) {
+			m := build(t, s, []int{1, 2, 2}, map[string][]float32{"w.weight": {1, -1, 1, 1, -1, 1, -1, -1}}, models.Flatten{}, models.Linear{Name: "w", Out: 2})
+			m = models.Assemble(s, m.Architecture, models.Normalization{Mean: []float64{0.5}, Std: []float64{0.25}}, m.Weights)
+			images := labelled(s, m, 40)
+			for i, v := range images.Floats { // away from the box, which would blunt the attack
+				images.Floats[i] = 0.5 + (v-0.5)/4
+			}
+			const eps = 0.02
+			b := mustRun(t, s, Task{Model: m, Train: images, Attack: pgd(norm, eps)}).Bracket
+			attacked := 0
+			for _, p := range b.Points {
+				if multiple := math.Log2(p.Eps / eps); multiple != math.Round(multiple) {
+					continue
+				}
+				robust := 0.0
+				for i := range images.Len() {
+					if x := images.Floats[4*i:]; math.Abs(float64(x[0]-x[1]+x[2]+x[3]-1))/dual > p.Eps {
+						robust++
+					}
+				}
+				testkit.Near(t, "certified", p.Certified, robust/40, 0)
+				testkit.Near(t, "attacked", p.Attacked, robust/40, 0)
+				attacked++
+			}
+			if attacked != len(bracketMultiples) || b.Split != "train" || b.Accuracy != 1 {
+				t.Errorf("got %+v", b)
+			}
+		})
+	}
+}
+
+func TestNoAttackBreaksACertifiedImage(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		conv := func(name string, kernel, stride int) models.Conv {
+			return models.Conv{Name: name, Out: 2, Kernel: kernel, Stride: stride, Padding: kernel / 2}
+		}
+		m := build(t, s, []int{2, 4, 4}, nil,
+			models.Sum{{models.BatchNorm{Name: "bn"}, models.ELU, conv("a", 3, 1)}, {}},
+			models.Concat{{conv("b", 3, 2), models.ReLU}, {models.AvgPool{Kernel: 3, Stride: 2, Padding: 1}}},
+			models.Flatten{}, models.Linear{Name: "fc", Out: 4})
+		m = models.Assemble(s, m.Architecture, models.Normalization{Mean: []float64{0.5, 0.4}, Std: []float64{0.2, 0.25}}, m.Weights)
+		images := labelled(s, m, 40)
+		_, lnL := measured(t, s, m, Operator)
+		r := &run{session: s, classifier: m.Freeze(torch.Float32), scale: scaleOf(s, m)}
+		clean, err := r.pass("", r.classifier, nil).Run(t.Context(), s, images)
+		testkit.OK(t, err)
+		for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
+			radii := each(clean.Margins, func(margin float64) float64 { return r.certifiedRadius(margin, lnL, norm) })
+			eps, fallen := sorted(radii).percentile(70), 0 // so that 12 images are certified
+			for _, settings := range []attacks.Settings{{Name: "fgm"}, {Name: "pgd"}, {Name: "mi"}, {Name: "apgd-ce"}, {Name: "apgd-t", Steps: 20}, {Name: "fab-t", Steps: 20}, {Name: "square", Steps: 100}} {
+				settings.Norm, settings.Eps = norm, &attacks.Size{Value: eps}
+				attack, err := settings.Build(attacks.Units{})
+				testkit.OK(t, err)
+				outcome, err := r.pass("", r.classifier, attack).Run(t.Context(), s, images)
+				testkit.OK(t, err)
+				for i, margin := range outcome.LeastMargins {
+					if margin <= 0 && radii[i] > eps {
+						t.Errorf("%v broke image %d, certified up to %g", settings, i, radii[i])
+					} else if margin <= 0 {
+						fallen++
+					}
+				}
+			}
+			if certified := len(sorted(radii).above(eps)); certified != 12 || fallen == 0 {
+				t.Errorf("%s: %d images are certified and %d fell, so the test shows nothing", norm, certified, fallen)
+			}
+		}
+	})
+}
+
+func TestTheCertificateIgnoresTheConvention(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		m := plain(t, s)
+		task := Task{Model: m, Train: labelled(s, m, 5)}
+		operator := mustRun(t, s, task)
+		task.Convention = Kernel
+		kernel := mustRun(t, s, task)
+		if *kernel.Log10Lipschitz != *operator.Log10Lipschitz || kernel.Bracket.Points[3] != operator.Bracket.Points[3] || *kernel.Log10Phi >= *operator.Log10Phi {
+			t.Errorf("got %+v and %+v", kernel, operator)
+		}
+		wantNote(t, kernel, Assumption, "kernel convention")
+	})
+}

@@ -1,0 +1,73 @@
+package bounds
+
+import (
+	"math"
+	"testing"
+
+	"gonum.org/v1/gonum/mat"
+	"pgregory.net/rapid"
+
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+)
+
+// stretch is the norm of the model's Jacobian at one image.
+func stretch(m *models.Model, x *torch.Tensor) float64 {
+	s, outputs := x.Session(), m.Architecture.Classes()
+	copies := x.To(torch.Float64).Expand(append([]int{outputs}, m.Architecture.Input...)...).Contiguous().Variable()
+	own := m.Forward(copies, models.Evaluation, torch.Float64).Gather(1, s.Arange(outputs).Unsqueeze(1))
+	return spectralNorm(mat.NewDense(outputs, x.Numel(), torch.Values[float64](torch.Grad(own.Sum(), copies)[0])))
+}
+
+func drawFixedLayer(t *rapid.T) models.Layer {
+	kernel := draw(t, "kernel", 1, 4)
+	stride, padding := draw(t, "stride", 0, 4), draw(t, "padding", 0, kernel/2)
+	number := func(name string, low, high float64) float64 { return rapid.Float64Range(low, high).Draw(t, name) }
+	return rapid.SampledFrom([]models.Layer{
+		models.MaxPool{Kernel: kernel, Stride: stride, Padding: padding},
+		models.AvgPool{Kernel: kernel, Stride: stride, Padding: padding},
+		models.AvgPool{Kernel: kernel, Stride: stride, Padding: padding, CountPadding: true},
+		models.LRN{Size: kernel, Alpha: number("alpha", 0, 30), Beta: number("beta", 0, 3), K: number("k", 0.1, 2)},
+		models.GlobalAvgPool{}, models.Subsample{Stride: kernel, PadChannels: padding}, models.ELU, models.Tanh,
+	}).Draw(t, "layer")
+}
+
+func TestNoLayerStretchesPastItsConstant(t *testing.T) {
+	check(t, 300, func(t *rapid.T, s *torch.Session) {
+		layer, in := drawFixedLayer(t), []int{draw(t, "channels", 2, 4), draw(t, "height", 4, 6), draw(t, "width", 4, 5)}
+		s.Seed(draw(t, "seed", 0, 1000))
+		got := stretch(build(t, s, in, nil, layer, models.Flatten{}), s.Randn(in...))
+		if limit := math.Exp(lnLipschitz(layer, in, nil)); !(got <= limit*roundingMargin) {
+			t.Fatalf("it stretches by %g, past %g", got, limit)
+		}
+	})
+}
+
+func TestPoolConstantsAreReached(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		in := []int{2, 8, 8}
+		spike := s.Arange(size(in)).Eq(4*8+4).To(torch.Float32).AddScaled(s.Rand(size(in)), 0.1).Reshape(in...)
+		for layer, want := range map[models.Layer]float64{
+			models.MaxPool{Kernel: 2}:                        1,
+			models.MaxPool{Kernel: 3, Stride: 2}:             2,
+			models.MaxPool{Kernel: 3, Stride: 1, Padding: 1}: 3,
+			models.AvgPool{Kernel: 4}:                        1. / 4,
+			models.GlobalAvgPool{}:                           1. / 8,
+		} {
+			testkit.Near(t, "the constant", math.Exp(lnLipschitz(layer, in, nil)), want, 1e-12)
+			testkit.Near(t, "the stretch", stretch(build(t, s, in, nil, layer, models.Flatten{}), spike), want, 1e-12)
+		}
+	})
+}
+
+func TestLipschitzFollowsTheTree(t *testing.T) {
+	conv := func(name string) models.Conv { return models.Conv{Name: name, Out: 1, Kernel: 1, Stride: 1} }
+	tree := models.Sequence{
+		models.Sum{{conv("a"), models.ReLU, conv("b")}, {}},                            // 2·3 + 1
+		models.Concat{{conv("c")}, {models.MaxPool{Kernel: 3, Stride: 1, Padding: 1}}}, // √(4² + 3²)
+		models.GlobalAvgPool{}, // 1/4
+	}
+	got := lnLipschitz(tree, []int{1, 4, 4}, map[string]float64{"a": 2, "b": 3, "c": 4})
+	testkit.Near(t, "L", math.Exp(got), 7*5./4, 1e-12)
+}
