@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -156,6 +157,8 @@ func listArchive(ctx context.Context, archive file) (files []file, err error) {
 				members[name] = members[target]
 			case header.Typeflag == tar.TypeSymlink:
 				return fmt.Errorf("%q is a symbolic link; unpack the archive, or make it with tar --dereference", name)
+			case header.Typeflag == tar.TypeGNUSparse || slices.ContainsFunc(slices.Collect(maps.Keys(header.PAXRecords)), sparseKey):
+				return fmt.Errorf("%q is a sparse file, whose size the archive does not vouch for; unpack the archive", name)
 			case header.Typeflag == tar.TypeDir:
 				files = append(files, folder(name, archive.path+"/"+name))
 			default:
@@ -174,6 +177,8 @@ func listArchive(ctx context.Context, archive file) (files []file, err error) {
 	})
 	return files, cmp.Or(ctx.Err(), err)
 }
+
+func sparseKey(key string) bool { return strings.HasPrefix(key, "GNU.sparse.") }
 
 // unzipped reads content that may or may not be gzipped.
 func unzipped(content []byte) (io.Reader, error) {

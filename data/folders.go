@@ -50,7 +50,7 @@ func folderInputs(root string, files []file) []*input {
 		folders := slices.Sorted(maps.Keys(splits[dir]))
 		for split, prefixes := range map[string][]string{"train": {"train"}, "test": {"test", "val"}} {
 			if folder := firstWith(folders, prefixes); folder != "" {
-				in.files = append(in.files, classFiles(files, path.Join(dir, folder), split)...)
+				in.addSplit(files, path.Join(dir, folder), split)
 			}
 		}
 		all = append(all, in.sorted(len(pictures)))
@@ -59,12 +59,17 @@ func folderInputs(root string, files []file) []*input {
 		return all
 	}
 	dir := commonFolder(pictures[0], pictures[len(pictures)-1])
+	if !slices.ContainsFunc(pictures, func(name string) bool { return path.Dir(name) != dir }) {
+		dir = commonFolder(dir, dir) // its parent, since it is the one class that has images
+	}
 	in, split := &input{format: &classFolders, path: filepath.Join(root, dir)}, "test"
 	name := strings.ToLower(baseName(in.path))
 	if in.unsplit = !splitName.MatchString(name); !in.unsplit && strings.HasPrefix(name, "train") {
 		split = "train"
 	}
-	if in.files = classFiles(files, dir, split); !slices.ContainsFunc(in.files, isPicture) {
+	in.addSplit(files, dir, split)
+	first, last := in.files[0], in.files[len(in.files)-1]
+	if _, class := placeOf(first); strings.HasPrefix(last.name, split+"/"+class+"/") { // a folder of figures, say
 		return nil
 	}
 	return []*input{in.sorted(len(pictures))}
@@ -90,21 +95,21 @@ func commonFolder(a, b string) string {
 	return a[:max(strings.LastIndex(a[:n], "/"), 0)]
 }
 
-// classFiles picks the folders in dir, and the pictures in those, from sorted files.
-func classFiles(files []file, dir, split string) (picked []file) {
+// addSplit takes the pictures in dir's class folders, and the class folders that are empty, from sorted files.
+func (in *input) addSplit(files []file, dir, split string) {
 	prefix := strings.TrimPrefix(dir+"/", "/")
 	start, _ := slices.BinarySearchFunc(files, prefix, func(f file, name string) int { return strings.Compare(f.name, name) })
-	for _, f := range files[start:] {
-		name, inside := strings.CutPrefix(f.name, prefix)
-		if !inside {
-			break
-		}
-		if _, rest, inClass := strings.Cut(name, "/"); inClass && (rest == "" || isPicture(f)) {
-			f.name = split + "/" + name
-			picked = append(picked, f)
+	for i := start; i < len(files) && strings.HasPrefix(files[i].name, prefix); i++ {
+		f, name := files[i], files[i].name[len(prefix):]
+		_, rest, inClass := strings.Cut(name, "/")
+		empty := rest == "" && (i+1 == len(files) || !strings.HasPrefix(files[i+1].name, f.name))
+		f.name = split + "/" + name
+		if inClass && (empty || isPicture(f)) {
+			in.files = append(in.files, f)
+		} else if inClass {
+			in.others = append(in.others, f)
 		}
 	}
-	return picked
 }
 
 // sorted puts the files in ImageFolder's order, and counts how many of all the pictures are left out.
@@ -169,16 +174,23 @@ func readFolders(ctx context.Context, in *input) (*Set, error) {
 func folderClasses(ctx context.Context, in *input) ([]string, error) {
 	var classes []string
 	first, _ := placeOf(in.files[0])
-	filled := map[string]bool{}
+	empty := 0
 	for _, f := range in.files {
 		if split, class := placeOf(f); split == first {
-			classes, filled[class] = append(classes, class), filled[class] || isPicture(f)
+			if classes = append(classes, class); !isPicture(f) {
+				empty++
+			}
 		}
 	}
 	classes = slices.Compact(classes)
-	if i := slices.IndexFunc(classes, func(class string) bool { return !filled[class] }); i >= 0 {
-		// Counting it or not would shift the later labels.
-		return nil, fault.Newf("%s: the class folder %q holds no images; fill it or remove it", in.path, classes[i])
+	for _, f := range in.others {
+		split, class := placeOf(f)
+		if _, ok := slices.BinarySearch(classes, class); split == first && !ok { // counting it or not would shift the later labels
+			return nil, fault.Newf("%s: the folder %q holds files but no images; empty it if it is a class, or else move it", in.path, class)
+		}
+	}
+	if empty > 0 {
+		progress.Printf(ctx, "%s: %d of the %d class folders are empty, and keep their labels", in.path, empty, len(classes))
 	}
 	if len(classes) < 2 || len(classes) > maxClasses {
 		return nil, fault.Newf("%s has %d class folders; a data set needs from 2 to %d", in.path, len(classes), maxClasses)

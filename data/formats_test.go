@@ -179,6 +179,7 @@ func TestFingerprint(t *testing.T) {
 	seen := map[string]bool{}
 	for _, source := range []string{
 		"cifar10", "cifar100", files.folder(t), one.folder(t),
+		files.with(tree{"Training/Aardvark/": {}}).folder(t),
 		files.with(tree{"val/ant/1.PNG": blank(t, 32, 32)}).folder(t),
 		files.with(tree{"val/ant/1.PNG": nil, "val/Zebra/1.PNG": files["val/ant/1.PNG"]}).folder(t),
 	} {
@@ -210,7 +211,7 @@ func TestNamesAreGivenOnlyWhenCertain(t *testing.T) {
 
 func TestRootWithSeveralSets(t *testing.T) {
 	all := layouts(t)
-	root := all["colour/svhn"].with(all["grey/idx"].moved("", "MNIST/raw/")).with(all["grey/keras.npz"]).folder(t)
+	root := all["colour/svhn"].with(all["grey/idx"].moved("", "MNIST/raw/")).with(all["grey/keras.npz"]).with(tree{"figures/a.png": {1}}).folder(t)
 	_, err := Open(t.Context(), root, Options{})
 	testkit.Refused(t, err, "2 data sets", root+"/MNIST/raw,", root+"/train_32x32.mat")
 	set, notes := openNoting(t, root+"/train_32x32.mat", Options{})
@@ -242,6 +243,9 @@ func TestClassFolderOrderAndLabels(t *testing.T) {
 	same(t, "a class that the test split lacks", open(t, files.with(tree{"val/ant/1.PNG": nil}).folder(t), Options{}).Test.Labels, []int{0, 2})
 	set, notes := openNoting(t, tree{"2/a.png": dot, "10/a.png": dot, "1/a.png": dot}.folder(t), Options{})
 	same(t, "numbers", []any{set.Classes, strings.Contains(notes, "folder 1 is label 0")}, []any{[]string{"1", "10", "2"}, true})
+
+	set, notes = openNoting(t, tree{"a/": {}, "b/1.png": dot, "c/": {}}.folder(t), Options{})
+	same(t, "empty classes", []any{set.Test.Labels, len(set.Classes), strings.Contains(notes, "2 of the 3")}, []any{[]int{1}, 3, true})
 
 	// ImageFolder takes a folder's own files before those of the folders in it, and "a" before "a-b".
 	nested := tree{"a/z.png": files["Training/Zebra/0.PNG"], "a/b/c.png": files["Training/Zebra/1.PNG"], "a-b/a.png": files["Training/ant/2.PNG"]}

@@ -37,6 +37,7 @@ type input struct {
 	path    string // of their folder
 	files   []file // named from that folder, in order
 	unsplit bool   // nothing says which split the images are; a format reads them as Test
+	others  []file // in its class folders, but no pictures
 	leftOut int    // pictures beside the set that are no part of it
 	options Options
 }

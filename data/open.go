@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
@@ -86,9 +85,6 @@ func Fingerprint(source string) (string, error) {
 	hash := sha256.New()
 	fmt.Fprintln(hash, in.unsplit)
 	for _, f := range in.files {
-		if strings.HasSuffix(f.name, "/") { // an archive need not list its folders
-			continue
-		}
 		content, err := f.load()
 		if err != nil {
 			return "", fault.In(f.path, err)

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"archive/tar"
 	"bytes"
 	"math"
 	"os"
@@ -38,7 +39,7 @@ func TestRefusals(t *testing.T) {
 		{folders.with(tree{"val/ant/big.png": blank(t, 40, 50)}), []string{"big.png", "mixed sizes", "40×50", "0.PNG", "--resize"}},
 		{folders.with(tree{"val/ant/a.webp": []byte("RIFF")}), []string{"a.webp", "not a PNG or JPEG"}},
 		{folders.with(tree{"val/bee/a.png": blank(t, 32, 32)}), []string{"bee/a.png", `no class "bee"`}},
-		{folders.with(tree{"Training/bee/": {}}), []string{`"bee" holds no images`}},
+		{folders.with(tree{"Training/logs/a.txt": {1}}), []string{`"logs" holds files but no images`}},
 		{folders.moved("val/ant", "val/ant"), []string{"1 class folders"}},
 		{tree{"a/1.png": blank(t, 1, 1025), "b/1.png": blank(t, 1, 1025)}, []string{"1.png", "limit of 1024", "--resize"}},
 		{all["colour/parquet"].with(tree{"data/train-00001-of-00003.parquet": nil}), []string{"one of 3 shards", "2 files"}},
@@ -83,6 +84,24 @@ func TestRefusedSourcesAndSizes(t *testing.T) {
 func TestMixedSizesOpenWithResize(t *testing.T) {
 	root := tree{"a/1.png": blank(t, 3, 1025), "b/1.png": blank(t, 5, 2)}.folder(t)
 	same(t, "images", open(t, root, Options{Resize: 2}).Test, &Images{Shape: Shape{1, 2, 2}, Pixels: make([]uint8, 8), Labels: []int{0, 1}})
+}
+
+func TestLinksAndSparseFilesInArchives(t *testing.T) {
+	for kind, want := range map[byte]string{tar.TypeLink: "", tar.TypeSymlink: "symbolic link", tar.TypeGNUSparse: "sparse"} {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		testkit.OK(t, w.WriteHeader(&tar.Header{Name: "train.bin", Size: 3074}))
+		_, err := w.Write(make([]byte, 3074))
+		testkit.OK(t, err)
+		testkit.OK(t, w.WriteHeader(&tar.Header{Name: "test.bin", Linkname: "train.bin", Typeflag: kind, Format: tar.FormatGNU}))
+		testkit.OK(t, w.Close())
+		if set, err := Open(t.Context(), tree{"a.tar": archive.Bytes()}.folder(t), Options{}); want != "" {
+			testkit.Refused(t, err, "test.bin", want)
+		} else {
+			testkit.OK(t, err)
+			same(t, "a hard link", set.Test, set.Train)
+		}
+	}
 }
 
 func TestArchivesWriteNothing(t *testing.T) {

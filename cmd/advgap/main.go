@@ -56,6 +56,7 @@ func newApp() *cli.App {
 			trainCommand(),
 			evalCommand(),
 			transferCommand(),
+			dataCommand(),
 			doctorCommand(),
 		},
 		Description:               "Start with: advgap run demo",
