@@ -165,3 +165,13 @@ func storedResize(paths ...string) (int, error) {
 	}
 	return 0, nil
 }
+
+// storedChannels returns the channels that the first model which says so takes, or 0.
+func storedChannels(paths ...string) int {
+	for _, path := range paths {
+		if description, err := checkpoint.Describe(path); err == nil { // loading reports a bad file
+			return description.Architecture.InputShape().Channels
+		}
+	}
+	return 0
+}

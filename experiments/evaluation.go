@@ -31,7 +31,8 @@ func (s Selection) source(usual part, models ...string) (source, error) {
 	if err == nil && s.Resize == 0 {
 		s.Resize, err = storedResize(models...)
 	}
-	return source{dataRef: dataRef{s.Data, s.Resize}, Part: part(split), Limit: s.Limit}, err
+	ref := dataRef{Data: s.Data, Resize: s.Resize, Channels: storedChannels(models...), Training: part(split) == trainPart}
+	return source{dataRef: ref, Part: part(split), Limit: s.Limit}, err
 }
 
 // Evaluation measures a model file, clean and under an attack, and shows the

@@ -158,7 +158,7 @@ func (s *Study) UseData(ctx context.Context, choices ...string) error {
 		set := &s.Data[0]
 		if set.Name, set.Path = choice, ""; set.resolve().Path != "" {
 			// The report must name what the files are, not what they replace.
-			opened, err := data.Open(ctx, choice, data.Options{Resize: set.Resize})
+			opened, err := data.Open(ctx, choice, data.Options{Resize: set.Resize, Training: true})
 			if err != nil {
 				return err
 			}

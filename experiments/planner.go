@@ -95,7 +95,7 @@ func (p *planner) recipes(networks []Network) (recipes []recipe, err error) {
 }
 
 func (p *planner) addData(set Dataset) (err error) {
-	p.dataset, p.data.Resize = set.Name, set.Resize
+	p.dataset, p.data = set.Name, dataRef{Resize: set.Resize, Training: true}
 	if p.data.Data, err = p.Files.add(cmp.Or(set.Path, set.Name), data.Fingerprint); err != nil {
 		return err
 	}

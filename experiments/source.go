@@ -38,8 +38,10 @@ var shares = map[part]struct {
 
 // A dataRef names a data set as it is read.
 type dataRef struct {
-	Data   string `json:"data"` // a name, or a key of the plan's files
-	Resize int    `json:"resize,omitempty"`
+	Data     string `json:"data"` // a name, or a key of the plan's files
+	Resize   int    `json:"resize,omitempty"`
+	Channels int    `json:"channels,omitempty"`
+	Training bool   `json:"training,omitempty"`
 }
 
 // A source names some images of a data set, or the examples that a job made of them.
@@ -84,7 +86,7 @@ func (w *worker) dataset(ctx context.Context, ref dataRef) (*dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := data.Open(ctx, path, data.Options{Resize: ref.Resize})
+	set, err := data.Open(ctx, path, data.Options{Resize: ref.Resize, Channels: ref.Channels, Training: ref.Training})
 	if err != nil {
 		return nil, err
 	}
