@@ -3,9 +3,11 @@ package experiments
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/torch"
 )
@@ -14,6 +16,7 @@ import (
 // A target is scored by a job whose images are another job's examples.
 type evalJob struct {
 	Model     modelRef         `json:"model"`
+	Ensemble  []modelRef       `json:"ensemble,omitempty"` // further models, whose logits are averaged with Model's
 	Images    source           `json:"images"`
 	Attack    attacks.Settings `json:"attack,omitzero"`
 	Seed      int              `json:"seed,omitempty"`
@@ -22,7 +25,9 @@ type evalJob struct {
 	Precision Precision        `json:"precision,omitempty"`
 }
 
-func (j *evalJob) inputs() ([]modelRef, []source) { return []modelRef{j.Model}, []source{j.Images} }
+func (j *evalJob) inputs() ([]modelRef, []source) { return j.models(), []source{j.Images} }
+
+func (j *evalJob) models() []modelRef { return append([]modelRef{j.Model}, j.Ensemble...) }
 
 func (j *evalJob) check(ctx context.Context, w *worker) error {
 	d, err := w.dataset(ctx, j.Images.dataRef)
@@ -52,12 +57,12 @@ func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *datas
 		precision, out.Precision = torch.BFloat16, BF16
 	}
 	err = w.session.Scope(func() error {
-		c, err := w.classifier(ctx, j.Model, d)
+		model, std, err := j.open(ctx, w, d, precision)
 		if err != nil {
 			return err
 		}
-		pass := measure.Pass{Name: label, Model: c.freeze(precision), BatchSize: j.BatchSize, Keep: j.Keep}
-		if pass.Attack, err = j.Attack.Build(d.units(c.std())); err != nil {
+		pass := measure.Pass{Name: label, Model: model, BatchSize: j.BatchSize, Keep: j.Keep}
+		if pass.Attack, err = j.Attack.Build(d.units(std)); err != nil {
 			return err
 		}
 		w.session.Seed(j.Seed)
@@ -66,4 +71,20 @@ func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *datas
 		return err
 	})
 	return out, err
+}
+
+// open returns the job's models as one classifier, and the deviations that it normalises by.
+func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision torch.DType) (_ attacks.Classifier, std []float64, _ error) {
+	var members []attacks.Classifier
+	for i, ref := range j.models() {
+		c, err := w.classifier(ctx, ref, d)
+		if err != nil {
+			return nil, nil, err
+		}
+		if i > 0 && j.Attack.Takes("lambda") && !slices.Equal(std, c.std()) {
+			return nil, nil, fault.Newf("the attack lambda works in a model's normalised units, and %s has other units than the models before it", c.path)
+		}
+		members, std = append(members, c.freeze(precision)), c.std()
+	}
+	return attacks.Ensemble(members[0], members[1:]...), std, nil
 }

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/names"
-	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -38,165 +39,160 @@ func (s Selection) source(usual part, models ...string) (source, error) {
 // Evaluation measures a model file, clean and under an attack, and shows the
 // attack's examples to any targets. A model file is advgap's own, or TorchScript.
 type Evaluation struct {
-	Model   string
-	Targets []string
+	Model    string
+	Ensemble []string // further models, whose logits are averaged with Model's
+	Targets  []string
 	Selection
 	Attack    attacks.Settings
 	Seed      int
 	BatchSize int
 	Precision Precision // only BF16 changes anything: measurements are otherwise in fp32
-	Save      string    // an .npz file for the images, examples, predictions and margins
-}
 
-// Evaluated is the result of an [Evaluation].
-type Evaluated struct {
-	N int `json:"n"`
-	Score
-	Attack   attacks.Settings `json:"attack"`
-	Eps      *float64         `json:"eps"` // in pixel units
-	Classes  []ClassScore     `json:"classes"`
-	Targets  []TargetScore    `json:"targets,omitempty"`
-	Warnings []string         `json:"warnings,omitempty"`
+	// Save names an .npz file for the images, examples, predictions and margins,
+	// or a new folder for the examples as PNG files.
+	Save string
 }
-
-// A Score counts the images that a model gets right, clean and under the attack.
-// What is undefined is nil.
-type Score struct {
-	Correct        int      `json:"correct"`
-	Accuracy       *float64 `json:"accuracy"`
-	RobustCorrect  *int     `json:"robust_correct"`
-	RobustAccuracy *float64 `json:"robust_accuracy"`
-}
-
-// A ClassScore is the score on the N images of one class.
-type ClassScore struct {
-	Class string `json:"class"`
-	N     int    `json:"n"`
-	Score
-}
-
-// A TargetScore is how the examples fare on one target.
-type TargetScore struct {
-	Model    string      `json:"model"`
-	Correct  int         `json:"correct"` // of the clean images
-	Fooled   int         `json:"fooled"`  // of those
-	Rate     *float64    `json:"rate"`
-	RateCI95 *[2]float64 `json:"rate_ci95"`
-	ErrorAll *float64    `json:"error_all"`
-}
-
-// shown is what one model made of the clean images and of the examples.
-type shown struct{ clean, attacked *measure.Outcome }
 
 // Run makes the evaluation, with the jobs that a study would use.
-func (e Evaluation) Run(ctx context.Context, device torch.Device) (out *Evaluated, err error) {
-	if e.Attack, err = e.Attack.Resolve(); err != nil {
+func (e Evaluation) Run(ctx context.Context, device torch.Device) (*Evaluated, error) {
+	results, err := runEvaluations(ctx, device, []Evaluation{e})
+	if err != nil {
 		return nil, err
 	}
-	if e.Attack.IsNone() && len(e.Targets) > 0 {
-		return nil, fault.Newf("there is no attack to transfer; name one, such as --attack pgd --eps 0.5")
+	return results[0], nil
+}
+
+// sources lists the models that are attacked.
+func (e Evaluation) sources() []string { return append([]string{e.Model}, e.Ensemble...) }
+
+// job returns the job that shows images to an ensemble of model files.
+func (e Evaluation) job(paths []string, attack attacks.Settings) *evalJob {
+	j := &evalJob{Model: modelRef{File: paths[0]}, Attack: attack, Seed: e.Seed, BatchSize: e.BatchSize, Precision: e.Precision}
+	for _, path := range paths[1:] {
+		j.Ensemble = append(j.Ensemble, modelRef{File: path})
 	}
-	paths := append([]string{e.Model}, e.Targets...)
-	src, err := e.source(testPart, paths...)
+	j.Keep = !attack.IsNone() && (e.Save != "" || len(e.Targets) > 0)
+	return j
+}
+
+// runEvaluations makes evaluations that differ only in their models and attacks.
+// It checks them all before it starts on any.
+func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) (results []*Evaluated, err error) {
+	var paths []string
+	for i := range all {
+		e := &all[i]
+		if e.Attack, err = e.Attack.Resolve(); err != nil {
+			return nil, err
+		}
+		if e.Attack.IsNone() && len(e.Targets) > 0 {
+			return nil, fault.Newf("there is no attack to transfer; name one, such as --attack pgd --eps 0.5")
+		}
+		paths = slices.Concat(paths, e.sources(), e.Targets)
+	}
+	src, err := all[0].source(testPart, paths...)
 	if err != nil {
 		return nil, err
 	}
 	var checks []*job
-	for _, path := range paths {
-		checks = append(checks, newJob("", settings{Eval: &evalJob{Model: modelRef{File: path}, Images: src, Attack: e.Attack}}))
+	for _, e := range all {
+		j := e.job(append(e.sources(), e.Targets...), e.Attack)
+		j.Images = src
+		checks = append(checks, newJob("", settings{Eval: j}))
 	}
 	err = withWorker(device, "", nil, func(w *worker) (err error) {
-		if err = w.check(ctx, checks); err == nil {
-			out, err = e.run(ctx, w, src)
+		if err := w.check(ctx, checks); err != nil {
+			return err
 		}
-		return err
+		v := evaluator{worker: w, clean: map[string]*measure.Outcome{}}
+		if v.data, v.images, err = w.images(ctx, src); err != nil {
+			return err
+		}
+		for _, v.Evaluation = range all {
+			out, err := v.run(ctx)
+			if err != nil {
+				return err
+			}
+			results = append(results, out)
+		}
+		return nil
 	})
-	return out, err
+	return results, err
 }
 
-func (e Evaluation) run(ctx context.Context, w *worker, src source) (*Evaluated, error) {
-	d, images, err := w.images(ctx, src)
+// An evaluator is an evaluation under way.
+type evaluator struct {
+	Evaluation
+	worker *worker
+	data   *dataset
+	images *data.Images
+	clean  map[string]*measure.Outcome // by model files; earlier evaluations' too
+}
+
+func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
+	if err := v.checkSave(); err != nil {
+		return nil, err
+	}
+	own, err := v.show(ctx, v.sources(), nil)
 	if err != nil {
 		return nil, err
 	}
-	show := func(path string, images *data.Images, attack attacks.Settings) result {
-		j := evalJob{Model: modelRef{File: path}, Attack: attack, Seed: e.Seed, BatchSize: e.BatchSize, Precision: e.Precision}
-		j.Keep = !attack.IsNone() && (e.Save != "" || len(e.Targets) > 0)
-		var out result
-		if err == nil {
-			out, err = j.measure(ctx, w, fmt.Sprintf("%s, attack %v", modelName(path), attack), d, images)
-		}
-		return out
-	}
-	out := &Evaluated{N: images.Len(), Attack: e.Attack}
-	own, examples := shown{clean: show(e.Model, images, attacks.Settings{}).Outcome}, images
-	if !e.Attack.IsNone() {
-		attacked := show(e.Model, images, e.Attack)
+	out, examples := &Evaluated{N: v.images.Len(), Attack: v.Attack}, v.images
+	if !v.Attack.IsNone() {
+		attacked, err := v.measure(ctx, v.sources(), v.images, v.Attack, v.Attack.String())
 		if err != nil {
 			return nil, err
 		}
 		out.Eps, own.attacked, examples = attacked.Eps, attacked.Outcome, attacked.Outcome.Examples
 	}
-	var targets []shown
-	for _, path := range e.Targets {
-		targets = append(targets, shown{show(path, images, attacks.Settings{}).Outcome, show(path, examples, attacks.Settings{}).Outcome})
-	}
+	targets, err := v.showTargets(ctx, examples)
 	if err != nil {
 		return nil, err
 	}
-	out.fill(d.Classes, own, e.Targets, targets)
-	if e.Save == "" {
-		return out, nil
+	out.fill(v.data.Classes, own)
+	out.Targets = scoreTargets(v.Targets, targets)
+	switch {
+	case isArchive(v.Save):
+		err = v.saveArrays(examples, own, targets)
+	case v.Save != "":
+		out.Rounded, err = v.savePNGs(ctx, examples, out.Eps)
 	}
-	arrays := own.arrays("")
-	for i, target := range targets {
-		arrays = append(arrays, target.arrays(fmt.Sprintf("target%d_", i))...)
-	}
-	return out, writeExamples(e.Save, asFloats(images), asFloats(examples), arrays...)
+	return out, err
 }
 
-func (out *Evaluated) fill(classes []string, own shown, paths []string, targets []shown) {
-	_, out.Score = own.score(func(int) bool { return true })
-	for label, name := range classes {
-		n, score := own.score(func(y int) bool { return y == label })
-		out.Classes = append(out.Classes, ClassScore{name, n, score})
-	}
-	for i, t := range targets {
-		rate := errorRate(t.attacked, t.clean)
-		out.Targets = append(out.Targets, TargetScore{paths[i], rate.Of, rate.Count, rate.Value(), rate.Interval(), errorRate(t.attacked).Value()})
-	}
-	if own.clean.Constant() {
-		out.Warnings = append(out.Warnings, "the model predicts one class for every image")
-	}
-	out.Warnings = append(out.Warnings, cmp.Or(own.attacked, own.clean).Warnings()...)
+func (v *evaluator) measure(ctx context.Context, paths []string, images *data.Images, attack attacks.Settings, what string) (result, error) {
+	return v.job(paths, attack).measure(ctx, v.worker, fmt.Sprintf("%s, %s", ensembleName(paths), what), v.data, images)
 }
 
-// score counts over the images whose label is wanted.
-func (s shown) score(wanted func(label int) bool) (n int, score Score) {
-	right := func(out *measure.Outcome) (r Rate) {
-		for i, label := range out.Labels {
-			if wanted(label) {
-				if r.Of++; out.Right(i) {
-					r.Count++
-				}
-			}
+func ensembleName(paths []string) string {
+	if len(paths) > 1 {
+		return fmt.Sprintf("ensemble of %d", len(paths))
+	}
+	return modelName(paths[0])
+}
+
+// show returns what an ensemble makes of the clean images, and of any examples.
+func (v *evaluator) show(ctx context.Context, paths []string, examples *data.Images) (shown, error) {
+	key := strings.Join(paths, "\x00")
+	if v.clean[key] == nil {
+		out, err := v.measure(ctx, paths, v.images, attacks.Settings{}, "clean images")
+		if err != nil {
+			return shown{}, err
 		}
-		return r
+		v.clean[key] = out.Outcome
 	}
-	clean := right(s.clean)
-	score = Score{Correct: clean.Count, Accuracy: clean.Value()}
-	if s.attacked != nil {
-		robust := right(s.attacked)
-		score.RobustCorrect, score.RobustAccuracy = &robust.Count, robust.Value()
+	if examples == nil {
+		return shown{clean: v.clean[key]}, nil
 	}
-	return clean.Of, score
+	out, err := v.measure(ctx, paths, examples, attacks.Settings{}, "examples")
+	return shown{v.clean[key], out.Outcome}, err
 }
 
-func (s shown) arrays(prefix string) (arrays []npz.Array) {
-	for i, out := range []*measure.Outcome{s.clean, cmp.Or(s.attacked, s.clean)} {
-		suffix := []string{"", "_adv"}[i]
-		arrays = append(arrays, intArray(prefix+"pred"+suffix, out.Predictions),
-			npz.Array{Name: prefix + "margin" + suffix, Shape: []int{len(out.Margins)}, Values: convert[float32](out.Margins)})
+func (v *evaluator) showTargets(ctx context.Context, examples *data.Images) (targets []shown, err error) {
+	targets = make([]shown, len(v.Targets))
+	for i, path := range v.Targets {
+		if targets[i], err = v.show(ctx, []string{path}, examples); err != nil {
+			return nil, err
+		}
 	}
-	return arrays
+	return targets, nil
 }

@@ -75,7 +75,11 @@ func (d *dataset) shape() data.Shape {
 }
 
 func (d *dataset) units(std []float64) attacks.Units {
-	return attacks.Units{MeanNorm: d.stats.MeanNorm, Std: std}
+	units := attacks.Units{MeanNorm: d.stats.MeanNorm, Std: std}
+	if d.Train != nil || !isNumbered(d.Classes) { // or else a model may have more
+		units.Classes = len(d.Classes)
+	}
+	return units
 }
 
 func (w *worker) dataset(ctx context.Context, ref dataRef) (*dataset, error) {

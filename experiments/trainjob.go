@@ -73,7 +73,7 @@ func (j *trainJob) check(ctx context.Context, w *worker) error {
 	if err == nil {
 		_, err = j.Attack.Build(d.units(nil))
 	}
-	return err
+	return cmp.Or(err, j.Recipe.ValidateWith(j.Attack))
 }
 
 func (j *trainJob) declare(d *dataset) (a models.Architecture, n models.Normalization, err error) {

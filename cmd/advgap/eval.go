@@ -7,11 +7,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
 )
 
 func evalCommand() *cli.Command {
 	var e experiments.Evaluation
+	var budgets []attacks.Size
 	return &cli.Command{
 		Name:      "eval",
 		Usage:     "measure a model's accuracy, clean and under an attack",
@@ -21,23 +23,32 @@ images in [0,1]. A TorchScript file is a program: trust it like one.
 
 Examples:
    advgap eval runs/mlp/model.safetensors --data fashion-mnist-sample
-   advgap eval model.safetensors --data cifar10 --attack pgd --norm linf --eps 8/255 --limit 1000`,
-		Flags: evaluationFlags(&e),
+   advgap eval model.safetensors --data cifar10 --attack auto --norm linf --eps 8/255 --limit 1000
+   advgap eval model.safetensors --data cifar10 --attack pgd --eps 0,0.25,0.5,1`,
+		Flags: evaluationFlags(&e, attackFlagsWith(&e.Attack, budgetsFlag(&budgets))),
 		Action: func(c *cli.Context) error {
 			if err := expect(c, "data"); err != nil {
 				return err
 			}
 			e.Model = c.Args().First()
+			if len(budgets) > 1 {
+				return evaluateCurve(c, e, budgets)
+			}
+			if len(budgets) == 1 {
+				e.Attack.Eps = &budgets[0]
+			}
 			return evaluate(c, e, printClasses)
 		},
 	}
 }
 
-func evaluationFlags(e *experiments.Evaluation) []cli.Flag {
+func evaluationFlags(e *experiments.Evaluation, attack []cli.Flag) []cli.Flag {
 	return slices.Concat(
 		selectionFlags(&e.Selection, "test"),
-		attackFlags(&e.Attack),
-		[]cli.Flag{value("save", &e.Save, "", "write the images, examples, predictions and margins to `FILE.npz`")},
+		attack,
+		[]cli.Flag{
+			value("save", &e.Save, "", "write the examples to `PATH`: an .npz file, with the images, predictions and margins, or a new folder of PNG files"),
+		},
 		computeFlags(&e.Seed, &e.BatchSize, &e.Precision))
 }
 
@@ -53,16 +64,37 @@ func evaluate(c *cli.Context, e experiments.Evaluation, details func(io.Writer, 
 	}
 	warn(c, out.Warnings)
 	return show(c, out, func(w io.Writer) {
-		fmt.Fprintf(w, "clean\t%s\t%d of %d right\n", percent(out.Accuracy), out.Correct, out.N)
-		if out.RobustCorrect != nil {
-			fmt.Fprintf(w, "%v\t%s\t%d of %d right\n", out.Attack, percent(out.RobustAccuracy), *out.RobustCorrect, out.N)
-		}
-		if out.Eps != nil {
-			fmt.Fprintf(w, "eps is %.6g in pixel units\n", *out.Eps)
-		}
+		printSummary(w, out)
 		fmt.Fprintln(w)
 		details(w, out)
 	})
+}
+
+func printSummary(w io.Writer, out *experiments.Evaluated) {
+	row := func(name string, right int, note string) {
+		fmt.Fprintf(w, "%s\t%s\t%d of %d right%s\n", name, percent(experiments.Rate{Count: right, Of: out.N}.Value()), right, out.N, note)
+	}
+	row("clean", out.Correct, "")
+	standing := out.Correct
+	for _, stage := range out.Stages {
+		standing -= stage.Removed
+		row("  after "+stage.Name, standing, fmt.Sprintf(", %d removed", stage.Removed))
+	}
+	if out.RobustCorrect != nil {
+		row(out.Attack.String(), *out.RobustCorrect, "")
+	}
+	if out.Rounded != nil {
+		row("as PNG files", out.Rounded.RobustCorrect, "")
+	}
+	if out.Hits != nil {
+		fmt.Fprintf(w, "reached the target\t%s\t%d of %d with another label\n", percent(out.Hits.Value()), out.Hits.Count, out.Hits.Of)
+	}
+	if out.Eps != nil {
+		fmt.Fprintf(w, "eps is %.6g in pixel units\n", *out.Eps)
+	}
+	if out.Residual != nil {
+		fmt.Fprintf(w, "the largest relative residual is %.3g\n", *out.Residual)
+	}
 }
 
 func printClasses(w io.Writer, out *experiments.Evaluated) {

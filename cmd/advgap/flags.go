@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/yamlx"
@@ -54,17 +53,6 @@ func selectionFlags(s *experiments.Selection, usualSplit string) []cli.Flag {
 		value("split", &s.Split, "", "`SPLIT`: train or test (default: "+usualSplit+")"),
 		value("limit", &s.Limit, "positive", "use the first `N` images"),
 		value("resize", &s.Resize, "positive", resizeUsage+" (default: as the model was made)"),
-	}
-}
-
-func attackFlags(a *attacks.Settings) []cli.Flag {
-	return []cli.Flag{
-		value("attack", &a.Name, "", "the attack's `NAME`, such as fgm or pgd (default: none)"),
-		value("norm", &a.Norm, "", "`NORM`: l2 or linf (default: l2)"),
-		value("eps", &a.Eps, "", "the budget `E`, on pixels in [0,1]: 0.5, 8/255, or 5% of the training images' mean norm"),
-		value("steps", &a.Steps, "positive", "`N` steps (default: 15 for pgd)"),
-		value("step-size", &a.StepSize, "", "each step's `SIZE` (default: 1.5·eps/steps)"),
-		toggle("random-start", &a.RandomStart, "start from a random point of the ball"),
 	}
 }
 

@@ -92,6 +92,10 @@ func recipeFlags(r *train.Settings) []cli.Flag {
 		value("decay", &r.Decay, "positive", "the `FACTOR` at each milestone (default: 0.1)"),
 		value("stop-loss", &r.StopLoss, "natural", "end once an epoch's mean loss is below `L`"),
 		toggle("augment", &r.Augment, "crop and flip the images at random"),
+		value("objective", &r.Objective, "", "under an attack, `O`: plain (attacked images alone), mixture (and clean ones) or trades (default: plain)"),
+		value("trades-weight", &r.TradesWeight, "positive", "the weight `W` of trades' KL term (default: 6)"),
+		toggle("predicted-labels", &r.PredictedLabels, "attack the model's predictions, not the true labels"),
+		value("eps-warmup", &r.EpsWarmup, "natural", "raise eps from zero over the first `N` epochs"),
 	}
 }
 

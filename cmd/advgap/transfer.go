@@ -1,16 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/fault"
 )
 
 func transferCommand() *cli.Command {
 	var e experiments.Evaluation
+	var from []string
 	return &cli.Command{
 		Name:  "transfer",
 		Usage: "attack one model, and show its adversarial examples to others",
@@ -18,27 +21,74 @@ func transferCommand() *cli.Command {
 gets right when clean. Its error over all images is shown too.
 
 Examples:
-   advgap transfer --from a.safetensors --to b.safetensors c.safetensors --data cifar10 --attack pgd --eps 0.5`,
+   advgap transfer --from a.safetensors --to b.safetensors c.safetensors --data cifar10 --attack pgd --eps 0.5
+   advgap transfer --from a.safetensors b.safetensors --to c.safetensors --data cifar10 --attack mi+di+ti --eps 0.5
+   advgap transfer --matrix --from *.safetensors --data cifar10 --attack pgd --eps 0.5`,
 		Flags: append([]cli.Flag{
-			value("from", &e.Model, "", "the substitute `MODEL`"),
+			list("from", &from, "the substitute `MODEL`; several are attacked as one, by their mean logits"),
 			list("to", &e.Targets, "one target `MODEL` or several"),
-		}, evaluationFlags(&e)...),
+			toggle("matrix", nil, "attack each --from model alone; without --to, they are the targets too"),
+		}, evaluationFlags(&e, attackFlags(&e.Attack))...),
 		Action: func(c *cli.Context) error {
+			if c.Bool("matrix") {
+				return transferMatrix(c, e, from)
+			}
 			if err := expect(c, "from", "to", "data"); err != nil {
 				return err
 			}
+			e.Model, e.Ensemble = from[0], from[1:]
 			return evaluate(c, e, printTargets)
 		},
 	}
 }
 
 func printTargets(w io.Writer, out *experiments.Evaluated) {
-	fmt.Fprintln(w, "target\tright when clean\tfooled\ttransfer rate\t95% interval\terror on all")
-	for _, t := range out.Targets {
+	row := func(name string, t experiments.TargetScore) {
 		interval := percent(nil)
 		if t.RateCI95 != nil {
 			interval = percent(&t.RateCI95[0]) + " to " + percent(&t.RateCI95[1])
 		}
-		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%s\t%s\n", t.Model, t.Correct, t.Fooled, percent(t.Rate), interval, percent(t.ErrorAll))
+		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%s\t%s\n", name, t.Correct, t.Fooled, percent(t.Rate), interval, percent(t.ErrorAll))
 	}
+	fmt.Fprintln(w, "target\tright when clean\tfooled\ttransfer rate\t95% interval\terror on all")
+	for i, t := range out.Targets {
+		row(t.Model, t)
+		if out.Rounded != nil {
+			row("  as PNG files", out.Rounded.Targets[i])
+		}
+	}
+}
+
+func transferMatrix(c *cli.Context, e experiments.Evaluation, from []string) error {
+	if c.NArg() > 0 && from == nil {
+		return fault.Newf("a matrix takes its models after --from, as in --matrix --from a.safetensors b.safetensors")
+	}
+	on, err := device(c)
+	if err := cmp.Or(expect(c, "from", "data"), err); err != nil {
+		return err
+	}
+	matrix, err := e.Matrix(c.Context, on, from)
+	if err != nil {
+		return err
+	}
+	warn(c, matrix.Warnings)
+	return show(c, matrix, func(w io.Writer) { printMatrix(w, matrix) })
+}
+
+func printMatrix(w io.Writer, matrix *experiments.Matrix) {
+	fmt.Fprintf(w, "transfer rates under %v, on %d images\n\nfrom \\ to", matrix.Attack, matrix.N)
+	for _, t := range matrix.Rows[0].Targets {
+		fmt.Fprintf(w, "\t%s", t.Model)
+	}
+	for _, row := range matrix.Rows {
+		fmt.Fprintf(w, "\n%s", row.From)
+		for _, t := range row.Targets {
+			fmt.Fprintf(w, "\t%s", percent(t.Rate))
+		}
+	}
+	fmt.Fprint(w, "\nright when clean")
+	for _, t := range matrix.Rows[0].Targets {
+		fmt.Fprintf(w, "\t%d", t.Correct)
+	}
+	fmt.Fprintln(w)
 }

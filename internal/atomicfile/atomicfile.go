@@ -4,12 +4,16 @@ package atomicfile
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/advgap/advgap/internal/fault"
 )
 
 // Write replaces the file at path with what write produces, making its folder
@@ -39,6 +43,22 @@ func replace(path string, write func(io.Writer) error) error {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
+}
+
+// Check finds, before long work, the usual reasons why [Write] would fail. It leaves nothing behind.
+func Check(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fault.Newf("%s is a folder; name a file", path)
+	}
+	dir := filepath.Dir(path)
+	for _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir); _, err = os.Stat(dir) {
+		dir = filepath.Dir(dir)
+	}
+	trial, err := os.CreateTemp(dir, ".trial")
+	if err != nil {
+		return fault.Newf("nothing can be written in %s: %w", dir, errors.Unwrap(err))
+	}
+	return errors.Join(trial.Close(), os.Remove(trial.Name()))
 }
 
 // WriteBytes is [Write] for content that is already in memory.

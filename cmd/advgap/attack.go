@@ -1,0 +1,54 @@
+package main
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/yamlx"
+)
+
+const epsUsage = "the budget `E`, on pixels in [0,1]: 0.5, 8/255, or 5% of the training images' mean norm"
+
+func attackFlags(a *attacks.Settings) []cli.Flag {
+	return attackFlagsWith(a, value("eps", &a.Eps, "", epsUsage))
+}
+
+func attackFlagsWith(a *attacks.Settings, eps cli.Flag) []cli.Flag {
+	return []cli.Flag{
+		value("attack", &a.Name, "", "`NAME`: "+strings.Join(attacks.Names(), ", ")+"; transfer attacks combine, as in mi+di+ti (default: none)"),
+		value("norm", &a.Norm, "", "`NORM`: l2 or linf (default: l2)"),
+		eps,
+		value("steps", &a.Steps, "positive", "`N` steps (default: 15 for pgd and the transfer attacks, 100 for apgd and fab, 5000 for square)"),
+		value("step-size", &a.StepSize, "", "each step's `SIZE` (default: 1.5·eps/steps)"),
+		toggle("random-start", &a.RandomStart, "start from a random point of the ball"),
+		value("restarts", &a.Restarts, "positive", "make `N` runs from random points, and keep each image's worst (default: 1)"),
+		value("loss", &a.Loss, "", "the `LOSS` that fgm, pgd or a transfer attack climbs: ce, margin or kl (default: ce)"),
+		value("target-class", &a.Target, "", "aim at `CLASS`: its number, random or least-likely (default: any wrong one)"),
+		toggle("exhaustive", &a.Exhaustive, "keep attacking images that have fallen, to find their least margins"),
+		value("attack-momentum", &a.Momentum, "positive", "the decay `M` of mi, ni and vmi (default: 1)"),
+		value("neighbors", &a.Neighbors, "positive", "vmi averages over `N` neighbours (default: 20)"),
+		value("diversity", &a.Diversity, "positive", "di resizes with probability `P` (default: 0.5)"),
+		value("kernel", &a.Kernel, "positive", "ti smooths with a Gaussian of this odd `SIDE` (default: 5)"),
+		value("scales", &a.Scales, "positive", "si averages over `N` scales (default: 5)"),
+		value("degrees", &a.Degrees, "natural", "spatial turns by up to `D` degrees (default: 30)"),
+		value("shift", &a.Shift, "natural", "spatial shifts by up to `P` pixels (default: 3)"),
+		value("lambda", &a.Lambda, "positive", "the attack lambda's penalty `V`, in normalised units"),
+	}
+}
+
+// decimalComma matches what is more likely one number than two, such as 0,5.
+var decimalComma = regexp.MustCompile(`^\s*0,\d+%?\s*$|(^|[,\s])0\d`)
+
+// budgetsFlag is --eps where it may be a list.
+func budgetsFlag(budgets *[]attacks.Size) cli.Flag {
+	return &cli.StringFlag{Name: "eps", Usage: epsUsage + "; a list such as 0,2/255,4/255 gives a curve", Action: func(_ *cli.Context, text string) error {
+		if strings.Contains(text, ",") && decimalComma.MatchString(text) {
+			return fault.Newf("--eps: %q could be one number or a list; write decimals with a point, as in 0.5 or 0,5.0", text)
+		}
+		return fault.In("--eps", yamlx.DecodeText(text, budgets, ""))
+	}}
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/experiments"
+)
+
+func evaluateCurve(c *cli.Context, e experiments.Evaluation, budgets []attacks.Size) error {
+	on, err := device(c)
+	if err != nil {
+		return err
+	}
+	curve, err := e.Curve(c.Context, on, budgets)
+	if err != nil {
+		return err
+	}
+	warn(c, curve.Warnings)
+	return show(c, curve, func(w io.Writer) { printCurve(w, curve) })
+}
+
+func printCurve(w io.Writer, curve *experiments.Curve) {
+	first := curve.Points[0]
+	fmt.Fprintf(w, "clean\t%s\t%d of %d right\n\n", percent(curve.Accuracy), curve.Correct, curve.N)
+	fmt.Fprintf(w, "eps (%s)\tin pixel units\tunder %s\tright", first.Attack.Norm, first.Attack.Name)
+	for _, stage := range first.Stages {
+		fmt.Fprintf(w, "\t%s removed", stage.Name)
+	}
+	if first.Hits != nil {
+		fmt.Fprint(w, "\treached the target")
+	}
+	fmt.Fprintln(w)
+	for _, p := range curve.Points {
+		fmt.Fprintf(w, "%v\t%.6g\t%s\t%d", p.Attack.Eps, *p.Eps, percent(p.RobustAccuracy), *p.RobustCorrect)
+		for _, stage := range p.Stages {
+			fmt.Fprintf(w, "\t%d", stage.Removed)
+		}
+		if p.Hits != nil {
+			fmt.Fprintf(w, "\t%s", percent(p.Hits.Value()))
+		}
+		fmt.Fprintln(w)
+	}
+}

@@ -1,0 +1,118 @@
+package experiments
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/measure"
+)
+
+// Evaluated is the result of an [Evaluation].
+type Evaluated struct {
+	N int `json:"n"`
+	Score
+	Attack   attacks.Settings `json:"attack"`
+	Eps      *float64         `json:"eps"`                // in pixel units
+	Stages   []StageScore     `json:"stages,omitempty"`   // of the attack auto
+	Hits     *Rate            `json:"hits,omitempty"`     // images that a targeted attack brought to their target, of those with another label
+	Residual *float64         `json:"residual,omitempty"` // the attack lambda's largest, relative to the perturbation
+	Classes  []ClassScore     `json:"classes"`
+	Targets  []TargetScore    `json:"targets,omitempty"`
+	Rounded  *Rounded         `json:"png,omitempty"`
+	Warnings []string         `json:"warnings,omitempty"`
+}
+
+// A StageScore is how many images fell to one member of an attack.
+type StageScore struct {
+	Name    string `json:"name"`
+	Removed int    `json:"removed"`
+}
+
+// Rounded is how the examples fare once they are rounded to PNG files.
+type Rounded struct {
+	RobustCorrect  int           `json:"robust_correct"`
+	RobustAccuracy float64       `json:"robust_accuracy"`
+	Targets        []TargetScore `json:"targets,omitempty"`
+}
+
+// A Score counts the images that a model gets right, clean and under the attack.
+// What is undefined is nil.
+type Score struct {
+	Correct        int      `json:"correct"`
+	Accuracy       *float64 `json:"accuracy"`
+	RobustCorrect  *int     `json:"robust_correct"`
+	RobustAccuracy *float64 `json:"robust_accuracy"`
+}
+
+// A ClassScore is the score on the N images of one class.
+type ClassScore struct {
+	Class string `json:"class"`
+	N     int    `json:"n"`
+	Score
+}
+
+// A TargetScore is how the examples fare on one target.
+type TargetScore struct {
+	Model    string      `json:"model"`
+	Correct  int         `json:"correct"` // of the clean images
+	Fooled   int         `json:"fooled"`  // of those
+	Rate     *float64    `json:"rate"`
+	RateCI95 *[2]float64 `json:"rate_ci95"`
+	ErrorAll *float64    `json:"error_all"`
+}
+
+// shown is what one model made of the clean images and of the examples.
+type shown struct{ clean, attacked *measure.Outcome }
+
+func (out *Evaluated) fill(classes []string, own shown) {
+	_, out.Score = own.score(func(int) bool { return true })
+	for label, name := range classes {
+		n, score := own.score(func(y int) bool { return y == label })
+		out.Classes = append(out.Classes, ClassScore{name, n, score})
+	}
+	last := cmp.Or(own.attacked, own.clean)
+	for _, stage := range last.Stages {
+		out.Stages = append(out.Stages, StageScore(stage))
+	}
+	if last.Targets != nil {
+		hits, of := last.Hits()
+		out.Hits = &Rate{hits, of}
+	}
+	if last.Residuals != nil {
+		out.Residual = new(slices.Max(last.Residuals))
+	}
+	if own.clean.Constant() {
+		out.Warnings = append(out.Warnings, "the model predicts one class for every image")
+	}
+	out.Warnings = append(out.Warnings, last.Warnings()...)
+}
+
+func scoreTargets(paths []string, targets []shown) (scores []TargetScore) {
+	for i, t := range targets {
+		rate := errorRate(t.attacked, t.clean)
+		scores = append(scores, TargetScore{paths[i], rate.Of, rate.Count, rate.Value(), rate.Interval(), errorRate(t.attacked).Value()})
+	}
+	return scores
+}
+
+// score counts over the images whose label is wanted.
+func (s shown) score(wanted func(label int) bool) (n int, score Score) {
+	right := func(out *measure.Outcome) (r Rate) {
+		for i, label := range out.Labels {
+			if wanted(label) {
+				if r.Of++; out.Right(i) {
+					r.Count++
+				}
+			}
+		}
+		return r
+	}
+	clean := right(s.clean)
+	score = Score{Correct: clean.Count, Accuracy: clean.Value()}
+	if s.attacked != nil {
+		robust := right(s.attacked)
+		score.RobustCorrect, score.RobustAccuracy = &robust.Count, robust.Value()
+	}
+	return clean.Of, score
+}

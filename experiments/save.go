@@ -1,0 +1,81 @@
+package experiments
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/atomicfile"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/internal/npz"
+	"github.com/advgap/advgap/internal/pngdir"
+)
+
+func isArchive(path string) bool { return strings.EqualFold(filepath.Ext(path), ".npz") }
+
+// checkSave finds, before the attack, what would keep its examples from being saved.
+func (v *evaluator) checkSave() error {
+	info, err := os.Stat(v.Save)
+	ending := strings.TrimPrefix(filepath.Ext(v.Save), ".")
+	switch {
+	case v.Save == "":
+		return nil
+	case isArchive(v.Save):
+		if from, _ := os.Stat(v.data.path); os.SameFile(info, from) {
+			return fault.Newf("%s is the data that is being read; save to another file", v.Save)
+		}
+		return atomicfile.Check(v.Save)
+	case (err != nil || !info.IsDir()) && ending != "" && unicode.IsLetter(rune(ending[0])):
+		return fault.Newf("%s: examples are saved to an .npz file, or as PNG files in a folder; end a folder's name with /", v.Save)
+	}
+	return cmp.Or(pngdir.Check(v.Save, v.images.Shape), atomicfile.Check(filepath.Join(v.Save, "0")))
+}
+
+func (v *evaluator) saveArrays(examples *data.Images, own shown, targets []shown) error {
+	arrays := own.arrays("")
+	if own.attacked != nil && own.attacked.Targets != nil {
+		arrays = append(arrays, intArray("y_target", own.attacked.Targets))
+	}
+	for i, target := range targets {
+		arrays = append(arrays, target.arrays(fmt.Sprintf("target%d_", i))...)
+	}
+	return writeExamples(v.Save, asFloats(v.images), asFloats(examples), arrays...)
+}
+
+func (s shown) arrays(prefix string) (arrays []npz.Array) {
+	for i, out := range []*measure.Outcome{s.clean, cmp.Or(s.attacked, s.clean)} {
+		suffix := []string{"", "_adv"}[i]
+		arrays = append(arrays, intArray(prefix+"pred"+suffix, out.Predictions),
+			npz.Array{Name: prefix + "margin" + suffix, Shape: []int{len(out.Margins)}, Values: convert[float32](out.Margins)})
+	}
+	return arrays
+}
+
+// savePNGs rounds the examples within their budget, if they have one, measures them again, and writes them.
+func (v *evaluator) savePNGs(ctx context.Context, examples *data.Images, eps *float64) (*Rounded, error) {
+	var ball *attacks.Ball
+	if eps != nil {
+		ball = &attacks.Ball{Norm: v.Attack.Norm, Eps: *eps}
+	}
+	rounded, err := pngdir.Round(asFloats(v.images), asFloats(examples), ball)
+	if err != nil {
+		return nil, err
+	}
+	own, err := v.show(ctx, v.sources(), rounded)
+	if err != nil {
+		return nil, err
+	}
+	targets, err := v.showTargets(ctx, rounded)
+	if err != nil {
+		return nil, err
+	}
+	out := &Rounded{own.attacked.Correct(), own.attacked.Accuracy(), scoreTargets(v.Targets, targets)}
+	return out, pngdir.Write(ctx, v.Save, rounded, v.data.Classes)
+}
