@@ -3,14 +3,78 @@ package experiments
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/torch"
 )
+
+// Bounding computes the bounds of a model file, outside a study. The selection's
+// images, by default the training split, are the theorems' m. The gaps are
+// measured against the test split, under the same limit.
+type Bounding struct {
+	Model   string
+	Targets []string // for Wang and Farnia's R_V
+	Initial string   // the model before training; "" means the one that training left beside it, if any
+	Selection
+	bounds.Settings
+	Attack    attacks.Settings
+	Seed      int
+	BatchSize int
+}
+
+// Run computes the bounds, with the job that a study would use.
+func (b Bounding) Run(ctx context.Context, device torch.Device) (report *bounds.Report, err error) {
+	j, err := b.job()
+	if err != nil {
+		return nil, err
+	}
+	err = withWorker(device, "", nil, func(w *worker) error {
+		d, err := w.dataset(ctx, j.Train.dataRef)
+		switch {
+		case err != nil:
+			return err
+		case j.Train.Part == trainPart && d.Train == nil:
+			return fault.Newf("%s has no train split, which the bounds are about; to take its test images all the same, pass --split test", d.path)
+		case j.Train.Part == trainPart && d.Test != nil:
+			j.Test = new(j.Train)
+			j.Test.Part = testPart
+		}
+		if err := w.check(ctx, []*job{newJob("", settings{Bound: j})}); err != nil {
+			return err
+		}
+		out, err := j.run(ctx, w, "", "")
+		if report = out.Bounds; err != nil {
+			return err
+		}
+		return noteUnseenImages(report, b.Model, j.Train, d)
+	})
+	return report, err
+}
+
+func (b Bounding) job() (j *boundJob, err error) {
+	j = &boundJob{Model: modelRef{File: b.Model}, Seed: b.Seed, BatchSize: b.BatchSize}
+	if j.Settings, err = b.Resolve(); err != nil {
+		return nil, err
+	}
+	if j.Attack, err = b.Attack.Resolve(); err != nil {
+		return nil, err
+	}
+	for _, path := range b.Targets {
+		j.Targets = append(j.Targets, modelRef{File: path})
+	}
+	if b.Initial != "" {
+		j.Initial = &modelRef{File: b.Initial}
+	}
+	paths := append([]string{b.Model}, b.Targets...)
+	if err := refuseScripts(append(paths, b.Initial)...); err != nil {
+		return nil, err
+	}
+	j.Train, err = b.source(trainPart, paths...)
+	return j, err
+}
 
 // StudyBounds asks a study for the bounds of each substitute, and for Φ over the epochs.
 type StudyBounds struct {
@@ -55,58 +119,11 @@ func (p *planner) addBound(sub *substitutePlan) error {
 	attack, err := cmp.Or(request.Attack, (*EvalAttack)(&sub.Attack)).resolve(sub.Attack)
 	job := &boundJob{
 		Settings: request.Settings, Model: sub.Model, Attack: attack, Seed: p.seed,
-		Train: p.images(substitutePart), Test: p.images(reportPart),
+		Train: p.images(substitutePart), Test: new(p.images(reportPart)),
 	}
 	for _, target := range p.Targets[p.firstTarget:] {
 		job.Targets = append(job.Targets, target.Model)
 	}
 	sub.Bound = p.add(settings{Bound: job}, "bound %v", sub.Variant)
 	return fault.In("bounds", err)
-}
-
-// A boundJob computes one model's bounds.
-type boundJob struct {
-	bounds.Settings
-	Model   modelRef         `json:"model"`
-	Targets []modelRef       `json:"targets,omitempty"`
-	Train   source           `json:"train"`
-	Test    source           `json:"test"`
-	Attack  attacks.Settings `json:"attack"`
-	Seed    int              `json:"seed"`
-}
-
-func (j *boundJob) inputs() ([]modelRef, []source) {
-	return append([]modelRef{j.Model}, j.Targets...), []source{j.Train, j.Test}
-}
-
-func (j *boundJob) check(ctx context.Context, w *worker) error {
-	return (&evalJob{Images: j.Train, Attack: j.Attack}).check(ctx, w)
-}
-
-func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result, err error) {
-	task := bounds.Task{Settings: j.Settings, Attack: j.Attack, Seed: j.Seed}
-	var d *dataset
-	if d, task.Train, err = w.images(ctx, j.Train); err != nil {
-		return out, err
-	}
-	if _, task.Test, err = w.images(ctx, j.Test); err != nil {
-		return out, err
-	}
-	refs, _ := j.inputs()
-	for _, ref := range refs {
-		c, err := w.classifier(ctx, ref, d)
-		if err != nil {
-			return out, err
-		}
-		task.Targets = append(task.Targets, c.model)
-	}
-	task.Model, task.Targets, task.Units = task.Targets[0], task.Targets[1:], d.units(nil)
-	if j.Model.Job != "" {
-		if task.Initial, err = checkpoint.Load(w.session, filepath.Join(w.store.dir(j.Model.Job), initialFile)); err != nil {
-			return out, err
-		}
-	}
-	out = result{Images: task.Train.Len(), Eps: pixels(j.Attack, task.Units), Precision: FP32}
-	out.Bounds, err = task.Run(ctx, w.session)
-	return out, err
 }

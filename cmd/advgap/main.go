@@ -57,6 +57,7 @@ func newApp() *cli.App {
 			evalCommand(),
 			transferCommand(),
 			dataCommand(),
+			boundCommand(),
 			doctorCommand(),
 		},
 		Description:               "Start with: advgap run demo",

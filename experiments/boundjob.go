@@ -1,0 +1,146 @@
+package experiments
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint"
+)
+
+// A boundJob computes one model's bounds.
+type boundJob struct {
+	bounds.Settings
+	Model     modelRef         `json:"model"`
+	Targets   []modelRef       `json:"targets,omitempty"`
+	Initial   *modelRef        `json:"initial,omitempty"` // nil means the file that the model vouches for
+	Train     source           `json:"train"`
+	Test      *source          `json:"test"`
+	Attack    attacks.Settings `json:"attack"`
+	Seed      int              `json:"seed"`
+	BatchSize int              `json:"batch_size,omitempty"`
+}
+
+func (j *boundJob) inputs() ([]modelRef, []source) {
+	refs := append([]modelRef{j.Model}, j.Targets...)
+	if j.Test != nil {
+		return refs, []source{j.Train, *j.Test}
+	}
+	return refs, []source{j.Train}
+}
+
+func (j *boundJob) check(ctx context.Context, w *worker) error {
+	if err := refuseScripts(w.files[j.Model.File]); err != nil {
+		return err
+	}
+	return (&evalJob{Images: j.Train, Attack: j.Attack}).check(ctx, w)
+}
+
+func refuseScripts(paths ...string) error {
+	if i := slices.IndexFunc(paths, checkpoint.IsScript); i >= 0 {
+		return fault.Newf("%s is TorchScript, a program that does not say which layers follow which, and the bounds are made of "+
+			"each layer's norms; save its state_dict and make a model of that with advgap import", paths[i])
+	}
+	return nil
+}
+
+func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result, err error) {
+	task := bounds.Task{Settings: j.Settings, Attack: j.Attack, Seed: j.Seed, BatchSize: j.BatchSize}
+	var d *dataset
+	if d, task.Train, err = w.images(ctx, j.Train); err != nil {
+		return out, err
+	}
+	if j.Test != nil {
+		if _, task.Test, err = w.images(ctx, *j.Test); err != nil {
+			return out, err
+		}
+	}
+	own, err := w.classifier(ctx, j.Model, d)
+	if err != nil {
+		return out, err
+	}
+	if task.Initial, err = j.initial(w, own); err != nil {
+		return out, err
+	}
+	var notes []bounds.Note
+	for _, ref := range j.Targets {
+		switch target, err := w.classifier(ctx, ref, d); {
+		case err != nil:
+			return out, err
+		case target.model == nil: // a study's targets are there for transfer first
+			text := fmt.Sprintf("R_V leaves out the target %s, as TorchScript does not list its layers.", filepath.Base(target.path))
+			notes = append(notes, bounds.Note{Kind: bounds.Undefined, Text: text})
+		default:
+			task.Targets = append(task.Targets, target.model)
+		}
+	}
+	task.Model, task.Units = own.model, d.units(nil)
+	out = result{Images: task.Train.Len(), Eps: pixels(j.Attack, task.Units), Precision: FP32}
+	if out.Bounds, err = task.Run(ctx, w.session); fault.Is(err) {
+		return out, fault.In(own.path, err)
+	} else if err == nil {
+		out.Bounds.Notes = append(out.Bounds.Notes, notes...)
+	}
+	return out, err
+}
+
+// initial returns the model as it was before training, or nil. A file beside the
+// model counts only if the model holds its digest, as it may be another run's.
+func (j *boundJob) initial(w *worker, own classifier) (*models.Model, error) {
+	if j.Initial != nil {
+		m, err := checkpoint.Load(w.session, j.Initial.File)
+		if err == nil && !slices.EqualFunc(m.Architecture.Params(), own.model.Architecture.Params(), sameTensor) {
+			err = fault.Newf("%s is not the network of %s, so it cannot be that model before training", j.Initial.File, own.path)
+		}
+		return m, err
+	}
+	made, err := provenanceOf(own.path)
+	beside := filepath.Join(filepath.Dir(own.path), initialFile)
+	if found, unreadable := digest(beside); err != nil || unreadable != nil || found != made.InitialDigest {
+		return nil, err
+	}
+	return checkpoint.Load(w.session, beside)
+}
+
+func sameTensor(a, b models.Param) bool { return a.Key == b.Key && slices.Equal(a.Shape, b.Shape) }
+
+// provenance is what the bounds need of how a model was made. It is zero for an imported one.
+type provenance struct {
+	InitialDigest string `json:"initial_sha256"`
+	Images        int    `json:"images"`
+	Trained       struct {
+		Images source `json:"images"`
+	} `json:"trained"`
+}
+
+func provenanceOf(path string) (p provenance, err error) {
+	description, err := checkpoint.Describe(path)
+	if err == nil && json.Unmarshal([]byte(canonical(description.Provenance)), &p) != nil {
+		p = provenance{} // a program may save a model with any provenance
+	}
+	return p, err
+}
+
+// noteUnseenImages says so if the theorems' images are not ones that the model was trained on.
+func noteUnseenImages(report *bounds.Report, model string, used source, d *dataset) error {
+	made, err := provenanceOf(model)
+	first, text := made.Trained.Images.Part == trainPart, ""
+	switch m := report.Clean.Train.N; {
+	case used.Part == testPart:
+		text = "The theorems are about the images that the model was trained on, and test images stand in for those here."
+	case made.Images == 0 || made.Images >= d.Train.Len() || first && m <= made.Images:
+		return err
+	case first:
+		text = fmt.Sprintf("The model was trained on only the first %d of these %d images, so m is too large and the gaps too small; pass --limit %[1]d.", made.Images, m)
+	default:
+		text = fmt.Sprintf("The model was trained on only %d of the %d training images, picked by a seed, so some here are new to it and the gaps are too small.", made.Images, d.Train.Len())
+	}
+	report.Notes = append(report.Notes, bounds.Note{Kind: bounds.Assumption, Text: text})
+	return err
+}
