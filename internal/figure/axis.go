@@ -1,0 +1,80 @@
+package figure
+
+import (
+	"math"
+	"strconv"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
+)
+
+// An Axis spans its panel's values, out to round numbers.
+type Axis struct {
+	Label   string
+	Include []float64 // values that it must reach, such as 0
+	Log     bool      // for values above zero
+	Whole   bool      // ticks at whole numbers only
+	Names   []string  // of the positions 0, 1, 2, ..., in place of numbers
+}
+
+func (a Axis) position(value float64) float64 {
+	if a.Log {
+		return math.Log10(value)
+	}
+	return value
+}
+
+// set styles an axis of about the given length, and fits it to the values.
+func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
+	axis.Label.Text, axis.Label.Padding, axis.Padding = fit(a.Label, normal, length), 2, 0
+	axis.Label.TextStyle.Font, axis.Tick.Label.Font = lettering(normal, 0, 0).Font, lettering(small, 0, 0).Font
+	axis.Width, axis.Tick.Width, axis.Tick.Length = 0.6, 0.6, 2.5
+
+	var ticks plot.ConstantTicks
+	if a.Names != nil {
+		for i, name := range a.Names {
+			ticks = append(ticks, plot.Tick{Value: float64(i), Label: fit(name, small, max(length/vg.Length(len(a.Names)), 30))})
+		}
+		axis.Min, axis.Max, axis.Tick.Marker = -0.5, float64(len(a.Names))-0.5, ticks
+		return
+	}
+	low, high := math.Inf(1), math.Inf(-1)
+	for _, value := range append(values, a.Include...) {
+		low, high = min(low, a.position(value)), max(high, a.position(value))
+	}
+	if low > high {
+		low, high = 0, 1
+	} else if high-low <= 1e-9*math.Abs(high) {
+		high = low + 1
+	}
+	step := roundStep((high - low) / 6)
+	if a.Log || a.Whole {
+		step = max(step, 1)
+	}
+	const slack = 1e-9 // so that 0.3 counts as three steps of 0.1
+	for i := math.Floor(low/step + slack); i <= math.Ceil(high/step-slack); i++ {
+		ticks = append(ticks, plot.Tick{Value: i * step, Label: a.label(i*step, step)})
+	}
+	axis.Min, axis.Max, axis.Tick.Marker = ticks[0].Value, ticks[len(ticks)-1].Value, ticks
+}
+
+func (a Axis) label(position, step float64) string {
+	if a.Log {
+		return strconv.FormatFloat(math.Pow(10, position), 'g', 4, 64)
+	}
+	if step >= 1e5 || step < 1e-5 {
+		return strconv.FormatFloat(position, 'g', 4, 64)
+	}
+	return strconv.FormatFloat(position, 'f', max(0, -int(math.Floor(math.Log10(step)+1e-9))), 64)
+}
+
+// roundStep is the least of 1, 2 and 5 times a power of ten that reaches least.
+func roundStep(least float64) float64 {
+	unit := math.Pow(10, math.Floor(math.Log10(least)))
+	for _, times := range []float64{1, 2, 5} {
+		if times*unit >= least {
+			return times * unit
+		}
+	}
+	return 10 * unit
+}

@@ -1,0 +1,80 @@
+// Package figure draws charts, heat maps and rows of images as PDF, SVG and PNG,
+// at the size and in the type of a paper's figures.
+package figure
+
+import (
+	"bytes"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgimg"
+	"gonum.org/v1/plot/vg/vgpdf"
+	"gonum.org/v1/plot/vg/vgsvg"
+
+	"github.com/advgap/advgap/internal/atomicfile"
+	"github.com/advgap/advgap/internal/fault"
+)
+
+// Formats are the file name endings that [Figure.Save] takes.
+var Formats = []string{".pdf", ".svg", ".png"}
+
+const (
+	pageWidth = 6.75 * vg.Inch // of a paper's text
+	margin    = 4              // points
+	dpi       = 200
+)
+
+// A Figure is a finished drawing.
+type Figure struct {
+	width, height vg.Length
+	draw          func(draw.Canvas)
+}
+
+// CheckName refuses a file name that [Figure.Save] would, so that a command can
+// do so before its work.
+func CheckName(path string) error {
+	if !slices.Contains(Formats, strings.ToLower(filepath.Ext(path))) {
+		return fault.Newf("%s: a figure's name must end in .pdf, .svg or .png", path)
+	}
+	return nil
+}
+
+// Save writes the figure in the format that the file's name ends in.
+func (f Figure) Save(path string) error {
+	if err := CheckName(path); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, func(w io.Writer) error { return f.Encode(w, strings.ToLower(filepath.Ext(path))) })
+}
+
+// Encode writes the figure in one of the [Formats].
+func (f Figure) Encode(w io.Writer, format string) (err error) {
+	width, height := f.width+2*margin, f.height+2*margin
+	paint := func(on vg.Canvas) {
+		c := draw.NewCanvas(on, width, height)
+		fill(c, white, c.Rectangle)
+		f.draw(draw.Crop(c, margin, -margin, margin, -margin))
+	}
+	switch format {
+	case ".pdf":
+		pdf := vgpdf.New(width, height)
+		paint(outlined{pdf})
+		_, err = pdf.WriteTo(w)
+	case ".png":
+		png := vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(dpi))}
+		paint(outlined{png})
+		_, err = png.WriteTo(w)
+	default:
+		svg, text := vgsvg.New(width, height), new(bytes.Buffer)
+		paint(svg)
+		if _, err = svg.WriteTo(text); err == nil {
+			// Few machines have Liberation Sans, and Arial has the same widths.
+			_, err = io.WriteString(w, strings.ReplaceAll(text.String(), `"font-family:Liberation Sans;`, `"font-family:Liberation Sans,Arial,Helvetica,sans-serif;`))
+		}
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+package figure
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"image"
+	"image/png"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/plot"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/internal/testkit"
+)
+
+const hostile = `<b>_50%&=1+1`
+
+func samples() map[string]Figure {
+	return map[string]Figure{
+		"curve": Curve(attacks.Linf,
+			Series{Name: hostile, Points: []Point{{X: 0.03, Y: 0.2}, {X: 0, Y: 0.9}, {X: 0.01, Y: 0.6, Low: 0.55, High: 0.65}}},
+			Series{Name: "β=1\x00", Points: []Point{{X: 0, Y: 0.8}, {X: 0.01, Y: math.NaN()}, {X: 0.03, Y: 0.5}}}),
+		"bracket": Chart(1, BracketPanel(hostile, bounds.Bracket{Norm: attacks.L2, Split: "test", Points: []bounds.Point{
+			{Eps: 1e-6, Certified: 0.8, Attacked: 0.8}, {Eps: 1e-3, Certified: 0.1, Attacked: 0.8}, {Eps: 0.5, Attacked: 0.3},
+		}})),
+		"heat": HeatMap(Matrix{
+			Title: "Transfer rate", RowLabel: "From", ColumnLabel: "To", Rows: []string{"a", hostile}, Columns: []string{"a", strings.Repeat("long ", 40)},
+			Values: [][]*float64{{new(1.0), new(0.25)}, {nil, new(0.0)}},
+		}),
+		"gallery": Gallery([]string{"image"}, []Strip{{hostile, []image.Image{image.NewGray(image.Rect(0, 0, 4, 4))}}}),
+	}
+}
+
+// svgText returns each piece of text in a well-formed SVG.
+func svgText(t *testing.T, svg []byte) (pieces []string) {
+	for decoder := xml.NewDecoder(bytes.NewReader(svg)); ; {
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) {
+			return pieces
+		}
+		testkit.OK(t, err)
+		if text, ok := token.(xml.CharData); ok {
+			pieces = append(pieces, string(text))
+		}
+	}
+}
+
+func TestEveryFigureInEveryFormat(t *testing.T) {
+	dir := t.TempDir()
+	for name, figure := range samples() {
+		saved := func(format string) []byte {
+			path := filepath.Join(dir, name+format)
+			testkit.OK(t, figure.Save(path))
+			content, err := os.ReadFile(path)
+			testkit.OK(t, err)
+			return content
+		}
+		_, err := png.Decode(bytes.NewReader(saved(".PNG")))
+		testkit.OK(t, err)
+		if !bytes.HasPrefix(saved(".pdf"), []byte("%PDF")) {
+			t.Errorf("%s is no PDF", name)
+		}
+		if !slices.Contains(svgText(t, saved(".svg")), hostile) {
+			t.Errorf("%s does not keep a name as text", name)
+		}
+	}
+	testkit.Refused(t, samples()["heat"].Save(filepath.Join(dir, "heat.jpg")), "heat.jpg", ".png")
+}
+
+func TestFontHasTheSymbols(t *testing.T) {
+	face := plot.DefaultTextHandler.Cache().Lookup(lettering(normal, 0, 0).Font, normal)
+	for _, r := range "βεγΦ∞→²…–" {
+		if glyph, _ := face.Face.GlyphIndex(nil, r); glyph == 0 {
+			t.Errorf("no glyph for %c", r)
+		}
+	}
+}
+
+func TestTicks(t *testing.T) {
+	for _, c := range []struct {
+		axis   Axis
+		values []float64
+		want   string
+	}{
+		{Axis{Include: []float64{0}}, []float64{0.12, 0.3}, "0.00 0.05 0.10 0.15 0.20 0.25 0.30"},
+		{Axis{}, []float64{-0.01, 0.9}, "-0.2 0.0 0.2 0.4 0.6 0.8 1.0"},
+		{Axis{Whole: true}, []float64{1, 2}, "1 2"},
+		{Axis{Whole: true}, []float64{3}, "3 4"},
+		{Axis{Log: true}, []float64{0.002, 3}, "0.001 0.01 0.1 1 10"},
+		{Axis{}, nil, "0.0 0.2 0.4 0.6 0.8 1.0"},
+	} {
+		var labels []string
+		axis := plot.New().X
+		c.axis.set(&axis, c.values, pageWidth)
+		for _, tick := range axis.Tick.Marker.Ticks(0, 0) {
+			labels = append(labels, tick.Label)
+		}
+		if got := strings.Join(labels, " "); got != c.want {
+			t.Errorf("%v: got %s, want %s", c.values, got, c.want)
+		}
+	}
+}

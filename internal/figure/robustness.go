@@ -1,0 +1,46 @@
+package figure
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/bounds"
+)
+
+// Curve draws accuracy (Y, from 0 to 1) against ε (X, in pixel units). The
+// series need only their Points, and a Name if there are several.
+func Curve(norm attacks.Norm, series ...Series) Figure {
+	panel := Panel{X: Axis{Label: budget(norm)}, Y: Axis{Label: "Accuracy under attack", Include: []float64{0, 1}}}
+	for i, s := range series {
+		points := slices.SortedFunc(slices.Values(s.Points), func(a, b Point) int { return cmp.Compare(a.X, b.X) })
+		panel.Series = append(panel.Series, Series{Name: s.Name, Style: i, Points: points, Line: true, Markers: true})
+	}
+	return Chart(1, panel)
+}
+
+// Bracket draws the certified and the attacked accuracy against ε.
+func Bracket(b bounds.Bracket) Figure { return Chart(1, BracketPanel("", b)) }
+
+// BracketPanel is [Bracket] as one panel of a [Chart].
+func BracketPanel(title string, b bounds.Bracket) Panel {
+	between := Series{Name: "robust accuracy lies here", Style: Black, Band: true}
+	attacked := Series{Name: "attacked", Style: 1, Line: true, Dashed: true}
+	certified := Series{Name: "certified", Line: true}
+	for _, p := range b.Points {
+		between.Points = append(between.Points, Point{p.Eps, p.Certified, p.Certified, p.Attacked})
+		attacked.Points = append(attacked.Points, Point{X: p.Eps, Y: p.Attacked})
+		certified.Points = append(certified.Points, Point{X: p.Eps, Y: p.Certified})
+	}
+	return Panel{
+		Title: title, Series: []Series{between, certified, attacked},
+		X: Axis{Label: budget(b.Norm), Log: true}, Y: Axis{Label: "Accuracy on " + b.Split + " images", Include: []float64{0}},
+	}
+}
+
+func budget(norm attacks.Norm) string {
+	if norm == attacks.Linf {
+		return "ε (L∞, pixels in [0,1])"
+	}
+	return "ε (L2, pixels in [0,1])"
+}
