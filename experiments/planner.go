@@ -139,6 +139,9 @@ func (p *planner) images(of part) source {
 	case limits.Whole:
 		src.Part = wholePart
 	}
+	if limits.WholeTest && shares[of].of == testPart {
+		src.Part, src.Seed = testPart, 0
+	}
 	return src
 }
 

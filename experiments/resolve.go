@@ -68,6 +68,8 @@ func (s *Study) checkUnused() error {
 		return fault.Newf("images.whole leaves no half of the training set for the targets to train on")
 	case s.AttackGenErr && (s.Images.Whole || !slices.ContainsFunc(s.Targets, trained)):
 		return fault.Newf("attack_gen_err trains the targets anew on each half, so it needs halves, and a target that is not a finished model")
+	case s.Images.WholeTest && (s.ChooseBeta || s.EarlyStop):
+		return fault.Newf("images.whole_test keeps no validation images apart, so early_stop and choose_beta would choose on the reporting images")
 	case (s.ChooseBeta || s.ClipKernel) && !clips:
 		return fault.Newf("choose_beta and clip_kernel need a beta other than inf")
 	case !slices.ContainsFunc(s.Substitutes, trained) && (regularises || !reflect.ValueOf(s.Training).IsZero()):

@@ -61,7 +61,8 @@ type Images struct {
 	Train      int  `json:"train,omitempty" read:"positive"` // of each half
 	Validation int  `json:"validation,omitempty" read:"positive"`
 	Report     int  `json:"report,omitempty" read:"positive"`
-	Whole      bool `json:"whole,omitempty"` // substitutes train on the whole training set, not on half
+	Whole      bool `json:"whole,omitempty"`      // substitutes train on the whole training set, not on half
+	WholeTest  bool `json:"whole_test,omitempty"` // validation and reporting both draw on the whole test set
 }
 
 // A Network is a built-in network or a declaration file (Arch) to train, a model

@@ -53,6 +53,7 @@ func newApp() *cli.App {
 		Version: experiments.Version(),
 		Commands: []*cli.Command{
 			runCommand(),
+			presetCommand(),
 			trainCommand(),
 			evalCommand(),
 			transferCommand(),
