@@ -1,0 +1,181 @@
+package experiments_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/torch"
+)
+
+const plainStudy = `name: plain
+data: cifar10
+substitutes: [{arch: alexnet}]
+training: {epochs: 3, lr: 0.001}
+attacks: [{name: pgd, norm: linf, eps: 0.03137254901960784}]
+beta: [inf, 1]
+early_stop: true
+targets: [{arch: resnet18}]
+`
+
+func writeStudy(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "my study.yaml")
+	testkit.OK(t, os.WriteFile(path, []byte(text), 0o666))
+	return path
+}
+
+func planOf(t *testing.T, text string, assignments ...string) (*experiments.Run, error) {
+	t.Helper()
+	study, err := experiments.LoadStudy(writeStudy(t, text), assignments...)
+	if err != nil {
+		return nil, err
+	}
+	return experiments.NewRun(study, t.TempDir(), "")
+}
+
+func jobIDs(t *testing.T, text string, assignments ...string) (ids []string) {
+	t.Helper()
+	run, err := planOf(t, text, assignments...)
+	testkit.OK(t, err)
+	for _, job := range run.Status() {
+		ids = append(ids, job.ID)
+	}
+	return ids
+}
+
+func Example() {
+	dir, _ := os.MkdirTemp("", "run")
+	defer os.RemoveAll(dir)
+	study, err := experiments.LoadStudy("demo", "substitutes=mlp", "targets=mlp", "beta=inf", "early_stop=false",
+		"training.epochs=1", "target_training.epochs=1", "images={train: 100, validation: 10, report: 50}")
+	if err != nil {
+		panic(err)
+	}
+	run, err := experiments.NewRun(study, dir, "")
+	if err == nil {
+		err = run.Execute(context.Background(), torch.CPU)
+	}
+	if err != nil {
+		panic(err)
+	}
+	results, err := run.Results()
+	if err != nil {
+		panic(err)
+	}
+	for _, sub := range results.Substitutes {
+		fmt.Println(sub.Variant, "was shown", sub.Transfers[0].ErrorAll.Of, "images")
+	}
+	// Output: fashion-mnist-sample mlp (fgm l2 10%, β=inf, seed 0) was shown 50 images
+}
+
+func TestAStudyAsPeopleTypeIt(t *testing.T) {
+	typed := "\ufeff" + strings.ReplaceAll(`name: typed
+data: CIFAR-10
+substitutes: AlexNet
+training: {epochs: 3, lr: 1e-3, optimizer: Adam}
+attacks: {name: PGD, norm: Linf, eps: 8/255, steps: 15}
+beta: [.inf, 1.0]
+early_stop: yes
+targets: {arch: ResNet-18, width: 1}
+seeds: 0
+`, "\n", "\r\n")
+	if got, want := jobIDs(t, typed), jobIDs(t, plainStudy); !slices.Equal(got, want) {
+		t.Errorf("got jobs %v, want %v", got, want)
+	}
+}
+
+func TestChangingASettingRedoesOnlyWhatDependsOnIt(t *testing.T) {
+	// A target, its clean score, two substitute runs, and for each of three
+	// substitutes two attacks and one score.
+	before := jobIDs(t, plainStudy)
+	for assignment, want := range map[string]int{
+		"name=other":               0,
+		"targets.name=other":       0,
+		"early_stop=false":         0,
+		"beta=[inf, 1, 2]":         1 + 3,
+		"target_training.epochs=2": 2 + 3,
+		"eval_attacks=fgm":         3 * 2,
+		"images.validation=5":      1 + 2*3,
+		"training.epochs=4":        2 + 3*3,
+		"seeds=[0, 1]":             2 + 2 + 3*3,
+	} {
+		added := slices.DeleteFunc(jobIDs(t, plainStudy, assignment), func(id string) bool { return slices.Contains(before, id) })
+		if len(added) != want {
+			t.Errorf("%s adds %d jobs, want %d", assignment, len(added), want)
+		}
+	}
+}
+
+func TestANetworksRecipeAddsToTheStudys(t *testing.T) {
+	run, err := planOf(t, plainStudy, "substitutes=[{arch: mlp, training: {optimizer: sgd, augment: false}}, alexnet]", "training.augment=true")
+	testkit.OK(t, err)
+	own, shared := run.Study().Substitutes[0].Training, run.Study().Substitutes[1].Training
+	if own.Epochs != 3 || own.Optimizer != "sgd" || own.Augment || shared.Optimizer != "adam" || !shared.Augment {
+		t.Errorf("got recipes %+v and %+v", own, shared)
+	}
+}
+
+func TestPathsAreRelativeToTheFile(t *testing.T) {
+	t.Setenv("HOME", "/home/someone")
+	path := writeStudy(t, "data: [my images, {name: cifar10, path: ~/cifar}]\nsubstitutes: [net.yaml, {start: ../m.safetensors}]")
+	study, err := experiments.LoadStudy(path, "targets={model: here.safetensors}", "attacks={name: fgm, eps: 1}")
+	testkit.OK(t, err)
+	dir, here := filepath.Dir(path), ""
+	here, err = filepath.Abs("here.safetensors")
+	testkit.OK(t, err)
+	got := []string{study.Data[0].Name, study.Data[1].Path, study.Substitutes[0].Arch, study.Substitutes[1].Start, study.Targets[0].Model}
+	want := []string{dir + "/my images", "/home/someone/cifar", dir + "/net.yaml", filepath.Dir(dir) + "/m.safetensors", here}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestBadStudiesAreRefused(t *testing.T) {
+	manySeeds := strings.Join(strings.Fields(fmt.Sprint(slices.Collect(func(yield func(int) bool) {
+		for i := 0; i < 10_000 && yield(i); i++ {
+		}
+	}))), ",")
+	for assignment, want := range map[string]string{
+		"beta=[1, 1.0]":                     "beta lists 1 twice",
+		"beta=0":                            "not above zero",
+		"attacks.eps=-1":                    "negative",
+		"attacks.eps=8":                     "did you mean 8/255?",
+		"attacks=none":                      "no attack to show the targets",
+		"targets=[vgg16, vgg16]":            "give each its own name",
+		"targets.lrn=false":                 `resnet18 has no setting "lrn"`,
+		"targets=resnet81":                  "did you mean",
+		"images.whole=true":                 "no half",
+		"substitutes.training.epochs=1":     "training.epochs has no effect",
+		"substitutes={model: a.pt}":         "finished model",
+		"substitutes.mean=0.5":              "mean and std go together",
+		"data=nowhere":                      "nowhere",
+		"dropout=[0, 1]":                    "dropout 1",
+		"substitutes={arch: mlp, model: a}": "finished model",
+		"seeds=" + manySeeds:                "over the limit",
+	} {
+		_, err := planOf(t, plainStudy, assignment)
+		testkit.Refused(t, err, want)
+	}
+}
+
+func TestWilsonInterval(t *testing.T) {
+	// From SciPy's binomtest(k, n).proportion_ci(method="wilson").
+	for rate, want := range map[experiments.Rate][2]float64{
+		{Count: 81, Of: 263}: {0.25528852, 0.36620958},
+		{Count: 0, Of: 20}:   {0, 0.16112516},
+		{Count: 29, Of: 29}:  {0.88303020, 1},
+	} {
+		testkit.Near(t, "low", rate.Interval()[0], want[0], 1e-7)
+		testkit.Near(t, "high", rate.Interval()[1], want[1], 1e-7)
+	}
+	if undefined := (experiments.Rate{}); undefined.Value() != nil || undefined.Interval() != nil {
+		t.Error("a rate of no images has a value")
+	}
+}
