@@ -1,4 +1,4 @@
-package measure
+package measure_test
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/torch"
 )
@@ -28,7 +29,7 @@ func TestBatchSizeChangesNothingAndDropsNoImage(t *testing.T) {
 		attack, err := within("fgm", attacks.Linf, 0.09375).Build(attacks.Units{})
 		testkit.OK(t, err)
 		for _, size := range []int{1, 2, 0} {
-			out, err := Pass{Model: pixels, Attack: attack, BatchSize: size, Keep: true}.Run(t.Context(), s, pairs)
+			out, err := measure.Pass{Model: pixels, Attack: attack, BatchSize: size, Keep: true}.Run(t.Context(), s, pairs)
 			testkit.OK(t, err)
 			want := []float64{0.3125, -0.0625, -0.4375, 0.0625, 0.5625}
 			if !slices.Equal(out.Margins, want) || !slices.Equal(out.LeastMargins, want) || out.Accuracy() != 0.6 || len(out.Warnings()) > 0 {
@@ -44,7 +45,7 @@ func TestBatchSizeChangesNothingAndDropsNoImage(t *testing.T) {
 func TestStagesAddUpToWhatFell(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		out := attacked(t, s, pixels, within("auto", attacks.Linf, 0.4), pairs)
-		if want := []Stage{{"apgd-ce", 4}, {"apgd-t", 0}, {"fab-t", 0}, {"square", 0}}; !slices.Equal(out.Stages, want) || out.Correct() != 0 {
+		if want := []measure.Stage{{Name: "apgd-ce", Removed: 4}, {Name: "apgd-t"}, {Name: "fab-t"}, {Name: "square"}}; !slices.Equal(out.Stages, want) || out.Correct() != 0 {
 			t.Errorf("stages %v with %d standing, want %v", out.Stages, out.Correct(), want)
 		}
 	})
@@ -67,7 +68,7 @@ func TestWarnings(t *testing.T) {
 	twins := &data.Images{Shape: pairs.Shape, Floats: []float32{0.25, 0.5, 0.5, 0.25}, Labels: []int{1, 0}}
 	rounded := func(x *torch.Tensor) *torch.Tensor { return pixels(x.Mul(255).Round()) }
 	testkit.Run(t, func(s *torch.Session) {
-		for want, out := range map[string]*Outcome{
+		for want, out := range map[string]*measure.Outcome{
 			"look like probabilities":          attacked(t, s, softmax, within("pgd", attacks.L2, 0.1), pairs),
 			"5 of 5 images had a zero":         attacked(t, s, rounded, within("pgd", attacks.L2, 0.1), pairs),
 			"5 of 5 images the attack lambda":  attacked(t, s, pixels, attacks.Settings{Name: "lambda", Lambda: 5, Steps: 1}, pairs),
@@ -93,7 +94,7 @@ func (a adding) Perturb(_ attacks.Classifier, x, _ *torch.Tensor) attacks.Result
 func TestFaultsAreErrorsNotNumbers(t *testing.T) {
 	ball := attacks.Ball{Norm: attacks.Linf, Eps: 0.1}
 	testkit.Run(t, func(s *torch.Session) {
-		for want, pass := range map[string]Pass{
+		for want, pass := range map[string]measure.Pass{
 			"past its budget": {Model: pixels, Attack: adding{ball, 0.101}},
 			"outside [0,1]":   {Model: pixels, Attack: adding{ball, 0.2}},
 			"not finite":      {Model: func(x *torch.Tensor) *torch.Tensor { return pixels(x).Mul(math.NaN()) }},
@@ -117,7 +118,7 @@ func TestAnInterruptEndsAnAttackWithinABatch(t *testing.T) {
 			}
 			return pixels(x)
 		}
-		if _, err := (Pass{Model: model, Attack: attack}).Run(ctx, s, pairs); !errors.Is(err, context.Canceled) || calls != 3 {
+		if _, err := (measure.Pass{Model: model, Attack: attack}).Run(ctx, s, pairs); !errors.Is(err, context.Canceled) || calls != 3 {
 			t.Errorf("got error %v after %d calls", err, calls)
 		}
 	})

@@ -1,4 +1,4 @@
-package measure
+package measure_test
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/pretrained"
 	"github.com/advgap/advgap/torch"
@@ -28,12 +29,12 @@ func stepping(c attacks.Settings, steps int, size float64) attacks.Settings {
 	return c
 }
 
-func attacked(t *testing.T, s *torch.Session, f attacks.Classifier, c attacks.Settings, images *data.Images) *Outcome {
+func attacked(t *testing.T, s *torch.Session, f attacks.Classifier, c attacks.Settings, images *data.Images) *measure.Outcome {
 	t.Helper()
 	attack, err := c.Build(attacks.Units{})
 	testkit.OK(t, err)
 	s.Seed(0)
-	out, err := Pass{Model: f, Attack: attack, Keep: true}.Run(t.Context(), s, images)
+	out, err := measure.Pass{Model: f, Attack: attack, Keep: true}.Run(t.Context(), s, images)
 	testkit.OK(t, err)
 	return out
 }
