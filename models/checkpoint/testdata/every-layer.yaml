@@ -1,0 +1,24 @@
+# Every kind of layer, under names that are awkward in Python.
+name: 'a """quoted""" \ name'
+input: [3, 32, 32]
+layers:
+  - conv: {name: forward.inner, out: 4, kernel: 4, stride: 2, padding: 1, bias: false}
+  - batch_norm: {name: forward, eps: 0.01}
+  - elu
+  - lrn: {size: 2, alpha: 0.5, beta: 0.6, k: 2}
+  - sum:
+      - - conv: {name: '"); raise SystemExit(1) # \', out: 6, kernel: 3, stride: 2, padding: 1}
+        - concat: [[tanh], [{sequence: [relu, {dropout: 0.3}]}]]
+        - conv: {name: mean, out: 6, kernel: 1}
+      - - subsample: {stride: 2, pad_channels: 1}
+      - - avg_pool: 2
+        - conv: {name: model.mean, out: 6, kernel: 1}
+  - concat:
+      - []
+      - - max_pool: {kernel: 3, stride: 1, padding: 1}
+      - - avg_pool: {kernel: 3, stride: 1, padding: 1, count_padding: false}
+      - - avg_pool: {kernel: 3, stride: 1, padding: 1}
+  - global_avg_pool
+  - flatten
+  - batch_norm: training
+  - linear: {name: "größe 🙂", out: 3}
