@@ -3,17 +3,14 @@ package experiments
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/torch"
 )
@@ -58,6 +55,9 @@ func (r *Run) Dir() string { return r.dir }
 // Study is the study with its defaults filled in.
 func (r *Run) Study() *Study { return r.plan.Study }
 
+// Store is the folder that holds the run's jobs.
+func (r *Run) Store() string { return string(r.store()) }
+
 func (r *Run) store() store {
 	if filepath.IsAbs(r.plan.Store) {
 		return store(r.plan.Store)
@@ -69,33 +69,56 @@ func (r *Run) pending() []*job {
 	return slices.DeleteFunc(slices.Clone(r.plan.Jobs), func(j *job) bool { return r.store().has(j.ID, resultFile) })
 }
 
-// Execute checks the study against its data and models, writes the run folder,
-// and does each job that is not done. A job that fails is marked so, and the
-// others go on. Several processes may execute one run at once.
+// Execute prepares the run, and does each job that is not done, in this process.
+// A job that fails is marked so, and the others go on. Several processes may
+// execute one run at once.
 func (r *Run) Execute(ctx context.Context, device torch.Device) error {
 	return withWorker(device, r.store(), r.plan.Files, func(w *worker) error {
 		if err := r.prepare(ctx, w); err != nil {
 			return err
 		}
-		return w.drain(ctx, r.pending())
+		q := newQueue(w.store, r.pending())
+		err := q.work(ctx, func(j *job) error { return w.do(ctx, j, w.store.dir(j.ID)) })
+		return cmp.Or(err, q.outcome())
 	})
 }
 
-// prepare finds a user's mistakes before any work starts, and then writes the plan.
+// Prepare checks the study against its data and models, so that a user's mistakes
+// show before any work starts. It then writes the run folder, and lets failed jobs be tried again.
+func (r *Run) Prepare(ctx context.Context) error {
+	return withWorker(torch.CPU, r.store(), r.plan.Files, func(w *worker) error { return r.prepare(ctx, w) })
+}
+
 func (r *Run) prepare(ctx context.Context, w *worker) error {
 	pending := r.pending()
+	if err := atomicfile.Check(filepath.Join(r.dir, planFile)); err != nil {
+		return err
+	}
 	if err := w.check(ctx, pending); err != nil {
 		return err
 	}
+	w.store.forgetFailures(pending)
+	for _, j := range r.plan.Jobs {
+		if j.Settings.Train != nil && w.store.has(j.ID, resultFile) {
+			_ = os.Remove(filepath.Join(w.store.dir(j.ID), stateFile)) // left only by a kill at the job's very end
+		}
+	}
+	return r.writePlan(ctx)
+}
+
+func (r *Run) writePlan(ctx context.Context) error {
 	study, err := yamlx.Marshal(r.plan.Study)
-	if err != nil {
+	if err := cmp.Or(err, os.MkdirAll(r.dir, 0o777)); err != nil {
 		return err
 	}
+	lock := flock.New(filepath.Join(r.dir, "."+lockFile), flock.SetPermissions(0o666))
+	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
+		return err
+	}
+	defer lock.Close()
+	removeHalfWritten(r.dir, planFile, resolvedFile)
 	if err := writeStored(filepath.Join(r.dir, planFile), r.plan); err != nil {
 		return err
-	}
-	for _, j := range pending {
-		_ = os.Remove(filepath.Join(r.store().dir(j.ID), failureFile)) // most have none
 	}
 	return atomicfile.WriteBytes(filepath.Join(r.dir, resolvedFile), study)
 }
@@ -130,53 +153,4 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 		}
 	}
 	return nil
-}
-
-// drain does the jobs in order, and waits for those that another process has taken.
-func (w *worker) drain(ctx context.Context, pending []*job) error {
-	const poll = 200 * time.Millisecond
-	total, finished := len(pending), 0
-	var failures []error
-	lost := map[string]bool{} // failed, or in need of a job that did
-	for len(pending) > 0 {
-		var later []*job
-		for _, j := range pending {
-			if slices.ContainsFunc(j.Needs, func(id string) bool { return lost[id] }) {
-				lost[j.ID] = true
-				continue
-			}
-			began := time.Now()
-			switch err := w.take(ctx, j); {
-			case ctx.Err() != nil:
-				return ctx.Err()
-			case errors.Is(err, errBusy):
-				later = append(later, j)
-			case err != nil:
-				lost[j.ID], failures = true, append(failures, fmt.Errorf("%s: %s", j.Label, err.Error()))
-				progress.Printf(ctx, "failed: %v", failures[len(failures)-1])
-			default:
-				finished++
-				progress.Printf(ctx, "[%d/%d] %s: %v", finished, total, j.Label, time.Since(began).Round(100*time.Millisecond))
-			}
-		}
-		if pending = later; later != nil {
-			time.Sleep(poll)
-		}
-	}
-	if failures != nil {
-		return fmt.Errorf("%d of %d jobs failed, and %d wait on them; the next run tries them again. The first was %w",
-			len(failures), total, len(lost)-len(failures), failures[0])
-	}
-	return nil
-}
-
-// take does a job if it is ready, unless another process has just failed at it.
-func (w *worker) take(ctx context.Context, j *job) error {
-	if cause, err := os.ReadFile(filepath.Join(w.store.dir(j.ID), failureFile)); err == nil {
-		return errors.New(strings.TrimSpace(string(cause)))
-	}
-	if slices.ContainsFunc(j.Needs, func(id string) bool { return !w.store.has(id, resultFile) }) {
-		return errBusy
-	}
-	return w.do(ctx, j, w.store.dir(j.ID))
 }

@@ -3,7 +3,6 @@ package experiments
 import (
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/gofrs/flock"
 )
@@ -25,6 +24,7 @@ type JobStatus struct {
 	State State  `json:"state"`
 	Cause string `json:"cause,omitempty"` // of a failure
 	Dir   string `json:"dir"`
+	Log   string `json:"log,omitempty"` // once it has started
 }
 
 // Status lists the run's jobs, each after those that it needs.
@@ -37,8 +37,11 @@ func (r *Run) Status() []JobStatus {
 			status.State = Done
 		} else if jobs.locked(j.ID) {
 			status.State = Running
-		} else if cause, err := os.ReadFile(filepath.Join(status.Dir, failureFile)); err == nil {
-			status.State, status.Cause = Failed, strings.TrimSpace(string(cause))
+		} else if cause := jobs.failure(j.ID); cause != nil {
+			status.State, status.Cause = Failed, cause.Error()
+		}
+		if jobs.has(j.ID, logFile) {
+			status.Log = filepath.Join(status.Dir, logFile)
 		}
 		list[i] = status
 	}

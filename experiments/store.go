@@ -7,9 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime/debug"
-
 	"time"
 
 	"github.com/gofrs/flock"
@@ -18,6 +16,7 @@ import (
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
@@ -30,6 +29,7 @@ const (
 	settingsFile  = "job.json"
 	resultFile    = "result.json"
 	failureFile   = "failed.txt"
+	logFile       = "log.txt"
 	lockFile      = "lock"
 	historyFile   = "history.json"
 	stateFile     = "state.safetensors"
@@ -132,11 +132,18 @@ func (w *worker) do(ctx context.Context, j *job, dir string) error {
 	}
 	defer lock.Close()
 	if _, err := os.Stat(filepath.Join(dir, resultFile)); err != nil {
-		removeUnfinished(dir)
-		if err := w.attempt(ctx, j, dir); err != nil {
-			if ctx.Err() == nil { // on a full disk this fails too, and the job just stays undone
-				_ = atomicfile.WriteBytes(filepath.Join(dir, failureFile), []byte(err.Error()+"\n"))
-			}
+		removeHalfWritten(dir, settingsFile, resultFile, failureFile, historyFile, stateFile, modelFile, earlyStopFile, initialFile, examplesFile)
+		_ = os.Remove(filepath.Join(dir, failureFile)) // most have none
+		log := logIn(dir)
+		log.printf("%s: started on %v by %s", j.Label, w.session.Device(), whereabouts())
+		switch err := w.attempt(progress.Also(ctx, log), j, dir); {
+		case err == nil:
+			log.printf("done")
+		case ctx.Err() != nil:
+			log.printf("interrupted")
+			return err
+		default:
+			markFailed(dir, err)
 			return err
 		}
 	}
@@ -161,14 +168,13 @@ func (w *worker) attempt(ctx context.Context, j *job, dir string) error {
 	})
 }
 
-// removeUnfinished clears an earlier attempt's failure and half-written files.
-func removeUnfinished(dir string) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if name := entry.Name(); name == failureFile || halfWritten.MatchString(name) {
+// removeHalfWritten removes what a kill left of the files that match the patterns.
+// The caller holds the folder's lock.
+func removeHalfWritten(dir string, patterns ...string) {
+	for _, pattern := range patterns {
+		names, _ := fs.Glob(os.DirFS(dir), "."+pattern+"[0-9]*")
+		for _, name := range names {
 			_ = os.Remove(filepath.Join(dir, name)) // what stays only takes room
 		}
 	}
 }
-
-var halfWritten = regexp.MustCompile(`^\.[a-z-]+\.(json|safetensors|npz|txt)\d+$`)

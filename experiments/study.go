@@ -47,6 +47,8 @@ type Study struct {
 	EvalAttacks    []EvalAttack   `json:"eval_attacks,omitempty"`   // shown to the targets, besides a substitute's own
 	AttackGenErr   bool           `json:"attack_gen_err,omitempty"` // Wang and Farnia's Definition 1
 	Bounds         *StudyBounds   `json:"bounds,omitempty"`
+
+	Slurm Slurm `json:"slurm,omitzero"` // for the executor slurm
 }
 
 // A Dataset is a data set's name, or a path with a name for the report.

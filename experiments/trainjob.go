@@ -151,6 +151,9 @@ func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (resul
 	task.Name, task.StateFile = label, filepath.Join(dir, stateFile)
 	task.Log = func(record train.Record) error { return writeStored(filepath.Join(dir, historyFile), record) }
 	trained, err := task.Run(ctx, w.session)
+	if err == nil { // a kill may have come between the last epoch's state and its history
+		err = task.Log(trained.Record)
+	}
 	if err != nil {
 		return result{}, err
 	}

@@ -32,7 +32,7 @@ func main() {
 	err := app.RunContext(progress.To(ctx, os.Stderr), flagsFirst(app, os.Args))
 	switch {
 	case err == nil:
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, errors.Is(err, context.Canceled):
 		exit(interrupted, errors.New("interrupted; the same command carries on from any saved work"))
 	case fault.Is(err):
 		exit(badInput, err)
@@ -62,7 +62,10 @@ func newApp() *cli.App {
 			importCommand(),
 			exportCommand(),
 			inspectCommand(),
+			statusCommand(),
 			doctorCommand(),
+			workerCommand(),
+			taskCommand(),
 		},
 		Description:               "Start with: advgap run demo",
 		HideHelpCommand:           true,
@@ -88,7 +91,7 @@ func explainMistakes(commands []*cli.Command) {
 // chooseCommand answers a command line that names no command, or an unknown one.
 func chooseCommand(c *cli.Context) error {
 	var known []string
-	for _, command := range c.Command.Subcommands {
+	for _, command := range c.Command.VisibleCommands() {
 		known = append(known, command.Name)
 	}
 	switch name := c.Args().First(); {

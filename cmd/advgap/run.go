@@ -18,6 +18,7 @@ type runRequest struct {
 	data, assignments []string
 	seeds             []int
 	precision         experiments.Precision
+	executor          executor
 	dryRun            bool
 }
 
@@ -41,16 +42,13 @@ Examples:
 			list("set", &r.assignments, "change a key of the study: `KEY=VALUE`"),
 			toggle("dry-run", &r.dryRun, "list the jobs and which are done, and do none"),
 			value("seed", &r.seeds, "natural", "replace the study's seeds by a `LIST` of one or more"),
-			deviceFlag(),
+			&cli.StringFlag{Name: "device", Value: "auto", Usage: "a worker on each `DEVICE` listed, as in cuda:0,cuda:1; auto is every GPU, or else cpu"},
+			value("executor", &r.executor, "", "do the jobs on `E`: local, or slurm as the study's key slurm says (default: local)"),
 			value("precision", &r.precision, "", "train in `P`: auto, fp32 or bf16; measurements are in fp32"),
 			jsonFlag(),
 		},
 		Action: func(c *cli.Context) error {
 			if err := expect(c); err != nil {
-				return err
-			}
-			on, err := device(c)
-			if err != nil {
 				return err
 			}
 			run, err := r.plan(c)
@@ -60,7 +58,12 @@ Examples:
 			if r.dryRun {
 				return showJobs(c, run)
 			}
-			return run.Execute(c.Context, on)
+			if r.executor == onSlurm {
+				if pending, err := submit(c, run); pending || err != nil {
+					return err
+				}
+			}
+			return runLocally(c, run)
 		},
 	}
 }

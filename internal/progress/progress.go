@@ -19,7 +19,7 @@ import (
 const lineInterval = 15 * time.Second
 
 type display struct {
-	out      io.Writer
+	out, log io.Writer
 	terminal bool
 	bars     atomic.Pointer[mpb.Progress] // set while a bar is drawn
 }
@@ -29,14 +29,20 @@ type key struct{}
 // To returns a context whose progress is written to out.
 func To(ctx context.Context, out io.Writer) context.Context {
 	file, ok := out.(*os.File)
-	return context.WithValue(ctx, key{}, &display{out: out, terminal: ok && term.IsTerminal(int(file.Fd()))})
+	return context.WithValue(ctx, key{}, &display{out: out, log: io.Discard, terminal: ok && term.IsTerminal(int(file.Fd()))})
+}
+
+// Also returns a context whose progress is written to log too, as plain lines.
+func Also(ctx context.Context, log io.Writer) context.Context {
+	d := from(ctx)
+	return context.WithValue(ctx, key{}, &display{out: d.out, log: log, terminal: d.terminal})
 }
 
 func from(ctx context.Context) *display {
 	if d, ok := ctx.Value(key{}).(*display); ok {
 		return d
 	}
-	return &display{out: io.Discard}
+	return &display{out: io.Discard, log: io.Discard}
 }
 
 // Printf writes one line, above the bar if there is one.
@@ -48,6 +54,7 @@ func (d *display) printf(format string, args ...any) {
 		out = bars
 	}
 	_, _ = fmt.Fprintf(out, format+"\n", args...) // lost progress must not stop the work
+	_, _ = fmt.Fprintf(d.log, format+"\n", args...)
 }
 
 // A Bar follows one piece of work. Only the outermost is drawn.
@@ -88,8 +95,13 @@ func (b *Bar) Add(n int64) {
 	done := b.done.Add(n)
 	if b.drawn != nil {
 		b.drawn.SetCurrent(done)
-	} else if !b.display.terminal && time.Since(b.shown) >= lineInterval {
-		b.shown = time.Now()
+	}
+	if time.Since(b.shown) < lineInterval {
+		return
+	}
+	if b.shown = time.Now(); b.display.terminal {
+		_, _ = fmt.Fprintf(b.display.log, "%s: %s\n", b.name, b.status())
+	} else {
 		b.display.printf("%s: %s", b.name, b.status())
 	}
 }
