@@ -36,7 +36,7 @@ func (s Slurm) Validate() error {
 		if !regexp.MustCompile(`^--[a-z-]+$`).MatchString(name) {
 			return fault.Newf("options cannot hold %q; list each in its long form, as in [--account=lab, --qos=long]", option)
 		}
-		if regexp.MustCompile(`^--(array|dependency|job-name|output|chdir|wrap|wait|test-only|clusters)$`).MatchString(name) {
+		if regexp.MustCompile(`^--(array|dependency|job-name|output|wrap|wait|test-only|clusters)$`).MatchString(name) {
 			return fault.Newf("options cannot hold %s, as advgap could then not keep track of the jobs", name)
 		}
 	}

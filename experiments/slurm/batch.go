@@ -53,7 +53,7 @@ exec %s report %s
 )
 
 func (s submitter) batch(jobs []string) *batch {
-	b := &batch{Run: s.dir, Store: s.store, Jobs: jobs, Options: []string{"--requeue", "--open-mode=append", "--chdir=" + s.dir}}
+	b := &batch{Run: s.dir, Store: s.store, Jobs: jobs, Options: []string{"--requeue", "--open-mode=append"}}
 	add := func(wanted bool, format string, value any) {
 		if wanted {
 			b.Options = append(b.Options, fmt.Sprintf(format, value))
@@ -67,7 +67,7 @@ func (s submitter) batch(jobs []string) *batch {
 	add(s.Memory != "", "--mem=%s", strings.TrimSuffix(strings.ToUpper(s.Memory), "B"))
 	b.Options = append(b.Options, s.Options...)
 	if jobs == nil {
-		b.Options = append(b.Options, "--output="+folder+"/report.log")
+		b.Options = append(b.Options, s.output("report.log"))
 		b.Script = fmt.Sprintf(reportScript, quote(s.program), quote(s.dir))
 		return b
 	}
@@ -78,9 +78,18 @@ func (s submitter) batch(jobs []string) *batch {
 	if onGPU {
 		device = "cuda"
 	}
-	b.Options = append(b.Options, array, "--output="+folder+"/%A_%a.log")
+	b.Options = append(b.Options, array, s.output("%A_%a.log"))
 	b.Script = fmt.Sprintf(arrayScript, strings.Join(jobs, " "), quote(s.program), device, quote(s.dir))
 	return b
+}
+
+// output sends Slurm's output to a file of the run folder.
+func (s submitter) output(pattern string) string {
+	dir := filepath.Join(s.dir, folder)
+	if strings.Contains(dir, `\`) { // Slurm then expands no pattern, so all share one file
+		return "--output=" + strings.ReplaceAll(dir, `\`, `\\`) + "/all.log"
+	}
+	return "--output=" + strings.ReplaceAll(dir, "%", "%%") + "/" + pattern
 }
 
 // quote makes text one word of a shell script.
