@@ -28,15 +28,24 @@ func (r *run) certifiedRadius(margin, lnL float64, norm attacks.Norm) float64 {
 	return math.Exp(ln(margin) - lnL - ln(math.Sqrt2*inL2(norm, r.scale.budget(1), size(r.scale.shape))))
 }
 
-// bracket encloses the robust accuracy of the first test images. Without an
-// attack, ball.Eps is zero and the upper side is the clean accuracy.
+// spread returns at most bracketImages evenly spaced positions among n. The
+// first so many would miss classes where the images are sorted by class.
+func spread(n int) []int {
+	positions := make([]int, min(n, bracketImages))
+	for i := range positions {
+		positions[i] = i * n / len(positions)
+	}
+	return positions
+}
+
+// bracket encloses the robust accuracy of some test images. Without an attack,
+// ball.Eps is zero and the upper side is the clean accuracy.
 func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean, robust splits) (*Bracket, error) {
 	split, images, margins, attacked := "test", r.Test, clean.test, robust.test
 	if images == nil {
 		split, images, margins, attacked = "train", r.Train, clean.train, robust.train
 	}
-	images = images.First(bracketImages)
-	margins = margins[:images.Len()]
+	positions := spread(images.Len())
 
 	// Past the width of the whole pixel box, a larger budget changes nothing.
 	widest := 1.0
@@ -56,21 +65,17 @@ func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean
 			broken[i] = math.Inf(1)
 		}
 	}
-	everyImage := make([]int, len(margins))
-	for i := range everyImage {
-		everyImage[i] = i
-	}
-	if err := r.bisect(ctx, images, everyImage, ball.Norm, budgets, broken); err != nil {
+	if err := r.bisect(ctx, images, positions, ball.Norm, budgets, broken); err != nil {
 		return nil, err
 	}
 
-	radii := sorted(each(margins, func(margin float64) float64 { return r.certifiedRadius(margin, lnL, ball.Norm) }))
+	radii := sorted(each(positions, func(i int) float64 { return r.certifiedRadius(margins[i], lnL, ball.Norm) }))
 	for p := 0; p <= 100; p += 10 {
 		budgets = append(budgets, radii.above(0).percentile(p))
 	}
 	budgets = append(budgets, radii.above(0).percentile(0)/2)
-	falls := sorted(broken)
-	b := &Bracket{Norm: ball.Norm, Split: split, N: len(margins), Accuracy: falls.shareAbove(0)}
+	falls := sorted(each(positions, func(i int) float64 { return broken[i] }))
+	b := &Bracket{Norm: ball.Norm, Split: split, N: len(positions), Accuracy: falls.shareAbove(0)}
 	b.Points = each(slices.Compact(sorted(slices.DeleteFunc(budgets, useless))), func(eps float64) Point {
 		return Point{Eps: eps, Certified: radii.shareAbove(eps), Attacked: falls.shareAbove(eps)}
 	})

@@ -2,6 +2,7 @@ package bounds
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/advgap/advgap/attacks"
@@ -63,8 +64,11 @@ func TestNoAttackBreaksACertifiedImage(t *testing.T) {
 		for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
 			radii := each(clean.Margins, func(margin float64) float64 { return r.certifiedRadius(margin, lnL, norm) })
 			eps, fallen := sorted(radii).percentile(70), 0 // so that 12 images are certified
-			for _, settings := range []attacks.Settings{{Name: "fgm"}, {Name: "pgd"}, {Name: "mi"}, {Name: "apgd-ce"}, {Name: "apgd-t", Steps: 20}, {Name: "fab-t", Steps: 20}, {Name: "square", Steps: 100}} {
-				settings.Norm, settings.Eps = norm, &attacks.Size{Value: eps}
+			for _, settings := range []attacks.Settings{
+				{Name: "fgm"}, {Name: "pgd"}, {Name: "mi"}, {Name: "ni"}, {Name: "di+ti+si"},
+				{Name: "apgd-ce"}, {Name: "apgd-t", Steps: 20}, {Name: "fab-t", Steps: 20}, {Name: "square", Steps: 100},
+			} {
+				settings.Norm, settings.Eps, settings.Exhaustive = norm, &attacks.Size{Value: eps}, true
 				attack, err := settings.Build(attacks.Units{})
 				testkit.OK(t, err)
 				outcome, err := r.pass("", r.classifier, attack).Run(t.Context(), s, images)
@@ -95,5 +99,18 @@ func TestTheCertificateIgnoresTheConvention(t *testing.T) {
 			t.Errorf("got %+v and %+v", kernel, operator)
 		}
 		wantNote(t, kernel, Assumption, "kernel convention")
+	})
+}
+
+// The first half of these images are all right, and the second all wrong.
+func TestTheBracketSpansImagesThatAreSortedByClass(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		task := byHand(t, s)
+		task.Test = task.Test.Select(slices.Concat(slices.Repeat([]int{1}, bracketImages), slices.Repeat([]int{0}, bracketImages)))
+		task.Attack = pgd(attacks.L2, 0.01)
+		b := mustRun(t, s, task).Bracket
+		if first := b.Points[0]; b.N != bracketImages || b.Accuracy != 0.5 || first.Certified != 0.5 || first.Attacked != 0.5 {
+			t.Errorf("got %+v", b)
+		}
 	})
 }

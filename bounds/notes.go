@@ -134,7 +134,7 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 			r.note(Assumption, "Wang and Farnia's targets are chains of layers without biases. Target %d has %s.", i+1, broken)
 		}
 	}
-	r.note(Assumption, "Wang and Farnia also assume a bounded loss, which cross-entropy is not.")
+	r.note(Assumption, "Wang and Farnia assume a bounded loss, which cross-entropy is not.")
 	if lambda, least := r.Attack.Lambda, r.report.Transfer.Log10LeastLambda; lambda > 0 {
 		if least != nil && math.Log10(lambda) < *least {
 			r.note(Assumption, "The attack's λ = %g is below the least that Wang and Farnia's theorem allows, so their bound is given at that least λ.", lambda)
@@ -155,6 +155,12 @@ func (r *run) noteEstimates() {
 	}
 	if which := r.boundsWhere(func(b *Bound) bool { return b.GammaRule == Median && b.Gamma != nil }); which != "" {
 		r.note(Estimate, "For %s, the 5th percentile of the training margins is not positive, so γ is the median of the positive ones.", which)
+	}
+	if r.Test != nil && slices.IsSorted(r.Train.Labels) && slices.IsSorted(r.Test.Labels) {
+		if train, test := slices.Compact(slices.Clone(r.Train.Labels)), slices.Compact(slices.Clone(r.Test.Labels)); !slices.Equal(train, test) {
+			r.note(Estimate, "The gaps compare different classes: %d in training and %d in test. "+
+				"The images are sorted by class, so a limit cuts classes off.", len(train), len(test))
+		}
 	}
 	if r.report.Robust != nil {
 		r.note(Estimate, "An attack finds only some bad points, so the robust margin loss is an estimate from below, and the robust accuracies from above.")

@@ -67,6 +67,17 @@ func TestNoPositiveMarginIsExplained(t *testing.T) {
 	})
 }
 
+func TestAGapBetweenOtherClassesIsPointedOut(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		task := byHand(t, s)
+		if r := mustRun(t, s, task); noted(r, Estimate, "sorted by class") {
+			t.Errorf("both splits have both classes: %v", r.Notes)
+		}
+		task.Train = task.Train.First(2)
+		wantNote(t, mustRun(t, s, task), Estimate, "1 in training and 2 in test", "sorted by class")
+	})
+}
+
 func TestOneImageHasNoExplicitForm(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)

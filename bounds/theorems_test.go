@@ -100,6 +100,18 @@ func TestTheorems1And3ByHand(t *testing.T) {
 	})
 }
 
+// Two of the images fall early, and the attack must go on to their least margins.
+func TestAutoAttackFindsTheLeastMargins(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		task := byHand(t, s)
+		task.Test, task.Attack = nil, attacks.Settings{Name: "auto", Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.1}}
+		margins := mustRun(t, s, task).Robust.Train.Percentiles
+		for i, clean := range []float64{0.5, 1, 5} {
+			near(t, "a robust margin", &margins[50*i], clean-0.1*(6+16))
+		}
+	})
+}
+
 func TestKappaSurvivesALossThatRoundsToZero(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
