@@ -17,7 +17,7 @@ type Example struct {
 // Examples draws up to n of the transfer's Gained images by the study's seed,
 // for Wang and Farnia's Figure 2.
 func (t *Transfer) Examples(n int) ([]Example, error) {
-	if t.Gained.Count == 0 {
+	if t.Gained.Count == 0 || t.gallery == nil {
 		return nil, nil
 	}
 	return t.gallery(n)

@@ -53,6 +53,7 @@ func newApp() *cli.App {
 		Version: experiments.Version(),
 		Commands: []*cli.Command{
 			runCommand(),
+			reportCommand(),
 			presetCommand(),
 			trainCommand(),
 			evalCommand(),

@@ -63,7 +63,7 @@ Examples:
 					return err
 				}
 			}
-			return runLocally(c, run)
+			return conclude(c, run, runLocally(c, run))
 		},
 	}
 }

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/experiments/report"
+	"github.com/advgap/advgap/internal/fault"
+)
+
+func reportCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "report",
+		Usage:     "write a run's results.csv, report.html, tables and figures",
+		ArgsUsage: "DIR",
+		Description: `It reads only what the run folder has stored, so it needs no data, and the run may be unfinished.
+
+Examples:
+   advgap report runs/demo
+   advgap report runs/demo --json`,
+		Flags: []cli.Flag{jsonFlag()},
+		Action: func(c *cli.Context) error {
+			if err := expect(c); err != nil {
+				return err
+			}
+			run, err := experiments.OpenRun(c.Args().First())
+			if err != nil {
+				return err
+			}
+			return writeReport(c, run)
+		},
+	}
+}
+
+// conclude reports on a run that ended with the given error, unless it was interrupted or never began.
+func conclude(c *cli.Context, run *experiments.Run, err error) error {
+	hasFailed := func(j experiments.JobStatus) bool { return j.State == experiments.Failed }
+	if err != nil && (c.Err() != nil || fault.Is(err) || !slices.ContainsFunc(run.Status(), hasFailed)) {
+		return err
+	}
+	return cmp.Or(err, writeReport(c, run))
+}
+
+func writeReport(c *cli.Context, run *experiments.Run) error {
+	results, err := run.Results()
+	if err != nil {
+		return err
+	}
+	summary, err := report.Write(run.Dir(), results)
+	if err != nil {
+		return err
+	}
+	if c.Command.Name == "report" { // a run has given them as they came
+		warn(c, summary.Warnings)
+	}
+	return show(c, summary, summary.Print)
+}

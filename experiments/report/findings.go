@@ -1,0 +1,161 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/advgap/advgap/internal/stats"
+)
+
+// findings says what was measured, in a sentence each.
+func (s *study) findings() []string {
+	compared := where(s.twinned(), func(t trial) bool { return t.rateChange().by.Value != nil })
+	regularised := where(s.models, func(m *model) bool { return m.twin != nil && m.genErrChange().by.Value != nil })
+	var all []string
+	for _, models := range groupBy(regularised, (*model).regulariser) {
+		all = append(all, effect("With "+models[0].regulariser(), models, compared))
+	}
+	if chosen := where(regularised, func(m *model) bool { return m.Chosen }); len(chosen) > 0 {
+		all = append(all, effect("With the β chosen on validation images ("+listed(distinct(chosen, func(m *model) string { return m.Beta.String() }))+")", chosen, compared))
+	}
+	all = append(all, verdict(compared))
+	for _, p := range s.predictors() {
+		all = append(all, p.finding(s.trials()))
+	}
+	all = append(all, s.boundFindings()...)
+	if all = where(all, func(sentence string) bool { return sentence != "" }); len(all) == 0 {
+		return s.ranges()
+	}
+	return all
+}
+
+func (m *model) genErrChange() change { return m.change((*substitute).GenErr) }
+
+// effect gives the figures themselves if they are few, and otherwise counts.
+func effect(with string, models []*model, compared []trial) string {
+	trials := where(compared, func(t trial) bool { return slices.Contains(models, t.model) })
+	gaps := each(models, (*model).genErrChange)
+	sentence := with + ", Gen. Err. " + moves(gaps[0])
+	if len(models) > 1 {
+		fell := where(gaps, func(c change) bool { return *c.by.Value < 0 })
+		sentence = fmt.Sprintf("%s, Gen. Err. falls in %d of %d substitutes (on average it %s)", with, len(fell), len(gaps), moves(average(gaps)))
+	}
+	switch {
+	case len(trials) == 0:
+		return sentence + "."
+	case len(trials) > 3 || len(alike(trials)) != len(distinct(trials, func(t trial) string { return t.target })) || len(models) > 1:
+		rates := each(trials, trial.rateChange)
+		return fmt.Sprintf("%s, and the transfer rate is %s (on average it %s).", sentence, tally(rates), moves(average(rates)))
+	}
+	return sentence + ", and the transfer rate " + listed(each(trials, func(t trial) string {
+		return fmt.Sprintf("%s on %s (%s)", moves(t.rateChange()), t.target, chance(t.rateChange().by))
+	})) + "."
+}
+
+func average(changes []change) change {
+	return change{
+		from: stats.Mean(each(changes, func(c change) float64 { return *c.from })).Value,
+		to:   stats.Mean(each(changes, func(c change) float64 { return *c.to })).Value,
+	}
+}
+
+func moves(c change) string {
+	switch from, to := share(*c.from), share(*c.to); {
+	case from == to:
+		return "stays at " + to
+	case *c.to < *c.from:
+		return "falls from " + from + " to " + to
+	default:
+		return "rises from " + from + " to " + to
+	}
+}
+
+func chance(e stats.Estimate) string {
+	switch {
+	case e.P == nil:
+		return "untested"
+	case *e.P < 0.001:
+		return "p < 0.001"
+	case e.Sign() == 0:
+		return "p = " + share(*e.P) + ", within chance"
+	}
+	return "p = " + share(*e.P)
+}
+
+// signs counts the estimates that are clearly above zero, and clearly below.
+func signs(estimates []stats.Estimate) (above, below int) {
+	count := func(sign int) int {
+		return len(where(estimates, func(e stats.Estimate) bool { return e.Sign() == sign }))
+	}
+	return count(1), count(-1)
+}
+
+func differences(changes []change) []stats.Estimate {
+	return each(changes, func(c change) stats.Estimate { return c.by })
+}
+
+func tally(rates []change) string {
+	higher, lower := signs(differences(rates))
+	return fmt.Sprintf("clearly (p < 0.05) higher in %d of %s and lower in %d", higher, counted(len(rates), "comparison"), lower)
+}
+
+// verdict holds the run against Wang and Farnia's claim that a substitute that generalizes better transfers better.
+func verdict(compared []trial) string {
+	measured := where(compared, func(t trial) bool { return t.genErrChange().by.Value != nil })
+	rates := each(where(measured, func(t trial) bool { return *t.genErrChange().by.Value < 0 }), trial.rateChange)
+	higher, lower := signs(differences(rates))
+	judgement := "agrees with"
+	switch {
+	case len(measured) == 0:
+		return ""
+	case len(rates) == 0:
+		return "No regulariser lowers Gen. Err., so this run does not test Wang and Farnia's finding that a smaller gap brings more transfer."
+	case higher == 0 && lower == 0:
+		judgement = "neither supports nor contradicts"
+	case higher == 0:
+		judgement = "contradicts"
+	case lower > 0:
+		judgement = "in part contradicts"
+	case 2*higher <= len(rates):
+		judgement = "gives weak support to"
+	}
+	return fmt.Sprintf("Where a regulariser lowers Gen. Err., the transfer rate is %s, which %s Wang and Farnia's finding that a smaller gap brings more transfer.",
+		tally(rates), judgement)
+}
+
+func (p predictor) finding(trials []trial) string {
+	var taus []stats.Estimate
+	var details []string
+	for _, group := range alike(trials) {
+		if tau := p.correlate(group); tau.Value != nil {
+			taus = append(taus, tau.Estimate)
+			details = append(details, fmt.Sprintf("%.2f on %s (%d substitutes, %s)", *tau.Value, group[0].target, tau.n, chance(tau.Estimate)))
+		}
+	}
+	start := "Kendall's τ between " + p.name + " and the transfer rate "
+	switch {
+	case taus == nil:
+		return ""
+	case len(taus) <= 3 && len(alike(trials)) == len(distinct(trials, func(t trial) string { return t.target })):
+		return start + "is " + listed(details) + "."
+	}
+	values := each(taus, func(e stats.Estimate) float64 { return *e.Value })
+	positive, negative := signs(taus)
+	return fmt.Sprintf("%sruns from %.2f to %.2f, and is clearly (p < 0.05) negative in %d of %s and positive in %d.",
+		start, slices.Min(values), slices.Max(values), negative, counted(len(taus), "setting"), positive)
+}
+
+// ranges is what can be said where nothing is compared.
+func (s *study) ranges() []string {
+	all := []string{}
+	for i, estimates := range [][]stats.Estimate{each(s.models, (*model).genErr), each(s.trials(), trial.rate)} {
+		values := each(where(estimates, func(e stats.Estimate) bool { return e.Value != nil }), func(e stats.Estimate) float64 { return *e.Value })
+		switch name := []string{"Gen. Err.", "The transfer rate"}[i]; {
+		case len(values) == 1:
+			all = append(all, fmt.Sprintf("%s is %s.", name, share(values[0])))
+		case len(values) > 1:
+			all = append(all, fmt.Sprintf("%s runs from %s to %s.", name, share(slices.Min(values)), share(slices.Max(values))))
+		}
+	}
+	return all
+}

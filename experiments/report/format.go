@@ -1,0 +1,57 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/advgap/advgap/internal/stats"
+	"github.com/advgap/advgap/internal/table"
+)
+
+// share has three decimals, as in Wang and Farnia's tables.
+func share(value float64) string { return strconv.FormatFloat(value, 'f', 3, 64) }
+
+func short(value float64) string { return strconv.FormatFloat(value, 'g', 3, 64) }
+
+func pValue(p float64) string {
+	if p < 0.001 {
+		return "<0.001"
+	}
+	return share(p)
+}
+
+// power writes the number whose logarithm is given, which no float need hold.
+func power(log10 float64) string {
+	if log10 >= -2 && log10 < 2.99 {
+		return short(math.Pow(10, log10))
+	}
+	exponent := math.Floor(log10 - math.Log10(0.9995)) // 9.996 rounds to 1.00×10¹
+	return fmt.Sprintf("%.2f×10%s", math.Pow(10, log10-exponent), table.Superscript(int(exponent)))
+}
+
+// cell shows an estimate with its interval.
+func cell(key, heading string, e stats.Estimate) table.Cell {
+	return table.Number(key, heading, e.Value, share).Within(e.Interval)
+}
+
+// logCell shows a geometric mean; programs get its logarithm.
+func logCell(key, heading string, e stats.Estimate) table.Cell {
+	return table.Number("log10_"+key, heading, e.Value, power).Within(e.Interval)
+}
+
+// listed joins words as in "a, b and c".
+func listed(words []string) string {
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " and " + words[last]
+	}
+	return strings.Join(words, "")
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,159 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/stats"
+)
+
+// A plot is a figure, with words for its files' name and for under it.
+type plot struct {
+	figure.Figure
+	name, title, caption string
+}
+
+// chart leaves a figure out if it has no points.
+func chart(name, title, caption string, columns int, panels []figure.Panel) []plot {
+	for _, panel := range panels {
+		if slices.ContainsFunc(panel.Series, func(s figure.Series) bool { return len(s.Points) > 0 }) {
+			return []plot{{figure.Chart(columns, panels...), name, title, caption}}
+		}
+	}
+	return nil
+}
+
+// point is an estimate at x, or no point if either is undefined.
+func point(x *float64, y stats.Estimate) []figure.Point {
+	if x == nil || y.Value == nil {
+		return nil
+	}
+	interval := cmp.Or(y.Interval, &[2]float64{})
+	return []figure.Point{{X: *x, Y: *y.Value, Low: interval[0], High: interval[1]}}
+}
+
+// scenes groups the lines that share their data and attacks, and so a figure.
+func (s *study) scenes() [][]line {
+	return groupBy(lines(s.models), func(l line) [3]string { return [3]string{l.Dataset, l.attack, l.shown} })
+}
+
+func (l line) scene() string {
+	if l.shown != "" && l.shown != l.attack {
+		return l.setting() + ", attacked with " + l.shown
+	}
+	return l.setting()
+}
+
+func (m *model) setting() string { return m.Dataset + ", " + m.trainedWith() }
+
+func (m *model) trainedWith() string {
+	if m.Attack.IsNone() {
+		return "clean training"
+	}
+	return m.attack
+}
+
+func arch(m *model) string { return m.Arch }
+
+// betaPlots is Wang and Farnia's Figure 1.
+func (s *study) betaPlots() (plots []plot) {
+	for _, scene := range s.scenes() {
+		axis, place, name := s.regulariserAxis(each(scene, func(l line) *model { return l.model }))
+		if len(axis.Names) < 2 {
+			continue
+		}
+		curves := groupBy(scene, func(l line) string { return name(l.model) })
+		panel := func(title, label string, measure func(line) stats.Estimate) figure.Panel {
+			p := figure.Panel{Title: title, X: axis, Y: figure.Axis{Label: label, Include: []float64{0}}}
+			for style, curve := range curves {
+				swept := figure.Series{Name: name(curve[0].model), Style: style, Line: len(s.Study.Beta) > 1, Markers: true}
+				stopped := figure.Series{Style: style, Markers: true, Hollow: true}
+				aside := 0.3 * (float64(style) - float64(len(curves)-1)/2) / float64(len(curves)) // so that intervals do not hide each other
+				for _, l := range curve {
+					if at := point(new(place(l.model)+aside), measure(l)); l.EarlyStop {
+						stopped.Points = append(stopped.Points, at...)
+					} else {
+						swept.Points = append(swept.Points, at...)
+					}
+				}
+				slices.SortFunc(swept.Points, func(a, b figure.Point) int { return cmp.Compare(a.X, b.X) })
+				p.Series = append(p.Series, swept, stopped)
+			}
+			return p
+		}
+		panels := []figure.Panel{panel("Substitute", "Gen. Err.", func(l line) stats.Estimate { return l.genErr() })}
+		for i, t := range scene[0].targets {
+			panels = append(panels, panel("Target "+t.target, "Transfer rate", func(l line) stats.Estimate { return l.targets[i].rate() }))
+		}
+		caption := "Bars are 95% intervals."
+		if s.Study.EarlyStop {
+			caption += " ES is early stopping."
+		}
+		plots = append(plots, chart("regularisers "+scene[0].scene(), "Generalization and transfer against the regulariser: "+scene[0].scene(), caption, 3, panels)...)
+	}
+	return plots
+}
+
+// regulariserAxis lays out rising β and then early stopping, with a curve for
+// each network and further regulariser. With one β it lays out every regulariser.
+func (s *study) regulariserAxis(models []*model) (axis figure.Axis, place func(*model) float64, curve func(*model) string) {
+	label := func(m *model) string { return strings.Replace(m.regulariser(), "early stop", "ES", 1) }
+	if axis.Label, curve = "Regulariser", arch; len(s.Study.Beta) > 1 {
+		axis.Label = "β"
+		label = func(m *model) string {
+			return strings.TrimPrefix(strings.Split(strings.Replace(m.Regulariser(), "β=inf, early stop", "ES", 1), ",")[0], "β=")
+		}
+		curve = func(m *model) string {
+			rest := m.Variant
+			rest.Beta, rest.EarlyStop = 0, false
+			return m.Arch + strings.TrimPrefix(rest.Regulariser(), "β=inf")
+		}
+		rank := func(m *model) float64 {
+			if m.Beta.Unclipped() {
+				return math.Inf(1)
+			}
+			return float64(m.Beta)
+		}
+		slices.SortStableFunc(models, func(a, b *model) int { return cmp.Compare(rank(a), rank(b)) })
+	}
+	labels := distinct(models, label)
+	axis.Names = each(labels, func(name string) string { return strings.Replace(name, "inf", "∞", 1) })
+	return axis, func(m *model) float64 { return float64(slices.Index(labels, label(m))) }, curve
+}
+
+// gapPlots draws each predictor against the transfer rate.
+func (s *study) gapPlots() (plots []plot) {
+	regularisers := distinct(s.models, (*model).regulariser)
+	for _, scene := range where(s.scenes(), func(scene []line) bool { return len(scene) > 1 }) {
+		networks := distinct(scene, func(l line) string { return l.Arch })
+		var panels []figure.Panel
+		for _, p := range s.predictors() {
+			for i, t := range scene[0].targets {
+				trials := each(scene, func(l line) trial { return l.targets[i] })
+				panel := figure.Panel{Title: "Target " + t.target, X: figure.Axis{Label: p.axis}, Y: figure.Axis{Label: "Transfer rate", Include: []float64{0}}}
+				if tau := p.correlate(trials); tau.Value != nil {
+					panel.Title += fmt.Sprintf(" (τ = %.2f)", *tau.Value)
+				}
+				panel.Series = each(trials, func(t trial) figure.Series {
+					n := slices.Index(networks, t.Arch)
+					series := figure.Series{
+						Name: t.regulariser(), Points: point(t.mean(p.measure).Value, t.rate()), Markers: true,
+						Style: slices.Index(regularisers, t.regulariser()) + n/2*len(regularisers), Hollow: n%2 == 1,
+					}
+					if len(networks) > 1 {
+						series.Name = t.Arch + ", " + series.Name
+					}
+					return series
+				})
+				panels = append(panels, panel)
+			}
+		}
+		plots = append(plots, chart("gap "+scene[0].scene(), "Gap against transfer: "+scene[0].scene(),
+			"A point is a substitute, and its bar the 95% interval of its rate. τ is Kendall's tau-b.", min(3, max(2, len(scene[0].targets))), panels)...)
+	}
+	return plots
+}

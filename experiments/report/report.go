@@ -1,0 +1,108 @@
+// Package report turns a run's stored results into results.csv, report.html,
+// and tables and figures for a paper. It needs no data and no device, and works
+// on a run that is half done.
+package report
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/table"
+)
+
+// A Summary is the gist of a written report.
+type Summary struct {
+	Study    string           `json:"study"`
+	Report   string           `json:"report"` // the path of report.html
+	Jobs     int              `json:"jobs"`
+	Done     int              `json:"done"`
+	Failed   int              `json:"failed"`
+	Findings []string         `json:"findings"`
+	Warnings []string         `json:"warnings"`
+	Results  []map[string]any `json:"results"` // the rows of results.csv, with nil where a value is undefined
+
+	tables []table.Table
+}
+
+// Write puts the report in dir, in place of any earlier one.
+func Write(dir string, results *experiments.Results) (*Summary, error) {
+	s := arrange(results)
+	rows := s.results()
+	galleries, warnings := s.galleries()
+	summary := &Summary{
+		Study: s.Study.Name, Report: filepath.Join(dir, pageFile),
+		Jobs: len(s.Jobs), Done: len(s.jobsThatAre(experiments.Done)), Failed: len(s.jobsThatAre(experiments.Failed)),
+		Findings: s.findings(), Warnings: append(s.warnings(), warnings...), Results: rows.Records(),
+		tables: []table.Table{s.transferTable(), s.contrastTable()},
+	}
+	out := &folder{dir: dir}
+	out.write("results.csv", rows.CSV)
+	page := page{Summary: summary, Run: results, BoundNotes: s.notesOnBounds()}
+	for _, section := range []section{
+		{"Results", slices.Concat(
+			out.table("transfer", summary.tables[0]), out.plots(s.betaPlots()),
+			out.table("chosen-beta", s.chosenTable()), out.table("early-stop", s.earlyStopTable()), out.table("published", s.publishedTable()))},
+		{"Perturbations", out.plots(galleries)},
+		{"Statistics", slices.Concat(out.table("paired", s.pairedTable()), out.plots(s.gapPlots()), out.table("correlation", s.correlationTable()))},
+		{"Targets", slices.Concat(
+			out.table("targets", s.targetTable()), out.table("error-all", s.errorTable()), out.table("attack-gen-err", s.attackGenErrTable()))},
+		{"Training", out.plots(s.trainingPlots())},
+		{"Bounds", slices.Concat(
+			out.table("standard-adversarial", summary.tables[1]), out.table("bounds", s.boundTable()), out.table("transfer-bound", s.transferBoundTable()),
+			out.plots(s.phiPlots()), out.plots(s.marginPlots()), out.plots(s.bracketPlots()))},
+	} {
+		if section.Exhibits != nil {
+			page.Sections = append(page.Sections, section)
+		}
+	}
+	out.write(pageFile, page.write)
+	return summary, out.close()
+}
+
+// Print writes the main tables, with tabs between their columns, and the findings.
+func (s *Summary) Print(w io.Writer) {
+	for _, t := range where(s.tables, func(t table.Table) bool { return t.Rows != nil }) {
+		fmt.Fprintln(w, t.Tabbed())
+		for _, note := range where(t.Notes, isFootnote) {
+			fmt.Fprintf(w, "%s\n\n", note)
+		}
+	}
+	for _, finding := range s.Findings {
+		fmt.Fprintln(w, table.OneLine(finding))
+	}
+	if s.Done < s.Jobs {
+		fmt.Fprintln(w, s.progress())
+	}
+	fmt.Fprintln(w, "Report:", s.Report)
+}
+
+func isFootnote(note string) bool { return []rune(note)[0] == '†' }
+
+func (s *Summary) progress() string {
+	return fmt.Sprintf("The run is unfinished: %d of %d jobs are done, and %d failed. %s stands for a value that is undefined or not yet measured.",
+		s.Done, s.Jobs, s.Failed, table.Undefined)
+}
+
+func (s *study) jobsThatAre(state experiments.State) []experiments.JobStatus {
+	return where(s.Jobs, func(j experiments.JobStatus) bool { return j.State == state })
+}
+
+// warnings lists what should make a reader doubt some of the numbers.
+func (s *study) warnings() []string {
+	all := []string{}
+	for _, j := range s.jobsThatAre(experiments.Failed) {
+		all = append(all, fmt.Sprintf("Failed: %s: %s", j.Label, j.Cause))
+	}
+	for _, sub := range where(s.Substitutes, func(sub *substitute) bool { return sub.Training != nil && !sub.EarlyStop }) {
+		all = append(all, each(sub.Training.Warnings, func(warning string) string { return fmt.Sprintf("%v: %s", sub.Variant, warning) })...)
+	}
+	for _, t := range where(s.Targets, func(t *experiments.Target) bool { return t.Training != nil }) {
+		all = append(all, each(t.Training.Warnings, func(warning string) string {
+			return fmt.Sprintf("%s target %s (seed %d): %s", t.Dataset, t.Name, t.Seed, warning)
+		})...)
+	}
+	return all
+}

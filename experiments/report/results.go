@@ -1,0 +1,99 @@
+package report
+
+import (
+	"cmp"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/table"
+)
+
+// results has a row for each substitute, seed, attack shown and target, and one
+// for a substitute that is shown to none. Every study has the same columns.
+func (s *study) results() (t table.Table) {
+	for _, sub := range s.Substitutes {
+		transfers := sub.Transfers
+		if transfers == nil {
+			transfers = []*transfer{{Target: &experiments.Target{}}}
+		}
+		for _, shown := range transfers {
+			t.Rows = append(t.Rows, s.resultRow(sub, shown))
+		}
+	}
+	return t
+}
+
+func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
+	add := func(key string, value any) { row = append(row, table.Plain(key, "", value)) }
+	text := func(key, value string) { add(key, orNil(&value, value != "")) }
+	number := func(key string, value *float64) { row = append(row, table.Number(key, "", value, share)) }
+	interval := func(key string, interval *[2]float64) {
+		bounds := cmp.Or(interval, &[2]float64{})
+		add(key+"_low", orNil(&bounds[0], interval != nil))
+		add(key+"_high", orNil(&bounds[1], interval != nil))
+	}
+
+	text("dataset", sub.Dataset)
+	text("arch", sub.Arch)
+	text("attack", cmp.Or(sub.Attack.Name, "none"))
+	text("norm", string(sub.Attack.Norm))
+	number("eps", sub.Eps)
+	text("beta", sub.Beta.String())
+	add("early_stop", sub.EarlyStop)
+	add("seed", sub.Seed)
+	number("train_acc", sub.TrainAccuracy.Value())
+	number("test_acc", sub.TestAccuracy.Value())
+	number("gen_err", sub.GenErr())
+	text("eval_attack", t.Attack.Name)
+	text("target", t.Target.Name)
+	number("rate", t.Rate.Value())
+	number("rate_int", t.RateInt.Value())
+	number("rate_int_twin", t.RateIntTwin.Value())
+
+	interval("rate", t.Rate.Interval())
+	add("fooled", orNil(&t.Rate.Count, t.ErrorAll.Of > 0))
+	add("correct", orNil(&t.Rate.Of, t.ErrorAll.Of > 0))
+	add("rate_int_n", orNil(&t.RateInt.Of, t.Gained.Of > 0))
+	number("error_all", t.ErrorAll.Value())
+	number("target_acc", t.Target.Accuracy.Value())
+	paired := pairedByImage(t)
+	number("rate_change", paired.Value)
+	interval("rate_change", paired.Interval)
+	number("rate_change_p", paired.P)
+	number("attack_gen_err", t.AttackGenErr)
+
+	text("eval_norm", string(t.Attack.Norm))
+	number("eval_eps", t.Eps)
+	text("attack_label", s.attackName(sub.Attack))
+	add("eval_attack_label", orNil(new(s.attackName(t.Attack)), t.Target.Name != ""))
+	number("weight_decay", sub.WeightDecay)
+	number("dropout", sub.Dropout)
+	add("batch_norm", orNil(sub.BatchNorm, sub.BatchNorm != nil))
+	add("beta_chosen", sub.Chosen)
+	number("epoch", epochKept(sub))
+
+	bound := s.value(sub, ownBound)
+	number("log10_phi", log10Phi(sub))
+	number("gamma", bound.Gamma)
+	text("gamma_rule", string(bound.GammaRule))
+	number("log10_phi_by_gamma2", bound.Log10PhiByGamma2)
+	number("log10_order", bound.Log10Order)
+	return row
+}
+
+func orNil[T any](value *T, defined bool) any {
+	if !defined {
+		return nil
+	}
+	return *value
+}
+
+// epochKept is the epoch whose weights were measured.
+func epochKept(sub *substitute) *float64 {
+	switch {
+	case sub.Training == nil || sub.TestAccuracy.Of == 0:
+		return nil
+	case sub.EarlyStop:
+		return new(float64(sub.Training.Best.Epoch))
+	}
+	return new(float64(len(sub.Training.History)))
+}

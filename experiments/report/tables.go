@@ -1,0 +1,196 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/table"
+)
+
+// A line is a model under one attack, with a trial for each target.
+type line struct {
+	*model
+	shown   string
+	targets []trial
+}
+
+func lines(models []*model) (all []line) {
+	for _, m := range models {
+		if m.trials == nil {
+			all = append(all, line{model: m})
+		}
+		for _, targets := range groupBy(m.trials, func(t trial) string { return t.shown }) {
+			all = append(all, line{m, targets[0].shown, targets})
+		}
+	}
+	return all
+}
+
+// identify starts a row with what tells a model from the others.
+func identify(m *model) table.Row {
+	regulariser := m.regulariser()
+	if m.Chosen {
+		regulariser += " (chosen)"
+	}
+	return table.Row{
+		table.Plain("dataset", "Data", m.Dataset), table.Plain("arch", "Network", m.Arch),
+		table.Plain("attack", "Attack", m.attack), table.Plain("regulariser", "Regulariser", regulariser),
+	}
+}
+
+// shownCell names the attack that targets see, in a study where that may not be a model's own.
+func (s *study) shownCell(shown string) table.Row {
+	if len(s.Study.EvalAttacks) == 0 {
+		return nil
+	}
+	return table.Row{table.Plain("eval_attack", "Attack shown", shown)}
+}
+
+func (s *study) seedsCell(m *model) table.Row {
+	if len(s.Study.Seeds) < 2 {
+		return nil
+	}
+	return table.Row{table.Plain("seeds", "Seeds done", m.seedsDone())}
+}
+
+// byTarget makes a table with a line for each model and attack: the model's own cells, then a cell for each target.
+func (s *study) byTarget(title string, models []*model, own func(*model) table.Row, onTarget func(trial) table.Cell, notes ...string) table.Table {
+	return table.Table{Title: title, Notes: append(notes, s.intervalNote()), Rows: each(lines(models), func(l line) table.Row {
+		return slices.Concat(identify(l.model), s.shownCell(l.shown), s.seedsCell(l.model), own(l.model), each(l.targets, onTarget))
+	})}
+}
+
+func (s *study) intervalNote() string {
+	if len(s.Study.Seeds) < 2 {
+		return "In brackets: Wilson's 95% interval. It covers the choice of images, and not the chance in training, as there is one seed."
+	}
+	return "Each value is the mean of the seeds that have it, with Student's 95% interval."
+}
+
+func genErrCell(m *model) table.Row { return table.Row{cell("gen_err", "Gen. Err.", m.genErr())} }
+
+func accuracyCells(m *model) table.Row {
+	return append(table.Row{
+		table.Number("train_acc", "Train", m.share(func(sub *substitute) experiments.Rate { return sub.TrainAccuracy }).Value, share),
+		table.Number("test_acc", "Test", m.share(func(sub *substitute) experiments.Rate { return sub.TestAccuracy }).Value, share),
+	}, genErrCell(m)...)
+}
+
+func rateCell(t trial) table.Cell { return cell("rate_"+t.target, "Rate on "+t.target, t.rate()) }
+
+// transferTable is Wang and Farnia's Tables 3 and 5 to 7.
+func (s *study) transferTable() table.Table {
+	const accuracies = "Train and Test are a network's accuracies under the attack that trained it, and Gen. Err. is their difference."
+	if s.Targets == nil {
+		t := s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
+		if len(s.Study.Seeds) < 2 {
+			t.Notes = t.Notes[:1]
+		}
+		return t
+	}
+	return s.byTarget("Generalization and transfer", s.models, accuracyCells, rateCell, accuracies,
+		"A rate is the target's error on the adversarial examples, among the images that it gets right when clean.")
+}
+
+// withTwins lists the models that are picked, and their twins.
+func (s *study) withTwins(picked func(*model) bool) []*model {
+	wanted := map[*model]bool{}
+	for _, m := range where(s.models, picked) {
+		wanted[m], wanted[m.twin] = true, true
+	}
+	return where(s.models, func(m *model) bool { return wanted[m] })
+}
+
+// chosenTable is Wang and Farnia's Table 1.
+func (s *study) chosenTable() table.Table {
+	return s.byTarget("With and without clipping, at the chosen β", s.withTwins(func(m *model) bool { return m.Chosen }), genErrCell, rateCell,
+		"The chosen β is the one with the highest transfer rate on validation images.")
+}
+
+// earlyStopTable is Wang and Farnia's Table 2.
+func (s *study) earlyStopTable() table.Table {
+	own := func(m *model) table.Row {
+		return append(table.Row{table.Number("epoch", "Epoch", m.mean(epochKept).Value, short)}, genErrCell(m)...)
+	}
+	return s.byTarget("With and without early stopping", s.withTwins(func(m *model) bool { return m.EarlyStop }), own, rateCell,
+		"Early stopping keeps the epoch of best validation accuracy under the attack.")
+}
+
+func (s *study) attacked() []*model {
+	return where(s.models, func(m *model) bool { return m.trials != nil })
+}
+
+func (s *study) errorTable() table.Table {
+	return s.byTarget("Error over all images", s.attacked(), func(*model) table.Row { return nil }, func(t trial) table.Cell {
+		return cell("error_all_"+t.target, "Error of "+t.target, t.share(func(t *transfer) experiments.Rate { return t.ErrorAll }))
+	}, "Other toolkits call this the success rate. It counts the images that the target gets wrong when clean, too.")
+}
+
+func (s *study) attackGenErrTable() table.Table {
+	if !s.Study.AttackGenErr {
+		return table.Table{}
+	}
+	t := s.byTarget("Generalization error of the attack", s.attacked(), func(*model) table.Row { return nil }, func(t trial) table.Cell {
+		return cell("attack_gen_err_"+t.target, "On "+t.target, t.mean(func(sub *substitute) *float64 { return sub.Transfers[t.index].AttackGenErr }))
+	})
+	t.Notes = []string{"Wang and Farnia's Definition 1: the cross-entropy that a retrained target reaches on the attacked training images, " +
+		"less that on new attacked images. It is usually negative."}
+	return t
+}
+
+// pairedTable holds Wang and Farnia's Tables 4 and 8.
+func (s *study) pairedTable() table.Table {
+	test := "The two are paired by image. The 95% interval is Student's, and p is from McNemar's exact test. Neither covers the chance in training."
+	if len(s.Study.Seeds) > 1 {
+		test = "The two are paired by seed, on the same images. The 95% interval and p are from Student's paired test over the seeds."
+	}
+	return table.Table{
+		Title: "Each regularised substitute against its twin",
+		Notes: []string{
+			"The twin is the same network, attack and seed with no regulariser. " + test + " No p is adjusted for the number of comparisons.",
+			"Rate-Int is the rate on the images whose adversarial examples both substitutes classify correctly, each its own.",
+		},
+		Rows: each(s.twinned(), func(t trial) table.Row {
+			change := t.rateChange()
+			return slices.Concat(identify(t.model), s.shownCell(t.shown), s.seedsCell(t.model), table.Row{
+				table.Plain("target", "Target", t.target),
+				table.Number("rate_twin", "Twin's rate", change.from, share), table.Number("rate", "Rate", change.to, share),
+				cell("rate_change", "Change", change.by), table.Number("p", "p", change.by.P, pValue),
+				cell("rate_int_twin", "Twin's Rate-Int", t.share(func(t *transfer) experiments.Rate { return t.RateIntTwin })),
+				cell("rate_int", "Rate-Int", t.share(func(t *transfer) experiments.Rate { return t.RateInt })),
+			})
+		}),
+	}
+}
+
+func (s *study) correlationTable() table.Table {
+	t := table.Table{Title: "Rank correlation with the transfer rate", Notes: []string{
+		"Kendall's tau-b over networks and regularisers, each the mean of its seeds. Wang and Farnia expect it to be negative for Gen. Err.",
+		"The two-sided p takes the substitutes as independent, though an early-stopped one shares its run with its twin.",
+	}}
+	for _, trials := range where(alike(s.trials()), func(trials []trial) bool { return len(trials) >= fewestToCorrelate }) {
+		for _, p := range s.predictors() {
+			first, tau := trials[0], p.correlate(trials)
+			t.Rows = append(t.Rows, slices.Concat(
+				table.Row{table.Plain("dataset", "Data", first.Dataset), table.Plain("attack", "Attack", first.attack)}, s.shownCell(first.shown),
+				table.Row{
+					table.Plain("target", "Target", first.target), table.Plain("measure", "Measure", p.name), table.Plain("n", "Substitutes", tau.n),
+					cell("tau_b", "τ", tau.Estimate), table.Number("p", "p", tau.P, pValue),
+				}))
+		}
+	}
+	return t
+}
+
+func (s *study) targetTable() table.Table {
+	targets := groupBy(s.Targets, func(t *experiments.Target) [2]string { return [2]string{t.Dataset, t.Name} })
+	return table.Table{
+		Title: "The targets' accuracy on clean images", Notes: []string{s.intervalNote()},
+		Rows: each(targets, func(seeds []*experiments.Target) table.Row {
+			accuracy := meanRate(each(seeds, func(t *experiments.Target) experiments.Rate { return t.Accuracy }))
+			return table.Row{
+				table.Plain("dataset", "Data", seeds[0].Dataset), table.Plain("target", "Target", seeds[0].Name), cell("accuracy", "Accuracy", accuracy),
+			}
+		}),
+	}
+}

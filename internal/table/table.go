@@ -1,0 +1,158 @@
+// Package table writes one table for a terminal, a spreadsheet, Markdown and
+// LaTeX. Whatever a cell's text is, it stays text.
+package table
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Undefined is shown for a number that there is none of.
+const Undefined = "–"
+
+// A Table is rows that all have the same columns.
+type Table struct {
+	Title string
+	Notes []string
+	Rows  []Row
+}
+
+// A Row is a cell for each column.
+type Row []Cell
+
+// A Cell is a value, with the names of its column.
+type Cell struct {
+	Key, Heading string // for programs, and for people
+	Value        any    // a string, a bool, an int, a float64, or nil if undefined
+	Interval     *[2]float64
+	format       func(float64) string // nil unless the column holds measurements
+}
+
+// Plain is a cell that holds a string, a bool or an int.
+func Plain(key, heading string, value any) Cell {
+	return Cell{Key: key, Heading: heading, Value: value}
+}
+
+// Number is a cell that people see through format, and programs in full.
+func Number(key, heading string, value *float64, format func(float64) string) Cell {
+	c := Cell{Key: key, Heading: heading, format: format}
+	if value != nil {
+		c.Value = *value
+	}
+	return c
+}
+
+// Within returns the cell with an interval, low then high.
+func (c Cell) Within(interval *[2]float64) Cell {
+	c.Interval = interval
+	return c
+}
+
+// Numeric reports whether the cell is aligned as a number.
+func (c Cell) Numeric() bool {
+	_, whole := c.Value.(int)
+	return whole || c.format != nil
+}
+
+// Text is the value as people see it.
+func (c Cell) Text() string {
+	switch value := c.Value.(type) {
+	case nil:
+		return Undefined
+	case float64:
+		return c.format(value)
+	}
+	return OneLine(fmt.Sprint(c.Value))
+}
+
+// Range is the interval as people see it, or "".
+func (c Cell) Range() string {
+	if c.Interval == nil {
+		return ""
+	}
+	return "[" + c.format(c.Interval[0]) + ", " + c.format(c.Interval[1]) + "]"
+}
+
+// OneLine replaces line breaks, tabs and a terminal's control characters by spaces.
+func OneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// lines joins the headings, and then each row, into one line each.
+func (t Table) lines(separator string, escape func(string) string, interval string) []string {
+	var headings []string
+	for _, c := range t.Rows[0] {
+		headings = append(headings, escape(OneLine(c.Heading)))
+	}
+	lines := []string{strings.Join(headings, separator)}
+	for _, row := range t.Rows {
+		cells := make([]string, len(row))
+		for i, c := range row {
+			if cells[i] = escape(c.Text()); c.Interval != nil {
+				cells[i] += fmt.Sprintf(interval, c.Range())
+			}
+		}
+		lines = append(lines, strings.Join(cells, separator))
+	}
+	return lines
+}
+
+// Tabbed is the table with tabs between its columns, for a text/tabwriter.
+func (t Table) Tabbed() string { return strings.Join(t.lines("\t", OneLine, " %s"), "\n") + "\n" }
+
+// Records returns each row's values by key.
+func (t Table) Records() []map[string]any {
+	records := make([]map[string]any, len(t.Rows))
+	for i, row := range t.Rows {
+		records[i] = map[string]any{}
+		for _, c := range row {
+			records[i][c.Key] = c.Value
+		}
+	}
+	return records
+}
+
+// CSV writes numbers in full, and leaves an undefined one empty. A column with
+// intervals is followed by KEY_low and KEY_high.
+func (t Table) CSV(w io.Writer) error {
+	records := make([][]string, 1+len(t.Rows))
+	for column, first := range t.Rows[0] {
+		ranged := slices.ContainsFunc(t.Rows, func(row Row) bool { return row[column].Interval != nil })
+		if records[0] = append(records[0], field(first.Key)); ranged {
+			records[0] = append(records[0], field(first.Key+"_low"), field(first.Key+"_high"))
+		}
+		for i, row := range t.Rows {
+			c := row[column]
+			if records[i+1] = append(records[i+1], field(c.Value)); c.Interval != nil {
+				records[i+1] = append(records[i+1], field(c.Interval[0]), field(c.Interval[1]))
+			} else if ranged {
+				records[i+1] = append(records[i+1], "", "")
+			}
+		}
+	}
+	return csv.NewWriter(w).WriteAll(records)
+}
+
+func field(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return ""
+	case float64:
+		return strconv.FormatFloat(value, 'g', -1, 64)
+	case string:
+		if strings.IndexAny(strings.TrimSpace(value), "=+-@") == 0 {
+			return "'" + value // or a spreadsheet would run it as a formula
+		}
+	}
+	return fmt.Sprint(value)
+}
