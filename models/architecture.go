@@ -13,7 +13,10 @@ import (
 // Limits on one network.
 const (
 	maxActivations = 1 << 28 // values that a layer makes of one image
+	maxTraffic     = 1 << 32 // values that all the layers take of one image
 	maxParams      = 1 << 30
+	maxLayers      = 10_000
+	maxLRNChannels = 1 << 13 // it sums them with a square matrix
 )
 
 // An Architecture is a network without its weights.
@@ -40,6 +43,9 @@ func (a Architecture) Validate() error {
 	if len(out) != 1 || out[0] < 2 {
 		return fault.Newf("the last layer gives %v, not the logits of two or more classes", out)
 	}
+	if err := a.checkSize(); err != nil {
+		return err
+	}
 	seen, total := map[string]bool{}, 0.0
 	for _, p := range a.Params() {
 		name := p.Key[:strings.LastIndexByte(p.Key, '.')]
@@ -57,6 +63,23 @@ func (a Architecture) Validate() error {
 		}
 	}
 	return a.Init.Validate()
+}
+
+func (a Architecture) checkSize() (err error) {
+	layers, traffic := 0, 0.0
+	a.Walk(func(layer Layer, in []int) {
+		layers, traffic = layers+1, traffic+volume(in)
+		if _, ok := layer.(LRN); ok && in[0] > maxLRNChannels {
+			err = fault.Newf("an lrn of %d channels is over the limit of %d", in[0], maxLRNChannels)
+		}
+	})
+	switch {
+	case layers > maxLayers:
+		return fault.Newf("its %d layers are over the limit of %d", layers, maxLayers)
+	case traffic > maxTraffic:
+		return fault.Newf("its layers together are over the limit of %d values an image", maxTraffic)
+	}
+	return err
 }
 
 // InputShape is the shape of the images that the network takes.

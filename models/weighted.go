@@ -45,6 +45,8 @@ func slide(what string, in []int, channels, kernel, stride, padding int) ([]int,
 		return nil, fmt.Errorf("%s needs a kernel and a stride of 1 or more", what)
 	case channels < 1:
 		return nil, fmt.Errorf("%s needs out, its number of channels", what)
+	case !fits([]int{in[0], in[1] + 2*padding, in[2] + 2*padding}):
+		return nil, fmt.Errorf("%s pads its input past the limit of %d values an image", what, maxActivations)
 	case min(in[1], in[2])+2*padding < kernel:
 		return nil, fmt.Errorf("%s has a window of %d, but its input has shrunk to %d×%d", what, kernel, in[1], in[2])
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
@@ -45,6 +46,8 @@ func importCommand() *cli.Command {
 is recognised by its keys and shapes. The normalisation is not in the file: give
 it, or give --data to try the usual ones and take the best if it is clearly so.
 Normalisations: none, half, imagenet, kuangliu, robust-overfitting, cifar100, mnist, mnist-neyshabur.
+TorchScript needs no import: give it as MODEL to eval or transfer. Such a file is
+a program, and is to be trusted like one.
 
 Examples:
    advgap import resnet20.th --normalization imagenet --out resnet20.safetensors
@@ -83,18 +86,18 @@ Examples:
 	}
 }
 
-// checkOutput refuses to write over a folder, or over one of the command's other files.
+// checkOutput refuses a path that cannot be written, or that is one of the command's other files.
 func checkOutput(flag, path string, others ...string) error {
-	info, err := os.Stat(path)
-	if err == nil && info.IsDir() || strings.HasSuffix(path, string(filepath.Separator)) {
-		return fault.Newf("--%s %s is a folder; name a file", flag, path)
+	if strings.HasSuffix(path, string(filepath.Separator)) {
+		return fault.Newf("--%s: %s is a folder; name a file", flag, path)
 	}
+	info, _ := os.Stat(path)
 	for _, other := range others {
 		if otherInfo, _ := os.Stat(other); filepath.Clean(other) == filepath.Clean(path) || os.SameFile(info, otherInfo) {
 			return fault.Newf("--%s would write over %s; name another file", flag, other)
 		}
 	}
-	return nil
+	return fault.In("--"+flag, atomicfile.Check(path))
 }
 
 // resolve turns the remaining flags into options.

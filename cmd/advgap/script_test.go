@@ -31,6 +31,9 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
+			if name == "full" { // as testkit.Slow
+				return os.Getenv("ADVGAP_TEST_FULL") != "", nil
+			}
 			if name != "data" {
 				return false, errors.New("unknown condition " + name)
 			}

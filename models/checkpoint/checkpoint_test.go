@@ -86,10 +86,17 @@ func TestRoundTripsChangeNoBit(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		m := declared(t, s, "testdata/every-layer.yaml")
 		m.Classes, m.Resize = []string{"<a>", "null", "1e3"}, true
-		m.Weights["training.bias"].Select(0, 0).CopyFrom(s.Full(torch.Float32, math.Copysign(0, -1)))
+		m.Weights["eval.bias"].Select(0, 0).CopyFrom(s.Full(torch.Float32, math.Copysign(0, -1)))
 		m.Weights["forward.inner.weight"] = m.Weights["forward.inner.weight"].ChannelsLast()
 		roundTrip(t, s, m)
 	})
+}
+
+func TestALayerThatPyTorchCannotName(t *testing.T) {
+	m := &models.Model{Architecture: models.Architecture{Input: []int{1, 1, 1}, Layers: models.Sequence{
+		models.Flatten{}, models.Linear{Name: "head.training", Out: 2},
+	}}}
+	testkit.Refused(t, checkpoint.ExportModule(filepath.Join(t.TempDir(), "net.py"), m), "head.training")
 }
 
 func layouts(t *testing.T) []string {

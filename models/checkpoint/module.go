@@ -5,11 +5,13 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
 
 	"github.com/advgap/advgap/internal/atomicfile"
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 )
 
@@ -20,6 +22,11 @@ var moduleSource string
 // normalisation included, and loads what [Export] writes.
 func ExportModule(path string, m *models.Model) error {
 	a, n := m.Architecture, m.Normalization
+	for _, p := range a.Params() {
+		if slices.Contains(strings.Split(p.Key, "."), "training") {
+			return fault.Newf("no PyTorch module can hold %s, as PyTorch keeps the name training for itself; export without --module", p.Key)
+		}
+	}
 	source := module{Name: quote(a.Name), Input: list(a.Input, strconv.Itoa), Classes: list(m.Classes, quote)}
 	if len(n.Mean) > 0 {
 		number := func(v float64) string { return strconv.FormatFloat(v, 'g', -1, 64) }

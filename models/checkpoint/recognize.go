@@ -89,6 +89,9 @@ func (src *source) builtIn(arch string, size imageSize) ([]models.Architecture, 
 		}
 		firstErr = cmp.Or(firstErr, err)
 	}
+	if arch == "" && distance > 0 {
+		firstErr = fmt.Errorf("it is no built-in network, and for the nearest one %w", firstErr)
+	}
 	advice := "declare the network with --arch FILE.yaml"
 	if size == (imageSize{}) && distance == 0 {
 		advice = "if it takes images of another size give --size, or else " + advice

@@ -20,5 +20,5 @@ layers:
       - - avg_pool: {kernel: 3, stride: 1, padding: 1}
   - global_avg_pool
   - flatten
-  - batch_norm: training
+  - batch_norm: eval
   - linear: {name: "größe 🙂", out: 3}

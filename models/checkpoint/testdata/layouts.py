@@ -1,11 +1,12 @@
 """Save a network in each of the ways that people do.
 
 Run with no arguments, with internal/testkit/parity/testdata on PYTHONPATH, it
-writes the network of small.yaml into layouts/.
+writes the network of small.yaml into layouts/, and the other fixtures beside it.
 """
 
 import argparse
 import copy
+import io
 import json
 import zipfile
 from collections import OrderedDict
@@ -111,6 +112,26 @@ def save_all(model: nn.Module, folder: Path) -> None:
             deflated.writestr(record, stored.read(record))
 
 
+def save_script(module: Any, path: Path) -> None:
+    """Save TorchScript without its debugging records, which hold source paths."""
+    whole = io.BytesIO()
+    torch.jit.save(module, whole)
+    with zipfile.ZipFile(whole) as source, zipfile.ZipFile(path, "w") as archive:
+        for record in source.namelist():
+            if not record.endswith(".debug_pkl"):
+                archive.writestr(record, source.read(record))
+
+
+def save_scripts(here: Path) -> None:
+    """Write one network for grey images as a state dict, traced and scripted."""
+    features = [nn.Conv2d(1, 4, 5, 4), nn.BatchNorm2d(4), nn.Tanh(), nn.Dropout()]
+    head = [nn.Flatten(), nn.Linear(144, 10)]
+    model = fill(nn.Sequential(*features, *head))
+    torch.save(model.state_dict(), here / "grey.pt")
+    save_script(torch.jit.trace(model, torch.zeros(2, 1, 28, 28)), here / "traced.pt")
+    save_script(torch.jit.script(model.train()), here / "scripted.pt")
+
+
 def main(here: Path) -> None:
     features = [nn.Conv2d(3, 2, 3, 4), nn.BatchNorm2d(2), nn.ReLU(), nn.MaxPool2d(4)]
     model = fill(Stack(features, "linear", nn.Linear(8, CLASSES)))
@@ -121,6 +142,7 @@ def main(here: Path) -> None:
     whole = nn.Sequential(Normalize(), model).eval()
     (here / "logits.json").write_text(json.dumps(whole(images().float()).flatten().tolist()))
     torch.save(nn.Sequential(nn.Linear(4, 3), nn.ELU(), nn.Linear(3, 2)), here / "elu.pt")
+    save_scripts(here)
 
 
 if __name__ == "__main__":
