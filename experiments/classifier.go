@@ -25,13 +25,17 @@ type modelRef struct {
 }
 
 func (w *worker) modelPath(ref modelRef) (string, error) {
-	switch {
-	case ref.Job == "":
+	if ref.Job == "" {
 		return w.path(ref.File, digest)
-	case ref.EarlyStop:
-		return filepath.Join(w.store.dir(ref.Job), earlyStopFile), nil
 	}
-	return filepath.Join(w.store.dir(ref.Job), modelFile), nil
+	return w.store.modelPath(ref), nil
+}
+
+func (s store) modelPath(ref modelRef) string {
+	if ref.EarlyStop {
+		return filepath.Join(s.dir(ref.Job), earlyStopFile)
+	}
+	return filepath.Join(s.dir(ref.Job), modelFile)
 }
 
 // A classifier is an opened model file that fits some data.

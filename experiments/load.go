@@ -60,9 +60,13 @@ func LoadStudy(source string, assignments ...string) (*Study, error) {
 	study, err := readStudy(text, filepath.Dir(expandHome(source)), assignments)
 	if err == nil {
 		study.Name = cmp.Or(study.Name, stem(source))
-		_, err = study.resolve()
 	}
 	return study, fault.In(source, err)
+}
+
+// ReadStudy is [LoadStudy] for text, whose paths are relative to the working folder.
+func ReadStudy(text io.Reader, assignments ...string) (*Study, error) {
+	return readStudy(text, ".", assignments)
 }
 
 func readStudy(text io.Reader, dir string, assignments []string) (*Study, error) {
@@ -80,7 +84,10 @@ func readStudy(text io.Reader, dir string, assignments []string) (*Study, error)
 	if err := cmp.Or(inherit(document, "substitutes", "training"), inherit(document, "targets", "target_training")); err != nil {
 		return nil, err
 	}
-	return &study, yamlx.Decode(document, &study)
+	if err = yamlx.Decode(document, &study); err == nil {
+		_, err = study.resolve()
+	}
+	return &study, err
 }
 
 // child returns the value of a mapping's key, or an empty node.
@@ -94,12 +101,18 @@ func child(mapping *yaml.Node, name string) *yaml.Node {
 }
 
 // inherit completes the recipe of each network that has its own from the study's.
+// What was assigned, and so has no line, wins over what the file says in either place.
 func inherit(document *yaml.Node, list, recipe string) error {
 	for key, value := range yamlx.Pairs(child(document, recipe)) {
 		used := false
 		for _, network := range yamlx.Items(child(document, list)) {
-			if own := child(network, "training"); child(own, key.Value).IsZero() {
+			switch own := child(network, "training"); {
+			case child(own, key.Value).IsZero():
 				own.Content, used = append(own.Content, key, value), true
+			case child(own, key.Value).Line > 0 && value.Line == 0:
+				*child(own, key.Value), used = *value, true
+			case child(own, key.Value).Line == 0 && value.Line > 0:
+				used = true
 			}
 		}
 		if !used {

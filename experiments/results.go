@@ -37,6 +37,8 @@ type Substitute struct {
 
 	Eps                         *float64 // of its own attack, in pixel units
 	TrainAccuracy, TestAccuracy Rate     // under its own attack
+	TrainLoss                   *float64 // the mean cross-entropy behind TrainAccuracy
+	Model                       string   // the file's path; "" for an outside model, or until it is trained
 	Precision                   Precision
 	Training                    *train.Record // the whole run, for an early-stopped snapshot too
 	Bounds                      *bounds.Report
@@ -112,6 +114,12 @@ func (r *Run) Results() (*Results, error) {
 			Variant: p.Variant, Eps: cmp.Or(read.result(p.OnReport).Eps, read.result(p.Model.Job).Eps),
 			TrainAccuracy: accuracy(read.outcome(p.OnTrain)), TestAccuracy: accuracy(read.outcome(p.OnReport)),
 			Precision: read.result(p.Model.Job).Precision, Training: read.training(p.Model.Job), Bounds: read.result(p.Bound).Bounds,
+		}
+		if onTrain := read.outcome(p.OnTrain); onTrain != nil {
+			sub.TrainLoss = &onTrain.Loss
+		}
+		if read.result(p.Model.Job).Training != nil {
+			sub.Model = read.store.modelPath(p.Model)
 		}
 		for i, t := range p.Transfers {
 			var twin transferPlan

@@ -122,6 +122,19 @@ func TestANetworksRecipeAddsToTheStudys(t *testing.T) {
 	}
 }
 
+func TestAnAssignmentWinsOverEitherRecipe(t *testing.T) {
+	const own = "data: mnist\nsubstitutes: {arch: mlp, training: {epochs: 7}}\n"
+	for text, assignment := range map[string]string{own: "training.epochs=1", plainStudy: "substitutes.training.epochs=1"} {
+		run, err := planOf(t, text, assignment)
+		testkit.OK(t, err)
+		if got := run.Study().Substitutes[0].Training.Epochs; got != 1 {
+			t.Errorf("%s gives %d epochs", assignment, got)
+		}
+	}
+	_, err := planOf(t, own+"training: {epochs: 2}")
+	testkit.Refused(t, err, "line 3", "training.epochs has no effect")
+}
+
 func TestPathsAreRelativeToTheFile(t *testing.T) {
 	t.Setenv("HOME", "/home/someone")
 	path := writeStudy(t, "data: [my images, {name: cifar10, path: ~/cifar}]\nsubstitutes: [net.yaml, {start: ../m.safetensors}]")
@@ -152,7 +165,6 @@ func TestBadStudiesAreRefused(t *testing.T) {
 		"targets.lrn=false":                 `resnet18 has no setting "lrn"`,
 		"targets=resnet81":                  "did you mean",
 		"images.whole=true":                 "no half",
-		"substitutes.training.epochs=1":     "training.epochs has no effect",
 		"substitutes={model: a.pt}":         "finished model",
 		"substitutes.mean=0.5":              "mean and std go together",
 		"data=nowhere":                      "nowhere",

@@ -120,10 +120,14 @@ func (j *trainJob) start(ctx context.Context, w *worker, d *dataset) (*models.Mo
 	return models.New(w.session, a, n), nil
 }
 
+func (j *trainJob) usesBFloat16(on torch.Device) bool {
+	return j.Precision == BF16 || j.Precision == Auto && on.HasBFloat16()
+}
+
 func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err error) {
 	task = train.Task{
 		Settings: j.Recipe, Attack: j.Attack, Beta: float64(j.Beta), ClipKernel: j.ClipKernel, Seed: j.Seed,
-		BFloat16: j.Precision == BF16 || j.Precision == Auto && w.session.Device().HasBFloat16(),
+		BFloat16: j.usesBFloat16(w.session.Device()),
 		Measure:  phiHook(j.TrackPhi),
 	}
 	var d *dataset

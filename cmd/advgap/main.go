@@ -55,6 +55,7 @@ func newApp() *cli.App {
 			runCommand(),
 			reportCommand(),
 			presetCommand(),
+			mirrorCommand(),
 			trainCommand(),
 			evalCommand(),
 			transferCommand(),

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"io"
 	"path/filepath"
 	"strings"
 
@@ -39,6 +37,7 @@ Examples:
 			value("out", &r.dir, "", "the run folder `DIR` (default: runs/ and the study's name)"),
 			value("jobs", &r.jobs, "", "keep the jobs in `DIR`, to share them with other runs"),
 			list("data", &r.data, "use `D` as the study's data, or NAME=PATH for one data set of several"),
+			toggle("estimate", nil, "as --dry-run, with the time and disk that the rest needs, from a few timed steps"),
 			list("set", &r.assignments, "change a key of the study: `KEY=VALUE`"),
 			toggle("dry-run", &r.dryRun, "list the jobs and which are done, and do none"),
 			value("seed", &r.seeds, "natural", "replace the study's seeds by a `LIST` of one or more"),
@@ -55,8 +54,8 @@ Examples:
 			if err != nil {
 				return err
 			}
-			if r.dryRun {
-				return showJobs(c, run)
+			if r.dryRun || c.Bool("estimate") {
+				return showPlan(c, run)
 			}
 			if r.executor == onSlurm {
 				if pending, err := submit(c, run); pending || err != nil {
@@ -86,18 +85,4 @@ func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
 // folderName keeps a study's name from reaching outside runs/.
 func folderName(name string) string {
 	return cmp.Or(strings.TrimLeft(strings.ReplaceAll(name, "/", "-"), "."), "study")
-}
-
-func showJobs(c *cli.Context, run *experiments.Run) error {
-	jobs := run.Status()
-	return show(c, map[string]any{"study": run.Study(), "jobs": jobs}, func(w io.Writer) {
-		done := 0
-		for _, j := range jobs {
-			fmt.Fprintf(w, "%s\t%s\t%s\n", j.State, j.ID, j.Label)
-			if j.State == experiments.Done {
-				done++
-			}
-		}
-		fmt.Fprintf(w, "%d jobs, %d done\n", len(jobs), done)
-	})
 }

@@ -1,0 +1,92 @@
+package experiments
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/torch"
+)
+
+// A Cost is what some work is expected to take, on one device.
+type Cost struct {
+	Seconds float64 `json:"seconds"`
+	Bytes   int64   `json:"bytes"` // left on disk
+}
+
+// Estimate returns the cost of each job that is not done, by its ID. It opens the
+// data, times a few steps of each network and attack, and writes nothing.
+// Training is counted to its last epoch, and attacks to their last step.
+func (r *Run) Estimate(ctx context.Context, device torch.Device) (map[string]Cost, error) {
+	costs, pending := map[string]Cost{}, r.pending()
+	err := withWorker(device, r.store(), r.plan.Files, func(w *worker) error {
+		if err := w.check(ctx, pending); err != nil {
+			return err
+		}
+		bar := progress.Start(ctx, "timing a few steps", int64(len(pending)))
+		defer bar.Finish()
+		clock := newStopwatch(ctx, w, r.plan)
+		for _, j := range pending {
+			switch c := j.Settings; {
+			case c.Train != nil:
+				costs[j.ID] = clock.trainCost(c.Train)
+			case c.Eval != nil:
+				costs[j.ID] = clock.evalCost(c.Eval)
+			default:
+				costs[j.ID] = clock.boundCost(c.Bound)
+			}
+			if err := cmp.Or(ctx.Err(), clock.err); err != nil {
+				return err
+			}
+			bar.Add(1)
+		}
+		return nil
+	})
+	return costs, err
+}
+
+// Typical sizes of a job's JSON files, in bytes.
+const (
+	bytesAJob    = 2_000
+	bytesAnImage = 24
+	bytesAnEpoch = 500
+	bytesABound  = 20_000
+)
+
+func (c *stopwatch) trainCost(j *trainJob) Cost {
+	model, files := c.trained(j), 2 // the initial weights too
+	step := c.step(model, j)
+	if j.Recipe.Objective != "" { // clean images pass through as well
+		step *= 2
+	}
+	if !j.Attack.IsNone() {
+		step += c.pass(model, j.Attack, c.precision(j)) - c.pass(model, attacks.Settings{}, c.precision(j))
+	}
+	if j.Recipe.PredictedLabels {
+		step += c.pass(model, attacks.Settings{}, c.precision(j))
+	}
+	epoch := float64(c.count(j.Images))*step + c.phi(model, j.TrackPhi)
+	if j.Validation != nil {
+		epoch += float64(c.count(*j.Validation)) * c.pass(model, j.Attack, torch.Float32)
+		files++
+	}
+	return Cost{float64(j.Recipe.Epochs) * epoch, int64(bytesAJob + j.Recipe.Epochs*bytesAnEpoch + files*c.modelBytes(j))}
+}
+
+func (c *stopwatch) evalCost(j *evalJob) Cost {
+	n, perImage := c.count(j.Images), bytesAnImage
+	if images := c.sample(j.Images, 1); j.Keep && images != nil {
+		perImage += 4*images.Shape.Size() + len(images.Pixels) + 4*len(images.Floats) // attacked, and clean
+	}
+	return Cost{float64(n) * c.pass(c.model(j.Model, j.Images), j.Attack, torch.Float32), int64(bytesAJob + n*perImage)}
+}
+
+func (c *stopwatch) boundCost(j *boundJob) Cost {
+	model := c.model(j.Model, j.Train)
+	perImage := c.pass(model, attacks.Settings{}, torch.Float32)
+	if !j.Attack.IsNone() {
+		perImage += c.pass(model, j.Attack, torch.Float32)
+	}
+	return Cost{c.norms(model, j.Settings) + float64(c.count(j.Train)+c.count(*j.Test))*perImage, bytesABound}
+}

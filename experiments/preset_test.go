@@ -1,0 +1,42 @@
+package experiments_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/testkit"
+)
+
+func presetJobs(t *testing.T, name string) []experiments.JobStatus {
+	t.Helper()
+	study, err := experiments.LoadStudy(name)
+	testkit.OK(t, err)
+	run, err := experiments.NewRun(study, t.TempDir(), "")
+	testkit.OK(t, err)
+	return run.Status()
+}
+
+func TestWangAndFarniasPresetsShareTheirJobs(t *testing.T) {
+	spectral := presetJobs(t, "wang-farnia-spectral")
+	for _, job := range presetJobs(t, "wang-farnia-early-stop") {
+		shared := slices.ContainsFunc(spectral, func(other experiments.JobStatus) bool { return other.ID == job.ID })
+		if snapshot := strings.Contains(job.Label, "early stop"); shared == snapshot || snapshot && strings.HasPrefix(job.ID, "train") {
+			t.Errorf("%s: shared is %t, but only measuring the early-stopped snapshots is new work", job.Label, shared)
+		}
+	}
+}
+
+func TestThePresetsTrainThePapersModels(t *testing.T) {
+	for name, want := range map[string]int{
+		"wang-farnia-spectral":   3 * (2 + 2*4*6), // data sets × (targets + networks × attacks × β)
+		"wang-farnia-early-stop": 3 * (2 + 2*2),
+		"xiao-table1":            3 * 2,
+	} {
+		trained := slices.DeleteFunc(presetJobs(t, name), func(j experiments.JobStatus) bool { return !strings.HasPrefix(j.ID, "train") })
+		if len(trained) != want {
+			t.Errorf("%s trains %d models, want %d", name, len(trained), want)
+		}
+	}
+}

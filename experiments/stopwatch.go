@@ -1,0 +1,200 @@
+package experiments
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/torch"
+	"github.com/advgap/advgap/train"
+)
+
+// A stopwatch times each kind of step once, in seconds, and keeps the first error.
+type stopwatch struct {
+	ctx      context.Context
+	worker   *worker
+	training map[string]*trainJob // by ID
+	timed    map[string]float64
+	counts   map[source]int
+	err      error
+}
+
+func newStopwatch(ctx context.Context, w *worker, p *plan) *stopwatch {
+	c := &stopwatch{
+		ctx: progress.To(ctx, io.Discard), worker: w,
+		training: map[string]*trainJob{}, timed: map[string]float64{}, counts: map[source]int{},
+	}
+	for _, j := range p.Jobs {
+		c.training[j.ID] = j.Settings.Train
+	}
+	return c
+}
+
+// A standIn is as fast as a model that may not be trained yet.
+type standIn struct {
+	key    any // equal for networks of equal speed
+	images source
+	open   func(*dataset) (classifier, error)
+}
+
+func (c *stopwatch) trained(j *trainJob) standIn {
+	return standIn{[]any{j.Spec, j.Declared, j.Start}, j.Images, func(d *dataset) (classifier, error) {
+		model, err := j.start(c.ctx, c.worker, d)
+		return classifier{model: model}, err
+	}}
+}
+
+func (c *stopwatch) model(ref modelRef, images source) standIn {
+	if ref.Job != "" {
+		return c.trained(c.training[ref.Job])
+	}
+	return standIn{ref, images, func(d *dataset) (classifier, error) { return c.worker.classifier(c.ctx, ref, d) }}
+}
+
+func (c *stopwatch) dataset(src source) *dataset {
+	return c.worker.datasets[src.dataRef] // checking the jobs has opened it
+}
+
+// sample returns up to n of a source's images, clean; 0 means all.
+func (c *stopwatch) sample(src source, n int) *data.Images {
+	if src.Examples = ""; n > 0 {
+		src.Limit = min(n, cmp.Or(src.Limit, n))
+	}
+	_, images, err := c.worker.images(c.ctx, src)
+	c.err = cmp.Or(c.err, err)
+	return images
+}
+
+func (c *stopwatch) count(src source) int {
+	if src.Examples = ""; c.counts[src] == 0 {
+		images, positions, err := c.dataset(src).positions(src)
+		if c.err = cmp.Or(c.err, err); err == nil {
+			c.counts[src] = cmp.Or(len(positions), images.Len())
+		}
+	}
+	return c.counts[src]
+}
+
+func (c *stopwatch) precision(j *trainJob) torch.DType {
+	if j.usesBFloat16(c.worker.session.Device()) {
+		return torch.BFloat16
+	}
+	return torch.Float32
+}
+
+func (c *stopwatch) modelBytes(j *trainJob) int {
+	d := c.dataset(j.Images)
+	return int(c.once(c.trained(j), []any{"bytes", len(d.Classes)}, func(m classifier, _ *dataset) (bytes float64, _ error) {
+		for _, w := range m.model.Weights {
+			bytes += 4 * float64(w.Numel())
+		}
+		return bytes, nil
+	}))
+}
+
+// once calls f on the model, unless it has been called for the same network and question.
+func (c *stopwatch) once(m standIn, question any, f func(classifier, *dataset) (float64, error)) float64 {
+	d := c.dataset(m.images)
+	key := canonical([]any{m.key, d.shape(), question})
+	if _, known := c.timed[key]; !known && c.err == nil {
+		err := c.worker.session.Scope(func() error {
+			opened, err := m.open(d)
+			if err == nil {
+				c.timed[key], err = f(opened, d)
+			}
+			return err
+		})
+		c.err = cmp.Or(c.err, err)
+	}
+	return c.timed[key]
+}
+
+// seconds times f. A quick one is called again, and the first call left out as a warm-up.
+func seconds(f func() error) (float64, error) {
+	const slow, enough = 2 * time.Second, 50 * time.Millisecond
+	began := time.Now()
+	if err := f(); err != nil || time.Since(began) > slow {
+		return time.Since(began).Seconds(), err
+	}
+	calls := 0.0
+	for began = time.Now(); calls == 0 || time.Since(began) < enough; calls++ {
+		if err := f(); err != nil {
+			return 0, err
+		}
+	}
+	return time.Since(began).Seconds() / calls, nil
+}
+
+// pass is the time to attack and score one image, scaled up from two of the attack's steps.
+func (c *stopwatch) pass(m standIn, attack attacks.Settings, precision torch.DType) float64 {
+	if attack.Name == "auto" { // it has no steps of its own to shorten
+		total := 0.0
+		for _, attack.Name = range []string{"apgd-ce", "apgd-t", "fab-t", "square"} {
+			member, _ := attack.Resolve() // each takes all that auto does
+			total += c.pass(m, member, precision)
+		}
+		return total
+	}
+	short := attack
+	short.Steps, short.Exhaustive = min(attack.Steps, 2), true
+	question := short
+	question.Norm, question.Eps, question.StepSize = "", nil, nil
+	timed := c.once(m, []any{question, precision}, func(opened classifier, d *dataset) (float64, error) {
+		pass, images := measure.Pass{Model: opened.freeze(precision)}, c.sample(m.images, measure.DefaultBatchSize)
+		var err error
+		if pass.Attack, err = short.Build(d.units(opened.std())); cmp.Or(err, c.err) != nil {
+			return 0, err
+		}
+		took, err := seconds(func() error { _, err := pass.Run(c.ctx, c.worker.session, images); return err })
+		return took / float64(images.Len()), err
+	})
+	if attack.IsNone() {
+		return timed
+	}
+	scoring := c.pass(m, attacks.Settings{}, precision)
+	return scoring + max(0, timed-scoring)*float64(max(attack.Steps, 1))/float64(max(short.Steps, 1))
+}
+
+// step is the time to train on one clean image, from the second of two short epochs.
+func (c *stopwatch) step(m standIn, j *trainJob) float64 {
+	recipe := train.Settings{Epochs: 2, BatchSize: j.Recipe.BatchSize, Optimizer: j.Recipe.Optimizer, Augment: j.Recipe.Augment, LR: 1e-6}
+	return c.once(m, []any{recipe, j.Beta.Unclipped(), j.ClipKernel, c.precision(j)}, func(opened classifier, _ *dataset) (float64, error) {
+		task := train.Task{
+			Settings: recipe, Model: opened.model, Images: c.sample(m.images, 2*recipe.BatchSize),
+			Beta: float64(j.Beta), ClipKernel: j.ClipKernel, BFloat16: c.precision(j) == torch.BFloat16,
+		}
+		if c.err != nil {
+			return 0, c.err
+		}
+		trained, err := task.Run(c.ctx, c.worker.session)
+		if err != nil {
+			return 0, err
+		}
+		return trained.History[1].Seconds / float64(task.Images.Len()), nil
+	})
+}
+
+// phi is the time to measure Φ after an epoch.
+func (c *stopwatch) phi(m standIn, convention bounds.Convention) float64 {
+	if convention == "" {
+		return 0
+	}
+	return c.once(m, convention, func(opened classifier, _ *dataset) (float64, error) {
+		return seconds(func() error { _, err := phiHook(convention)(opened.model); return err })
+	})
+}
+
+// norms is the part of the bounds' time that does not grow with the images.
+func (c *stopwatch) norms(m standIn, settings bounds.Settings) float64 {
+	return c.once(m, settings, func(opened classifier, _ *dataset) (float64, error) {
+		began := time.Now()
+		_, err := bounds.Task{Settings: settings, Model: opened.model, Train: c.sample(m.images, 2)}.Run(c.ctx, c.worker.session)
+		return time.Since(began).Seconds(), err
+	})
+}
