@@ -83,8 +83,25 @@ func (n *network) lnPathNorm(p float64) (lnPaths float64) {
 			}
 		}
 		ones := s.Full(torch.Float64, 1, append([]int{1}, n.Architecture.Input...)...)
-		paths := models.Assemble(s, n.Architecture, models.Normalization{}, weights)
+		a := n.Architecture
+		a.Layers = unsquashed(a.Layers)
+		paths := models.Assemble(s, a, models.Normalization{}, weights)
 		lnPaths = ln(paths.Forward(ones, models.Evaluation, torch.Float64).Sum().Item()) / p
 	})
 	return lnPaths
+}
+
+// unsquashed puts ReLU, which passes a sum of paths on as it is, in place of tanh and LRN, which would shrink it.
+func unsquashed(seq models.Sequence) models.Sequence {
+	return each(seq, func(layer models.Layer) models.Layer {
+		switch l := layer.(type) {
+		case models.Activation, models.LRN:
+			return models.ReLU
+		case models.Sum:
+			return models.Sum(each(l, unsquashed))
+		case models.Concat:
+			return models.Concat(each(l, unsquashed))
+		}
+		return layer
+	})
 }

@@ -178,6 +178,10 @@ func (r *run) noteUndefined(net *network, targets []*network) {
 	if zero := zeroTerms(net); zero != "" {
 		r.note(Undefined, "The weights of %s are all zero, so ‖W‖_F/‖W‖₂ is 0/0, and Φ and what rests on it are undefined.", zero)
 	}
+	lacksLog := func(m Measure) bool { return m.Log10 == nil }
+	if report.Gamma != nil && (slices.ContainsFunc(report.Measures, lacksLog) || r.Initial != nil && slices.ContainsFunc(report.MeasureBounds, lacksLog)) {
+		r.note(Undefined, "Values are held as logarithms, so a product of norms that is 0, or a path norm that overflows, is left out.")
+	}
 	for i, target := range targets {
 		if zero := zeroTerms(target); zero != "" {
 			r.note(Undefined, "In target %d the weights of %s are all zero, so R_V is undefined.", i+1, zero)

@@ -51,6 +51,7 @@ func TestAZeroLayerIsExplained(t *testing.T) {
 		wantNote(t, r, Undefined, "weights of b are all zero", "Φ")
 		wantNote(t, r, Undefined, "target 1", "R_V")
 		wantNote(t, r, Undefined, "κ = 0")
+		wantNote(t, r, Undefined, "a product of norms that is 0")
 	})
 }
 

@@ -245,6 +245,15 @@ func TestNeyshabursMeasuresByHand(t *testing.T) {
 	})
 }
 
+func TestPathNormsPassThroughTanh(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		task := byHand(t, s)
+		layers := task.Model.Architecture.Layers
+		task.Gamma, task.Model.Architecture.Layers = 1, append(layers[:2:2], models.Sum{{models.Tanh, layers[3]}, {}})
+		nearLog(t, "path_1", mustRun(t, s, task).Measures[6].Log10, 3*(1+1)+4*(2+1))
+	})
+}
+
 // Diagonal layers cannot tell rows from columns, or rows from singular values.
 func TestNeyshabursMeasuresOfAFullLayer(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
