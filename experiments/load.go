@@ -109,7 +109,7 @@ func inherit(document *yaml.Node, list, recipe string) error {
 			switch own := child(network, "training"); {
 			case child(own, key.Value).IsZero():
 				own.Content, used = append(own.Content, key, value), true
-			case child(own, key.Value).Line > 0 && value.Line == 0:
+			case child(own, key.Value).Line > 0 && value.Line == 0, yamlx.IsLeftOut(child(own, key.Value)):
 				*child(own, key.Value), used = *value, true
 			case child(own, key.Value).Line == 0 && value.Line > 0:
 				used = true
@@ -131,14 +131,20 @@ func anchorPaths(document *yaml.Node, dir string) {
 		if node.Value = expandHome(node.Value); node.Line > 0 && !filepath.IsAbs(node.Value) {
 			node.Value = filepath.Join(dir, node.Value)
 		}
-		node.Value = absolute(node.Value)
+		node.Value, node.Style = absolute(node.Value), yaml.DoubleQuotedStyle // the folder's name may hold a comma
 	}
-	for _, set := range yamlx.Items(child(document, "data")) {
+	items := func(key string) []*yaml.Node {
+		if list := child(document, key); !yamlx.LacksBrackets(list) { // which is refused as it was typed
+			return yamlx.Items(list)
+		}
+		return nil
+	}
+	for _, set := range items("data") {
 		_, known := data.Known(set.Value)
 		anchor(set, !known)
 		anchor(child(set, "path"), true)
 	}
-	for _, network := range slices.Concat(yamlx.Items(child(document, "substitutes")), yamlx.Items(child(document, "targets"))) {
+	for _, network := range slices.Concat(items("substitutes"), items("targets")) {
 		anchor(network, filepath.Ext(network.Value) != "")
 		anchor(child(network, "arch"), isDeclaration(child(network, "arch").Value))
 		anchor(child(network, "model"), true)

@@ -172,8 +172,11 @@ func distinct[T any](list string, items []T, key func(T) any) error {
 	for _, item := range items {
 		if seen[key(item)] {
 			advice := "remove one"
-			if _, named := any(item).(Network); named {
+			switch any(item).(type) {
+			case Network:
 				advice = "give each its own name"
+			case Beta, float64:
+				advice += ", and write decimals with a point (1.3)"
 			}
 			return fault.Newf("%s lists %s twice; %s", list, fmt.Sprint(key(item)), advice)
 		}

@@ -1,6 +1,7 @@
 package yamlx
 
 import (
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func Errorf(node *yaml.Node, format string, args ...any) error {
 
 // Decode fills *target from a node of [Parse], keeping what the node leaves out.
 //
-// A single value may stand for a list. A field's read tag may say "short" (a
+// A single value may stand for a list, and ~ for a key that is left out. A field's read tag may say "short" (a
 // single value in place of the struct sets this field), "positive" or "natural"
 // (zero or more). Any value with a Validate method is validated.
 func Decode(node *yaml.Node, target any) error {
@@ -76,6 +77,9 @@ func fill(node *yaml.Node, v reflect.Value, key, rule string) error {
 	case reflect.Struct:
 		return fillStruct(node, v)
 	case reflect.Slice:
+		if err := checkListCommas(node, v.Type().Elem().Kind() == reflect.Float64); err != nil {
+			return err
+		}
 		items := Items(node)
 		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 		for i, item := range items {
@@ -129,21 +133,40 @@ func fillStruct(node *yaml.Node, v reflect.Value) error {
 		return fill(node, v.FieldByIndex(fields[short].Index), short, "")
 	}
 	if node.Kind != yaml.MappingNode {
-		return fmt.Errorf("keys and values are wanted here (%s)", strings.Join(keys, ", "))
+		return cmp.Or(checkColon(node), fmt.Errorf("keys and values are wanted here (%s)", strings.Join(keys, ", ")))
+	}
+	if err := checkKeyCommas(node); err != nil {
+		return err
 	}
 	for key, value := range Pairs(node) {
-		field, ok := fields[key.Value]
+		field, known := fields[key.Value]
 		switch {
-		case !ok && value.Tag == "!!null" && strings.Trim(key.Value, "0123456789%") == "":
-			return Errorf(key, "%q stands alone after a comma: write decimals with a point (0.5)", key.Value)
-		case !ok:
-			return Errorf(key, "unknown key %q; %s", key.Value, names.Hint(key.Value, keys))
-		}
-		if err := decode(value, v.FieldByIndex(field.Index), key.Value, field.Tag.Get("read")); err != nil {
-			return err
+		case known && !IsLeftOut(value):
+			if err := decode(value, v.FieldByIndex(field.Index), key.Value, field.Tag.Get("read")); err != nil {
+				return err
+			}
+		case !known:
+			hint := names.Hint(key.Value, keys)
+			// An unindented key of the user's own may hold anchors, unless it looks like a slip for one of ours.
+			if key.Column != 1 || !onlyAnchors(value) || strings.HasPrefix(hint, "did you mean") {
+				return cmp.Or(checkColon(key), Errorf(key, "unknown key %q; %s", key.Value, hint))
+			}
 		}
 	}
 	return nil
+}
+
+// IsLeftOut reports whether a value is ~ or null. An empty one was more likely forgotten.
+func IsLeftOut(value *yaml.Node) bool { return value.Tag == "!!null" && value.Value != "" }
+
+// onlyAnchors reports whether all of a value is there for aliases to use.
+func onlyAnchors(node *yaml.Node) bool {
+	for i, child := range node.Content {
+		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; node.Anchor == "" && !isKey && !onlyAnchors(child) {
+			return false
+		}
+	}
+	return node.Anchor != "" || len(node.Content) > 0
 }
 
 // fieldsOf returns a struct's keys in order, those of embedded structs included.

@@ -8,8 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
-	"strings"
 
 	"gopkg.in/yaml.v3"
 
@@ -23,8 +21,6 @@ const (
 	maxDepth  = 64
 )
 
-var tabIndent = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
-
 // Parse reads one document, and returns it with every alias expanded.
 func Parse(r io.Reader) (*yaml.Node, error) {
 	text, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
@@ -33,6 +29,9 @@ func Parse(r io.Reader) (*yaml.Node, error) {
 	}
 	if len(text) > MaxBytes {
 		return nil, fault.Newf("the file is over the limit of %d MB", MaxBytes>>20)
+	}
+	if err := noBreakSpace.find(text); err != nil { // YAML would take it for a letter
+		return nil, err
 	}
 	var document, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -44,22 +43,19 @@ func Parse(r io.Reader) (*yaml.Node, error) {
 	} else if err != nil && !errors.Is(err, io.EOF) {
 		return nil, explain(text, err)
 	}
+	keepUsedAnchors(&document)
 	budget := maxValues
 	return expand(document.Content[0], 0, &budget)
 }
 
-func explain(text []byte, err error) error {
-	if errors.Is(err, io.EOF) {
-		return fault.Newf("the file is empty")
+// keepUsedAnchors drops the anchors that no alias names.
+func keepUsedAnchors(node *yaml.Node) {
+	if node.Anchor = ""; node.Kind == yaml.AliasNode {
+		node.Alias.Anchor = node.Value // which comes earlier in the file
 	}
-	if at := tabIndent.FindIndex(text); at != nil {
-		return fault.Newf("line %d: a tab indents this line; YAML needs spaces", 1+bytes.Count(text[:at[0]], []byte("\n")))
+	for _, child := range node.Content {
+		keepUsedAnchors(child)
 	}
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	if strings.Contains(cause, "UTF-8") {
-		cause += "; save the file as UTF-8"
-	}
-	return fault.Newf("%s", cause)
 }
 
 // expand copies node, replacing aliases and merge keys by what they stand for.
@@ -68,7 +64,11 @@ func expand(node *yaml.Node, depth int, budget *int) (*yaml.Node, error) {
 		return nil, Errorf(node, "the file expands past the limit of %d values or %d levels", maxValues, maxDepth)
 	}
 	if node.Kind == yaml.AliasNode {
-		return expand(node.Alias, depth+1, budget)
+		copied, err := expand(node.Alias, depth+1, budget)
+		if err == nil {
+			copied.Anchor = ""
+		}
+		return copied, err
 	}
 	copied := *node
 	copied.Content = make([]*yaml.Node, len(node.Content))

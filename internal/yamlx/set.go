@@ -49,6 +49,9 @@ func set(node *yaml.Node, t reflect.Type, path []string, value *yaml.Node) error
 	case t.Kind() != reflect.Struct:
 		return fault.Newf("there is no key %q inside a single value", path[0])
 	}
+	if node.Tag == "!!null" {
+		*node = yaml.Node{Kind: yaml.MappingNode, Line: node.Line}
+	}
 	if short := shortKey(t); node.Kind == yaml.ScalarNode && short != "" {
 		held := *node
 		*node = yaml.Node{Kind: yaml.MappingNode, Line: held.Line, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: short}, &held}}
