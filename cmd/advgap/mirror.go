@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/experiments/report"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/yamlx"
@@ -83,12 +84,15 @@ func (m *mirrorRequest) run(c *cli.Context, study *experiments.Study, on torch.D
 		return err
 	}
 	epochs := run.Study().Substitutes[0].Training.Epochs
-	trained, err := follow(c.Context, run, on, func(e train.Epoch) { o.printEpoch(out, e, epochs) })
+	results, err := follow(c.Context, run, on, func(e train.Epoch) { o.printEpoch(out, e, epochs) })
 	if err != nil {
 		return err
 	}
-	o.printFinal(out, trained)
-	_, err = fmt.Fprintf(out, "\nThe model is %s\n", trained.Model)
+	o.printFinal(out, results.Substitutes[0])
+	if _, err := report.Write(run.Dir(), results); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(out, "\nThe model is %s, and the report is in %s\n", results.Substitutes[0].Model, run.Dir())
 	return err
 }
 
@@ -122,7 +126,7 @@ func (m *mirrorRequest) plan(ctx context.Context, study *experiments.Study) (*ex
 }
 
 // follow executes a run of one model, and hands over each epoch once it is stored.
-func follow(ctx context.Context, run *experiments.Run, on torch.Device, each func(train.Epoch)) (*experiments.Substitute, error) {
+func follow(ctx context.Context, run *experiments.Run, on torch.Device, each func(train.Epoch)) (*experiments.Results, error) {
 	ctx = progress.To(ctx, struct{ io.Writer }{os.Stderr}) // plain lines, as a bar would draw over the epochs
 	ended := make(chan error, 1)
 	go func() { ended <- run.Execute(ctx, on) }()
@@ -141,10 +145,7 @@ func follow(ctx context.Context, run *experiments.Run, on torch.Device, each fun
 			}
 		}
 		if !running {
-			if err := cmp.Or(failure, err); err != nil {
-				return nil, err
-			}
-			return results.Substitutes[0], nil
+			return results, cmp.Or(failure, err)
 		}
 	}
 }
