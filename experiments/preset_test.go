@@ -18,6 +18,11 @@ func presetJobs(t *testing.T, name string) []experiments.JobStatus {
 	return run.Status()
 }
 
+func trainedBy(t *testing.T, preset string) int {
+	t.Helper()
+	return len(slices.DeleteFunc(presetJobs(t, preset), func(j experiments.JobStatus) bool { return !strings.HasPrefix(j.ID, "train") }))
+}
+
 func TestWangAndFarniasPresetsShareTheirJobs(t *testing.T) {
 	spectral := presetJobs(t, "wang-farnia-spectral")
 	for _, job := range presetJobs(t, "wang-farnia-early-stop") {
@@ -34,9 +39,8 @@ func TestThePresetsTrainThePapersModels(t *testing.T) {
 		"wang-farnia-early-stop": 3 * (2 + 2*2),
 		"xiao-table1":            3 * 2,
 	} {
-		trained := slices.DeleteFunc(presetJobs(t, name), func(j experiments.JobStatus) bool { return !strings.HasPrefix(j.ID, "train") })
-		if len(trained) != want {
-			t.Errorf("%s trains %d models, want %d", name, len(trained), want)
+		if got := trainedBy(t, name); got != want {
+			t.Errorf("%s trains %d models, want %d", name, got, want)
 		}
 	}
 }
