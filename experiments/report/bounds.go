@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -94,7 +95,10 @@ func (s *study) transferBoundTable() table.Table {
 }
 
 // A contrast is one network, trained on clean images and on attacked ones.
-type contrast struct{ standard, adversarial *model }
+type contrast struct {
+	standard, adversarial *model
+	arch                  string
+}
 
 func (s *study) contrasts() (all []contrast) {
 	plain := where(s.bounded(), func(m *model) bool { return m.twin == nil })
@@ -105,11 +109,12 @@ func (s *study) contrasts() (all []contrast) {
 		})
 		// Its own name comes first. Failing that, two recipes for one architecture have two names.
 		clean = slices.Concat(where(clean, func(m *model) bool { return m.Arch == own.Name }), where(clean, func(m *model) bool {
-			other := network(s.Study.Substitutes, m.Arch)
-			return own.Arch != "" && other.Arch == own.Arch && other.Width == own.Width && reflect.DeepEqual(other.Channels, own.Channels)
+			other := network(s.Study.Substitutes, m.Arch).Spec
+			other.Init = own.Init
+			return own.Arch != "" && reflect.DeepEqual(other, own.Spec)
 		}))
 		if len(clean) > 0 {
-			all = append(all, contrast{clean[0], adversarial})
+			all = append(all, contrast{clean[0], adversarial, own.Arch})
 		}
 	}
 	return all
@@ -152,7 +157,11 @@ func (s *study) contrastTable() table.Table {
 }
 
 func (c contrast) String() string {
-	name := c.adversarial.Arch + ", " + c.adversarial.attack
+	name := c.adversarial.Arch
+	if name != c.standard.Arch {
+		name = fmt.Sprintf("%s (%s / %s)", filepath.Base(c.arch), c.standard.Arch, name)
+	}
+	name += ", " + c.adversarial.attack
 	if !c.adversarial.Beta.Unclipped() {
 		name += ", " + c.adversarial.regulariser()
 	}
@@ -170,13 +179,14 @@ func (s *study) boundFindings() (all []string) {
 		if *phi[1] > *phi[0] && *gap[1] > *gap[0] {
 			judgement = "which is"
 		}
-		all = append(all, fmt.Sprintf("On %s, adversarial training (%s) gives %s Φ/γ² than standard training (%s against %s) and %s gap (%s against %s), %s Xiao, Sun and Luo's ordering.",
-			c.adversarial.Dataset, c.String(), larger(phi), power(*phi[1]), power(*phi[0]), larger(gap), share(*gap[1]), share(*gap[0]), judgement))
+		all = append(all, fmt.Sprintf("On %s with %v, adversarial training gives %s Φ/γ² (%s against standard training's %s) "+
+			"and %s gap (%s against %s), %s Xiao, Sun and Luo's ordering.",
+			c.adversarial.Dataset, c, larger(phi), power(*phi[1]), power(*phi[0]), larger(gap), share(*gap[1]), share(*gap[0]), judgement))
 	}
 	judged := where(slices.Collect(maps.Values(s.boundValues)), func(v bounds.Value) bool { return v.Vacuous != nil })
 	if len(judged) > 0 {
 		vacuous := where(judged, func(v bounds.Value) bool { return *v.Vacuous })
-		all = append(all, fmt.Sprintf("Of the %s computed from Xiao, Sun and Luo's theorems, %d say nothing about the error, as they reach 1.", counted(len(judged), "bound"), len(vacuous)))
+		all = append(all, fmt.Sprintf("Xiao, Sun and Luo's bounds are vacuous (they allow an error of 1) in %d of %s.", len(vacuous), counted(len(judged), "case")))
 	}
 	return all
 }
@@ -188,5 +198,5 @@ func larger(values [2]*float64) string {
 	if *values[1] < *values[0] {
 		return "a smaller"
 	}
-	return "no other"
+	return "the same"
 }

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"math"
+
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/internal/stats"
 )
@@ -18,8 +20,15 @@ func (m *model) change(measure func(*substitute) *float64) change {
 			from, to, by = append(from, *before), append(to, *after), append(by, *after-*before)
 		}
 	}
-	return change{stats.Mean(from).Value, stats.Mean(to).Value, stats.Mean(by)}
+	c := change{stats.Mean(from).Value, stats.Mean(to).Value, stats.Mean(by)}
+	if by != nil {
+		*c.by.Value = rounded(*c.by.Value)
+	}
+	return c
 }
+
+// rounded makes ties of values such as 0.9 − 0.6 and 0.8 − 0.5, which differ as floats.
+func rounded(value float64) float64 { return math.Round(value*1e12) / 1e12 }
 
 // rateChange pairs by image in a study of one seed. With more it pairs by seed,
 // since seeds share their images, and training varies more than images do.
@@ -70,7 +79,7 @@ func (p predictor) correlate(trials []trial) correlation {
 	var x, y []float64
 	for _, t := range trials {
 		if measure, rate := t.mean(p.measure).Value, t.rate().Value; measure != nil && rate != nil {
-			x, y = append(x, *measure), append(y, *rate)
+			x, y = append(x, rounded(*measure)), append(y, rounded(*rate))
 		}
 	}
 	if len(x) < fewestToCorrelate {

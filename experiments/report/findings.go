@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/advgap/advgap/internal/stats"
 )
@@ -11,12 +12,14 @@ import (
 func (s *study) findings() []string {
 	compared := where(s.twinned(), func(t trial) bool { return t.rateChange().by.Value != nil })
 	regularised := where(s.models, func(m *model) bool { return m.twin != nil && m.genErrChange().by.Value != nil })
+	several := len(where(s.models, func(m *model) bool { return m.twin == nil })) > 1
 	var all []string
 	for _, models := range groupBy(regularised, (*model).regulariser) {
-		all = append(all, effect("With "+models[0].regulariser(), models, compared))
+		all = append(all, effect("With "+strings.Replace(models[0].regulariser(), "early stop", "early stopping", 1), models, compared, several))
 	}
 	if chosen := where(regularised, func(m *model) bool { return m.Chosen }); len(chosen) > 0 {
-		all = append(all, effect("With the β chosen on validation images ("+listed(distinct(chosen, func(m *model) string { return m.Beta.String() }))+")", chosen, compared))
+		betas := listed(distinct(chosen, func(m *model) string { return m.Beta.String() }))
+		all = append(all, effect("With the β chosen on validation images ("+betas+")", chosen, compared, several))
 	}
 	all = append(all, verdict(compared))
 	for _, p := range s.predictors() {
@@ -31,25 +34,33 @@ func (s *study) findings() []string {
 
 func (m *model) genErrChange() change { return m.change((*substitute).GenErr) }
 
-// effect gives the figures themselves if they are few, and otherwise counts.
-func effect(with string, models []*model, compared []trial) string {
+// effect gives the figures themselves if they are few, and otherwise counts. It names a lone model if the study has several twins.
+func effect(with string, models []*model, compared []trial, several bool) string {
 	trials := where(compared, func(t trial) bool { return slices.Contains(models, t.model) })
 	gaps := each(models, (*model).genErrChange)
 	sentence := with + ", Gen. Err. " + moves(gaps[0])
-	if len(models) > 1 {
+	if len(models) == 1 && several {
+		sentence = fmt.Sprintf("%s, Gen. Err. of %s (%s) %s", with, models[0].Arch, models[0].setting(), moves(gaps[0]))
+	} else if len(models) > 1 {
 		fell := where(gaps, func(c change) bool { return *c.by.Value < 0 })
 		sentence = fmt.Sprintf("%s, Gen. Err. falls in %d of %d substitutes (on average it %s)", with, len(fell), len(gaps), moves(average(gaps)))
 	}
 	switch {
 	case len(trials) == 0:
 		return sentence + "."
-	case len(trials) > 3 || len(alike(trials)) != len(distinct(trials, func(t trial) string { return t.target })) || len(models) > 1:
+	case len(models) > 1 || !few(trials):
 		rates := each(trials, trial.rateChange)
-		return fmt.Sprintf("%s, and the transfer rate is %s (on average it %s).", sentence, tally(rates), moves(average(rates)))
+		return fmt.Sprintf("%s, and the transfer rate is %s (on average it %s).", sentence, rateTally(rates), moves(average(rates)))
 	}
 	return sentence + ", and the transfer rate " + listed(each(trials, func(t trial) string {
 		return fmt.Sprintf("%s on %s (%s)", moves(t.rateChange()), t.target, chance(t.rateChange().by))
 	})) + "."
+}
+
+// few reports whether a sentence can tell the trials' settings apart by naming their targets.
+func few(trials []trial) bool {
+	settings := len(alike(trials))
+	return settings <= 3 && settings == len(distinct(trials, func(t trial) string { return t.target }))
 }
 
 func average(changes []change) change {
@@ -94,9 +105,20 @@ func differences(changes []change) []stats.Estimate {
 	return each(changes, func(c change) stats.Estimate { return c.by })
 }
 
-func tally(rates []change) string {
-	higher, lower := signs(differences(rates))
-	return fmt.Sprintf("clearly (p < 0.05) higher in %d of %s and lower in %d", higher, counted(len(rates), "comparison"), lower)
+// tally says how many estimates are clearly above zero, clearly below, and neither, in the words given for each.
+func tally(estimates []stats.Estimate, noun string, words ...string) string {
+	above, below := signs(estimates)
+	var parts []string
+	for i, n := range []int{above, below, len(estimates) - above - below} {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%s in %d", words[i], n))
+		}
+	}
+	return fmt.Sprintf("%s of %s at p < 0.05", listed(parts), counted(len(estimates), noun))
+}
+
+func rateTally(rates []change) string {
+	return tally(differences(rates), "comparison", "higher", "lower", "not clearly changed")
 }
 
 // verdict holds the run against Wang and Farnia's claim that a substitute that generalizes better transfers better.
@@ -120,7 +142,7 @@ func verdict(compared []trial) string {
 		judgement = "gives weak support to"
 	}
 	return fmt.Sprintf("Where a regulariser lowers Gen. Err., the transfer rate is %s, which %s Wang and Farnia's finding that a smaller gap brings more transfer.",
-		tally(rates), judgement)
+		rateTally(rates), judgement)
 }
 
 func (p predictor) finding(trials []trial) string {
@@ -136,13 +158,12 @@ func (p predictor) finding(trials []trial) string {
 	switch {
 	case taus == nil:
 		return ""
-	case len(taus) <= 3 && len(alike(trials)) == len(distinct(trials, func(t trial) string { return t.target })):
+	case few(trials):
 		return start + "is " + listed(details) + "."
 	}
 	values := each(taus, func(e stats.Estimate) float64 { return *e.Value })
-	positive, negative := signs(taus)
-	return fmt.Sprintf("%sruns from %.2f to %.2f, and is clearly (p < 0.05) negative in %d of %s and positive in %d.",
-		start, slices.Min(values), slices.Max(values), negative, counted(len(taus), "setting"), positive)
+	return fmt.Sprintf("%sruns from %.2f to %.2f, and is %s.",
+		start, slices.Min(values), slices.Max(values), tally(taus, "setting", "positive", "negative", "not clearly different from zero"))
 }
 
 // ranges is what can be said where nothing is compared.

@@ -11,7 +11,9 @@ import (
 )
 
 // share has three decimals, as in Wang and Farnia's tables.
-func share(value float64) string { return strconv.FormatFloat(value, 'f', 3, 64) }
+func share(value float64) string {
+	return strings.Replace(strconv.FormatFloat(value, 'f', 3, 64), "-0.000", "0.000", 1)
+}
 
 func short(value float64) string { return strconv.FormatFloat(value, 'g', 3, 64) }
 
@@ -24,7 +26,7 @@ func pValue(p float64) string {
 
 // power writes the number whose logarithm is given, which no float need hold.
 func power(log10 float64) string {
-	if log10 >= -2 && log10 < 2.99 {
+	if log10 >= -2 && log10 < math.Log10(999.5) {
 		return short(math.Pow(10, log10))
 	}
 	exponent := math.Floor(log10 - math.Log10(0.9995)) // 9.996 rounds to 1.00×10¹

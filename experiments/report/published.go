@@ -110,7 +110,7 @@ func (s *study) differences(m *model, targets []trial) (list []string) {
 	half := map[string]int{"cifar10": 25000, "cifar100": 25000, "svhn": 73257 / 2}[m.Dataset]
 	images := cmp.Or(m.TrainAccuracy.Of, s.Study.Images.Train, half)
 	differ(math.Abs(float64(images-half)) > 10, "%d training images of %s, not %d", images, m.Dataset, half) // halves of each class are rounded
-	differ(s.Study.Images.Report > 0 || s.Study.Images.Validation > 0, "limits on the test images")
+	differ(s.Study.Images.Report > 0 || s.Study.Images.Validation > 0 || s.Study.Images.WholeTest, "another choice of test images")
 	differ(s.Study.ClipKernel, "kernels are clipped, not operators")
 	differ(m.WeightDecay != nil || m.Dropout != nil || m.BatchNorm != nil, "further regularisers")
 

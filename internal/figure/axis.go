@@ -2,6 +2,7 @@ package figure
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"gonum.org/v1/plot"
@@ -39,7 +40,7 @@ func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 		return
 	}
 	low, high := math.Inf(1), math.Inf(-1)
-	for _, value := range append(values, a.Include...) {
+	for _, value := range slices.Concat(values, a.Include) {
 		low, high = min(low, a.position(value)), max(high, a.position(value))
 	}
 	if low > high {
@@ -59,7 +60,9 @@ func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 }
 
 func (a Axis) label(position, step float64) string {
-	if a.Log {
+	if a.Log && math.Abs(position) > 3 {
+		return "1e" + strconv.Itoa(int(position))
+	} else if a.Log {
 		return strconv.FormatFloat(math.Pow(10, position), 'g', 4, 64)
 	}
 	if step >= 1e5 || step < 1e-5 {

@@ -30,13 +30,18 @@ type Series struct {
 // A Point has an interval on Y if High is above Low. One with a NaN is left out.
 type Point struct{ X, Y, Low, High float64 }
 
-// Chart lays panels out in rows, over one legend.
+// Chart lays panels out in rows, over one legend. Those with one Y label share a scale.
 func Chart(columns int, panels ...Panel) Figure {
 	const gap = 10
 	columns = min(columns, len(panels))
 	rows, width, height := (len(panels)+columns-1)/columns, pageWidth, 2.1*vg.Inch
 	if columns == 1 {
 		width, height = 0.6*pageWidth, 2.5*vg.Inch
+	}
+	heights := map[string][]float64{}
+	for _, panel := range panels {
+		_, _, ys := panel.finite()
+		heights[panel.Y.Label] = append(heights[panel.Y.Label], ys...)
 	}
 	key := newLegend(panels, width)
 	return Figure{width, vg.Length(rows)*(height+gap) - gap + key.height(), func(c draw.Canvas) {
@@ -45,7 +50,7 @@ func Chart(columns int, panels ...Panel) Figure {
 			plots[i] = make([]*plot.Plot, columns)
 		}
 		for i, panel := range panels {
-			plots[i/columns][i%columns] = panel.plot(width/vg.Length(columns)-gap, height)
+			plots[i/columns][i%columns] = panel.plot(heights[panel.Y.Label], width/vg.Length(columns)-gap, height)
 		}
 		tiles := plot.Align(plots, draw.Tiles{Rows: rows, Cols: columns, PadX: gap, PadY: gap}, draw.Crop(c, 0, 0, key.height(), 0))
 		for i := range panels {
@@ -55,9 +60,9 @@ func Chart(columns int, panels ...Panel) Figure {
 	}}
 }
 
-func (p Panel) plot(width, height vg.Length) *plot.Plot {
+// finite returns the panel less the points that cannot be drawn, and the values that its axes must reach.
+func (p Panel) finite() (_ Panel, xs, ys []float64) {
 	p.Series = slices.Clone(p.Series)
-	var xs, ys []float64
 	for i, s := range p.Series {
 		p.Series[i].Points = slices.DeleteFunc(slices.Clone(s.Points), func(pt Point) bool {
 			sum := p.X.position(pt.X) + p.Y.position(pt.Y)
@@ -69,6 +74,11 @@ func (p Panel) plot(width, height vg.Length) *plot.Plot {
 			}
 		}
 	}
+	return p, xs, ys
+}
+
+func (p Panel) plot(ys []float64, width, height vg.Length) *plot.Plot {
+	p, xs, _ := p.finite()
 	out := plot.New()
 	out.Title.Text, out.Title.Padding, out.Title.TextStyle.Font = fit(p.Title, normal, width), 5, lettering(normal, 0, 0).Font
 	p.X.set(&out.X, xs, width-35)

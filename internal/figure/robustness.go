@@ -27,10 +27,18 @@ func BracketPanel(title string, b bounds.Bracket) Panel {
 	between := Series{Name: "robust accuracy lies here", Style: Black, Band: true}
 	attacked := Series{Name: "attacked", Style: 1, Line: true, Dashed: true}
 	certified := Series{Name: "certified", Line: true}
-	for _, p := range b.Points {
-		between.Points = append(between.Points, Point{p.Eps, p.Certified, p.Certified, p.Attacked})
-		attacked.Points = append(attacked.Points, Point{X: p.Eps, Y: p.Attacked})
-		certified.Points = append(certified.Points, Point{X: p.Eps, Y: p.Certified})
+	add := func(eps, low, high float64) {
+		between.Points = append(between.Points, Point{eps, low, low, high})
+		attacked.Points = append(attacked.Points, Point{X: eps, Y: high})
+		certified.Points = append(certified.Points, Point{X: eps, Y: low})
+	}
+	for i, p := range b.Points {
+		if i > 0 { // between two budgets, only the larger's certificate and the smaller's attack hold
+			before := b.Points[i-1]
+			add(before.Eps, p.Certified, before.Attacked)
+			add(p.Eps, p.Certified, before.Attacked)
+		}
+		add(p.Eps, p.Certified, p.Attacked)
 	}
 	return Panel{
 		Title: title, Series: []Series{between, certified, attacked},

@@ -29,9 +29,6 @@ var markers = []struct{ corners, turn, radius float64 }{
 // Black is the [Series.Style] that has no colour.
 const Black = 6
 
-// Styles is how many colours there are.
-const Styles = Black + 1
-
 func (s Series) color() color.RGBA { return palette[s.Style%len(palette)] }
 
 func (s Series) line() draw.LineStyle {

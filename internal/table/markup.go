@@ -13,7 +13,7 @@ func markdown(text string) string { return markdownSigns.ReplaceAllString(OneLin
 
 // Markdown writes the title, the table in GitHub's form, and the notes.
 func (t Table) Markdown(w io.Writer) error {
-	lines := t.lines(" | ", markdown, " %s")
+	lines := t.lines(" | ", markdown, OneLine, " %s")
 	text := fmt.Sprintf("**%s**\n\n| %s |\n|%s\n| %s |\n", markdown(t.Title), lines[0], t.alignment("---|", "--:|"), strings.Join(lines[1:], " |\n| "))
 	for _, note := range t.Notes {
 		text += "\n" + markdown(note) + "\n"
@@ -52,6 +52,10 @@ func latex(text string) string {
 	})
 }
 
+var minus = regexp.MustCompile(`(^|[ }])-(\d)`)
+
+func latexNumber(text string) string { return minus.ReplaceAllString(latex(text), "$1$$-$$$2") }
+
 // Superscript writes a whole number in raised digits.
 func Superscript(n int) string { return translate(fmt.Sprint(n), "-0123456789", superscripts) }
 
@@ -68,7 +72,7 @@ func (t Table) LaTeX(w io.Writer) error {
 	for _, comment := range append([]string{t.Title}, t.Notes...) {
 		fmt.Fprintf(&text, "%% %s\n", latex(OneLine(comment)))
 	}
-	lines := t.lines(" & ", latex, ` {\scriptsize %s}`)
+	lines := t.lines(" & ", latex, latexNumber, ` {\scriptsize %s}`)
 	fmt.Fprintf(&text, "\\begin{tabular}{%s}\n\\toprule\n%s \\\\\n\\midrule\n%s \\\\\n\\bottomrule\n\\end{tabular}\n",
 		t.alignment("l", "r"), lines[0], strings.Join(lines[1:], " \\\\\n"))
 	_, err := io.WriteString(w, text.String())

@@ -89,7 +89,7 @@ func OneLine(text string) string {
 }
 
 // lines joins the headings, and then each row, into one line each.
-func (t Table) lines(separator string, escape func(string) string, interval string) []string {
+func (t Table) lines(separator string, escape, number func(string) string, interval string) []string {
 	var headings []string
 	for _, c := range t.Rows[0] {
 		headings = append(headings, escape(OneLine(c.Heading)))
@@ -98,8 +98,11 @@ func (t Table) lines(separator string, escape func(string) string, interval stri
 	for _, row := range t.Rows {
 		cells := make([]string, len(row))
 		for i, c := range row {
-			if cells[i] = escape(c.Text()); c.Interval != nil {
-				cells[i] += fmt.Sprintf(interval, c.Range())
+			if cells[i] = escape(c.Text()); c.Numeric() {
+				cells[i] = number(c.Text())
+			}
+			if c.Interval != nil {
+				cells[i] += fmt.Sprintf(interval, number(c.Range()))
 			}
 		}
 		lines = append(lines, strings.Join(cells, separator))
@@ -108,7 +111,9 @@ func (t Table) lines(separator string, escape func(string) string, interval stri
 }
 
 // Tabbed is the table with tabs between its columns, for a text/tabwriter.
-func (t Table) Tabbed() string { return strings.Join(t.lines("\t", OneLine, " %s"), "\n") + "\n" }
+func (t Table) Tabbed() string {
+	return strings.Join(t.lines("\t", OneLine, OneLine, " %s"), "\n") + "\n"
+}
 
 // Records returns each row's values by key.
 func (t Table) Records() []map[string]any {

@@ -1,0 +1,91 @@
+package report
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/advgap/advgap/internal/testkit"
+)
+
+// Intervals and p-values here are SciPy's.
+
+func TestResultsFile(t *testing.T) {
+	results := unmeasured(t, "quick")
+	measure(results.Substitutes[0], 90, 20, 10)
+	measure(results.Substitutes[1], 40, 35, 30)
+	text := written(t, arrange(results).results().CSV)
+	contains(t, text, "dataset,arch,attack,norm,eps,beta,early_stop,seed,train_acc,test_acc,gen_err,eval_attack,target,rate,rate_int,rate_int_twin,",
+		"\ncifar10,alexnet,fgm,l2,,inf,false,0,0.9,0.2,0.7,fgm,vgg,0.1,,,", "\ncifar10,alexnet,fgm,l2,,inf,true,0,,,,fgm,resnet,,,,,,,,,,,,,,,")
+	rows := records(t, text)
+	if len(rows) != 8 || rows[0]["rate_change_p"] != "" {
+		t.Fatalf("got %d rows, the first %v", len(rows), rows[0])
+	}
+	for key, want := range map[string]float64{
+		"beta": 1, "gen_err": 0.05, "rate": 0.3, "rate_low": 0.21894885294932764, "rate_high": 0.39584854633346667, "error_all": 0.44,
+		"rate_change": 0.2, "rate_change_low": 0.1108160802762136, "rate_change_high": 0.28918391972378643, "rate_change_p": 3.5881996154785156e-05,
+	} {
+		got, err := strconv.ParseFloat(rows[2][key], 64)
+		testkit.OK(t, err)
+		testkit.Near(t, key, got, want, 1e-10)
+	}
+}
+
+func TestSeedsGiveMeansAndPairs(t *testing.T) {
+	results := unmeasured(t, "quick", "seeds=[0, 1, 2, 3]", "beta=[inf, 1]", "early_stop=false", "targets=vgg16")
+	for seed, fooled := range [][2]int{{10, 20}, {11, 24}, {12, 19}} {
+		measure(results.Substitutes[2*seed], 90, 20, fooled[0])
+		measure(results.Substitutes[2*seed+1], 40, 35, fooled[1])
+	}
+	measure(results.Substitutes[6], 90, 20, 99) // its pair is not done, so it is in no comparison
+	s := arrange(results)
+	contains(t, shown(s.transferTable()), "β=1 | 3 | 0.400 | 0.350 | 0.050 | 0.210 [0.144, 0.276]", "β=∞ | 4 |")
+	contains(t, shown(s.pairedTable()), "vgg16 | 0.110 | 0.210 | 0.100 [0.025, 0.175] | 0.029 | – | –", "paired by seed")
+}
+
+func TestFindingsFollowTheNumbers(t *testing.T) {
+	for _, c := range []struct {
+		train, fooled int
+		want          []string
+	}{
+		{40, 30, []string{"With β=1, Gen. Err. falls from 0.700 to 0.200, and the transfer rate rises from 0.100 to 0.300 on vgg (p < 0.001) and", "agrees with Wang"}},
+		{40, 4, []string{"falls from 0.100 to 0.040 on vgg (p = 0.109, within chance)", "neither supports nor contradicts"}},
+		{40, 0, []string{"lower in 2 of 2 comparisons at p < 0.05, which contradicts Wang"}},
+		{95, 30, []string{"Gen. Err. rises from 0.700 to 0.750", "does not test"}},
+		{90, 10, []string{"Gen. Err. stays at 0.700, and the transfer rate stays at 0.100", "does not test"}},
+	} {
+		results := unmeasured(t, "quick")
+		measure(results.Substitutes[0], 90, 20, 10)
+		measure(results.Substitutes[1], c.train, 20, c.fooled)
+		findings := strings.Join(arrange(results).findings(), "\n")
+		contains(t, findings, c.want...)
+		lacks(t, findings, "β=2", "early stop", "Kendall")
+	}
+}
+
+func TestEqualGapsAreTies(t *testing.T) {
+	results := unmeasured(t, "quick", "beta=[inf, 1, 2, 3]", "targets=vgg16")
+	for i, counts := range [][3]int{{90, 60, 1}, {40, 30, 4}, {35, 30, 7}, {70, 40, 1}, {30, 20, 0}} { // ranked as in the tests of Kendall
+		measure(results.Substitutes[i], counts[0], counts[1], counts[2])
+	}
+	s := arrange(results)
+	contains(t, shown(s.correlationTable()), "vgg16 | Gen. Err. | 5 | -0.471 | 0.283")
+	contains(t, strings.Join(s.findings(), "\n"), "and the transfer rate is -0.47 on vgg16 (5 substitutes, p = 0.283, within chance).")
+}
+
+func TestAttacksOfOneNameAreToldApart(t *testing.T) {
+	results := unmeasured(t, "quick", "attacks=[{name: pgd, eps: 1, steps: 2}, {name: pgd, eps: 1, steps: 3}, {name: fgm, eps: 1}]")
+	contains(t, shown(arrange(results).transferTable()), "| pgd l2 1 steps=2 |", "| pgd l2 1 steps=3 |", "| fgm l2 1 |")
+}
+
+func TestPower(t *testing.T) {
+	for log10, want := range map[float64]string{
+		0: "1", math.Log10(437): "437", math.Log10(999.9): "1.00×10³", math.Log10(1.34e9): "1.34×10⁹", math.Log10(9.999e5): "1.00×10⁶",
+		math.Log10(9.99e5): "9.99×10⁵", math.Log10(985): "985", 400.5: "3.16×10⁴⁰⁰", -4: "1.00×10⁻⁴",
+	} {
+		if got := power(log10); got != want {
+			t.Errorf("10^%v is written %s, want %s", log10, got, want)
+		}
+	}
+}

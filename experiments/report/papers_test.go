@@ -1,0 +1,105 @@
+package report
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/internal/testkit"
+)
+
+func TestPublishedRowsAddUp(t *testing.T) {
+	if n := len(publishedRows()); n != 100 {
+		t.Fatalf("got %d rows", n)
+	}
+	for _, row := range publishedRows() {
+		if v := row.values; v[0] != nil {
+			testkit.Near(t, strings.Join(row.key, " "), *v[0]-*v[1], *v[2], 0.0021) // the paper rounds each
+		}
+	}
+}
+
+func TestSpectralPreset(t *testing.T) {
+	results := unmeasured(t, "wang-farnia-spectral")
+	for _, sub := range results.Substitutes {
+		sub.Chosen = sub.Beta == 1.3
+	}
+	s := arrange(results)
+	if chosen, paired := len(s.chosenTable().Rows), len(s.pairedTable().Rows); chosen != 24*2 || paired != 24*5*2 || s.earlyStopTable().Rows != nil {
+		t.Errorf("got %d rows at the chosen β and %d pairs", chosen, paired)
+	}
+	published := shown(s.publishedTable())
+	contains(t, published,
+		"cifar10 | alexnet | pgd l2 5% | β=1 | this run | – | – | – | – | –\ncifar10 | alexnet | pgd l2 5% | β=1 | their Table 5 | 0.861 | 0.519 | 0.342 | 0.162 | 0.139\n",
+		"cifar10 | inception | fgm linf 8/255 | β=1.3 | their Table 5 | 0.842 | 0.421 | 0.421 | 0.165 | 0.129\n",
+		"cifar100 | alexnet | pgd l2 5% | β=∞ | their Table 6 | 1.000 | 0.210 | 0.789 | – | –\n",
+		"svhn | inception | pgd l2 5% | β=1 | their Table 1 | – | – | 0.115 | 0.339 | 0.313\n")
+	lacks(t, published, "†", "0.579", "0.134 | 0.126", "fgm l2 5% | β=1 | their Table 7", "svhn | inception | pgd l2 5% | β=2")
+}
+
+func TestEarlyStopPreset(t *testing.T) {
+	s := arrange(unmeasured(t, "wang-farnia-early-stop"))
+	if rows, beside := len(s.earlyStopTable().Rows), len(s.publishedTable().Rows); rows != 24 || beside != 48 {
+		t.Errorf("got %d rows, and %d with the paper's", rows, beside)
+	}
+	published := shown(s.publishedTable())
+	contains(t, published, "svhn | alexnet | fgm l2 5% | early stop | their Table 3 | 0.691 | 0.627 | 0.064 | 0.241 | 0.260\n")
+	lacks(t, published, "†", "Table 5")
+}
+
+func TestOtherSettingsAreMarked(t *testing.T) {
+	for assignment, want := range map[string]string{
+		"training.epochs=2":     "alexnet's training has epochs=2",
+		"images.train=500":      "500 training images of cifar10, not 25000",
+		"attacks.eps=0.5":       "pgd has eps=0.5",
+		"substitutes.width=0.5": "inception has width=0.5",
+		"targets=vgg11":         "vgg11 has arch=vgg11",
+		"images.report=100":     "another choice of test images",
+	} {
+		published := shown(arrange(unmeasured(t, "wang-farnia-early-stop", assignment)).publishedTable())
+		contains(t, published, "their Table 3 †", want)
+		lacks(t, published, "their Table 3 |")
+	}
+	if rows := arrange(unmeasured(t, "demo")).publishedTable().Rows; rows != nil {
+		t.Errorf("the paper has no figures for Fashion-MNIST, yet got %v", rows)
+	}
+}
+
+// withBounds gives a substitute Φ/γ² and a gap. At the median margin, Φ/γ² is a hundredth.
+func withBounds(sub *substitute, phiByGamma2, gap float64, rule bounds.GammaRule) {
+	value := func(phi float64, rule bounds.GammaRule) bounds.Value {
+		return bounds.Value{GammaRule: rule, Log10PhiByGamma2: new(math.Log10(phi)), Log10Order: new(math.Log10(2 * phi)), Vacuous: new(true)}
+	}
+	bound := bounds.Bound{Value: value(phiByGamma2, rule), AtMedian: new(value(phiByGamma2/100, bounds.Median))}
+	if rule == bounds.Median {
+		bound.Value = *bound.AtMedian
+	}
+	if sub.Bounds = (&bounds.Report{Clean: bounds.Margins{Gap: &gap}, Bounds: bounds.Bounds{Standard: bound}}); !sub.Attack.IsNone() {
+		sub.Bounds.Robust, sub.Bounds.Bounds.Robust = &bounds.Margins{Gap: &gap}, &bound
+		sub.Bounds.Clean.Gap, sub.Bounds.Bounds.Standard = nil, bounds.Bound{}
+	}
+}
+
+func TestXiaoPreset(t *testing.T) {
+	results := unmeasured(t, "xiao-table1")
+	for i, numbers := range [][2]float64{{1e4, 0.01}, {3e4, 0.1}, {1e9, 0.1}, {1e8, 0.5}} {
+		withBounds(results.Substitutes[i], numbers[0], numbers[1], bounds.Percentile)
+	}
+	s := arrange(results)
+	contains(t, shown(s.contrastTable()),
+		"mnist | vgg19 (standard / adversarial), pgd linf 8/255 | 0.010 | 2.00×10⁴ | 0.100 | – | 6.00×10⁴ | 1.00×10⁴ | 3.00×10⁴\n",
+		"cifar10 | published VGG-19 † | 0.092 | 1.34×10⁹ | 0.514 | – | 5.97×10¹⁰ | – | –\n",
+		"cifar100 | vgg19 (standard / adversarial), pgd linf 8/255 | – | – | – | – | – | – | –\n",
+		"5th percentile of", "different recipes", "only the ordering")
+	findings := s.findings()
+	contains(t, findings[0], "On mnist", "a larger Φ/γ²", "a larger gap (0.100 against 0.010), which is Xiao")
+	contains(t, findings[1], "On cifar10", "a smaller Φ/γ²", "which is not Xiao")
+	if slices.ContainsFunc(findings, func(f string) bool { return strings.Contains(f, "cifar100") }) {
+		t.Errorf("cifar100 is not measured, yet got %q", findings)
+	}
+
+	withBounds(results.Substitutes[3], 1e8, 0.5, bounds.Median)
+	contains(t, shown(arrange(results).contrastTable()), "| 100 | 300\n", "median of the positive training margins in every row")
+}

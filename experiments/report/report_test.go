@@ -1,0 +1,72 @@
+package report
+
+import (
+	"encoding/json"
+	"image/color"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/testkit"
+)
+
+func TestRunWithNothingDone(t *testing.T) {
+	for _, preset := range experiments.Presets() {
+		dir := t.TempDir()
+		summary, err := Write(dir, unmeasured(t, preset))
+		testkit.OK(t, err)
+		text, err := json.Marshal(summary)
+		testkit.OK(t, err)
+		contains(t, string(text), `"done":0`, `"findings":[]`, `"gen_err":null`, `"rate":null`)
+		contains(t, read(t, dir, pageFile), "The run is unfinished: 0 of", "Nothing is measured yet.")
+		lacks(t, read(t, dir, pageFile), "<img", "NaN", ">0.000<")
+	}
+}
+
+func TestOnlyItsOwnOldFilesAreRemoved(t *testing.T) {
+	dir := t.TempDir()
+	_, err := Write(dir, unmeasured(t, "demo"))
+	testkit.OK(t, err)
+	contains(t, read(t, dir, "tables/early-stop.tex"), `\toprule`)
+	testkit.OK(t, os.WriteFile(filepath.Join(dir, "tables/mine.tex"), []byte("mine"), 0o666))
+	_, err = Write(dir, unmeasured(t, "demo", "early_stop=false"))
+	testkit.OK(t, err)
+	if stale, _ := filepath.Glob(filepath.Join(dir, "tables/early-stop*")); stale != nil || read(t, dir, "tables/mine.tex") != "mine" {
+		t.Errorf("left %v", stale)
+	}
+}
+
+func TestNamesGiveDistinctPlainFiles(t *testing.T) {
+	f := folder{written: []string{"figures/a-b-beta-1.pdf"}}
+	if got := f.unused("figures/" + slug("../A <b> β=1%")); got != "figures/a-b-beta-1-2" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestFigure1Order(t *testing.T) {
+	for assignment, want := range map[string]string{
+		"beta=[3, inf, 1.3]": "1.3 3 ∞ ES",
+		"beta=inf":           "β=∞ ES",
+		"dropout=[0, 0.5]":   "1 2 ∞ ES",
+	} {
+		s := arrange(unmeasured(t, "quick", assignment))
+		if axis, _, _ := s.regulariserAxis(s.models); strings.Join(axis.Names, " ") != want {
+			t.Errorf("%s: got %q, want %s", assignment, axis.Names, want)
+		}
+	}
+}
+
+func TestPerturbationsShareAScale(t *testing.T) {
+	got := strip(experiments.Example{
+		Shape: data.Shape{Channels: 3, Height: 1, Width: 1}, Label: "cat", Predicted: "dog",
+		Clean: []float32{0.5, 0.25, 1}, Twins: []float32{0.5625, 0.25, 1}, Regularised: []float32{0.375, 0.375, 1},
+	})
+	for i, want := range []color.RGBA{{128, 64, 255, 255}, {191, 128, 128, 255}, {0, 255, 128, 255}} {
+		if pixel := got.Pictures[i].At(0, 0); pixel != want || got.Label != "cat → dog" {
+			t.Errorf("picture %d of %s is %v, want %v", i, got.Label, pixel, want)
+		}
+	}
+}
