@@ -33,7 +33,7 @@ func (s Slurm) Validate() error {
 	}
 	for _, option := range s.Options {
 		name, _, _ := strings.Cut(option, "=")
-		if !regexp.MustCompile(`^--[a-z-]+$`).MatchString(name) {
+		if !regexp.MustCompile(`^--[a-z-]+$`).MatchString(name) || strings.Contains(option, " --") {
 			return fault.Newf("options cannot hold %q; list each in its long form, as in [--account=lab, --qos=long]", option)
 		}
 		if regexp.MustCompile(`^--(array|dependency|job-name|output|wrap|wait|test-only|clusters)$`).MatchString(name) {

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/testkit"
+)
+
+// smallStudy has 13 jobs. Between them they keep every kind of training state:
+// Adam's moments, power-iteration vectors, a best epoch, and random numbers.
+const smallStudy = `name: it's "small"
+data: fashion-mnist-sample
+images: {train: 48, validation: 16, report: 32}
+substitutes: {name: 'a "b" $c''s', arch: mlp, hidden: 8, dropout: 0.1}
+training: {epochs: 30, batch_size: 16}
+attacks: {name: pgd, steps: 1, norm: l2, eps: 10%, random_start: true}
+beta: [inf, 1]
+early_stop: true
+targets: {arch: mlp, hidden: 8}
+target_training: {epochs: 3}
+`
+
+// A folder is a run of smallStudy, made by the real program.
+type folder struct {
+	*testing.T
+	dir   string
+	flags []string
+	limit string // a shell command that restricts the program
+}
+
+func newFolder(t *testing.T, flags ...string) *folder {
+	t.Helper()
+	root := t.TempDir()
+	study := filepath.Join(root, "study.yaml")
+	testkit.OK(t, os.WriteFile(study, []byte(smallStudy), 0o666))
+	return &folder{T: t, dir: filepath.Join(root, `it's a "run" %j $HOME [1]`), flags: append(flags, study), limit: ":"}
+}
+
+// A launch is the program under way, in a process group of its own as under a shell.
+type launch struct {
+	*exec.Cmd
+	t      *testing.T
+	output bytes.Buffer
+}
+
+func (f *folder) start(flags ...string) *launch {
+	f.Helper()
+	args := slices.Concat([]string{"-c", f.limit + `; exec advgap "$@"`, "sh", "run", "--out", f.dir}, f.flags, flags)
+	l := &launch{Cmd: exec.CommandContext(f.Context(), "sh", args...), t: f.T}
+	l.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=")
+	l.Stdout, l.Stderr, l.SysProcAttr = &l.output, &l.output, &syscall.SysProcAttr{Setpgid: true}
+	testkit.OK(f, l.Start())
+	return l
+}
+
+// ends waits for the program and its workers, and checks its exit status and what it said.
+func (l *launch) ends(status int, parts ...string) {
+	l.t.Helper()
+	err := l.Wait()
+	if l.ProcessState.ExitCode() != status || slices.ContainsFunc(parts, func(p string) bool { return !strings.Contains(l.output.String(), p) }) {
+		l.t.Fatalf("got %v, want exit status %d and %q in:\n%s", err, status, parts, &l.output)
+	}
+}
+
+func (f *folder) jobs(state experiments.State) []experiments.JobStatus {
+	run, err := experiments.OpenRun(f.dir)
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(run.Status(), func(j experiments.JobStatus) bool { return j.State != state })
+}
+
+func (f *folder) await(what string, ready func() bool) {
+	f.Helper()
+	for deadline := time.Now().Add(5 * time.Minute); !ready(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			f.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// awaitTraining returns a substitute's job, once it has saved an epoch, and the process that does it.
+func (f *folder) awaitTraining() (job experiments.JobStatus, pid int) {
+	f.Helper()
+	f.await("a substitute's first epoch", func() bool {
+		return slices.ContainsFunc(f.jobs(experiments.Running), func(j experiments.JobStatus) bool {
+			_, err := os.Stat(filepath.Join(j.Dir, "state.safetensors"))
+			job = j
+			return err == nil && !strings.Contains(j.Label, "target")
+		})
+	})
+	starts := f.starts(job)
+	return job, starts[len(starts)-1]
+}
+
+// starts lists the processes that have taken up a job.
+func (f *folder) starts(job experiments.JobStatus) (pids []int) {
+	f.Helper()
+	log, err := os.ReadFile(job.Log)
+	testkit.OK(f, err)
+	for _, match := range regexp.MustCompile(`started on cpu by process (\d+)`).FindAllSubmatch(log, -1) {
+		pid, _ := strconv.Atoi(string(match[1]))
+		pids = append(pids, pid)
+	}
+	return pids
+}
+
+// contents digests results.csv and every file of every job, but for logs and timings.
+func (f *folder) contents() map[string]string {
+	f.Helper()
+	timing, digests := regexp.MustCompile(`"seconds":[^,}]*`), map[string]string{}
+	testkit.OK(f, fs.WalkDir(os.DirFS(f.dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		compared := path == "results.csv" || strings.HasPrefix(path, "jobs/") && !strings.HasPrefix(path, "jobs/slurm/")
+		if err != nil || entry.IsDir() || !compared || entry.Name() == "log.txt" {
+			return err
+		}
+		content, err := os.ReadFile(filepath.Join(f.dir, path))
+		if filepath.Ext(path) == ".json" {
+			content = timing.ReplaceAll(content, nil)
+		}
+		digests[path] = fmt.Sprintf("%x", sha256.Sum256(content))
+		return err
+	}))
+	return digests
+}
+
+// unbroken is what one worker makes of smallStudy when it is left alone.
+var unbroken struct {
+	contents map[string]string
+	took     time.Duration
+}
+
+func runUnbroken(t *testing.T) {
+	t.Helper()
+	if unbroken.contents == nil {
+		f, began := newFolder(t), time.Now()
+		f.start().ends(0)
+		unbroken.took, unbroken.contents = time.Since(began), f.contents()
+	}
+}
+
+// equalsUnbroken also finds resume state, failures and half-written files that were left behind.
+func (f *folder) equalsUnbroken() {
+	f.Helper()
+	runUnbroken(f.T)
+	got := f.contents()
+	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(got)), maps.Keys(unbroken.contents)) {
+		if got[path] != unbroken.contents[path] || strings.Contains(path, "state.") {
+			f.Fatalf("%s has digest %q, and %q after an unbroken run", path, got[path], unbroken.contents[path])
+		}
+	}
+}
+
+// printed decodes what the program printed under --json.
+func printed[T any](t *testing.T, text []byte) (value T) {
+	t.Helper()
+	testkit.OK(t, json.Unmarshal(text, &value))
+	return value
+}

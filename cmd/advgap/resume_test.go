@@ -1,0 +1,172 @@
+package main
+
+import (
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/testkit"
+)
+
+const endless = "--set=training.epochs=1000000"
+
+func TestKillsChangeNoBit(t *testing.T) { survivesKills(t, 3) }
+
+func TestFiftyKillsChangeNoBit(t *testing.T) {
+	testkit.Slow(t)
+	survivesKills(t, 50)
+}
+
+// survivesKills kills the program, alone or with its worker, and begins a new run whenever one has come to its end.
+func survivesKills(t *testing.T, kills int) {
+	t.Helper()
+	runUnbroken(t)
+	random, f := rand.New(rand.NewPCG(1, 2)), newFolder(t)
+	runs, inTraining := 1, 0
+	for killed := 0; killed < kills; {
+		l := f.start()
+		victim := l.Process.Pid * (1 - killed%2*2)
+		timer := time.AfterFunc(time.Duration((0.1+0.6*random.Float64())*float64(unbroken.took)), func() { _ = syscall.Kill(victim, syscall.SIGKILL) })
+		err := l.Wait()
+		timer.Stop()
+		switch {
+		case err == nil:
+			f.equalsUnbroken()
+			f, runs = newFolder(t), runs+1
+		case l.ProcessState.Exited():
+			t.Fatalf("%v after %d kills:\n%s", err, killed, &l.output)
+		default:
+			killed++
+			if slices.ContainsFunc(f.jobs(experiments.Waiting), func(j experiments.JobStatus) bool { return j.Log != "" }) {
+				inTraining++
+			}
+		}
+	}
+	f.start().ends(0)
+	f.equalsUnbroken()
+	t.Logf("%d kills in %d runs; %d left a job half done", kills, runs, inTraining)
+}
+
+func TestSignalsStopTheRun(t *testing.T) {
+	f := newFolder(t, endless)
+	for _, stop := range []func(pid int) error{
+		func(pid int) error { return syscall.Kill(-pid, syscall.SIGINT) }, // Ctrl-C reaches the whole group
+		func(pid int) error { return syscall.Kill(pid, syscall.SIGTERM) },
+	} {
+		l := f.start()
+		job, _ := f.awaitTraining()
+		testkit.OK(t, stop(l.Process.Pid))
+		l.ends(interrupted, "interrupted")
+		if left := append(f.jobs(experiments.Running), f.jobs(experiments.Failed)...); len(left) > 0 {
+			t.Fatalf("left behind: %v", left)
+		}
+		_, err := os.Stat(filepath.Join(job.Dir, "state.safetensors"))
+		testkit.OK(t, err)
+	}
+}
+
+func TestAFullDiskLosesNothing(t *testing.T) {
+	f := newFolder(t)
+	testkit.OK(t, os.Mkdir(f.dir, 0o777))
+	if err := syscall.Mount("tmpfs", f.dir, "tmpfs", 0, "size=300k"); err != nil {
+		t.Logf("limiting the size of files, as no small disk can be mounted: %v", err)
+		f.limit = "ulimit -f 160"
+		f.start().ends(failed, "file too large")
+		f.limit = ":"
+	} else {
+		defer func() { testkit.OK(t, syscall.Unmount(f.dir, syscall.MNT_DETACH)) }()
+		f.start().ends(failed, "no space left on device")
+		testkit.OK(t, syscall.Mount("tmpfs", f.dir, "tmpfs", syscall.MS_REMOUNT, "size=64m"))
+	}
+	f.start().ends(0)
+	f.equalsUnbroken()
+}
+
+func TestFailedJobsLeaveTheOthersAlone(t *testing.T) {
+	f := newFolder(t, "--set=beta=inf", "--set=early_stop=false", "--set=training.epochs=2", `--set=substitutes=[
+		{name: wild, arch: mlp, hidden: 8, training: {optimizer: sgd, lr: 1e30}},
+		{name: huge, arch: mlp, hidden: 1000000000},
+		{name: sound, arch: mlp, hidden: 8}]`)
+	f.limit = "ulimit -v 67108864" // so that no system promises the huge one its memory
+	for attempt := 1; attempt <= 2; attempt++ {
+		f.start().ends(failed, "2 of ", "jobs failed, and 6 wait on them")
+		lost := f.jobs(experiments.Failed)
+		if len(lost) != 2 || !strings.Contains(lost[0].Cause, "diverged") || !strings.Contains(lost[1].Cause, "memory") {
+			t.Fatalf("failed: %v", lost)
+		}
+		if done, starts := len(f.jobs(experiments.Done)), len(f.starts(lost[0])); done != 6 || starts != attempt {
+			t.Fatalf("run %d: %d jobs are done, and a failed one was tried %d times", attempt, done, starts)
+		}
+	}
+	text, err := exec.Command("advgap", "status", f.dir).Output()
+	testkit.OK(t, err)
+	lost := f.jobs(experiments.Failed)[0]
+	for _, part := range []string{lost.Label, lost.Cause, lost.Log, "14 jobs: 6 done, 6 waiting, 0 running, 2 failed\n"} {
+		if !strings.Contains(string(text), part) {
+			t.Errorf("status lacks %q:\n%s", part, text)
+		}
+	}
+}
+
+func TestAWorkerKilledForItsMemoryFailsOneJob(t *testing.T) {
+	f := newFolder(t, endless, "--set=beta=inf", "--set=early_stop=false",
+		"--set=substitutes=[{arch: mlp, hidden: 8}, {name: short, arch: mlp, hidden: 8, training: {epochs: 1}}]")
+	l := f.start()
+	job, worker := f.awaitTraining()
+	testkit.OK(t, syscall.Kill(worker, syscall.SIGKILL)) // as the kernel does
+	l.ends(failed, "1 of 10 jobs failed, and 3 wait on them")
+	if lost := f.jobs(experiments.Failed); len(lost) != 1 || lost[0].ID != job.ID || !strings.Contains(lost[0].Cause, "out of memory") {
+		t.Fatalf("failed: %v", lost)
+	}
+}
+
+func TestWorkersAndProcessesShareAFolder(t *testing.T) {
+	f := newFolder(t)
+	one, two := f.start("--device=cpu,cpu"), f.start()
+	one.ends(0)
+	two.ends(0)
+	f.equalsUnbroken()
+
+	// A copy opens, and has nothing left to do but to tidy up after a kill at a job's very end.
+	moved := newFolder(t)
+	testkit.OK(t, os.CopyFS(moved.dir, os.DirFS(f.dir)))
+	testkit.OK(t, os.RemoveAll(f.dir))
+	text, err := exec.Command("advgap", "status", moved.dir, "--json").Output()
+	testkit.OK(t, err)
+	status := printed[struct {
+		Done int
+		Jobs []experiments.JobStatus
+	}](t, text)
+	if status.Done != 13 {
+		t.Fatalf("the copy's status is %s", text)
+	}
+	testkit.OK(t, os.WriteFile(filepath.Join(status.Jobs[0].Dir, "state.safetensors"), nil, 0o666))
+	moved.start().ends(0)
+	moved.equalsUnbroken()
+
+	moved.start("--set=target_training.epochs=1", "--set=slurm.time=1:00:00").ends(0, "[5/5]")
+	for _, job := range status.Jobs {
+		if starts := moved.starts(job); len(starts) != 1 {
+			t.Errorf("%s was done by processes %v", job.Label, starts)
+		}
+	}
+}
+
+func TestAutoIsEveryGPU(t *testing.T) {
+	for _, c := range []struct {
+		flag string
+		gpus int
+		want string
+	}{{"auto", 0, "auto"}, {"auto", 3, "cuda:0 cuda:1 cuda:2"}, {"cuda:2,cuda:0", 3, "cuda:2 cuda:0"}, {"cpu", 3, "cpu"}} {
+		if got := strings.Join(deviceNames(c.flag, c.gpus), " "); got != c.want {
+			t.Errorf("--device %s with %d GPUs gives %s, want %s", c.flag, c.gpus, got, c.want)
+		}
+	}
+}
