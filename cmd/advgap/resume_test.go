@@ -92,9 +92,9 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 func TestFailedJobsLeaveTheOthersAlone(t *testing.T) {
 	f := newFolder(t, "--set=beta=inf", "--set=early_stop=false", "--set=training.epochs=2", `--set=substitutes=[
 		{name: wild, arch: mlp, hidden: 8, training: {optimizer: sgd, lr: 1e30}},
-		{name: huge, arch: mlp, hidden: 1000000000},
+		{name: huge, arch: alexnet, channels: [100000, 1], training: {batch_size: 48}},
 		{name: sound, arch: mlp, hidden: 8}]`)
-	f.limit = "ulimit -v 67108864" // so that no system promises the huge one its memory
+	f.limit = "ulimit -v 12000000" // 12 GB, and one batch of the huge network takes 15
 	for attempt := 1; attempt <= 2; attempt++ {
 		f.start().ends(failed, "2 of ", "jobs failed, and 6 wait on them")
 		lost := f.jobs(experiments.Failed)

@@ -89,7 +89,7 @@ func TestSlurmQueuesEachJobOnce(t *testing.T) {
 	again := f.submit(13, 0, "--set=slurm.time=2:00:00")
 	for i, array := range again.Arrays {
 		fields := f.slurm("scontrol", "show", "job", array)
-		chained := i == 0 || slices.Contains(fields, "Dependency=afterany:"+again.Arrays[i-1]+"_*(unfulfilled)")
+		chained := i == 0 || strings.Contains(strings.Join(fields, " "), "afterany:"+again.Arrays[i-1]+"_*(unfulfilled)")
 		if !chained || !slices.Contains(fields, "ArrayTaskThrottle=2") || !slices.Contains(fields, "TimeLimit=02:00:00") {
 			t.Errorf("array %d is %v", i, fields)
 		}

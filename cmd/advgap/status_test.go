@@ -10,10 +10,10 @@ import (
 	"github.com/advgap/advgap/internal/testkit"
 )
 
-// BenchmarkPlanAndStatus plans 2,000 jobs, checks and writes the plan, and shows its status.
+// BenchmarkPlanAndStatus plans 2,001 jobs, checks and writes the plan, and shows its status.
 func BenchmarkPlanAndStatus(b *testing.B) {
 	var seeds []string
-	for seed := range 80 {
+	for seed := range 87 {
 		seeds = append(seeds, strconv.Itoa(seed))
 	}
 	for b.Loop() {
