@@ -9,13 +9,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -109,20 +107,27 @@ func (p *process) do(ctx context.Context, asked request) error {
 		}
 	}
 	var answer reply
-	switch err := json.NewEncoder(p.requests).Encode(asked); {
-	case err != nil || p.replies.Decode(&answer) != nil:
-		return p.lost(ctx, asked.Store.dir(asked.Job.ID))
+	_ = json.NewEncoder(p.requests).Encode(asked) // a worker that has ended may still have said why
+	err := p.replies.Decode(&answer)
+	switch {
+	case err != nil:
+		err = p.lost(ctx)
 	case answer.Busy:
 		return errBusy
-	case answer.Failure != "":
-		_ = p.stop() // a failure can leave a GPU unusable until its process ends
-		return errors.New(answer.Failure)
+	case answer.Failure == "":
+		return nil
+	default:
+		_ = p.stop()
+		err = errors.New(answer.Failure)
 	}
-	return nil
+	if !errors.Is(err, context.Canceled) && asked.Store.failure(asked.Job.ID) == nil {
+		markFailed(asked.Store.dir(asked.Job.ID), err)
+	}
+	return err
 }
 
-// lost records why the process ended in the middle of the job in dir.
-func (p *process) lost(ctx context.Context, dir string) error {
+// lost tells why the process ended in the middle of a job.
+func (p *process) lost(ctx context.Context) error {
 	child := p.child
 	err := p.stop()
 	status, _ := child.ProcessState.Sys().(syscall.WaitStatus)
@@ -130,16 +135,14 @@ func (p *process) lost(ctx context.Context, dir string) error {
 	case ctx.Err() != nil, err == nil, signal == syscall.SIGINT, signal == syscall.SIGTERM:
 		return context.Canceled // a signal to the whole group may reach the worker first
 	case signal == syscall.SIGKILL:
-		err = errors.New("its process was killed, most likely for running out of memory; give it more, or lower batch_size")
-	default:
-		err = fmt.Errorf("its process ended with %w; see %s", err, filepath.Join(dir, logFile))
+		return errors.New("its process was killed, most likely for running out of memory; give it more, or lower batch_size")
 	}
-	markFailed(dir, err)
-	return err
+	return fmt.Errorf("its process crashed (%w), perhaps for running out of memory; the run's output has its last words", err)
 }
 
 // Serve is the worker's side of [Run.Dispatch]. It does the jobs that it is
-// sent, and stops, with no error, when its input ends or ctx does.
+// sent until its input or ctx ends, or one fails: a failure can leave a GPU unusable
+// to the process. The cause goes to out, and is not returned.
 func Serve(ctx context.Context, device string, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -154,38 +157,39 @@ func Serve(ctx context.Context, device string, in io.Reader, out io.Writer) erro
 			requests <- asked
 		}
 	}()
+	replies := json.NewEncoder(out)
 	on, err := torch.FindDevice(device)
-	if err != nil {
-		return err
+	if err == nil {
+		err = withWorker(on, "", nil, func(w *worker) error { return w.serve(ctx, requests, replies) })
 	}
-	return withWorker(on, "", nil, func(w *worker) error {
-		for {
-			select {
-			case <-ctx.Done():
-				return nil
-			case asked := <-requests:
-				if answer := w.answer(ctx, asked); ctx.Err() == nil {
-					if err := json.NewEncoder(out).Encode(answer); err != nil {
-						return err
-					}
-				}
-			}
-		}
-	})
+	if err != nil {
+		return replies.Encode(reply{Failure: err.Error()})
+	}
+	return nil
 }
 
-func (w *worker) answer(ctx context.Context, asked request) reply {
-	w.store, w.files = asked.Store, asked.Files
-	j, dir := asked.Job, w.store.dir(asked.Job.ID)
-	var err error
-	if newJob(j.Label, j.Settings).ID == j.ID {
-		err = w.do(ctx, j, dir)
-	} else {
-		err = fault.Newf("another version of advgap planned this job; run the study again")
-		markFailed(dir, err)
+func (w *worker) serve(ctx context.Context, requests <-chan request, replies *json.Encoder) error {
+	for {
+		var asked request
+		select {
+		case <-ctx.Done():
+			return nil
+		case asked = <-requests:
+		}
+		j := asked.Job
+		if newJob(j.Label, j.Settings).ID != j.ID {
+			return errors.New("another version of advgap planned this job; run the study again")
+		}
+		w.store, w.files = asked.Store, asked.Files
+		err := w.do(ctx, j, w.store.dir(j.ID))
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // ending with no reply is what tells of an interruption
+		}
+		if err != nil && !errors.Is(err, errBusy) {
+			return err
+		}
+		if err := replies.Encode(reply{Busy: err != nil}); err != nil {
+			return err
+		}
 	}
-	if err == nil || errors.Is(err, errBusy) {
-		return reply{Busy: err != nil}
-	}
-	return reply{Failure: err.Error()}
 }

@@ -43,11 +43,12 @@ func taskCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			commands, err := workers(c)
+			program, err := os.Executable()
 			if err != nil {
 				return err
 			}
-			return run.Dispatch(c.Context, commands, c.Args().Get(1))
+			// The worker looks for the device, so that a missing one is the job's recorded failure.
+			return run.Dispatch(c.Context, [][]string{{program, "worker", "--device", c.String("device")}}, c.Args().Get(1))
 		},
 	}
 }

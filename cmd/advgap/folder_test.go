@@ -88,7 +88,7 @@ func (f *folder) jobs(state experiments.State) []experiments.JobStatus {
 
 func (f *folder) await(what string, ready func() bool) {
 	f.Helper()
-	for deadline := time.Now().Add(5 * time.Minute); !ready(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(5 * time.Minute); !ready(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			f.Fatalf("gave up waiting for %s", what)
 		}

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
+	"io/fs"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,33 +27,44 @@ func TestFiftyKillsChangeNoBit(t *testing.T) {
 }
 
 // survivesKills kills the program, alone or with its worker, and begins a new run whenever one has come to its end.
+// Each kill follows a random amount of work and a random delay, so they spread over the run however busy the machine is.
 func survivesKills(t *testing.T, kills int) {
 	t.Helper()
 	runUnbroken(t)
 	random, f := rand.New(rand.NewPCG(1, 2)), newFolder(t)
-	runs, inTraining := 1, 0
-	for killed := 0; killed < kills; {
-		l := f.start()
-		victim := l.Process.Pid * (1 - killed%2*2)
-		timer := time.AfterFunc(time.Duration((0.1+0.6*random.Float64())*float64(unbroken.took)), func() { _ = syscall.Kill(victim, syscall.SIGKILL) })
-		err := l.Wait()
-		timer.Stop()
-		switch {
-		case err == nil:
+	var moments []int
+	for len(moments) < kills {
+		goal := f.progress() + random.IntN(30)
+		l, ended := f.start(), make(chan error, 1)
+		go func() { ended <- l.Wait() }()
+		f.await("progress", func() bool { return len(ended) > 0 || f.progress() >= goal || len(f.jobs(experiments.Done)) == 13 })
+		if time.Sleep(time.Duration(math.Pow(random.Float64(), 4) * float64(unbroken.took) / 2)); len(ended) == 0 {
+			_ = syscall.Kill(l.Process.Pid*(1-len(moments)%2*2), syscall.SIGKILL) // it may have just ended
+		}
+		if err := <-ended; l.ProcessState.Exited() && err != nil {
+			t.Fatalf("%v after kills at %v:\n%s", err, moments, &l.output)
+		} else if err != nil {
+			moments = append(moments, f.progress())
+		}
+		if len(f.jobs(experiments.Done)) == 13 || len(moments) == kills {
+			f.start().ends(0)
 			f.equalsUnbroken()
-			f, runs = newFolder(t), runs+1
-		case l.ProcessState.Exited():
-			t.Fatalf("%v after %d kills:\n%s", err, killed, &l.output)
-		default:
-			killed++
-			if slices.ContainsFunc(f.jobs(experiments.Waiting), func(j experiments.JobStatus) bool { return j.Log != "" }) {
-				inTraining++
-			}
+			f = newFolder(t)
 		}
 	}
-	f.start().ends(0)
-	f.equalsUnbroken()
-	t.Logf("%d kills in %d runs; %d left a job half done", kills, runs, inTraining)
+	t.Logf("killed at %v of 115", moments)
+}
+
+// progress counts one for each epoch that is saved, and four for each job that is done.
+func (f *folder) progress() (count int) {
+	jobs := os.DirFS(filepath.Join(f.dir, "jobs"))
+	results, _ := fs.Glob(jobs, "*/result.json")
+	histories, _ := fs.Glob(jobs, "*/history.json")
+	for _, path := range histories {
+		history, _ := fs.ReadFile(jobs, path)
+		count += bytes.Count(history, []byte(`"loss"`))
+	}
+	return count + 4*len(results)
 }
 
 func TestSignalsStopTheRun(t *testing.T) {
@@ -92,7 +105,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 func TestFailedJobsLeaveTheOthersAlone(t *testing.T) {
 	f := newFolder(t, "--set=beta=inf", "--set=early_stop=false", "--set=training.epochs=2", `--set=substitutes=[
 		{name: wild, arch: mlp, hidden: 8, training: {optimizer: sgd, lr: 1e30}},
-		{name: huge, arch: alexnet, channels: [100000, 1], training: {batch_size: 48}},
+		{name: huge, arch: alexnet, channels: [100000, 1], lrn: false, training: {batch_size: 48}},
 		{name: sound, arch: mlp, hidden: 8}]`)
 	f.limit = "ulimit -v 12000000" // 12 GB, and one batch of the huge network takes 15
 	for attempt := 1; attempt <= 2; attempt++ {
@@ -156,6 +169,19 @@ func TestWorkersAndProcessesShareAFolder(t *testing.T) {
 		if starts := moved.starts(job); len(starts) != 1 {
 			t.Errorf("%s was done by processes %v", job.Label, starts)
 		}
+	}
+}
+
+func TestATaskWithoutItsDeviceFailsWithTheCause(t *testing.T) {
+	f := newFolder(t)
+	study, err := experiments.LoadStudy(f.flags[0])
+	testkit.OK(t, err)
+	run, err := experiments.NewRun(study, f.dir, "")
+	testkit.OK(t, err)
+	testkit.OK(t, run.Prepare(t.Context()))
+	err = exec.Command("advgap", "task", "--device=cuda:99", f.dir, run.Status()[0].ID).Run()
+	if lost := f.jobs(experiments.Failed); err == nil || len(lost) != 1 || !strings.Contains(lost[0].Cause, "device cuda:99") {
+		t.Fatalf("got %v, and failed jobs %v", err, lost)
 	}
 }
 
