@@ -83,25 +83,27 @@ func (m *Model) With(changed Weights) *Model {
 // Forward returns the logits of x, computed in the given precision and returned
 // in x's. It is differentiable by whichever weights are variables.
 func (m *Model) Forward(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
-	return x.Session().Compute(func() *torch.Tensor { return m.cast(precision).run(x, mode, precision) })
+	return x.Session().Compute(func() *torch.Tensor { return m.ready(x.Session(), precision).run(x, mode, precision) })
 }
 
 // Freeze returns the model as a function in evaluation mode, made ready once for
 // many calls: batch norms folded, weights cast, and no gradient but the input's.
 // It lasts until the current scope ends.
 func (m *Model) Freeze(precision torch.DType) func(x *torch.Tensor) *torch.Tensor {
+	var s *torch.Session
 	detached := Weights{}
 	for key, w := range m.Weights {
-		detached[key] = w.Detach()
+		s, detached[key] = w.Session(), w.Detach()
 	}
-	frozen := m.With(detached).Folded().cast(precision)
+	frozen := m.With(detached).Folded().ready(s, precision)
 	return func(x *torch.Tensor) *torch.Tensor {
 		return x.Session().Compute(func() *torch.Tensor { return frozen.run(x, Evaluation, precision) })
 	}
 }
 
-// cast readies the conv and linear layers. Batch norms stay in fp32 under bf16.
-func (m *Model) cast(precision torch.DType) *Model {
+// ready casts the conv and linear layers, and fuses what can be fused. Batch
+// norms stay in fp32 under bf16.
+func (m *Model) ready(s *torch.Session, precision torch.DType) *Model {
 	changed := Weights{}
 	for _, p := range m.Architecture.Params() {
 		switch w := m.Weights[p.Key]; {
@@ -111,7 +113,9 @@ func (m *Model) cast(precision torch.DType) *Model {
 			changed[p.Key] = w.To(precision)
 		}
 	}
-	return m.With(changed)
+	ready := m.With(changed)
+	ready.Architecture.Layers = m.Architecture.Layers.fused(s)
+	return ready
 }
 
 func (m *Model) run(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {

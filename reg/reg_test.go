@@ -1,9 +1,7 @@
 package reg_test
 
 import (
-	"flag"
 	"math"
-	"os"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -14,11 +12,6 @@ import (
 	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 )
-
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // the flag exists, and the command line still overrides it
-	os.Exit(m.Run())
-}
 
 // drawConv draws a convolution and its weight.
 func drawConv(t *rapid.T, s *torch.Session) (models.Operator, *torch.Tensor) {

@@ -6,6 +6,7 @@ import "C"
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -42,6 +43,9 @@ func (s *Session) Call(name string, args ...any) []*Tensor {
 		words = s.encode(words, name, arg)
 	}
 	s.words = words
+	if slices.Contains(waitingOperators, name) {
+		s.waits++
+	}
 	var out struct {
 		handles [C.ADVGAP_MAX_RESULTS]C.advgap_handle
 		count   C.int64_t

@@ -15,8 +15,32 @@ import (
 
 // A Device is the processor or one GPU. The zero value is the processor.
 type Device struct {
-	cuda bool
-	gpu  int
+	cuda    bool
+	gpu     int
+	options Options
+}
+
+// Options say how a GPU is used.
+type Options struct {
+	// Deterministic makes cuDNN use repeatable kernels, not the fastest that it
+	// can time. It holds for the whole process, as the last [Run] set it.
+	Deterministic bool
+
+	// Graphs lets [Repeat] use CUDA graphs.
+	Graphs bool
+}
+
+// With returns d with the given options. The processor is always deterministic, and has no graphs.
+func (d Device) With(options Options) (Device, error) {
+	switch {
+	case options.Graphs && !d.cuda:
+		return d, fault.Newf("CUDA graphs need a GPU, and the device is the processor")
+	case options.Graphs && !Library().Graphs:
+		return d, fault.Newf("CUDA graphs need CUDA's headers when advgap is built; set CUDA_HOME and build again")
+	case d.cuda:
+		d.options = options
+	}
+	return d, nil
 }
 
 // CPU is the processor.
@@ -71,7 +95,8 @@ func (d Device) index() int64 {
 // Info describes the libtorch in use.
 type Info struct {
 	Version string `json:"version"`
-	CUDA    bool   `json:"cuda"` // whether it was built with CUDA
+	CUDA    bool   `json:"cuda"`        // whether it was built with CUDA
+	Graphs  bool   `json:"cuda_graphs"` // whether advgap was built with them
 	GPUs    int    `json:"gpus"`
 	Threads int    `json:"threads"` // set by OMP_NUM_THREADS
 }
@@ -81,6 +106,7 @@ func Library() Info {
 	return Info{
 		Version: C.GoString(C.advgap_version()),
 		CUDA:    C.advgap_cuda_built() != 0,
+		Graphs:  C.advgap_has_graphs() != 0,
 		GPUs:    int(C.advgap_cuda_devices()),
 		Threads: int(C.advgap_threads()),
 	}

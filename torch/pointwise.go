@@ -4,7 +4,16 @@ package torch
 type Operand = any
 
 // Where returns a where condition holds, and b elsewhere.
-func Where(condition *Tensor, a, b Operand) *Tensor { return condition.op("where.self", a, b) }
+func Where(condition *Tensor, a, b Operand) *Tensor {
+	// Given as a tensor, a number would be copied to the device.
+	_, first := a.(*Tensor)
+	_, second := b.(*Tensor)
+	return condition.op(whereOverloads[[2]bool{first, second}], a, b)
+}
+
+var whereOverloads = map[[2]bool]string{
+	{true, true}: "where.self", {true, false}: "where.ScalarOther", {false, true}: "where.ScalarSelf", {false, false}: "where.Scalar",
+}
 
 // Add returns t + u.
 func (t *Tensor) Add(u Operand) *Tensor { return t.op("add.Tensor", u) }

@@ -37,6 +37,7 @@ func (m *Script) Forward(x *Tensor) *Tensor {
 	if m.handle == 0 {
 		fail("TorchScript", "a module was used after its scope ended")
 	}
+	m.session.waits++ // as far as anyone can tell
 	var handle C.advgap_handle
 	check("TorchScript", C.advgap_script_forward(m.handle, x.live("TorchScript"), &handle))
 	return m.session.adopt(handle)

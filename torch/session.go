@@ -19,10 +19,7 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
-	"sync"
 	"unsafe"
-
-	_ "github.com/advgap/advgap/torch/internal/native" // the C++ side
 )
 
 // Error is the failure of an operator, or a misuse of a tensor.
@@ -53,11 +50,10 @@ type Session struct {
 	generator C.advgap_handle
 	owned     []resource // oldest first; a scope owns those added since it began
 	words     []int64    // reused for every call's arguments
+	waits     int
 }
 
 type resource interface{ free() }
-
-var configure sync.Once
 
 // Run calls f with a new session on device, seeded with 0, and frees its
 // tensors afterwards.
@@ -70,7 +66,7 @@ func Run(device Device, f func(*Session) error) error {
 		s.thread = 0
 	}()
 	return s.Scope(func() error {
-		configure.Do(func() { check("configure", C.advgap_configure()) })
+		check("configure", C.advgap_configure(C.int(boolWord(device.options.Deterministic))))
 		var generator C.advgap_handle
 		check("open "+device.String(), C.advgap_generator(C.int64_t(device.index()), &generator))
 		s.generator = generator

@@ -112,6 +112,7 @@ func (s *Session) FromBytes(bytes []byte, dtype DType, shape ...int) *Tensor {
 	for i, length := range shape {
 		layout.shape[i] = C.int64_t(length)
 	}
+	s.waits++
 	return s.Compute(func() *Tensor {
 		var handle C.advgap_handle
 		check("new", C.advgap_from_bytes(unsafe.Pointer(unsafe.SliceData(bytes)), &layout, &handle))
@@ -132,6 +133,7 @@ func New[T Element](s *Session, values []T, shape ...int) *Tensor {
 // Bytes copies t's elements from the device, as [Session.FromBytes] takes them.
 func (t *Tensor) Bytes() []byte {
 	bytes := make([]byte, t.Numel()*t.DType().Size())
+	t.session.waits++
 	check("read", C.advgap_to_bytes(t.live("read"), unsafe.Pointer(unsafe.SliceData(bytes))))
 	return bytes
 }
@@ -139,6 +141,7 @@ func (t *Tensor) Bytes() []byte {
 // Values copies t's elements from the device in row-major order, converted to T.
 func Values[T Element](t *Tensor) []T {
 	values := make([]T, t.Numel())
+	t.session.waits++
 	t.session.Do(func() {
 		check("read", C.advgap_to_bytes(t.To(dtypeOf[T]()).handle, unsafe.Pointer(unsafe.SliceData(values))))
 	})

@@ -187,16 +187,22 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 	s.Seed(t.Seed, e.Epoch)
 	order := s.RandPerm(n)
 	loss, predicted := s.Full(torch.Float64, 0), s.Full(torch.Int64, 0, n)
+	var attack attacks.Attack
+	step := func(batch ...*torch.Tensor) stepped { return t.step(attack, batch[0], batch[1], e.LR) }
+	if e.Epoch > t.EpsWarmup { // or else each step has its own ε
+		step = torch.Repeat(s, step)
+	}
 	for start := 0; start < n; start += t.BatchSize {
-		attack, err := t.attackAt(float64(len(t.History)) + float64(min(start+t.BatchSize, n))/float64(n))
+		var err error
+		attack, err = t.attackAt(float64(len(t.History)) + float64(min(start+t.BatchSize, n))/float64(n))
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
 		s.Do(func() {
 			x, y := images.Batch(order.Slice(0, start, start+t.BatchSize))
-			losses, logits := t.step(attack, x, y, e.LR)
-			loss.Set(loss.Add(losses.Sum()))
-			predicted.Slice(0, start, start+t.BatchSize).CopyFrom(logits.ArgMax(1))
+			done := step(x, y)
+			loss.Set(loss.Add(done.loss))
+			predicted.Slice(0, start, start+t.BatchSize).CopyFrom(done.predicted)
 			bar.Add(int64(y.Len()))
 		})
 	}
@@ -223,8 +229,11 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 	return nil
 }
 
+// stepped is a batch's summed loss and its predictions.
+type stepped struct{ loss, predicted *torch.Tensor }
+
 // step makes one update, and reads nothing back from the device.
-func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) (losses, logits *torch.Tensor) {
+func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) stepped {
 	if t.Augment {
 		x = data.Augment(x)
 	}
@@ -240,7 +249,7 @@ func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) 
 		attacked = t.session.Compute(func() *torch.Tensor { return t.perturb(attack, model.Freeze(t.precision), x, y) })
 	}
 	forward := func(x *torch.Tensor) *torch.Tensor { return model.Forward(x, models.Training, t.precision) }
-	losses, logits = t.losses(forward, x, attacked, y)
+	losses, logits := t.losses(forward, x, attacked, y)
 	t.optimizer.step(torch.Grad(losses.Mean(), variables...), rate)
-	return losses.Detach(), logits.Detach()
+	return stepped{losses.Detach().Sum(), logits.ArgMax(1)}
 }

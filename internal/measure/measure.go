@@ -70,20 +70,31 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 		return p.Model(x)
 	}
 	err := s.Scope(func() error {
+		attack := torch.Repeat(s, func(batch ...*torch.Tensor) attacked { return p.attack(model, batch[0], batch[1]) })
 		return images.Upload(s).Each(cmp.Or(p.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
 			defer bar.Add(int64(y.Len()))
-			return out.add(model, p.Attack, x, y)
+			return out.add(p.Attack, attack(x, y), x, y)
 		})
 	})
 	return out, cmp.Or(ctx.Err(), err)
 }
 
-func (out *Outcome) add(f attacks.Classifier, attack attacks.Attack, x, y *torch.Tensor) error {
+// attacked is a batch after the attack, and its logits.
+type attacked struct {
+	attacks.Result
+	logits *torch.Tensor
+}
+
+func (p Pass) attack(f attacks.Classifier, x, y *torch.Tensor) attacked {
 	result := attacks.Result{Images: x}
-	if attack != nil {
-		result = attack.Perturb(f, x, y)
+	if p.Attack != nil {
+		result = p.Attack.Perturb(f, x, y)
 	}
-	logits := f(result.Images)
+	return attacked{result, f(result.Images)}
+}
+
+func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tensor) error {
+	result, logits := batch.Result, batch.logits
 	if count(logits.IsFinite().Not()) > 0 {
 		return fault.Newf("the model gives logits that are not finite; its weights or its gradients hold NaN or overflow")
 	}

@@ -2,15 +2,24 @@
 package testkit
 
 import (
+	"flag"
 	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	_ "pgregory.net/rapid" // for its flags
+
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
 )
+
+// Property tests are seeded, unless the command line says otherwise.
+func init() {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.nofailfile", "true")
+}
 
 // T is what the assertions need of a *testing.T or a *rapid.T.
 type T interface {

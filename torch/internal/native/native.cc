@@ -16,14 +16,11 @@
 #include <cstring>
 #include <span>
 
+#include "handles.h"
+
 static_assert(TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 210, "advgap needs libtorch 2.10 or later");
 
 namespace {
-
-template <class T>
-T& object(advgap_handle handle) {
-  return *reinterpret_cast<T*>(handle);
-}
 
 template <class T>
 advgap_handle own(T value) {
@@ -34,18 +31,6 @@ at::Tensor& tensor(advgap_handle handle) { return object<at::Tensor>(handle); }
 
 at::Device device(int64_t index) {
   return index < 0 ? at::Device(at::kCPU) : at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index));
-}
-
-template <class F>
-char* guarded(F&& body) {
-  try {
-    body();
-    return nullptr;
-  } catch (const c10::Error& e) {
-    return strdup(e.what_without_backtrace());
-  } catch (const std::exception& e) {
-    return strdup(e.what());
-  }
 }
 
 std::span<const int64_t> take_list(const int64_t*& word) {
@@ -116,11 +101,12 @@ advgap_handle advgap_thread(void) { return (advgap_handle)pthread_self(); }
 // The hook tests for compute capability 8, and needs no CUDA header.
 int advgap_cuda_has_bf16(void) { return at::detail::getCUDAHooks().supportsBFloat16RNNWithCuDNN(); }
 
-char* advgap_configure(void) {
-  return guarded([] {
+char* advgap_configure(int deterministic) {
+  return guarded([&] {
     // cuDNN would otherwise round fp32 convolutions to ten bits.
     at::globalContext().setAllowTF32CuDNN(false);
-    at::globalContext().setBenchmarkCuDNN(true);
+    at::globalContext().setBenchmarkCuDNN(!deterministic);
+    at::globalContext().setDeterministicCuDNN(deterministic);
   });
 }
 

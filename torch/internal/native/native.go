@@ -5,6 +5,6 @@ package native
 // libtorch is what loads the CUDA backend, and no symbol of it is used, so the
 // linker must be told to keep it.
 
-// #cgo CXXFLAGS: -std=c++20
+// #cgo CXXFLAGS: -std=c++20 -g0
 // #cgo LDFLAGS: -Wl,--no-as-needed -ltorch -ltorch_cpu -lc10
 import "C"

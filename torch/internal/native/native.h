@@ -41,7 +41,7 @@ int advgap_cuda_devices(void);
 int advgap_cuda_has_bf16(void);
 int advgap_threads(void);
 advgap_handle advgap_thread(void);
-char* advgap_configure(void);
+char* advgap_configure(int deterministic);
 
 // The dispatcher.
 char* advgap_find(const char* name, const char* overload, advgap_handle* op);
@@ -62,6 +62,13 @@ char* advgap_grad(advgap_handle output, const advgap_handle* inputs, int64_t cou
 char* advgap_generator(int64_t device, advgap_handle* generator);
 char* advgap_seed(advgap_handle generator, uint64_t seed);
 void advgap_generator_free(advgap_handle generator);
+
+// CUDA graphs, on the generator's device. Kernels launched between begin and end are recorded, not run.
+int advgap_has_graphs(void);
+char* advgap_graph_begin(advgap_handle generator, advgap_handle* graph);
+char* advgap_graph_end(advgap_handle graph);
+char* advgap_graph_replay(advgap_handle graph);
+void advgap_graph_free(advgap_handle graph);
 
 // TorchScript.
 char* advgap_script_load(const char* path, int64_t device, advgap_handle* module);

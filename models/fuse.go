@@ -1,0 +1,105 @@
+package models
+
+import (
+	"golang.org/x/sys/cpu"
+
+	"github.com/advgap/advgap/torch"
+)
+
+// fused returns the same function with fewer passes over memory, for as long as
+// the current scope lasts and the weights stay as they are.
+func (seq Sequence) fused(s *torch.Session) Sequence {
+	return seq.rewrite(func(seq Sequence) (out Sequence) {
+		for i := 0; i < len(seq); i++ {
+			relu := i+1 < len(seq) && seq[i+1] == Layer(ReLU)
+			switch layer := seq[i].(type) {
+			case Conv:
+				out = append(out, fusedConv{layer, relu, s.Full(torch.Float32, 0, 0), s.Full(torch.Float32, 0, 0)})
+			case Sum:
+				out = append(out, fuseSum(layer, relu))
+			case Linear, BatchNorm, Concat:
+				out = append(out, rectified{layer, relu})
+			default:
+				out, relu = append(out, layer), false
+			}
+			if relu {
+				i++
+			}
+		}
+		return out
+	})
+}
+
+// rectified is a layer whose output no gradient needs, so that a ReLU may overwrite it.
+type rectified struct {
+	Layer
+	relu bool
+}
+
+func (r rectified) forward(p pass, x *torch.Tensor) *torch.Tensor {
+	return rectify(r.Layer.forward(p, x), r.relu)
+}
+
+func rectify(y *torch.Tensor, relu bool) *torch.Tensor {
+	if relu {
+		y.Session().Call("relu_", y)
+	}
+	return y
+}
+
+// A fusedConv is a conv, the sum that it may end, and the ReLU that may follow.
+type fusedConv struct {
+	Conv
+	relu                    bool
+	filters, adjointFilters *torch.Tensor // the weight in Winograd's form, made when first needed
+}
+
+func (c fusedConv) forward(p pass, x *torch.Tensor) *torch.Tensor { return c.adding(p, x, nil) }
+
+func (c fusedConv) adding(p pass, x, addend *torch.Tensor) *torch.Tensor {
+	s := x.Session()
+	if c.suitsWinograd(x) {
+		weight, bias := p.weights[c.Name+".weight"], p.weights[c.Name+".bias"]
+		return s.Call("advgap::winograd_conv", x, weight, bias, addend, c.relu, c.filters, c.adjointFilters)[0]
+	}
+	y := c.Conv.forward(p, x)
+	if addend != nil {
+		s.Call("add_.Tensor", y, addend)
+	}
+	return rectify(y, c.relu)
+}
+
+// suitsWinograd reports whether our own kernel can take the conv, and saves a
+// third of its multiplications or more.
+func (c Conv) suitsWinograd(x *torch.Tensor) bool {
+	if x.Session().Device() != torch.CPU || x.DType() != torch.Float32 || !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
+		return false
+	}
+	shape, step := x.Shape(), 7-c.Kernel
+	if c.Kernel != 3 && c.Kernel != 5 || c.Stride != 1 || c.Padding != c.Kernel/2 || shape[1]%8 != 0 || c.Out%8 != 0 {
+		return false
+	}
+	tiles := ((shape[2] + step - 1) / step) * ((shape[3] + step - 1) / step)
+	return 3*36*tiles <= 2*shape[2]*shape[3]*c.Kernel*c.Kernel
+}
+
+// A residual is a sum of two branches, the first of which ends in a conv.
+type residual struct {
+	Sum            // for its shape
+	body, shortcut Sequence
+	last           fusedConv
+}
+
+func fuseSum(sum Sum, relu bool) Layer {
+	if body := sum[0]; len(sum) == 2 && len(body) > 0 {
+		if last, ok := body[len(body)-1].(fusedConv); ok && !last.relu {
+			last.relu = relu
+			return residual{sum, body[:len(body)-1], sum[1], last}
+		}
+	}
+	return rectified{sum, relu}
+}
+
+func (r residual) forward(p pass, x *torch.Tensor) *torch.Tensor {
+	return r.last.adding(p, r.body.forward(p, x), r.shortcut.forward(p, x))
+}

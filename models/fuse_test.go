@@ -1,0 +1,126 @@
+package models
+
+import (
+	"math"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/torch"
+)
+
+// apart is the distance between two tensors, as a share of the second's length.
+func apart(got, want *torch.Tensor) float64 {
+	return got.To(torch.Float64).Sub(want).Norm(2).Item() / max(want.Norm(2).Item(), 1e-30)
+}
+
+// differentiate returns a forward pass's output, and the gradients of a fixed
+// projection of it by the images and by each trained weight.
+func differentiate(m *Model, x *torch.Tensor, dtype torch.DType, forward func(*Model, *torch.Tensor) *torch.Tensor) []*torch.Tensor {
+	variables, weights := []*torch.Tensor{x.To(dtype).Variable()}, Weights{}
+	for _, p := range m.Architecture.Params() {
+		if weights[p.Key] = m.Weights[p.Key].To(dtype).Clone(); p.Trained {
+			weights[p.Key] = weights[p.Key].Variable()
+			variables = append(variables, weights[p.Key])
+		}
+	}
+	y := forward(m.With(weights), variables[0])
+	x.Session().Seed(1)
+	return append(torch.Grad(y.Mul(x.Session().Randn(y.Shape()...)).Sum(), variables...), y.Detach())
+}
+
+func plain(mode Mode) func(*Model, *torch.Tensor) *torch.Tensor {
+	return func(m *Model, x *torch.Tensor) *torch.Tensor { return m.run(x, mode, torch.Float64) }
+}
+
+// watched is a ReLU that notes how near its inputs come to the kink.
+type watched struct {
+	Activation
+	nearest *float64
+}
+
+func (w watched) forward(_ pass, x *torch.Tensor) *torch.Tensor {
+	*w.nearest = min(*w.nearest, torch.Where(x.Eq(0), 1, x.Abs()).Min().Item())
+	return x.ReLU()
+}
+
+// nearKink reports whether rounding could turn one of m's ReLUs on or off, which changes its gradients.
+func nearKink(m *Model, x *torch.Tensor) bool {
+	nearest, spied := 1.0, m.With(nil)
+	spied.Architecture.Layers = m.Architecture.Layers.rewrite(func(seq Sequence) Sequence {
+		for i, layer := range seq {
+			if layer == Layer(ReLU) {
+				seq[i] = watched{ReLU, &nearest}
+			}
+		}
+		return seq
+	})
+	spied.run(x, Evaluation, torch.Float32)
+	return nearest < 3e-6
+}
+
+func TestFusedLayersMatchPlainOnes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
+		in := []int{8 * draw("in", 1, 3), draw("height", 3, 13), draw("width", 3, 13)}
+		conv := func(name string, out int) Conv {
+			kernel := 2*draw(name+" kernel", 0, 2) + 1
+			return Conv{Name: name, Out: out, Kernel: kernel, Stride: 1, Padding: kernel / 2, Bias: draw(name+" bias", 0, 1) == 1}
+		}
+		maybe := func(name string, layer Layer) Sequence { return Sequence{layer}[:draw(name, 0, 1)] }
+		body := Sequence{conv("a", 4*draw("hidden", 1, 10)), maybe("first", ReLU), conv("b", in[0]), maybe("last", ReLU)}
+		a := Architecture{Input: in, Layers: Sequence{
+			Sum{body, maybe("shortcut", conv("c", in[0]))}, maybe("after", ReLU), maybe("again", ReLU),
+			Concat{{conv("d", 8)}, {}}, maybe("joined", ReLU), Flatten{}, Linear{Name: "e", Out: 5}, maybe("output", ReLU),
+		}.rewrite(func(seq Sequence) Sequence { return seq })}
+		testkit.Run(t, func(s *torch.Session) {
+			s.Seed(draw("seed", 0, 1000))
+			m, x := New(s, a, Normalization{}), s.Randn(append([]int{draw("batch", 1, 5)}, in...)...)
+			if nearKink(m, x) {
+				t.Skip("a ReLU's input is within rounding of zero")
+			}
+			want := differentiate(m, x, torch.Float64, plain(Training))
+			got := differentiate(m, x, torch.Float32, func(m *Model, x *torch.Tensor) *torch.Tensor { return m.Forward(x, Training, torch.Float32) })
+			worst := 0.0
+			for i := range want {
+				worst = max(worst, apart(got[i], want[i]))
+			}
+			testkit.Near(t, "the output's error", apart(got[len(got)-1], want[len(want)-1]), 0, 1e-5)
+			testkit.Near(t, "the worst gradient's error", worst, 0, 1e-4)
+		})
+	})
+}
+
+// The frozen form is called twice, since the second call uses what the first one kept.
+func TestFrozenNetworksMatchPlainOnes(t *testing.T) {
+	for _, arch := range []string{"alexnet", "inception", "vgg16", "resnet18", "resnet20", "preactresnet18"} {
+		testkit.Run(t, func(s *torch.Session) {
+			a, err := Spec{Arch: arch, Width: 0.5}.Build(data.Shape{Channels: 3, Height: 32, Width: 32}, 10)
+			testkit.OK(t, err)
+			m := New(s, a, Normalization{})
+			frozen := m.Freeze(torch.Float32)
+			for _, batch := range []int{1, 2} {
+				x := s.Rand(batch, 3, 32, 32)
+				want := differentiate(m, x, torch.Float64, plain(Evaluation))
+				got := differentiate(m, x, torch.Float32, func(_ *Model, x *torch.Tensor) *torch.Tensor { return frozen(x) })
+				testkit.Near(t, arch+": the logits' error", apart(got[len(got)-1], want[len(want)-1]), 0, 1e-5)
+				// One ReLU that rounding turns off moves the gradient by a part in a thousand.
+				testkit.Near(t, arch+": the gradient's error", apart(got[0], want[0]), 0, 1e-2)
+			}
+		})
+	}
+}
+
+func TestFusedConvKeepsImagesApartAndNaNVisible(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		conv := Conv{Name: "a", Out: 24, Kernel: 3, Stride: 1, Padding: 1}
+		f := New(s, Architecture{Input: []int{16, 7, 7}, Layers: Sequence{conv, ReLU}}, Normalization{}).Freeze(torch.Float32)
+		x := s.Randn(5, 16, 7, 7)
+		x.Slice(0, 1, 2).CopyFrom(s.Full(torch.Float32, math.NaN(), 1))
+		y := f(x)
+		testkit.Near(t, "finite outputs of a NaN image", y.Slice(0, 1, 2).IsFinite().Sum().Item(), 0, 0)
+		testkit.AllNear(t, "an image in a batch and alone", y.Slice(0, 2, 3), torch.Values[float64](f(x.Slice(0, 2, 3))), 1e-6)
+	})
+}

@@ -1,0 +1,7 @@
+// Package winograd registers the operator advgap::winograd_conv, a convolution
+// for processors with AVX2 that takes up to four times fewer multiplications.
+package winograd
+
+// #cgo CXXFLAGS: -std=c++20 -g0
+// #cgo LDFLAGS: -ltorch_cpu -lc10
+import "C"

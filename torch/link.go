@@ -1,0 +1,8 @@
+//go:build !sharednative
+
+package torch
+
+import (
+	_ "github.com/advgap/advgap/torch/internal/native"   // the C++ side
+	_ "github.com/advgap/advgap/torch/internal/winograd" // our own operator
+)
