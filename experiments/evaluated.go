@@ -60,6 +60,7 @@ type TargetScore struct {
 	Rate     *float64    `json:"rate"`
 	RateCI95 *[2]float64 `json:"rate_ci95"`
 	ErrorAll *float64    `json:"error_all"`
+	Hits     *Rate       `json:"hits,omitempty"` // as in [Evaluated]
 }
 
 // shown is what one model made of the clean images and of the examples.
@@ -75,10 +76,7 @@ func (out *Evaluated) fill(classes []string, own shown) {
 	for _, stage := range last.Stages {
 		out.Stages = append(out.Stages, StageScore(stage))
 	}
-	if last.Targets != nil {
-		hits, of := last.Hits()
-		out.Hits = &Rate{hits, of}
-	}
+	out.Hits = hits(last, last.Targets)
 	if last.Residuals != nil {
 		out.Residual = new(slices.Max(last.Residuals))
 	}
@@ -88,10 +86,19 @@ func (out *Evaluated) fill(classes []string, own shown) {
 	out.Warnings = append(out.Warnings, last.Warnings()...)
 }
 
-func scoreTargets(paths []string, targets []shown) (scores []TargetScore) {
+// hits is how often out's predictions are the classes that an attack aimed at, or nil if it aimed at none.
+func hits(out *measure.Outcome, aims []int) *Rate {
+	if aims == nil {
+		return nil
+	}
+	count, of := out.Hits(aims)
+	return &Rate{count, of}
+}
+
+func scoreTargets(paths []string, targets []shown, aims []int) (scores []TargetScore) {
 	for i, t := range targets {
 		rate := errorRate(t.attacked, t.clean)
-		scores = append(scores, TargetScore{paths[i], rate.Of, rate.Count, rate.Value(), rate.Interval(), errorRate(t.attacked).Value()})
+		scores = append(scores, TargetScore{paths[i], rate.Of, rate.Count, rate.Value(), rate.Interval(), errorRate(t.attacked).Value(), hits(t.attacked, aims)})
 	}
 	return scores
 }

@@ -81,6 +81,9 @@ func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) 
 	var paths []string
 	for i := range all {
 		e := &all[i]
+		if e.Attack.Exhaustive && e.Attack.IsNone() {
+			return nil, fault.Newf("exhaustive is set, but no attack is named")
+		}
 		if e.Attack, err = e.Attack.Resolve(); err != nil {
 			return nil, err
 		}
@@ -137,24 +140,30 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 		return nil, err
 	}
 	out, examples := &Evaluated{N: v.images.Len(), Attack: v.Attack}, v.images
+	var aims []int
 	if !v.Attack.IsNone() {
 		attacked, err := v.measure(ctx, v.sources(), v.images, v.Attack, v.Attack.String())
 		if err != nil {
 			return nil, err
 		}
 		out.Eps, own.attacked, examples = attacked.Eps, attacked.Outcome, attacked.Outcome.Examples
+		aims = attacked.Outcome.Targets
 	}
 	targets, err := v.showTargets(ctx, examples)
 	if err != nil {
 		return nil, err
 	}
 	out.fill(v.data.Classes, own)
-	out.Targets = scoreTargets(v.Targets, targets)
+	out.Targets = scoreTargets(v.Targets, targets, aims)
+	if len(targets) > 0 && v.Attack.Takes("exhaustive") && !v.Attack.Takes("step_size") && !v.Attack.Exhaustive {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("%s leaves each image at the first point that fools the substitute, "+
+			"and such examples transfer poorly; set exhaustive to carry on", v.Attack.Name))
+	}
 	switch {
 	case isArchive(v.Save):
 		err = v.saveArrays(examples, own, targets)
 	case v.Save != "":
-		out.Rounded, err = v.savePNGs(ctx, examples, out.Eps)
+		out.Rounded, err = v.savePNGs(ctx, examples, out.Eps, aims)
 	}
 	return out, err
 }

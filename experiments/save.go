@@ -59,7 +59,7 @@ func (s shown) arrays(prefix string) (arrays []npz.Array) {
 }
 
 // savePNGs rounds the examples within their budget, if they have one, measures them again, and writes them.
-func (v *evaluator) savePNGs(ctx context.Context, examples *data.Images, eps *float64) (*Rounded, error) {
+func (v *evaluator) savePNGs(ctx context.Context, examples *data.Images, eps *float64, aims []int) (*Rounded, error) {
 	var ball *attacks.Ball
 	if eps != nil {
 		ball = &attacks.Ball{Norm: v.Attack.Norm, Eps: *eps}
@@ -76,6 +76,6 @@ func (v *evaluator) savePNGs(ctx context.Context, examples *data.Images, eps *fl
 	if err != nil {
 		return nil, err
 	}
-	out := &Rounded{own.attacked.Correct(), own.attacked.Accuracy(), scoreTargets(v.Targets, targets)}
+	out := &Rounded{own.attacked.Correct(), own.attacked.Accuracy(), scoreTargets(v.Targets, targets, aims)}
 	return out, pngdir.Write(ctx, v.Save, rounded, v.data.Classes)
 }

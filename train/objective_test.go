@@ -40,6 +40,11 @@ func TestObjectivesMatchTheirClosedForms(t *testing.T) {
 		"mixture":          {0.7, func(t *Task) { t.Objective = "mixture" }, (lossAt(2) + lossAt(1)) / 2},
 		"true labels":      {0.3, func(*Task) {}, lossAt(-3)},
 		"predicted labels": {0.3, func(t *Task) { t.PredictedLabels = true }, lossAt(-1)},
+		// ε is in pixel units, so the margin 10((x − 0.5)/0.25 − 0.5) falls from 3 to −1.
+		"normalised": {0.7, func(t *Task) {
+			t.Model = models.Assemble(t.Model.Weights["out.bias"].Session(), t.Model.Architecture,
+				models.Normalization{Mean: []float64{0.5}, Std: []float64{0.25}}, t.Model.Weights)
+		}, lossAt(-1)},
 		// From even odds, a step either way gives a KL of ln cosh(1/2).
 		"trades": {0.5, func(t *Task) {
 			t.Objective, t.Attack.Name = "trades", "pgd"

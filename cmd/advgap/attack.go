@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -45,10 +46,24 @@ var decimalComma = regexp.MustCompile(`^\s*0,\d+%?\s*$|(^|[,\s])0\d`)
 
 // budgetsFlag is --eps where it may be a list.
 func budgetsFlag(budgets *[]attacks.Size) cli.Flag {
-	return &cli.StringFlag{Name: "eps", Usage: epsUsage + "; a list such as 0,2/255,4/255 gives a curve", Action: func(_ *cli.Context, text string) error {
-		if strings.Contains(text, ",") && decimalComma.MatchString(text) {
-			return fault.Newf("--eps: %q could be one number or a list; write decimals with a point, as in 0.5 or 0,5.0", text)
+	return &cli.StringSliceFlag{Name: "eps", Usage: epsUsage + "; a list such as 0,2/255,4/255 gives a curve", Action: func(_ *cli.Context, texts []string) error {
+		for _, text := range texts {
+			if strings.Contains(text, ",") && decimalComma.MatchString(text) {
+				return fault.Newf("--eps: %q could be one number or a list; write 0.5 for a half, and 0.0,5 for a list", text)
+			}
+			var more []attacks.Size
+			if err := yamlx.DecodeText(text, &more, ""); err != nil {
+				return fault.In("--eps", err)
+			}
+			*budgets = append(*budgets, more...)
 		}
-		return fault.In("--eps", yamlx.DecodeText(text, budgets, ""))
+		return nil
 	}}
+}
+
+// doubtNorm warns of a budget in 255ths, as L∞ budgets are written, that falls to the default norm.
+func doubtNorm(c *cli.Context) {
+	if !c.IsSet("norm") && strings.Contains(fmt.Sprint(c.Value("eps")), "/255") {
+		warn(c, []string{"eps is taken in the default norm, l2; budgets such as 8/255 usually go with --norm linf"})
+	}
 }

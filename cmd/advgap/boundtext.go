@@ -34,7 +34,7 @@ func power(log10 *float64) string {
 	return fmt.Sprintf("%.3g", math.Pow(10, *log10))
 }
 
-func figure(v *float64) string {
+func digits(v *float64) string {
 	if v == nil {
 		return absent
 	}
@@ -71,7 +71,7 @@ func printPhi(w io.Writer, r *bounds.Report) {
 	}
 	fmt.Fprintln(w, "\n  largest factors\tspectral²\tstable rank\tshare of the ranks")
 	for _, c := range r.Contributions[:min(most, len(r.Contributions))] {
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", c.Name, power(c.Log10Factor), figure(c.StableRank), share(c.Share))
+		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", c.Name, power(c.Log10Factor), digits(c.StableRank), share(c.Share))
 	}
 }
 
@@ -130,7 +130,7 @@ func printTheorems(w io.Writer, r *bounds.Report) {
 		if b != nil {
 			theorem := fmt.Sprint(b.Theorem, map[bool]string{true: " and 9"}[b.Residual])
 			fmt.Fprintf(w, "  %s\t%s\t%s\t%.4g\t%.4g\t%s\t%s\t%s\t%s\t%s\t%s\n", []string{"standard", "robust", "FGM"}[i], theorem, b.Norm, b.B, b.Eps,
-				figure(b.Gamma), share(b.MarginLoss), power(b.Log10PhiByGamma2), power(b.Log10Order), power(b.Log10Explicit), verdict(b.Vacuous))
+				digits(b.Gamma), share(b.MarginLoss), power(b.Log10PhiByGamma2), power(b.Log10Order), power(b.Log10Explicit), verdict(b.Vacuous))
 		}
 	}
 	fmt.Fprintln(w, "  B and eps are in the units of normalised images.")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
@@ -15,12 +16,13 @@ func evaluateCurve(c *cli.Context, e experiments.Evaluation, budgets []attacks.S
 	if err != nil {
 		return err
 	}
+	doubtNorm(c)
 	curve, err := e.Curve(c.Context, on, budgets)
 	if err != nil {
 		return err
 	}
 	warn(c, curve.Warnings)
-	return show(c, curve, func(w io.Writer) { printCurve(w, curve) })
+	return errors.Join(show(c, curve, func(w io.Writer) { printCurve(w, curve) }), plot(c, curveFigure(curve)))
 }
 
 func printCurve(w io.Writer, curve *experiments.Curve) {
@@ -31,7 +33,7 @@ func printCurve(w io.Writer, curve *experiments.Curve) {
 		fmt.Fprintf(w, "\t%s removed", stage.Name)
 	}
 	if first.Hits != nil {
-		fmt.Fprint(w, "\treached the target")
+		fmt.Fprint(w, "\treached the target class")
 	}
 	fmt.Fprintln(w)
 	for _, p := range curve.Points {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/fault"
 )
 
 func evalCommand() *cli.Command {
@@ -24,8 +25,8 @@ images in [0,1]. A TorchScript file is a program: trust it like one.
 Examples:
    advgap eval runs/mlp/model.safetensors --data fashion-mnist-sample
    advgap eval model.safetensors --data cifar10 --attack auto --norm linf --eps 8/255 --limit 1000
-   advgap eval model.safetensors --data cifar10 --attack pgd --eps 0,0.25,0.5,1`,
-		Flags: evaluationFlags(&e, attackFlagsWith(&e.Attack, budgetsFlag(&budgets))),
+   advgap eval model.safetensors --data cifar10 --attack pgd --eps 0,0.25,0.5,1 --plot curve.pdf`,
+		Flags: append(evaluationFlags(&e, attackFlagsWith(&e.Attack, budgetsFlag(&budgets))), plotFlag("the curve of a list of eps")),
 		Action: func(c *cli.Context) error {
 			if err := expect(c, "data"); err != nil {
 				return err
@@ -33,6 +34,9 @@ Examples:
 			e.Model = c.Args().First()
 			if len(budgets) > 1 {
 				return evaluateCurve(c, e, budgets)
+			}
+			if c.IsSet("plot") {
+				return fault.Newf("--plot draws a curve; give --eps a list, such as 0,0.25,0.5")
 			}
 			if len(budgets) == 1 {
 				e.Attack.Eps = &budgets[0]
@@ -58,6 +62,7 @@ func evaluate(c *cli.Context, e experiments.Evaluation, details func(io.Writer, 
 	if err != nil {
 		return err
 	}
+	doubtNorm(c)
 	out, err := e.Run(c.Context, on)
 	if err != nil {
 		return err
@@ -74,6 +79,9 @@ func printSummary(w io.Writer, out *experiments.Evaluated) {
 	row := func(name string, right int, note string) {
 		fmt.Fprintf(w, "%s\t%s\t%d of %d right%s\n", name, percent(experiments.Rate{Count: right, Of: out.N}.Value()), right, out.N, note)
 	}
+	if len(out.Targets) > 0 {
+		fmt.Fprintln(w, "on the substitute itself")
+	}
 	row("clean", out.Correct, "")
 	standing := out.Correct
 	for _, stage := range out.Stages {
@@ -87,7 +95,7 @@ func printSummary(w io.Writer, out *experiments.Evaluated) {
 		row("as PNG files", out.Rounded.RobustCorrect, "")
 	}
 	if out.Hits != nil {
-		fmt.Fprintf(w, "reached the target\t%s\t%d of %d with another label\n", percent(out.Hits.Value()), out.Hits.Count, out.Hits.Of)
+		fmt.Fprintf(w, "reached the target class\t%s\t%d of %d with another label\n", percent(out.Hits.Value()), out.Hits.Count, out.Hits.Of)
 	}
 	if out.Eps != nil {
 		fmt.Fprintf(w, "eps is %.6g in pixel units\n", *out.Eps)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 
@@ -23,11 +24,12 @@ gets right when clean. Its error over all images is shown too.
 Examples:
    advgap transfer --from a.safetensors --to b.safetensors c.safetensors --data cifar10 --attack pgd --eps 0.5
    advgap transfer --from a.safetensors b.safetensors --to c.safetensors --data cifar10 --attack mi+di+ti --eps 0.5
-   advgap transfer --matrix --from *.safetensors --data cifar10 --attack pgd --eps 0.5`,
+   advgap transfer --matrix --from *.safetensors --data cifar10 --attack pgd --eps 0.5 --plot matrix.pdf`,
 		Flags: append([]cli.Flag{
 			list("from", &from, "the substitute `MODEL`; several are attacked as one, by their mean logits"),
 			list("to", &e.Targets, "one target `MODEL` or several"),
 			toggle("matrix", nil, "attack each --from model alone; without --to, they are the targets too"),
+			plotFlag("the matrix as a heat map"),
 		}, evaluationFlags(&e, attackFlags(&e.Attack))...),
 		Action: func(c *cli.Context) error {
 			if c.Bool("matrix") {
@@ -35,6 +37,9 @@ Examples:
 			}
 			if err := expect(c, "from", "to", "data"); err != nil {
 				return err
+			}
+			if c.IsSet("plot") {
+				return fault.Newf("--plot draws a matrix; add --matrix")
 			}
 			e.Model, e.Ensemble = from[0], from[1:]
 			return evaluate(c, e, printTargets)
@@ -48,9 +53,17 @@ func printTargets(w io.Writer, out *experiments.Evaluated) {
 		if t.RateCI95 != nil {
 			interval = percent(&t.RateCI95[0]) + " to " + percent(&t.RateCI95[1])
 		}
-		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%s\t%s\n", name, t.Correct, t.Fooled, percent(t.Rate), interval, percent(t.ErrorAll))
+		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%s\t%s", name, t.Correct, t.Fooled, percent(t.Rate), interval, percent(t.ErrorAll))
+		if t.Hits != nil {
+			fmt.Fprintf(w, "\t%s", percent(t.Hits.Value()))
+		}
+		fmt.Fprintln(w)
 	}
-	fmt.Fprintln(w, "target\tright when clean\tfooled\ttransfer rate\t95% interval\terror on all")
+	fmt.Fprint(w, "target\tright when clean\tfooled\ttransfer rate\t95% interval\terror on all")
+	if out.Hits != nil {
+		fmt.Fprint(w, "\treached the target class")
+	}
+	fmt.Fprintln(w)
 	for i, t := range out.Targets {
 		row(t.Model, t)
 		if out.Rounded != nil {
@@ -67,12 +80,13 @@ func transferMatrix(c *cli.Context, e experiments.Evaluation, from []string) err
 	if err := cmp.Or(expect(c, "from", "data"), err); err != nil {
 		return err
 	}
+	doubtNorm(c)
 	matrix, err := e.Matrix(c.Context, on, from)
 	if err != nil {
 		return err
 	}
 	warn(c, matrix.Warnings)
-	return show(c, matrix, func(w io.Writer) { printMatrix(w, matrix) })
+	return errors.Join(show(c, matrix, func(w io.Writer) { printMatrix(w, matrix) }), plot(c, matrixFigure(matrix)))
 }
 
 func printMatrix(w io.Writer, matrix *experiments.Matrix) {

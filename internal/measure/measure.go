@@ -173,10 +173,10 @@ func (out *Outcome) Correct() (n int) {
 // Accuracy is the share of images that were classified correctly.
 func (out *Outcome) Accuracy() float64 { return float64(out.Correct()) / float64(len(out.Labels)) }
 
-// Hits counts the images that a targeted attack brought to their target, of
+// Hits counts the images that are taken for their target class, of
 // those whose label is not the target already.
-func (out *Outcome) Hits() (hits, of int) {
-	for i, target := range out.Targets {
+func (out *Outcome) Hits(targets []int) (hits, of int) {
+	for i, target := range targets {
 		if target != out.Labels[i] {
 			of++
 			if out.Predictions[i] == target {

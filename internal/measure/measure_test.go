@@ -55,7 +55,8 @@ func TestHitsLeaveOutImagesOfTheTargetClass(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		c := within("pgd", attacks.Linf, 0.3)
 		c.Target = "1"
-		if hits, of := attacked(t, s, pixels, c, pairs).Hits(); hits != 2 || of != 3 {
+		out := attacked(t, s, pixels, c, pairs)
+		if hits, of := out.Hits(out.Targets); hits != 2 || of != 3 {
 			t.Errorf("%d hits of %d, want 2 of 3", hits, of)
 		}
 	})
