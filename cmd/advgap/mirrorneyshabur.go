@@ -138,7 +138,7 @@ func (neyshabur) printFinal(w io.Writer, trained *experiments.Substitute) {
 	fmt.Fprintf(w, "\nFinal: Training loss: %.3f\t Training margin %.3f\t Training error: %.3f\t Validation error: %.3f\n",
 		*trained.TrainLoss, r.Clean.Train.Percentiles[5], 1-*trained.TrainAccuracy.Value(), 1-*trained.TestAccuracy.Value())
 	if r.Bounds.Standard.GammaRule == bounds.Median {
-		fmt.Fprintf(w, "That margin is not positive, so the measures are over the median of the positive margins, %s.\n", figure(r.Gamma))
+		fmt.Fprintf(w, "That margin is not positive, so the measures are over the median of the positive margins, %s.\n", digits(r.Gamma))
 	}
 	fmt.Fprintln(w, "\n###### Measures")
 	for _, m := range r.Measures {
