@@ -171,13 +171,11 @@ func TestFilesThatAreNoModels(t *testing.T) {
 		for content, cause := range map[string]string{
 			"": "empty", "<!DOCTYPE html><html>": "HTML page", "epoch,loss\n1,0.5\n": "neither",
 			"version https://git-lfs.github.com/spec/v1\n": "git lfs pull", string(safe[:len(safe)-1]): "cut short",
+			string(zip[:len(zip)/2]): "cut short", string(read(t, "testdata/traced.pt")[:5000]): "cut short",
+			string(legacy[:len(legacy)-1]): "cut short", string(legacy[:300]): "cut short", string(flipped): "checksum",
 		} {
 			refuse(write(t, []byte(content)), cause, cause)
 		}
-		refuse(write(t, zip[:len(zip)/2]), "cut short", "advgap import")
-		refuse(write(t, legacy[:len(legacy)-1]), "cut short", "advgap import")
-		refuse(write(t, legacy[:300]), "cut short", "advgap import")
-		refuse(write(t, flipped), "checksum", "advgap import")
 		refuse(t.TempDir(), "folder", "model.safetensors")
 		refuse("testdata/absent.pt", "no such file", "no such file")
 		_, err := checkpoint.Load(s, "testdata/layouts/bare.safetensors")

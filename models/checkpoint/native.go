@@ -4,6 +4,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -84,9 +85,10 @@ func read(path string) (d Description, tensors map[string]torchfile.Tensor, err 
 	case err != nil:
 		return d, nil, err
 	case IsScript(path):
-		return d, nil, errors.New("this is TorchScript, a program whose layers advgap cannot see; only advgap eval and advgap transfer take it")
+		return d, nil, errors.New("this is TorchScript, a program whose layers advgap cannot see; advgap eval and advgap transfer take it as it is; for anything else, import its state_dict")
 	case !tensorfile.Sniff(head):
-		return d, nil, fmt.Errorf("this is a PyTorch checkpoint; %w", ErrForeign)
+		_, _, err := readStateDicts(path) // TorchScript that is cut short looks the same
+		return d, nil, cmp.Or(err, fmt.Errorf("this is a PyTorch checkpoint; %w", ErrForeign))
 	}
 	content, err := readAll()
 	if err != nil {
