@@ -8,6 +8,7 @@ import (
 
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/figure"
 )
 
 func boundCommand() *cli.Command {
@@ -26,7 +27,7 @@ adds Wang and Farnia's. docs/bounds.md gives each formula.
 
 Examples:
    advgap bound runs/mlp/model.safetensors --data fashion-mnist-sample
-   advgap bound model.safetensors --data cifar10 --limit 1000 --attack pgd --norm linf --eps 8/255
+   advgap bound model.safetensors --data cifar10 --limit 1000 --attack pgd --norm linf --eps 8/255 --plot bracket.pdf
    advgap bound substitute.safetensors --data cifar10 --target vgg16.safetensors --json`,
 		Flags: slices.Concat(
 			selectionFlags(&b.Selection, "train"),
@@ -38,6 +39,7 @@ Examples:
 				list("target", &b.Targets, "a target `MODEL` of the model's attacks; may be given several times"),
 				value("tau", &b.Tau, "positive", "Wang and Farnia's τ, a number `T` between 0 and 1 (default: 0.5)"),
 				value("initial", &b.Initial, "", "the `MODEL` before training (default: the initial.safetensors that training wrote)"),
+				plotFlag("the certified and the attacked accuracy against eps"),
 			},
 			computeFlags(&b.Seed, &b.BatchSize, &precision)),
 		Action: func(c *cli.Context) error {
@@ -46,6 +48,9 @@ Examples:
 			}
 			if precision == experiments.BF16 {
 				return fault.Newf("--precision bf16 would round the margins that the certificates rest on; leave it out")
+			}
+			if attack, err := b.Attack.Resolve(); err == nil && c.IsSet("plot") && !attack.IsNone() && attack.Eps == nil {
+				return fault.Newf("--plot draws accuracy against eps, and the attack %s has none", attack.Name)
 			}
 			on, err := device(c)
 			if err != nil {
@@ -56,7 +61,13 @@ Examples:
 			if err != nil {
 				return err
 			}
-			return show(c, report, func(w io.Writer) { printBounds(w, report) })
+			if err := show(c, report, func(w io.Writer) { printBounds(w, report) }); err != nil || !c.IsSet("plot") {
+				return err
+			}
+			if report.Bracket == nil || len(report.Bracket.Points) == 0 {
+				return fault.Newf("--plot has nothing to draw, as no image is certified at any eps")
+			}
+			return plot(c, figure.Bracket(*report.Bracket))
 		},
 	}
 }
