@@ -3,6 +3,7 @@ package experiments
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/progress"
@@ -24,10 +25,12 @@ func (r *Run) Estimate(ctx context.Context, device torch.Device) (map[string]Cos
 		if err := w.check(ctx, pending); err != nil {
 			return err
 		}
-		bar := progress.Start(ctx, "timing a few steps", int64(len(pending)))
-		defer bar.Finish()
-		clock := newStopwatch(ctx, w, r.plan)
+		clock, said := newStopwatch(ctx, w, r.plan), time.Time{}
 		for _, j := range pending {
+			if time.Since(said) > 15*time.Second { // most jobs reuse a timing, so a bar's ETA would mislead
+				said = time.Now()
+				progress.Printf(ctx, "timing a few steps: %s", j.Label)
+			}
 			switch c := j.Settings; {
 			case c.Train != nil:
 				costs[j.ID] = clock.trainCost(c.Train)
@@ -39,7 +42,6 @@ func (r *Run) Estimate(ctx context.Context, device torch.Device) (map[string]Cos
 			if err := cmp.Or(ctx.Err(), clock.err); err != nil {
 				return err
 			}
-			bar.Add(1)
 		}
 		return nil
 	})
@@ -88,5 +90,10 @@ func (c *stopwatch) boundCost(j *boundJob) Cost {
 	if !j.Attack.IsNone() {
 		perImage += c.pass(model, j.Attack, torch.Float32)
 	}
-	return Cost{c.norms(model, j.Settings) + float64(c.count(j.Train)+c.count(*j.Test))*perImage, bytesABound}
+	took := c.norms(model, j.Settings) + float64(c.count(j.Train)+c.count(*j.Test))*perImage
+	if j.Attack.Eps != nil { // the bracket's bisection takes about 20 steps on each of 500 images
+		bisection := attacks.Settings{Name: "pgd", Norm: j.Attack.Norm, Eps: j.Attack.Eps, Steps: 20}
+		took += float64(min(500, c.count(*j.Test))) * c.pass(model, bisection, torch.Float32)
+	}
+	return Cost{took, bytesABound}
 }

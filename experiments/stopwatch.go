@@ -131,6 +131,10 @@ func seconds(f func() error) (float64, error) {
 	return time.Since(began).Seconds() / calls, nil
 }
 
+// A network that takes over busy seconds to score an image keeps a device busy
+// with fewer images too, so it is timed on fewer.
+const busy = 1e-3
+
 // pass is the time to attack and score one image, scaled up from two of the attack's steps.
 func (c *stopwatch) pass(m standIn, attack attacks.Settings, precision torch.DType) float64 {
 	if attack.Name == "auto" { // it has no steps of its own to shorten
@@ -141,12 +145,18 @@ func (c *stopwatch) pass(m standIn, attack attacks.Settings, precision torch.DTy
 		}
 		return total
 	}
+	n, scoring := measure.DefaultBatchSize, 0.0
+	if !attack.IsNone() {
+		if scoring = c.pass(m, attacks.Settings{}, precision); scoring > busy {
+			n /= 4
+		}
+	}
 	short := attack
 	short.Steps, short.Exhaustive = min(attack.Steps, 2), true
 	question := short
 	question.Norm, question.Eps, question.StepSize = "", nil, nil
 	timed := c.once(m, []any{question, precision}, func(opened classifier, d *dataset) (float64, error) {
-		pass, images := measure.Pass{Model: opened.freeze(precision)}, c.sample(m.images, measure.DefaultBatchSize)
+		pass, images := measure.Pass{Model: opened.freeze(precision)}, c.sample(m.images, n)
 		var err error
 		if pass.Attack, err = short.Build(d.units(opened.std())); cmp.Or(err, c.err) != nil {
 			return 0, err
@@ -157,16 +167,19 @@ func (c *stopwatch) pass(m standIn, attack attacks.Settings, precision torch.DTy
 	if attack.IsNone() {
 		return timed
 	}
-	scoring := c.pass(m, attacks.Settings{}, precision)
 	return scoring + max(0, timed-scoring)*float64(max(attack.Steps, 1))/float64(max(short.Steps, 1))
 }
 
 // step is the time to train on one clean image, from the second of two short epochs.
 func (c *stopwatch) step(m standIn, j *trainJob) float64 {
 	recipe := train.Settings{Epochs: 2, BatchSize: j.Recipe.BatchSize, Optimizer: j.Recipe.Optimizer, Augment: j.Recipe.Augment, LR: 1e-6}
+	n := 2 * recipe.BatchSize
+	if c.pass(m, attacks.Settings{}, torch.Float32) > busy {
+		n /= 2
+	}
 	return c.once(m, []any{recipe, j.Beta.Unclipped(), j.ClipKernel, c.precision(j)}, func(opened classifier, _ *dataset) (float64, error) {
 		task := train.Task{
-			Settings: recipe, Model: opened.model, Images: c.sample(m.images, 2*recipe.BatchSize),
+			Settings: recipe, Model: opened.model, Images: c.sample(m.images, n),
 			Beta: float64(j.Beta), ClipKernel: j.ClipKernel, BFloat16: c.precision(j) == torch.BFloat16,
 		}
 		if c.err != nil {
