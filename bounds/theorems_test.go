@@ -166,7 +166,7 @@ func TestTheorem9ByHand(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
 		layers := task.Model.Architecture.Layers
-		task.Gamma, task.Model.Architecture.Layers = 1, append(layers[:2:2], models.Sum{layers[2:], {}})
+		task.Gamma, task.Model.Architecture.Layers = 1, models.Sequence{layers[0], layers[1], models.Sum{layers[2:], {}}}
 		r := mustRun(t, s, task)
 		const phi = 5 * 5 * 3 * 3 * (25./25 + 5./9)
 		nearLog(t, "eq. 1", r.Log10Phi, 180)
@@ -249,7 +249,7 @@ func TestPathNormsPassThroughTanh(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
 		layers := task.Model.Architecture.Layers
-		task.Gamma, task.Model.Architecture.Layers = 1, append(layers[:2:2], models.Sum{{models.Tanh, layers[3]}, {}})
+		task.Gamma, task.Model.Architecture.Layers = 1, models.Sequence{layers[0], layers[1], models.Sum{{models.Tanh, layers[3]}, {}}}
 		nearLog(t, "path_1", mustRun(t, s, task).Measures[6].Log10, 3*(1+1)+4*(2+1))
 	})
 }

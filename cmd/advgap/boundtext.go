@@ -107,7 +107,7 @@ func printBracket(w io.Writer, r *bounds.Report) {
 
 func printMargins(w io.Writer, r *bounds.Report) {
 	fmt.Fprintln(w, "Margins\n  attack\tsplit\timages\t5th percentile\tmedian\taccuracy\tmeasured gap")
-	print := func(attack any, m bounds.Margins) {
+	rows := func(attack any, m bounds.Margins) {
 		row := func(split string, d bounds.Distribution) {
 			fmt.Fprintf(w, "  %v\t%s\t%d\t%.4g\t%.4g\t%s\t", attack, split, d.N, d.Percentiles[5], d.Percentiles[50], percent(&d.Accuracy))
 		}
@@ -117,8 +117,8 @@ func printMargins(w io.Writer, r *bounds.Report) {
 		}
 		fmt.Fprintln(w, share(m.Gap))
 	}
-	if print("none", r.Clean); r.Robust != nil {
-		print(r.Attack, *r.Robust)
+	if rows("none", r.Clean); r.Robust != nil {
+		rows(r.Attack, *r.Robust)
 	}
 }
 
