@@ -151,10 +151,11 @@ func TestPathsAreRelativeToTheFile(t *testing.T) {
 }
 
 func TestBadStudiesAreRefused(t *testing.T) {
-	manySeeds := strings.Join(strings.Fields(fmt.Sprint(slices.Collect(func(yield func(int) bool) {
-		for i := 0; i < 10_000 && yield(i); i++ {
-		}
-	}))), ",")
+	manySeeds := "[0"
+	for seed := 1; seed < 10_000; seed++ {
+		manySeeds += fmt.Sprint(",", seed)
+	}
+	manySeeds += "]"
 	for assignment, want := range map[string]string{
 		"beta=[1, 1.0]":                     "beta lists 1 twice",
 		"beta=0":                            "not above zero",
