@@ -101,7 +101,7 @@ type contrast struct {
 }
 
 func (s *study) contrasts() (all []contrast) {
-	plain := where(s.bounded(), func(m *model) bool { return m.twin == nil })
+	plain := where(s.bounded(), func(m *model) bool { return m.twin == nil && !m.finished })
 	for _, adversarial := range where(plain, func(m *model) bool { return !m.Attack.IsNone() }) {
 		own := network(s.Study.Substitutes, adversarial.Arch)
 		clean := where(plain, func(m *model) bool {

@@ -82,6 +82,17 @@ func withBounds(sub *substitute, phiByGamma2, gap float64, rule bounds.GammaRule
 	}
 }
 
+func TestAFinishedModelIsNotAdversariallyTrained(t *testing.T) {
+	results := unmeasured(t, "quick-bounds")
+	if n := len(arrange(results).contrasts()); n != 3 {
+		t.Errorf("got %d contrasts, want one for each data set", n)
+	}
+	results.Study.Substitutes[0].Model = "mine.safetensors"
+	if contrasts := arrange(results).contrasts(); contrasts != nil {
+		t.Errorf("got %v", contrasts)
+	}
+}
+
 func TestXiaoPreset(t *testing.T) {
 	results := unmeasured(t, "xiao-table1")
 	for i, numbers := range [][2]float64{{1e4, 0.01}, {3e4, 0.1}, {1e9, 0.1}, {1e8, 0.5}} {

@@ -51,7 +51,7 @@ func (l line) scene() string {
 func (m *model) setting() string { return m.Dataset + ", " + m.trainedWith() }
 
 func (m *model) trainedWith() string {
-	if m.Attack.IsNone() {
+	if m.Attack.IsNone() && !m.finished {
 		return "clean training"
 	}
 	return m.attack

@@ -54,7 +54,7 @@ func (s *study) published(m *model) []publishedRow {
 	}
 	key := []string{m.Dataset, network(s.Study.Substitutes, m.Arch).Arch, m.Attack.Name, string(m.Attack.Norm), regulariser}
 	rows := where(publishedRows(), func(row publishedRow) bool { return slices.Equal(row.key, key) })
-	if clips := len(s.Study.Beta) > 1; len(rows) > 1 && !(clips && s.Study.EarlyStop) {
+	if both := len(s.Study.Beta) > 1 && s.Study.EarlyStop; len(rows) > 1 && !both {
 		return where(rows, func(row publishedRow) bool { return (row.table == "3") == s.Study.EarlyStop })
 	}
 	return rows

@@ -31,6 +31,7 @@ type model struct {
 	*substitute // the first seed's
 	seeds       []*substitute
 	attack      string // that trained it
+	finished    bool   // it comes from a file, and the study only attacks it
 	twin        *model
 	trials      []trial
 }
@@ -51,6 +52,7 @@ func arrange(results *experiments.Results) *study {
 		return asJSON([]any{sub.Dataset, sub.Arch, sub.Attack, sub.Regulariser()})
 	}) {
 		m := &model{substitute: seeds[0], seeds: seeds, attack: s.attackName(seeds[0].Attack)}
+		m.finished = network(s.Study.Substitutes, m.Arch).Model != ""
 		for i, t := range m.Transfers {
 			m.trials = append(m.trials, trial{m, i, s.attackName(t.Attack), t.Target.Name})
 		}

@@ -80,7 +80,7 @@ func rateCell(t trial) table.Cell { return cell("rate_"+t.target, "Rate on "+t.t
 
 // transferTable is Wang and Farnia's Tables 3 and 5 to 7.
 func (s *study) transferTable() table.Table {
-	const accuracies = "Train and Test are a network's accuracies under the attack that trained it, and Gen. Err. is their difference."
+	const accuracies = "Train and Test are a network's accuracies under its own attack, and Gen. Err. is their difference."
 	if s.Targets == nil {
 		t := s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
 		if len(s.Study.Seeds) < 2 {

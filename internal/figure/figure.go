@@ -4,11 +4,14 @@ package figure
 
 import (
 	"bytes"
+	"image"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	xdraw "golang.org/x/image/draw"
+	"golang.org/x/image/math/f64"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgimg"
@@ -62,7 +65,7 @@ func (f Figure) Encode(w io.Writer, format string) (err error) {
 	switch format {
 	case ".pdf":
 		pdf := vgpdf.New(width, height)
-		paint(outlined{pdf})
+		paint(outlined{upright{pdf}})
 		_, err = pdf.WriteTo(w)
 	case ".png":
 		png := vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(dpi))}
@@ -77,4 +80,14 @@ func (f Figure) Encode(w io.Writer, format string) (err error) {
 		}
 	}
 	return err
+}
+
+// upright mirrors images, which gonum's PDF canvas draws upside down.
+type upright struct{ vg.Canvas }
+
+func (u upright) DrawImage(r vg.Rectangle, picture image.Image) {
+	b := picture.Bounds()
+	mirrored := image.NewRGBA(b)
+	xdraw.NearestNeighbor.Transform(mirrored, f64.Aff3{1, 0, 0, 0, -1, float64(b.Min.Y + b.Max.Y)}, picture, b, xdraw.Src, nil)
+	u.Canvas.DrawImage(r, mirrored)
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,6 +74,31 @@ func TestEveryFigureInEveryFormat(t *testing.T) {
 		}
 	}
 	testkit.Refused(t, samples()["heat"].Save(filepath.Join(dir, "heat.jpg")), "heat.jpg", ".png")
+}
+
+func TestPicturesInPDFAreUpright(t *testing.T) {
+	if _, err := exec.LookPath("pdftoppm"); err != nil {
+		t.Skip("needs pdftoppm on the PATH")
+	}
+	darkAbove := &image.Gray{Pix: []uint8{0, 0, 200, 200}, Stride: 2, Rect: image.Rect(0, 0, 2, 2)}
+	path := filepath.Join(t.TempDir(), "gallery.pdf")
+	testkit.OK(t, Gallery([]string{""}, []Strip{{"", []image.Image{darkAbove}}}).Save(path))
+	rendered, err := exec.Command("pdftoppm", "-png", "-r", "30", path).Output()
+	testkit.OK(t, err)
+	page, err := png.Decode(bytes.NewReader(rendered))
+	testkit.OK(t, err)
+	size := page.Bounds().Size()
+	above, _, _, _ := page.At(size.X/2, size.Y/4).RGBA()
+	if below, _, _, _ := page.At(size.X/2, 3*size.Y/4).RGBA(); above>>8 > 2 || below>>8 < 198 || below>>8 > 202 {
+		t.Errorf("got %d above %d", above>>8, below>>8)
+	}
+}
+
+func TestBracketClaimsNothingBetweenBudgets(t *testing.T) {
+	band := BracketPanel("", bounds.Bracket{Points: []bounds.Point{{Eps: 1, Certified: 0.5, Attacked: 0.9}, {Eps: 2, Certified: 0.1, Attacked: 0.3}}}).Series[0]
+	if want := []Point{{1, 0.5, 0.5, 0.9}, {1, 0.1, 0.1, 0.9}, {2, 0.1, 0.1, 0.9}, {2, 0.1, 0.1, 0.3}}; !slices.Equal(band.Points, want) {
+		t.Errorf("got %v, want %v", band.Points, want)
+	}
 }
 
 func TestFontHasTheSymbols(t *testing.T) {

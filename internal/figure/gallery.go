@@ -17,16 +17,16 @@ type Strip struct {
 
 // Gallery lays strips out in rows of three. The headings name each strip's pictures.
 func Gallery(headings []string, strips []Strip) Figure {
-	const columns, between, within, line = 3, 12, 2, 14
+	const columns, between, within, line = 3, 12, 2, 17
 	pitch := (pageWidth + between) / columns
 	width := (pitch-between+within)/vg.Length(len(headings)) - within
 	size := strips[0].Pictures[0].Bounds().Size()
 	height := min(width*vg.Length(size.Y)/vg.Length(size.X), 2*width)
 	rows := (len(strips) + columns - 1) / columns
 
-	return Figure{pitch*vg.Length(min(columns, len(strips))) - between, vg.Length(rows)*(height+line) + line - 4, func(c draw.Canvas) {
+	return Figure{pitch*vg.Length(min(columns, len(strips))) - between, vg.Length(rows)*(height+line) + 4, func(c draw.Canvas) {
 		for i, strip := range strips {
-			left, bottom := c.Min.X+vg.Length(i%columns)*pitch, c.Max.Y+4-vg.Length(i/columns+1)*(height+line)
+			left, bottom := c.Min.X+vg.Length(i%columns)*pitch, c.Max.Y+7-vg.Length(i/columns+1)*(height+line)
 			for j, picture := range strip.Pictures {
 				x := left + vg.Length(j)*(width+within)
 				c.DrawImage(rectangle(x, bottom, width, height), enlarged(picture))
