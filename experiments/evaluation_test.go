@@ -47,7 +47,7 @@ func TestSavedArraysGiveTheReportedNumbers(t *testing.T) {
 	right := func(model, images string, i int) bool {
 		right := arrays[model+"pred"+images].Values.([]int64)[i] == arrays["y"].Values.([]int64)[i]
 		if margin := arrays[model+"margin"+images].Values.([]float32)[i]; right != (margin > 0) {
-			t.Errorf("%spred%s[%d] disagrees with its margin, %g", model, images, i, margin)
+			t.Errorf("%s[%d] disagrees with its margin, %g", model+"pred"+images, i, margin)
 		}
 		return right
 	}
