@@ -20,16 +20,12 @@ def digits(values: Tensor) -> list[float]:
 def one_pass(model: nn.Module) -> dict[str, list[float]]:
     x = images().requires_grad_()
     logits = model(normalize(x))
-    (gradient,) = torch.autograd.grad(
-        F.cross_entropy(logits, LABELS, reduction="sum"), x
-    )
+    (gradient,) = torch.autograd.grad(F.cross_entropy(logits, LABELS, reduction="sum"), x)
     sample = torch.cat([gradient.norm()[None], gradient.flatten()[::SPACING]])
     return {"logits": digits(logits), "gradient": digits(sample)}
 
 
-def steps(
-    model: nn.Module, make: Callable[..., torch.optim.Optimizer], **settings: float
-) -> dict[str, list[float]]:
+def steps(model: nn.Module, make: Callable[..., torch.optim.Optimizer], **settings: float) -> dict[str, list[float]]:
     optimizer, losses = make(model.train().parameters(), **settings), []
     for _ in range(STEPS):
         optimizer.zero_grad()

@@ -138,15 +138,11 @@ def plan(blocks: list[int], first: int) -> Iterator[tuple[int, int, int]]:
 
 
 class Residual(nn.Module):
-    def __init__(
-        self, sizes: list[int], convs: list[tuple[int, int]], skip: str, bias: bool
-    ) -> None:
+    def __init__(self, sizes: list[int], convs: list[tuple[int, int]], skip: str, bias: bool) -> None:
         super().__init__()
         self.depth, self.skip = len(convs), skip
         for i, (kernel, stride) in enumerate(convs, 1):
-            conv = nn.Conv2d(
-                sizes[i - 1], sizes[i], kernel, stride, kernel // 2, bias=bias
-            )
+            conv = nn.Conv2d(sizes[i - 1], sizes[i], kernel, stride, kernel // 2, bias=bias)
             self.add_module(f"conv{i}", conv)
             self.add_module(f"bn{i}", nn.BatchNorm2d(sizes[i]))
         if skip and sizes[0] != sizes[-1]:
@@ -320,7 +316,7 @@ def catalog() -> dict[str, tuple[int, Callable[[int], nn.Module]]]:
 
 def uniform(name: str, *shape: int) -> Tensor:
     """Multiples of 2⁻¹⁶ in [0,1) that depend on the name alone, as in parity.go."""
-    x = np.arange(int(np.prod(shape)), dtype=np.uint64)
+    x: np.ndarray = np.arange(int(np.prod(shape)), dtype=np.uint64)
     x += np.uint64(zlib.crc32(name.encode()) << 32)
     for _ in range(2):
         x *= np.uint64(0x9E3779B97F4A7C15)
