@@ -18,8 +18,6 @@ import (
 // imageSize is a height and a width. The zero value means that they are not known.
 type imageSize [2]int
 
-func sizeOf(a models.Architecture) imageSize { return imageSize(a.Input[1:]) }
-
 func namesOf(candidates []models.Architecture) (all []string) {
 	for _, a := range candidates {
 		all = append(all, a.Name)
