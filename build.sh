@@ -14,12 +14,6 @@ usage: ./build.sh [COMMAND]
 USAGE
 }
 
-say() { echo "build.sh: $*" >&2; }
-die() {
-  say "$@"
-  exit 1
-}
-
 check_tools() {
   local compiler=${CXX:-g++}
   command -v go >/dev/null || die "Go is missing. Install Go 1.26 or later from https://go.dev/dl/."
@@ -32,12 +26,10 @@ check_tools() {
 set_up() {
   check_tools
   find_libtorch
-  # Go's cache does not watch libtorch's headers, so a flag names the library's age.
-  local stamp
-  stamp=$(stat -L -c %Y "$LIBTORCH/lib/libtorch_cpu.so")
-  export CGO_ENABLED=1
-  export CGO_CXXFLAGS="-O2 -DADVGAP_LIBTORCH=$stamp \"-isystem$LIBTORCH/include\" \"-isystem$LIBTORCH/include/torch/csrc/api/include\""
-  export CGO_LDFLAGS="\"-L$LIBTORCH/lib\" \"-Wl,-rpath,$LIBTORCH/lib\""
+  libtorch_flags
+  CGO_CXXFLAGS=$(printf '"%s" ' "${CXX_FLAGS[@]}")
+  CGO_LDFLAGS=$(printf '"%s" ' "${LINK_FLAGS[@]}")
+  export CGO_ENABLED=1 CGO_CXXFLAGS CGO_LDFLAGS
 }
 
 build() {

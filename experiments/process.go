@@ -143,7 +143,7 @@ func (p *process) lost(ctx context.Context) error {
 // Serve is the worker's side of [Run.Dispatch]. It does the jobs that it is
 // sent until its input or ctx ends, or one fails: a failure can leave a GPU unusable
 // to the process. The cause goes to out, and is not returned.
-func Serve(ctx context.Context, device string, in io.Reader, out io.Writer) error {
+func Serve(ctx context.Context, device string, options torch.Options, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	requests := make(chan request, 1)
@@ -159,6 +159,9 @@ func Serve(ctx context.Context, device string, in io.Reader, out io.Writer) erro
 	}()
 	replies := json.NewEncoder(out)
 	on, err := torch.FindDevice(device)
+	if err == nil {
+		on, err = on.With(options)
+	}
 	if err == nil {
 		err = withWorker(on, "", nil, func(w *worker) error { return w.serve(ctx, requests, replies) })
 	}

@@ -10,6 +10,11 @@ import (
 // the current scope lasts and the weights stay as they are.
 func (seq Sequence) fused(s *torch.Session) Sequence {
 	return seq.rewrite(func(seq Sequence) (out Sequence) {
+		for i := 1; i < len(seq); i++ {
+			if _, pool := seq[i].(MaxPool); pool && seq[i-1] == Layer(ReLU) { // they commute, and the pool leaves fewer values
+				seq[i-1], seq[i] = seq[i], seq[i-1]
+			}
+		}
 		for i := 0; i < len(seq); i++ {
 			relu := i+1 < len(seq) && seq[i+1] == Layer(ReLU)
 			switch layer := seq[i].(type) {
@@ -17,7 +22,7 @@ func (seq Sequence) fused(s *torch.Session) Sequence {
 				out = append(out, fusedConv{layer, relu, s.Full(torch.Float32, 0, 0), s.Full(torch.Float32, 0, 0)})
 			case Sum:
 				out = append(out, fuseSum(layer, relu))
-			case Linear, BatchNorm, Concat:
+			case Linear, BatchNorm, Concat, MaxPool:
 				out = append(out, rectified{layer, relu})
 			default:
 				out, relu = append(out, layer), false

@@ -73,7 +73,8 @@ func TestFusedLayersMatchPlainOnes(t *testing.T) {
 		body := Sequence{conv("a", 4*draw("hidden", 1, 10)), maybe("first", ReLU), conv("b", in[0]), maybe("last", ReLU)}
 		a := Architecture{Input: in, Layers: Sequence{
 			Sum{body, maybe("shortcut", conv("c", in[0]))}, maybe("after", ReLU), maybe("again", ReLU),
-			Concat{{conv("d", 8)}, {}}, maybe("joined", ReLU), Flatten{}, Linear{Name: "e", Out: 5}, maybe("output", ReLU),
+			Concat{{conv("d", 8)}, {}}, maybe("joined", ReLU), maybe("pool", MaxPool{Kernel: 3, Stride: 2}),
+			Flatten{}, Linear{Name: "e", Out: 5}, maybe("output", ReLU),
 		}.rewrite(func(seq Sequence) Sequence { return seq })}
 		testkit.Run(t, func(s *torch.Session) {
 			s.Seed(draw("seed", 0, 1000))

@@ -61,6 +61,9 @@ func (d diagnosis) print(w io.Writer) {
 	fmt.Fprintf(w, "advgap\t%s, built with %s\n", d.Advgap, d.Go)
 	fmt.Fprintf(w, "libtorch\t%s, %s build\n", d.Libtorch.Version, map[bool]string{false: "CPU", true: "CUDA"}[d.Libtorch.CUDA])
 	fmt.Fprintf(w, "GPUs\t%d\n", d.Libtorch.GPUs)
+	if d.Libtorch.CUDA {
+		fmt.Fprintf(w, "CUDA graphs\t%s\n", map[bool]string{false: "left out: CUDA's headers were not found", true: "built in"}[d.Libtorch.Graphs])
+	}
 	fmt.Fprintf(w, "device\t%s, and a convolution works on it\n", d.Device)
 	fmt.Fprintf(w, "threads\t%d (OMP_NUM_THREADS changes this)\n", d.Libtorch.Threads)
 	fmt.Fprintf(w, "precision\t%s in training; fp32 in measurements\n", d.Precision)

@@ -22,7 +22,7 @@ func showPlan(c *cli.Context, run *experiments.Run) error {
 	if c.Bool("estimate") {
 		first, _, _ := strings.Cut(c.String("device"), ",")
 		var err error
-		if on, err = torch.FindDevice(first); err != nil {
+		if on, err = findDevice(c, first); err != nil {
 			return err
 		}
 		if costs, err = run.Estimate(c.Context, on); err != nil {

@@ -23,7 +23,7 @@ func workerCommand() *cli.Command {
 		Hidden: true,
 		Flags:  []cli.Flag{deviceFlag()},
 		Action: func(c *cli.Context) error {
-			return experiments.Serve(c.Context, c.String("device"), os.Stdin, os.Stdout)
+			return experiments.Serve(c.Context, c.String("device"), gpuOptions(c), os.Stdin, os.Stdout)
 		},
 	}
 }
@@ -60,7 +60,7 @@ func workers(c *cli.Context) (commands [][]string, err error) {
 		return nil, err
 	}
 	for _, name := range deviceNames(c.String("device"), torch.Library().GPUs) {
-		on, err := torch.FindDevice(strings.TrimSpace(name))
+		on, err := findDevice(c, name)
 		if err != nil {
 			return nil, err
 		}

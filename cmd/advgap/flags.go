@@ -6,7 +6,6 @@ import (
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/yamlx"
-	"github.com/advgap/advgap/torch"
 )
 
 // value is a flag that is read into *target just as a study's key would be.
@@ -34,12 +33,6 @@ func list(name string, target *[]string, usage string) cli.Flag {
 }
 
 func jsonFlag() cli.Flag { return toggle("json", nil, "print the result as one JSON object") }
-
-func deviceFlag() cli.Flag {
-	return &cli.StringFlag{Name: "device", Value: "auto", Usage: "`DEVICE`: auto, cpu, cuda or cuda:N"}
-}
-
-func device(c *cli.Context) (torch.Device, error) { return torch.FindDevice(c.String("device")) }
 
 const (
 	dataUsage   = "a data set's name or path `D`"

@@ -77,6 +77,7 @@ func newApp() *cli.App {
 		ExitErrHandler:            func(*cli.Context, error) {},
 	}
 	explainMistakes(app.Commands)
+	addGPUFlags(app.Commands)
 	return app
 }
 

@@ -42,10 +42,7 @@ def png(x: np.ndarray) -> bytes:
 def python2_batch(x: np.ndarray, y: np.ndarray) -> bytes:
     """The opcodes of Python 2's cPickle, whose strings Python 3 cannot write."""
     shape = b"K%cM\x00\x0c\x86" % len(x)
-    dtype = (
-        b"cnumpy\ndtype\nU\x02u1K\x00K\x01\x87R"
-        b"(K\x03U\x01|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb"
-    )
+    dtype = b"cnumpy\ndtype\nU\x02u1K\x00K\x01\x87R(K\x03U\x01|NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00tb"
     values = b"T" + struct.pack("<I", x.size) + x.tobytes()
     return (
         b"\x80\x02}q\x01(U\x04datacnumpy.core.multiarray\n_reconstruct\n"

@@ -5,8 +5,8 @@
 
 #include <ATen/core/Generator.h>
 #include <ATen/cuda/CUDAGraph.h>
+#include <c10/core/StreamGuard.h>
 #include <c10/cuda/CUDAFunctions.h>
-#include <c10/cuda/CUDAGuard.h>
 
 #include <map>
 
@@ -14,7 +14,7 @@ namespace {
 
 struct Graph {
   at::cuda::CUDAGraph graph;
-  c10::cuda::OptionalCUDAStreamGuard recording;
+  c10::OptionalStreamGuard recording;
 };
 
 // The default stream cannot be recorded. cuBLAS keeps a workspace for each stream, so a thread has just one other.

@@ -1,0 +1,124 @@
+// Worker is advgap's side of the benchmark. Given a job as JSON, it warms up and
+// prints a line, and then answers each line of its input with one timed run.
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log"
+	"math"
+	"os"
+	"time"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/torch"
+	"github.com/advgap/advgap/train"
+)
+
+// job is Job of rows.py.
+type job struct {
+	Arch, Weights, Images, Device string
+	Mean, Std                     []float64
+	Steps                         int
+	Eps, Beta                     float64
+	Train, BF16, Graphs           bool
+}
+
+func main() {
+	var j job
+	if err := json.Unmarshal([]byte(os.Args[1]), &j); err != nil {
+		log.Fatal(err)
+	}
+	if err := j.serve(context.Background()); !errors.Is(err, io.EOF) {
+		log.Fatal(err)
+	}
+}
+
+func (j job) serve(ctx context.Context) error {
+	device, err := torch.FindDevice(j.Device)
+	if err != nil {
+		return err
+	}
+	if device, err = device.With(torch.Options{Graphs: j.Graphs}); err != nil {
+		return err
+	}
+	set, err := data.Open(ctx, j.Images, data.Options{})
+	if err != nil {
+		return err
+	}
+	return torch.Run(device, func(s *torch.Session) error {
+		imported, err := checkpoint.Import(ctx, s, j.Weights, checkpoint.ImportOptions{Arch: j.Arch, Mean: j.Mean, Std: j.Std})
+		if err != nil {
+			return err
+		}
+		if j.Train {
+			return j.train(ctx, s, imported.Model, set.Test)
+		}
+		return j.evaluate(ctx, s, imported.Model, set.Test)
+	})
+}
+
+var requests = bufio.NewReader(os.Stdin)
+
+// answer prints a run's outcome, and waits to be asked for the next.
+func answer(seconds float64, values ...float64) error {
+	if err := json.NewEncoder(os.Stdout).Encode(map[string]any{"seconds": seconds, "values": values}); err != nil {
+		return err
+	}
+	_, err := requests.ReadString('\n')
+	return err
+}
+
+// pgd is the job's attack, cut to at most the given steps.
+func (j job) pgd(steps int) attacks.Settings {
+	if j.Steps == 0 {
+		return attacks.Settings{}
+	}
+	return attacks.Settings{Name: "pgd", Eps: &attacks.Size{Value: j.Eps}, Steps: min(j.Steps, steps)}
+}
+
+const warmUpSteps = 2
+
+func (j job) evaluate(ctx context.Context, s *torch.Session, m *models.Model, images *data.Images) error {
+	precision := torch.Float32
+	if j.BF16 {
+		precision = torch.BFloat16
+	}
+	frozen := m.Freeze(precision)
+	for steps := warmUpSteps; ; steps = j.Steps {
+		attack, err := j.pgd(steps).Build(attacks.Units{})
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		out, err := measure.Pass{Model: frozen, Attack: attack}.Run(ctx, s, images)
+		if err != nil {
+			return err
+		}
+		if err := answer(time.Since(began).Seconds(), out.Margins...); err != nil {
+			return err
+		}
+	}
+}
+
+func (j job) train(ctx context.Context, s *torch.Session, m *models.Model, images *data.Images) error {
+	task := train.Task{Model: m, Images: images, Beta: j.Beta, BFloat16: j.BF16, Log: func(r train.Record) error {
+		last := r.History[len(r.History)-1]
+		return answer(last.Seconds, last.Loss)
+	}}
+	run := func(epochs, steps int) error {
+		task.Epochs, task.Attack = epochs, j.pgd(steps)
+		return s.Scope(func() error { _, err := task.Run(ctx, s); return err })
+	}
+	if err := run(1, warmUpSteps); err != nil {
+		return err
+	}
+	return run(math.MaxInt16, j.Steps)
+}
