@@ -17,6 +17,7 @@ import torch.nn.functional as F
 from rows import BATCH, CLASSES, Job
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.nn.grad import conv2d_input
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 Classifier = Callable[[Tensor], Tensor]
@@ -71,7 +72,7 @@ class Clipper:
             v = u / u.norm() @ w
         else:
             u = F.conv2d(self.v, w.detach(), None, layer.stride, layer.padding)
-            v = nn.grad.conv2d_input(self.v.shape, w, u / u.norm(), layer.stride, layer.padding)
+            v = conv2d_input(self.v.shape, w, u / u.norm(), layer.stride, layer.padding)
         sigma = v.norm()
         self.v = (v / sigma).detach()
         return w / (sigma / self.beta).clamp(min=1)

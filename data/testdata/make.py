@@ -88,7 +88,7 @@ for split, (x, y) in splits.items():
             {"X": x.transpose(2, 3, 1, 0), "y": digits, "note": "text"},
             do_compression=layout == "svhn",
         )
-    for n, (one, label) in enumerate(zip(x, y)):
+    for n, (one, label) in enumerate(zip(x, y, strict=True)):
         new(f"colour/folders/{split}/{classes[label]}/{n}.png").write(png(one))
         other = {"train": "Training", "test": "val"}[split]
         new(f"grey/folders/{other}/{classes[label]}/{n}.PNG").write(png(one[:1]))
