@@ -59,7 +59,7 @@ func (b Bounding) job() (j *boundJob, err error) {
 	if j.Settings, err = b.Resolve(); err != nil {
 		return nil, err
 	}
-	if j.Attack, err = b.Attack.Resolve(); err != nil {
+	if j.Attack, err = resolveAttack(b.Attack); err != nil {
 		return nil, err
 	}
 	for _, path := range b.Targets {

@@ -81,6 +81,9 @@ func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision tor
 		if err != nil {
 			return nil, nil, err
 		}
+		if c.script != nil && precision != torch.Float32 {
+			return nil, nil, fault.Newf("%s is TorchScript, which runs in the precision that it was saved in; leave --precision out", c.path)
+		}
 		if i > 0 && j.Attack.Takes("lambda") && !slices.Equal(std, c.std()) {
 			return nil, nil, fault.Newf("the attack lambda works in a model's normalised units, and %s has other units than the models before it", c.path)
 		}

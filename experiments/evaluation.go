@@ -81,10 +81,7 @@ func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) 
 	var paths []string
 	for i := range all {
 		e := &all[i]
-		if e.Attack.Exhaustive && e.Attack.IsNone() {
-			return nil, fault.Newf("exhaustive is set, but no attack is named")
-		}
-		if e.Attack, err = e.Attack.Resolve(); err != nil {
+		if e.Attack, err = resolveAttack(e.Attack); err != nil {
 			return nil, err
 		}
 		if e.Attack.IsNone() && len(e.Targets) > 0 {

@@ -84,10 +84,43 @@ func readStudy(text io.Reader, dir string, assignments []string) (*Study, error)
 	if err := cmp.Or(inherit(document, "substitutes", "training"), inherit(document, "targets", "target_training")); err != nil {
 		return nil, err
 	}
-	if err = yamlx.Decode(document, &study); err == nil {
-		_, err = study.resolve()
+	if err := yamlx.Decode(document, &study); err != nil {
+		return nil, err
 	}
-	return &study, err
+	_, err = study.resolve()
+	return &study, locateUnknown(document, err)
+}
+
+// locateUnknown gives an error about an unknown name the line of that name.
+func locateUnknown(document *yaml.Node, err error) error {
+	var unknown names.Unknown
+	if !errors.As(err, &unknown) {
+		return err
+	}
+	keys := []string{unknown.Kind}
+	if unknown.Kind == "architecture" {
+		keys = []string{"arch", "substitutes", "targets"}
+	}
+	if node := findValue(document, "", keys, unknown.Typed); node != nil {
+		return yamlx.Errorf(node, "%w", err)
+	}
+	return err
+}
+
+// findValue returns the first place at which one of the keys has the given text, or nil. key is the node's own.
+func findValue(node *yaml.Node, key string, keys []string, text string) *yaml.Node {
+	if node.Kind == yaml.ScalarNode && node.Value == text && slices.Contains(keys, key) {
+		return node
+	}
+	for i, inner := range node.Content {
+		if node.Kind == yaml.MappingNode {
+			key = node.Content[i-i%2].Value
+		}
+		if found := findValue(inner, key, keys, text); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 // child returns the value of a mapping's key, or an empty node.

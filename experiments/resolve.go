@@ -42,6 +42,9 @@ func (s Study) resolve() (_ *Study, err error) {
 		if len(target.Attacks) > 1 {
 			return nil, fault.Newf("targets: %s lists %d attacks, but a target is trained with one", target.Name, len(target.Attacks))
 		}
+		if target.Model != "" && !target.Attacks[0].IsNone() {
+			return nil, fault.Newf("targets: %s is used as it is, so its attack has no effect; write start in place of model to train it further", target.Name)
+		}
 	}
 	return &s, cmp.Or(
 		distinct("seeds", s.Seeds, func(seed int) any { return seed }),
@@ -64,6 +67,9 @@ func (s *Study) checkUnused() error {
 		return fault.Newf("the study has no substitutes; add a line such as substitutes: alexnet")
 	case noTargets && (s.ChooseBeta || s.AttackGenErr || len(s.EvalAttacks) > 0 || !reflect.ValueOf(s.TargetTraining).IsZero()):
 		return fault.Newf("choose_beta, attack_gen_err, eval_attacks and target_training need targets, and the study has none")
+	case !slices.ContainsFunc(s.Targets, trained) && !reflect.ValueOf(s.TargetTraining).IsZero():
+		return fault.Newf("every target is a finished model, so target_training has no effect; write start in place of model to train one further, " +
+			"or set target_training to null")
 	case !noTargets && s.Images.Whole && slices.ContainsFunc(s.Targets, trained):
 		return fault.Newf("images.whole leaves no half of the training set for the targets to train on")
 	case s.AttackGenErr && (s.Images.Whole || !slices.ContainsFunc(s.Targets, trained)):
@@ -116,7 +122,7 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 	}
 	n.Attacks = slices.Clone(orOne(n.Attacks, attacks.Settings{}))
 	for i, attack := range n.Attacks {
-		if n.Attacks[i], err = attack.Resolve(); err != nil {
+		if n.Attacks[i], err = resolveAttack(attack); err != nil {
 			return n, err
 		}
 	}
@@ -150,6 +156,14 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 		n.Training = &recipe
 	}
 	return n, err
+}
+
+// resolveAttack also refuses exhaustive with no attack, which the library lets pass.
+func resolveAttack(attack attacks.Settings) (attacks.Settings, error) {
+	if attack.Exhaustive && attack.IsNone() {
+		return attack, fault.Newf("exhaustive is set, but no attack is named")
+	}
+	return attack.Resolve()
 }
 
 // modelName names a model by its file, or by its folder if training named the file.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/torch"
 )
@@ -125,6 +126,7 @@ func (r *Run) writePlan(ctx context.Context) error {
 
 // check opens the data and the outside models that jobs read, each once.
 func (w *worker) check(ctx context.Context, jobs []*job) error {
+	var doubts []string // held back, so that a refusal stays one line
 	checked := map[any]bool{}
 	once := func(key any, check func() error) error {
 		if checked[key] {
@@ -141,7 +143,13 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 			return err
 		}
 		for _, src := range sources {
-			err = cmp.Or(err, once(src.attackedBy(""), func() error { _, _, err := d.positions(src); return err }))
+			err = cmp.Or(err, once(src.attackedBy(""), func() error {
+				_, _, err := d.positions(src)
+				if err == nil {
+					doubts = append(doubts, d.doubtLimit(src))
+				}
+				return err
+			}))
 		}
 		for _, m := range models {
 			if m.Job == "" {
@@ -151,6 +159,12 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 		if err = cmp.Or(err, ctx.Err(), w.session.Scope(func() error { return work.check(ctx, w) })); err != nil {
 			return err
 		}
+	}
+	for _, doubt := range doubts {
+		if doubt != "" && !w.warned[doubt] {
+			progress.Printf(ctx, "warning: %s", doubt)
+		}
+		w.warned[doubt] = true
 	}
 	return nil
 }

@@ -1,9 +1,11 @@
 package experiments
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
@@ -102,15 +104,18 @@ func (w *worker) dataset(ctx context.Context, ref dataRef) (*dataset, error) {
 	return d, nil
 }
 
+// split returns the split that a part is, or is a share of. Its images are nil if the data lacks it.
+func (d *dataset) split(p part) (part, *data.Images) {
+	of := cmp.Or(shares[p].of, p)
+	return of, map[part]*data.Images{trainPart: d.Train, testPart: d.Test}[of]
+}
+
 // positions returns the split that a source draws on, and its images' places there.
 func (d *dataset) positions(src source) (*data.Images, []int, error) {
 	share, shared := shares[src.Part]
-	if !shared {
-		share.of = src.Part
-	}
-	split := map[part]*data.Images{trainPart: d.Train, testPart: d.Test}[share.of]
+	of, split := d.split(src.Part)
 	if split == nil {
-		return nil, nil, fault.Newf("%s has no %s split", d.path, share.of)
+		return nil, nil, fault.Newf("%s has no %s split", d.path, of)
 	}
 	if split = split.First(src.Pool); !shared {
 		return split.First(src.Limit), nil, nil
@@ -120,12 +125,28 @@ func (d *dataset) positions(src source) (*data.Images, []int, error) {
 		positions = rest
 	}
 	if len(positions) == 0 {
-		return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part", d.path, split.Len(), share.of, src.Part)
+		return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part", d.path, split.Len(), of, src.Part)
 	}
 	if src.Limit > 0 {
 		positions = positions[:min(src.Limit, len(positions))]
 	}
 	return split, positions, nil
+}
+
+// doubtLimit returns a warning if a source takes the first images of a split that is in order of class, or else "".
+func (d *dataset) doubtLimit(src source) string {
+	of, split := d.split(src.Part)
+	n := src.Pool
+	if of == src.Part { // a share's limit keeps the classes' proportions
+		n = cmp.Or(n, src.Limit)
+	}
+	classes := func(labels []int) int { return len(slices.Compact(slices.Sorted(slices.Values(labels)))) }
+	all := classes(split.Labels)
+	if n == 0 || n >= split.Len() || all == 1 || len(slices.Compact(slices.Clone(split.Labels))) > all {
+		return ""
+	}
+	return fmt.Sprintf("the %s images of %s are in order of class, so the first %d are no fair sample: they hold %d of the %d classes; "+
+		"leave the limit out, or use shuffled data", of, d.path, n, classes(split.Labels[:n]), all)
 }
 
 func (w *worker) images(ctx context.Context, src source) (*dataset, *data.Images, error) {

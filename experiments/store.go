@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -107,6 +108,8 @@ func readStored[T any](path string) (*T, error) {
 	switch {
 	case stored.Version > formatVersion:
 		return nil, fault.Newf("%s has format version %d, and this advgap reads up to %d; upgrade advgap", path, stored.Version, formatVersion)
+	case errors.Is(err, syscall.ENOTDIR):
+		return nil, fault.Newf("%s is a file, or lies in one; name a folder", filepath.Dir(path))
 	case err != nil:
 		return nil, fault.Newf("%s cannot be read: %w; delete it to have it made again", path, err)
 	case stored.Content == nil:

@@ -87,6 +87,12 @@ type Network struct {
 // the attack that trained the substitute.
 type EvalAttack attacks.Settings
 
+// Validate reports what would be refused whichever attack trained the substitute.
+func (e EvalAttack) Validate() error {
+	_, err := e.resolve(attacks.Settings{Eps: &attacks.Size{Value: 1}})
+	return err
+}
+
 func (e EvalAttack) resolve(trainedWith attacks.Settings) (attacks.Settings, error) {
 	own := attacks.Settings(e)
 	inherited := own

@@ -178,6 +178,32 @@ func TestBadStudiesAreRefused(t *testing.T) {
 	}
 }
 
+func TestUnknownNamesAreRefusedWithTheirLine(t *testing.T) {
+	for rest, want := range map[string]string{
+		"substitutes: odd": "line 3",
+		"substitutes:\n- mlp\n- name: odd\n  arch: odd":                           "line 6",
+		"substitutes: mlp\ntargets:\n- lenet\n- odd":                              "line 6",
+		"substitutes:\n  arch: mlp\n  activation: odd":                            "line 5",
+		"substitutes: mlp\ntraining:\n  epochs: 1\n  optimizer: odd":              "line 6",
+		"substitutes: {arch: mlp, training: {lr: 1}}\ntraining:\n  schedule: odd": "line 5",
+		"substitutes: mlp\ntargets: mlp\ntarget_training: {objective: odd}":       "line 5",
+		"substitutes: mlp\ntargets: mlp\neval_attacks:\n- mi\n- mi+odd":           "line 7",
+		"substitutes: mlp\nbounds: {attack: odd}":                                 "line 4",
+	} {
+		_, err := planOf(t, "name: odd\ndata: mnist\n"+rest)
+		testkit.Refused(t, err, want+":", "unknown", `"odd"`)
+	}
+}
+
+func TestAFinishedTargetTakesNoTraining(t *testing.T) {
+	for _, assignment := range []string{"target_training.epochs=2", "targets.attacks={name: fgm, eps: 1}"} {
+		_, err := planOf(t, plainStudy, "targets={model: a.pt}", assignment)
+		testkit.Refused(t, err, "has no effect; write start")
+	}
+	_, err := experiments.LoadStudy("demo", "targets={model: a.pt}", "target_training=null")
+	testkit.OK(t, err)
+}
+
 func TestWilsonInterval(t *testing.T) {
 	// From SciPy's binomtest(k, n).proportion_ci(method="wilson").
 	for rate, want := range map[experiments.Rate][2]float64{

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/advgap/advgap/attacks"
@@ -155,6 +156,9 @@ func (t *trainer) loop(ctx context.Context) error {
 	bar.Skip(int64(len(t.History) * images.Len()))
 	if len(t.clippers) > 0 && models.Has[models.BatchNorm](t.Model.Architecture) {
 		t.warn(ctx, "a batch norm after a clipped layer undoes the clip, so beta does not bound this network; turn batch norm off")
+	}
+	if i := slices.IndexFunc(t.Milestones, func(epoch int) bool { return epoch > t.Epochs }); i >= 0 {
+		t.warn(ctx, fmt.Sprintf("the milestone %d lies past the last epoch, %d, so it never lowers the learning rate", t.Milestones[i], t.Epochs))
 	}
 	for !t.finished() {
 		if err := t.session.Scope(func() error { return t.epoch(ctx, images, bar) }); err != nil {

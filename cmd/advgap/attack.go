@@ -3,11 +3,13 @@ package main
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/yamlx"
 )
@@ -61,9 +63,28 @@ func budgetsFlag(budgets *[]attacks.Size) cli.Flag {
 	}}
 }
 
+const defaultNormDoubt = "eps is taken in the default norm, l2; budgets such as 8/255 usually go with "
+
 // doubtNorm warns of a budget in 255ths, as L∞ budgets are written, that falls to the default norm.
 func doubtNorm(c *cli.Context) {
 	if !c.IsSet("norm") && strings.Contains(fmt.Sprint(c.Value("eps")), "/255") {
-		warn(c, []string{"eps is taken in the default norm, l2; budgets such as 8/255 usually go with --norm linf"})
+		warn(c, []string{defaultNormDoubt + "--norm linf"})
+	}
+}
+
+// doubtNorms is [doubtNorm] for the attacks of a study.
+func doubtNorms(c *cli.Context, study *experiments.Study) {
+	all := slices.Clone(study.Attacks)
+	for _, network := range slices.Concat(study.Substitutes, study.Targets) {
+		all = append(all, network.Attacks...)
+	}
+	for _, attack := range study.EvalAttacks {
+		all = append(all, attacks.Settings(attack))
+	}
+	if study.Bounds != nil && study.Bounds.Attack != nil {
+		all = append(all, attacks.Settings(*study.Bounds.Attack))
+	}
+	if slices.ContainsFunc(all, func(a attacks.Settings) bool { return a.Norm == "" && strings.HasSuffix(fmt.Sprint(a.Eps), "/255") }) {
+		warn(c, []string{defaultNormDoubt + "norm: linf"})
 	}
 }

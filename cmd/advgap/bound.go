@@ -56,6 +56,7 @@ Examples:
 			if err != nil {
 				return err
 			}
+			doubtNorm(c)
 			b.Model = c.Args().First()
 			report, err := b.Run(c.Context, on)
 			if err != nil {

@@ -75,6 +75,7 @@ func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
 	if err := study.UseData(c.Context, r.data...); err != nil {
 		return nil, err
 	}
+	doubtNorms(c, study)
 	if r.seeds != nil {
 		study.Seeds = r.seeds
 	}

@@ -53,6 +53,7 @@ Examples:
 			if err != nil {
 				return err
 			}
+			doubtNorm(c)
 			trained, err := t.Run(c.Context, on, dir)
 			if err != nil {
 				return err

@@ -2,6 +2,7 @@
 package names
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -21,8 +22,13 @@ func Find(kind, typed string, known []string) (string, error) {
 	if i := slices.IndexFunc(known, func(name string) bool { return Fold(name) == Fold(typed) }); i >= 0 {
 		return known[i], nil
 	}
-	return "", fault.Newf("unknown %s %q; %s", kind, typed, Hint(typed, known))
+	return "", fault.Newf("%w; %s", Unknown{kind, typed}, Hint(typed, known))
 }
+
+// Unknown is what [Find] failed to find.
+type Unknown struct{ Kind, Typed string }
+
+func (u Unknown) Error() string { return fmt.Sprintf("unknown %s %q", u.Kind, u.Typed) }
 
 // Hint suggests the known name nearest to typed, or lists them if none is near.
 func Hint(typed string, known []string) string {
