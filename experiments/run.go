@@ -95,6 +95,9 @@ func (r *Run) prepare(ctx context.Context, w *worker) error {
 	if err := atomicfile.Check(filepath.Join(r.dir, planFile)); err != nil {
 		return err
 	}
+	if err := atomicfile.Check(filepath.Join(r.Store(), resultFile)); err != nil && len(pending) > 0 {
+		return err
+	}
 	if err := w.check(ctx, pending); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
@@ -50,7 +51,7 @@ func (t Training) Run(ctx context.Context, device torch.Device, dir string) (*Tr
 		if err := w.check(ctx, []*job{j}); err != nil {
 			return err
 		}
-		if err := t.claim(dir, j); err != nil {
+		if err := cmp.Or(t.claim(dir, j), atomicfile.Check(filepath.Join(dir, modelFile))); err != nil {
 			return err
 		}
 		return w.do(ctx, j, dir)
