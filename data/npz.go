@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +12,14 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/npz"
+	"github.com/advgap/advgap/internal/progress"
 )
 
 var npzFile = format{single: regexp.MustCompile(`(?i)\.npz$`), read: readNPZ}
 
-func readNPZ(_ context.Context, in *input) (*Set, error) {
+func readNPZ(ctx context.Context, in *input) (*Set, error) {
 	set := &Set{}
-	return set, in.files[0].parse(func(content []byte) error {
+	err := in.files[0].parse(func(content []byte) error {
 		stored, err := npz.Read(content)
 		if err != nil {
 			return err
@@ -33,15 +35,20 @@ func readNPZ(_ context.Context, in *input) (*Set, error) {
 		if in.unsplit = err == nil && set.Train == nil && set.Test == nil; !in.unsplit {
 			return err
 		}
-		x := "x_adv"
-		if _, ok := arrays[x]; !ok {
-			x = "x"
+		x := "x"
+		if _, ok := arrays["x_adv"]; ok {
+			x = "x_adv"
+			progress.Printf(ctx, "%s: reading the adversarial images, x_adv; an attack on them adds to the one that made them", in.files[0].path)
 		}
 		if set.Test, err = npzSplit(arrays, x, "y"); err == nil && set.Test == nil {
 			return fmt.Errorf("it needs x_train and y_train, x_test and y_test, or x and y, and has %.40q", names[:min(len(names), 10)])
 		}
 		return err
 	})
+	if im := cmp.Or(set.Train, set.Test); err == nil && im.Pixels != nil && slices.Max(im.Pixels) == 1 {
+		progress.Printf(ctx, "warning: %s: whole numbers run from 0 to 255, so these images of 0 and 1 are nearly black; if 1 is white, save them as floats", in.files[0].path)
+	}
+	return set, err
 }
 
 func npzSplit(arrays map[string]npz.Array, xName, yName string) (*Images, error) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/advgap/advgap/internal/testkit"
@@ -112,5 +113,14 @@ func TestArchivesWriteNothing(t *testing.T) {
 	after, _ := filepath.Glob("../*")
 	if beside, _ := os.ReadDir("."); len(beside) != 1 || !slices.Equal(before, after) {
 		t.Fatal("files appeared:", beside, after)
+	}
+}
+
+func TestWholeNumbersUpToOneAreDoubted(t *testing.T) {
+	for highest, want := range map[uint8]bool{1: true, 2: false} {
+		root := saved(t, array("x", []uint8{0, highest}, 2, 1, 1), array("y", []int64{0, 1}, 2)).folder(t)
+		if _, notes := openNoting(t, root, Options{}); strings.Contains(notes, "nearly black") != want {
+			t.Errorf("up to %d: %q", highest, notes)
+		}
 	}
 }

@@ -1,8 +1,11 @@
 package experiments
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -11,7 +14,6 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
-	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
@@ -40,9 +42,10 @@ func (s store) modelPath(ref modelRef) string {
 
 // A classifier is an opened model file that fits some data.
 type classifier struct {
-	path   string
-	model  *models.Model // nil for TorchScript
-	script *torch.Script
+	path    string
+	model   *models.Model // nil for TorchScript
+	script  *torch.Script
+	classes int
 }
 
 func (c classifier) freeze(precision torch.DType) attacks.Classifier {
@@ -69,11 +72,13 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 		if c.script, err = w.session.LoadScript(c.path); err != nil {
 			return c, fault.In(c.path, lastLine(err))
 		}
-		return c, fault.In(c.path, probe(w.session, c.script, d))
+		c.classes, err = w.probe(ctx, c, d)
+		return c, fault.In(c.path, err)
 	}
 	if c.model, err = checkpoint.Load(w.session, c.path); err != nil {
 		return c, err
 	}
+	c.classes = c.model.Architecture.Classes()
 	if err := d.fits(c.model.Architecture); err != nil {
 		return c, fault.In(c.path, err)
 	}
@@ -103,7 +108,7 @@ func (d *dataset) fitsClasses(classes int) error {
 
 func isNumbered(classes []string) bool {
 	for i, name := range classes {
-		if name != strconv.Itoa(i) {
+		if number, err := strconv.Atoi(name); err != nil || number != i {
 			return false
 		}
 	}
@@ -115,36 +120,44 @@ func (w *worker) compareClasses(ctx context.Context, c classifier, d *dataset) e
 	if isNumbered(c.model.Classes) || isNumbered(d.Classes) {
 		return nil
 	}
+	reason := ""
 	for i, name := range c.model.Classes {
-		switch place := slices.IndexFunc(d.Classes, func(other string) bool { return names.Fold(other) == names.Fold(name) }); {
-		case place == i:
-		case place >= 0:
-			return fault.Newf("the model's class %d is %q, but in %s that is class %d; put the classes in the same order", i, name, d.path, place)
-		default:
-			if !w.warned[c.path] {
-				progress.Printf(ctx, "warning: class %d of %s is %q, but that of %s is %q", i, c.path, name, d.path, d.Classes[i])
-			}
-			w.warned[c.path] = true
+		same := func(other string) bool { return names.Fold(other) == names.Fold(name) }
+		if same(d.Classes[i]) {
+			continue
 		}
+		if place := slices.IndexFunc(d.Classes, same); place >= 0 {
+			return fault.Newf("the model's class %d is %q, but in %s that is class %d; put the classes in the same order", i, name, d.path, place)
+		}
+		reason = cmp.Or(reason, fmt.Sprintf("its class %d is %q, but that of %s is %q", i, name, d.path, d.Classes[i]))
 	}
+	w.doubt(ctx, c.path, reason)
 	return nil
 }
 
-// probe tries a TorchScript module on images of the data's shape.
-func probe(s *torch.Session, script *torch.Script, d *dataset) error {
+// probe tries a TorchScript module on images of the data's shape, and returns its number of classes.
+func (w *worker) probe(ctx context.Context, c classifier, d *dataset) (classes int, err error) {
 	const n = 3 // a trace may have fixed the batch size, which is often 1 or 2
-	in := d.shape()
-	var out []int
-	if err := s.Scope(func() error {
-		out = script.Forward(s.Full(torch.Float32, 0.5, n, in.Channels, in.Height, in.Width)).Shape()
+	s, in := w.session, d.shape()
+	err = s.Scope(func() error {
+		x := s.Call("frac", s.Arange(n*in.Size()).Mul(math.Phi))[0].Reshape(n, in.Channels, in.Height, in.Width)
+		logits := c.script.Forward(x)
+		out := logits.Shape()
+		if len(out) != 2 || out[0] != n {
+			return fault.Newf("the model makes %v of %d images of %v, not a row of logits for each", out, n, in)
+		}
+		classes = out[1]
+		first, again := logits.Select(0, 0), c.script.Forward(torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0)
+		if first.Sub(again).Abs().Max().Item() > 0.01*first.Abs().Max().Item() {
+			w.doubt(ctx, c.path, "an image's logits change from call to call, or with the rest of its batch, so these numbers "+
+				"are not those of a fixed classifier; if it was traced in training mode, trace it again after model.eval()")
+		}
 		return nil
-	}); err != nil {
-		return fault.Newf("the model fails on a batch of the %v images of %s: %w", in, d.path, lastLine(err))
+	})
+	if failure := (*torch.Error)(nil); errors.As(err, &failure) {
+		return 0, fault.Newf("the model fails on a batch of the %v images of %s: %w", in, d.path, lastLine(err))
 	}
-	if len(out) != 2 || out[0] != n {
-		return fault.Newf("the model makes %v of %d images of %v, not a row of logits for each", out, n, in)
-	}
-	return d.fitsClasses(out[1])
+	return classes, cmp.Or(err, d.fitsClasses(classes))
 }
 
 // lastLine drops the TorchScript traceback that comes before an error's cause.

@@ -1,6 +1,7 @@
 package experiments
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -43,6 +44,9 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 		return result{}, err
 	}
 	out, err := j.measure(ctx, w, label, d, images)
+	if err == nil && j.Model.Job == "" && j.Attack.IsNone() && j.Images.Examples == "" {
+		w.doubt(ctx, cmp.Or(w.files[j.Model.File], j.Model.File), out.Outcome.Mislabelled())
+	}
 	if err == nil && j.Keep {
 		err = writeExamples(filepath.Join(dir, examplesFile), images, out.Outcome.Examples)
 	}
@@ -57,37 +61,39 @@ func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *datas
 		precision, out.Precision = torch.BFloat16, BF16
 	}
 	err = w.session.Scope(func() error {
-		model, std, err := j.open(ctx, w, d, precision)
+		model, units, err := j.open(ctx, w, d, precision)
 		if err != nil {
 			return err
 		}
 		pass := measure.Pass{Name: label, Model: model, BatchSize: j.BatchSize, Keep: j.Keep}
-		if pass.Attack, err = j.Attack.Build(d.units(std)); err != nil {
+		if pass.Attack, err = j.Attack.Build(units); err != nil {
 			return err
 		}
 		w.session.Seed(j.Seed)
-		out.Eps = pixels(j.Attack, d.units(nil))
+		out.Eps = pixels(j.Attack, units)
 		out.Outcome, err = pass.Run(ctx, w.session, images)
 		return err
 	})
 	return out, err
 }
 
-// open returns the job's models as one classifier, and the deviations that it normalises by.
-func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision torch.DType) (_ attacks.Classifier, std []float64, _ error) {
+// open returns the job's models as one classifier, and the units of an attack on it.
+func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision torch.DType) (_ attacks.Classifier, units attacks.Units, _ error) {
 	var members []attacks.Classifier
 	for i, ref := range j.models() {
-		c, err := w.classifier(ctx, ref, d)
-		if err != nil {
-			return nil, nil, err
+		switch c, err := w.classifier(ctx, ref, d); {
+		case err != nil:
+			return nil, units, err
+		case c.script != nil && precision != torch.Float32:
+			return nil, units, fault.Newf("%s is TorchScript, which runs in the precision that it was saved in; leave --precision out", c.path)
+		case i > 0 && c.classes != units.Classes:
+			return nil, units, fault.Newf("%s has %d classes, and the models before it %d; an ensemble needs the same classes", c.path, c.classes, units.Classes)
+		case i > 0 && j.Attack.Takes("lambda") && !slices.Equal(units.Std, c.std()):
+			return nil, units, fault.Newf("the attack lambda works in a model's normalised units, and %s has other units than the models before it", c.path)
+		default:
+			members, units = append(members, c.freeze(precision)), d.units(c.std())
+			units.Classes = c.classes
 		}
-		if c.script != nil && precision != torch.Float32 {
-			return nil, nil, fault.Newf("%s is TorchScript, which runs in the precision that it was saved in; leave --precision out", c.path)
-		}
-		if i > 0 && j.Attack.Takes("lambda") && !slices.Equal(std, c.std()) {
-			return nil, nil, fault.Newf("the attack lambda works in a model's normalised units, and %s has other units than the models before it", c.path)
-		}
-		members, std = append(members, c.freeze(precision)), c.std()
 	}
-	return attacks.Ensemble(members[0], members[1:]...), std, nil
+	return attacks.Ensemble(members[0], members[1:]...), units, nil
 }

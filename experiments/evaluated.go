@@ -80,10 +80,7 @@ func (out *Evaluated) fill(classes []string, own shown) {
 	if last.Residuals != nil {
 		out.Residual = new(slices.Max(last.Residuals))
 	}
-	if own.clean.Constant() {
-		out.Warnings = append(out.Warnings, "the model predicts one class for every image")
-	}
-	out.Warnings = append(out.Warnings, last.Warnings()...)
+	out.Warnings = last.Warnings()
 }
 
 // hits is how often out's predictions are the classes that an attack aimed at, or nil if it aimed at none.

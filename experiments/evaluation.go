@@ -55,10 +55,11 @@ type Evaluation struct {
 
 // Run makes the evaluation, with the jobs that a study would use.
 func (e Evaluation) Run(ctx context.Context, device torch.Device) (*Evaluated, error) {
-	results, err := runEvaluations(ctx, device, []Evaluation{e})
+	results, warnings, err := runEvaluations(ctx, device, []Evaluation{e})
 	if err != nil {
 		return nil, err
 	}
+	results[0].Warnings = append(warnings, results[0].Warnings...)
 	return results[0], nil
 }
 
@@ -76,22 +77,22 @@ func (e Evaluation) job(paths []string, attack attacks.Settings) *evalJob {
 }
 
 // runEvaluations makes evaluations that differ only in their models and attacks.
-// It checks them all before it starts on any.
-func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) (results []*Evaluated, err error) {
+// It checks them all before it starts on any. The warnings hold for them all.
+func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) (results []*Evaluated, warnings []string, err error) {
 	var paths []string
 	for i := range all {
 		e := &all[i]
 		if e.Attack, err = resolveAttack(e.Attack); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if e.Attack.IsNone() && len(e.Targets) > 0 {
-			return nil, fault.Newf("there is no attack to transfer; name one, such as --attack pgd --eps 0.5")
+			return nil, nil, fault.Newf("there is no attack to transfer; name one, such as --attack pgd --eps 0.5")
 		}
 		paths = slices.Concat(paths, e.sources(), e.Targets)
 	}
 	src, err := all[0].source(testPart, paths...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var checks []*job
 	for _, e := range all {
@@ -100,6 +101,7 @@ func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) 
 		checks = append(checks, newJob("", settings{Eval: j}))
 	}
 	err = withWorker(device, "", nil, func(w *worker) (err error) {
+		w.quiet = true
 		if err := w.check(ctx, checks); err != nil {
 			return err
 		}
@@ -114,9 +116,10 @@ func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) 
 			}
 			results = append(results, out)
 		}
+		warnings = w.warnings
 		return nil
 	})
-	return results, err
+	return results, warnings, err
 }
 
 // An evaluator is an evaluation under way.
@@ -131,6 +134,11 @@ type evaluator struct {
 func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 	if err := v.checkSave(); err != nil {
 		return nil, err
+	}
+	for _, member := range v.sources() { // alone, since an ensemble hides a member's faults
+		if _, err := v.show(ctx, []string{member}, nil); err != nil {
+			return nil, err
+		}
 	}
 	own, err := v.show(ctx, v.sources(), nil)
 	if err != nil {
@@ -152,10 +160,7 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 	}
 	out.fill(v.data.Classes, own)
 	out.Targets = scoreTargets(v.Targets, targets, aims)
-	if len(targets) > 0 && v.Attack.Takes("exhaustive") && !v.Attack.Takes("step_size") && !v.Attack.Exhaustive {
-		out.Warnings = append(out.Warnings, fmt.Sprintf("%s leaves each image at the first point that fools the substitute, "+
-			"and such examples transfer poorly; set exhaustive to carry on", v.Attack.Name))
-	}
+	out.Warnings = append(out.Warnings, v.attackWarnings(out.Eps)...)
 	switch {
 	case isArchive(v.Save):
 		err = v.saveArrays(examples, own, targets)
@@ -163,6 +168,23 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 		out.Rounded, err = v.savePNGs(ctx, examples, out.Eps, aims)
 	}
 	return out, err
+}
+
+// attackWarnings gives the settings that make the attack weaker than its budget, eps, suggests.
+func (v *evaluator) attackWarnings(eps *float64) (warnings []string) {
+	a := v.Attack
+	if len(v.Targets) > 0 && a.Takes("exhaustive") && !a.Takes("step_size") && !a.Exhaustive {
+		warnings = append(warnings, fmt.Sprintf("%s leaves each image at the first point that fools the substitute, "+
+			"and such examples transfer poorly; set exhaustive to carry on", a.Name))
+	}
+	if a.StepSize != nil {
+		step, _ := a.StepSize.Pixels(v.data.units(nil)) // the attack has run with it
+		if reach := step * float64(a.Steps); reach < 0.99**eps {
+			warnings = append(warnings, fmt.Sprintf("%d × the step size is %.4g, short of eps, %.4g, "+
+				"so the attack leaves part of its budget unused; take more or larger steps", a.Steps, reach, *eps))
+		}
+	}
+	return warnings
 }
 
 func (v *evaluator) measure(ctx context.Context, paths []string, images *data.Images, attack attacks.Settings, what string) (result, error) {
@@ -185,6 +207,12 @@ func (v *evaluator) show(ctx context.Context, paths []string, examples *data.Ima
 			return shown{}, err
 		}
 		v.clean[key] = out.Outcome
+		if len(paths) == 1 {
+			v.worker.doubt(ctx, key, out.Outcome.Mislabelled())
+			if out.Outcome.Constant() {
+				v.worker.doubt(ctx, key, "it predicts one class for every image")
+			}
+		}
 	}
 	if examples == nil {
 		return shown{clean: v.clean[key]}, nil

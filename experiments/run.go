@@ -11,7 +11,6 @@ import (
 
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/torch"
 )
@@ -164,10 +163,7 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 		}
 	}
 	for _, doubt := range doubts {
-		if doubt != "" && !w.warned[doubt] {
-			progress.Printf(ctx, "warning: %s", doubt)
-		}
-		w.warned[doubt] = true
+		w.warn(ctx, doubt)
 	}
 	return nil
 }

@@ -34,8 +34,19 @@ func (v *evaluator) checkSave() error {
 		return atomicfile.Check(v.Save)
 	case (err != nil || !info.IsDir()) && ending != "" && unicode.IsLetter(rune(ending[0])):
 		return fault.Newf("%s: examples are saved to an .npz file, or as PNG files in a folder; end a folder's name with /", v.Save)
+	case isInside(v.Save, v.data.path):
+		return fault.Newf("%s is inside %s, and its PNG files would be read as part of that data; save them elsewhere", v.Save, v.data.path)
 	}
 	return cmp.Or(pngdir.Check(v.Save, v.images.Shape), atomicfile.Check(filepath.Join(v.Save, "0")))
+}
+
+// isInside reports whether path lies in the folder that a data source stands for.
+func isInside(path, source string) bool {
+	_, isName := data.Known(source)
+	path, _ = filepath.Abs(path)
+	source, _ = filepath.Abs(source)
+	relative, err := filepath.Rel(source, path)
+	return !isName && err == nil && filepath.IsLocal(relative)
 }
 
 func (v *evaluator) saveArrays(examples *data.Images, own shown, targets []shown) error {

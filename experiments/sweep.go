@@ -36,11 +36,11 @@ func (e Evaluation) Curve(ctx context.Context, device torch.Device, budgets []at
 		e.Attack.Eps = &budgets[i]
 		all = append(all, e)
 	}
-	points, err := runEvaluations(ctx, device, all)
+	points, warnings, err := runEvaluations(ctx, device, all)
 	if err != nil {
 		return nil, err
 	}
-	curve := &Curve{N: points[0].N, Correct: points[0].Correct, Accuracy: points[0].Accuracy, Points: points}
+	curve := &Curve{N: points[0].N, Correct: points[0].Correct, Accuracy: points[0].Accuracy, Points: points, Warnings: warnings}
 	for _, p := range points {
 		for _, warning := range p.Warnings {
 			curve.Warnings = append(curve.Warnings, fmt.Sprintf("at eps %v, %s", p.Attack.Eps, warning))
@@ -87,11 +87,11 @@ func (e Evaluation) Matrix(ctx context.Context, device torch.Device, models []st
 	for _, e.Model = range models {
 		all = append(all, e)
 	}
-	rows, err := runEvaluations(ctx, device, all)
+	rows, warnings, err := runEvaluations(ctx, device, all)
 	if err != nil {
 		return nil, err
 	}
-	matrix := &Matrix{N: rows[0].N, Attack: rows[0].Attack, Eps: rows[0].Eps}
+	matrix := &Matrix{N: rows[0].N, Attack: rows[0].Attack, Eps: rows[0].Eps, Warnings: warnings}
 	for i, row := range rows {
 		matrix.Rows = append(matrix.Rows, MatrixRow{models[i], row.Score, row.Targets})
 		for _, warning := range row.Warnings {

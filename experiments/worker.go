@@ -1,12 +1,15 @@
 package experiments
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -16,14 +19,31 @@ type worker struct {
 	store    store
 	files    files
 	datasets map[dataRef]*dataset
-	warned   map[string]bool
+	warnings []string // given so far
+	quiet    bool     // whether to leave it to the caller to show those
 }
 
 // withWorker calls f with a worker on device.
 func withWorker(device torch.Device, jobs store, outside files, f func(*worker) error) error {
 	return torch.Run(device, func(s *torch.Session) error {
-		return f(&worker{session: s, store: jobs, files: outside, datasets: map[dataRef]*dataset{}, warned: map[string]bool{}})
+		return f(&worker{session: s, store: jobs, files: outside, datasets: map[dataRef]*dataset{}})
 	})
+}
+
+// warn gives a warning once. "" is none.
+func (w *worker) warn(ctx context.Context, warning string) {
+	if warning != "" && !slices.Contains(w.warnings, warning) {
+		if w.warnings = append(w.warnings, warning); !w.quiet {
+			progress.Printf(ctx, "warning: %s", warning)
+		}
+	}
+}
+
+// doubt warns of a model file, unless the reason is "".
+func (w *worker) doubt(ctx context.Context, path, reason string) {
+	if reason != "" {
+		w.warn(ctx, path+": "+reason)
+	}
 }
 
 // files maps the digests of outside files, which jobs name them by, to their paths.

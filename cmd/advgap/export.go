@@ -3,9 +3,11 @@ package main
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
@@ -47,6 +49,9 @@ Examples:
 }
 
 func (out *exportResult) write(path string) error {
+	if filepath.Ext(out.StateDict) == ".safetensors" {
+		return fault.Newf("--out: export writes torch.save's format, so name a .pt file; %s is safetensors already", path)
+	}
 	if err := checkOutput("out", out.StateDict, path); err != nil {
 		return err
 	}

@@ -35,3 +35,23 @@ func (out *Outcome) Warnings() (warnings []string) {
 	}
 	return warnings
 }
+
+// Mislabelled says why clean images' labels seem not to be the model's classes, or
+// returns "". A weak model merges classes: it takes a for b, but b for b too.
+// Where the labels are in another order, it takes a for b and b for something else.
+func (out *Outcome) Mislabelled() string {
+	const enough = 10 // images of a class
+	images, taken := map[int]int{}, map[[2]int]int{}
+	for i, label := range out.Labels {
+		images[label]++
+		taken[[2]int{label, out.Predictions[i]}]++
+	}
+	for i, a := range out.Labels {
+		b := out.Predictions[i]
+		if n := taken[[2]int{a, b}]; min(images[a], images[b]) >= enough && 2*n > images[a] && 10*taken[[2]int{b, b}] < images[b] {
+			return fmt.Sprintf("it takes %d of the %d images of class %d for class %d, and hardly any of class %[4]d's own; "+
+				"unless these are adversarial examples, the data's classes are not in the model's order", n, images[a], a, b)
+		}
+	}
+	return ""
+}

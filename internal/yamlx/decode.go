@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -190,6 +191,9 @@ func shortKey(t reflect.Type) string {
 	return ""
 }
 
+// bracketed matches a list or a tuple as Python writes it.
+var bracketed = regexp.MustCompile(`^\s*[\[(](.+?),?[\])]\s*$`)
+
 // DecodeText fills *target from a flag's text, as [Decode] would from a file,
 // under a rule of the read tag. Commas part the items of a list.
 func DecodeText(text string, target any, rule string) error {
@@ -197,7 +201,7 @@ func DecodeText(text string, target any, rule string) error {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(text)}
 	if v.Kind() == reflect.Slice {
 		node = &yaml.Node{Kind: yaml.SequenceNode}
-		for item := range strings.SplitSeq(text, ",") {
+		for item := range strings.SplitSeq(bracketed.ReplaceAllString(text, "$1"), ",") {
 			node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(item)})
 		}
 	}

@@ -228,7 +228,7 @@ func TestNormalizationOptions(t *testing.T) {
 
 			"give both":               {Mean: []float64{0.5}},
 			"not both":                {Mean: []float64{0.5}, Std: []float64{0.5}, Normalization: "none"},
-			"divide it and --std":     {Mean: []float64{125.3}, Std: []float64{63}},
+			"divide both by 255":      {Mean: []float64{125.3}, Std: []float64{63}},
 			"2 means":                 {Mean: []float64{0.5, 0.5}, Std: []float64{0.5}},
 			"above zero":              {Mean: []float64{0.5}, Std: []float64{0}},
 			`did you mean "imagenet"`: {Normalization: "imagnet"},

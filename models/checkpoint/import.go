@@ -24,7 +24,7 @@ type ImportOptions struct {
 	Normalization string    // a convention's name, such as "imagenet" or "none"
 	Mean, Std     []float64 // in its place: one value, or one a channel
 
-	Height, Width int  // of the images; 0 takes Data's, or else the usual size
+	Height, Width int  // of the images; 0 takes the declared size, or Data's, or else the usual one
 	Resize        bool // whether data of any size is to be brought to that one
 
 	// Data, if set, scores the model, and chooses among the architectures and
@@ -73,7 +73,6 @@ func (job *importer) prepare() (err error) {
 	}
 	if job.Data != nil {
 		job.images = cmp.Or(job.Data.Train, job.Data.Test)
-		job.size = cmp.Or(job.size, imageSize{job.images.Shape.Height, job.images.Shape.Width})
 	}
 	if isDeclaration(job.Arch) {
 		job.declaration = new(models.Architecture)
@@ -99,7 +98,9 @@ func (job *importer) run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	src.declaration = job.declaration
+	if src.declaration = job.declaration; job.images != nil && src.declared(job.Arch) == nil {
+		job.size = cmp.Or(job.size, imageSize{job.images.Shape.Height, job.images.Shape.Width})
+	}
 	archs, err := src.architectures(job.Arch, job.size)
 	if err != nil {
 		return err
@@ -122,7 +123,7 @@ func (job *importer) run(ctx context.Context, path string) error {
 	job.Model.Resize = job.Resize
 	if own := src.own; own != nil && len(own.Classes) == job.Model.Architecture.Classes() {
 		job.Model.Classes = own.Classes
-	} else if job.Data != nil && len(job.Data.Classes) == job.Model.Architecture.Classes() {
+	} else if job.Data != nil && len(job.Data.Classes) == job.Model.Architecture.Classes() && winner.doubt() == "" {
 		job.Model.Classes = job.Data.Classes
 	}
 	if src.own != nil {
@@ -183,8 +184,12 @@ func openQuestions(archs []models.Architecture, norms []convention) (open, flags
 }
 
 func (job *importer) checkData(a models.Architecture) error {
-	if a.InputShape() != job.images.Shape {
-		return fmt.Errorf("the model takes %v images, but those of %s are %v", a.InputShape(), job.Data.Name, job.images.Shape)
+	if takes, has := a.InputShape(), job.images.Shape; takes != has {
+		advice := "give --resize to change the images' size, or --size to change the model's"
+		if takes.Channels != has.Channels {
+			advice = "check that this is the model's data"
+		}
+		return fmt.Errorf("the model takes %v images, but those of %s are %v; %s", takes, job.Data.Name, has, advice)
 	}
 	if highest := slices.Max(job.images.Labels); highest >= a.Classes() {
 		return fmt.Errorf("the model has %d classes, but the labels of %s go up to %d", a.Classes(), job.Data.Name, highest)
@@ -212,8 +217,8 @@ func (job *importer) assumptions(src *source, winner *contender) (notes []string
 	if job.images != nil && job.Data.Train == nil && len(job.Trials) > 1 {
 		notes = append(notes, "the choice was made on test images, since "+job.Data.Name+" has no training images")
 	}
-	if job.images != nil && winner.nearChance() {
-		notes = append(notes, fmt.Sprintf("it gets only %d of %d images right; check the architecture, the normalisation and the data", winner.Correct, winner.N))
+	if doubt := winner.doubt(); doubt != "" {
+		notes = append(notes, doubt)
 	}
 	return notes
 }

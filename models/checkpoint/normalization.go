@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/models"
@@ -52,8 +54,8 @@ func (o ImportOptions) chosenConvention() (*convention, error) {
 		return nil, fault.Newf("give either --normalization, or --mean and --std, not both")
 	case (o.Mean == nil) != (o.Std == nil):
 		return nil, fault.Newf("--mean and --std go together; give both")
-	case slices.ContainsFunc(o.Mean, func(v float64) bool { return !(math.Abs(v) <= 1) }):
-		return nil, fault.Newf("--mean %s is not in pixel units, 0 to 1; if it is on a scale of 255, divide it and --std by 255", commas(o.Mean))
+	case onByteScale(o.Mean, o.Std):
+		return nil, fault.Newf("--mean %s and --std %s are not in pixel units, 0 to 1; if they are on a scale of 255, divide both by 255", commas(o.Mean), commas(o.Std))
 	case o.Mean != nil:
 		return &convention{name: "given", mean: o.Mean, std: o.Std}, nil
 	case o.Normalization == "":
@@ -68,6 +70,11 @@ func (o ImportOptions) chosenConvention() (*convention, error) {
 		return nil, err
 	}
 	return &conventions[slices.Index(known, name)], nil
+}
+
+// onByteScale reports whether a normalisation can only be meant for pixels from 0 to 255.
+func onByteScale(mean, std []float64) bool {
+	return slices.ContainsFunc(mean, func(v float64) bool { return math.Abs(v) > 1 }) || slices.ContainsFunc(std, func(v float64) bool { return v > 10 })
 }
 
 func commas(values []float64) string {
@@ -123,6 +130,11 @@ func (src *source) storedConvention(s *torch.Session, channels int) (*convention
 			short, _ := strconv.ParseFloat(strconv.FormatFloat(float64(v), 'g', -1, 32), 64)
 			values[i] = append(values[i], short)
 		}
+	}
+	if onByteScale(values[0], values[1]) {
+		src.notes = append(src.notes, fmt.Sprintf("its mean %s and std %s are for pixels from 0 to 255: divided both by 255", commas(values[0]), commas(values[1])))
+		floats.Scale(1.0/255, values[0])
+		floats.Scale(1.0/255, values[1])
 	}
 	return &convention{name: "stored", mean: values[0], std: values[1]}, nil
 }

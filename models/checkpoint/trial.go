@@ -34,7 +34,7 @@ func (t Trial) Accuracy() float64 { return float64(t.Correct) / float64(t.N) }
 type contender struct {
 	Trial
 	model *models.Model
-	right []bool // for each image so far
+	seen  measure.Outcome // the labels and predictions so far
 }
 
 func (c *contender) String() string { return c.Arch + " with " + c.Normalization }
@@ -54,7 +54,7 @@ func race(ctx context.Context, s *torch.Session, contenders []*contender, images
 		}
 		slices.SortStableFunc(left, func(a, b *contender) int { return b.Correct - a.Correct })
 		best := left[0]
-		left = slices.DeleteFunc(left, func(c *contender) bool { return clearlyBetter(best.right, c.right) })
+		left = slices.DeleteFunc(left, func(c *contender) bool { return clearlyBetter(&best.seen, &c.seen) })
 	}
 	return left, nil
 }
@@ -65,22 +65,20 @@ func (c *contender) score(ctx context.Context, s *torch.Session, images *data.Im
 		if err != nil {
 			return err
 		}
-		for i := range images.Len() {
-			c.right = append(c.right, outcome.Right(i))
-		}
-		c.N, c.Correct = len(c.right), c.Correct+outcome.Correct()
+		c.seen.Labels, c.seen.Predictions = append(c.seen.Labels, outcome.Labels...), append(c.seen.Predictions, outcome.Predictions...)
+		c.N, c.Correct = len(c.seen.Labels), c.seen.Correct()
 		return nil
 	})
 }
 
 // clearlyBetter is McNemar's exact test, one-sided: of the images that only one
 // of the two gets right, a's share is too large for a fair coin.
-func clearlyBetter(a, b []bool) bool {
+func clearlyBetter(a, b *measure.Outcome) bool {
 	var wins, losses float64
-	for i := range a {
-		if a[i] && !b[i] {
+	for i := range a.Labels {
+		if a.Right(i) && !b.Right(i) {
 			wins++
-		} else if b[i] && !a[i] {
+		} else if b.Right(i) && !a.Right(i) {
 			losses++
 		}
 	}
@@ -91,6 +89,14 @@ func clearlyBetter(a, b []bool) bool {
 func (c *contender) nearChance() bool {
 	chance := 1 / float64(c.model.Architecture.Classes())
 	return c.Accuracy() < chance+(1-chance)/5
+}
+
+// doubt says why the data may not be the model's, or returns "".
+func (c *contender) doubt() string {
+	if reason := c.seen.Mislabelled(); reason != "" || c.N == 0 || !c.nearChance() {
+		return reason
+	}
+	return fmt.Sprintf("it gets only %d of %d images right; check the architecture, the normalisation and the data", c.Correct, c.N)
 }
 
 // undecided explains why a race has no winner, or returns nil if it has one.

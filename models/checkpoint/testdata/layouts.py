@@ -123,13 +123,15 @@ def save_script(module: Any, path: Path) -> None:
 
 
 def save_scripts(here: Path) -> None:
-    """Write one network for grey images as a state dict, traced and scripted."""
+    """Write one network for grey images as a state dict, and as TorchScript."""
     features = [nn.Conv2d(1, 4, 5, 4), nn.BatchNorm2d(4), nn.Tanh(), nn.Dropout()]
     head = [nn.Flatten(), nn.Linear(144, 10)]
     model = fill(nn.Sequential(*features, *head))
     torch.save(model.state_dict(), here / "grey.pt")
     save_script(torch.jit.trace(model, torch.zeros(2, 1, 28, 28)), here / "traced.pt")
     save_script(torch.jit.script(model.train()), here / "scripted.pt")
+    still_training = torch.jit.trace(model, torch.zeros(2, 1, 28, 28), check_trace=False)
+    save_script(still_training, here / "traced-training.pt")
 
 
 def main(here: Path) -> None:
