@@ -39,6 +39,18 @@ func (s Slurm) Validate() error {
 		if regexp.MustCompile(`^--(array|dependency|job-name|output|wrap|wait|test-only|clusters)$`).MatchString(name) {
 			return fault.Newf("options cannot hold %s, as advgap could then not keep track of the jobs", name)
 		}
+		asksGPU := strings.HasPrefix(name, "--gpus") || name == "--gres" && strings.Contains(option, "gpu")
+		if asksGPU && s.GPUs == "" {
+			return fault.Newf("%s in options would reserve a GPU for jobs that run on the CPU; add gpus: 1", name)
+		}
+		if name == "--gres" && !asksGPU && s.GPUs != "" && s.GPUs != "0" {
+			return fault.Newf(`--gres in options would take the place of the GPU; list both, in quotes, as in "--gres=gpu:1,scratch:10"`)
+		}
+		if overrules := map[string]bool{
+			"--partition": s.Partition != "", "--cpus-per-task": s.CPUs > 0, "--time": s.Time != "", "--mem": s.Memory != "",
+		}; overrules[name] {
+			return fault.Newf("%s in options would overrule the key for the same thing; give one of the two", name)
+		}
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
@@ -47,12 +49,28 @@ func (s Study) resolve() (_ *Study, err error) {
 		}
 	}
 	return &s, cmp.Or(
+		s.checkNames(),
 		distinct("seeds", s.Seeds, func(seed int) any { return seed }),
 		distinct("data", s.Data, func(d Dataset) any { return d.Name }),
 		distinct("beta", s.Beta, func(b Beta) any { return b.String() }),
 		distinct("weight_decay", s.WeightDecay, func(v float64) any { return v }),
 		distinct("dropout", s.Dropout, func(v float64) any { return v }),
 		distinct("batch_norm", s.BatchNorm, func(v bool) any { return v }))
+}
+
+// checkNames refuses a name that would break the lines of a listing or a log, or steer a terminal.
+func (s *Study) checkNames() error {
+	names := []string{s.Name}
+	for _, set := range s.Data {
+		names = append(names, set.Name)
+	}
+	for _, n := range slices.Concat(s.Substitutes, s.Targets) {
+		names = append(names, n.Name)
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.ContainsFunc(name, unicode.IsControl) }); i >= 0 {
+		return fault.Newf("the name %q holds a line break, a tab or another control character; give a name of one plain line", names[i])
+	}
+	return nil
 }
 
 // checkUnused refuses what is missing, and settings that would have no effect.

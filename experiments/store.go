@@ -98,14 +98,13 @@ func writeStored[T any](path string, content T) error {
 // readStored returns nil, and no error, if there is no such file.
 func readStored[T any](path string) (*T, error) {
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
+	} else if err != nil { // the file may be sound, so deleting it is no advice
+		return nil, fault.In(path, err)
 	}
 	var stored versioned[*T]
-	if err == nil {
-		err = json.Unmarshal(text, &stored)
-	}
-	switch {
+	switch err := json.Unmarshal(text, &stored); {
 	case stored.Version > formatVersion:
 		return nil, fault.Newf("%s has format version %d, and this advgap reads up to %d; upgrade advgap", path, stored.Version, formatVersion)
 	case errors.Is(err, syscall.ENOTDIR):

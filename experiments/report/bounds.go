@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -28,19 +29,39 @@ func (s *study) meanOf(m *model, of theorem, pick func(bounds.Value) *float64) s
 func order(v bounds.Value) *float64       { return v.Log10Order }
 func phiByGamma2(v bounds.Value) *float64 { return v.Log10PhiByGamma2 }
 
-func (s *study) boundNotes() []string {
-	rule := "γ is the 5th percentile of the training margins, robust margins for a robust bound."
-	for _, value := range s.boundValues {
-		switch value.GammaRule {
-		case bounds.Median:
-			rule = "γ is the median of the positive training margins in every row, because some network's 5th percentile is not positive."
-		case bounds.Given:
-			rule = "γ is the study's own."
-		}
+// log10Gamma is for a geometric mean, with which a row's Φ and γ give its Φ/γ².
+func log10Gamma(v bounds.Value) *float64 {
+	if v.Gamma == nil {
+		return nil
 	}
-	notes := []string{"A bound's order is what stands inside the theorem's O(·). " + rule}
+	return new(math.Log10(*v.Gamma))
+}
+
+const (
+	atMedian = "γ is the median of the positive training margins for every bound, because some network's 5th percentile is not positive."
+	ofKernel = "The norms are those of flattened kernels, so these values compare networks, and are no true bounds on a convolutional one."
+)
+
+// caveats are what anyone who quotes a bound must be told.
+func (s *study) caveats() (all []string) {
+	if slices.ContainsFunc(slices.Collect(maps.Values(s.boundValues)), func(v bounds.Value) bool { return v.GammaRule == bounds.Median }) {
+		all = append(all, atMedian)
+	}
+	if s.Study.Bounds != nil && s.Study.Bounds.Convention == bounds.Kernel {
+		all = append(all, ofKernel)
+	}
+	return all
+}
+
+func (s *study) boundNotes() []string {
+	notes := append([]string{"A bound's order is what stands inside the theorem's O(·)."}, s.caveats()...)
+	if s.Study.Bounds != nil && s.Study.Bounds.Gamma != 0 {
+		notes[0] += " γ is the study's own."
+	} else if !slices.Contains(notes, atMedian) {
+		notes[0] += " γ is the 5th percentile of the training margins, robust margins for a robust bound."
+	}
 	if len(s.Study.Seeds) > 1 {
-		notes = append(notes, "Φ and the bounds are geometric means over the seeds. Intervals are Student's, at 95%.")
+		notes = append(notes, "Φ, γ and the bounds are geometric means over the seeds. Intervals are Student's, at 95%.")
 	}
 	return notes
 }
@@ -61,10 +82,14 @@ func (s *study) boundTable() table.Table {
 				kind, gap = "robust, "+sub.Bounds.Attack.String(), robustGap
 			}
 			mean := func(pick func(bounds.Value) *float64) *float64 { return s.meanOf(m, of, pick).Value }
+			gamma := mean(log10Gamma)
+			if gamma != nil {
+				*gamma = math.Pow(10, *gamma)
+			}
 			t.Rows = append(t.Rows, append(identify(m),
 				table.Plain("bound", "Bound", kind), cell("gap", "Measured gap", m.mean(gap)),
 				table.Number("log10_phi", "Φ", m.mean(log10Phi).Value, power),
-				table.Number("gamma", "γ", mean(func(v bounds.Value) *float64 { return v.Gamma }), short),
+				table.Number("gamma", "γ", gamma, short),
 				table.Number("margin_loss", "Margin loss", mean(func(v bounds.Value) *float64 { return v.MarginLoss }), share),
 				table.Number("log10_phi_by_gamma2", "Φ/γ²", mean(phiByGamma2), power), logCell("order", "Order", s.meanOf(m, of, order)),
 				table.Number("log10_explicit", "Explicit", mean(func(v bounds.Value) *float64 { return v.Log10Explicit }), power)))
@@ -183,10 +208,14 @@ func (s *study) boundFindings() (all []string) {
 			"and %s gap (%s against %s), %s Xiao, Sun and Luo's ordering.",
 			c.adversarial.Dataset, c, larger(phi), power(*phi[1]), power(*phi[0]), larger(gap), share(*gap[1]), share(*gap[0]), judgement))
 	}
-	judged := where(slices.Collect(maps.Values(s.boundValues)), func(v bounds.Value) bool { return v.Vacuous != nil })
-	if len(judged) > 0 {
+	var values []bounds.Value
+	for _, sub := range s.Substitutes {
+		values = append(values, s.value(sub, standardBound), s.value(sub, robustBound))
+	}
+	if judged := where(values, func(v bounds.Value) bool { return v.Vacuous != nil }); len(judged) > 0 {
 		vacuous := where(judged, func(v bounds.Value) bool { return *v.Vacuous })
-		all = append(all, fmt.Sprintf("Xiao, Sun and Luo's bounds are vacuous (they allow an error of 1) in %d of %s.", len(vacuous), counted(len(judged), "case")))
+		all = append(all, fmt.Sprintf("The standard and robust bounds are vacuous (they allow an error of 1) in %d of %s.", len(vacuous), counted(len(judged), "case")))
+		all = append(all, s.caveats()...)
 	}
 	return all
 }

@@ -105,16 +105,29 @@ func differences(changes []change) []stats.Estimate {
 	return each(changes, func(c change) stats.Estimate { return c.by })
 }
 
+func tested(estimates []stats.Estimate) []stats.Estimate {
+	return where(estimates, func(e stats.Estimate) bool { return e.P != nil })
+}
+
 // tally says how many estimates are clearly above zero, clearly below, and neither, in the words given for each.
+// One with no test, as when only one of several seeds is done, is none of these.
 func tally(estimates []stats.Estimate, noun string, words ...string) string {
+	n := len(tested(estimates))
+	if n == 0 {
+		return "untested in " + counted(len(estimates), noun)
+	}
 	above, below := signs(estimates)
 	var parts []string
-	for i, n := range []int{above, below, len(estimates) - above - below} {
-		if n > 0 {
-			parts = append(parts, fmt.Sprintf("%s in %d", words[i], n))
+	for i, count := range []int{above, below, n - above - below} {
+		if count > 0 {
+			parts = append(parts, fmt.Sprintf("%s in %d", words[i], count))
 		}
 	}
-	return fmt.Sprintf("%s of %s at p < 0.05", listed(parts), counted(len(estimates), noun))
+	text := fmt.Sprintf("%s of %s at p < 0.05", listed(parts), counted(n, noun))
+	if n < len(estimates) {
+		text += fmt.Sprintf(", and untested in %d more", len(estimates)-n)
+	}
+	return text
 }
 
 func rateTally(rates []change) string {
@@ -155,6 +168,9 @@ func (p predictor) finding(trials []trial) string {
 		}
 	}
 	start := "Kendall's τ between " + p.name + " and the transfer rate "
+	if slices.ContainsFunc(alike(trials), mixesNetworks) {
+		start = "Over networks and regularisers together, " + start
+	}
 	switch {
 	case taus == nil:
 		return ""
@@ -164,6 +180,11 @@ func (p predictor) finding(trials []trial) string {
 	values := each(taus, func(e stats.Estimate) float64 { return *e.Value })
 	return fmt.Sprintf("%sruns from %.2f to %.2f, and is %s.",
 		start, slices.Min(values), slices.Max(values), tally(taus, "setting", "positive", "negative", "not clearly different from zero"))
+}
+
+// mixesNetworks reports whether a correlation may come from the networks' differences, whatever their regularisers do.
+func mixesNetworks(trials []trial) bool {
+	return len(distinct(trials, func(t trial) string { return t.Arch })) > 1 && len(distinct(trials, trial.regulariser)) > 1
 }
 
 // ranges is what can be said where nothing is compared.

@@ -17,6 +17,9 @@ func share(value float64) string {
 
 func short(value float64) string { return strconv.FormatFloat(value, 'g', 3, 64) }
 
+// tenths writes a mean of whole numbers.
+func tenths(value float64) string { return strconv.FormatFloat(math.Round(10*value)/10, 'f', -1, 64) }
+
 func pValue(p float64) string {
 	if p < 0.001 {
 		return "<0.001"

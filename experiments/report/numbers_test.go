@@ -64,6 +64,34 @@ func TestFindingsFollowTheNumbers(t *testing.T) {
 	}
 }
 
+func TestWhatIsUntestedIsNotCalledUnchanged(t *testing.T) {
+	results := unmeasured(t, "quick", "seeds=[0, 1]", "early_stop=false", "targets=vgg16")
+	for i, fooled := range []int{10, 60, 50} {
+		measure(results.Substitutes[i], 90-10*i, 20, fooled)
+	}
+	findings := strings.Join(arrange(results).findings(), "\n")
+	contains(t, findings, "the transfer rate is untested in 2 comparisons, which neither")
+	lacks(t, findings, "not clearly", "p < 0.05")
+
+	measure(results.Substitutes[3], 90, 20, 10)
+	measure(results.Substitutes[4], 80, 20, 61)
+	contains(t, strings.Join(arrange(results).findings(), "\n"), "higher in 1 of 1 comparison at p < 0.05, and untested in 1 more, which gives weak support")
+}
+
+func TestCorrelationsSayWhenTheyMixNetworks(t *testing.T) {
+	results := unmeasured(t, "quick", "substitutes=[alexnet, inception]")
+	for i, sub := range results.Substitutes {
+		measure(sub, 90-i, 20, 10+i)
+	}
+	contains(t, strings.Join(arrange(results).findings(), "\n"), "Over networks and regularisers together, Kendall's τ between Gen. Err. and the transfer rate is -1.00")
+}
+
+func TestEpochsAreWrittenInFull(t *testing.T) {
+	if got := tenths(1234) + " " + tenths(13.0/3); got != "1234 4.3" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestEqualGapsAreTies(t *testing.T) {
 	results := unmeasured(t, "quick", "beta=[inf, 1, 2, 3]", "targets=vgg16")
 	for i, counts := range [][3]int{{90, 60, 1}, {40, 30, 4}, {35, 30, 7}, {70, 40, 1}, {30, 20, 0}} { // ranked as in the tests of Kendall

@@ -112,5 +112,18 @@ func TestXiaoPreset(t *testing.T) {
 	}
 
 	withBounds(results.Substitutes[3], 1e8, 0.5, bounds.Median)
-	contains(t, shown(arrange(results).contrastTable()), "| 100 | 300\n", "median of the positive training margins in every row")
+	contains(t, shown(arrange(results).contrastTable()), "| 100 | 300\n", "median of the positive training margins for every bound")
+	contains(t, strings.Join(arrange(results).findings(), "\n"), "in 4 of 4 cases", "median of the positive", "flattened kernels")
+}
+
+func TestABoundsRowAddsUp(t *testing.T) {
+	results := unmeasured(t, "quick-bounds", "data=mnist", "attacks=none", "seeds=[0, 1]")
+	for seed, gamma := range []float64{1, 100} {
+		bound := bounds.Bound{Value: bounds.Value{Gamma: &gamma, Log10PhiByGamma2: new(4 - 2*math.Log10(gamma)), Vacuous: new(true)}}
+		results.Substitutes[seed].Bounds = &bounds.Report{Log10Phi: new(4.0), Bounds: bounds.Bounds{Standard: bound, FGM: &bound}}
+	}
+	s := arrange(results)
+	contains(t, shown(s.boundTable()), "| 1.00×10⁴ | 10 | – | 100 |", "5th percentile of")
+	contains(t, strings.Join(s.findings(), "\n"), "in 2 of 2 cases") // Theorem 3 has no row
+	lacks(t, shown(s.boundTable())+strings.Join(s.findings(), "\n"), "flattened", "median")
 }

@@ -110,7 +110,7 @@ func (s *study) chosenTable() table.Table {
 // earlyStopTable is Wang and Farnia's Table 2.
 func (s *study) earlyStopTable() table.Table {
 	own := func(m *model) table.Row {
-		return append(table.Row{table.Number("epoch", "Epoch", m.mean(epochKept).Value, short)}, genErrCell(m)...)
+		return append(table.Row{table.Number("epoch", "Epoch", m.mean(epochKept).Value, tenths)}, genErrCell(m)...)
 	}
 	return s.byTarget("With and without early stopping", s.withTwins(func(m *model) bool { return m.EarlyStop }), own, rateCell,
 		"Early stopping keeps the epoch of best validation accuracy under the attack.")
@@ -166,7 +166,8 @@ func (s *study) pairedTable() table.Table {
 func (s *study) correlationTable() table.Table {
 	t := table.Table{Title: "Rank correlation with the transfer rate", Notes: []string{
 		"Kendall's tau-b over networks and regularisers, each the mean of its seeds. Wang and Farnia expect it to be negative for Gen. Err.",
-		"The two-sided p takes the substitutes as independent, though an early-stopped one shares its run with its twin.",
+		"The two-sided p takes the substitutes as independent, though an early-stopped one shares its run with its twin. " +
+			"Where several networks are ranked together, their differences can outweigh the regularisers'.",
 	}}
 	for _, trials := range where(alike(s.trials()), func(trials []trial) bool { return len(trials) >= fewestToCorrelate }) {
 		for _, p := range s.predictors() {
