@@ -6,7 +6,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// A member is one of AutoAttack's four attacks.
+// A member is one of AutoAttack's four attacks, or the stage that we add to them.
 type member struct {
 	name     string
 	steps    int
@@ -19,6 +19,7 @@ var members = []member{
 	{"apgd-t", 100, true, apgd},
 	{"fab-t", 100, true, fab},
 	{"square", 5000, false, square},
+	{"polish", 100, false, polish},
 }
 
 // rivals is how many wrong classes a targeted member tries.

@@ -186,3 +186,22 @@ func TestMarginLossStepsTowardsTheRunnerUp(t *testing.T) {
 		same(t, "image", got, weights.Select(0, 4).Sub(weights.Select(0, 2)).Sign().Mul(0.1).Add(0.5), 1e-7)
 	})
 }
+
+// On a linear model the least margin against one rival is that margin less ε‖w_y − w_rival‖.
+func TestPolishNearsTheLeastMarginThatTheLogitRatioMisses(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		const eps = 0.2
+		weights, x := s.Randn(6, 48), s.Rand(20, 3, 4, 4).Mul(0.5).Add(0.25)
+		f := func(x *torch.Tensor) *torch.Tensor { return x.Flatten(1).Sub(0.5).Linear(weights, nil) }
+		y := f(x).ArgMax(1)
+		excess := func(stages ...member) float64 {
+			z := f(auto{Ball{L2, eps}, stages, 1, true}.Perturb(f, x, y).Images)
+			rival := without(z, y).ArgMax(1)
+			reach := weights.IndexSelect(0, y).Sub(weights.IndexSelect(0, rival)).Norm(2, 1).Mul(eps)
+			return Margin(z, y).Add(lead(f(x), y, rival)).Add(reach).Mean().Item()
+		}
+		if before, after := excess(members[1]), excess(members[1], members[4]); !(before > 0.01 && after < before/10) {
+			t.Errorf("the margins are %g above the least after apgd-t, and %g after polish", before, after)
+		}
+	})
+}

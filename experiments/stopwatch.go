@@ -139,7 +139,7 @@ const busy = 1e-3
 func (c *stopwatch) pass(m standIn, attack attacks.Settings, precision torch.DType) float64 {
 	if attack.Name == "auto" { // it has no steps of its own to shorten
 		total := 0.0
-		for _, attack.Name = range []string{"apgd-ce", "apgd-t", "fab-t", "square"} {
+		for _, attack.Name = range []string{"apgd-ce", "apgd-t", "fab-t", "square", "apgd-ce"} { // the last stands for polish
 			member, _ := attack.Resolve() // each takes all that auto does
 			total += c.pass(m, member, precision)
 		}

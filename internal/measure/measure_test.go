@@ -45,7 +45,7 @@ func TestBatchSizeChangesNothingAndDropsNoImage(t *testing.T) {
 func TestStagesAddUpToWhatFell(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		out := attacked(t, s, pixels, within("auto", attacks.Linf, 0.4), pairs)
-		if want := []measure.Stage{{Name: "apgd-ce", Removed: 4}, {Name: "apgd-t"}, {Name: "fab-t"}, {Name: "square"}}; !slices.Equal(out.Stages, want) || out.Correct() != 0 {
+		if want := []measure.Stage{{Name: "apgd-ce", Removed: 4}, {Name: "apgd-t"}, {Name: "fab-t"}, {Name: "square"}, {Name: "polish"}}; !slices.Equal(out.Stages, want) || out.Correct() != 0 {
 			t.Errorf("stages %v with %d standing, want %v", out.Stages, out.Correct(), want)
 		}
 	})

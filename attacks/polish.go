@@ -1,0 +1,27 @@
+package attacks
+
+import (
+	"math"
+
+	"github.com/advgap/advgap/torch"
+)
+
+// polish lowers the margin itself, from the least that has been found: the other
+// members' losses peak near its minimum but not at it. Gradients are taken at
+// noisy copies, which smooths the small dips that ReLUs make, and the noise and
+// the step both fade to nothing.
+func polish(r *search, t try) {
+	const firstStep, firstNoise = 2, 3 // in units of ε
+	x, fade := r.carry(r.worst), 1.0
+	noisy := func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) {
+		near := x.AddScaled(t.Norm.Direction(r.session.Randn(x.Shape()...)), firstNoise*t.Eps*fade)
+		gradient, _ = Gradient(f, near, func(z *torch.Tensor) *torch.Tensor { return Margin(z, r.y).Neg() })
+		return gradient, nil
+	}
+	r.climb(x, t.steps, noisy, func(step int, gradient, _ *torch.Tensor) *torch.Tensor {
+		next := t.Project(x.AddScaled(t.Norm.Direction(gradient), firstStep*t.Eps*fade), r.clean)
+		r.see(next, r.f(next))
+		fade = (1 + math.Cos(math.Pi*float64(step+1)/float64(t.steps))) / 2
+		return next
+	})
+}
