@@ -15,7 +15,7 @@ from rows import Job
 HERE = Path(__file__).parent
 BIN = Path(os.environ["ADVGAP_BIN"])
 
-# glibc's settings for what advgap does by mallopt.
+# With these, glibc keeps its pages, as advgap's allocator does.
 KEEP_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 

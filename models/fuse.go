@@ -6,9 +6,8 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// fused returns the same function with fewer passes over memory, for as long as
-// the current scope lasts and the weights stay as they are.
-func (seq Sequence) fused(s *torch.Session) Sequence {
+// fused returns the same function with fewer passes over memory.
+func (seq Sequence) fused() Sequence {
 	return seq.rewrite(func(seq Sequence) (out Sequence) {
 		for i := 1; i < len(seq); i++ {
 			if _, pool := seq[i].(MaxPool); pool && seq[i-1] == Layer(ReLU) { // they commute, and the pool leaves fewer values
@@ -19,7 +18,7 @@ func (seq Sequence) fused(s *torch.Session) Sequence {
 			relu := i+1 < len(seq) && seq[i+1] == Layer(ReLU)
 			switch layer := seq[i].(type) {
 			case Conv:
-				out = append(out, fusedConv{layer, relu, s.Full(torch.Float32, 0, 0), s.Full(torch.Float32, 0, 0)})
+				out = append(out, fusedConv{layer, relu})
 			case Sum:
 				out = append(out, fuseSum(layer, relu))
 			case Linear, BatchNorm, Concat, MaxPool:
@@ -55,17 +54,16 @@ func rectify(y *torch.Tensor, relu bool) *torch.Tensor {
 // A fusedConv is a conv, the sum that it may end, and the ReLU that may follow.
 type fusedConv struct {
 	Conv
-	relu                    bool
-	filters, adjointFilters *torch.Tensor // the weight in Winograd's form, made when first needed
+	relu bool
 }
 
 func (c fusedConv) forward(p pass, x *torch.Tensor) *torch.Tensor { return c.adding(p, x, nil) }
 
 func (c fusedConv) adding(p pass, x, addend *torch.Tensor) *torch.Tensor {
 	s := x.Session()
-	if c.suitsWinograd(x) {
+	if c.suitsWinograd(s.Device(), x.DType(), x.Shape()[1:]) {
 		weight, bias := p.weights[c.Name+".weight"], p.weights[c.Name+".bias"]
-		return s.Call("advgap::winograd_conv", x, weight, bias, addend, c.relu, c.filters, c.adjointFilters)[0]
+		return s.Call("advgap::winograd_conv", x, weight, bias, addend, c.relu)[0]
 	}
 	y := c.Conv.forward(p, x)
 	if addend != nil {
@@ -76,16 +74,16 @@ func (c fusedConv) adding(p pass, x, addend *torch.Tensor) *torch.Tensor {
 
 // suitsWinograd reports whether our own kernel can take the conv, and saves a
 // third of its multiplications or more.
-func (c Conv) suitsWinograd(x *torch.Tensor) bool {
-	if x.Session().Device() != torch.CPU || x.DType() != torch.Float32 || !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
+func (c Conv) suitsWinograd(device torch.Device, precision torch.DType, in []int) bool {
+	if device != torch.CPU || precision != torch.Float32 || !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		return false
 	}
-	shape, step := x.Shape(), 7-c.Kernel
-	if c.Kernel != 3 && c.Kernel != 5 || c.Stride != 1 || c.Padding != c.Kernel/2 || shape[1]%8 != 0 || c.Out%8 != 0 {
+	if c.Kernel != 3 && c.Kernel != 5 || c.Stride != 1 || c.Padding != c.Kernel/2 || in[0]%8 != 0 || c.Out%8 != 0 {
 		return false
 	}
-	tiles := ((shape[2] + step - 1) / step) * ((shape[3] + step - 1) / step)
-	return 3*36*tiles <= 2*shape[2]*shape[3]*c.Kernel*c.Kernel
+	step := 7 - c.Kernel // the outputs along a tile's side
+	tiles := ((in[1] + step - 1) / step) * ((in[2] + step - 1) / step)
+	return 3*36*tiles <= 2*in[1]*in[2]*c.Kernel*c.Kernel
 }
 
 // A residual is a sum of two branches, the first of which ends in a conv.

@@ -83,39 +83,50 @@ func (m *Model) With(changed Weights) *Model {
 // Forward returns the logits of x, computed in the given precision and returned
 // in x's. It is differentiable by whichever weights are variables.
 func (m *Model) Forward(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
-	return x.Session().Compute(func() *torch.Tensor { return m.ready(x.Session(), precision).run(x, mode, precision) })
+	return x.Session().Compute(func() *torch.Tensor { return m.copy((*torch.Tensor).Ref).ready(precision).run(x, mode, precision) })
 }
 
 // Freeze returns the model as a function in evaluation mode, made ready once for
 // many calls: batch norms folded, weights cast, and no gradient but the input's.
 // It lasts until the current scope ends.
 func (m *Model) Freeze(precision torch.DType) func(x *torch.Tensor) *torch.Tensor {
-	var s *torch.Session
-	detached := Weights{}
-	for key, w := range m.Weights {
-		s, detached[key] = w.Session(), w.Detach()
-	}
-	frozen := m.With(detached).Folded().ready(s, precision)
+	frozen := m.copy((*torch.Tensor).Detach).Folded().ready(precision)
 	return func(x *torch.Tensor) *torch.Tensor {
 		return x.Session().Compute(func() *torch.Tensor { return frozen.run(x, Evaluation, precision) })
 	}
 }
 
-// ready casts the conv and linear layers, and fuses what can be fused. Batch
-// norms stay in fp32 under bf16.
-func (m *Model) ready(s *torch.Session, precision torch.DType) *Model {
-	changed := Weights{}
-	for _, p := range m.Architecture.Params() {
-		switch w := m.Weights[p.Key]; {
-		case len(p.Shape) == 4:
-			changed[p.Key] = w.Session().Compute(func() *torch.Tensor { return w.To(precision).ChannelsLast() })
-		case p.fanIn > 0 || precision == torch.Float64:
-			changed[p.Key] = w.To(precision)
-		}
+// copy returns a model with references of its own to m's weights.
+func (m *Model) copy(refer func(*torch.Tensor) *torch.Tensor) *Model {
+	weights := Weights{}
+	for key, w := range m.Weights {
+		weights[key] = refer(w)
 	}
-	ready := m.With(changed)
-	ready.Architecture.Layers = m.Architecture.Layers.fused(s)
-	return ready
+	return m.With(weights)
+}
+
+// ready changes a copy for speed: it casts the conv and linear layers, and fuses
+// what can be fused. Batch norms stay in fp32 under bf16.
+func (m *Model) ready(precision torch.DType) *Model {
+	m.Architecture.Walk(func(layer Layer, in []int) {
+		l, ok := layer.(weighted)
+		if !ok {
+			return
+		}
+		for _, p := range l.params(in) {
+			w := m.Weights[p.Key]
+			w.Session().Do(func() {
+				if p.fanIn > 0 || precision == torch.Float64 {
+					w.Set(w.To(precision))
+				}
+				if c, ok := layer.(Conv); ok && len(p.Shape) == 4 && !c.suitsWinograd(w.Session().Device(), precision, in) {
+					w.Set(w.ChannelsLast())
+				}
+			})
+		}
+	})
+	m.Architecture.Layers = m.Architecture.Layers.fused()
+	return m
 }
 
 func (m *Model) run(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -49,6 +50,7 @@ func Import(ctx context.Context, s *torch.Session, path string, o ImportOptions)
 		return Imported{}, err
 	}
 	err := job.run(ctx, path)
+	debug.FreeOSMemory() // as in Load
 	return job.Imported, cmp.Or(ctx.Err(), fault.In(path, err))
 }
 

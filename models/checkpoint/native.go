@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/tensorfile"
@@ -66,6 +67,7 @@ func Describe(path string) (Description, error) {
 
 // Load reads a model file onto the session's device.
 func Load(s *torch.Session, path string) (*models.Model, error) {
+	defer debug.FreeOSMemory() // or the file's bytes stay resident beside the tensors
 	d, tensors, err := read(path)
 	if err != nil {
 		return nil, fault.In(path, err)

@@ -6,7 +6,6 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros_like.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/jit/serialization/import.h>
@@ -109,16 +108,6 @@ char* advgap_configure(int deterministic) {
     at::globalContext().setDeterministicCuDNN(deterministic);
   });
 }
-
-#ifdef __GLIBC__
-// Each step frees and takes the same large blocks. One heap that keeps its
-// pages spares the kernel zeroing them anew; it must be set before any thread starts.
-__attribute__((constructor)) static void keep_pages() {
-  mallopt(M_ARENA_MAX, 1);
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, 1 << 30);
-}
-#endif
 
 char* advgap_find(const char* name, const char* overload, advgap_handle* op) {
   return guarded([&] { *op = own(c10::Dispatcher::singleton().findSchemaOrThrow(name, overload)); });

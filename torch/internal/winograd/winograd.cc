@@ -56,14 +56,19 @@ INLINE void transform_output(const Lanes* m, Lanes* y) {
 
 // Filters are stored as point × panel × in × the panel's outputs, as multiply reads them.
 template <int kernel>
-VECTORISED void transform_panel(const Shape s, const float* weight, int64_t index, float* filters) {
+VECTORISED void transform_panel(const Shape s, const float* weight, bool adjoint, int64_t index, float* filters) {
+  constexpr int taps = kernel * kernel;
   const int64_t plane = s.filter_floats() / points;
+  const int64_t next_in = adjoint ? s.out * taps : taps, n = adjoint ? taps : s.in * taps, next_tap = adjoint ? -1 : 1;
   for (int64_t c = 0; c < s.in; c++) {
     for (int64_t k = index * panel; k < (index + 1) * panel; k += lanes) {
+      // Lanes past the last output repeat those before, and are never written out.
+      const float* first = weight + c * next_in + (k < s.out ? k : k - lanes) * n + (adjoint ? taps - 1 : 0);
       Lanes half[side][side], line[side], u[side];
       UNROLLED for (int j = 0; j < kernel; j++) {
         UNROLLED for (int i = 0; i < kernel; i++) {
-          line[i] = k < s.out ? load(weight + ((i * kernel + j) * s.in + c) * s.out + k) : Lanes{};
+          const float* g = first + (i * kernel + j) * next_tap;
+          line[i] = Lanes{g[0], g[n], g[2 * n], g[3 * n], g[4 * n], g[5 * n], g[6 * n], g[7 * n]};
         }
         transform_kernel<kernel>(line, u);
         UNROLLED for (int i = 0; i < side; i++) half[i][j] = u[i];
@@ -162,8 +167,8 @@ VECTORISED void convolve_tiles(const Shape s, const Operands& o, int64_t first, 
   for (int64_t t = 0; t < ceil_div(tiles, rows) * rows; t++) {
     read_tile(s, o.x, Place(s, first + (t < tiles ? t : tiles - 1)), v + t * s.in, v_plane);
   }
-  const float* u = o.filters;
   for (int64_t point = 0; point < points; point++) {
+    const float* u = o.filters + point * (s.filter_floats() / points);
     for (int64_t k = 0; k < out; k += panel, u += s.in * panel) {
       for (int64_t t = 0; t < tiles; t += rows) {
         multiply(v + point * v_plane + t * s.in, u, s.in, m + point * m_plane + t * out + k, out);
@@ -177,8 +182,8 @@ VECTORISED void convolve_tiles(const Shape s, const Operands& o, int64_t first, 
 
 }  // namespace
 
-void transform_filters(const Shape& shape, const float* weight, int64_t panel_index, float* filters) {
-  (shape.kernel == 3 ? transform_panel<3> : transform_panel<5>)(shape, weight, panel_index, filters);
+void transform_filters(const Shape& shape, const float* weight, bool adjoint, int64_t panel_index, float* filters) {
+  (shape.kernel == 3 ? transform_panel<3> : transform_panel<5>)(shape, weight, adjoint, panel_index, filters);
 }
 
 void convolve(const Shape& shape, const Operands& operands, int64_t first_tile, int64_t tiles, float* scratch) {

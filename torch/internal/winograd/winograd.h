@@ -21,15 +21,16 @@ struct Shape {
   int64_t step() const { return side + 1 - kernel; }
   int64_t tiles() const { return ceil_div(height, step()) * ceil_div(width, step()); }  // of one image
   int64_t panels() const { return ceil_div(out, panel); }
-  int64_t filter_floats() const { return points * panels() * in * panel; }
+  int64_t filter_floats() const { return points * (panels() * in * panel + 16); }
 
   // The floats at one point of some tiles. The spare line keeps points out of each other's cache sets.
   int64_t plane(int64_t tiles, int64_t channels) const { return ceil_div(tiles, rows) * rows * channels + 16; }
   int64_t scratch_floats(int64_t tiles) const { return points * (plane(tiles, in) + plane(tiles, panels() * panel)); }
 };
 
-// Writes one panel of G g Gᵀ. The weight is kernel × kernel × in × out.
-void transform_filters(const Shape& shape, const float* weight, int64_t panel_index, float* filters);
+// Writes one panel of G g Gᵀ. The weight is out × in × kernel × kernel. For the adjoint of
+// a convolution it is that convolution's: in × out, and read half turned round.
+void transform_filters(const Shape& shape, const float* weight, bool adjoint, int64_t panel_index, float* filters);
 
 // The buffers of one convolution: y = conv(x) + bias + addend, then ReLU if asked.
 struct Operands {
