@@ -121,7 +121,7 @@ func TestRandomStartsAreUniform(t *testing.T) {
 			delta := Ball{norm, eps}.Sample(clean).Sub(clean)
 			for _, share := range []float64{0.5, 0.8, 1} { // a ball's volume goes as its radius cubed
 				inside := float64(count(norm.Of(delta).Le(share*eps+1e-6))) / n
-				testkit.Near(t, string(norm)+" share", inside, math.Pow(share, 3), 0.012)
+				testkit.Near(t, string(norm)+" share", inside, share*share*share, 0.012)
 			}
 			testkit.AllNear(t, "mean", delta.Mean(0), []float64{0, 0, 0}, 0.004)
 		}
