@@ -44,9 +44,9 @@ type extent struct {
 	frobenius float64 // of all together
 }
 
-func (c scale) extent(images *data.Resident, batchSize int) (extent, error) {
+func (c scale) extent(images *data.Images, batchSize int) (extent, error) {
 	e := extent{largest: map[attacks.Norm]float64{}}
-	err := images.Each(batchSize, func(x, _ *torch.Tensor) error {
+	err := images.Each(c.mean.Session(), batchSize, func(x, _ *torch.Tensor) error {
 		x = c.normalise(x)
 		for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
 			e.largest[norm] = max(e.largest[norm], norm.Of(x).Max().Item())

@@ -121,7 +121,7 @@ func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {
 	}
 
 	r.classifier, r.scale = r.Model.Freeze(torch.Float32), scaleOf(r.session, r.Model)
-	images, err := r.scale.extent(r.Train.Upload(r.session), r.BatchSize)
+	images, err := r.scale.extent(r.Train, r.BatchSize)
 	if err != nil {
 		return err
 	}

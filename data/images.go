@@ -39,13 +39,17 @@ func (im *Images) First(n int) *Images {
 	if n == 0 || n >= im.Len() {
 		return im
 	}
-	end := n * im.Shape.Size()
-	return &Images{
-		Shape:  im.Shape,
-		Pixels: im.Pixels[:min(end, len(im.Pixels))],
-		Floats: im.Floats[:min(end, len(im.Floats))],
-		Labels: im.Labels[:n],
+	return im.between(0, n)
+}
+
+func (im *Images) between(start, end int) *Images {
+	part, size := &Images{Shape: im.Shape, Labels: im.Labels[start:end]}, im.Shape.Size()
+	if im.Floats != nil {
+		part.Floats = im.Floats[start*size : end*size]
+	} else {
+		part.Pixels = im.Pixels[start*size : end*size]
 	}
+	return part
 }
 
 // Select copies the images at the given positions.

@@ -61,7 +61,7 @@ func TestResidentServesEveryImage(t *testing.T) {
 			testkit.AllNear(t, "batch", x, []float64{1, 0.2}, 1e-7)
 			testkit.AllNear(t, "labels", y, []float64{6, 5}, 0)
 			var batches [][]float64
-			testkit.OK(t, resident.Each(2, func(x, y *torch.Tensor) error {
+			testkit.OK(t, im.Each(s, 2, func(x, y *torch.Tensor) error {
 				batches = append(batches, torch.Values[float64](y))
 				same(t, "shape", x.Shape(), []int{y.Len(), 1, 1, 1})
 				return nil

@@ -24,10 +24,12 @@ func (r *Resident) Batch(positions *torch.Tensor) (x, y *torch.Tensor) {
 }
 
 // Each calls f on every batch in order, each in a scope of its own, until f fails.
-func (r *Resident) Each(batchSize int, f func(x, y *torch.Tensor) error) error {
-	for start := 0; start < r.Len(); start += batchSize {
-		err := r.labels.Session().Scope(func() error {
-			return f(toUnit(r.pixels.Slice(0, start, start+batchSize)), r.labels.Slice(0, start, start+batchSize))
+// Only one batch is on the device at a time.
+func (im *Images) Each(s *torch.Session, batchSize int, f func(x, y *torch.Tensor) error) error {
+	for start := 0; start < im.Len(); start += batchSize {
+		err := s.Scope(func() error {
+			batch := im.between(start, min(start+batchSize, im.Len())).Upload(s)
+			return f(toUnit(batch.pixels), batch.labels)
 		})
 		if err != nil {
 			return err

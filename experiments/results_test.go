@@ -48,7 +48,7 @@ func (r replay) model(ref modelRef) attacks.Classifier {
 
 // right says which images the viewer gets right, once they are attacked on the maker, if there is one.
 func (r replay) right(images *data.Images, maker *modelRef, viewer modelRef) (right []bool) {
-	testkit.OK(r.t, images.Upload(r.s).Each(128, func(x, y *torch.Tensor) error {
+	testkit.OK(r.t, images.Each(r.s, 128, func(x, y *torch.Tensor) error {
 		if maker != nil {
 			x = r.attack.Perturb(r.model(*maker), x, y).Images
 		}

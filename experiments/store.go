@@ -98,17 +98,18 @@ func writeStored[T any](path string, content T) error {
 // readStored returns nil, and no error, if there is no such file.
 func readStored[T any](path string) (*T, error) {
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
-	} else if err != nil { // the file may be sound, so deleting it is no advice
+	case errors.Is(err, syscall.ENOTDIR):
+		return nil, fault.Newf("%s is a file, or lies in one; name a folder", filepath.Dir(path))
+	case err != nil: // the file may be sound, so deleting it is no advice
 		return nil, fault.In(path, err)
 	}
 	var stored versioned[*T]
 	switch err := json.Unmarshal(text, &stored); {
 	case stored.Version > formatVersion:
 		return nil, fault.Newf("%s has format version %d, and this advgap reads up to %d; upgrade advgap", path, stored.Version, formatVersion)
-	case errors.Is(err, syscall.ENOTDIR):
-		return nil, fault.Newf("%s is a file, or lies in one; name a folder", filepath.Dir(path))
 	case err != nil:
 		return nil, fault.Newf("%s cannot be read: %w; delete it to have it made again", path, err)
 	case stored.Content == nil:

@@ -60,12 +60,17 @@ type fusedConv struct {
 func (c fusedConv) forward(p pass, x *torch.Tensor) *torch.Tensor { return c.adding(p, x, nil) }
 
 func (c fusedConv) adding(p pass, x, addend *torch.Tensor) *torch.Tensor {
+	return multiply(func(operands ...*torch.Tensor) *torch.Tensor {
+		return c.convolve(operands[0], operands[1], operands[2], operands[3])
+	}, x, p.weights[c.Name+".weight"], p.weights[c.Name+".bias"], addend)
+}
+
+func (c fusedConv) convolve(x, weight, bias, addend *torch.Tensor) *torch.Tensor {
 	s := x.Session()
 	if c.suitsWinograd(s.Device(), x.DType(), x.Shape()[1:]) {
-		weight, bias := p.weights[c.Name+".weight"], p.weights[c.Name+".bias"]
 		return s.Call("advgap::winograd_conv", x, weight, bias, addend, c.relu)[0]
 	}
-	y := c.Conv.forward(p, x)
+	y := x.Conv2d(weight, bias, c.Stride, c.Padding, 1)
 	if addend != nil {
 		s.Call("add_.Tensor", y, addend)
 	}

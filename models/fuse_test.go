@@ -122,3 +122,15 @@ func TestFusedConvKeepsImagesApartAndNaNVisible(t *testing.T) {
 		testkit.AllNear(t, "an image in a batch and alone", y.Slice(0, 2, 3), torch.Values[float64](f(x.Slice(0, 2, 3))), 1e-6)
 	})
 }
+
+// Whether or not the hardware has bf16, a layer must round as libtorch's own bf16 kernels do.
+func TestBFloat16LayersMatchLibtorchs(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		conv := Conv{Name: "a", Out: 16, Kernel: 3, Stride: 1, Padding: 1}
+		m := New(s, Architecture{Input: []int{8, 8, 8}, Layers: Sequence{conv, ReLU, Flatten{}, Linear{Name: "b", Out: 50}}}, Normalization{})
+		x, low := s.Randn(4, 8, 8, 8), func(key string) *torch.Tensor { return m.Weights[key].To(torch.BFloat16) }
+		want := x.To(torch.BFloat16).Conv2d(low("a.weight"), nil, 1, 1, 1).ReLU().Flatten(1).Linear(low("b.weight"), nil).To(torch.Float64)
+		rounding := apart(m.Freeze(torch.Float32)(x), want)
+		testkit.Near(t, "the distance from bf16", apart(m.Freeze(torch.BFloat16)(x), want), 0, rounding/4)
+	})
+}

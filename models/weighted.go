@@ -74,7 +74,24 @@ func (l Linear) Output(in []int) ([]int, error) {
 func (l Linear) params(in []int) []Param { return affineParams(l.Name, l.Bias, l.Out, in[0]) }
 
 func (l Linear) forward(p pass, x *torch.Tensor) *torch.Tensor {
-	return x.Linear(p.weights[l.Name+".weight"], p.weights[l.Name+".bias"])
+	return multiply(func(operands ...*torch.Tensor) *torch.Tensor {
+		return operands[0].Linear(operands[1], operands[2])
+	}, x, p.weights[l.Name+".weight"], p.weights[l.Name+".bias"])
+}
+
+// multiply applies a conv or linear layer to its input and further operands, which
+// may be nil. Hardware with bf16 sums their products in fp32 and then rounds.
+// Without it libtorch is many times slower, so there the same is done by hand.
+func multiply(layer func(...*torch.Tensor) *torch.Tensor, operands ...*torch.Tensor) *torch.Tensor {
+	if x := operands[0]; x.DType() != torch.BFloat16 || x.Session().Device().HasBFloat16() {
+		return layer(operands...)
+	}
+	for i, operand := range operands {
+		if operand != nil {
+			operands[i] = operand.To(torch.Float32)
+		}
+	}
+	return layer(operands...).To(torch.BFloat16)
 }
 
 func affineParams(name string, bias bool, shape ...int) []Param {

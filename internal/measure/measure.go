@@ -71,7 +71,7 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 	}
 	err := s.Scope(func() error {
 		attack := torch.Repeat(s, func(batch ...*torch.Tensor) attacked { return p.attack(model, batch[0], batch[1]) })
-		return images.Upload(s).Each(cmp.Or(p.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
+		return images.Each(s, cmp.Or(p.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
 			defer bar.Add(int64(y.Len()))
 			return out.add(p.Attack, attack(x, y), x, y)
 		})
