@@ -60,10 +60,9 @@ def pgd(f: Classifier, clean: Tensor, y: Tensor, job: Job) -> Tensor:
 class Clipper:
     """W / max(1, σ/β), by one step of power iteration on the layer at each update."""
 
-    def __init__(self, layer: nn.Conv2d | nn.Linear, x: Tensor, beta: float) -> None:
-        self.layer, self.beta, self.v = layer, beta, torch.randn_like(x[:1])
-        for _ in range(30):
-            self()
+    def __init__(self, layer: nn.Module, v: Tensor, beta: float) -> None:
+        assert isinstance(layer, nn.Conv2d | nn.Linear)
+        self.layer, self.beta, self.v = layer, beta, v
 
     def __call__(self) -> Tensor:
         layer, w = self.layer, self.layer.weight
@@ -107,15 +106,10 @@ class Baseline:
             self.optimizer = torch.optim.Adam(self.model.parameters(), fused=self.style != "plain" or None)
         self.clippers: dict[str, Clipper] = {}
         if self.job.beta:
-            inputs: dict[nn.Module, Tensor] = {}
-            layers = {n: m for n, m in self.model.named_modules() if isinstance(m, nn.Conv2d | nn.Linear)}
-            hooks = [
-                m.register_forward_pre_hook(lambda m, x: inputs.update({m: x[0].detach()})) for m in layers.values()
-            ]
-            self.model(self.x[:1] / 255)
-            for hook in hooks:
-                hook.remove()
-            self.clippers = {f"{n}.weight": Clipper(m, inputs[m], self.job.beta) for n, m in layers.items()}
+            with np.load(self.job.weights + ".vectors.npz") as vectors:  # advgap's worker has written them
+                for name, v in vectors.items():
+                    start = torch.from_numpy(v).to(self.job.device)
+                    self.clippers[f"{name}.weight"] = Clipper(self.model.get_submodule(name), start, self.job.beta)
 
     def logits(self, weights: dict[str, Tensor], x: Tensor) -> Tensor:
         x = ((x - self.mean) / self.std).to(self.dtype, memory_format=self.layout)

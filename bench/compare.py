@@ -90,9 +90,7 @@ def prepare(row: Row, args: argparse.Namespace, folder: Path) -> tuple[Job, int]
 
 
 def tuned_styles(row: Row, args: argparse.Namespace) -> list[str]:
-    styles = ["channels-last"]
-    if args.precision == "bf16":
-        styles.append("autocast")
+    styles = ["eager", "channels-last"]
     if not args.no_compile and not row.startup:
         styles.append("channels-last compile")
         if args.device != "cpu":

@@ -15,9 +15,12 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
@@ -117,8 +120,23 @@ func (j job) train(ctx context.Context, s *torch.Session, m *models.Model, image
 		task.Epochs, task.Attack = epochs, j.pgd(steps)
 		return s.Scope(func() error { _, err := task.Run(ctx, s); return err })
 	}
+	if err := j.shareVectors(m); err != nil {
+		return err
+	}
 	if err := run(1, warmUpSteps); err != nil {
 		return err
 	}
 	return run(math.MaxInt16, j.Steps)
+}
+
+// shareVectors writes the vectors that clipping starts from. From other ones, PyTorch would take other steps.
+func (j job) shareVectors(m *models.Model) error {
+	var vectors []npz.Array
+	for _, op := range m.Architecture.Operators() {
+		if j.Beta > 0 {
+			v := reg.NewClipper(op, m.Weights[op.Name+".weight"], j.Beta).Vector
+			vectors = append(vectors, npz.Array{Name: op.Name, Shape: v.Shape(), Values: torch.Values[float32](v)})
+		}
+	}
+	return atomicfile.Write(j.Weights+".vectors.npz", func(w io.Writer) error { return npz.Write(w, vectors...) })
 }
