@@ -3,6 +3,7 @@ package attacks
 import (
 	"slices"
 
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -54,7 +55,7 @@ func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 	r, logits := newSearch(f, clean, y), f(clean)
 	r.see(clean, logits)
 	attacked := r.fallen.Not()
-	ranking := r.session.Call("topk", without(logits, y), min(rivals, logits.Shape()[1]-1), 1)[1]
+	ranking := r.session.Call("topk", logit.Without(logits, y), min(rivals, logits.Shape()[1]-1), 1)[1]
 	result := Result{Images: r.worst, LeastMargin: r.least}
 	for _, m := range a.members {
 		stood := r.fallen.Not()

@@ -24,7 +24,7 @@ const (
 )
 
 var catalog = []entry{
-	{name: None},
+	{name: none},
 	{name: "fgm", keys: pgdKeys, defaults: Settings{Steps: 1}},
 	{name: "pgd", keys: pgdKeys, defaults: Settings{Steps: pgdSteps}},
 	{name: "apgd-ce", keys: ballKeys + "steps exhaustive", defaults: Settings{Steps: members[0].steps}},
@@ -55,7 +55,7 @@ func namesOf(entries []entry) (list []string) {
 // lookUp returns the entries that a name stands for, in the catalog's order.
 func lookUp(name string) ([]entry, error) {
 	var named []string
-	for typed := range strings.SplitSeq(cmp.Or(name, None), "+") {
+	for typed := range strings.SplitSeq(cmp.Or(name, none), "+") {
 		found, err := names.Find("attack", typed, Names())
 		if err != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -68,7 +69,7 @@ func (a pgd) loss(r *search, targets *torch.Tensor) loss {
 	switch a.settings.Loss {
 	case klLoss:
 		clean := r.f(r.clean)
-		return func(z *torch.Tensor) *torch.Tensor { return Divergence(clean, z) }
+		return func(z *torch.Tensor) *torch.Tensor { return logit.Divergence(clean, z) }
 	case marginLoss:
 		of = func(z, classes *torch.Tensor) *torch.Tensor { return Margin(z, classes).Neg() }
 	}
@@ -80,21 +81,21 @@ func (a pgd) loss(r *search, targets *torch.Tensor) loss {
 
 // targets returns the class to aim at for each image, or nil if any wrong one will do.
 func (a pgd) targets(r *search) *torch.Tensor {
-	if a.settings.Target == "" {
+	if a.settings.TargetClass == "" {
 		return nil
 	}
 	logits := r.f(r.clean)
 	classes := logits.Shape()[1]
-	switch a.settings.Target {
+	switch a.settings.TargetClass {
 	case randomTarget:
 		other := r.session.RandInt(classes-1, r.y.Len())
 		return other.Add(other.Ge(r.y))
 	case leastLikelyTarget:
-		return without(logits.Neg(), r.y).ArgMax(1)
+		return logit.Without(logits.Neg(), r.y).ArgMax(1)
 	}
-	class, err := strconv.Atoi(a.settings.Target)
+	class, err := strconv.Atoi(a.settings.TargetClass)
 	if err != nil || class >= classes {
-		panic(&torch.Error{Op: "attack", Message: fmt.Sprintf("the model has no class %s", a.settings.Target)})
+		panic(&torch.Error{Op: "attack", Message: fmt.Sprintf("the model has no class %s", a.settings.TargetClass)})
 	}
 	return r.session.Full(torch.Int64, float64(class), r.y.Len())
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/advgap/advgap/internal/names"
 )
 
-// The values of Settings.Loss and Settings.Target.
+// The values of Settings.Loss and Settings.TargetClass.
 const (
 	crossEntropyLoss, marginLoss, klLoss = "ce", "margin", "kl"
 	randomTarget, leastLikelyTarget      = "random", "least-likely"
@@ -104,18 +104,18 @@ func (c *Settings) resolveLoss() (err error) {
 }
 
 func (c *Settings) resolveTarget() error {
-	if c.Target == "" {
+	if c.TargetClass == "" {
 		return nil
 	}
-	if class, err := strconv.ParseUint(strings.TrimSpace(c.Target), 10, 31); err == nil {
-		c.Target = strconv.FormatUint(class, 10)
+	if class, err := strconv.ParseUint(strings.TrimSpace(c.TargetClass), 10, 31); err == nil {
+		c.TargetClass = strconv.FormatUint(class, 10)
 		return nil
 	}
-	target, err := names.Find("target", c.Target, []string{randomTarget, leastLikelyTarget})
+	target, err := names.Find("target", c.TargetClass, []string{randomTarget, leastLikelyTarget})
 	if err != nil {
-		return fault.Newf("the target %q is not a class's number, random or least-likely", c.Target)
+		return fault.Newf("the target %q is not a class's number, random or least-likely", c.TargetClass)
 	}
-	c.Target = target
+	c.TargetClass = target
 	return nil
 }
 
@@ -127,7 +127,7 @@ func (c Settings) check() error {
 		return fault.Newf("fgm cannot take %d steps; it takes one, and pgd one or more", c.Steps)
 	case min(c.Steps, c.Restarts, c.Neighbors) < 0, max(c.Steps, c.Restarts, c.Neighbors) > mostSteps:
 		return fault.Newf("steps, restarts and neighbors must each be from 1 to %d", mostSteps)
-	case c.Loss == klLoss && c.Target != "":
+	case c.Loss == klLoss && c.TargetClass != "":
 		return fault.Newf("the loss kl moves away from the clean prediction, and cannot aim at a target; use ce or margin")
 	case !within(c.Momentum, 0, mostMomentum):
 		return fault.Newf("momentum %g is not above 0 and at most %d", c.Momentum, mostMomentum)

@@ -10,8 +10,8 @@ import (
 	"github.com/advgap/advgap/internal/number"
 )
 
-// None is the name of no attack.
-const None = "none"
+// none is the name of no attack.
+const none = "none"
 
 // Settings names a built-in attack and adjusts it. The zero value is no attack,
 // and a zero field takes the default in its comment. A setting that the attack
@@ -31,7 +31,7 @@ type Settings struct {
 	StepSize    *Size  `json:"step_size,omitempty"` // 1.5ε/Steps, and ε for fgm
 	RandomStart bool   `json:"random_start,omitempty"`
 	Loss        string `json:"loss,omitempty"`         // "ce", which resolves to ""; or "margin", or "kl" from the clean prediction
-	Target      string `json:"target_class,omitempty"` // any wrong class; or a class's number, "random" or "least-likely"
+	TargetClass string `json:"target_class,omitempty"` // any wrong class; or a class's number, "random" or "least-likely"
 
 	Momentum  float64 `json:"momentum,omitempty" read:"positive"`  // mi, ni, vmi: 1
 	Neighbors int     `json:"neighbors,omitempty" read:"positive"` // vmi: 20
@@ -45,7 +45,7 @@ type Settings struct {
 }
 
 // IsNone reports whether the settings ask for no attack.
-func (c Settings) IsNone() bool { return c.Name == "" || names.Fold(c.Name) == None }
+func (c Settings) IsNone() bool { return c.Name == "" || names.Fold(c.Name) == none }
 
 // Validate reports what [Settings.Resolve] would refuse.
 func (c Settings) Validate() error {
@@ -74,7 +74,7 @@ func (c Settings) Build(units Units) (Attack, error) {
 	if !c.Takes("step_size") {
 		return newAuto(Ball{c.Norm, eps}, c), nil
 	}
-	if class, err := strconv.Atoi(c.Target); err == nil && units.Classes > 0 && class >= units.Classes {
+	if class, err := strconv.Atoi(c.TargetClass); err == nil && units.Classes > 0 && class >= units.Classes {
 		return nil, fault.Newf("the target %d is not one of the model's classes, 0 to %d", class, units.Classes-1)
 	}
 	attack := pgd{Ball: Ball{c.Norm, eps}, settings: c, stepSize: 1.5 * eps / float64(c.Steps)}
@@ -94,9 +94,9 @@ func (c Settings) String() string {
 	case c.Degrees != nil && c.Shift != nil:
 		return fmt.Sprintf("%s %s° %spx", c.Name, number.Format(*c.Degrees), number.Format(*c.Shift))
 	case c.Eps == nil:
-		return cmp.Or(c.Name, None)
-	case c.Target != "":
-		return fmt.Sprintf("%s %s %v target %s", c.Name, c.Norm, c.Eps, c.Target)
+		return cmp.Or(c.Name, none)
+	case c.TargetClass != "":
+		return fmt.Sprintf("%s %s %v target %s", c.Name, c.Norm, c.Eps, c.TargetClass)
 	}
 	return fmt.Sprintf("%s %s %v", c.Name, c.Norm, c.Eps)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/torch"
 )
@@ -157,7 +158,7 @@ func TestTargetedAttacksReachTheirTargets(t *testing.T) {
 			testkit.Run(t, func(s *torch.Session) {
 				f, x, y := problem(s, 40, 4)
 				c := within("pgd", Linf, 0.3)
-				c.Target, c.Loss, c.Restarts = target, loss, 2
+				c.TargetClass, c.Loss, c.Restarts = target, loss, 2
 				result := build(t, c).Perturb(f, x, y)
 				same(t, "predictions", f(result.Images).ArgMax(1), result.Targets, 0)
 				switch target {
@@ -196,7 +197,7 @@ func TestPolishNearsTheLeastMarginThatTheLogitRatioMisses(t *testing.T) {
 		y := f(x).ArgMax(1)
 		excess := func(stages ...member) float64 {
 			z := f(auto{Ball{L2, eps}, stages, 1, true}.Perturb(f, x, y).Images)
-			rival := without(z, y).ArgMax(1)
+			rival := logit.Without(z, y).ArgMax(1)
 			reach := weights.IndexSelect(0, y).Sub(weights.IndexSelect(0, rival)).Norm(2, 1).Mul(eps)
 			return Margin(z, y).Add(lead(f(x), y, rival)).Add(reach).Mean().Item()
 		}

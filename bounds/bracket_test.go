@@ -98,7 +98,7 @@ func TestTheCertificateIgnoresTheConvention(t *testing.T) {
 		if *kernel.Log10Lipschitz != *operator.Log10Lipschitz || kernel.Bracket.Points[3] != operator.Bracket.Points[3] || *kernel.Log10Phi >= *operator.Log10Phi {
 			t.Errorf("got %+v and %+v", kernel, operator)
 		}
-		wantNote(t, kernel, Assumption, "kernel convention")
+		wantNote(t, kernel, AssumptionNote, "kernel convention")
 	})
 }
 

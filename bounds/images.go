@@ -6,6 +6,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -71,12 +72,8 @@ func (c scale) watch(f attacks.Classifier, largest *float64) attacks.Classifier 
 // against the label, so the norm is sigmoid(t)·‖∇t‖: in logarithms, that survives
 // a confidence that rounds the loss itself to zero.
 func (c scale) lnLeastGradient(f attacks.Classifier, x, y *torch.Tensor) float64 {
-	s, label := x.Session(), y.Unsqueeze(1)
-	logOdds := func(logits *torch.Tensor) *torch.Tensor {
-		others := torch.Where(s.Arange(logits.Shape()[1]).Eq(label), math.Inf(-1), logits)
-		return s.Call("logsumexp", others, []int{1})[0].Sub(logits.Gather(1, label).Flatten(0))
-	}
+	logOdds := func(logits *torch.Tensor) *torch.Tensor { return logit.OddsAgainst(logits, y) }
 	gradient, logits := attacks.Gradient(f, x, logOdds)
 	lnLength := attacks.L2.Of(gradient.To(torch.Float64).Mul(c.std)).Log()
-	return lnLength.Add(s.Call("log_sigmoid", logOdds(logits.To(torch.Float64)))[0]).Min().Item()
+	return lnLength.Add(x.Session().Call("log_sigmoid", logOdds(logits.To(torch.Float64)))[0]).Min().Item()
 }

@@ -32,12 +32,12 @@ func (s sample) shareAbove(limit float64) float64 {
 // gamma chooses γ from the margins, unless it is given. It is NaN if none is positive.
 func (s sample) gamma(given float64) (float64, GammaRule) {
 	if given > 0 {
-		return given, Given
+		return given, GivenGamma
 	}
 	if fifth := s.percentile(5); fifth > 0 {
-		return fifth, Percentile
+		return fifth, PercentileGamma
 	}
-	return s.medianGamma(), Median
+	return s.medianGamma(), MedianGamma
 }
 
 func (s sample) medianGamma() float64 { return s.above(0).percentile(50) }

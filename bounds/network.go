@@ -43,7 +43,7 @@ func fold(s *torch.Session, m *models.Model, convention Convention) (*network, e
 }
 
 func newNetwork(folded *models.Model, convention Convention) *network {
-	return &network{Model: folded, convention: convention, matrices: matricesOf(folded), residual: hasSum(folded.Architecture.Layers)}
+	return &network{Model: folded, convention: convention, matrices: matricesOf(folded), residual: holds[models.Sum](folded.Architecture.Layers)}
 }
 
 func allFinite(s *torch.Session, t *torch.Tensor) (ok bool) {
@@ -51,11 +51,13 @@ func allFinite(s *torch.Session, t *torch.Tensor) (ok bool) {
 	return ok
 }
 
-func hasSum(seq models.Sequence) bool {
+// holds reports whether a folded network has a layer of type L, at any depth.
+func holds[L models.Layer](seq models.Sequence) bool {
 	return slices.ContainsFunc(seq, func(layer models.Layer) bool {
-		_, sum := layer.(models.Sum)
+		_, found := layer.(L)
+		sum, _ := layer.(models.Sum)
 		concat, _ := layer.(models.Concat)
-		return sum || slices.ContainsFunc(concat, hasSum)
+		return found || slices.ContainsFunc(sum, holds[L]) || slices.ContainsFunc(concat, holds[L])
 	})
 }
 

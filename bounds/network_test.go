@@ -89,6 +89,6 @@ func TestDeepProductsDoNotOverflow(t *testing.T) {
 		if *r.Bounds.Standard.Log10Explicit < 800 || !*r.Bounds.Standard.Vacuous || *r.Transfer.Log10Order < 1600 {
 			t.Errorf("got %+v and %+v", r.Bounds.Standard, r.Transfer)
 		}
-		wantNote(t, r, Undefined, "a path norm that overflows")
+		wantNote(t, r, UndefinedNote, "a path norm that overflows")
 	})
 }

@@ -64,10 +64,10 @@ func list(words []string) string {
 
 func (r *run) noteVacuous() {
 	if which := r.boundsWhere(func(b *Bound) bool { return b.Vacuous != nil && *b.Vacuous }); which != "" {
-		r.note(Vacuous, "An error rate is never above 1, and %s cannot promise less. Such values serve to compare models, and guarantee nothing.", which)
+		r.note(VacuousNote, "An error rate is never above 1, and %s cannot promise less. Such values serve to compare models, and guarantee nothing.", which)
 	}
 	if v := r.report.Transfer.Vacuous; v != nil && *v {
-		r.note(Vacuous, "Wang and Farnia's bound is above 1, the largest value of its loss.")
+		r.note(VacuousNote, "Wang and Farnia's bound is above 1, the largest value of its loss.")
 	}
 }
 
@@ -89,16 +89,8 @@ func traitsOf(net *network) (t traits) {
 	for _, m := range net.matrices {
 		t.biases = t.biases || m.bias != nil && m.bias.Abs().Max().Item() > 0
 	}
-	t.concat = hasConcat(net.Architecture.Layers)
+	t.concat = holds[models.Concat](net.Architecture.Layers)
 	return t
-}
-
-func hasConcat(seq models.Sequence) bool {
-	return slices.ContainsFunc(seq, func(layer models.Layer) bool {
-		_, concat := layer.(models.Concat)
-		sum, _ := layer.(models.Sum)
-		return concat || slices.ContainsFunc(sum, hasConcat)
-	})
 }
 
 // A finding is a phrase that applies or does not.
@@ -117,102 +109,102 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 	biases, lrn := finding{t.biases, "biases (a batch norm's shift is one)"}, finding{t.lrn, "local response normalisation"}
 	stretches, concat := finding{t.stretches, "overlapping pools, whose stretch the norms leave out"}, finding{t.concat, "concatenated branches, counted as one layer"}
 	if broken := found(biases, finding{t.elu, "ELU"}, finding{t.tanh, "tanh"}, lrn, stretches, concat); broken != "" {
-		r.note(Assumption, "Xiao, Sun and Luo assume ReLU layers without biases. This model has %s, so their bounds are not proven for it.", broken)
+		r.note(AssumptionNote, "Xiao, Sun and Luo assume ReLU layers without biases. This model has %s, so their bounds are not proven for it.", broken)
 	}
 	if net.residual {
-		r.note(Assumption, "The network is residual, so the bounds take Theorem 9's Φ, and have no explicit form. "+
+		r.note(AssumptionNote, "The network is residual, so the bounds take Theorem 9's Φ, and have no explicit form. "+
 			"That theorem has a shortcut around each single layer, not around blocks.")
 	}
 	sums := finding{net.residual, "residual sums"}
 	if broken := found(finding{t.relu, "ReLU"}, finding{t.maxPool, "max pools"}, biases, lrn, sums, stretches, concat); broken != "" {
-		r.note(Assumption, "Wang and Farnia assume a chain of smooth layers without biases. This model has %s.", broken)
+		r.note(AssumptionNote, "Wang and Farnia assume a chain of smooth layers without biases. This model has %s.", broken)
 	}
 	for i, target := range targets {
 		t, same := traitsOf(target), slices.Equal(target.Normalization.Std, net.Normalization.Std) && slices.Equal(target.Normalization.Mean, net.Normalization.Mean)
 		biases.applies, lrn.applies, sums.applies, stretches.applies, concat.applies = t.biases, t.lrn, target.residual, t.stretches, t.concat
 		if broken := found(biases, lrn, sums, stretches, concat, finding{!same, "another normalisation than the model"}); broken != "" {
-			r.note(Assumption, "Wang and Farnia's targets are chains of layers without biases. Target %d has %s.", i+1, broken)
+			r.note(AssumptionNote, "Wang and Farnia's targets are chains of layers without biases. Target %d has %s.", i+1, broken)
 		}
 	}
-	r.note(Assumption, "Wang and Farnia assume a bounded loss, which cross-entropy is not.")
+	r.note(AssumptionNote, "Wang and Farnia assume a bounded loss, which cross-entropy is not.")
 	if lambda, least := r.Attack.Lambda, r.report.Transfer.Log10LeastLambda; lambda > 0 {
 		if least != nil && math.Log10(lambda) < *least {
-			r.note(Assumption, "The attack's λ = %g is below the least that Wang and Farnia's theorem allows, so their bound is given at that least λ.", lambda)
+			r.note(AssumptionNote, "The attack's λ = %g is below the least that Wang and Farnia's theorem allows, so their bound is given at that least λ.", lambda)
 		}
-		r.note(Assumption, "Theorem 8 assumes a fixed set of images for the attack to choose from, but lambda's depends on the weights.")
+		r.note(AssumptionNote, "Theorem 8 assumes a fixed set of images for the attack to choose from, but lambda's depends on the weights.")
 	}
-	if r.Convention == Kernel && models.Has[models.Conv](net.Architecture) {
-		r.note(Assumption, "A reshaped kernel's norm does not bound its convolution, so in the kernel convention no value here bounds the network, "+
+	if r.Convention == Kernel && holds[models.Conv](net.Architecture.Layers) {
+		r.note(AssumptionNote, "A reshaped kernel's norm does not bound its convolution, so in the kernel convention no value here bounds the network, "+
 			"except the Lipschitz bound and the certificates, which always take the operators.")
 	}
 }
 
 func (r *run) noteEstimates() {
-	r.note(Estimate, "Φ and the order values take spectral norms approached from below, and the orders leave constants out. "+
+	r.note(EstimateNote, "Φ and the order values take spectral norms approached from below, and the orders leave constants out. "+
 		"The explicit forms and the certificates take proven upper bounds.")
 	if r.Gamma == 0 && r.report.Gamma != nil {
-		r.note(Estimate, "γ was chosen from the training margins, as is usual, though the theorems fix it beforehand.")
+		r.note(EstimateNote, "γ was chosen from the training margins, as is usual, though the theorems fix it beforehand.")
 	}
-	if which := r.boundsWhere(func(b *Bound) bool { return b.GammaRule == Median && b.Gamma != nil }); which != "" {
-		r.note(Estimate, "For %s, the 5th percentile of the training margins is not positive, so γ is the median of the positive ones.", which)
+	if which := r.boundsWhere(func(b *Bound) bool { return b.GammaRule == MedianGamma && b.Gamma != nil }); which != "" {
+		r.note(EstimateNote, "For %s, the 5th percentile of the training margins is not positive, so γ is the median of the positive ones.", which)
 	}
 	if r.Test != nil && slices.IsSorted(r.Train.Labels) && slices.IsSorted(r.Test.Labels) {
 		if train, test := slices.Compact(slices.Clone(r.Train.Labels)), slices.Compact(slices.Clone(r.Test.Labels)); !slices.Equal(train, test) {
-			r.note(Estimate, "The gaps compare different classes: %d in training and %d in test. "+
+			r.note(EstimateNote, "The gaps compare different classes: %d in training and %d in test. "+
 				"The images are sorted by class, so a limit cuts classes off.", len(train), len(test))
 		}
 	}
 	if r.report.Robust != nil {
-		r.note(Estimate, "An attack finds only some bad points, so the robust margin loss is an estimate from below, and the robust accuracies from above.")
+		r.note(EstimateNote, "An attack finds only some bad points, so the robust margin loss is an estimate from below, and the robust accuracies from above.")
 	}
 	for _, doubt := range r.doubts {
-		r.note(Estimate, "On the training images, %s.", doubt)
+		r.note(EstimateNote, "On the training images, %s.", doubt)
 	}
 	if fgm := r.report.Bounds.FGM; fgm != nil && fgm.Log10Kappa != nil {
-		r.note(Estimate, "Theorem 3's κ is the least gradient norm that was seen. The true least may be far smaller, and the bound far larger.")
+		r.note(EstimateNote, "Theorem 3's κ is the least gradient norm that was seen. The true least may be far smaller, and the bound far larger.")
 	}
 }
 
 func (r *run) noteUndefined(net *network, targets []*network) {
 	report := r.report
 	if zero := zeroTerms(net); zero != "" {
-		r.note(Undefined, "The weights of %s are all zero, so ‖W‖_F/‖W‖₂ is 0/0, and Φ and what rests on it are undefined.", zero)
+		r.note(UndefinedNote, "The weights of %s are all zero, so ‖W‖_F/‖W‖₂ is 0/0, and Φ and what rests on it are undefined.", zero)
 	}
 	lacksLog := func(m Measure) bool { return m.Log10 == nil }
 	if report.Gamma != nil && (slices.ContainsFunc(report.Measures, lacksLog) || r.Initial != nil && slices.ContainsFunc(report.MeasureBounds, lacksLog)) {
-		r.note(Undefined, "Values are held as logarithms, so a product of norms that is 0, or a path norm that overflows, is left out.")
+		r.note(UndefinedNote, "Values are held as logarithms, so a product of norms that is 0, or a path norm that overflows, is left out.")
 	}
 	for i, target := range targets {
 		if zero := zeroTerms(target); zero != "" {
-			r.note(Undefined, "In target %d the weights of %s are all zero, so R_V is undefined.", i+1, zero)
+			r.note(UndefinedNote, "In target %d the weights of %s are all zero, so R_V is undefined.", i+1, zero)
 		}
 	}
 	if which := r.boundsWhere(func(b *Bound) bool { return b.Gamma == nil }); which != "" {
-		r.note(Undefined, "No training image has a positive margin for %s, so there is no γ and no value. Check the data, or set gamma.", which)
+		r.note(UndefinedNote, "No training image has a positive margin for %s, so there is no γ and no value. Check the data, or set gamma.", which)
 	}
 	if r.Train.Len() == 1 {
-		r.note(Undefined, "The explicit forms divide by m − 1, and there is one training image.")
+		r.note(UndefinedNote, "The explicit forms divide by m − 1, and there is one training image.")
 	}
 	if fgm := report.Bounds.FGM; fgm != nil && fgm.Log10Kappa == nil && fgm.Eps > 0 {
-		r.note(Undefined, "The loss has no gradient at some image, so κ = 0 and Theorem 3's bound is infinite.")
+		r.note(UndefinedNote, "The loss has no gradient at some image, so κ = 0 and Theorem 3's bound is infinite.")
 	}
 	switch robust := report.Bounds.Robust; {
 	case robust == nil:
-		r.note(Undefined, "The robust bounds, and the attacked side of the bracket, need an attack.")
+		r.note(UndefinedNote, "The robust bounds, and the attacked side of the bracket, need an attack.")
 	case robust.Theorem == 8:
-		r.note(Undefined, "The attack has no ε, so there is no bracket against ε.")
+		r.note(UndefinedNote, "The attack has no ε, so there is no bracket against ε.")
 	}
 	if report.Bracket == nil && (report.Bounds.Robust == nil || report.Bounds.Robust.Theorem != 8) {
-		r.note(Undefined, "A local response normalisation with k = 0 has no Lipschitz constant, so nothing is certified.")
+		r.note(UndefinedNote, "A local response normalisation with k = 0 has no Lipschitz constant, so nothing is certified.")
 	}
 	if r.Test == nil {
-		r.note(Undefined, "The measured gaps need test images.")
+		r.note(UndefinedNote, "The measured gaps need test images.")
 	}
 	if len(targets) == 0 {
-		r.note(Undefined, "R_V and Wang and Farnia's bound need a target model.")
+		r.note(UndefinedNote, "R_V and Wang and Farnia's bound need a target model.")
 	}
 	if r.Initial == nil {
-		r.note(Undefined, "Two of Neyshabur's bounds need the weights from before training, which were not given.")
+		r.note(UndefinedNote, "Two of Neyshabur's bounds need the weights from before training, which were not given.")
 	}
 }
 

@@ -38,8 +38,8 @@ func (p pacBayes) bound(st statement) Bound {
 		Theorem: st.theorem, Residual: p.residual, Value: p.value(st, gamma, rule),
 		Norm: st.norm, B: st.b, Eps: st.eps, Depth: len(p.estimated), Width: p.estimated.width(), M: len(st.margins),
 	}
-	if rule != Given && b.Gamma != nil {
-		b.AtMedian = new(p.value(st, st.margins.medianGamma(), Median))
+	if rule != GivenGamma && b.Gamma != nil {
+		b.AtMedian = new(p.value(st, st.margins.medianGamma(), MedianGamma))
 	}
 	if st.theorem == 3 {
 		b.Log10Kappa = log10(st.lnKappa)

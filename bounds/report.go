@@ -108,15 +108,15 @@ type GammaRule string
 
 // The rules, in the order in which they are tried.
 const (
-	Given      GammaRule = "given"      // by the settings
-	Percentile GammaRule = "percentile" // the 5th percentile of the training margins
-	Median     GammaRule = "median"     // of the positive margins, as that percentile is not positive
+	GivenGamma      GammaRule = "given"      // by the settings
+	PercentileGamma GammaRule = "percentile" // the 5th percentile of the training margins
+	MedianGamma     GammaRule = "median"     // of the positive margins, as that percentile is not positive
 )
 
 // Compare returns the bounds' values under one rule for γ: if any had to fall
 // back on the median, all do.
 func Compare(bounds ...Bound) []Value {
-	median := slices.ContainsFunc(bounds, func(b Bound) bool { return b.GammaRule == Median })
+	median := slices.ContainsFunc(bounds, func(b Bound) bool { return b.GammaRule == MedianGamma })
 	values := make([]Value, len(bounds))
 	for i, b := range bounds {
 		if values[i] = b.Value; median && b.AtMedian != nil {
@@ -174,8 +174,8 @@ type NoteKind string
 
 // The kinds of note.
 const (
-	Vacuous    NoteKind = "vacuous"    // a bound says nothing
-	Assumption NoteKind = "assumption" // the model is outside a theorem
-	Estimate   NoteKind = "estimate"   // a value is not proven
-	Undefined  NoteKind = "undefined"  // a value is left out
+	VacuousNote    NoteKind = "vacuous"    // a bound says nothing
+	AssumptionNote NoteKind = "assumption" // the model is outside a theorem
+	EstimateNote   NoteKind = "estimate"   // a value is not proven
+	UndefinedNote  NoteKind = "undefined"  // a value is left out
 )

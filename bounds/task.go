@@ -101,7 +101,7 @@ func (t Task) check() error {
 	for key, w := range t.Initial.Weights {
 		shapes[key] = w.Shape()
 	}
-	return fault.In("the initial weights", a.Check(shapes))
+	return fault.In("the initial weights", a.CheckShapes(shapes))
 }
 
 func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {

@@ -33,7 +33,7 @@ func TestEveryBuiltInNetworkHasBounds(t *testing.T) {
 					}
 				}
 				testkit.Near(t, "Log10Phi", *Log10Phi(m, ""), *r.Log10Phi, 1e-3)
-				wantNote(t, r, Vacuous, "standard")
+				wantNote(t, r, VacuousNote, "standard")
 			})
 		})
 	}
@@ -48,10 +48,10 @@ func TestAZeroLayerIsExplained(t *testing.T) {
 		if r.Log10Phi != nil || r.Bounds.Robust.Log10Order != nil || r.Transfer.Log10Order != nil || Log10Phi(task.Model, Operator) != nil {
 			t.Errorf("got %+v", r)
 		}
-		wantNote(t, r, Undefined, "weights of b are all zero", "Φ")
-		wantNote(t, r, Undefined, "target 1", "R_V")
-		wantNote(t, r, Undefined, "κ = 0")
-		wantNote(t, r, Undefined, "a product of norms that is 0")
+		wantNote(t, r, UndefinedNote, "weights of b are all zero", "Φ")
+		wantNote(t, r, UndefinedNote, "target 1", "R_V")
+		wantNote(t, r, UndefinedNote, "κ = 0")
+		wantNote(t, r, UndefinedNote, "a product of norms that is 0")
 	})
 }
 
@@ -63,19 +63,19 @@ func TestNoPositiveMarginIsExplained(t *testing.T) {
 		if r.Gamma != nil || r.Bounds.Standard.Log10Order != nil || r.Bounds.Robust.Vacuous != nil || r.Measures[0].Log10 != nil || r.Log10Phi == nil {
 			t.Errorf("got %+v", r)
 		}
-		wantNote(t, r, Undefined, "No training image has a positive margin", "standard, robust and FGM")
-		wantNote(t, r, Undefined, "test images")
+		wantNote(t, r, UndefinedNote, "No training image has a positive margin", "standard, robust and FGM")
+		wantNote(t, r, UndefinedNote, "test images")
 	})
 }
 
 func TestAGapBetweenOtherClassesIsPointedOut(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
-		if r := mustRun(t, s, task); noted(r, Estimate, "sorted by class") {
+		if r := mustRun(t, s, task); noted(r, EstimateNote, "sorted by class") {
 			t.Errorf("both splits have both classes: %v", r.Notes)
 		}
 		task.Train = task.Train.First(2)
-		wantNote(t, mustRun(t, s, task), Estimate, "1 in training and 2 in test", "sorted by class")
+		wantNote(t, mustRun(t, s, task), EstimateNote, "1 in training and 2 in test", "sorted by class")
 	})
 }
 
@@ -83,7 +83,7 @@ func TestOneImageHasNoExplicitForm(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
 		task.Train, task.Targets = task.Train.First(1), []*models.Model{task.Model}
-		wantNote(t, mustRun(t, s, task), Undefined, "m − 1")
+		wantNote(t, mustRun(t, s, task), UndefinedNote, "m − 1")
 	})
 }
 
@@ -94,7 +94,7 @@ func TestALayerWithNoConstantGivesNoCertificate(t *testing.T) {
 		if r.Bracket != nil || r.Log10Lipschitz != nil {
 			t.Errorf("got %+v", r)
 		}
-		wantNote(t, r, Undefined, "nothing is certified")
+		wantNote(t, r, UndefinedNote, "nothing is certified")
 	})
 }
 

@@ -67,14 +67,14 @@ func TestTheorem2ByHand(t *testing.T) {
 		nearLog(t, "the explicit form", b.Log10Explicit, explicit(math.Sqrt(8), handGamma)) // B is the white image's
 		near(t, "the gap", r.Clean.Gap, 1-0.5)
 		near(t, "the median margin", &r.Clean.Train.Percentiles[50], 1)
-		if b.Depth != 2 || b.Width != 2 || b.M != 3 || b.GammaRule != Percentile || r.Bounds.Robust != nil || r.Log10PhiResidual != nil {
+		if b.Depth != 2 || b.Width != 2 || b.M != 3 || b.GammaRule != PercentileGamma || r.Bounds.Robust != nil || r.Log10PhiResidual != nil {
 			t.Errorf("got %+v", r)
 		}
 		first := r.Contributions[0]
 		nearLog(t, "the largest factor", first.Log10Factor, 16)
 		near(t, "its stable rank", first.StableRank, 25./16)
 		near(t, "its share", first.Share, 25./45)
-		if noted(r, Assumption, "Xiao") {
+		if noted(r, AssumptionNote, "Xiao") {
 			t.Errorf("the network is within the theorem: %v", r.Notes)
 		}
 	})
@@ -96,7 +96,7 @@ func TestTheorems1And3ByHand(t *testing.T) {
 		kappa := math.Sqrt(3*3+8*8) / (1 + math.Exp(5)) // at the clean image of margin 5
 		nearLog(t, "κ", r.Bounds.FGM.Log10Kappa, kappa)
 		nearLog(t, "Theorem 3", r.Bounds.FGM.Log10Order, order(radius, 180*(1+0.02/kappa*8*(4+8)), gamma))
-		wantNote(t, r, Estimate, "κ")
+		wantNote(t, r, EstimateNote, "κ")
 	})
 }
 
@@ -203,7 +203,7 @@ func TestWangAndFarniaByHand(t *testing.T) {
 		task.Attack.Lambda = 100
 		r := mustRun(t, s, task)
 		nearLog(t, "the bound at too small a λ", r.Transfer.Log10Order, bound(128))
-		wantNote(t, r, Assumption, "λ = 100 is below")
+		wantNote(t, r, AssumptionNote, "λ = 100 is below")
 	})
 }
 
@@ -212,7 +212,7 @@ func TestTheLeastLambdaGivesAFixedPoint(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		m := build(t, s, []int{1, 3, 3}, nil, models.Flatten{}, models.Linear{Name: "a", Out: 8}, models.Tanh, models.Linear{Name: "b", Out: 3})
 		r := mustRun(t, s, Task{Model: m, Train: labelled(s, m, 2)})
-		if noted(r, Assumption, "smooth") {
+		if noted(r, AssumptionNote, "smooth") {
 			t.Errorf("the network is within the theorem: %v", r.Notes)
 		}
 		lambda := math.Pow(10, *r.Transfer.Log10LeastLambda)
@@ -275,8 +275,8 @@ func TestNeyshabursMeasuresOfAFullLayer(t *testing.T) {
 		if r.MeasureBounds[3].Log10 != nil || r.MeasureBounds[4].Log10 != nil {
 			t.Error("two bounds need the initial weights")
 		}
-		wantNote(t, r, Undefined, "before training")
-		wantNote(t, r, Assumption, "Xiao", "biases")
+		wantNote(t, r, UndefinedNote, "before training")
+		wantNote(t, r, AssumptionNote, "Xiao", "biases")
 	})
 }
 
@@ -286,7 +286,7 @@ func TestComparedBoundsShareOneRule(t *testing.T) {
 		task.Attack = pgd(attacks.Linf, 0.025) // leaves margins of 0.45, −0.05 and 4.45
 		task.Train = task.Train.Select([]int{0, 1, 1, 2})
 		r := mustRun(t, s, task)
-		wantNote(t, r, Estimate, "the robust bound", "median")
+		wantNote(t, r, EstimateNote, "the robust bound", "median")
 		near(t, "γ alone", Compare(r.Bounds.Standard)[0].Gamma, 0.5)
 		values := Compare(r.Bounds.Standard, *r.Bounds.Robust)
 		near(t, "the standard γ", values[0].Gamma, 0.75)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/sniff"
 )
@@ -31,8 +32,8 @@ type cifar struct {
 }
 
 func (c cifar) read(ctx context.Context, in *input) (set *Set, err error) {
-	official, _ := lookUp(c.name)
-	set = &Set{Classes: slices.Clone(official.classes)}
+	official, _ := datasets.LookUp(c.name)
+	set = &Set{Classes: slices.Clone(official.Classes)}
 	for _, f := range in.matching(`meta|names`) {
 		if err := f.parse(func(content []byte) error {
 			set.Classes, err = c.classes(content)
@@ -41,7 +42,7 @@ func (c cifar) read(ctx context.Context, in *input) (set *Set, err error) {
 			return nil, err
 		}
 	}
-	if slices.Equal(set.Classes, official.classes) {
+	if slices.Equal(set.Classes, official.Classes) {
 		set.Name = c.name
 	}
 	batches := in.matching(`^(data_batch|train)`)

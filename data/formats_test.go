@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/progress"
@@ -219,10 +220,10 @@ func TestRootWithSeveralSets(t *testing.T) {
 }
 
 func TestANameIsNeverQuietlyAPath(t *testing.T) {
-	t.Chdir(layouts(t)["grey/idx"].moved("", sampleName+"/").folder(t))
-	set, notes := openNoting(t, sampleName, Options{})
-	same(t, "the name", []any{set.Test.Len(), strings.Contains(notes, "./"+sampleName)}, []any{3000, true})
-	same(t, "the path", open(t, "./"+sampleName, Options{}).Test.Len(), 3)
+	t.Chdir(layouts(t)["grey/idx"].moved("", datasets.Sample+"/").folder(t))
+	set, notes := openNoting(t, datasets.Sample, Options{})
+	same(t, "the name", []any{set.Test.Len(), strings.Contains(notes, "./"+datasets.Sample)}, []any{3000, true})
+	same(t, "the path", open(t, "./"+datasets.Sample, Options{}).Test.Len(), 3)
 }
 
 func TestBareClassFolders(t *testing.T) {

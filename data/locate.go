@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/progress"
@@ -89,7 +90,7 @@ func locate(ctx context.Context, source string) (*input, error) {
 	info, err := os.Stat(source)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(source, "/."):
-		return nil, fault.Newf("%q is neither a data set's name nor a path; %s", source, names.Hint(source, Names()))
+		return nil, fault.Newf("%q is neither a data set's name nor a path; %s", source, names.Hint(source, datasets.Names()))
 	case err != nil:
 		return nil, fault.In(source, err)
 	case info.IsDir():
@@ -162,17 +163,17 @@ func locateAround(ctx context.Context, source string) (*input, error) {
 //go:embed sample/*.gz
 var sample embed.FS
 
-// locate finds a named set's files, downloading them if need be.
-func (e entry) locate(ctx context.Context) (*input, error) {
-	if e.name != sampleName {
-		dir, err := Fetch(ctx, e.name)
+// locateNamed finds a named set's files, downloading them if need be.
+func locateNamed(ctx context.Context, e datasets.Entry) (*input, error) {
+	if e.Name != datasets.Sample {
+		dir, err := datasets.Fetch(ctx, e.Name)
 		if err != nil {
 			return nil, err
 		}
 		return locate(ctx, dir)
 	}
 	paths, err := fs.Glob(sample, "sample/*")
-	in := &input{format: &idxFiles, path: sampleName}
+	in := &input{format: &idxFiles, path: datasets.Sample}
 	for _, p := range paths {
 		in.files = append(in.files, file{path.Base(p), p, func() ([]byte, error) { return sample.ReadFile(p) }})
 	}

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/idx"
 )
@@ -24,8 +26,8 @@ func readIDX(_ context.Context, in *input) (set *Set, err error) {
 	if folder == "raw" { // torchvision's MNIST/raw
 		folder = baseName(filepath.Join(in.path, ".."))
 	}
-	if e, _ := lookUp(folder); e.name == "mnist" || slices.Equal(e.classes, fashionClasses) {
-		set.Name, set.Classes = e.name, slices.Clone(e.classes)
+	if e, _ := datasets.LookUp(folder); strings.Contains(e.Name, "mnist") {
+		set.Name, set.Classes = e.Name, slices.Clone(e.Classes)
 	}
 	if set.Train, err = idxSplit(in, "train", set.Classes); err != nil {
 		return nil, err

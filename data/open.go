@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/resample"
@@ -28,20 +28,21 @@ type Options struct {
 	Training bool
 }
 
-// Open reads a data set. source is a name (see [Known]), whose files are
-// downloaded if need be, or the path of a folder, a .tar.gz or a file.
+// Open reads a data set. source is the path of a folder, a .tar.gz or a file, or
+// a name: cifar10, cifar100, svhn, mnist and fashion-mnist are downloaded if need
+// be, and fashion-mnist-sample is built in.
 func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 	if opts.Resize < 0 || opts.Resize > maxSide {
 		return nil, fault.Newf("cannot resize to %d; the size must be from 1 to %d", opts.Resize, maxSide)
 	}
 	var in *input
 	var err error
-	e, known := lookUp(source)
+	e, known := datasets.LookUp(source)
 	if known {
 		if _, err := os.Stat(source); err == nil {
 			progress.Printf(ctx, "%s means the data set of that name; for the path here, write ./%[1]s", source)
 		}
-		in, err = e.locate(ctx)
+		in, err = locateNamed(ctx, e)
 	} else {
 		in, err = locate(ctx, source)
 	}
@@ -53,7 +54,7 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
-	set.Name = cmp.Or(e.name, set.Name, baseName(source))
+	set.Name = cmp.Or(e.Name, set.Name, baseName(source))
 	if err := set.finish(opts.Resize); err != nil {
 		return nil, fault.In(source, err)
 	}
@@ -75,7 +76,7 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 // Fingerprint identifies the data that [Open] would read. A name's is constant
 // and needs no files. A path's is a hash of the set's files, wherever they lie.
 func Fingerprint(source string) (string, error) {
-	if name, ok := Known(source); ok {
+	if name, ok := datasets.Known(source); ok {
 		return name, nil
 	}
 	in, err := locate(context.Background(), source)
@@ -141,7 +142,7 @@ func (s *Set) finish(size int) error {
 	if s.Train != nil && last >= max(10, 2*len(used)) && n >= 2*len(used) {
 		return fmt.Errorf("label %d is out of range: only %d different labels occur; number the classes from 0", last, len(used))
 	}
-	s.Classes = numbered(last + 1)
+	s.Classes = datasets.Numbered(last + 1)
 	return nil
 }
 
@@ -173,15 +174,6 @@ func (s Shape) fits(n, valueBytes int) error {
 		return fmt.Errorf("%d images of %v are %w", n, s, errTooLarge)
 	}
 	return nil
-}
-
-// numbered names n classes by their labels.
-func numbered(n int) []string {
-	classes := make([]string, n)
-	for i := range classes {
-		classes[i] = strconv.Itoa(i)
-	}
-	return classes
 }
 
 // toLabels checks that values are labels of the given classes, or of any number if those are unknown.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -30,7 +31,7 @@ func TestBuiltInSample(t *testing.T) {
 	set := open(t, "Fashion_MNIST-sample", Options{Resize: 32})
 	begins(t, set.Train, 5000, []int{9, 0, 0, 3, 0, 2, 7, 2})
 	begins(t, set.Test, 3000, []int{9, 2, 1, 1, 6, 1, 4, 6})
-	if set.Name != sampleName || set.Classes[9] != "Ankle boot" || set.Test.Shape != (Shape{1, 32, 32}) {
+	if set.Name != datasets.Sample || set.Classes[9] != "Ankle boot" || set.Test.Shape != (Shape{1, 32, 32}) {
 		t.Fatal(set.Name, set.Classes, set.Test.Shape)
 	}
 }
@@ -69,6 +70,7 @@ func TestRealSVHN(t *testing.T) {
 
 func TestRealClassFolders(t *testing.T) {
 	set := open(t, testkit.Data(t, "data/cifar-100-sample.tar.gz"), Options{})
-	same(t, "classes", set.Classes, cifar100Classes)
+	official, _ := datasets.LookUp("cifar100")
+	same(t, "classes", set.Classes, official.Classes)
 	same(t, "sizes", []any{set.Train.Len(), set.Test.Len(), set.Test.Shape}, []any{4000, 1000, cifarShape})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -74,8 +75,8 @@ func TestRefusedSourcesAndSizes(t *testing.T) {
 		{"no/such", 0, "no/such: no such file"},
 		{"testdata/make.py", 0, "the formats are"},
 		{"testdata/formats.tar.gz", 0, "unpack it and name one"},
-		{sampleName, -1, "from 1 to 1024"},
-		{sampleName, 1024, "limit of 4 GiB"},
+		{datasets.Sample, -1, "from 1 to 1024"},
+		{datasets.Sample, 1024, "limit of 4 GiB"},
 	} {
 		_, err := Open(t.Context(), c.source, Options{Resize: c.resize})
 		testkit.Refused(t, err, c.want)

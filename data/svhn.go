@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/mat"
 )
 
@@ -16,7 +17,7 @@ var svhnFiles = format{
 }
 
 func readSVHN(_ context.Context, in *input) (*Set, error) {
-	set := &Set{Classes: numbered(10)}
+	set := &Set{Classes: datasets.Numbered(10)}
 	for _, f := range in.files {
 		split := &set.Test
 		if f.name == "train_32x32.mat" {
@@ -64,6 +65,6 @@ func svhnImages(content []byte) (*Images, error) {
 			}
 		}
 	}
-	im.Labels, err = toLabels(y.Numbers, numbered(10))
+	im.Labels, err = toLabels(y.Numbers, datasets.Numbered(10))
 	return im, err
 }

@@ -75,7 +75,7 @@ func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result,
 			return out, err
 		case target.model == nil: // a study's targets are there for transfer first
 			text := fmt.Sprintf("R_V leaves out the target %s, as TorchScript does not list its layers.", filepath.Base(target.path))
-			notes = append(notes, bounds.Note{Kind: bounds.Undefined, Text: text})
+			notes = append(notes, bounds.Note{Kind: bounds.UndefinedNote, Text: text})
 		default:
 			task.Targets = append(task.Targets, target.model)
 		}
@@ -141,6 +141,6 @@ func noteUnseenImages(report *bounds.Report, model string, used source, d *datas
 	default:
 		text = fmt.Sprintf("The model was trained on only %d of the %d training images, picked by a seed, so some here are new to it and the gaps are too small.", made.Images, d.Train.Len())
 	}
-	report.Notes = append(report.Notes, bounds.Note{Kind: bounds.Assumption, Text: text})
+	report.Notes = append(report.Notes, bounds.Note{Kind: bounds.AssumptionNote, Text: text})
 	return err
 }

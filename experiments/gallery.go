@@ -7,23 +7,23 @@ import (
 	"github.com/advgap/advgap/data"
 )
 
-// An Example is an image whose regularised example transfers while its twin's does not.
-type Example struct {
+// A GalleryImage is an image whose regularised example transfers while its twin's does not.
+type GalleryImage struct {
 	Shape                     data.Shape
 	Clean, Twins, Regularised []float32 // the image and its two examples, C×H×W in [0,1]
 	Label, Predicted          string    // the true class, and the target's for the regularised example
 }
 
-// Examples draws up to n of the transfer's Gained images by the study's seed,
+// Gallery draws up to n of the transfer's Gained images by the study's seed,
 // for Wang and Farnia's Figure 2.
-func (t *Transfer) Examples(n int) ([]Example, error) {
+func (t *Transfer) Gallery(n int) ([]GalleryImage, error) {
 	if t.Gained.Count == 0 || t.gallery == nil {
 		return nil, nil
 	}
 	return t.gallery(n)
 }
 
-func (r *reader) gallery(t, twin transferPlan, target targetPlan, n int) (examples []Example, err error) {
+func (r *reader) gallery(t, twin transferPlan, target targetPlan, n int) (examples []GalleryImage, err error) {
 	clean, regularised, err := readExamples(filepath.Join(r.store.dir(t.Examples), examplesFile))
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (r *reader) gallery(t, twin transferPlan, target targetPlan, n int) (exampl
 	for _, i := range rand.New(rand.NewPCG(uint64(target.Seed), 2)).Perm(clean.Len()) {
 		if len(examples) < n && r.outcome(target.OnReport).Right(i) && r.outcome(twin.Scored).Right(i) && !scored.Right(i) {
 			pick := func(im *data.Images) []float32 { return asFloats(im.Select([]int{i})).Floats }
-			examples = append(examples, Example{
+			examples = append(examples, GalleryImage{
 				clean.Shape, pick(clean), pick(twins), pick(regularised), classes[clean.Labels[i]], classes[scored.Predictions[i]],
 			})
 		}

@@ -16,6 +16,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/yamlx"
@@ -173,7 +174,7 @@ func anchorPaths(document *yaml.Node, dir string) {
 		return nil
 	}
 	for _, set := range items("data") {
-		_, known := data.Known(set.Value)
+		_, known := datasets.Known(set.Value)
 		anchor(set, !known)
 		anchor(child(set, "path"), true)
 	}

@@ -143,7 +143,7 @@ func (p *process) lost(ctx context.Context) error {
 // Serve is the worker's side of [Run.Dispatch]. It does the jobs that it is
 // sent until its input or ctx ends, or one fails: a failure can leave a GPU unusable
 // to the process. The cause goes to out, and is not returned.
-func Serve(ctx context.Context, device string, options torch.Options, in io.Reader, out io.Writer) error {
+func Serve(ctx context.Context, device string, options torch.GPUOptions, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	requests := make(chan request, 1)

@@ -11,7 +11,7 @@ import (
 	"unicode"
 
 	"github.com/advgap/advgap/attacks"
-	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
@@ -22,7 +22,7 @@ import (
 // recipe and attacks.
 func (s Study) resolve() (_ *Study, err error) {
 	s.Seeds, s.Beta = orOne(s.Seeds, 0), orOne(s.Beta, Beta(math.Inf(1)))
-	s.Precision = cmp.Or(s.Precision, Auto)
+	s.Precision = cmp.Or(s.Precision, AutoPrecision)
 	s.Data = slices.Clone(s.Data)
 	for i, set := range s.Data {
 		s.Data[i] = set.resolve()
@@ -105,7 +105,7 @@ func (s *Study) checkUnused() error {
 }
 
 func (d Dataset) resolve() Dataset {
-	if name, known := data.Known(d.Name); known {
+	if name, known := datasets.Known(d.Name); known {
 		d.Name = name
 	} else if d.Path == "" {
 		d.Name, d.Path = "", d.Name

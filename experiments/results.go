@@ -71,7 +71,7 @@ type Transfer struct {
 	AttackGenErr *float64 // Wang and Farnia's Definition 1, in cross-entropy
 
 	validation Rate
-	gallery    func(n int) ([]Example, error)
+	gallery    func(n int) ([]GalleryImage, error)
 }
 
 // reader reads each job's result once, and keeps the first error.
@@ -160,7 +160,7 @@ func (r *reader) transfer(t, twin transferPlan, target targetPlan) *Transfer {
 	if clean != nil && scored != nil && twinScored != nil {
 		out.Gained = Rate{errorRate(scored, clean, twinScored).Count, out.Rate.Of}
 		out.Lost = Rate{errorRate(twinScored, clean, scored).Count, out.Rate.Of}
-		out.gallery = func(n int) ([]Example, error) { return r.gallery(t, twin, target, n) }
+		out.gallery = func(n int) ([]GalleryImage, error) { return r.gallery(t, twin, target, n) }
 	}
 	if sample, population := r.outcome(t.SampleLoss), r.outcome(t.PopulationLoss); sample != nil && population != nil {
 		out.AttackGenErr = new(sample.Loss - population.Loss)

@@ -104,8 +104,8 @@ func TestResultsFollowTheDefinitions(t *testing.T) {
 			if i > 0 && transfer.Gained.Count-transfer.Lost.Count != transfer.Rate.Count-sub.Twin.Transfers[0].Rate.Count {
 				t.Errorf("%v: gained %v and lost %v do not add up", sub.Variant, transfer.Gained, transfer.Lost)
 			}
-			examples, err := transfer.Examples(12)
-			if err != nil || len(examples) != min(12, transfer.Gained.Count) || slices.ContainsFunc(examples, func(e Example) bool { return e.Label == e.Predicted }) {
+			examples, err := transfer.Gallery(12)
+			if err != nil || len(examples) != min(12, transfer.Gained.Count) || slices.ContainsFunc(examples, func(e GalleryImage) bool { return e.Label == e.Predicted }) {
 				t.Errorf("%v: got %d examples of %d, %v", sub.Variant, len(examples), transfer.Gained.Count, err)
 			}
 			before, after := r.right(validation, nil, target), r.right(validation, &model, target)

@@ -55,8 +55,8 @@ func (r *Run) Dir() string { return r.dir }
 // Study is the study with its defaults filled in.
 func (r *Run) Study() *Study { return r.plan.Study }
 
-// Store is the folder that holds the run's jobs.
-func (r *Run) Store() string { return string(r.store()) }
+// JobsDir is the folder that holds the run's jobs.
+func (r *Run) JobsDir() string { return string(r.store()) }
 
 func (r *Run) store() store {
 	if filepath.IsAbs(r.plan.Store) {
@@ -94,7 +94,7 @@ func (r *Run) prepare(ctx context.Context, w *worker) error {
 	if err := atomicfile.Check(filepath.Join(r.dir, planFile)); err != nil {
 		return err
 	}
-	if err := atomicfile.Check(filepath.Join(r.Store(), resultFile)); err != nil && len(pending) > 0 {
+	if err := atomicfile.Check(filepath.Join(r.JobsDir(), resultFile)); err != nil && len(pending) > 0 {
 		return err
 	}
 	if err := w.check(ctx, pending); err != nil {

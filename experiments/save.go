@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/atomicfile"
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/npz"
@@ -42,7 +43,7 @@ func (v *evaluator) checkSave() error {
 
 // isInside reports whether path lies in the folder that a data source stands for.
 func isInside(path, source string) bool {
-	_, isName := data.Known(source)
+	_, isName := datasets.Known(source)
 	path, _ = filepath.Abs(path)
 	source, _ = filepath.Abs(source)
 	relative, err := filepath.Rel(source, path)

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
@@ -56,19 +56,6 @@ type Environment struct {
 	Libtorch string `json:"libtorch"`
 	Device   string `json:"device"`
 	Threads  int    `json:"threads"`
-}
-
-// Version is advgap's own version, as the Go toolchain recorded it.
-func Version() string {
-	const module = "github.com/advgap/advgap"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, m := range append(info.Deps, &info.Main) {
-			if m.Path == module && m.Version != "" {
-				return m.Version
-			}
-		}
-	}
-	return "(devel)"
 }
 
 // result is what any job stores once it is done.
@@ -165,7 +152,7 @@ func (w *worker) attempt(ctx context.Context, j *job, dir string) error {
 			return err
 		}
 		lib := torch.Library()
-		out.Environment = Environment{Version(), lib.Version, w.session.Device().String(), lib.Threads}
+		out.Environment = Environment{version.String(), lib.Version, w.session.Device().String(), lib.Threads}
 		out.Seconds = time.Since(began).Seconds()
 		return writeStored(filepath.Join(dir, resultFile), out)
 	})

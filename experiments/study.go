@@ -22,12 +22,12 @@ import (
 // A Study trains substitutes for every combination of its lists, and shows
 // their adversarial examples to its targets. docs/studies.md describes each key.
 type Study struct {
-	Name        string    `json:"name,omitempty"`
-	Description string    `json:"description,omitempty"`
-	Seeds       []int     `json:"seeds,omitempty" read:"natural"` // nil means 0 alone
-	Data        []Dataset `json:"data"`
-	Images      Images    `json:"images,omitzero"`
-	Precision   Precision `json:"precision,omitempty"` // of training; measurements are in fp32
+	Name        string      `json:"name,omitempty"`
+	Description string      `json:"description,omitempty"`
+	Seeds       []int       `json:"seeds,omitempty" read:"natural"` // nil means 0 alone
+	Data        []Dataset   `json:"data"`
+	Images      ImageLimits `json:"images,omitzero"`
+	Precision   Precision   `json:"precision,omitempty"` // of training; measurements are in fp32
 
 	Substitutes []Network          `json:"substitutes"`
 	Training    train.Settings     `json:"training,omitzero"`
@@ -58,8 +58,8 @@ type Dataset struct {
 	Resize int    `json:"resize,omitempty" read:"positive"`
 }
 
-// Images limits the images that a study uses. 0 takes all that a part has.
-type Images struct {
+// ImageLimits says how many images a study uses. 0 takes all that a part has.
+type ImageLimits struct {
 	Train      int  `json:"train,omitempty" read:"positive"` // of each half
 	Validation int  `json:"validation,omitempty" read:"positive"`
 	Report     int  `json:"report,omitempty" read:"positive"`
@@ -145,16 +145,16 @@ func (b *Beta) UnmarshalJSON(text []byte) error { return b.UnmarshalText(bytes.T
 // Precision is the number format that networks are computed in.
 type Precision string
 
-// The precisions. The zero value is Auto.
+// The precisions. The zero value is AutoPrecision.
 const (
-	Auto Precision = "auto" // bf16 in training, on hardware that has it; otherwise fp32
-	FP32 Precision = "fp32"
-	BF16 Precision = "bf16"
+	AutoPrecision Precision = "auto" // bf16 in training, on hardware that has it; otherwise fp32
+	FP32          Precision = "fp32"
+	BF16          Precision = "bf16"
 )
 
 // UnmarshalText reads a precision's name.
 func (p *Precision) UnmarshalText(text []byte) error {
-	name, err := names.Find("precision", string(text), []string{string(Auto), string(FP32), string(BF16)})
+	name, err := names.Find("precision", string(text), []string{string(AutoPrecision), string(FP32), string(BF16)})
 	*p = Precision(name)
 	return err
 }

@@ -88,7 +88,7 @@ func (t Training) job(outside files) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.Beta, j.ClipKernel, j.Seed, j.Precision = t.Beta, t.ClipKernel, t.Seed, cmp.Or(t.Precision, Auto)
+	j.Beta, j.ClipKernel, j.Seed, j.Precision = t.Beta, t.ClipKernel, t.Seed, cmp.Or(t.Precision, AutoPrecision)
 	j.Images = source{dataRef: dataRef{Resize: t.Resize, Channels: storedChannels(network.Start), Training: true}, Part: trainPart, Pool: t.Limit}
 	if j.Images.Data, err = outside.add(t.Data, data.Fingerprint); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
@@ -121,7 +122,7 @@ func (j *trainJob) start(ctx context.Context, w *worker, d *dataset) (*models.Mo
 }
 
 func (j *trainJob) usesBFloat16(on torch.Device) bool {
-	return j.Precision == BF16 || j.Precision == Auto && on.HasBFloat16()
+	return j.Precision == BF16 || j.Precision == AutoPrecision && on.HasBFloat16()
 }
 
 func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err error) {
@@ -180,7 +181,7 @@ func (j *trainJob) save(dir string, initial *models.Model, trained *train.Result
 	save := func(file string, m *models.Model, epoch int) error {
 		return checkpoint.Save(filepath.Join(dir, file), m, checkpoint.Provenance{
 			"trained": j, "data": set.Name, "images": out.Images, "epoch": epoch, "eps": out.Eps, "precision": out.Precision,
-			"initial_sha256": initialDigest, "advgap": Version(), "libtorch": torch.Library().Version,
+			"initial_sha256": initialDigest, "advgap": version.String(), "libtorch": torch.Library().Version,
 		})
 	}
 	if j.KeepBest {

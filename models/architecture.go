@@ -96,15 +96,6 @@ func (a Architecture) Classes() int {
 // Walk visits each layer that holds no others, in order, with its input shape.
 func (a Architecture) Walk(visit func(layer Layer, in []int)) { a.Layers.walk(a.Input, visit) }
 
-// Has reports whether a holds a layer of type L.
-func Has[L Layer](a Architecture) (found bool) {
-	a.Walk(func(layer Layer, _ []int) {
-		_, ok := layer.(L)
-		found = found || ok
-	})
-	return found
-}
-
 // A Param is one entry of a state dict.
 type Param struct {
 	Key     string
@@ -125,9 +116,9 @@ func (a Architecture) Params() (params []Param) {
 	return params
 }
 
-// Check compares a state dict's shapes with the architecture's, and lists every
+// CheckShapes compares a state dict's shapes with the architecture's, and lists every
 // tensor that is missing, extra or misshapen.
-func (a Architecture) Check(shapes map[string][]int) error {
+func (a Architecture) CheckShapes(shapes map[string][]int) error {
 	var missing, extra, misshapen, faults []string
 	wanted := map[string]bool{}
 	for _, p := range a.Params() {

@@ -63,7 +63,7 @@ func New(s *torch.Session, a Architecture, n Normalization) *Model {
 	return Assemble(s, a, n, weights)
 }
 
-// Assemble returns a model with the given weights, which must pass [Architecture.Check].
+// Assemble returns a model with the given weights, which must pass [Architecture.CheckShapes].
 func Assemble(s *torch.Session, a Architecture, n Normalization, weights Weights) *Model {
 	m := &Model{Architecture: a, Normalization: n, Weights: weights}
 	if len(n.Mean) > 0 {

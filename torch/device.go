@@ -17,11 +17,11 @@ import (
 type Device struct {
 	cuda    bool
 	gpu     int
-	options Options
+	options GPUOptions
 }
 
-// Options say how a GPU is used.
-type Options struct {
+// GPUOptions say how a GPU is used.
+type GPUOptions struct {
 	// Deterministic makes cuDNN use repeatable kernels, not the fastest that it
 	// can time. It holds for the whole process, as the last [Run] set it.
 	Deterministic bool
@@ -31,7 +31,7 @@ type Options struct {
 }
 
 // With returns d with the given options. The processor is always deterministic, and has no graphs.
-func (d Device) With(options Options) (Device, error) {
+func (d Device) With(options GPUOptions) (Device, error) {
 	switch {
 	case options.Graphs && !d.cuda:
 		return d, fault.Newf("CUDA graphs need a GPU, and the device is the processor")
@@ -92,8 +92,8 @@ func (d Device) index() int64 {
 	return -1
 }
 
-// Info describes the libtorch in use.
-type Info struct {
+// LibraryInfo describes the libtorch in use.
+type LibraryInfo struct {
 	Version string `json:"version"`
 	CUDA    bool   `json:"cuda"`        // whether it was built with CUDA
 	Graphs  bool   `json:"cuda_graphs"` // whether advgap was built with them
@@ -102,8 +102,8 @@ type Info struct {
 }
 
 // Library describes the libtorch in use.
-func Library() Info {
-	return Info{
+func Library() LibraryInfo {
+	return LibraryInfo{
 		Version: C.GoString(C.advgap_version()),
 		CUDA:    C.advgap_cuda_built() != 0,
 		Graphs:  C.advgap_has_graphs() != 0,

@@ -8,7 +8,7 @@ import "slices"
 // Repeat returns f made ready for many calls, until the current scope ends. Each
 // result is valid until the next call, and no longer than that call's scope.
 //
-// On a device with [Options.Graphs], f's kernels are recorded once and then
+// On a device with [GPUOptions.Graphs], f's kernels are recorded once and then
 // launched as one CUDA graph, unless f makes [Session.Waits] or the inputs'
 // shapes differ from the first call's. So f must do the same work at each call,
 // on its inputs and on tensors that it changes only in place.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/torch"
 )
@@ -53,7 +54,7 @@ func (c Settings) ValidateWith(attack attacks.Settings) (err error) {
 		return fault.Newf("an objective, predicted labels and an eps warm-up are settings of adversarial training, but no attack is named")
 	case c.EpsWarmup > 0 && attack.Eps == nil:
 		return fault.Newf("the attack %s has no eps to warm up", attack.Name)
-	case c.Objective == trades && (!attack.Takes("loss") || attack.Loss != "" || attack.Target != ""):
+	case c.Objective == trades && (!attack.Takes("loss") || attack.Loss != "" || attack.TargetClass != ""):
 		return fault.Newf("the objective trades gives the attack its own loss; use fgm, pgd or a transfer attack, with no loss or target")
 	}
 	return nil
@@ -90,7 +91,7 @@ func (c Settings) losses(f attacks.Classifier, clean, attacked, y *torch.Tensor)
 	}
 	cleanLogits, logits := f(clean), f(attacked)
 	if c.Objective == trades {
-		return cleanLogits.CrossEntropy(y).AddScaled(attacks.Divergence(cleanLogits, logits), c.TradesWeight), logits
+		return cleanLogits.CrossEntropy(y).AddScaled(logit.Divergence(cleanLogits, logits), c.TradesWeight), logits
 	}
 	return cleanLogits.CrossEntropy(y).Add(logits.CrossEntropy(y)).Div(2), logits
 }

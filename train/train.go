@@ -154,7 +154,7 @@ func (t *trainer) loop(ctx context.Context) error {
 	bar := progress.Start(ctx, cmp.Or(t.Name, "training"), int64(t.Epochs*images.Len()))
 	defer bar.Finish()
 	bar.Skip(int64(len(t.History) * images.Len()))
-	if len(t.clippers) > 0 && models.Has[models.BatchNorm](t.Model.Architecture) {
+	if hasBatchNorm := len(t.keys) < len(t.Model.Weights); hasBatchNorm && len(t.clippers) > 0 { // only its statistics are not trained
 		t.warn(ctx, "a batch norm after a clipped layer undoes the clip, so beta does not bound this network; turn batch norm off")
 	}
 	if i := slices.IndexFunc(t.Milestones, func(epoch int) bool { return epoch > t.Epochs }); i >= 0 {
@@ -239,7 +239,7 @@ type stepped struct{ loss, predicted *torch.Tensor }
 // step makes one update, and reads nothing back from the device.
 func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) stepped {
 	if t.Augment {
-		x = data.Augment(x)
+		x = augment(x)
 	}
 	variables, used := make([]*torch.Tensor, len(t.keys)), models.Weights{}
 	for i, key := range t.keys {

@@ -19,7 +19,7 @@ import (
 	"github.com/advgap/advgap/train"
 )
 
-func device(t *testing.T, options torch.Options) torch.Device {
+func device(t *testing.T, options torch.GPUOptions) torch.Device {
 	name := os.Getenv("ADVGAP_TEST_DEVICE")
 	if name == "" {
 		t.Skip("needs ADVGAP_TEST_DEVICE, such as cuda")
@@ -95,7 +95,7 @@ func norms(_ *testing.T, _ *torch.Session, m *models.Model) (sigmas []float64) {
 }
 
 func TestLogitsMatchPyTorch(t *testing.T) {
-	device(t, torch.Options{})
+	device(t, torch.GPUOptions{})
 	parity.Each(t, func(t *testing.T, s *torch.Session, c parity.Case) {
 		x, _ := parity.Batch(s)
 		parity.Near(t, "in fp32", c.Model(t, s).Freeze(torch.Float32)(x), c.Evaluation.Logits, 1e-4)
@@ -105,7 +105,7 @@ func TestLogitsMatchPyTorch(t *testing.T) {
 
 // Devices draw different random numbers, so these jobs draw none that matter: training takes one batch an epoch.
 func TestTheDeviceMatchesTheProcessor(t *testing.T) {
-	on := device(t, torch.Options{})
+	on := device(t, torch.GPUOptions{})
 	compare(t, "norms", torch.CPU, on, 1e-4, norms)
 	compare(t, "pgd", torch.CPU, on, 0.05, perturbations(pgd("pgd", false)))
 	compare(t, "mi+ti", torch.CPU, on, 0.05, perturbations(pgd("mi+ti", false)))
@@ -115,7 +115,7 @@ func TestTheDeviceMatchesTheProcessor(t *testing.T) {
 }
 
 func TestGraphsMatchEagerCalls(t *testing.T) {
-	eager, graphs := device(t, torch.Options{Deterministic: true}), device(t, torch.Options{Deterministic: true, Graphs: true})
+	eager, graphs := device(t, torch.GPUOptions{Deterministic: true}), device(t, torch.GPUOptions{Deterministic: true, Graphs: true})
 	for _, name := range []string{"pgd", "mi+di+ti"} {
 		compare(t, name, eager, graphs, 1e-3, perturbations(pgd(name, true)))
 	}

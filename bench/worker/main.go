@@ -49,7 +49,7 @@ func (j job) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if device, err = device.With(torch.Options{Graphs: j.Graphs}); err != nil {
+	if device, err = device.With(torch.GPUOptions{Graphs: j.Graphs}); err != nil {
 		return err
 	}
 	set, err := data.Open(ctx, j.Images, data.Options{})

@@ -30,7 +30,7 @@ func attackFlagsWith(a *attacks.Settings, eps cli.Flag) []cli.Flag {
 		toggle("random-start", &a.RandomStart, "start from a random point of the ball"),
 		value("restarts", &a.Restarts, "positive", "make `N` runs from random points, and keep each image's worst (default: 1)"),
 		value("loss", &a.Loss, "", "the `LOSS` that fgm, pgd or a transfer attack climbs: ce, margin or kl (default: ce)"),
-		value("target-class", &a.Target, "", "aim at `CLASS`: its number, random or least-likely (default: any wrong one)"),
+		value("target-class", &a.TargetClass, "", "aim at `CLASS`: its number, random or least-likely (default: any wrong one)"),
 		toggle("exhaustive", &a.Exhaustive, "keep attacking images that have fallen, to find their least margins"),
 		value("attack-momentum", &a.Momentum, "positive", "the decay `M` of mi, ni and vmi (default: 1)"),
 		value("neighbors", &a.Neighbors, "positive", "vmi averages over `N` neighbours (default: 20)"),

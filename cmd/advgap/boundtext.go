@@ -138,9 +138,9 @@ func printTheorems(w io.Writer, r *bounds.Report) {
 
 func printNotes(w io.Writer, r *bounds.Report) {
 	headings := map[bounds.NoteKind]string{
-		bounds.Vacuous: "Vacuous", bounds.Assumption: "Broken assumptions", bounds.Estimate: "Estimates", bounds.Undefined: "Left out",
+		bounds.VacuousNote: "Vacuous", bounds.AssumptionNote: "Broken assumptions", bounds.EstimateNote: "Estimates", bounds.UndefinedNote: "Left out",
 	}
-	for _, kind := range []bounds.NoteKind{bounds.Vacuous, bounds.Assumption, bounds.Estimate, bounds.Undefined} {
+	for _, kind := range []bounds.NoteKind{bounds.VacuousNote, bounds.AssumptionNote, bounds.EstimateNote, bounds.UndefinedNote} {
 		heading := headings[kind] + "\n"
 		for _, note := range r.Notes {
 			if note.Kind == kind {

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/datasets"
 )
 
 func dataCommand() *cli.Command {
@@ -34,7 +35,7 @@ func listDataCommand() *cli.Command {
 			if err := expect(c); err != nil {
 				return err
 			}
-			return showCached(c, data.Names())
+			return showCached(c, datasets.Names())
 		},
 	}
 }
@@ -59,7 +60,7 @@ Examples:
 				return err
 			}
 			for _, name := range names {
-				if _, err := data.Fetch(c.Context, name); err != nil {
+				if _, err := datasets.Fetch(c.Context, name); err != nil {
 					return err
 				}
 			}
@@ -77,10 +78,10 @@ type cachedSet struct {
 func cachedSets(names []string) (sets []cachedSet, err error) {
 	for _, name := range names {
 		var set cachedSet
-		if set.Folder, set.Ready, err = data.Cached(name); err != nil {
+		if set.Folder, set.Ready, err = datasets.Cached(name); err != nil {
 			return nil, err
 		}
-		set.Name, _ = data.Known(name)
+		set.Name, _ = datasets.Known(name)
 		sets = append(sets, set)
 	}
 	return sets, nil

@@ -43,6 +43,6 @@ func findDevice(c *cli.Context, name string) (torch.Device, error) {
 	return on.With(gpuOptions(c))
 }
 
-func gpuOptions(c *cli.Context) torch.Options {
-	return torch.Options{Deterministic: c.Bool("deterministic"), Graphs: c.Bool("cuda-graphs")}
+func gpuOptions(c *cli.Context) torch.GPUOptions {
+	return torch.GPUOptions{Deterministic: c.Bool("deterministic"), Graphs: c.Bool("cuda-graphs")}
 }

@@ -8,13 +8,14 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/torch"
 )
 
 type diagnosis struct {
 	Advgap    string                `json:"advgap"`
 	Go        string                `json:"go"`
-	Libtorch  torch.Info            `json:"libtorch"`
+	Libtorch  torch.LibraryInfo     `json:"libtorch"`
 	Device    string                `json:"device"`
 	Precision experiments.Precision `json:"training_precision"`
 }
@@ -38,7 +39,7 @@ func doctorCommand() *cli.Command {
 			if err := torch.Run(on, tryConvolution); err != nil {
 				return fmt.Errorf("libtorch does not work on %v: %w", on, err)
 			}
-			d := diagnosis{experiments.Version(), runtime.Version(), torch.Library(), on.String(), experiments.FP32}
+			d := diagnosis{version.String(), runtime.Version(), torch.Library(), on.String(), experiments.FP32}
 			if on.HasBFloat16() {
 				d.Precision = experiments.BF16
 			}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/internal/version"
 )
 
 // Exit statuses besides 0.
@@ -50,7 +50,7 @@ func newApp() *cli.App {
 	app := &cli.App{
 		Name:    "advgap",
 		Usage:   "adversarial transfer and robust generalization bounds for image classifiers",
-		Version: experiments.Version(),
+		Version: version.String(),
 		Commands: []*cli.Command{
 			runCommand(),
 			reportCommand(),

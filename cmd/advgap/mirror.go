@@ -55,7 +55,7 @@ func (m *mirrorRequest) study(name, dataset string, network experiments.Network)
 	study := &experiments.Study{
 		Name: name, Seeds: []int{m.seed}, Precision: experiments.FP32,
 		Data:        []experiments.Dataset{{Name: dataset, Resize: 32}},
-		Images:      experiments.Images{Whole: true, WholeTest: true},
+		Images:      experiments.ImageLimits{Whole: true, WholeTest: true},
 		Substitutes: []experiments.Network{network},
 		Bounds:      &experiments.StudyBounds{},
 	}

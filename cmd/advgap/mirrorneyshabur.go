@@ -137,7 +137,7 @@ func (neyshabur) printFinal(w io.Writer, trained *experiments.Substitute) {
 	r := trained.Bounds
 	fmt.Fprintf(w, "\nFinal: Training loss: %.3f\t Training margin %.3f\t Training error: %.3f\t Validation error: %.3f\n",
 		*trained.TrainLoss, r.Clean.Train.Percentiles[5], 1-*trained.TrainAccuracy.Value(), 1-*trained.TestAccuracy.Value())
-	if r.Bounds.Standard.GammaRule == bounds.Median {
+	if r.Bounds.Standard.GammaRule == bounds.MedianGamma {
 		fmt.Fprintf(w, "That margin is not positive, so the measures are over the median of the positive margins, %s.\n", digits(r.Gamma))
 	}
 	fmt.Fprintln(w, "\n###### Measures")

@@ -44,7 +44,7 @@ const (
 
 // caveats are what anyone who quotes a bound must be told.
 func (s *study) caveats() (all []string) {
-	if slices.ContainsFunc(slices.Collect(maps.Values(s.boundValues)), func(v bounds.Value) bool { return v.GammaRule == bounds.Median }) {
+	if slices.ContainsFunc(slices.Collect(maps.Values(s.boundValues)), func(v bounds.Value) bool { return v.GammaRule == bounds.MedianGamma }) {
 		all = append(all, atMedian)
 	}
 	if s.Study.Bounds != nil && s.Study.Bounds.Convention == bounds.Kernel {

@@ -38,7 +38,7 @@ func (s *study) galleries() (plots []plot, warnings []string) {
 func firstGallery(trials []trial) ([]plot, error) {
 	for _, t := range trials {
 		for _, sub := range t.seeds {
-			examples, err := sub.Transfers[t.index].Examples(galleryImages)
+			examples, err := sub.Transfers[t.index].Gallery(galleryImages)
 			if err != nil {
 				return nil, err
 			} else if examples == nil {
@@ -57,7 +57,7 @@ func firstGallery(trials []trial) ([]plot, error) {
 	return nil, nil
 }
 
-func strip(e experiments.Example) figure.Strip {
+func strip(e experiments.GalleryImage) figure.Strip {
 	var sizes []float64
 	for i, clean := range e.Clean {
 		sizes = append(sizes, math.Abs(float64(e.Twins[i]-clean)), math.Abs(float64(e.Regularised[i]-clean)))

@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/table"
+	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/internal/yamlx"
 )
 
@@ -24,7 +25,7 @@ var pageTemplate = template.Must(template.New("").Funcs(template.FuncMap{
 	},
 	"format":   func(ending string) string { return strings.ToUpper(ending[1:]) },
 	"progress": (*Summary).progress,
-	"version":  experiments.Version,
+	"version":  version.String,
 }).Parse(pageText))
 
 // page is what report.html shows.

@@ -72,8 +72,8 @@ func withBounds(sub *substitute, phiByGamma2, gap float64, rule bounds.GammaRule
 	value := func(phi float64, rule bounds.GammaRule) bounds.Value {
 		return bounds.Value{GammaRule: rule, Log10PhiByGamma2: new(math.Log10(phi)), Log10Order: new(math.Log10(2 * phi)), Vacuous: new(true)}
 	}
-	bound := bounds.Bound{Value: value(phiByGamma2, rule), AtMedian: new(value(phiByGamma2/100, bounds.Median))}
-	if rule == bounds.Median {
+	bound := bounds.Bound{Value: value(phiByGamma2, rule), AtMedian: new(value(phiByGamma2/100, bounds.MedianGamma))}
+	if rule == bounds.MedianGamma {
 		bound.Value = *bound.AtMedian
 	}
 	if sub.Bounds = (&bounds.Report{Clean: bounds.Margins{Gap: &gap}, Bounds: bounds.Bounds{Standard: bound}}); !sub.Attack.IsNone() {
@@ -96,7 +96,7 @@ func TestAFinishedModelIsNotAdversariallyTrained(t *testing.T) {
 func TestXiaoPreset(t *testing.T) {
 	results := unmeasured(t, "xiao-table1")
 	for i, numbers := range [][2]float64{{1e4, 0.01}, {3e4, 0.1}, {1e9, 0.1}, {1e8, 0.5}} {
-		withBounds(results.Substitutes[i], numbers[0], numbers[1], bounds.Percentile)
+		withBounds(results.Substitutes[i], numbers[0], numbers[1], bounds.PercentileGamma)
 	}
 	s := arrange(results)
 	contains(t, shown(s.contrastTable()),
@@ -111,7 +111,7 @@ func TestXiaoPreset(t *testing.T) {
 		t.Errorf("cifar100 is not measured, yet got %q", findings)
 	}
 
-	withBounds(results.Substitutes[3], 1e8, 0.5, bounds.Median)
+	withBounds(results.Substitutes[3], 1e8, 0.5, bounds.MedianGamma)
 	contains(t, shown(arrange(results).contrastTable()), "| 100 | 300\n", "median of the positive training margins for every bound")
 	contains(t, strings.Join(arrange(results).findings(), "\n"), "in 4 of 4 cases", "median of the positive", "flattened kernels")
 }

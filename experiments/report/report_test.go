@@ -60,7 +60,7 @@ func TestFigure1Order(t *testing.T) {
 }
 
 func TestPerturbationsShareAScale(t *testing.T) {
-	got := strip(experiments.Example{
+	got := strip(experiments.GalleryImage{
 		Shape: data.Shape{Channels: 3, Height: 1, Width: 1}, Label: "cat", Predicted: "dog",
 		Clean: []float32{0.5, 0.25, 1}, Twins: []float32{0.5625, 0.25, 1}, Regularised: []float32{0.375, 0.375, 1},
 	})

@@ -53,7 +53,7 @@ func Submit(ctx context.Context, run *experiments.Run, program string) (_ Submis
 	if s.dir, err = settle(run.Dir()); err != nil {
 		return Submission{}, err
 	}
-	if s.store, err = settle(run.Store()); err != nil {
+	if s.store, err = settle(run.JobsDir()); err != nil {
 		return Submission{}, err
 	}
 	lock := flock.New(filepath.Join(s.store, folder, "lock"), flock.SetPermissions(0o666))

@@ -54,7 +54,7 @@ func TestStagesAddUpToWhatFell(t *testing.T) {
 func TestHitsLeaveOutImagesOfTheTargetClass(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		c := within("pgd", attacks.Linf, 0.3)
-		c.Target = "1"
+		c.TargetClass = "1"
 		out := attacked(t, s, pixels, c, pairs)
 		if hits, of := out.Hits(out.Targets); hits != 2 || of != 3 {
 			t.Errorf("%d hits of %d, want 2 of 3", hits, of)

@@ -151,7 +151,7 @@ func TestKeys(t *testing.T) {
 	})
 	listings, err := checkpoint.List("testdata/layouts/two+best.pt")
 	testkit.OK(t, err)
-	first := checkpoint.Entry{Key: "features.0.weight", DType: "float32", Shape: []int{2, 3, 3, 3}}
+	first := checkpoint.ListedTensor{Key: "features.0.weight", DType: "float32", Shape: []int{2, 3, 3, 3}}
 	if len(listings) != 2 || listings[1].Key != "best" || !reflect.DeepEqual(listings[1].Tensors[0], first) {
 		t.Fatalf("%+v", listings)
 	}

@@ -105,13 +105,13 @@ func pick(dicts []torchfile.StateDict, key string) (torchfile.StateDict, error) 
 
 // A Listing shows one state dict of a file.
 type Listing struct {
-	Key     string   `json:"key"` // for [ImportOptions]; empty if the state dict is the whole file
-	Tensors []Entry  `json:"tensors"`
-	Fits    []string `json:"fits"` // the networks that have these keys and shapes
+	Key     string         `json:"key"` // for [ImportOptions]; empty if the state dict is the whole file
+	Tensors []ListedTensor `json:"tensors"`
+	Fits    []string       `json:"fits"` // the networks that have these keys and shapes
 }
 
-// An Entry is one tensor of a [Listing].
-type Entry struct {
+// A ListedTensor is one tensor of a [Listing].
+type ListedTensor struct {
 	Key   string `json:"key"`
 	DType string `json:"dtype"`
 	Shape []int  `json:"shape"`
@@ -127,7 +127,7 @@ func List(path string) (listings []Listing, err error) {
 	for i, dict := range dicts {
 		listing := Listing{Key: dict.Key, Fits: []string{}}
 		for _, t := range dict.Tensors {
-			listing.Tensors = append(listing.Tensors, Entry{t.Key, t.DType.String(), t.Shape})
+			listing.Tensors = append(listing.Tensors, ListedTensor{t.Key, t.DType.String(), t.Shape})
 		}
 		if src, err := newSource(dict); err == nil && i < mostRecognised {
 			candidates, _ := src.architectures("", imageSize{})

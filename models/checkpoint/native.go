@@ -108,7 +108,7 @@ func read(path string) (d Description, tensors map[string]torchfile.Tensor, err 
 		key = torchfile.Printable(key)
 		tensors[key], shapes[key] = torchfile.FromRaw(key, raw), raw.Shape
 	}
-	return d, tensors, d.Architecture.Check(shapes)
+	return d, tensors, d.Architecture.CheckShapes(shapes)
 }
 
 func parseHeader(text string) (Description, error) {

@@ -116,7 +116,7 @@ func (src *source) check(a models.Architecture) error {
 	for key, t := range src.named(a) {
 		shapes[key] = t.Shape
 	}
-	return a.Check(shapes)
+	return a.CheckShapes(shapes)
 }
 
 // upload copies the weights of a, which the tensors fit, to the device as float32.

@@ -1,4 +1,4 @@
-package data
+package datasets
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 // whether they are all there. The built-in sample is ready and has no folder.
 // The cache is $ADVGAP_CACHE, or else advgap in the user's cache folder.
 func Cached(name string) (dir string, ready bool, err error) {
-	if name, err = names.Find("data set", name, Names()); err != nil || name == sampleName {
+	if name, err = names.Find("data set", name, Names()); err != nil || name == Sample {
 		return "", err == nil, err
 	}
 	cache := os.Getenv("ADVGAP_CACHE")
@@ -29,7 +29,7 @@ func Cached(name string) (dir string, ready bool, err error) {
 		}
 		cache = filepath.Join(cache, "advgap")
 	}
-	e, _ := lookUp(name)
+	e, _ := LookUp(name)
 	dir = filepath.Join(cache, name)
 	return dir, len(e.missing(dir)) == 0, nil
 }
@@ -41,28 +41,28 @@ func Fetch(ctx context.Context, name string) (dir string, err error) {
 	if err != nil || ready {
 		return dir, err
 	}
-	e, _ := lookUp(name)
-	address := e.address
+	e, _ := LookUp(name)
+	address := e.Address
 	if mirror := os.Getenv("ADVGAP_MIRROR"); mirror != "" {
 		if !strings.HasPrefix(mirror, "http://") && !strings.HasPrefix(mirror, "https://") {
 			return "", fault.Newf("ADVGAP_MIRROR is %q, not an http:// or https:// address; for a folder, set ADVGAP_CACHE", mirror)
 		}
-		address = strings.TrimSuffix(mirror, "/") + "/" + e.name + "/"
+		address = strings.TrimSuffix(mirror, "/") + "/" + e.Name + "/"
 	}
-	progress.Printf(ctx, "downloading %s to %s", e.name, dir)
+	progress.Printf(ctx, "downloading %s to %s", e.Name, dir)
 	for _, file := range e.missing(dir) {
-		if err := download.File(ctx, address+file, filepath.Join(dir, file), e.sums[file]); ctx.Err() != nil {
+		if err := download.File(ctx, address+file, filepath.Join(dir, file), e.Sums[file]); ctx.Err() != nil {
 			return "", ctx.Err()
 		} else if err != nil {
 			return "", fmt.Errorf("cannot download %s: %w; put %s from %s in %s, or give the path of a copy",
-				address+file, err, strings.Join(e.missing(dir), ", "), e.address, dir)
+				address+file, err, strings.Join(e.missing(dir), ", "), e.Address, dir)
 		}
 	}
 	return dir, nil
 }
 
-func (e entry) missing(dir string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(e.sums)), func(file string) bool {
+func (e Entry) missing(dir string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(e.Sums)), func(file string) bool {
 		_, err := os.Stat(filepath.Join(dir, file))
 		return err == nil
 	})

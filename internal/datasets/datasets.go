@@ -1,34 +1,38 @@
-package data
+// Package datasets knows the data sets that have names, and downloads them.
+package datasets
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/advgap/advgap/internal/names"
 )
 
-// An entry is a data set that can be asked for by name.
-type entry struct {
-	name    string
-	classes []string
-	address string            // where its files are published; none for the built-in sample
-	sums    map[string]string // the SHA-256 of each file
+// An Entry is a data set that can be asked for by name.
+type Entry struct {
+	Name    string
+	Classes []string
+	Address string            // where its files are published; none for the built-in sample
+	Sums    map[string]string // the SHA-256 of each file
 }
 
-const sampleName = "fashion-mnist-sample"
+// Sample names the set that is built in.
+const Sample = "fashion-mnist-sample"
 
-var catalog = []entry{
+// Catalog holds every set that has a name.
+var Catalog = []Entry{
 	{"cifar10", cifar10Classes, "https://www.cs.toronto.edu/~kriz/", map[string]string{
 		"cifar-10-binary.tar.gz": "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
 	}},
 	{"cifar100", cifar100Classes, "https://www.cs.toronto.edu/~kriz/", map[string]string{
 		"cifar-100-binary.tar.gz": "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec",
 	}},
-	{"svhn", numbered(10), "http://ufldl.stanford.edu/housenumbers/", map[string]string{
+	{"svhn", Numbered(10), "http://ufldl.stanford.edu/housenumbers/", map[string]string{
 		"train_32x32.mat": "435e94d69a87fde4fd4d7f3dd208dfc32cb6ae8af2240d066de1df7508d083b8",
 		"test_32x32.mat":  "cdce80dfb2a2c4c6160906d0bd7c68ec5a99d7ca4831afa54f09182025b6a75b",
 	}},
-	{"mnist", numbered(10), "https://ossci-datasets.s3.amazonaws.com/mnist/", map[string]string{
+	{"mnist", Numbered(10), "https://ossci-datasets.s3.amazonaws.com/mnist/", map[string]string{
 		"train-images-idx3-ubyte.gz": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
 		"train-labels-idx1-ubyte.gz": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
 		"t10k-images-idx3-ubyte.gz":  "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
@@ -40,7 +44,7 @@ var catalog = []entry{
 		"t10k-images-idx3-ubyte.gz":  "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073",
 		"t10k-labels-idx1-ubyte.gz":  "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5",
 	}},
-	{name: sampleName, classes: fashionClasses},
+	{Name: Sample, Classes: fashionClasses},
 }
 
 var (
@@ -56,11 +60,11 @@ var (
 	tractor train trout tulip turtle wardrobe whale willow_tree wolf woman worm`)
 )
 
-// Names lists the data sets that [Open] knows by name.
+// Names lists the data sets that have names.
 func Names() []string {
-	all := make([]string, len(catalog))
-	for i, e := range catalog {
-		all[i] = e.name
+	all := make([]string, len(Catalog))
+	for i, e := range Catalog {
+		all[i] = e.Name
 	}
 	return all
 }
@@ -69,14 +73,24 @@ func Names() []string {
 // hyphens, and returns the usual spelling. A name stays a name even where a
 // folder is called the same: that folder is ./mnist.
 func Known(source string) (name string, ok bool) {
-	e, ok := lookUp(source)
-	return e.name, ok
+	e, ok := LookUp(source)
+	return e.Name, ok
 }
 
-func lookUp(name string) (entry, bool) {
-	i := slices.IndexFunc(catalog, func(e entry) bool { return names.Fold(e.name) == names.Fold(name) })
+// LookUp is [Known] that returns the whole entry.
+func LookUp(name string) (Entry, bool) {
+	i := slices.IndexFunc(Catalog, func(e Entry) bool { return names.Fold(e.Name) == names.Fold(name) })
 	if i < 0 {
-		return entry{}, false
+		return Entry{}, false
 	}
-	return catalog[i], true
+	return Catalog[i], true
+}
+
+// Numbered names n classes by their labels.
+func Numbered(n int) []string {
+	classes := make([]string, n)
+	for i := range classes {
+		classes[i] = strconv.Itoa(i)
+	}
+	return classes
 }
