@@ -8,6 +8,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/number"
 )
 
 // The bracket's size. Bisection attacks each image at three of seven budgets.
@@ -25,17 +26,7 @@ func (r *run) certifiedRadius(margin, lnL float64, norm attacks.Norm) float64 {
 	if margin <= 0 {
 		return 0
 	}
-	return math.Exp(ln(margin) - lnL - ln(math.Sqrt2*inL2(norm, r.scale.budget(1), size(r.scale.shape))))
-}
-
-// spread returns at most bracketImages evenly spaced positions among n. The
-// first so many would miss classes where the images are sorted by class.
-func spread(n int) []int {
-	positions := make([]int, min(n, bracketImages))
-	for i := range positions {
-		positions[i] = i * n / len(positions)
-	}
-	return positions
+	return math.Exp(ln(margin) - lnL - ln(math.Sqrt2*inL2(norm, r.scale.budget(1), number.Product(r.scale.shape))))
 }
 
 // bracket encloses the robust accuracy of some test images. Without an attack,
@@ -45,7 +36,7 @@ func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean
 	if images == nil {
 		split, images, margins, attacked = "train", r.Train, clean.train, robust.train
 	}
-	positions := spread(images.Len())
+	positions := number.Spread(images.Len(), bracketImages)
 
 	// Past the width of the whole pixel box, a larger budget changes nothing.
 	widest := 1.0

@@ -47,7 +47,7 @@ func TestNoLayerStretchesPastItsConstant(t *testing.T) {
 func TestPoolConstantsAreReached(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		in := []int{2, 8, 8}
-		spike := s.Arange(size(in)).Eq(4*8+4).To(torch.Float32).AddScaled(s.Rand(size(in)), 0.1).Reshape(in...)
+		spike := s.Arange(number.Product(in)).Eq(4*8+4).To(torch.Float32).AddScaled(s.Rand(number.Product(in)), 0.1).Reshape(in...)
 		for layer, want := range map[models.Layer]float64{
 			models.MaxPool{Kernel: 2}:                        1,
 			models.MaxPool{Kernel: 3, Stride: 2}:             2,

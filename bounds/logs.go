@@ -39,10 +39,4 @@ func each[T, U any](items []T, f func(T) U) []U {
 	return results
 }
 
-func size(shape []int) int {
-	n := 1
-	for _, length := range shape {
-		n *= length
-	}
-	return n
-}
+var lnZero = math.Inf(-1)

@@ -3,6 +3,7 @@ package bounds
 import (
 	"math"
 
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
@@ -56,7 +57,7 @@ func (m matrix) rows() *torch.Tensor { return m.weight.Reshape(m.weight.Len(), -
 func (m matrix) shape(convention Convention) (rows, columns int) {
 	if convention == Operator {
 		out, _ := m.Layer.Output(m.In)
-		return size(out), size(m.In)
+		return number.Product(out), number.Product(m.In)
 	}
 	if rows = m.weight.Len(); m.kind == diagonalKind {
 		return rows, rows

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
 
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/pretrained"
 	"github.com/advgap/advgap/models"
@@ -16,8 +17,8 @@ import (
 // unrolled writes a convolution out as a matrix, tap by tap.
 func unrolled(conv models.Conv, in []int, weight []float64) *mat.Dense {
 	out, _ := conv.Output(in)
-	a, k := mat.NewDense(size(out), size(in), nil), conv.Kernel
-	for row := range size(out) {
+	a, k := mat.NewDense(number.Product(out), number.Product(in), nil), conv.Kernel
+	for row := range number.Product(out) {
 		o, y, x := row/(out[1]*out[2]), row/out[2]%out[1], row%out[2]
 		for tap := range in[0] * k * k {
 			c, i, j := tap/(k*k), y*conv.Stride+tap/k%k-conv.Padding, x*conv.Stride+tap%k-conv.Padding

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -33,7 +34,7 @@ func (n *network) measures(ctx context.Context, initial *network, gamma float64,
 	}
 	overGamma := func(name string, lnValue float64) Measure { return Measure{name, log10(lnValue - ln(gamma))} }
 	d := len(n.matrices)
-	lnAlpha := ln(float64(d)+ln(size(n.Architecture.Input))) / 2
+	lnAlpha := ln(float64(d)+ln(number.Product(n.Architecture.Input))) / 2
 	return []Measure{
 			overGamma("l1_inf", l1Inf),
 			overGamma("frobenius", frobenius),
@@ -59,7 +60,7 @@ func lnMixedNorm(rows *torch.Tensor, p, q float64) float64 { return ln(rows.Norm
 func (n *network) parameters() (count int) {
 	for _, p := range n.Architecture.Params() {
 		if p.Trained {
-			count += size(p.Shape)
+			count += number.Product(p.Shape)
 		}
 	}
 	return count

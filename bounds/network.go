@@ -3,9 +3,7 @@ package bounds
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
@@ -100,124 +98,6 @@ func (n *network) longestSide() int {
 		longest = max(longest, columns)
 	}
 	return longest
-}
-
-func estimated(l Layer) float64 { return l.Spectral }
-func proven(l Layer) float64    { return l.SpectralUpper }
-
-// A term is what the theorems call a layer: one matrix, or a concatenation.
-type term struct {
-	name                              string
-	lnSpectral, lnFrobenius, lnNorm21 float64
-	units                             int
-}
-
-// terms are the layers W₁ to W_d of a theorem.
-type terms []term
-
-// terms lists the network's, with the given kind of spectral norm.
-func (n *network) terms(spectral func(Layer) float64) terms {
-	byName := map[string]term{}
-	for _, l := range n.layers {
-		byName[l.Name] = term{l.Name, ln(spectral(l)), ln(l.Frobenius), ln(l.Norm21), l.Units}
-	}
-	return n.collect(n.Architecture.Layers, n.Architecture.Input, byName)
-}
-
-func (n *network) collect(seq models.Sequence, in []int, byName map[string]term) (all terms) {
-	for _, layer := range seq {
-		switch l := layer.(type) {
-		case models.Sum:
-			for _, branch := range l {
-				all = append(all, n.collect(branch, in, byName)...)
-			}
-		case models.Concat:
-			all = append(all, n.stack(l, in, byName)...)
-		default:
-			if name, kind := identify(l); kind != "" {
-				all = append(all, byName[name])
-			}
-		}
-		in, _ = layer.Output(in)
-	}
-	return all
-}
-
-// stack makes one term of a concatenation's branches, as if their matrices stood
-// one above another, or none if they have no weights. A branch of several layers
-// stands for the matrix that adds as much to Φ and to the capacity as they do.
-func (n *network) stack(concat models.Concat, in []int, byName map[string]term) terms {
-	var names []string
-	var spectral, frobenius, norm21 []float64
-	out, _ := concat.Output(in)
-	units := map[Convention]int{Operator: size(out), Kernel: out[0]}[n.convention]
-	for _, branch := range concat {
-		inner := n.collect(branch, in, byName)
-		switch {
-		case len(inner) == 0:
-			spectral = append(spectral, lnLipschitz(branch, in, nil))
-			continue
-		case math.IsInf(inner.lnProduct(), -1): // a zero branch adds nothing
-			spectral, frobenius, norm21 = append(spectral, lnZero), append(frobenius, lnZero), append(norm21, lnZero)
-		default:
-			spectral = append(spectral, inner.lnProduct())
-			frobenius = append(frobenius, inner.lnPhi()/2)
-			norm21 = append(norm21, inner.lnProduct()+inner.lnCapacity())
-		}
-		names, units = append(names, each(inner, func(t term) string { return t.name })...), max(units, inner.width())
-	}
-	if names == nil {
-		return nil
-	}
-	return terms{{strings.Join(names, "+"), lnNorm(2, spectral...), lnNorm(2, frobenius...), lnSum(norm21...), units}}
-}
-
-var lnZero = math.Inf(-1)
-
-// width is the theorems' h.
-func (ts terms) width() int { return slices.Max(each(ts, func(t term) int { return t.units })) }
-
-// lnProduct is ∏‖Wᵢ‖₂.
-func (ts terms) lnProduct() (total float64) {
-	for _, t := range ts {
-		total += t.lnSpectral
-	}
-	return total
-}
-
-// lnPrefixes is Σᵢ ∏_{j≤i} ‖Wⱼ‖₂.
-func (ts terms) lnPrefixes() float64 {
-	product := 0.0
-	return lnSum(each(ts, func(t term) float64 {
-		product += t.lnSpectral
-		return product
-	})...)
-}
-
-// lnCapacity is (Σ (‖Wᵢ‖₂,₁/‖Wᵢ‖₂)^⅔)^(3/2).
-func (ts terms) lnCapacity() float64 {
-	return lnNorm(2.0/3, each(ts, func(t term) float64 { return t.lnNorm21 - t.lnSpectral })...)
-}
-
-func (t term) lnStableRank() float64 { return 2 * (t.lnFrobenius - t.lnSpectral) }
-
-// lnPhi is Φ = ∏‖Wᵢ‖₂² · Σ‖Wᵢ‖_F²/‖Wᵢ‖₂².
-func (ts terms) lnPhi() float64 { return 2*ts.lnProduct() + lnSum(each(ts, term.lnStableRank)...) }
-
-// plusOne puts ‖Wᵢ‖₂ + 1 in place of ‖Wᵢ‖₂, as Theorem 9 does.
-func (ts terms) plusOne() terms {
-	return each(ts, func(t term) term {
-		t.lnSpectral = lnSum(t.lnSpectral, 0)
-		return t
-	})
-}
-
-func (ts terms) contributions() []Contribution {
-	lnRanks := lnSum(each(ts, term.lnStableRank)...)
-	ranked := slices.SortedStableFunc(slices.Values(ts), func(a, b term) int { return cmp.Compare(b.lnSpectral, a.lnSpectral) })
-	return each(ranked, func(t term) Contribution {
-		return Contribution{t.name, log10(2 * t.lnSpectral), finite(math.Exp(t.lnStableRank())), finite(math.Exp(t.lnStableRank() - lnRanks))}
-	})
 }
 
 // Log10Phi returns the spectral complexity Φ of a model, or nil if a layer is

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
+	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/models"
 )
 
@@ -34,32 +34,28 @@ func (r *run) bounds() []namedBound {
 
 // boundsWhere names the bounds that pass a test, or returns "".
 func (r *run) boundsWhere(test func(*Bound) bool) string {
-	var names []string
+	var passed []string
 	for _, b := range r.bounds() {
 		if test(b.Bound) {
-			names = append(names, b.name)
+			passed = append(passed, b.name)
 		}
 	}
-	switch len(names) {
+	switch len(passed) {
 	case 0:
 		return ""
 	case 1:
-		return "the " + names[0] + " bound"
+		return "the " + passed[0] + " bound"
 	}
-	return "the " + list(names) + " bounds"
+	return "the " + list(passed) + " bounds"
 }
 
-// list joins words as a sentence does.
+// list joins words as a sentence does, and counts those past the first few.
 func list(words []string) string {
 	const most = 6
 	if len(words) > most {
 		words = append(slices.Clone(words[:most-1]), fmt.Sprint(len(words)-most+1, " more"))
 	}
-	last := len(words) - 1
-	if last < 1 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:last], ", ") + " and " + words[last]
+	return names.Join(words)
 }
 
 func (r *run) noteVacuous() {

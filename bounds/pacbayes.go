@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/number"
 )
 
 // A statement is one of Xiao, Sun and Luo's theorems, with all that goes into it but γ.
@@ -25,7 +26,7 @@ type pacBayes struct {
 }
 
 func newPACBayes(n *network, settings Settings) pacBayes {
-	p := pacBayes{settings, n.terms(estimated), n.terms(proven), n.residual, size(n.Architecture.Input), n.longestSide()}
+	p := pacBayes{settings, n.terms(estimated), n.terms(proven), n.residual, number.Product(n.Architecture.Input), n.longestSide()}
 	if p.residual {
 		p.estimated = p.estimated.plusOne()
 	}

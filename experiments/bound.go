@@ -1,13 +1,12 @@
 package experiments
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -76,54 +75,20 @@ func (b Bounding) job() (j *boundJob, err error) {
 	return j, err
 }
 
-// StudyBounds asks a study for the bounds of each substitute, and for Φ over the epochs.
-type StudyBounds struct {
-	Enabled *bool `json:"enabled,omitempty" read:"short"` // nil means true
-	bounds.Settings
-	Attack *EvalAttack `json:"attack,omitempty"` // finds the robust margins; nil means each substitute's own
-}
-
-func (b *StudyBounds) resolve() (*StudyBounds, error) {
-	if b == nil || b.Enabled != nil && !*b.Enabled {
-		return nil, nil
+// noteUnseenImages says so if the theorems' images are not ones that the model was trained on.
+func noteUnseenImages(report *bounds.Report, model string, used source, d *dataset) error {
+	made, err := provenanceOf(model)
+	first, text := made.Trained.Images.Part == trainPart, ""
+	switch m := report.Clean.Train.N; {
+	case used.Part == testPart:
+		text = "The theorems are about the images that the model was trained on, and test images stand in for those here."
+	case made.Images == 0 || made.Images >= d.Train.Len() || first && m <= made.Images:
+		return err
+	case first:
+		text = fmt.Sprintf("The model was trained on only the first %d of these %d images, so m is too large and the gaps too small; pass --limit %[1]d.", made.Images, m)
+	default:
+		text = fmt.Sprintf("The model was trained on only %d of the %d training images, picked by a seed, so some here are new to it and the gaps are too small.", made.Images, d.Train.Len())
 	}
-	settings, err := b.Resolve()
-	return &StudyBounds{Settings: settings, Attack: b.Attack}, err
-}
-
-func (b *StudyBounds) phiConvention() bounds.Convention {
-	if b == nil {
-		return ""
-	}
-	return b.Convention
-}
-
-// phiHook measures Φ for a training run's history, if it is given a convention.
-func phiHook(convention bounds.Convention) func(*models.Model) (map[string]float64, error) {
-	if convention == "" {
-		return nil
-	}
-	return func(m *models.Model) (map[string]float64, error) {
-		if phi := bounds.Log10Phi(m, convention); phi != nil {
-			return map[string]float64{"log10_phi": *phi}, nil
-		}
-		return nil, nil
-	}
-}
-
-func (p *planner) addBound(sub *substitutePlan) error {
-	request := p.Study.Bounds
-	if request == nil {
-		return nil
-	}
-	attack, err := cmp.Or(request.Attack, (*EvalAttack)(&sub.Attack)).resolve(sub.Attack)
-	job := &boundJob{
-		Settings: request.Settings, Model: sub.Model, Attack: attack, Seed: p.seed,
-		Train: p.images(substitutePart), Test: new(p.images(reportPart)),
-	}
-	for _, target := range p.Targets[p.firstTarget:] {
-		job.Targets = append(job.Targets, target.Model)
-	}
-	sub.Bound = p.add(settings{Bound: job}, "bound %v", sub.Variant)
-	return fault.In("bounds", err)
+	report.Notes = append(report.Notes, bounds.Note{Kind: bounds.AssumptionNote, Text: text})
+	return err
 }

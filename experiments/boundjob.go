@@ -126,21 +126,3 @@ func provenanceOf(path string) (p provenance, err error) {
 	}
 	return p, err
 }
-
-// noteUnseenImages says so if the theorems' images are not ones that the model was trained on.
-func noteUnseenImages(report *bounds.Report, model string, used source, d *dataset) error {
-	made, err := provenanceOf(model)
-	first, text := made.Trained.Images.Part == trainPart, ""
-	switch m := report.Clean.Train.N; {
-	case used.Part == testPart:
-		text = "The theorems are about the images that the model was trained on, and test images stand in for those here."
-	case made.Images == 0 || made.Images >= d.Train.Len() || first && m <= made.Images:
-		return err
-	case first:
-		text = fmt.Sprintf("The model was trained on only the first %d of these %d images, so m is too large and the gaps too small; pass --limit %[1]d.", made.Images, m)
-	default:
-		text = fmt.Sprintf("The model was trained on only %d of the %d training images, picked by a seed, so some here are new to it and the gaps are too small.", made.Images, d.Train.Len())
-	}
-	report.Notes = append(report.Notes, bounds.Note{Kind: bounds.AssumptionNote, Text: text})
-	return err
-}

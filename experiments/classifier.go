@@ -165,30 +165,3 @@ func lastLine(err error) error {
 	text := strings.TrimSpace(err.Error())
 	return errors.New(text[strings.LastIndexByte(text, '\n')+1:])
 }
-
-// storedResize returns the size that the first model which asks for one wants, or 0.
-func storedResize(paths ...string) (int, error) {
-	for _, path := range paths {
-		if checkpoint.IsScript(path) {
-			continue
-		}
-		description, err := checkpoint.Describe(path)
-		if err != nil {
-			return 0, err
-		}
-		if description.Resize {
-			return description.Architecture.InputShape().Height, nil
-		}
-	}
-	return 0, nil
-}
-
-// storedChannels returns the channels that the first model which says so takes, or 0.
-func storedChannels(paths ...string) int {
-	for _, path := range paths {
-		if description, err := checkpoint.Describe(path); err == nil { // loading reports a bad file
-			return description.Architecture.InputShape().Channels
-		}
-	}
-	return 0
-}

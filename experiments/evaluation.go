@@ -1,7 +1,6 @@
 package experiments
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,30 +10,8 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/measure"
-	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/torch"
 )
-
-// A Selection picks images outside a study.
-type Selection struct {
-	Data   string // a data set's name or path
-	Split  string // "train" or "test"; "" means the usual one for the job
-	Limit  int    // the first so many, in file order; 0 means all
-	Resize int    // 0 means as the models ask
-}
-
-// source names the selection's images, at the size that the given model files ask for.
-func (s Selection) source(usual part, models ...string) (source, error) {
-	split, err := names.Find("split", cmp.Or(s.Split, string(usual)), []string{string(trainPart), string(testPart)})
-	if err == nil && s.Limit < 0 {
-		err = fault.Newf("the limit %d is negative", s.Limit)
-	}
-	if err == nil && s.Resize == 0 {
-		s.Resize, err = storedResize(models...)
-	}
-	ref := dataRef{Data: s.Data, Resize: s.Resize, Channels: storedChannels(models...), Training: part(split) == trainPart}
-	return source{dataRef: ref, Part: part(split), Limit: s.Limit}, err
-}
 
 // Evaluation measures a model file, clean and under an attack, and shows the
 // attack's examples to any targets. A model file is advgap's own, or TorchScript.

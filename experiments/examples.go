@@ -9,6 +9,7 @@ import (
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/npz"
+	"github.com/advgap/advgap/internal/number"
 )
 
 // writeExamples stores clean images as x, attacked ones as x_adv and their
@@ -27,15 +28,7 @@ func imageArray(name string, im *data.Images) npz.Array {
 }
 
 func intArray(name string, values []int) npz.Array {
-	return npz.Array{Name: name, Shape: []int{len(values)}, Values: convert[int64](values)}
-}
-
-func convert[To, From int | int64 | float32 | float64](values []From) []To {
-	converted := make([]To, len(values))
-	for i, v := range values {
-		converted[i] = To(v)
-	}
-	return converted
+	return npz.Array{Name: name, Shape: []int{len(values)}, Values: number.Convert[int64](values)}
 }
 
 // asFloats returns the images as floats in [0,1].
@@ -65,7 +58,7 @@ func readExamples(path string) (clean, attacked *data.Images, err error) {
 			err = errors.New("it does not hold x, x_adv and y")
 			return nil
 		}
-		im := &data.Images{Shape: data.Shape{Channels: array.Shape[1], Height: array.Shape[2], Width: array.Shape[3]}, Labels: convert[int](labels)}
+		im := &data.Images{Shape: data.Shape{Channels: array.Shape[1], Height: array.Shape[2], Width: array.Shape[3]}, Labels: number.Convert[int](labels)}
 		im.Pixels, _ = array.Values.([]uint8)
 		im.Floats, _ = array.Values.([]float32)
 		return im

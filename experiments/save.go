@@ -16,6 +16,7 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/npz"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/pngdir"
 )
 
@@ -65,7 +66,7 @@ func (s shown) arrays(prefix string) (arrays []npz.Array) {
 	for i, out := range []*measure.Outcome{s.clean, cmp.Or(s.attacked, s.clean)} {
 		suffix := []string{"", "_adv"}[i]
 		arrays = append(arrays, intArray(prefix+"pred"+suffix, out.Predictions),
-			npz.Array{Name: prefix + "margin" + suffix, Shape: []int{len(out.Margins)}, Values: convert[float32](out.Margins)})
+			npz.Array{Name: prefix + "margin" + suffix, Shape: []int{len(out.Margins)}, Values: number.Convert[float32](out.Margins)})
 	}
 	return arrays
 }

@@ -1,24 +1,17 @@
 package experiments
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/measure"
-	"github.com/advgap/advgap/internal/progress"
-	"github.com/advgap/advgap/internal/version"
-	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
 
@@ -103,59 +96,6 @@ func readStored[T any](path string) (*T, error) {
 		return nil, fault.Newf("%s was not written by advgap; choose another folder", path)
 	}
 	return stored.Content, nil
-}
-
-// errBusy says that another process is doing a job.
-var errBusy = errors.New("another process is doing this job")
-
-// do runs a job in dir, unless it is done. The lock lasts only as long as the
-// process, so a killed job is free to be taken up again.
-func (w *worker) do(ctx context.Context, j *job, dir string) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	lock := flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o666))
-	if locked, err := lock.TryLock(); err != nil {
-		return err
-	} else if !locked {
-		return errBusy
-	}
-	defer lock.Close()
-	if _, err := os.Stat(filepath.Join(dir, resultFile)); err != nil {
-		removeHalfWritten(dir, settingsFile, resultFile, failureFile, historyFile, stateFile, modelFile, earlyStopFile, initialFile, examplesFile)
-		_ = os.Remove(filepath.Join(dir, failureFile)) // most have none
-		log := logIn(dir)
-		log.printf("%s: started on %v by %s", j.Label, w.session.Device(), whereabouts())
-		switch err := w.attempt(progress.Also(ctx, log), j, dir); {
-		case err == nil:
-			log.printf("done")
-		case ctx.Err() != nil:
-			log.printf("interrupted")
-			return err
-		default:
-			markFailed(dir, err)
-			return err
-		}
-	}
-	return os.RemoveAll(filepath.Join(dir, stateFile))
-}
-
-func (w *worker) attempt(ctx context.Context, j *job, dir string) error {
-	if err := writeStored(filepath.Join(dir, settingsFile), j); err != nil {
-		return err
-	}
-	return w.session.Scope(func() error {
-		began := time.Now()
-		_, work := j.Settings.work()
-		out, err := work.run(ctx, w, j.Label, dir)
-		if err != nil {
-			return err
-		}
-		lib := torch.Library()
-		out.Environment = Environment{version.String(), lib.Version, w.session.Device().String(), lib.Threads}
-		out.Seconds = time.Since(began).Seconds()
-		return writeStored(filepath.Join(dir, resultFile), out)
-	})
 }
 
 // removeHalfWritten removes what a kill left of the files that match the patterns.

@@ -7,14 +7,7 @@
 package experiments
 
 import (
-	"bytes"
-	"encoding/json"
-	"math"
-
 	"github.com/advgap/advgap/attacks"
-	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/names"
-	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
 )
@@ -106,55 +99,4 @@ func (e EvalAttack) resolve(trainedWith attacks.Settings) (attacks.Settings, err
 		}
 	}
 	return resolved, err
-}
-
-// Beta is the bound at which layers' norms are clipped. +Inf clips nothing.
-type Beta float64
-
-// Unclipped reports whether b clips nothing.
-func (b Beta) Unclipped() bool { return b == 0 || math.IsInf(float64(b), 1) }
-
-func (b Beta) String() string {
-	if b.Unclipped() {
-		return "inf"
-	}
-	return number.Format(float64(b))
-}
-
-// UnmarshalText reads a number above zero, or inf.
-func (b *Beta) UnmarshalText(text []byte) error {
-	value, err := number.Parse(string(text))
-	if err == nil && value <= 0 {
-		err = fault.Newf("%s is not above zero; inf clips nothing", text)
-	}
-	*b = Beta(value)
-	return err
-}
-
-// MarshalJSON writes a number, or "inf", which JSON has no number for.
-func (b Beta) MarshalJSON() ([]byte, error) {
-	if b.Unclipped() {
-		return json.Marshal(b.String())
-	}
-	return json.Marshal(float64(b))
-}
-
-// UnmarshalJSON reads what [Beta.MarshalJSON] writes.
-func (b *Beta) UnmarshalJSON(text []byte) error { return b.UnmarshalText(bytes.Trim(text, `"`)) }
-
-// Precision is the number format that networks are computed in.
-type Precision string
-
-// The precisions. The zero value is AutoPrecision.
-const (
-	AutoPrecision Precision = "auto" // bf16 in training, on hardware that has it; otherwise fp32
-	FP32          Precision = "fp32"
-	BF16          Precision = "bf16"
-)
-
-// UnmarshalText reads a precision's name.
-func (p *Precision) UnmarshalText(text []byte) error {
-	name, err := names.Find("precision", string(text), []string{string(AutoPrecision), string(FP32), string(BF16)})
-	*p = Precision(name)
-	return err
 }

@@ -203,3 +203,16 @@ func pixels(attack attacks.Settings, units attacks.Units) *float64 {
 	eps, _ := attack.Eps.Pixels(units) // building the attack has checked it
 	return &eps
 }
+
+// phiHook measures Φ for a training run's history, if it is given a convention.
+func phiHook(convention bounds.Convention) func(*models.Model) (map[string]float64, error) {
+	if convention == "" {
+		return nil
+	}
+	return func(m *models.Model) (map[string]float64, error) {
+		if phi := bounds.Log10Phi(m, convention); phi != nil {
+			return map[string]float64{"log10_phi": *phi}, nil
+		}
+		return nil, nil
+	}
+}

@@ -2,14 +2,16 @@ package experiments
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
-	"io"
+	"errors"
 	"os"
+	"path/filepath"
 	"slices"
+	"time"
 
-	"github.com/advgap/advgap/internal/fault"
+	"github.com/gofrs/flock"
+
 	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -46,40 +48,55 @@ func (w *worker) doubt(ctx context.Context, path, reason string) {
 	}
 }
 
-// files maps the digests of outside files, which jobs name them by, to their paths.
-type files map[string]string
+// errBusy says that another process is doing a job.
+var errBusy = errors.New("another process is doing this job")
 
-// add returns the key of the file at path.
-func (f files) add(path string, digest func(string) (string, error)) (string, error) {
-	key, err := digest(path)
-	if err == nil && key != path {
-		f[key] = path
+// do runs a job in dir, unless it is done. The lock lasts only as long as the
+// process, so a killed job is free to be taken up again.
+func (w *worker) do(ctx context.Context, j *job, dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
 	}
-	return key, err
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o666))
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return errBusy
+	}
+	defer lock.Close()
+	if _, err := os.Stat(filepath.Join(dir, resultFile)); err != nil {
+		removeHalfWritten(dir, settingsFile, resultFile, failureFile, historyFile, stateFile, modelFile, earlyStopFile, initialFile, examplesFile)
+		_ = os.Remove(filepath.Join(dir, failureFile)) // most have none
+		log := logIn(dir)
+		log.printf("%s: started on %v by %s", j.Label, w.session.Device(), whereabouts())
+		switch err := w.attempt(progress.Also(ctx, log), j, dir); {
+		case err == nil:
+			log.printf("done")
+		case ctx.Err() != nil:
+			log.printf("interrupted")
+			return err
+		default:
+			markFailed(dir, err)
+			return err
+		}
+	}
+	return os.RemoveAll(filepath.Join(dir, stateFile))
 }
 
-// path finds the file with a key, and checks that it has not changed since the
-// plan was made. Any other key is a name or a path already.
-func (w *worker) path(key string, digest func(string) (string, error)) (string, error) {
-	path, planned := w.files[key]
-	if !planned {
-		return key, nil
+func (w *worker) attempt(ctx context.Context, j *job, dir string) error {
+	if err := writeStored(filepath.Join(dir, settingsFile), j); err != nil {
+		return err
 	}
-	now, err := digest(path)
-	if err == nil && now != key {
-		err = fault.Newf("%s has changed since the study was planned; run the study again", path)
-	}
-	return path, err
-}
-
-// digest is the SHA-256 of a file.
-func digest(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", fault.In(path, err)
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%x", hash.Sum(nil)), fault.In(path, err)
+	return w.session.Scope(func() error {
+		began := time.Now()
+		_, work := j.Settings.work()
+		out, err := work.run(ctx, w, j.Label, dir)
+		if err != nil {
+			return err
+		}
+		lib := torch.Library()
+		out.Environment = Environment{version.String(), lib.Version, w.session.Device().String(), lib.Threads}
+		out.Seconds = time.Since(began).Seconds()
+		return writeStored(filepath.Join(dir, resultFile), out)
+	})
 }

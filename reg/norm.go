@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/lapack/gonum"
 
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -83,10 +84,7 @@ func topEigenvalue(diagonal, offDiagonal []float64) float64 {
 
 // startVector is a fixed unit input in general position, as a batch of one in the weight's type.
 func startVector(op Operator, weight *torch.Tensor) *torch.Tensor {
-	s, n := weight.Session(), 1
-	for _, length := range op.Domain() {
-		n *= length
-	}
+	s, n := weight.Session(), number.Product(op.Domain())
 	random := rand.New(rand.NewPCG(1, 2))
 	values := make([]float32, n)
 	for i := range values {

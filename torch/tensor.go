@@ -3,7 +3,11 @@ package torch
 // #include "native.h"
 import "C"
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/advgap/advgap/internal/number"
+)
 
 // A Tensor is a reference to one of libtorch's tensors, valid until the scope
 // that made it ends. Methods follow PyTorch's of the same name.
@@ -92,20 +96,12 @@ func (t *Tensor) Shape() []int {
 func (t *Tensor) Len() int { return int(t.layout().shape[0]) }
 
 // Numel is the number of elements.
-func (t *Tensor) Numel() int { return product(t.Shape()) }
-
-func product(shape []int) int {
-	n := 1
-	for _, length := range shape {
-		n *= length
-	}
-	return n
-}
+func (t *Tensor) Numel() int { return number.Product(t.Shape()) }
 
 // FromBytes copies little-endian elements, in row-major order, to the device.
 func (s *Session) FromBytes(bytes []byte, dtype DType, shape ...int) *Tensor {
 	s.checkThread("new")
-	if len(shape) > C.ADVGAP_MAX_DIMS || dtype.Size() == 0 || len(bytes) != product(shape)*dtype.Size() {
+	if len(shape) > C.ADVGAP_MAX_DIMS || dtype.Size() == 0 || len(bytes) != number.Product(shape)*dtype.Size() {
 		fail("new", "%d bytes do not make a %v tensor of shape %v", len(bytes), dtype, shape)
 	}
 	layout := C.advgap_layout{dtype: C.int64_t(dtype), dims: C.int64_t(len(shape))}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -24,11 +25,7 @@ func (t *trainer) watchCollapse(ctx context.Context, e *Epoch) error {
 		return err
 	}
 	images := cmp.Or(t.Validation, t.Images)
-	positions := make([]int, min(watchedImages, images.Len()))
-	for i := range positions {
-		positions[i] = i * images.Len() / len(positions) // files may be in order of class
-	}
-	images = images.Select(positions)
+	images = images.Select(number.Spread(images.Len(), watchedImages))
 	quarter := attacks.Size{Value: c.Eps.Value / 4, Percent: c.Eps.Percent}
 	pgd, err := attacks.Settings{Name: "pgd", Norm: c.Norm, Eps: c.Eps, Steps: watchedSteps, StepSize: &quarter, RandomStart: true}.Build(t.Units)
 	if err != nil {

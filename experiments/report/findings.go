@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/stats"
 )
 
@@ -18,7 +19,7 @@ func (s *study) findings() []string {
 		all = append(all, effect("With "+strings.Replace(models[0].regulariser(), "early stop", "early stopping", 1), models, compared, several))
 	}
 	if chosen := where(regularised, func(m *model) bool { return m.Chosen }); len(chosen) > 0 {
-		betas := listed(distinct(chosen, func(m *model) string { return m.Beta.String() }))
+		betas := names.Join(distinct(chosen, func(m *model) string { return m.Beta.String() }))
 		all = append(all, effect("With the β chosen on validation images ("+betas+")", chosen, compared, several))
 	}
 	all = append(all, verdict(compared))
@@ -52,7 +53,7 @@ func effect(with string, models []*model, compared []trial, several bool) string
 		rates := each(trials, trial.rateChange)
 		return fmt.Sprintf("%s, and the transfer rate is %s (on average it %s).", sentence, rateTally(rates), moves(average(rates)))
 	}
-	return sentence + ", and the transfer rate " + listed(each(trials, func(t trial) string {
+	return sentence + ", and the transfer rate " + names.Join(each(trials, func(t trial) string {
 		return fmt.Sprintf("%s on %s (%s)", moves(t.rateChange()), t.target, chance(t.rateChange().by))
 	})) + "."
 }
@@ -123,7 +124,7 @@ func tally(estimates []stats.Estimate, noun string, words ...string) string {
 			parts = append(parts, fmt.Sprintf("%s in %d", words[i], count))
 		}
 	}
-	text := fmt.Sprintf("%s of %s at p < 0.05", listed(parts), counted(n, noun))
+	text := fmt.Sprintf("%s of %s at p < 0.05", names.Join(parts), counted(n, noun))
 	if n < len(estimates) {
 		text += fmt.Sprintf(", and untested in %d more", len(estimates)-n)
 	}
@@ -175,7 +176,7 @@ func (p predictor) finding(trials []trial) string {
 	case taus == nil:
 		return ""
 	case few(trials):
-		return start + "is " + listed(details) + "."
+		return start + "is " + names.Join(details) + "."
 	}
 	values := each(taus, func(e stats.Estimate) float64 { return *e.Value })
 	return fmt.Sprintf("%sruns from %.2f to %.2f, and is %s.",

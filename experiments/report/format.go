@@ -46,14 +46,6 @@ func logCell(key, heading string, e stats.Estimate) table.Cell {
 	return table.Number("log10_"+key, heading, e.Value, power).Within(e.Interval)
 }
 
-// listed joins words as in "a, b and c".
-func listed(words []string) string {
-	if last := len(words) - 1; last > 0 {
-		return strings.Join(words[:last], ", ") + " and " + words[last]
-	}
-	return strings.Join(words, "")
-}
-
 func counted(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun

@@ -48,3 +48,11 @@ func Hint(typed string, known []string) string {
 	}
 	return "the choices are " + strings.Join(known, ", ")
 }
+
+// Join joins words as in "a, b and c".
+func Join(words []string) string {
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " and " + words[last]
+	}
+	return strings.Join(words, "")
+}

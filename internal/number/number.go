@@ -1,4 +1,4 @@
-// Package number reads numbers as people type them.
+// Package number reads numbers as people type them, and does small sums on lists of them.
 package number
 
 import (

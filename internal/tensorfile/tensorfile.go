@@ -10,6 +10,7 @@ import (
 	"github.com/nlpodyssey/safetensors"
 
 	"github.com/advgap/advgap/internal/atomicfile"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -56,7 +57,7 @@ func Parse(content []byte) (tensors map[string]Raw, metadata map[string]string, 
 		if slices.ContainsFunc(view.Shape(), func(length uint64) bool { return length > math.MaxInt32 }) {
 			return nil, nil, fmt.Errorf("tensor %q has the impossible shape %v", named.Name, view.Shape())
 		}
-		tensors[named.Name] = Raw{DType: dtype, Shape: convert[int](view.Shape()), Bytes: view.Data()}
+		tensors[named.Name] = Raw{DType: dtype, Shape: number.Convert[int](view.Shape()), Bytes: view.Data()}
 	}
 	return tensors, header.Metadata(), nil
 }
@@ -77,7 +78,7 @@ func Write(path string, tensors map[string]*torch.Tensor, metadata map[string]st
 // view copies a tensor from the device only as it is written.
 type view struct{ *torch.Tensor }
 
-func (v view) Shape() []uint64 { return convert[uint64](v.Tensor.Shape()) }
+func (v view) Shape() []uint64 { return number.Convert[uint64](v.Tensor.Shape()) }
 func (v view) Data() []byte    { return v.Bytes() }
 func (v view) DataLen() uint64 { return uint64(v.Numel() * v.Tensor.DType().Size()) }
 
@@ -88,12 +89,4 @@ func (v view) DType() (stored safetensors.DType) {
 		}
 	}
 	return stored
-}
-
-func convert[To, From int | uint64](values []From) []To {
-	converted := make([]To, len(values))
-	for i, v := range values {
-		converted[i] = To(v)
-	}
-	return converted
 }

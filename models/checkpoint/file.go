@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/sniff"
 	"github.com/advgap/advgap/internal/tensorfile"
@@ -101,39 +100,4 @@ func pick(dicts []torchfile.StateDict, key string) (torchfile.StateDict, error) 
 		return dicts[0], errors.New("it is one bare state dict; leave --key out")
 	}
 	return dicts[0], fmt.Errorf("it has no state dict under %q; %s", key, names.Hint(key, keys))
-}
-
-// A Listing shows one state dict of a file.
-type Listing struct {
-	Key     string         `json:"key"` // for [ImportOptions]; empty if the state dict is the whole file
-	Tensors []ListedTensor `json:"tensors"`
-	Fits    []string       `json:"fits"` // the networks that have these keys and shapes
-}
-
-// A ListedTensor is one tensor of a [Listing].
-type ListedTensor struct {
-	Key   string `json:"key"`
-	DType string `json:"dtype"`
-	Shape []int  `json:"shape"`
-}
-
-// List shows the state dicts in a file of torch.save or safetensors.
-func List(path string) (listings []Listing, err error) {
-	dicts, _, err := readStateDicts(path)
-	if err != nil {
-		return nil, fault.In(path, err)
-	}
-	const mostRecognised = 16 // it takes some milliseconds for each
-	for i, dict := range dicts {
-		listing := Listing{Key: dict.Key, Fits: []string{}}
-		for _, t := range dict.Tensors {
-			listing.Tensors = append(listing.Tensors, ListedTensor{t.Key, t.DType.String(), t.Shape})
-		}
-		if src, err := newSource(dict); err == nil && i < mostRecognised {
-			candidates, _ := src.architectures("", imageSize{})
-			listing.Fits = append(listing.Fits, namesOf(candidates)...)
-		}
-		listings = append(listings, listing)
-	}
-	return listings, nil
 }

@@ -1,0 +1,48 @@
+package experiments
+
+import (
+	"cmp"
+	"context"
+)
+
+// check opens the data and the outside models that jobs read, each once.
+func (w *worker) check(ctx context.Context, jobs []*job) error {
+	var doubts []string // held back, so that a refusal stays one line
+	checked := map[any]bool{}
+	once := func(key any, check func() error) error {
+		if checked[key] {
+			return nil
+		}
+		checked[key] = true
+		return w.session.Scope(check)
+	}
+	for _, j := range jobs {
+		_, work := j.Settings.work()
+		models, sources := work.inputs()
+		d, err := w.dataset(ctx, sources[0].dataRef)
+		if err != nil {
+			return err
+		}
+		for _, src := range sources {
+			err = cmp.Or(err, once(src.attackedBy(""), func() error {
+				_, _, err := d.positions(src)
+				if err == nil {
+					doubts = append(doubts, d.doubtLimit(src))
+				}
+				return err
+			}))
+		}
+		for _, m := range models {
+			if m.Job == "" {
+				err = cmp.Or(err, once([2]any{m, d}, func() error { _, err := w.classifier(ctx, m, d); return err }))
+			}
+		}
+		if err = cmp.Or(err, ctx.Err(), w.session.Scope(func() error { return work.check(ctx, w) })); err != nil {
+			return err
+		}
+	}
+	for _, doubt := range doubts {
+		w.warn(ctx, doubt)
+	}
+	return nil
+}
