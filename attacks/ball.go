@@ -1,6 +1,7 @@
 package attacks
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/advgap/advgap/internal/fault"
@@ -8,7 +9,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// Norm is how the size of a perturbation is measured.
+// Norm is how the size of a perturbation is measured. The zero value is L2.
 type Norm string
 
 // The norms.
@@ -30,9 +31,17 @@ func (n *Norm) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// isLinf tells the two norms apart, and fails on any other, which must not pass for L2.
+func (n Norm) isLinf() bool {
+	if n != "" && n != L2 && n != Linf {
+		panic(&torch.Error{Op: "norm", Message: fmt.Sprintf("%q is neither attacks.L2 nor attacks.Linf", string(n))})
+	}
+	return n == Linf
+}
+
 // Of returns the norm of each image of a batch.
 func (n Norm) Of(v *torch.Tensor) *torch.Tensor {
-	if n == Linf {
+	if n.isLinf() {
 		return v.Flatten(1).Norm(math.Inf(1), 1)
 	}
 	return v.Flatten(1).Norm(2, 1)
@@ -41,7 +50,7 @@ func (n Norm) Of(v *torch.Tensor) *torch.Tensor {
 // Direction returns, for each image, the step of norm 1 that goes furthest along
 // its gradient. However small a gradient is, the step is full; a zero one gives none.
 func (n Norm) Direction(gradient *torch.Tensor) *torch.Tensor {
-	if n == Linf {
+	if n.isLinf() {
 		return gradient.Sign()
 	}
 	return gradient.Session().Compute(func() *torch.Tensor {
@@ -76,7 +85,7 @@ func (b Ball) Budget() Ball { return b }
 func (b Ball) Project(x, clean *torch.Tensor) *torch.Tensor {
 	return x.Session().Compute(func() *torch.Tensor {
 		delta := x.Sub(clean)
-		if b.Norm == Linf {
+		if b.Norm.isLinf() {
 			delta = delta.Clamp(-b.Eps, b.Eps)
 		} else {
 			length := L2.Of(delta)
@@ -94,7 +103,7 @@ func (b Ball) Sample(clean *torch.Tensor) *torch.Tensor {
 // noise draws a point uniformly from the unit ball for each image.
 func (n Norm) noise(like *torch.Tensor) *torch.Tensor {
 	s := like.Session()
-	if n == Linf {
+	if n.isLinf() {
 		return s.Rand(like.Shape()...).Mul(2).Sub(1)
 	}
 	radius := s.Rand(like.Len()).Pow(float64(like.Len()) / float64(like.Numel())) // U^(1/n)

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"math"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/torch"
 )
 
 func parse(t *testing.T, text string) (c Settings) {
@@ -77,4 +79,14 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		testkit.Refused(t, err, want)
 	}
 	testkit.Refused(t, Settings{Name: "mi", Eps: &Size{Value: 1}, Momentum: math.NaN()}.Validate(), "momentum NaN")
+}
+
+func TestAnUnknownNormDoesNotPassForL2(t *testing.T) {
+	err := torch.Run(torch.CPU, func(s *torch.Session) error {
+		Ball{Norm: "l1", Eps: 1}.Project(s.Rand(1, 1, 2, 2), s.Rand(1, 1, 2, 2))
+		return nil
+	})
+	if err == nil || !strings.Contains(err.Error(), `"l1" is neither`) {
+		t.Errorf("got %v", err)
+	}
 }

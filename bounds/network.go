@@ -1,7 +1,6 @@
 package bounds
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -101,15 +100,17 @@ func (n *network) longestSide() int {
 }
 
 // Log10Phi returns the spectral complexity Φ of a model, or nil if a layer is
-// zero or not finite. It works in the weights' own precision and proves nothing,
-// so it is cheap enough to follow over the epochs. The convention "" is [Operator].
+// zero or not finite, or the convention unknown; "" is [Operator]. It works in
+// the weights' own precision and proves nothing, so it is cheap enough to follow
+// over the epochs.
 func Log10Phi(m *models.Model, convention Convention) (phi *float64) {
 	params := m.Architecture.Params()
-	if len(params) == 0 {
+	settings, err := Settings{Convention: convention}.Resolve()
+	if len(params) == 0 || err != nil {
 		return nil
 	}
 	m.Weights[params[0].Key].Session().Do(func() {
-		n := newNetwork(m.Folded(), cmp.Or(convention, Operator))
+		n := newNetwork(m.Folded(), settings.Convention)
 		n.layers = each(n.matrices, func(m matrix) Layer { return m.measure(n.convention) })
 		phi = log10(n.terms(estimated).lnPhi())
 	})

@@ -92,3 +92,16 @@ func TestDeepProductsDoNotOverflow(t *testing.T) {
 		wantNote(t, r, UndefinedNote, "a path norm that overflows")
 	})
 }
+
+func TestPhiTakesAConventionAsSettingsDo(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		a := models.Architecture{Input: []int{1, 4, 4}, Layers: models.Sequence{models.Conv{Name: "c", Out: 2, Kernel: 3, Stride: 1}, models.Flatten{}}}
+		m := models.Assemble(s, a, models.Normalization{}, models.Weights{"c.weight": s.Full(torch.Float32, 1, 2, 1, 3, 3)})
+		// With one layer Φ is ‖W‖_F²: 18 ones, at each of four places.
+		testkit.Near(t, "as an operator", *Log10Phi(m, "Operator"), math.Log10(72), 1e-6)
+		testkit.Near(t, "as a kernel", *Log10Phi(m, "Kernel"), math.Log10(18), 1e-6)
+		if phi := Log10Phi(m, "matrix"); phi != nil {
+			t.Errorf("an unknown convention gives %g", *phi)
+		}
+	})
+}

@@ -11,7 +11,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
@@ -81,11 +80,8 @@ func (t Task) check() error {
 	}
 	a := t.Model.Architecture
 	for _, images := range []*data.Images{t.Train, cmp.Or(t.Test, t.Train)} {
-		if images.Shape != a.InputShape() {
-			return fault.Newf("the model takes %v images, but the data's are %v", a.InputShape(), images.Shape)
-		}
-		if label := slices.Max(images.Labels); label >= a.Classes() {
-			return fault.Newf("the model has %d classes, but the data has the label %d", a.Classes(), label)
+		if err := measure.Fits(images, a.InputShape(), a.Classes()); err != nil {
+			return err
 		}
 	}
 	for i, target := range t.Targets {

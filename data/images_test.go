@@ -70,3 +70,7 @@ func TestResidentServesEveryImage(t *testing.T) {
 		}
 	})
 }
+
+func TestEachRefusesAnEmptyBatch(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) { testkit.Refused(t, pattern(3, 0, 5).Each(s, 0, nil), "batch size 0") })
+}

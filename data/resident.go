@@ -1,6 +1,9 @@
 package data
 
-import "github.com/advgap/advgap/torch"
+import (
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/torch"
+)
 
 // Resident is a copy of images on a session's device, in their stored type. It
 // lasts until the scope that made it ends.
@@ -26,6 +29,9 @@ func (r *Resident) Batch(positions *torch.Tensor) (x, y *torch.Tensor) {
 // Each calls f on every batch in order, each in a scope of its own, until f fails.
 // Only one batch is on the device at a time.
 func (im *Images) Each(s *torch.Session, batchSize int, f func(x, y *torch.Tensor) error) error {
+	if batchSize < 1 {
+		return fault.Newf("the batch size %d is not above zero", batchSize)
+	}
 	for start := 0; start < im.Len(); start += batchSize {
 		err := s.Scope(func() error {
 			batch := im.between(start, min(start+batchSize, im.Len())).Upload(s)

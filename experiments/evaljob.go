@@ -47,6 +47,11 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 	if err == nil && j.Model.Job == "" && j.Attack.IsNone() && j.Images.Examples == "" {
 		w.doubt(ctx, cmp.Or(w.files[j.Model.File], j.Model.File), out.Outcome.Mislabelled())
 	}
+	if err == nil && !j.Attack.IsNone() {
+		for _, warning := range out.Outcome.Warnings() {
+			w.doubt(ctx, label, warning)
+		}
+	}
 	if err == nil && j.Keep {
 		err = writeExamples(filepath.Join(dir, examplesFile), images, out.Outcome.Examples)
 	}

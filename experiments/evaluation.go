@@ -62,6 +62,9 @@ func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) 
 		if e.Attack, err = resolveAttack(e.Attack); err != nil {
 			return nil, nil, err
 		}
+		if e.Precision, err = e.Precision.resolve(); err != nil {
+			return nil, nil, err
+		}
 		if e.Attack.IsNone() && len(e.Targets) > 0 {
 			return nil, nil, fault.Newf("there is no attack to transfer; name one, such as --attack pgd --eps 0.5")
 		}

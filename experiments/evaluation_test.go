@@ -64,3 +64,17 @@ func TestSavedArraysGiveTheReportedNumbers(t *testing.T) {
 		t.Errorf("reported %v, and the arrays give %v", got, want)
 	}
 }
+
+func TestAProgramsPrecisionIsReadAsATypedOneIs(t *testing.T) {
+	network := Network{Spec: models.Spec{Arch: "mlp", Hidden: []int{2}}, Training: &train.Settings{Epochs: 1}}
+	training := Training{Network: network, Data: "fashion-mnist-sample", Limit: 10, Precision: "BF16"}
+	trained, err := training.Run(t.Context(), torch.CPU, t.TempDir())
+	testkit.OK(t, err)
+	if trained.Precision != BF16 {
+		t.Errorf("BF16 trained in %s", trained.Precision)
+	}
+	_, err = Evaluation{Model: trained.Model, Selection: Selection{Data: training.Data}, Precision: "half"}.Run(t.Context(), torch.CPU)
+	testkit.Refused(t, err, `unknown precision "half"`)
+	_, err = NewRun(&Study{Precision: "half"}, t.TempDir(), "")
+	testkit.Refused(t, err, `unknown precision "half"`)
+}

@@ -1,6 +1,10 @@
 package experiments
 
-import "github.com/advgap/advgap/internal/names"
+import (
+	"cmp"
+
+	"github.com/advgap/advgap/internal/names"
+)
 
 // Precision is the number format that networks are computed in.
 type Precision string
@@ -17,4 +21,10 @@ func (p *Precision) UnmarshalText(text []byte) error {
 	name, err := names.Find("precision", string(text), []string{string(AutoPrecision), string(FP32), string(BF16)})
 	*p = Precision(name)
 	return err
+}
+
+// resolve returns the constant that p stands for.
+func (p Precision) resolve() (resolved Precision, err error) {
+	err = resolved.UnmarshalText([]byte(cmp.Or(p, AutoPrecision)))
+	return resolved, err
 }

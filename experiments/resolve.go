@@ -22,7 +22,9 @@ import (
 // recipe and attacks.
 func (s Study) resolve() (_ *Study, err error) {
 	s.Seeds, s.Beta = orOne(s.Seeds, 0), orOne(s.Beta, Beta(math.Inf(1)))
-	s.Precision = cmp.Or(s.Precision, AutoPrecision)
+	if s.Precision, err = s.Precision.resolve(); err != nil {
+		return nil, err
+	}
 	s.Data = slices.Clone(s.Data)
 	for i, set := range s.Data {
 		s.Data[i] = set.resolve()

@@ -2,6 +2,7 @@ package experiments
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -43,6 +44,7 @@ type Substitute struct {
 	Training                    *train.Record // the whole run, for an early-stopped snapshot too
 	Bounds                      *bounds.Report
 	Transfers                   []*Transfer // in the same order as its twin's
+	Warnings                    []string    // reasons to doubt the attacks on it
 }
 
 // GenErr is the training accuracy less the test accuracy.
@@ -115,6 +117,7 @@ func (r *Run) Results() (*Results, error) {
 			TrainAccuracy: accuracy(read.outcome(p.OnTrain)), TestAccuracy: accuracy(read.outcome(p.OnReport)),
 			Precision: read.result(p.Model.Job).Precision, Training: read.training(p.Model.Job), Bounds: read.result(p.Bound).Bounds,
 		}
+		sub.Warnings = read.warnings(p)
 		if onTrain := read.outcome(p.OnTrain); onTrain != nil {
 			sub.TrainLoss = &onTrain.Loss
 		}
@@ -146,6 +149,25 @@ func (r *Run) Results() (*Results, error) {
 		}
 	}
 	return out, read.err
+}
+
+// warnings lists the reasons to doubt each attack on a substitute, as [Evaluation.Run] would give them.
+func (r *reader) warnings(p substitutePlan) (all []string) {
+	add := func(id string, attack attacks.Settings, images string) {
+		if out := r.outcome(id); out != nil && !attack.IsNone() {
+			for _, warning := range out.Warnings() {
+				if text := fmt.Sprintf("under %v on its %s images, %s", attack, images, warning); !slices.Contains(all, text) {
+					all = append(all, text)
+				}
+			}
+		}
+	}
+	add(p.OnTrain, p.Attack, "training")
+	add(p.OnReport, p.Attack, "reporting")
+	for _, t := range p.Transfers {
+		add(t.Examples, t.Attack, "reporting")
+	}
+	return all
 }
 
 func (r *reader) transfer(t, twin transferPlan, target targetPlan) *Transfer {

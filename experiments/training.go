@@ -76,6 +76,9 @@ func (t Training) job(outside files) (*job, error) {
 	if t.ClipKernel && t.Beta.Unclipped() {
 		return nil, fault.Newf("clipping the kernel needs a beta")
 	}
+	if t.Limit < 0 {
+		return nil, fault.Newf("the limit %d is negative", t.Limit)
+	}
 	t.Network.Attacks = []attacks.Settings{t.Attack}
 	network, err := t.Network.resolve(train.Settings{})
 	if err != nil {
@@ -88,7 +91,10 @@ func (t Training) job(outside files) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.Beta, j.ClipKernel, j.Seed, j.Precision = t.Beta, t.ClipKernel, t.Seed, cmp.Or(t.Precision, AutoPrecision)
+	if j.Precision, err = t.Precision.resolve(); err != nil {
+		return nil, err
+	}
+	j.Beta, j.ClipKernel, j.Seed = t.Beta, t.ClipKernel, t.Seed
 	j.Images = source{dataRef: dataRef{Resize: t.Resize, Channels: storedChannels(network.Start), Training: true}, Part: trainPart, Pool: t.Limit}
 	if j.Images.Data, err = outside.add(t.Data, data.Fingerprint); err != nil {
 		return nil, err

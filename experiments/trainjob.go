@@ -144,7 +144,7 @@ func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err er
 		return task, err
 	}
 	task.Model.Classes, task.Model.Resize = d.Classes, j.Images.Resize > 0
-	task.Units = d.units(task.Model.Normalization.Std)
+	task.Units = d.units(nil)
 	return task, nil
 }
 

@@ -41,10 +41,10 @@ func (w *worker) warn(ctx context.Context, warning string) {
 	}
 }
 
-// doubt warns of a model file, unless the reason is "".
-func (w *worker) doubt(ctx context.Context, path, reason string) {
+// doubt warns of a model file or a job, unless the reason is "".
+func (w *worker) doubt(ctx context.Context, subject, reason string) {
 	if reason != "" {
-		w.warn(ctx, path+": "+reason)
+		w.warn(ctx, subject+": "+reason)
 	}
 }
 

@@ -50,7 +50,8 @@ type Model struct {
 	Resize        bool     // whether data of any size is to be brought to the input's
 	Weights       Weights
 
-	mean, std *torch.Tensor // Normalization, kept on the device
+	uploaded  Normalization // what mean and std hold, on the device
+	mean, std *torch.Tensor
 }
 
 // New returns a model of a valid architecture, with weights drawn from the
@@ -66,10 +67,20 @@ func New(s *torch.Session, a Architecture, n Normalization) *Model {
 // Assemble returns a model with the given weights, which must pass [Architecture.CheckShapes].
 func Assemble(s *torch.Session, a Architecture, n Normalization, weights Weights) *Model {
 	m := &Model{Architecture: a, Normalization: n, Weights: weights}
-	if len(n.Mean) > 0 {
+	m.upload(s)
+	return m
+}
+
+// upload puts the normalisation on the device, unless it is there: a caller may have set another.
+func (m *Model) upload(s *torch.Session) {
+	n := m.Normalization
+	if slices.Equal(n.Mean, m.uploaded.Mean) && slices.Equal(n.Std, m.uploaded.Std) {
+		return
+	}
+	m.uploaded, m.mean, m.std = Normalization{slices.Clone(n.Mean), slices.Clone(n.Std)}, nil, nil
+	if len(n.Mean)+len(n.Std) > 0 {
 		m.mean, m.std = torch.New(s, n.Mean, len(n.Mean), 1, 1), torch.New(s, n.Std, len(n.Std), 1, 1)
 	}
-	return m
 }
 
 // With returns a model that shares m's weights, except the given ones.
@@ -130,9 +141,9 @@ func (m *Model) ready(precision torch.DType) *Model {
 }
 
 func (m *Model) run(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
-	dtype := x.DType()
-	if m.mean != nil {
-		x = x.Sub(m.mean.To(dtype)).Div(m.std.To(dtype))
+	dtype, own := x.DType(), *m // a new upload lasts only as long as this pass
+	if own.upload(x.Session()); own.mean != nil {
+		x = x.Sub(own.mean.To(dtype)).Div(own.std.To(dtype))
 	}
 	return m.Architecture.Layers.forward(pass{m.Weights, mode}, x.To(precision).ChannelsLast()).To(dtype)
 }

@@ -29,7 +29,7 @@ type Task struct {
 	Validation *data.Images // scored under the attack after each epoch; nil skips that, and early stopping
 
 	Attack attacks.Settings // makes the training images, with the model in evaluation mode
-	Units  attacks.Units
+	Units  attacks.Units    // only MeanNorm is read; the rest is the model's
 
 	Beta       float64 // each conv and linear layer's norm is clipped at this; 0 or +Inf clips nothing
 	ClipKernel bool    // clip the flattened kernel's norm, as PyTorch does, not the operator's
@@ -38,7 +38,8 @@ type Task struct {
 	BFloat16 bool // train in bf16; validation stays in fp32
 
 	// StateFile is where the whole state is saved after each epoch. If it
-	// exists the run carries on from it, and ends as an unbroken run would.
+	// exists the run carries on from it, and ends as an unbroken run would. So
+	// each task needs its own: only the tensors' shapes are checked.
 	StateFile string
 
 	// Measure, if set, is called after each epoch. Its values go into the history.
@@ -110,6 +111,13 @@ func (task Task) Run(ctx context.Context, s *torch.Session) (*Result, error) {
 }
 
 func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
+	a := task.Model.Architecture
+	for _, images := range []*data.Images{task.Images, cmp.Or(task.Validation, task.Images)} {
+		if err := measure.Fits(images, a.InputShape(), a.Classes()); err != nil {
+			return nil, err
+		}
+	}
+	task.Units.Std, task.Units.Classes = task.Model.Normalization.Std, a.Classes()
 	t = &trainer{Task: task, session: s, precision: torch.Float32}
 	if task.BFloat16 {
 		t.precision = torch.BFloat16
@@ -128,7 +136,7 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 	}
 	t.Model = task.Model.With(clone(task.Model.Weights))
 	var params []*torch.Tensor
-	for _, p := range t.Model.Architecture.Params() {
+	for _, p := range a.Params() {
 		if p.Trained {
 			t.keys, params = append(t.keys, p.Key), append(params, t.Model.Weights[p.Key])
 		}

@@ -231,6 +231,22 @@ func TestSettingsWithNoEffectAreRefused(t *testing.T) {
 	}
 }
 
+func TestImagesThatDoNotFitAreRefused(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		for cause, spoil := range map[string]func(*train.Task){
+			"no images":           func(task *train.Task) { task.Images = nil },
+			"data's are 1×7×7":    func(task *train.Task) { task.Images.Shape = data.Shape{Channels: 1, Height: 7, Width: 7} },
+			"negative label -100": func(task *train.Task) { task.Images.Labels[0] = -100 }, // which cross-entropy would skip
+			"has the label 2":     func(task *train.Task) { task.Validation.Labels[0] = 2 },
+		} {
+			task := smallTask(s)
+			spoil(&task)
+			_, err := task.Run(t.Context(), s)
+			testkit.Refused(t, err, cause)
+		}
+	})
+}
+
 func residentMB(t *testing.T) float64 {
 	statm, err := os.ReadFile("/proc/self/statm")
 	testkit.OK(t, err)

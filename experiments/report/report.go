@@ -96,8 +96,12 @@ func (s *study) warnings() []string {
 	for _, j := range s.jobsThatAre(experiments.Failed) {
 		all = append(all, fmt.Sprintf("Failed: %s: %s", j.Label, j.Cause))
 	}
-	for _, sub := range where(s.Substitutes, func(sub *substitute) bool { return sub.Training != nil && !sub.EarlyStop }) {
-		all = append(all, each(sub.Training.Warnings, func(warning string) string { return fmt.Sprintf("%v: %s", sub.Variant, warning) })...)
+	for _, sub := range s.Substitutes {
+		warnings := sub.Warnings
+		if sub.Training != nil && !sub.EarlyStop {
+			warnings = slices.Concat(sub.Training.Warnings, warnings)
+		}
+		all = append(all, each(warnings, func(warning string) string { return fmt.Sprintf("%v: %s", sub.Variant, warning) })...)
 	}
 	for _, t := range where(s.Targets, func(t *experiments.Target) bool { return t.Training != nil }) {
 		all = append(all, each(t.Training.Warnings, func(warning string) string {

@@ -10,7 +10,9 @@ import (
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/torch"
 )
 
 func TestRunWithNothingDone(t *testing.T) {
@@ -69,4 +71,19 @@ func TestPerturbationsShareAScale(t *testing.T) {
 			t.Errorf("picture %d of %s is %v, want %v", i, got.Label, pixel, want)
 		}
 	}
+}
+
+func TestAStudyWarnsOfAnAttackThatHadNoGradient(t *testing.T) {
+	// The one hidden unit's input overflows tanh, whose slope is then exactly zero.
+	run := plan(t, "demo", "substitutes={arch: mlp, hidden: 1, activation: tanh, mean: -1e6, std: 1}", "training={epochs: 1}", "precision=fp32",
+		"targets={arch: mlp, hidden: 1}", "target_training={epochs: 1}", "beta=inf", "early_stop=false", "images={train: 20, validation: 10, report: 30}")
+	var said strings.Builder
+	testkit.OK(t, run.Execute(progress.To(t.Context(), &said), torch.CPU))
+	results, err := run.Results()
+	testkit.OK(t, err)
+	summary, err := Write(run.Dir(), results)
+	testkit.OK(t, err)
+	contains(t, said.String(), "30 of 30 images had a zero gradient")
+	contains(t, strings.Join(summary.Warnings, "\n"),
+		"under fgm l2 10% on its training images, 20 of 20 images had a zero gradient", "on its reporting images, 30 of 30")
 }

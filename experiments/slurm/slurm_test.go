@@ -1,9 +1,6 @@
 package slurm
 
 import (
-	"context"
-	"fmt"
-	"log"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -17,22 +14,6 @@ import (
 )
 
 // The tests on a real Slurm go through the program, and are in cmd/advgap.
-
-func ExampleSubmit() {
-	study, err := experiments.LoadStudy("demo", "slurm={partition: gpu, gpus: 1, time: 1:00:00}")
-	if err != nil {
-		log.Fatal(err)
-	}
-	run, err := experiments.NewRun(study, "runs/demo", "")
-	if err != nil {
-		log.Fatal(err)
-	}
-	submission, err := Submit(context.Background(), run, "/shared/bin/advgap")
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println("Slurm's job", submission.Report, "will write the report")
-}
 
 func TestEachJobIsPlacedOnceAfterWhatItNeeds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
