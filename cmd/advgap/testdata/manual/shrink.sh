@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Functions that take the place of the manual's commands, to make them quick.
+# Any other command runs as it is written.
+
+ran() { echo "ran $*" >&2; }
+covered() { echo "covered by $1: ${*:2}" >&2; }
+
+# needs VARIABLE COMMAND... fails, and has the test say so, if the variable is unset.
+needs() {
+  [ -n "${!1:-}" ] && return
+  echo "skipped for want of $1: ${*:2}" >&2
+  return 1
+}
+
+advgap() {
+  case "$*" in
+  *--help* | *--dry-run*) command advgap "$@" ;;
+  run\ *slurm*)
+    needs ADVGAP_TEST_SLURM advgap "$@" || return 0
+    on_slurm "$@"
+    ;;
+  run\ *cuda*) study "$@" --device cpu,cpu ;;
+  run\ * | mirror\ *) study "$@" ;;
+  train\ *) command advgap "$@" --epochs 1 --limit 200 ;;
+  import\ resnet2b.pth*) # only a trained network lets the data decide
+    needs ADVGAP_TEST_DATA advgap "$@" || return 0
+    cp "$ADVGAP_TEST_DATA"/{checkpoints/abcrown/resnet2b.pth,data/cifar-10-sample.tar.gz} .
+    command advgap "$@"
+    ;;
+  *) command advgap "$@" ;;
+  esac
+  ran advgap "$@"
+}
+
+# study checks a command as it is written, and then runs it with each change that it takes.
+# A study refuses those that would have no effect, such as epochs for finished models.
+study() {
+  local change
+  command advgap "$@" --dry-run >/dev/null
+  for change in images.{train=20,validation=10,report=10} {,target_}training.epochs=1 {substitutes,targets}.width=0.05 attacks.steps=1; do
+    if command advgap "$@" --set "$change" --dry-run &>/dev/null; then set -- "$@" --set "$change"; fi
+  done
+  command advgap "$@"
+}
+
+# on_slurm submits to the one node of .ci/slurm.sh. Once its queue is empty, nothing may be left to submit.
+on_slurm() {
+  export SLURM_CONF=$ADVGAP_TEST_SLURM
+  study "$@" --set 'slurm={partition: main}'
+  while [ -n "$(squeue --noheader)" ]; do sleep 1; done
+  study "$@" --set 'slurm={partition: main}'
+  [ -z "$(squeue --noheader)" ]
+}
+
+bin/advgap() { advgap "$@"; }
+
+./build.sh() {
+  case "$*" in
+  test | test-full | go\ test\ *) covered "the suite that this test is part of" ./build.sh "$@" && return ;;
+  demo) "$ROOT/build.sh" demo --out "$PWD/runs/demo" --set images.train=20 --set={,target_}training.epochs=1 ;;
+  *) "$ROOT/build.sh" "$@" ;;
+  esac
+  ran ./build.sh "$@"
+}
+
+.ci/slurm.sh() { covered .ci/run .ci/slurm.sh "$@"; }
+.ci/run() { covered CI .ci/run; }
+
+# The benchmark runs its smallest row, with the PyTorch of ADVGAP_TEST_PYTHON.
+benchmark() {
+  needs ADVGAP_TEST_PYTHON "$@" || return 0
+  [ $# -gt 1 ] && [[ $2 != -* ]] || set -- "$1" pgd-resnet20 "${@:2}"
+  PATH=$(dirname "$(command -v "$ADVGAP_TEST_PYTHON")"):$PATH DEVICE=cpu command "$@" --no-compile
+  ran "$@"
+}
+
+bench/run() { benchmark "$ROOT/bench/run" "$@"; }
+gpu-check/gpu-check() { benchmark gpu-check/gpu-check "$@"; }
+
+bench/bundle() {
+  "$ROOT/bench/bundle"
+  cp "$ROOT/dist/gpu-check.tar.gz" .
+  ran bench/bundle
+}
