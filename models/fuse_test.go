@@ -64,13 +64,14 @@ func nearKink(m *Model, x *torch.Tensor) bool {
 func TestFusedLayersMatchPlainOnes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
-		in := []int{8 * draw("in", 1, 3), draw("height", 3, 13), draw("width", 3, 13)}
+		channels := func(name string, of ...int) int { return rapid.SampledFrom(of).Draw(t, name) } // each width of vector and panel
+		in := []int{channels("in", 8, 16, 24, 48), draw("height", 3, 13), draw("width", 3, 13)}
 		conv := func(name string, out int) Conv {
 			kernel := 2*draw(name+" kernel", 0, 2) + 1
 			return Conv{Name: name, Out: out, Kernel: kernel, Stride: 1, Padding: kernel / 2, Bias: draw(name+" bias", 0, 1) == 1}
 		}
 		maybe := func(name string, layer Layer) Sequence { return Sequence{layer}[:draw(name, 0, 1)] }
-		body := Sequence{conv("a", 4*draw("hidden", 1, 10)), maybe("first", ReLU), conv("b", in[0]), maybe("last", ReLU)}
+		body := Sequence{conv("a", channels("hidden", 4, 8, 12, 16, 32, 40, 64)), maybe("first", ReLU), conv("b", in[0]), maybe("last", ReLU)}
 		a := Architecture{Input: in, Layers: Sequence{
 			Sum{body, maybe("shortcut", conv("c", in[0]))}, maybe("after", ReLU), maybe("again", ReLU),
 			Concat{{conv("d", 8)}, {}}, maybe("joined", ReLU), maybe("pool", MaxPool{Kernel: 3, Stride: 2}),

@@ -40,7 +40,7 @@ Tensor convolve(Tensor x, Tensor weight, bool adjoint, Tensor bias, Tensor adden
   winograd::Shape shape{x.size(2), x.size(3), x.size(1), weight.size(adjoint ? 1 : 0), weight.size(2)};
   weight = weight.contiguous();
   Tensor filters = at::empty(shape.filter_floats(), x.options());
-  parallel(shape.panels(), [&](int64_t panel) {
+  parallel(shape.out / shape.panel(), [&](int64_t panel) {
     winograd::transform_filters(shape, floats(weight), adjoint, panel, filters.data_ptr<float>());
   });
   x = channels_last(x), addend = channels_last(addend), bias = bias.defined() ? bias.contiguous() : bias;

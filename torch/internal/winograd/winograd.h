@@ -10,7 +10,7 @@
 namespace winograd {
 
 constexpr int64_t side = 6, points = side * side;  // of a tile
-constexpr int64_t panel = 16, rows = 6;            // output channels and tiles that are multiplied in registers
+constexpr int64_t rows = 6;                        // the tiles that are multiplied at once
 
 constexpr int64_t ceil_div(int64_t n, int64_t d) { return (n + d - 1) / d; }
 
@@ -20,12 +20,12 @@ struct Shape {
 
   int64_t step() const { return side + 1 - kernel; }
   int64_t tiles() const { return ceil_div(height, step()) * ceil_div(width, step()); }  // of one image
-  int64_t panels() const { return ceil_div(out, panel); }
-  int64_t filter_floats() const { return points * (panels() * in * panel + 16); }
+  int64_t panel() const;  // the output channels that are multiplied at once, which divide out
+  int64_t filter_floats() const { return points * (in * out + 16); }
 
   // The floats at one point of some tiles. The spare line keeps points out of each other's cache sets.
   int64_t plane(int64_t tiles, int64_t channels) const { return ceil_div(tiles, rows) * rows * channels + 16; }
-  int64_t scratch_floats(int64_t tiles) const { return points * (plane(tiles, in) + plane(tiles, panels() * panel)); }
+  int64_t scratch_floats(int64_t tiles) const { return points * (plane(tiles, in) + plane(tiles, out)); }
 };
 
 // Writes one panel of G g Gᵀ. The weight is out × in × kernel × kernel. For the adjoint of
