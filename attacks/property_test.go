@@ -1,7 +1,6 @@
 package attacks
 
 import (
-	"math"
 	"testing"
 
 	"pgregory.net/rapid"
