@@ -3,45 +3,20 @@ package experiments
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"embed"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/yamlx"
 )
-
-//go:embed presets/*.yaml
-var presets embed.FS
-
-// Presets lists the built-in studies.
-func Presets() (list []string) {
-	files, _ := presets.ReadDir("presets")
-	for _, file := range files {
-		list = append(list, stem(file.Name()))
-	}
-	return list
-}
-
-// Preset returns a built-in study's YAML.
-func Preset(name string) ([]byte, error) {
-	name, err := names.Find("preset", name, Presets())
-	if err != nil {
-		return nil, err
-	}
-	return presets.ReadFile("presets/" + name + ".yaml")
-}
 
 // LoadStudy reads a preset or a YAML file, and applies assignments such as
 // "training.epochs=2". Paths in a file are relative to it, and paths in an
@@ -184,63 +159,4 @@ func anchorPaths(document *yaml.Node, dir string) {
 		anchor(child(network, "model"), true)
 		anchor(child(network, "start"), true)
 	}
-}
-
-// UseData points the study at other data. Each choice is NAME=PATH, for the
-// study's data set of that name, or a name or path that replaces its only one.
-func (s *Study) UseData(ctx context.Context, choices ...string) error {
-	s.Data = slices.Clone(s.Data)
-	var listed []string
-	for _, set := range s.Data {
-		listed = append(listed, set.resolve().Name)
-	}
-	for _, choice := range choices {
-		name, path, named := strings.Cut(choice, "=")
-		if _, err := os.Stat(choice); named && err != nil {
-			name, err := names.Find("data set", name, listed)
-			if err != nil {
-				return fault.In("--data "+choice, err)
-			}
-			set := &s.Data[slices.Index(listed, name)]
-			set.Name, set.Path = name, absolute(expandHome(path))
-			continue
-		}
-		if len(s.Data) != 1 || len(choices) != 1 {
-			return fault.Newf("--data %s: say which data set it replaces, as NAME=PATH; the study has %s", choice, strings.Join(listed, ", "))
-		}
-		set := &s.Data[0]
-		if set.Name, set.Path = choice, ""; set.resolve().Path != "" {
-			// The report must name what the files are, not what they replace.
-			opened, err := data.Open(ctx, choice, data.Options{Resize: set.Resize, Training: true})
-			if err != nil {
-				return err
-			}
-			set.Name, set.Path = opened.Name, absolute(choice)
-		}
-	}
-	return nil
-}
-
-func stem(path string) string {
-	base := strings.TrimSuffix(filepath.Base(path), ".gz")
-	return strings.TrimSuffix(base, filepath.Ext(base))
-}
-
-func isDeclaration(arch string) bool {
-	ext := strings.ToLower(filepath.Ext(arch))
-	return ext == ".yaml" || ext == ".yml"
-}
-
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
-	}
-	return path
-}
-
-func absolute(path string) string {
-	if full, err := filepath.Abs(path); err == nil {
-		return full
-	}
-	return path
 }

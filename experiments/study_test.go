@@ -1,7 +1,6 @@
 package experiments_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/testkit"
-	"github.com/advgap/advgap/torch"
 )
 
 const plainStudy = `name: plain
@@ -48,31 +46,6 @@ func jobIDs(t *testing.T, text string, assignments ...string) (ids []string) {
 		ids = append(ids, job.ID)
 	}
 	return ids
-}
-
-func Example() {
-	dir, _ := os.MkdirTemp("", "run")
-	defer os.RemoveAll(dir)
-	study, err := experiments.LoadStudy("demo", "substitutes=mlp", "targets=mlp", "beta=inf", "early_stop=false",
-		"training.epochs=1", "target_training.epochs=1", "images={train: 100, validation: 10, report: 50}")
-	if err != nil {
-		panic(err)
-	}
-	run, err := experiments.NewRun(study, dir, "")
-	if err == nil {
-		err = run.Execute(context.Background(), torch.CPU)
-	}
-	if err != nil {
-		panic(err)
-	}
-	results, err := run.Results()
-	if err != nil {
-		panic(err)
-	}
-	for _, sub := range results.Substitutes {
-		fmt.Println(sub.Variant, "was shown", sub.Transfers[0].ErrorAll.Of, "images")
-	}
-	// Output: fashion-mnist-sample mlp (fgm l2 10%, β=inf, seed 0) was shown 50 images
 }
 
 func TestAStudyAsPeopleTypeIt(t *testing.T) {

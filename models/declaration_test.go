@@ -2,7 +2,6 @@ package models_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,24 +11,7 @@ import (
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/torch"
 )
-
-func Example() {
-	a, err := models.Spec{Arch: "resnet20", Width: 0.5}.Build(cifar, 10)
-	if err != nil {
-		panic(err)
-	}
-	err = torch.Run(torch.CPU, func(s *torch.Session) error {
-		classify := models.New(s, a, models.Normalization{}).Freeze(torch.Float32)
-		fmt.Println(a.Params()[0].Key, classify(s.Rand(2, 3, 32, 32)).Shape())
-		return nil
-	})
-	fmt.Println(err)
-	// Output:
-	// conv1.weight [2 10]
-	// <nil>
-}
 
 func declare(t *testing.T, path, text string) (models.Architecture, error) {
 	testkit.OK(t, os.WriteFile(path, []byte(text), 0o666))

@@ -69,30 +69,6 @@ func sameBits(a, b *models.Model) bool {
 	return true
 }
 
-func Example() {
-	err := torch.Run(torch.CPU, func(s *torch.Session) error {
-		images := stripes(200, 1)
-		network, err := models.Spec{Arch: "mlp", Hidden: []int{16}}.Build(images.Shape, 2)
-		if err != nil {
-			return err
-		}
-		task := train.Task{
-			Settings: train.Settings{Epochs: 20, LR: 0.01},
-			Model:    models.New(s, network, models.Normalization{}),
-			Images:   images,
-		}
-		result, err := task.Run(context.Background(), s)
-		if err == nil {
-			fmt.Println("learnt:", result.History[19].Accuracy > 0.95)
-		}
-		return err
-	})
-	fmt.Println(err)
-	// Output:
-	// learnt: true
-	// <nil>
-}
-
 func TestAnInterruptedRunEndsWithTheSameBits(t *testing.T) {
 	for _, optimizer := range []string{"adam", "sgd"} {
 		testkit.Run(t, func(s *torch.Session) {

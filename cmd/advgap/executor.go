@@ -35,21 +35,14 @@ func taskCommand() *cli.Command {
 		Hidden:    true,
 		ArgsUsage: "DIR JOB",
 		Flags:     []cli.Flag{deviceFlag()},
-		Action: func(c *cli.Context) error {
-			if err := expect(c); err != nil {
-				return err
-			}
-			run, err := experiments.OpenRun(c.Args().First())
-			if err != nil {
-				return err
-			}
+		Action: onRun(func(c *cli.Context, run *experiments.Run) error {
 			program, err := os.Executable()
 			if err != nil {
 				return err
 			}
 			// The worker looks for the device, so that a missing one is the job's recorded failure.
 			return run.Dispatch(c.Context, [][]string{{program, "worker", "--device", c.String("device")}}, c.Args().Get(1))
-		},
+		}),
 	}
 }
 

@@ -21,17 +21,8 @@ func reportCommand() *cli.Command {
 Examples:
    advgap report runs/demo
    advgap report runs/demo --json`,
-		Flags: []cli.Flag{jsonFlag()},
-		Action: func(c *cli.Context) error {
-			if err := expect(c); err != nil {
-				return err
-			}
-			run, err := experiments.OpenRun(c.Args().First())
-			if err != nil {
-				return err
-			}
-			return writeReport(c, run)
-		},
+		Flags:  []cli.Flag{jsonFlag()},
+		Action: onRun(writeReport),
 	}
 }
 

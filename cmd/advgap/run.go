@@ -83,6 +83,20 @@ func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
 	return experiments.NewRun(study, cmp.Or(r.dir, filepath.Join("runs", folderName(study.Name))), r.jobs)
 }
 
+// onRun is the action of a command whose first argument is a run folder.
+func onRun(action func(*cli.Context, *experiments.Run) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if err := expect(c); err != nil {
+			return err
+		}
+		run, err := experiments.OpenRun(c.Args().First())
+		if err != nil {
+			return err
+		}
+		return action(c, run)
+	}
+}
+
 // folderName keeps a study's name from reaching outside runs/.
 func folderName(name string) string {
 	return cmp.Or(strings.TrimLeft(strings.ReplaceAll(name, "/", "-"), "."), "study")

@@ -19,17 +19,8 @@ func statusCommand() *cli.Command {
 
 Example:
    advgap status runs/demo`,
-		Flags: []cli.Flag{jsonFlag()},
-		Action: func(c *cli.Context) error {
-			if err := expect(c); err != nil {
-				return err
-			}
-			run, err := experiments.OpenRun(c.Args().First())
-			if err != nil {
-				return err
-			}
-			return showStatus(c, run.Status())
-		},
+		Flags:  []cli.Flag{jsonFlag()},
+		Action: onRun(func(c *cli.Context, run *experiments.Run) error { return showStatus(c, run.Status()) }),
 	}
 }
 

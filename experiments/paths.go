@@ -1,0 +1,31 @@
+package experiments
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+func stem(path string) string {
+	base := strings.TrimSuffix(filepath.Base(path), ".gz")
+	return strings.TrimSuffix(base, filepath.Ext(base))
+}
+
+func isDeclaration(arch string) bool {
+	ext := strings.ToLower(filepath.Ext(arch))
+	return ext == ".yaml" || ext == ".yml"
+}
+
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	return path
+}
+
+func absolute(path string) string {
+	if full, err := filepath.Abs(path); err == nil {
+		return full
+	}
+	return path
+}
