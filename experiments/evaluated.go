@@ -17,7 +17,7 @@ type Evaluated struct {
 	Stages   []StageScore     `json:"stages,omitempty"`   // of the attack auto
 	Hits     *Rate            `json:"hits,omitempty"`     // images that a targeted attack brought to their target, of those with another label
 	Residual *float64         `json:"residual,omitempty"` // the attack lambda's largest, relative to the perturbation
-	Classes  []ClassScore     `json:"classes"`
+	PerClass []ClassScore     `json:"per_class"`
 	Targets  []TargetScore    `json:"targets,omitempty"`
 	Rounded  *Rounded         `json:"png,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
@@ -70,7 +70,7 @@ func (out *Evaluated) fill(classes []string, own shown) {
 	_, out.Score = own.score(func(int) bool { return true })
 	for label, name := range classes {
 		n, score := own.score(func(y int) bool { return y == label })
-		out.Classes = append(out.Classes, ClassScore{name, n, score})
+		out.PerClass = append(out.PerClass, ClassScore{name, n, score})
 	}
 	last := cmp.Or(own.attacked, own.clean)
 	for _, stage := range last.Stages {

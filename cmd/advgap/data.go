@@ -70,15 +70,15 @@ Examples:
 }
 
 type cachedSet struct {
-	Name   string `json:"name"`
-	Ready  bool   `json:"ready"`
-	Folder string `json:"folder,omitempty"` // none for the built-in sample
+	Name  string `json:"name"`
+	Ready bool   `json:"ready"`
+	Dir   string `json:"dir,omitempty"` // none for the built-in sample
 }
 
 func cachedSets(names []string) (sets []cachedSet, err error) {
 	for _, name := range names {
 		var set cachedSet
-		if set.Folder, set.Ready, err = datasets.Cached(name); err != nil {
+		if set.Dir, set.Ready, err = datasets.Cached(name); err != nil {
 			return nil, err
 		}
 		set.Name, _ = datasets.Known(name)
@@ -95,7 +95,7 @@ func showCached(c *cli.Context, names []string) error {
 	return show(c, map[string]any{"sets": sets}, func(w io.Writer) {
 		for _, set := range sets {
 			state := map[bool]string{false: "not downloaded", true: "ready"}[set.Ready]
-			fmt.Fprintf(w, "%s\t%s\t%s\n", set.Name, state, cmp.Or(set.Folder, "built in"))
+			fmt.Fprintf(w, "%s\t%s\t%s\n", set.Name, state, cmp.Or(set.Dir, "built in"))
 		}
 	})
 }

@@ -108,7 +108,7 @@ func printSummary(w io.Writer, out *experiments.Evaluated) {
 func printClasses(w io.Writer, out *experiments.Evaluated) {
 	attacked := out.RobustCorrect != nil
 	fmt.Fprint(w, "class\timages\tclean", map[bool]string{true: "\tattacked"}[attacked], "\n")
-	for _, class := range out.Classes {
+	for _, class := range out.PerClass {
 		fmt.Fprintf(w, "%s\t%d\t%s", class.Class, class.N, percent(class.Accuracy))
 		if attacked {
 			fmt.Fprintf(w, "\t%s", percent(class.RobustAccuracy))

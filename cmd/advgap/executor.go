@@ -95,7 +95,7 @@ func submit(c *cli.Context, run *experiments.Run) (pending bool, err error) {
 		return false, err
 	}
 	queued, err := slurm.Submit(c.Context, run, program)
-	if err != nil || queued.Report == "" {
+	if err != nil || queued.ReportJob == "" {
 		return false, err
 	}
 	if run.Study().Slurm.GPUs == "" {
@@ -103,7 +103,7 @@ func submit(c *cli.Context, run *experiments.Run) (pending bool, err error) {
 	}
 	return true, show(c, queued, func(w io.Writer) {
 		fmt.Fprintf(w, "Submitted %d jobs in %d arrays; %d were queued already. Slurm's job %s will write the report.\n",
-			queued.Submitted, len(queued.Arrays), queued.Queued, queued.Report)
+			queued.Submitted, len(queued.Arrays), queued.Queued, queued.ReportJob)
 		fmt.Fprintf(w, "advgap status follows the jobs in %s\n", run.Dir())
 	})
 }

@@ -30,7 +30,7 @@ type importResult struct {
 	Model         string               `json:"model"`
 	Arch          string               `json:"arch"`
 	Input         []int                `json:"input"`
-	Classes       int                  `json:"classes"`
+	ClassCount    int                  `json:"class_count"`
 	Normalization models.Normalization `json:"normalization"`
 	Trials        []checkpoint.Trial   `json:"trials,omitempty"`
 	Notes         []string             `json:"notes,omitempty"`

@@ -15,9 +15,9 @@ import (
 
 // A Summary is the gist of a written report.
 type Summary struct {
-	Study    string           `json:"study"`
+	Name     string           `json:"name"`   // the study's
 	Report   string           `json:"report"` // the path of report.html
-	Jobs     int              `json:"jobs"`
+	JobCount int              `json:"job_count"`
 	Done     int              `json:"done"`
 	Failed   int              `json:"failed"`
 	Findings []string         `json:"findings"`
@@ -33,8 +33,8 @@ func Write(dir string, results *experiments.Results) (*Summary, error) {
 	rows := s.results()
 	galleries, warnings := s.galleries()
 	summary := &Summary{
-		Study: s.Study.Name, Report: filepath.Join(dir, pageFile),
-		Jobs: len(s.Jobs), Done: len(s.jobsThatAre(experiments.Done)), Failed: len(s.jobsThatAre(experiments.Failed)),
+		Name: s.Study.Name, Report: filepath.Join(dir, pageFile),
+		JobCount: len(s.Jobs), Done: len(s.jobsThatAre(experiments.Done)), Failed: len(s.jobsThatAre(experiments.Failed)),
 		Findings: s.findings(), Warnings: append(s.warnings(), warnings...), Results: rows.Records(),
 		tables: []table.Table{s.transferTable(), s.contrastTable()},
 	}
@@ -73,7 +73,7 @@ func (s *Summary) Print(w io.Writer) {
 	for _, finding := range s.Findings {
 		fmt.Fprintln(w, table.OneLine(finding))
 	}
-	if s.Done < s.Jobs {
+	if s.Done < s.JobCount {
 		fmt.Fprintln(w, s.progress())
 	}
 	fmt.Fprintln(w, "Report:", s.Report)
@@ -83,7 +83,7 @@ func isFootnote(note string) bool { return []rune(note)[0] == '†' }
 
 func (s *Summary) progress() string {
 	return fmt.Sprintf("The run is unfinished: %d of %d jobs are done, and %d failed. %s stands for a value that is undefined or not yet measured.",
-		s.Done, s.Jobs, s.Failed, table.Undefined)
+		s.Done, s.JobCount, s.Failed, table.Undefined)
 }
 
 func (s *study) jobsThatAre(state experiments.State) []experiments.JobStatus {

@@ -38,6 +38,6 @@ func ExampleSubmit() {
 	study := must(experiments.LoadStudy("demo", "slurm={partition: gpu, gpus: 1, time: 1:00:00}"))
 	run := must(experiments.NewRun(study, dir, ""))
 	submission := must(slurm.Submit(context.Background(), run, "/shared/bin/advgap"))
-	fmt.Println(submission.Submitted, "jobs in", len(submission.Arrays), "arrays; job", submission.Report, "writes the report")
+	fmt.Println(submission.Submitted, "jobs in", len(submission.Arrays), "arrays; job", submission.ReportJob, "writes the report")
 	// Output: 23 jobs in 3 arrays; job 42 writes the report
 }

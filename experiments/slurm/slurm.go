@@ -24,10 +24,10 @@ const folder = "slurm"
 
 // A Submission says what [Submit] did. It is zero if every job was done.
 type Submission struct {
-	Submitted int      `json:"submitted"` // jobs
-	Queued    int      `json:"queued"`    // jobs that Slurm had already
-	Arrays    []string `json:"arrays"`    // Slurm's numbers for the new arrays
-	Report    string   `json:"report"`    // and for the job that writes the report
+	Submitted int      `json:"submitted"`  // jobs
+	Queued    int      `json:"queued"`     // jobs that Slurm had already
+	Arrays    []string `json:"arrays"`     // Slurm's numbers for the new arrays
+	ReportJob string   `json:"report_job"` // and for the job that writes the report
 }
 
 // A submitter submits one run.
@@ -84,7 +84,7 @@ func (s submitter) submit(ctx context.Context) (Submission, error) {
 		return Submission{}, nil
 	}
 	if report, ok := s.covers(queued, undone); ok {
-		return Submission{Queued: len(undone), Arrays: []string{}, Report: report}, nil
+		return Submission{Queued: len(undone), Arrays: []string{}, ReportJob: report}, nil
 	}
 	// What has not started has the wrong settings or dependencies now, so it is queued anew.
 	if err := cancelPending(ctx, s.own(queued)); err != nil {
@@ -149,7 +149,7 @@ func (s submitter) submitRest(ctx context.Context, queued []task) (Submission, e
 		before, out.Arrays = arrays, append(out.Arrays, arrays...)
 	}
 	var err error
-	out.Report, err = s.sbatch(ctx, s.batch(nil), slices.AppendSeq(before, maps.Values(awaited)))
+	out.ReportJob, err = s.sbatch(ctx, s.batch(nil), slices.AppendSeq(before, maps.Values(awaited)))
 	return out, err
 }
 
