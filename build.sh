@@ -7,6 +7,7 @@ usage: ./build.sh [COMMAND]
 
   (none)       set up libtorch and build bin/advgap
   demo         build, then run the demo study into runs/demo
+  dist         pack the program and its manual into dist/advgap.tar.gz
   test         run the tests
   test-full    run the tests and the slow checks
   go ARGS...   run the go command with libtorch's flags
@@ -50,6 +51,12 @@ demo)
   build
   bin/advgap run demo "${@:2}"
   ;;
+dist)
+  set_up
+  # shellcheck source=packaging/pack.sh
+  source packaging/pack.sh
+  pack dist/advgap.tar.gz
+  ;;
 test)
   set_up
   # One package at a time: libtorch already uses every core.
@@ -57,6 +64,7 @@ test)
   ;;
 test-full)
   set_up
+  export LIBTORCH
   ADVGAP_TEST_FULL=1 go test -p 1 -timeout 3h "${@:2}" ./...
   ;;
 go)

@@ -36,7 +36,7 @@ func taskCommand() *cli.Command {
 		ArgsUsage: "DIR JOB",
 		Flags:     []cli.Flag{deviceFlag()},
 		Action: onRun(func(c *cli.Context, run *experiments.Run) error {
-			program, err := os.Executable()
+			program, err := executable()
 			if err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ func taskCommand() *cli.Command {
 
 // workers returns a worker's command line for each device that --device lists.
 func workers(c *cli.Context) (commands [][]string, err error) {
-	program, err := os.Executable()
+	program, err := executable()
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func submit(c *cli.Context, run *experiments.Run) (pending bool, err error) {
 	if c.IsSet("device") {
 		return false, fault.Newf("--device has no effect with --executor slurm; set slurm.gpus to 0 or 1")
 	}
-	program, err := os.Executable()
+	program, err := executable()
 	if err != nil {
 		return false, err
 	}

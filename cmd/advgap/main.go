@@ -26,6 +26,7 @@ const (
 )
 
 func main() {
+	hideLibtorch()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills at once
 	app := newApp()
@@ -66,6 +67,7 @@ func newApp() *cli.App {
 			inspectCommand(),
 			statusCommand(),
 			doctorCommand(),
+			completionCommand(),
 			workerCommand(),
 			taskCommand(),
 		},
