@@ -30,6 +30,7 @@ func TestManual(t *testing.T) {
 	root, err := filepath.Abs("../..")
 	testkit.OK(t, err)
 	pages, _ := filepath.Glob("../../docs/*.md")
+	pages = slices.DeleteFunc(pages, func(page string) bool { return filepath.Base(page) == "getting-started.md" }) // TestInstall runs it
 	standIns := t.TempDir()
 	writeCIFAR(t, standIns)
 	writeCheckpoints(t, standIns)

@@ -57,12 +57,15 @@ bin/advgap() { advgap "$@"; }
 ./build.sh() {
   case "$*" in
   test | test-full | go\ test\ *) covered "the suite that this test is part of" ./build.sh "$@" && return ;;
+  dist) covered TestInstall ./build.sh dist && return ;;
   demo) "$ROOT/build.sh" demo --out "$PWD/runs/demo" --set images.train=20 --set={,target_}training.epochs=1 ;;
   *) "$ROOT/build.sh" "$@" ;;
   esac
   ran ./build.sh "$@"
 }
 
+git() { if [ "$1" = config ]; then covered TestInstall git "$@"; else command git "$@"; fi; }
+go() { if [ "$1" = install ]; then covered TestInstall go "$@"; else command go "$@"; fi; }
 .ci/slurm.sh() { covered .ci/run .ci/slurm.sh "$@"; }
 .ci/run() { covered CI .ci/run; }
 
