@@ -1,6 +1,7 @@
 package advgap_test
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -57,6 +58,42 @@ func TestTheManualsLinksResolve(t *testing.T) {
 	for _, page := range pages {
 		if !linked[page] {
 			t.Errorf("README.md does not link to %s", page)
+		}
+	}
+}
+
+// goName matches code such as `Perturb`, `traitsOf` or `attacks.Ball`, and no key or flag.
+var goName = regexp.MustCompile("`((?:[a-z]+\\.)?[A-Z][a-z]+\\w*(?:\\.\\w+)?|[a-z]+[A-Z][a-z]\\w*)`")
+
+func TestTheManualNamesOnlyCodeThatExists(t *testing.T) {
+	var paths, code strings.Builder
+	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && path == "third_party" {
+			return fs.SkipDir
+		}
+		if err != nil || filepath.Ext(path) != ".go" {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		paths.WriteString("/" + path + "\n")
+		code.Write(text)
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	words := regexp.MustCompile(`\w+`).FindAllString(code.String(), -1)
+	pages, _ := filepath.Glob("docs/*.md")
+	for _, page := range append(pages, "README.md") {
+		for _, match := range regexp.MustCompile("`([\\w/]+\\.go)`").FindAllStringSubmatch(prose(t, page), -1) {
+			if !strings.Contains(paths.String(), "/"+match[1]+"\n") {
+				t.Errorf("%s names %s, which is missing", page, match[1])
+			}
+		}
+		for _, match := range goName.FindAllStringSubmatch(prose(t, page), -1) {
+			if name := match[1]; (strings.Contains(name, ".") || page == "docs/architecture.md") && !slices.Contains(words, name[strings.LastIndex(name, ".")+1:]) {
+				t.Errorf("%s names %s, which no Go file has", page, name)
+			}
 		}
 	}
 }
