@@ -17,6 +17,7 @@ import (
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/internal/testkit/promise"
 	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -25,41 +26,49 @@ import (
 // TestManual runs each page's commands in order, as one bash script in a folder of
 // its own. Beforehand, testdata/manual/prepare.sh makes the files that the pages
 // name, and shrink.sh has the commands take flags that make them quick.
+// -run TestManual/attacks runs one page.
 func TestManual(t *testing.T) {
 	testkit.Slow(t)
-	root, err := filepath.Abs("../..")
-	testkit.OK(t, err)
 	pages, _ := filepath.Glob("../../docs/*.md")
 	pages = slices.DeleteFunc(pages, func(page string) bool { return filepath.Base(page) == "getting-started.md" }) // TestInstall runs it
 	standIns := t.TempDir()
 	writeCIFAR(t, standIns)
 	writeCheckpoints(t, standIns)
+	runOffline(t, standIns, "prepare.sh", `source "$ROOT/cmd/advgap/testdata/manual/prepare.sh"`)
 
 	for _, page := range append(pages, "../../README.md") {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			text, err := os.ReadFile(page)
 			testkit.OK(t, err)
-			internet := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				t.Errorf("a command tried to download %s", r.URL)
-				w.WriteHeader(http.StatusForbidden)
-			}))
-			defer internet.Close()
-
-			shell := exec.CommandContext(t.Context(), "bash", "-c", script(string(text)), filepath.Base(page))
-			shell.Dir = t.TempDir()
-			testkit.OK(t, os.CopyFS(shell.Dir, os.DirFS(standIns)))
-			shell.Env = append(shell.Environ(), "ROOT="+root, "ADVGAP_MIRROR="+internet.URL, "no_proxy=", "NO_PROXY=",
-				"http_proxy="+internet.URL, "HTTP_PROXY="+internet.URL, "https_proxy="+internet.URL, "HTTPS_PROXY="+internet.URL)
-			out, err := shell.CombinedOutput()
-			if err != nil {
-				t.Fatalf("%v\n%s", err, out)
-			}
-			t.Logf("\n%s", strings.Join(regexp.MustCompile(`(?m)^(ran|covered) .*`).FindAllString(string(out), -1), "\n"))
-			if skipped := regexp.MustCompile(`(?m)^skipped .*`).FindAllString(string(out), -1); skipped != nil {
+			dir := t.TempDir()
+			testkit.OK(t, os.CopyFS(dir, os.DirFS(standIns)))
+			out := runOffline(t, dir, filepath.Base(page), script(string(text)))
+			t.Logf("\n%s", strings.Join(regexp.MustCompile(`(?m)^(ran|covered) .*`).FindAllString(out, -1), "\n"))
+			if skipped := regexp.MustCompile(`(?m)^skipped .*`).FindAllString(out, -1); skipped != nil {
 				t.Skip(strings.Join(skipped, "\n"))
 			}
 		})
 	}
+}
+
+// runOffline runs a bash script in dir, and fails the test if it tries to download anything.
+func runOffline(t *testing.T, dir, name, script string) string {
+	t.Helper()
+	internet := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t.Errorf("a command tried to download %s", r.URL)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer internet.Close()
+
+	shell := exec.CommandContext(t.Context(), "bash", "-c", script, name)
+	shell.Dir = dir
+	shell.Env = append(shell.Environ(), "ROOT="+promise.Root(t), "ADVGAP_MIRROR="+internet.URL, "no_proxy=", "NO_PROXY=",
+		"http_proxy="+internet.URL, "HTTP_PROXY="+internet.URL, "https_proxy="+internet.URL, "HTTPS_PROXY="+internet.URL)
+	out, err := shell.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return string(out)
 }
 
 // fileName finds what a yaml block is called: "# NAME.yaml" at its top, or else the next command's file.
@@ -70,7 +79,7 @@ var fileName = regexp.MustCompile(`(?:# |advgap \w+ |--arch )([\w-]+\.yaml)`)
 func script(page string) string {
 	lines := strings.Split(page, "\n")
 	bash, language := make([]string, len(lines)), ""
-	bash[0] = `source "$ROOT/cmd/advgap/testdata/manual/prepare.sh"; source "$ROOT/cmd/advgap/testdata/manual/shrink.sh"`
+	bash[0] = `source "$ROOT/cmd/advgap/testdata/manual/shrink.sh"`
 	for i, line := range lines {
 		opened, isFence := strings.CutPrefix(strings.TrimSpace(line), "```")
 		switch {

@@ -1,11 +1,7 @@
 # shellcheck shell=bash
 # Makes the files that the manual names, from those that manual_test.go has written.
-set -Eeuo pipefail
-trap 'echo "failed at $0, line ${BASH_LINENO[-2]:-$LINENO}: $BASH_COMMAND" >&2' ERR
-
-# A page that writes to ~ must not reach the real one, but Go keeps its caches.
-GOCACHE=$(go env GOCACHE) GOMODCACHE=$(go env GOMODCACHE) GOENV=$(go env GOENV)
-export GOCACHE GOMODCACHE GOENV HOME=$PWD ADVGAP_CACHE=$PWD/cache
+set -euo pipefail
+export ADVGAP_CACHE=$PWD/cache
 
 # Every data set's name finds a small set in the cache.
 mkdir -p cache/{cifar10,cifar100,svhn,mnist,fashion-mnist}

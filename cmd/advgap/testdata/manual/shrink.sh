@@ -1,8 +1,14 @@
 # shellcheck shell=bash
 # Functions that take the place of the manual's commands, to make them quick.
 # Any other command runs as it is written.
+set -Eeuo pipefail
+trap 'echo "failed at $0, line ${BASH_LINENO[-2]:-$LINENO}: $BASH_COMMAND" >&2' ERR
 
-ran() { echo "ran $*" >&2; }
+# A page that writes to ~ must not reach the real one, but Go keeps its caches.
+GOCACHE=$(go env GOCACHE) GOMODCACHE=$(go env GOMODCACHE) GOENV=$(go env GOENV)
+export GOCACHE GOMODCACHE GOENV HOME=$PWD ADVGAP_CACHE=$PWD/cache
+
+ran() { echo "ran by ${SECONDS}s: $*" >&2; }
 covered() { echo "covered by $1: ${*:2}" >&2; }
 
 # needs VARIABLE COMMAND... fails, and has the test say so, if the variable is unset.
@@ -37,7 +43,12 @@ advgap() {
 study() {
   local change
   command advgap "$@" --dry-run >/dev/null
-  for change in images.{train=20,validation=10,report=10} {,target_}training.epochs=1 {substitutes,targets}.width=0.05 attacks.steps=1; do
+  case $2 in # these sweep over 150 models
+  wang-farnia-spectral) set -- "$@" --set 'beta=[inf, 1]' ;;&
+  wang-farnia-*) set -- "$@" --set data=svhn --set 'attacks={name: pgd, eps: 5%}' ;;
+  esac
+  for change in seeds=0 images.{train=20,validation=10,report=10} {,target_}training.epochs=1 \
+    {substitutes,targets}.width=0.05 {attacks,eval_attacks,bounds.attack}.steps=1; do
     if command advgap "$@" --set "$change" --dry-run &>/dev/null; then set -- "$@" --set "$change"; fi
   done
   command advgap "$@"
