@@ -2,6 +2,7 @@ package attacks
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -58,7 +59,7 @@ func lookUp(name string) ([]entry, error) {
 	for typed := range strings.SplitSeq(cmp.Or(name, none), "+") {
 		found, err := names.Find("attack", typed, Names())
 		if err != nil {
-			return nil, err
+			return nil, explainUnknown(typed, err)
 		}
 		if slices.Contains(named, found) {
 			return nil, fault.Newf("the attack %s names %s twice", name, found)
@@ -77,6 +78,25 @@ func lookUp(name string) ([]entry, error) {
 		}
 	}
 	return entries, nil
+}
+
+// otherNames are what papers and other tools call attacks, where the nearest name alone would give another attack.
+var otherNames = []struct{ pattern, advice string }{
+	{`fgsm`, "FGSM is fgm with the norm linf"},
+	{`bim|ifgsm`, "BIM is pgd with the norm linf"},
+	{`(mi|ni|vmi|di|ti|si)(fgsm|m)`, "write mi, ni, vmi, di, ti or si, with the norm linf; they combine as in mi+di+ti"},
+	{`pgd\d+`, "write pgd, and give the number as its steps"},
+	{`cw|c&w`, "for Carlini and Wagner's loss within a budget, take pgd with the loss margin"},
+	{`.*,.*`, "name one attack, or join transfer attacks as in mi+di+ti"},
+}
+
+func explainUnknown(typed string, err error) error {
+	for _, other := range otherNames {
+		if regexp.MustCompile("^(" + other.pattern + ")$").MatchString(names.Fold(typed)) {
+			return fault.Newf("%w; %s", names.Unknown{Kind: "attack", Typed: typed}, other.advice)
+		}
+	}
+	return err
 }
 
 // Takes reports whether the named attack has a use for a setting, given by its

@@ -57,7 +57,7 @@ func (c Settings) Resolve() (Settings, error) {
 func (c Settings) unused(key string) error {
 	setting := strings.ReplaceAll(key, "_", " ")
 	if c.IsNone() {
-		return fault.Newf("%s is set, but no attack is named", setting)
+		return fault.Newf("%s is set, but no attack is named; name one, such as pgd", setting)
 	}
 	var takers []string
 	for _, name := range Names() {

@@ -34,7 +34,7 @@ func (a *album) add(split int, name string, content []byte, label, pending int) 
 		a.first, a.height, a.width = name, p.Height, p.Width
 	}
 	if p.Height != a.height || p.Width != a.width {
-		return fmt.Errorf("images of mixed sizes: this is %d×%d and %s is %d×%d; give --resize N", p.Height, p.Width, a.first, a.height, a.width)
+		return fmt.Errorf("images of mixed sizes: this is %d×%d and %s is %d×%d; %s", p.Height, p.Width, a.first, a.height, a.width, resizeAdvice)
 	}
 	if area := p.Height * p.Width; len(p.Planes) > area {
 		a.storedInColour = true

@@ -91,6 +91,9 @@ func locate(ctx context.Context, source string) (*input, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(source, "/."):
 		return nil, fault.Newf("%q is neither a data set's name nor a path; %s", source, names.Hint(source, datasets.Names()))
+	case errors.Is(err, fs.ErrNotExist) && names.Near(filepath.Base(source), datasets.Names()) != "": // a study makes a path of a misspelt name
+		return nil, fault.Newf("%w; check the path, or write %s alone for the data set of that name",
+			fault.In(source, err), names.Near(filepath.Base(source), datasets.Names()))
 	case err != nil:
 		return nil, fault.In(source, err)
 	case info.IsDir():

@@ -15,6 +15,8 @@ import (
 	"github.com/advgap/advgap/internal/resample"
 )
 
+const resizeAdvice = "give --resize N, or in a study --set data.resize=N"
+
 // Options says how to read a data set.
 type Options struct {
 	// Resize brings every image to Resize×Resize, as torchvision's Resize does
@@ -125,7 +127,7 @@ func (s *Set) finish(size int) error {
 		return fmt.Errorf("neither training nor test images found; %s", formatsHint)
 	}
 	if s.Train != nil && s.Test != nil && s.Train.Shape != s.Test.Shape {
-		advice := "give --resize N"
+		advice := resizeAdvice
 		if s.Train.Shape.Channels != s.Test.Shape.Channels {
 			advice = "save both with the same channels"
 		}
@@ -168,7 +170,7 @@ func (im *Images) resize(size int) error {
 // fits checks n images of this shape against the limits.
 func (s Shape) fits(n, valueBytes int) error {
 	if max(s.Height, s.Width) > maxSide {
-		return fmt.Errorf("images of %v are past the limit of %d pixels a side; give --resize N", s, maxSide)
+		return fmt.Errorf("images of %v are past the limit of %d pixels a side; %s", s, maxSide, resizeAdvice)
 	}
 	if n*s.Size()*valueBytes > maxBytes {
 		return fmt.Errorf("%d images of %v are %w", n, s, errTooLarge)

@@ -91,11 +91,11 @@ func (d *dataset) fits(a models.Architecture) error {
 	if takes == has {
 		return d.fitsClasses(a.Classes())
 	}
-	advice := ""
+	advice := "check that this is the model's data"
 	if takes.Channels == has.Channels && takes.Height == takes.Width {
-		advice = "; resize them to " + strconv.Itoa(takes.Height)
+		advice = fmt.Sprintf("resize them to %d, with --resize or a study's data.resize", takes.Height)
 	}
-	return fault.Newf("the model takes %v images, but those of %s are %v%s", takes, d.path, has, advice)
+	return fault.Newf("the model takes %v images, but those of %s are %v; %s", takes, d.path, has, advice)
 }
 
 func (d *dataset) fitsClasses(classes int) error {
@@ -103,7 +103,7 @@ func (d *dataset) fitsClasses(classes int) error {
 	if n := len(d.Classes); n == classes || n < classes && d.Train == nil && isNumbered(d.Classes) {
 		return nil
 	}
-	return fault.Newf("the model has %d classes, but %s has %d", classes, d.path, len(d.Classes))
+	return fault.Newf("the model has %d classes, but %s has %d; give data with the model's classes, in its order (a class folder may be empty)", classes, d.path, len(d.Classes))
 }
 
 func isNumbered(classes []string) bool {

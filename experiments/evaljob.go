@@ -45,12 +45,10 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 	}
 	out, err := j.measure(ctx, w, label, d, images)
 	if err == nil && j.Model.Job == "" && j.Attack.IsNone() && j.Images.Examples == "" {
-		w.doubt(ctx, cmp.Or(w.files[j.Model.File], j.Model.File), out.Outcome.Mislabelled())
+		w.doubt(ctx, cmp.Or(w.files[j.Model.File], j.Model.File), out.Outcome.CleanWarnings()...)
 	}
 	if err == nil && !j.Attack.IsNone() {
-		for _, warning := range out.Outcome.Warnings() {
-			w.doubt(ctx, label, warning)
-		}
+		w.doubt(ctx, label, out.Outcome.Warnings()...)
 	}
 	if err == nil && j.Keep {
 		err = writeExamples(filepath.Join(dir, examplesFile), images, out.Outcome.Examples)

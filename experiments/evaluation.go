@@ -188,10 +188,7 @@ func (v *evaluator) show(ctx context.Context, paths []string, examples *data.Ima
 		}
 		v.clean[key] = out.Outcome
 		if len(paths) == 1 {
-			v.worker.doubt(ctx, key, out.Outcome.Mislabelled())
-			if out.Outcome.Constant() {
-				v.worker.doubt(ctx, key, "it predicts one class for every image")
-			}
+			v.worker.doubt(ctx, key, out.Outcome.CleanWarnings()...)
 		}
 	}
 	if examples == nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
@@ -25,10 +26,15 @@ func LoadStudy(source string, assignments ...string) (*Study, error) {
 	var text io.Reader
 	if preset, err := Preset(source); err == nil {
 		text = bytes.NewReader(preset)
+	} else if info, err := os.Stat(source); err == nil && info.IsDir() {
+		return nil, fault.Newf("%s is a folder, not a study; name its YAML file. To carry on a run, give its first command again", source)
 	} else if file, err := os.Open(expandHome(source)); err == nil {
 		defer file.Close()
 		text = file
 	} else if errors.Is(err, fs.ErrNotExist) {
+		if strings.ContainsAny(source, "/.") {
+			return nil, fault.In(source, err)
+		}
 		return nil, fault.Newf("%s: no such file or preset; %s", source, names.Hint(source, Presets()))
 	} else {
 		return nil, fault.In(source, err)
@@ -49,6 +55,9 @@ func readStudy(text io.Reader, dir string, assignments []string) (*Study, error)
 	document, err := yamlx.Parse(text)
 	if err != nil {
 		return nil, err
+	}
+	if !yamlx.Child(document, "layers").IsZero() {
+		return nil, fault.Newf("this declares a network, and is no study; list it under a study's substitutes, or give it to advgap train as --arch")
 	}
 	var study Study
 	for _, assignment := range assignments {
@@ -99,28 +108,18 @@ func findValue(node *yaml.Node, key string, keys []string, text string) *yaml.No
 	return nil
 }
 
-// child returns the value of a mapping's key, or an empty node.
-func child(mapping *yaml.Node, name string) *yaml.Node {
-	for key, value := range yamlx.Pairs(mapping) {
-		if mapping.Kind == yaml.MappingNode && key.Value == name {
-			return value
-		}
-	}
-	return &yaml.Node{}
-}
-
 // inherit completes the recipe of each network that has its own from the study's.
 // What was assigned, and so has no line, wins over what the file says in either place.
 func inherit(document *yaml.Node, list, recipe string) error {
-	for key, value := range yamlx.Pairs(child(document, recipe)) {
+	for key, value := range yamlx.Pairs(yamlx.Child(document, recipe)) {
 		used := false
-		for _, network := range yamlx.Items(child(document, list)) {
-			switch own := child(network, "training"); {
-			case child(own, key.Value).IsZero():
+		for _, network := range yamlx.Items(yamlx.Child(document, list)) {
+			switch own := yamlx.Child(network, "training"); {
+			case yamlx.Child(own, key.Value).IsZero():
 				own.Content, used = append(own.Content, key, value), true
-			case child(own, key.Value).Line > 0 && value.Line == 0, yamlx.IsLeftOut(child(own, key.Value)):
-				*child(own, key.Value), used = *value, true
-			case child(own, key.Value).Line == 0 && value.Line > 0:
+			case yamlx.Child(own, key.Value).Line > 0 && value.Line == 0, yamlx.IsLeftOut(yamlx.Child(own, key.Value)):
+				*yamlx.Child(own, key.Value), used = *value, true
+			case yamlx.Child(own, key.Value).Line == 0 && value.Line > 0:
 				used = true
 			}
 		}
@@ -143,20 +142,26 @@ func anchorPaths(document *yaml.Node, dir string) {
 		node.Value, node.Style = absolute(node.Value), yaml.DoubleQuotedStyle // the folder's name may hold a comma
 	}
 	items := func(key string) []*yaml.Node {
-		if list := child(document, key); !yamlx.LacksBrackets(list) { // which is refused as it was typed
+		if list := yamlx.Child(document, key); !yamlx.LacksBrackets(list) { // which is refused as it was typed
 			return yamlx.Items(list)
 		}
 		return nil
 	}
 	for _, set := range items("data") {
+		if path := yamlx.Child(set, "path"); !path.IsZero() && !yamlx.IsLeftOut(path) {
+			anchor(path, true)
+			continue
+		}
+		if set.Kind == yaml.MappingNode { // as --set data.resize=32 makes of a bare path
+			set = yamlx.Child(set, "name")
+		}
 		_, known := datasets.Known(set.Value)
 		anchor(set, !known)
-		anchor(child(set, "path"), true)
 	}
 	for _, network := range slices.Concat(items("substitutes"), items("targets")) {
 		anchor(network, filepath.Ext(network.Value) != "")
-		anchor(child(network, "arch"), isDeclaration(child(network, "arch").Value))
-		anchor(child(network, "model"), true)
-		anchor(child(network, "start"), true)
+		anchor(yamlx.Child(network, "arch"), isDeclaration(yamlx.Child(network, "arch").Value))
+		anchor(yamlx.Child(network, "model"), true)
+		anchor(yamlx.Child(network, "start"), true)
 	}
 }

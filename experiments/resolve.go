@@ -181,7 +181,7 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 // resolveAttack also refuses exhaustive with no attack, which the library lets pass.
 func resolveAttack(attack attacks.Settings) (attacks.Settings, error) {
 	if attack.Exhaustive && attack.IsNone() {
-		return attack, fault.Newf("exhaustive is set, but no attack is named")
+		return attack, fault.Newf("exhaustive is set, but no attack is named; name one, such as auto")
 	}
 	return attack.Resolve()
 }

@@ -28,6 +28,7 @@ type Target struct {
 	Seed          int
 	Accuracy      Rate          // on the clean reporting images
 	Training      *train.Record // nil for an outside model
+	Warnings      []string      // reasons to doubt that an outside model fits the data
 }
 
 // A Substitute is one model that examples are made on.
@@ -44,7 +45,7 @@ type Substitute struct {
 	Training                    *train.Record // the whole run, for an early-stopped snapshot too
 	Bounds                      *bounds.Report
 	Transfers                   []*Transfer // in the same order as its twin's
-	Warnings                    []string    // reasons to doubt the attacks on it
+	Warnings                    []string    // reasons to doubt it, or the attacks on it
 }
 
 // GenErr is the training accuracy less the test accuracy.
@@ -109,7 +110,10 @@ func (r *Run) Results() (*Results, error) {
 	read := &reader{store: r.store(), results: map[string]*result{}}
 	out := &Results{Study: r.plan.Study, Jobs: r.Status()}
 	for _, t := range r.plan.Targets {
-		out.Targets = append(out.Targets, &Target{t.Dataset, t.Name, t.Seed, accuracy(read.outcome(t.OnReport)), read.training(t.Model.Job)})
+		out.Targets = append(out.Targets, &Target{
+			Dataset: t.Dataset, Name: t.Name, Seed: t.Seed,
+			Accuracy: accuracy(read.outcome(t.OnReport)), Training: read.training(t.Model.Job), Warnings: read.misfits(t.Model, t.OnReport),
+		})
 	}
 	for _, p := range r.plan.Substitutes {
 		sub := &Substitute{
@@ -151,8 +155,19 @@ func (r *Run) Results() (*Results, error) {
 	return out, read.err
 }
 
-// warnings lists the reasons to doubt each attack on a substitute, as [Evaluation.Run] would give them.
+// misfits lists the reasons to doubt an outside model, from the job that showed it clean images.
+func (r *reader) misfits(model modelRef, clean string) []string {
+	if out := r.outcome(clean); out != nil && model.Job == "" {
+		return out.CleanWarnings()
+	}
+	return nil
+}
+
+// warnings lists the reasons to doubt a substitute and each attack on it, as [Evaluation.Run] would give them.
 func (r *reader) warnings(p substitutePlan) (all []string) {
+	if p.Attack.IsNone() {
+		all = r.misfits(p.Model, p.OnReport)
+	}
 	add := func(id string, attack attacks.Settings, images string) {
 		if out := r.outcome(id); out != nil && !attack.IsNone() {
 			for _, warning := range out.Warnings() {

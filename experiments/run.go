@@ -15,8 +15,9 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// The files of a run folder, besides its jobs and its report.
+// The files of a run folder, besides its report.
 const (
+	ownStore     = "jobs"
 	planFile     = "plan.json"
 	resolvedFile = "study.resolved.yaml"
 )
@@ -28,16 +29,38 @@ type Run struct {
 }
 
 // NewRun plans a study, and writes nothing. jobs is a store to share with other
-// runs; "" keeps the jobs in the run folder. Named data sets are not needed yet.
+// runs; "" means the one that dir's last run used, or else dir's own. Named data
+// sets are not needed yet.
 func NewRun(study *Study, dir, jobs string) (*Run, error) {
 	p, err := newPlan(study)
 	if err != nil {
 		return nil, err
 	}
-	if p.Store = "jobs"; jobs != "" {
+	switch {
+	case jobs == "":
+		p.Store, err = lastStore(dir)
+	case absolute(jobs) == absolute(filepath.Join(dir, ownStore)):
+		p.Store = ownStore
+	default:
 		p.Store = absolute(jobs)
 	}
+	if err != nil {
+		return nil, err
+	}
 	return &Run{dir: dir, plan: p}, nil
+}
+
+// lastStore returns the store that a run folder's plan names, so that a run does not start over for want of --jobs.
+func lastStore(dir string) (string, error) {
+	last, err := readStored[struct{ Store string }](filepath.Join(dir, planFile))
+	if last == nil || !filepath.IsAbs(last.Store) {
+		return ownStore, err
+	}
+	if _, err := os.Stat(last.Store); err != nil {
+		return "", fault.Newf("%s keeps its jobs in %w; give --jobs their new place, or --jobs %s to start over",
+			dir, fault.In(last.Store, err), filepath.Join(dir, ownStore))
+	}
+	return last.Store, nil
 }
 
 // OpenRun opens a run folder.

@@ -115,7 +115,7 @@ func (d *dataset) positions(src source) (*data.Images, []int, error) {
 	share, shared := shares[src.Part]
 	of, split := d.split(src.Part)
 	if split == nil {
-		return nil, nil, fault.Newf("%s has no %s split", d.path, of)
+		return nil, nil, fault.Newf("%s has no %s split; advgap data describe shows those that it has", d.path, of)
 	}
 	if split = split.First(src.Pool); !shared {
 		return split.First(src.Limit), nil, nil
@@ -125,7 +125,7 @@ func (d *dataset) positions(src source) (*data.Images, []int, error) {
 		positions = rest
 	}
 	if len(positions) == 0 {
-		return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part", d.path, split.Len(), of, src.Part)
+		return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part; use more images", d.path, split.Len(), of, src.Part)
 	}
 	if src.Limit > 0 {
 		positions = positions[:min(src.Limit, len(positions))]

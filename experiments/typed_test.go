@@ -26,6 +26,7 @@ func TestOtherSpellingsGiveTheSameJobs(t *testing.T) {
 	want := jobIDs(t, plainStudy)
 	for _, c := range [][2]string{
 		{plainRecipe, "recipe: &r {epochs: 3}\ntraining: *r"},
+		{plainRecipe, "training_defaults: &r {epochs: 3}\ntraining: *r"},
 		{plainRecipe, "shared: {short: &s {epochs: 3, lr: 1}}\ntraining: {<<: *s, lr: 1e-3}"},
 		{plainRecipe, "training:\n  epochs:\t3 # a comment\n  momentum: ~\nbounds: null"},
 		{"{arch: alexnet}", "{arch: alexnet, training: {epochs: ~}}"},
@@ -77,6 +78,8 @@ func TestSlipsAreNamedWithTheirLine(t *testing.T) {
 		{plainRecipe, "trainng: &r {epochs: 3}\ntarget_training: *r", `line 4: unknown key "trainng"; did you mean "training"?`},
 		{plainRecipe, "recipe: &unused {epochs: 3}", `line 4: unknown key "recipe"`},
 		{plainRecipe, "training: &r {epochs: 3}\nrecipe: *r", `unknown key "recipe"`},
+		{plainRecipe, "epochs: 3", `line 4: unknown key "epochs"; it belongs under training, or under target_training`},
+		{"lr: 0.001", "early_stop: true", `line 4: unknown key "early_stop"; it belongs at the top level`},
 		{"early_stop: true", "beta: 2", `line 7: the key "beta" is given twice, first on line 6`},
 		{"name: plain", "```yaml\nname: plain", "line 1: ``` is Markdown's"},
 		{"early_stop: true", "description: note: this", "line 7: mapping values are not allowed in this context; check the indentation, and quote"},
@@ -84,5 +87,16 @@ func TestSlipsAreNamedWithTheirLine(t *testing.T) {
 	} {
 		_, err := planOf(t, plainWith(t, c[0], c[1]))
 		testkit.Refused(t, err, c[2])
+	}
+}
+
+func TestResizingKeepsAPathRelativeToTheFile(t *testing.T) {
+	for data, assignments := range map[string][]string{"my images": {"data.resize=32"}, "{name: my images, resize: 32}": nil} {
+		path := writeStudy(t, "substitutes: mlp\ndata: "+data)
+		study, err := experiments.LoadStudy(path, assignments...)
+		testkit.OK(t, err)
+		if want := (experiments.Dataset{Name: filepath.Dir(path) + "/my images", Resize: 32}); study.Data[0] != want {
+			t.Errorf("%s gives %+v", data, study.Data[0])
+		}
 	}
 }

@@ -41,10 +41,12 @@ func (w *worker) warn(ctx context.Context, warning string) {
 	}
 }
 
-// doubt warns of a model file or a job, unless the reason is "".
-func (w *worker) doubt(ctx context.Context, subject, reason string) {
-	if reason != "" {
-		w.warn(ctx, subject+": "+reason)
+// doubt warns of a model file or a job, for each reason that is not "".
+func (w *worker) doubt(ctx context.Context, subject string, reasons ...string) {
+	for _, reason := range reasons {
+		if reason != "" {
+			w.warn(ctx, subject+": "+reason)
+		}
 	}
 }
 

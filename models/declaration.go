@@ -63,12 +63,33 @@ func ReadArchitecture(path string) (a Architecture, err error) {
 		return a, fault.In(path, err)
 	}
 	defer file.Close()
+	document, err := yamlx.Parse(file)
+	if err != nil {
+		return a, fault.In(path, err)
+	}
+	if !yamlx.Child(document, "substitutes").IsZero() {
+		return a, fault.Newf("%s is a study, and declares no network; advgap run --dry-run checks it", path)
+	}
 	type unchecked Architecture // a fault of the whole has no one line
-	if err := yamlx.Unmarshal(file, (*unchecked)(&a)); err != nil {
+	if err := yamlx.Decode(document, (*unchecked)(&a)); err != nil {
 		return a, fault.In(path, err)
 	}
 	a.Name = cmp.Or(a.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
-	return a, fault.In(path, a.Validate())
+	return a, fault.In(path, cmp.Or(a.locateMisfit(yamlx.Items(yamlx.Child(document, "layers"))), a.Validate()))
+}
+
+// locateMisfit gives the line of the first outermost layer that cannot take its input.
+func (a Architecture) locateMisfit(declared []*yaml.Node) (err error) {
+	in := a.Input
+	if len(in) != 3 || !fits(in) {
+		return nil
+	}
+	for i := range a.Layers {
+		if in, err = a.Layers[i : i+1].Output(in); err != nil {
+			return yamlx.Errorf(declared[i], "%w", err)
+		}
+	}
+	return nil
 }
 
 // MarshalJSON writes each layer as its kind, or as its kind mapped to its settings.
@@ -104,8 +125,11 @@ func decodeLayer(node *yaml.Node) (Layer, error) {
 	name, settings := node, (*yaml.Node)(nil)
 	if node.Kind == yaml.MappingNode && len(node.Content) == 2 {
 		name, settings = node.Content[0], node.Content[1]
+	} else if node.Kind == yaml.SequenceNode {
+		return nil, yamlx.Errorf(node, "a list stands where one layer is wanted; put it under sequence, or indent it under its sum or concat")
 	} else if node.Kind != yaml.ScalarNode {
-		return nil, yamlx.Errorf(node, "a layer is one kind, such as relu, or one kind with its settings, such as linear: {name: fc, out: 10}")
+		return nil, yamlx.Errorf(node, "a layer is one kind, such as relu, or one kind with its settings, such as linear: {name: fc, out: 10}; "+
+			"indent settings further than their kind")
 	}
 	kind, err := names.Find("layer", name.Value, slices.Sorted(maps.Keys(kinds)))
 	if err != nil {

@@ -33,7 +33,7 @@ func (n Normalization) Check(channels int) error {
 	switch {
 	case len(n.Mean) == 0 && len(n.Std) == 0:
 	case len(n.Mean) != channels || len(n.Std) != channels:
-		return fault.Newf("the normalisation has %d means and %d deviations, but the images have %d channels", len(n.Mean), len(n.Std), channels)
+		return fault.Newf("the normalisation has %d means and %d deviations, but the images have %d channels; give one of each for every channel", len(n.Mean), len(n.Std), channels)
 	case slices.ContainsFunc(n.Mean, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }):
 		return fault.Newf("the normalisation's means %v must be finite", n.Mean)
 	case !(slices.Min(n.Std) > 0) || math.IsInf(slices.Max(n.Std), 0):

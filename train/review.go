@@ -46,6 +46,9 @@ func (t *trainer) finite() bool {
 func (t *trainer) warn(ctx context.Context, warning string) {
 	if !slices.Contains(t.Warnings, warning) {
 		t.Warnings = append(t.Warnings, warning)
+		if t.Name != "" {
+			warning = t.Name + ": " + warning
+		}
 		progress.Printf(ctx, "warning: %s", warning)
 	}
 }

@@ -23,7 +23,7 @@ import (
 // A Task is one training run. Only Model and Images are needed.
 type Task struct {
 	Settings
-	Name       string        // of the progress bar
+	Name       string        // of the progress bar and the warnings
 	Model      *models.Model // the starting point, which is left as it is
 	Images     *data.Images
 	Validation *data.Images // scored under the attack after each epoch; nil skips that, and early stopping

@@ -69,14 +69,18 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	for _, flag := range c.Command.VisibleFlags() {
 		known = append(known, "--"+flag.Names()[0])
 	}
-	return fault.Newf("%s has no flag --%s; %s", c.Command.HelpName, name, names.Hint(name, known))
+	advice := names.Hint(name, known)
+	if slices.Contains(known, "--set") && names.Near(name, known) == "" {
+		advice = "a study's keys are changed with --set, as in --set training.epochs=2 or --set images.train=100"
+	}
+	return fault.Newf("%s has no flag --%s; %s", c.Command.HelpName, name, advice)
 }
 
 // expect checks that the command got exactly the arguments in its ArgsUsage, and the given flags.
 func expect(c *cli.Context, flags ...string) error {
 	wanted := strings.Fields(c.Command.ArgsUsage)
 	if c.NArg() > len(wanted) {
-		return fault.Newf("unexpected argument %q; see %s --help", c.Args().Get(len(wanted)), c.Command.HelpName)
+		return fault.Newf("unexpected argument %q; %s", c.Args().Get(len(wanted)), usage(c.Command))
 	}
 	missing := wanted[c.NArg():]
 	for _, flag := range flags {
@@ -85,7 +89,18 @@ func expect(c *cli.Context, flags ...string) error {
 		}
 	}
 	if len(missing) > 0 {
-		return fault.Newf("%s needs %s; see %s --help", c.Command.Name, strings.Join(missing, " and "), c.Command.HelpName)
+		return fault.Newf("%s needs %s; %s", c.Command.Name, strings.Join(missing, " and "), usage(c.Command))
 	}
 	return nil
+}
+
+// usage gives a command's first example, and says where the rest is.
+func usage(command *cli.Command) string {
+	advice := "see " + command.HelpName + " --help"
+	for line := range strings.Lines(command.Description) {
+		if example := strings.TrimSpace(line); strings.HasPrefix(line, "   "+command.HelpName) {
+			return advice + ", or follow this example: " + example
+		}
+	}
+	return advice
 }

@@ -28,6 +28,9 @@ Examples:
    advgap eval model.safetensors --data cifar10 --attack pgd --eps 0,0.25,0.5,1 --plot curve.pdf`,
 		Flags: append(evaluationFlags(&e, attackFlagsWith(&e.Attack, budgetsFlag(&budgets))), plotFlag("the curve of a list of eps")),
 		Action: func(c *cli.Context) error {
+			if c.NArg() > 1 {
+				return fault.Newf("unexpected argument %q; eval takes one model, so to compare several, give each the same flags in turn", c.Args().Get(1))
+			}
 			if err := expect(c, "data"); err != nil {
 				return err
 			}

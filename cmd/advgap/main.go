@@ -36,7 +36,7 @@ func main() {
 	case ctx.Err() != nil, errors.Is(err, context.Canceled):
 		exit(interrupted, errors.New("interrupted; the same command carries on from any saved work"))
 	case fault.Is(err):
-		exit(badInput, err)
+		exit(badInput, adviseOnMissing(err))
 	default:
 		exit(failed, err)
 	}
@@ -102,6 +102,8 @@ func chooseCommand(c *cli.Context) error {
 	switch name := c.Args().First(); {
 	case name == "help" && c.NArg() > 1:
 		return fault.In("help", cli.ShowCommandHelp(c, c.Args().Get(1)))
+	case name == "resume":
+		return fault.Newf("there is no command resume; give the interrupted command again, and it carries on")
 	case name != "" && name != "help":
 		return fault.Newf("unknown command %q; %s", name, names.Hint(name, known))
 	case c.Command.Name == c.App.Name:

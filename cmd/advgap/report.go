@@ -44,8 +44,6 @@ func writeReport(c *cli.Context, run *experiments.Run) error {
 	if err != nil {
 		return err
 	}
-	if c.Command.Name == "report" { // a run has given them as they came
-		warn(c, summary.Warnings)
-	}
+	warn(c, summary.Warnings) // after a run too: its jobs gave them long ago, or in an earlier run
 	return show(c, summary, summary.Print)
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -35,7 +37,7 @@ Examples:
    advgap run study.yaml --set training.epochs=2 --set 'beta=[inf, 1]' --dry-run`,
 		Flags: []cli.Flag{
 			value("out", &r.dir, "", "the run folder `DIR` (default: runs/ and the study's name)"),
-			value("jobs", &r.jobs, "", "keep the jobs in `DIR`, to share them with other runs"),
+			value("jobs", &r.jobs, "", "keep the jobs in `DIR`, to share them with other runs (default: where the run folder last kept them)"),
 			list("data", &r.data, "use `D` as the study's data, or NAME=PATH for one data set of several"),
 			list("set", &r.assignments, "change a key of the study: `KEY=VALUE`"),
 			toggle("dry-run", &r.dryRun, "list the jobs and which are done, and do none"),
@@ -54,6 +56,7 @@ Examples:
 			if err != nil {
 				return err
 			}
+			doubtStore(c, run)
 			if r.dryRun || c.Bool("estimate") {
 				return showPlan(c, run)
 			}
@@ -94,6 +97,26 @@ func onRun(action func(*cli.Context, *experiments.Run) error) cli.ActionFunc {
 			return err
 		}
 		return action(c, run)
+	}
+}
+
+// doubtStore warns where --jobs turns a run away from work that it has done.
+func doubtStore(c *cli.Context, run *experiments.Run) {
+	if !c.IsSet("jobs") {
+		return
+	}
+	last, err := experiments.OpenRun(run.Dir())
+	if err != nil {
+		return
+	}
+	left := 0
+	for _, j := range last.Status() {
+		if _, err := os.Stat(filepath.Join(run.JobsDir(), j.ID)); err != nil && j.State == experiments.Done {
+			left++
+		}
+	}
+	if left > 0 {
+		warn(c, []string{fmt.Sprintf("%d finished jobs lie in %s, and not in %s; to reuse them, move their folders there", left, last.JobsDir(), run.JobsDir())})
 	}
 }
 

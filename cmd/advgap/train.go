@@ -47,7 +47,7 @@ Examples:
 				return err
 			}
 			if c.IsSet("arch") == c.IsSet("start") {
-				return fault.Newf("train needs either --arch or --start; see advgap train --help")
+				return fault.Newf("train needs either --arch or --start; %s", usage(c.Command))
 			}
 			on, err := device(c)
 			if err != nil {

@@ -35,6 +35,9 @@ Examples:
 			if c.Bool("matrix") {
 				return transferMatrix(c, e, from)
 			}
+			if len(from) > 1 && e.Targets == nil {
+				return fault.Newf("transfer needs --to; or add --matrix, to show each model's examples to all of them")
+			}
 			if err := expect(c, "from", "to", "data"); err != nil {
 				return err
 			}

@@ -103,8 +103,12 @@ func (s *study) warnings() []string {
 		}
 		all = append(all, each(warnings, func(warning string) string { return fmt.Sprintf("%v: %s", sub.Variant, warning) })...)
 	}
-	for _, t := range where(s.Targets, func(t *experiments.Target) bool { return t.Training != nil }) {
-		all = append(all, each(t.Training.Warnings, func(warning string) string {
+	for _, t := range s.Targets {
+		warnings := t.Warnings
+		if t.Training != nil {
+			warnings = slices.Concat(t.Training.Warnings, warnings)
+		}
+		all = append(all, each(warnings, func(warning string) string {
 			return fmt.Sprintf("%s target %s (seed %d): %s", t.Dataset, t.Name, t.Seed, warning)
 		})...)
 	}

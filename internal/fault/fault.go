@@ -15,13 +15,19 @@ func (m mistake) Unwrap() error { return m.error }
 // Newf is [fmt.Errorf] for a user's mistake.
 func Newf(format string, args ...any) error { return mistake{fmt.Errorf(format, args...)} }
 
+// pathless is a file's error whose text leaves the path out.
+type pathless struct{ whole *fs.PathError }
+
+func (p pathless) Error() string { return p.whole.Err.Error() }
+func (p pathless) Unwrap() error { return p.whole }
+
 // In blames err on the input file or setting called name. A nil err stays nil.
 func In(name string, err error) error {
 	if err == nil {
 		return nil
 	}
 	if e, ok := err.(*fs.PathError); ok && e.Path == name { //nolint:errorlint // only a bare one repeats the name
-		err = e.Err
+		err = pathless{e}
 	}
 	return Newf("%s: %w", name, err)
 }

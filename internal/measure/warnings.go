@@ -36,6 +36,17 @@ func (out *Outcome) Warnings() (warnings []string) {
 	return warnings
 }
 
+// CleanWarnings gives the reasons, in what a model makes of clean images, to doubt that it fits them.
+func (out *Outcome) CleanWarnings() []string {
+	if out.Constant() {
+		return []string{"it predicts one class for every image; check its normalisation, and that it was trained on such data"}
+	}
+	if reason := out.Mislabelled(); reason != "" {
+		return []string{reason}
+	}
+	return nil
+}
+
 // Mislabelled says why clean images' labels seem not to be the model's classes, or
 // returns "". A weak model merges classes: it takes a for b, but b for b too.
 // Where the labels are in another order, it takes a for b and b for something else.

@@ -2,6 +2,7 @@
 package names
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,21 +31,33 @@ type Unknown struct{ Kind, Typed string }
 
 func (u Unknown) Error() string { return fmt.Sprintf("unknown %s %q", u.Kind, u.Typed) }
 
-// Hint suggests the known name nearest to typed, or lists them if none is near.
-func Hint(typed string, known []string) string {
+// Near returns the known name that typed is most likely a slip for, or "".
+func Near(typed string, known []string) string {
 	const longest = 64 // the distance takes quadratic time
 	typed = Fold(typed[:min(len(typed), longest)])
-	distance := func(name string) int {
-		if len(typed) >= 3 && strings.HasPrefix(Fold(name), typed) {
-			return 1
+	nearest, least := "", float64(max(1, (len(typed)+1)/3))+0.5
+	for _, name := range known {
+		distance := float64(levenshtein.ComputeDistance(typed, Fold(name)))
+		if len(typed) >= 3 && strings.HasPrefix(Fold(name), typed) || strings.HasPrefix(Fold(name), typed+".") {
+			distance = min(distance, 0.5) // resnet50 is nearer to resnet50-xiao than to resnet20
 		}
-		return levenshtein.ComputeDistance(typed, Fold(name))
+		if distance < least {
+			nearest, least = name, distance
+		}
 	}
-	if len(known) > 0 {
-		nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-		if distance(nearest) <= max(1, (len(typed)+1)/3) {
-			return `did you mean "` + nearest + `"?`
+	return nearest
+}
+
+// Hint suggests the known name that is near typed, or that it begins with, and otherwise lists them.
+func Hint(typed string, known []string) string {
+	begun := ""
+	for _, name := range known {
+		if len(name) >= max(3, len(begun)) && strings.HasPrefix(Fold(typed), Fold(name)) {
+			begun = name
 		}
+	}
+	if name := cmp.Or(Near(typed, known), begun); name != "" {
+		return fmt.Sprintf("did you mean %q?", name)
 	}
 	return "the choices are " + strings.Join(known, ", ")
 }

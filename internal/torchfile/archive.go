@@ -35,8 +35,10 @@ func Sniff(content []byte) bool {
 func isZip(content []byte) bool { return bytes.HasPrefix(content, []byte("PK\x03\x04")) }
 
 // IsScript reports whether an archive was written by torch.jit.save.
-func IsScript(archive *zip.Reader) bool {
-	return slices.ContainsFunc(archive.File, func(f *zip.File) bool { return recordName(f) == "constants.pkl" })
+func IsScript(archive *zip.Reader) bool { return hasRecord(archive, "constants.pkl") }
+
+func hasRecord(archive *zip.Reader, name string) bool {
+	return slices.ContainsFunc(archive.File, func(f *zip.File) bool { return recordName(f) == name })
 }
 
 // recordName drops the one folder that holds all of an archive's records.
@@ -66,12 +68,13 @@ func loadZip(content []byte, all storages) (any, error) {
 	if IsScript(archive) {
 		return nil, ErrScript
 	}
+	if !hasRecord(archive, "data.pkl") {
+		return nil, explainForeign(archive)
+	}
 	records, err := readRecords(archive, content)
 	switch {
 	case err != nil:
 		return nil, err
-	case records["data.pkl"] == nil:
-		return nil, errors.New("this zip archive was not written by torch.save (it has no data.pkl); if it holds a checkpoint, unzip it first")
 	case string(records["byteorder"]) == "big":
 		return nil, errors.New("it was saved on a big-endian machine; load and save it once on a little-endian one")
 	}

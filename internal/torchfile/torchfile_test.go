@@ -107,3 +107,19 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestOtherArchivesAreNamed(t *testing.T) {
+	for member, advice := range map[string]string{
+		"model/archive_format": "torch.export", "serialized_exported_program.json": "torch.export",
+		"x_train.npy": "--data", "model.weights.h5": "Keras", "weights/best.pth": "unzip it first",
+	} {
+		var file bytes.Buffer
+		archive := zip.NewWriter(&file)
+		_, err := archive.Create(member)
+		testkit.OK(t, err)
+		testkit.OK(t, archive.Close())
+		if _, err := Parse(file.Bytes()); err == nil || !strings.Contains(err.Error(), advice) {
+			t.Errorf("%s: got %v, want %q", member, err, advice)
+		}
+	}
+}

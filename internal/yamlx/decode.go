@@ -41,7 +41,11 @@ func Errorf(node *yaml.Node, format string, args ...any) error {
 // single value in place of the struct sets this field), "positive" or "natural"
 // (zero or more). Any value with a Validate method is validated.
 func Decode(node *yaml.Node, target any) error {
-	return decode(node, reflect.ValueOf(target).Elem(), "", "")
+	err := decode(node, reflect.ValueOf(target).Elem(), "", "")
+	if unknown, ok := errors.AsType[unknownKey](err); ok {
+		return unknown.explain(reflect.TypeOf(target))
+	}
+	return err
 }
 
 func decode(node *yaml.Node, v reflect.Value, key, rule string) error {
@@ -147,10 +151,9 @@ func fillStruct(node *yaml.Node, v reflect.Value) error {
 				return err
 			}
 		case !known:
-			hint := names.Hint(key.Value, keys)
 			// An unindented key of the user's own may hold anchors, unless it looks like a slip for one of ours.
-			if key.Column != 1 || !onlyAnchors(value) || strings.HasPrefix(hint, "did you mean") {
-				return cmp.Or(checkColon(key), Errorf(key, "unknown key %q; %s", key.Value, hint))
+			if key.Column != 1 || !onlyAnchors(value) || names.Near(key.Value, keys) != "" {
+				return cmp.Or(checkColon(key), error(unknownKey{key, keys}))
 			}
 		}
 	}
@@ -170,8 +173,13 @@ func onlyAnchors(node *yaml.Node) bool {
 	return node.Anchor != "" || len(node.Content) > 0
 }
 
-// fieldsOf returns a struct's keys in order, those of embedded structs included.
+// fieldsOf returns a struct's keys in order, those of embedded structs included. A list or a pointer has its element's.
 func fieldsOf(t reflect.Type) (keys []string, fields map[string]reflect.StructField) {
+	if t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		return fieldsOf(t.Elem())
+	} else if t.Kind() != reflect.Struct {
+		return nil, nil
+	}
 	fields = map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(t) {
 		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {

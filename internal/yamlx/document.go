@@ -121,6 +121,16 @@ func Pairs(mapping *yaml.Node) func(yield func(key, value *yaml.Node) bool) {
 	}
 }
 
+// Child returns the value of a mapping's key, or an empty node.
+func Child(mapping *yaml.Node, name string) *yaml.Node {
+	for key, value := range Pairs(mapping) {
+		if mapping.Kind == yaml.MappingNode && key.Value == name {
+			return value
+		}
+	}
+	return &yaml.Node{}
+}
+
 // Items returns a list's items. A single value counts as a list of one.
 func Items(node *yaml.Node) []*yaml.Node {
 	if node.Kind == yaml.SequenceNode {

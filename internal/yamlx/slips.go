@@ -78,7 +78,7 @@ func checkListCommas(list *yaml.Node, decimals bool) error {
 		if decimals {
 			advice = commaAdvice
 		}
-		return Errorf(list, "%q holds a comma: put a list in brackets, as in [%s]; %s", list.Value, list.Value, advice)
+		return Errorf(list, "%q holds a comma: put a list in brackets, as in [%s]; %s", list.Value, strings.Trim(list.Value, "()"), advice)
 	}
 	var joined error
 	spaced := false

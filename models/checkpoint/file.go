@@ -27,7 +27,7 @@ func open(path string) (head []byte, readAll func() ([]byte, error), err error) 
 	case err != nil:
 		return nil, nil, err
 	case info.IsDir():
-		return nil, nil, fmt.Errorf("this is a folder, not a file; a training folder's model is %s", filepath.Join(path, "model.safetensors"))
+		return nil, nil, explainFolder(path)
 	case !info.Mode().IsRegular():
 		return nil, nil, errors.New("this is a pipe or a device; save it as a file first")
 	case info.Size() > maxFileBytes:
@@ -42,9 +42,17 @@ func open(path string) (head []byte, readAll func() ([]byte, error), err error) 
 		return nil, nil, err
 	}
 	if !tensorfile.Sniff(head) && !torchfile.Sniff(head) {
-		return nil, nil, cmp.Or(sniff.Check(head), errors.New("this is neither a safetensors file nor a file of torch.save; if it is an archive, unpack it first"))
+		return nil, nil, cmp.Or(sniff.Check(head), errors.New("this is neither a safetensors file nor a file of torch.save; if it is an archive of one, unpack it first, and if it is data, try advgap data describe"))
 	}
 	return head, func() ([]byte, error) { return os.ReadFile(path) }, nil
+}
+
+func explainFolder(path string) error {
+	model := filepath.Join(path, "model.safetensors")
+	if _, err := os.Stat(model); err == nil {
+		return fmt.Errorf("this is a folder, not a file; its model is %s", model)
+	}
+	return errors.New("this is a folder with no model.safetensors; name a file, or try advgap data describe on data, and advgap status on a run")
 }
 
 // readStateDicts returns all the state dicts of a file of either format, and its content.

@@ -65,6 +65,10 @@ func (o ImportOptions) chosenConvention() (*convention, error) {
 	if name, ok := sameAs[names.Fold(typed)]; ok {
 		typed = name
 	}
+	if folded := names.Fold(typed); folded == "cifar" || folded == "cifar10" { // whose nearest name, cifar100, would be wrong
+		return nil, fault.Newf("CIFAR-10 has no one normalisation; give --normalization kuangliu, robust-overfitting or imagenet, " +
+			"or the training code's --mean and --std, or --data to try them")
+	}
 	name, err := names.Find("normalization", typed, known)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,35 @@
+package torchfile
+
+import (
+	"archive/zip"
+	"errors"
+	"path"
+	"slices"
+)
+
+// foreignArchives are the other zip files that come in place of a checkpoint, each known by a member's name.
+var foreignArchives = []struct {
+	members []string // patterns
+	advice  string
+}{
+	{[]string{"*/archive_format", "serialized_exported_program.json"},
+		"this is a program of torch.export, which advgap cannot run; in Python, save the model's state_dict with torch.save and import that, " +
+			"or save torch.jit.trace of the model and give it as MODEL"},
+	{[]string{"*.npy"},
+		"this is NumPy's .npz, not a model; if it holds images, give it as --data, or to advgap data describe; " +
+			"if it holds weights, save them as a state dict with torch.save"},
+	{[]string{"model.weights.h5"},
+		"this is a Keras model, and advgap reads PyTorch's; copy its weights into a state dict, and save that with torch.save"},
+}
+
+// explainForeign says what to do with an archive that torch.save did not write.
+func explainForeign(archive *zip.Reader) error {
+	for _, kind := range foreignArchives {
+		for _, pattern := range kind.members {
+			if slices.ContainsFunc(archive.File, func(f *zip.File) bool { matched, _ := path.Match(pattern, f.Name); return matched }) {
+				return errors.New(kind.advice)
+			}
+		}
+	}
+	return errors.New("this zip archive was not written by torch.save (it has no data.pkl); if it holds a checkpoint, unzip it first")
+}
