@@ -99,12 +99,17 @@ func (p *planner) addData(set Dataset) (err error) {
 	if p.data.Data, err = p.Files.add(cmp.Or(set.Path, set.Name), data.Fingerprint); err != nil {
 		return err
 	}
+	var paths []string
 	for _, n := range slices.Concat(p.Study.Substitutes, p.Study.Targets) {
-		if file := cmp.Or(n.Model, n.Start); file != "" && p.data.Resize == 0 {
-			if p.data.Resize, err = storedResize(file); err != nil {
-				return err
-			}
+		if path := cmp.Or(n.Model, n.Start); path != "" {
+			paths = append(paths, path)
 		}
+	}
+	if err = checkOneInput(paths...); err == nil && p.data.Resize == 0 {
+		p.data.Resize, err = storedResize(paths...)
+	}
+	if err != nil {
+		return err
 	}
 	for _, p.seed = range p.Study.Seeds {
 		p.addTargets()

@@ -2,7 +2,9 @@ package experiments
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -22,11 +24,32 @@ func (s Selection) source(usual part, models ...string) (source, error) {
 	if err == nil && s.Limit < 0 {
 		err = fault.Newf("the limit %d is negative", s.Limit)
 	}
-	if err == nil && s.Resize == 0 {
+	if err = cmp.Or(err, checkOneInput(models...)); err == nil && s.Resize == 0 {
 		s.Resize, err = storedResize(models...)
 	}
 	ref := dataRef{Data: s.Data, Resize: s.Resize, Channels: storedChannels(models...), Training: part(split) == trainPart}
 	return source{dataRef: ref, Part: part(split), Limit: s.Limit}, err
+}
+
+// checkOneInput refuses model files that take different images, since resizing the data for one would turn the other away.
+func checkOneInput(paths ...string) error {
+	if paths = slices.Compact(slices.Sorted(slices.Values(paths))); len(paths) < 2 { // each is read whole
+		return nil
+	}
+	first, shape := "", data.Shape{}
+	for _, path := range paths {
+		description, err := checkpoint.Describe(path)
+		if err != nil { // TorchScript does not say, and loading reports a bad file
+			continue
+		}
+		if takes := description.Architecture.InputShape(); first == "" {
+			first, shape = path, takes
+		} else if takes != shape {
+			return fault.Newf("%s takes %v images and %s takes %v, but both are shown the same ones; "+
+				"train or import them for one shape, as --resize does for the size", first, shape, path, takes)
+		}
+	}
+	return nil
 }
 
 // storedResize returns the size that the first model which asks for one wants, or 0.
