@@ -89,7 +89,7 @@ func fill(node *yaml.Node, v reflect.Value, key, rule string) error {
 		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 		for i, item := range items {
 			if err := decode(item, v.Index(i), key, rule); err != nil {
-				return err
+				return adviseOnSweep(err, v.Type().Elem(), key)
 			}
 		}
 		return nil

@@ -28,7 +28,7 @@ func Parse(r io.Reader) (*yaml.Node, error) {
 		return nil, err
 	}
 	if len(text) > MaxBytes {
-		return nil, fault.Newf("the file is over the limit of %d MB", MaxBytes>>20)
+		return nil, fault.Newf("the file is over the limit of %d MiB", MaxBytes>>20)
 	}
 	if err := noBreakSpace.find(text); err != nil { // YAML would take it for a letter
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -97,6 +98,15 @@ func checkListCommas(list *yaml.Node, decimals bool) error {
 		return joined
 	}
 	return nil
+}
+
+// adviseOnSweep adds the next step where an item of the list called key has a list for a setting, as in eps: [1, 2].
+func adviseOnSweep(err error, item reflect.Type, key string) error {
+	if item.Kind() != reflect.Struct || !errors.Is(err, errNotSingle) {
+		return err
+	}
+	advised := fault.Newf("%s; to try several, give %s an item for each", err.Error(), key) // unwrapped, so that no outer list adds to it
+	return located{advised, advised}
 }
 
 // checkColon refuses epochs:3 and epochs=3, each of which YAML reads as one word.
