@@ -8,6 +8,7 @@ import (
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/number"
 )
 
 // variadic flags take every following word, as in --to a b c.
@@ -80,7 +81,7 @@ func usageError(c *cli.Context, err error, _ bool) error {
 func expect(c *cli.Context, flags ...string) error {
 	wanted := strings.Fields(c.Command.ArgsUsage)
 	if c.NArg() > len(wanted) {
-		return fault.Newf("unexpected argument %q; %s", c.Args().Get(len(wanted)), usage(c.Command))
+		return unexpected(c, len(wanted), usage(c.Command))
 	}
 	missing := wanted[c.NArg():]
 	for _, flag := range flags {
@@ -92,6 +93,17 @@ func expect(c *cli.Context, flags ...string) error {
 		return fault.Newf("%s needs %s; %s", c.Command.Name, strings.Join(missing, " and "), usage(c.Command))
 	}
 	return nil
+}
+
+// unexpected refuses the arguments after the wanted ones. A number among them is
+// most likely from a list typed as argparse takes one, such as --mean 0.5 0.5 0.5.
+func unexpected(c *cli.Context, wanted int, advice string) error {
+	for _, arg := range c.Args().Slice() {
+		if _, err := number.Parse(strings.TrimSuffix(arg, "%")); err == nil {
+			return fault.Newf("unexpected argument %q; if it is part of a list, write that with commas and no spaces", arg)
+		}
+	}
+	return fault.Newf("unexpected argument %q; %s", c.Args().Get(wanted), advice)
 }
 
 // usage gives a command's first example, and says where the rest is.

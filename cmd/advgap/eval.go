@@ -29,7 +29,7 @@ Examples:
 		Flags: append(evaluationFlags(&e, attackFlagsWith(&e.Attack, budgetsFlag(&budgets))), plotFlag("the curve of a list of eps")),
 		Action: func(c *cli.Context) error {
 			if c.NArg() > 1 {
-				return fault.Newf("unexpected argument %q; eval takes one model, so to compare several, give each the same flags in turn", c.Args().Get(1))
+				return unexpected(c, 1, "eval takes one model, so to compare several, give each the same flags in turn")
 			}
 			if err := expect(c, "data"); err != nil {
 				return err
@@ -72,6 +72,11 @@ func evaluate(c *cli.Context, e experiments.Evaluation, details func(io.Writer, 
 	}
 	warn(c, out.Warnings)
 	return show(c, out, func(w io.Writer) {
+		if len(e.Ensemble) > 0 {
+			fmt.Fprintf(w, "on the %d substitutes as one ensemble; --matrix attacks each alone\n", 1+len(e.Ensemble))
+		} else if len(e.Targets) > 0 {
+			fmt.Fprintln(w, "on the substitute itself")
+		}
 		printSummary(w, out)
 		fmt.Fprintln(w)
 		details(w, out)
@@ -81,9 +86,6 @@ func evaluate(c *cli.Context, e experiments.Evaluation, details func(io.Writer, 
 func printSummary(w io.Writer, out *experiments.Evaluated) {
 	row := func(name string, right int, note string) {
 		fmt.Fprintf(w, "%s\t%s\t%d of %d right%s\n", name, percent(experiments.Rate{Count: right, Of: out.N}.Value()), right, out.N, note)
-	}
-	if len(out.Targets) > 0 {
-		fmt.Fprintln(w, "on the substitute itself")
 	}
 	row("clean", out.Correct, "")
 	standing := out.Correct
