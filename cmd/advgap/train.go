@@ -10,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
 )
@@ -103,7 +104,7 @@ func recipeFlags(r *train.Settings) []cli.Flag {
 func printTrained(w io.Writer, t *experiments.Trained) {
 	kept := t.History[len(t.History)-1]
 	fmt.Fprintf(w, "model\t%s\n", t.Model)
-	fmt.Fprintf(w, "trained\t%d epochs on %d images, in %s\n", kept.Epoch, t.Images, t.Precision)
+	fmt.Fprintf(w, "trained\t%s on %d images, in %s\n", number.Counted(kept.Epoch, "epoch"), t.Images, t.Precision)
 	if t.Best.Epoch > 0 {
 		kept = t.History[t.Best.Epoch-1]
 		fmt.Fprintf(w, "stopped early\tat epoch %d, validation accuracy %s\n", kept.Epoch, percent(kept.ValidationAccuracy))

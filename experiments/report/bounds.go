@@ -10,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/stats"
 	"github.com/advgap/advgap/internal/table"
 )
@@ -214,7 +215,7 @@ func (s *study) boundFindings() (all []string) {
 	}
 	if judged := where(values, func(v bounds.Value) bool { return v.Vacuous != nil }); len(judged) > 0 {
 		vacuous := where(judged, func(v bounds.Value) bool { return *v.Vacuous })
-		all = append(all, fmt.Sprintf("The standard and robust bounds are vacuous (they allow an error of 1) in %d of %s.", len(vacuous), counted(len(judged), "case")))
+		all = append(all, fmt.Sprintf("The standard and robust bounds are vacuous (they allow an error of 1) in %d of %s.", len(vacuous), number.Counted(len(judged), "case")))
 		all = append(all, s.caveats()...)
 	}
 	return all

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/stats"
 )
 
@@ -115,7 +116,7 @@ func tested(estimates []stats.Estimate) []stats.Estimate {
 func tally(estimates []stats.Estimate, noun string, words ...string) string {
 	n := len(tested(estimates))
 	if n == 0 {
-		return "untested in " + counted(len(estimates), noun)
+		return "untested in " + number.Counted(len(estimates), noun)
 	}
 	above, below := signs(estimates)
 	var parts []string
@@ -124,7 +125,7 @@ func tally(estimates []stats.Estimate, noun string, words ...string) string {
 			parts = append(parts, fmt.Sprintf("%s in %d", words[i], count))
 		}
 	}
-	text := fmt.Sprintf("%s of %s at p < 0.05", names.Join(parts), counted(n, noun))
+	text := fmt.Sprintf("%s of %s at p < 0.05", names.Join(parts), number.Counted(n, noun))
 	if n < len(estimates) {
 		text += fmt.Sprintf(", and untested in %d more", len(estimates)-n)
 	}

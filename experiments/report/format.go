@@ -45,10 +45,3 @@ func cell(key, heading string, e stats.Estimate) table.Cell {
 func logCell(key, heading string, e stats.Estimate) table.Cell {
 	return table.Number("log10_"+key, heading, e.Value, power).Within(e.Interval)
 }
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

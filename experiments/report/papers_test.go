@@ -93,6 +93,14 @@ func TestAFinishedModelIsNotAdversariallyTrained(t *testing.T) {
 	}
 }
 
+func TestTheTableSaysWhatItAssumesOfAFinishedModel(t *testing.T) {
+	const assumption = "take the study's training images as its own"
+	results := unmeasured(t, "quick-bounds")
+	lacks(t, arrange(results).transferTable().Notes[0], assumption)
+	results.Study.Substitutes[0].Model = "mine.safetensors"
+	contains(t, arrange(results).transferTable().Notes[0], assumption)
+}
+
 func TestXiaoPreset(t *testing.T) {
 	results := unmeasured(t, "xiao-table1")
 	for i, numbers := range [][2]float64{{1e4, 0.01}, {3e4, 0.1}, {1e9, 0.1}, {1e8, 0.5}} {

@@ -80,7 +80,10 @@ func rateCell(t trial) table.Cell { return cell("rate_"+t.target, "Rate on "+t.t
 
 // transferTable is Wang and Farnia's Tables 3 and 5 to 7.
 func (s *study) transferTable() table.Table {
-	const accuracies = "Train and Test are a network's accuracies under its own attack, and Gen. Err. is their difference."
+	accuracies := "Train and Test are a network's accuracies under its own attack, and Gen. Err. is their difference."
+	if slices.ContainsFunc(s.models, func(m *model) bool { return m.finished }) {
+		accuracies += " For a model from a file, they take the study's training images as its own, and none of the reporting ones."
+	}
 	if s.Targets == nil {
 		t := s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
 		if len(s.Study.Seeds) < 2 {

@@ -41,3 +41,11 @@ func Format(value float64) string {
 	}
 	return strconv.FormatFloat(value, 'g', -1, 64)
 }
+
+// Counted writes "1 epoch" or "2 epochs".
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}

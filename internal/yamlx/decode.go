@@ -208,6 +208,9 @@ func DecodeText(text string, target any, rule string) error {
 	v := reflect.ValueOf(target).Elem()
 	node := &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(text)}
 	if v.Kind() == reflect.Slice {
+		if strings.HasSuffix(node.Value, ",") { // the shell has cut the list at a space
+			return fault.Newf("%q ends in a comma; write a list with no spaces, or quote it", text)
+		}
 		node = &yaml.Node{Kind: yaml.SequenceNode}
 		for item := range strings.SplitSeq(bracketed.ReplaceAllString(text, "$1"), ",") {
 			node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: strings.TrimSpace(item)})
