@@ -45,7 +45,7 @@ func TestInstall(t *testing.T) {
 		}
 		s.run(t, installed, "PATH=~/slurm:$PATH", "advgap run demo --executor slurm --out cluster",
 			"test -s cluster/report.html", `grep -qF "exec '$(realpath .local/bin/advgap)' task" submitted`)
-		if status := s.run(t, installed, "advgap status cluster --json | tr -d ' \n'"); !strings.Contains(status, `"waiting":0,"running":0,"failed":0`) {
+		if status := s.run(t, installed, "advgap status cluster"); !strings.Contains(status, " done, 0 waiting, 0 running, 0 failed") {
 			t.Errorf("Slurm's scripts left jobs undone: %s", status)
 		}
 	})
