@@ -40,6 +40,7 @@ type Substitute struct {
 	Eps                         *float64 // of its own attack, in pixel units
 	TrainAccuracy, TestAccuracy Rate     // under its own attack
 	TrainLoss                   *float64 // the mean cross-entropy behind TrainAccuracy
+	Collapsed                   bool     // whether it gave all those images one class, at which the attack did not aim
 	Model                       string   // the file's path; "" for an outside model, or until it is trained
 	Precision                   Precision
 	Training                    *train.Record // the whole run, for an early-stopped snapshot too
@@ -123,7 +124,7 @@ func (r *Run) Results() (*Results, error) {
 		}
 		sub.Warnings = read.warnings(p)
 		if onTrain := read.outcome(p.OnTrain); onTrain != nil {
-			sub.TrainLoss = &onTrain.Loss
+			sub.TrainLoss, sub.Collapsed = &onTrain.Loss, onTrain.Constant() && p.Attack.TargetClass == ""
 		}
 		if read.result(p.Model.Job).Training != nil {
 			sub.Model = read.store.modelPath(p.Model)

@@ -8,7 +8,7 @@ precision: fp32
 substitutes: {arch: inception, width: 0.25}
 training: {epochs: 30}
 attacks: {name: fgm, norm: l2, eps: 5%}
-beta: [inf, 1]
+beta: [inf, 1, 2]
 early_stop: true
 
 targets:

@@ -198,7 +198,7 @@ func (s *study) boundFindings() (all []string) {
 	for _, c := range s.contrasts() {
 		phi := [2]*float64{s.meanOf(c.standard, standardBound, phiByGamma2).Value, s.meanOf(c.adversarial, robustBound, phiByGamma2).Value}
 		gap := [2]*float64{c.standard.mean(standardGap).Value, c.adversarial.mean(robustGap).Value}
-		if slices.Contains(append(phi[:], gap[:]...), nil) {
+		if slices.Contains(append(phi[:], gap[:]...), nil) || c.standard.collapsed() || c.adversarial.collapsed() {
 			continue
 		}
 		judgement := "which is not"

@@ -2,6 +2,7 @@ package report
 
 import (
 	"math"
+	"slices"
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/internal/stats"
@@ -49,6 +50,14 @@ func (s *study) twinned() []trial {
 	return where(s.trials(), func(t trial) bool { return t.twin != nil })
 }
 
+// collapsed reports whether any seed learnt nothing. Such a model has no gap, and yet does not generalize.
+func (m *model) collapsed() bool {
+	return slices.ContainsFunc(m.seeds, func(sub *substitute) bool { return sub.Collapsed })
+}
+
+// comparable reports whether a model and its twin can test a regulariser.
+func (m *model) comparable() bool { return m.twin != nil && !m.collapsed() && !m.twin.collapsed() }
+
 // A predictor is a measure of substitutes that may go with their transfer rate.
 type predictor struct {
 	key, name, axis string
@@ -78,7 +87,7 @@ type correlation struct {
 func (p predictor) correlate(trials []trial) correlation {
 	var x, y []float64
 	for _, t := range trials {
-		if measure, rate := t.mean(p.measure).Value, t.rate().Value; measure != nil && rate != nil {
+		if measure, rate := t.mean(p.measure).Value, t.rate().Value; measure != nil && rate != nil && !t.collapsed() {
 			x, y = append(x, rounded(*measure)), append(y, rounded(*rate))
 		}
 	}

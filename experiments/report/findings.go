@@ -12,8 +12,8 @@ import (
 
 // findings says what was measured, in a sentence each.
 func (s *study) findings() []string {
-	compared := where(s.twinned(), func(t trial) bool { return t.rateChange().by.Value != nil })
-	regularised := where(s.models, func(m *model) bool { return m.twin != nil && m.genErrChange().by.Value != nil })
+	compared := where(s.trials(), func(t trial) bool { return t.comparable() && t.rateChange().by.Value != nil })
+	regularised := where(s.models, func(m *model) bool { return m.comparable() && m.genErrChange().by.Value != nil })
 	several := len(where(s.models, func(m *model) bool { return m.twin == nil })) > 1
 	var all []string
 	for _, models := range groupBy(regularised, (*model).regulariser) {
@@ -29,7 +29,11 @@ func (s *study) findings() []string {
 	}
 	all = append(all, s.boundFindings()...)
 	if all = where(all, func(sentence string) bool { return sentence != "" }); len(all) == 0 {
-		return s.ranges()
+		all = s.ranges()
+	}
+	if collapsed := where(s.models, (*model).collapsed); len(collapsed) > 0 {
+		all = append(all, "The comparisons and correlations above leave out each substitute that predicts one class for every image, in any seed: "+
+			names.Join(each(collapsed, (*model).String))+".")
 	}
 	return all
 }

@@ -64,6 +64,20 @@ func TestFindingsFollowTheNumbers(t *testing.T) {
 	}
 }
 
+func TestACollapsedSubstituteIsNoEvidence(t *testing.T) {
+	results := unmeasured(t, "quick", "early_stop=false")
+	measure(results.Substitutes[0], 90, 20, 10)
+	measure(results.Substitutes[1], 10, 10, 0)
+	measure(results.Substitutes[2], 40, 20, 40)
+	results.Substitutes[1].Collapsed = true
+	findings := strings.Join(arrange(results).findings(), "\n")
+	contains(t, findings, "higher in 2 of 2 comparisons at p < 0.05, which agrees", "in any seed: cifar10 alexnet (fgm l2 5%, β=1).")
+	lacks(t, findings, "With β=1", "Kendall")
+
+	results.Substitutes[0].Collapsed = true
+	lacks(t, strings.Join(arrange(results).findings(), "\n"), "With β", "Wang")
+}
+
 func TestWhatIsUntestedIsNotCalledUnchanged(t *testing.T) {
 	results := unmeasured(t, "quick", "seeds=[0, 1]", "early_stop=false", "targets=vgg16")
 	for i, fooled := range []int{10, 60, 50} {

@@ -124,6 +124,15 @@ func TestXiaoPreset(t *testing.T) {
 	contains(t, strings.Join(arrange(results).findings(), "\n"), "in 4 of 4 cases", "median of the positive", "flattened kernels")
 }
 
+func TestACollapsedNetworkGivesNoOrdering(t *testing.T) {
+	results := unmeasured(t, "xiao-table1")
+	withBounds(results.Substitutes[0], 1e4, 0.01, bounds.PercentileGamma)
+	withBounds(results.Substitutes[1], 3e4, 0, bounds.PercentileGamma)
+	contains(t, strings.Join(arrange(results).findings(), "\n"), "ordering")
+	results.Substitutes[1].Collapsed = true
+	lacks(t, strings.Join(arrange(results).findings(), "\n"), "ordering")
+}
+
 func TestABoundsRowAddsUp(t *testing.T) {
 	results := unmeasured(t, "quick-bounds", "data=mnist", "attacks=none", "seeds=[0, 1]")
 	for seed, gamma := range []float64{1, 100} {
