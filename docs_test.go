@@ -67,7 +67,7 @@ var goName = regexp.MustCompile("`((?:[a-z]+\\.)?[A-Z][a-z]+\\w*(?:\\.\\w+)?|[a-
 
 func TestTheManualNamesOnlyCodeThatExists(t *testing.T) {
 	var paths, code strings.Builder
-	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && path == "third_party" {
 			return fs.SkipDir
 		}

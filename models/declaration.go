@@ -123,11 +123,12 @@ func (seq *Sequence) UnmarshalYAML(node *yaml.Node) error {
 
 func decodeLayer(node *yaml.Node) (Layer, error) {
 	name, settings := node, (*yaml.Node)(nil)
-	if node.Kind == yaml.MappingNode && len(node.Content) == 2 {
+	switch {
+	case node.Kind == yaml.MappingNode && len(node.Content) == 2:
 		name, settings = node.Content[0], node.Content[1]
-	} else if node.Kind == yaml.SequenceNode {
+	case node.Kind == yaml.SequenceNode:
 		return nil, yamlx.Errorf(node, "a list stands where one layer is wanted; put it under sequence, or indent it under its sum or concat")
-	} else if node.Kind != yaml.ScalarNode {
+	case node.Kind != yaml.ScalarNode:
 		return nil, yamlx.Errorf(node, "a layer is one kind, such as relu, or one kind with its settings, such as linear: {name: fc, out: 10}; "+
 			"indent settings further than their kind")
 	}

@@ -81,7 +81,7 @@ func TestPromisedColumns(t *testing.T) {
 	dir := stored(t)
 	dir.advgap("report run")
 	var lines []string
-	for i, column := range dir.table("run/results.csv")[0] {
+	for i, column := range dir.results()[0] {
 		lines = append(lines, fmt.Sprintf("%02d %s", i+1, column))
 	}
 	promise.Kept(t, "results-csv", lines)

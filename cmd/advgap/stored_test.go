@@ -61,9 +61,9 @@ func (f fixture) read(name string) []byte {
 	return content
 }
 
-func (f fixture) table(name string) [][]string {
+func (f fixture) results() [][]string {
 	f.Helper()
-	rows, err := csv.NewReader(bytes.NewReader(f.read(name))).ReadAll()
+	rows, err := csv.NewReader(bytes.NewReader(f.read("run/results.csv"))).ReadAll()
 	testkit.OK(f, err)
 	return rows
 }
@@ -84,7 +84,7 @@ func (f fixture) files(folder string) map[string]string {
 // holds checks that a results.csv has the stored one's rows. It may have further columns.
 func (f fixture) holds(want [][]string, tolerance float64) {
 	f.Helper()
-	got := f.table("run/results.csv")
+	got := f.results()
 	if len(got) != len(want) {
 		f.Fatalf("results.csv has %d rows, and had %d", len(got), len(want))
 	}
@@ -152,7 +152,7 @@ func TestStoredExamplesAreSavedAlikeAndReadAsData(t *testing.T) {
 
 func TestAStoredRunIsReportedAndNotDoneAgain(t *testing.T) {
 	f := stored(t)
-	results, jobs := f.table("run/results.csv"), f.files("run/jobs")
+	results, jobs := f.results(), f.files("run/jobs")
 	if status := printed[map[string]any](t, f.advgap("status run --json")); status["done"] != 16.0 || status["waiting"] != 0.0 {
 		t.Errorf("the status is %v", status)
 	}
@@ -171,7 +171,7 @@ func TestAStoredRunIsReportedAndNotDoneAgain(t *testing.T) {
 
 func TestAStoredRunsModelsAndExamplesServeNewJobs(t *testing.T) {
 	f := stored(t)
-	results := f.table("run/results.csv")
+	results := f.results()
 	for _, j := range printed[struct{ Jobs []experiments.JobStatus }](t, f.advgap("status run --json")).Jobs {
 		if _, err := os.Stat(filepath.Join(f.dir, j.Dir, "examples.npz")); err != nil && !strings.HasPrefix(j.ID, "train-") {
 			testkit.OK(t, os.RemoveAll(filepath.Join(f.dir, j.Dir)))
