@@ -5,7 +5,7 @@ set -Eeuo pipefail
 trap 'echo "failed at $0, line ${BASH_LINENO[-2]:-$LINENO}: $BASH_COMMAND" >&2' ERR
 
 # A page that writes to ~ must not reach the real one, but Go keeps its caches.
-GOCACHE=$(go env GOCACHE) GOMODCACHE=$(go env GOMODCACHE) GOENV=$(go env GOENV)
+GOCACHE=$(command go env GOCACHE) GOMODCACHE=$(command go env GOMODCACHE) GOENV=$(command go env GOENV)
 export GOCACHE GOMODCACHE GOENV HOME=$PWD ADVGAP_CACHE=$PWD/cache
 
 ran() { echo "ran by ${SECONDS}s: $*" >&2; }
