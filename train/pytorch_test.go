@@ -19,8 +19,13 @@ func TestStepsMatchPyTorch(t *testing.T) {
 		m := c.Model(t, s)
 		x, _ := parity.Batch(s)
 		losses, share := 3, 0.01
-		if len(m.Architecture.Operators()) > 100 { // rounding grows tenfold a step through so many batch norms
+		// Rounding grows tenfold a step through so many batch norms, and differs with the threads. PyTorch's
+		// own third loss in float32 is off by up to 0.008 of the fall at 95 layers, and 0.1 at 146.
+		switch depth := len(m.Architecture.Operators()); {
+		case depth > 100:
 			losses, share = 2, 0.1
+		case depth > 90:
+			share = 0.04
 		}
 		for _, run := range []struct {
 			train.Settings
