@@ -24,7 +24,7 @@ func apgd(r *search, t try) {
 		stepSize, halved, checked    = each(torch.Float32, 2*t.Eps), each(torch.Bool, 1), r.carry(bestLoss)
 	)
 	periods := checkpoints(t.steps)
-	r.climb(x, t.steps, gradientOf(l), func(step int, gradient, logits *torch.Tensor) *torch.Tensor {
+	r.climb(x, t.steps, r.gradientOf(l), func(step int, gradient, logits *torch.Tensor) *torch.Tensor {
 		r.see(x, logits)
 		now := l(logits)
 		rises.Set(rises.Add(now.Gt(lastLoss)))

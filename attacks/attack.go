@@ -26,6 +26,7 @@ type Result struct {
 	Images       *torch.Tensor
 	LeastMargin  *torch.Tensor // the least margin met on the way to Images
 	ZeroGradient *torch.Tensor // whether every gradient was zero, so that nothing guided the attack
+	NaNGradient  *torch.Tensor // whether any gradient held NaN or an infinity
 	Targets      *torch.Tensor // the classes that a targeted attack aimed at
 	Residual     *torch.Tensor // lambda's relative distance from its fixed point, before clipping
 	Stages       []Stage       // of auto, in order

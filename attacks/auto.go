@@ -67,7 +67,7 @@ func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 		}
 	}
 	if a.Eps > 0 && a.members[0].name != "square" {
-		result.ZeroGradient = attacked.And(r.guided.Not())
+		result.ZeroGradient, result.NaNGradient = attacked.And(r.guided.Not()), r.metNaN
 	}
 	return result
 }

@@ -16,7 +16,7 @@ func fab(r *search, t try) {
 		x.Set(Ball{t.Norm, t.Eps / 2}.Sample(r.clean))
 	}
 	l := func(z *torch.Tensor) *torch.Tensor { return lead(z, r.y, t.target) }
-	r.climb(x, t.steps, gradientOf(l), func(_ int, normal, logits *torch.Tensor) *torch.Tensor {
+	r.climb(x, t.steps, r.gradientOf(l), func(_ int, normal, logits *torch.Tensor) *torch.Tensor {
 		gap := l(logits).Neg()
 		fromX := t.Norm.toPlane(x, normal, gap)
 		fromClean := t.Norm.toPlane(r.clean, normal, gap.Add(dot(normal, x.Sub(r.clean))))

@@ -17,7 +17,7 @@ func (a lambdaOptimal) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 	x, delta, residual := clean.Ref(), clean.ZerosLike(), r.session.Slot()
 	l := func(z *torch.Tensor) *torch.Tensor { return crossEntropy(z, y) }
 	// The gradient after the last step only measures the residual.
-	r.climb(x, a.steps+1, gradientOf(l), func(step int, gradient, _ *torch.Tensor) *torch.Tensor {
+	r.climb(x, a.steps+1, r.gradientOf(l), func(step int, gradient, _ *torch.Tensor) *torch.Tensor {
 		wanted := gradient.Mul(std).Div(a.lambda)
 		if step == a.steps {
 			residual.Set(L2.Of(divide(wanted.Sub(delta), L2.Of(wanted).Maximum(L2.Of(delta)))))
@@ -26,5 +26,5 @@ func (a lambdaOptimal) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 		delta.Set(delta.Add(wanted).Div(2))
 		return clean.Add(delta.Mul(std))
 	})
-	return Result{Images: x, ZeroGradient: r.guided.Not(), Residual: residual}
+	return Result{Images: x, ZeroGradient: r.guided.Not(), NaNGradient: r.metNaN, Residual: residual}
 }

@@ -39,7 +39,7 @@ func (a pgd) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 			best.Set(best.Maximum(reached))
 		}
 	}
-	return Result{Images: images, LeastMargin: r.least, ZeroGradient: r.guided.Not(), Targets: targets}
+	return Result{Images: images, LeastMargin: r.least, ZeroGradient: r.guided.Not(), NaNGradient: r.metNaN, Targets: targets}
 }
 
 // descend makes one run.
@@ -51,7 +51,7 @@ func (a pgd) descend(r *search, l loss) *torch.Tensor {
 	case a.settings.Loss == klLoss: // its gradient is zero at the clean image
 		x = a.Project(x.AddScaled(r.session.Randn(x.Shape()...), 0.001), r.clean)
 	}
-	r.climb(x, a.settings.Steps, a.withParts(gradientOf(l), r.clean), func(_ int, gradient, logits *torch.Tensor) *torch.Tensor {
+	r.climb(x, a.settings.Steps, a.withParts(r.gradientOf(l), r.clean), func(_ int, gradient, logits *torch.Tensor) *torch.Tensor {
 		if logits == nil && a.settings.Exhaustive {
 			logits = r.f(x)
 		}

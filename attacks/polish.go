@@ -15,7 +15,7 @@ func polish(r *search, t try) {
 	x, fade := r.carry(r.worst), 1.0
 	noisy := func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) {
 		near := x.AddScaled(t.Norm.Direction(r.session.Randn(x.Shape()...)), firstNoise*t.Eps*fade)
-		gradient, _ = Gradient(f, near, func(z *torch.Tensor) *torch.Tensor { return Margin(z, r.y).Neg() })
+		gradient, _ = r.gradientOf(func(z *torch.Tensor) *torch.Tensor { return Margin(z, r.y).Neg() })(f, near)
 		return gradient, nil
 	}
 	r.climb(x, t.steps, noisy, func(step int, gradient, _ *torch.Tensor) *torch.Tensor {

@@ -15,6 +15,7 @@ type search struct {
 	worst, least *torch.Tensor // the point of least margin so far, and that margin
 	fallen       *torch.Tensor // whether that point is misclassified
 	guided       *torch.Tensor // whether any gradient was not zero
+	metNaN       *torch.Tensor // whether any gradient held NaN or an infinity
 
 	// A run is a search of some rows of a whole one. See [search.run].
 	whole     *search
@@ -28,7 +29,7 @@ func newSearch(f Classifier, clean, y *torch.Tensor) *search {
 	return &search{
 		session: s, f: f, clean: clean, y: y,
 		worst: clean.Ref(), least: s.Full(torch.Float32, math.Inf(1), n),
-		fallen: s.Full(torch.Bool, 0, n), guided: s.Full(torch.Bool, 0, n),
+		fallen: s.Full(torch.Bool, 0, n), guided: s.Full(torch.Bool, 0, n), metNaN: s.Full(torch.Bool, 0, n),
 	}
 }
 
@@ -36,9 +37,15 @@ func newSearch(f Classifier, clean, y *torch.Tensor) *search {
 // if the classifier was shown something other than x.
 type probe = func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor)
 
-// gradientOf returns the probe that differentiates a loss.
-func gradientOf(l loss) probe {
-	return func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) { return Gradient(f, x, l) }
+// gradientOf returns the probe that differentiates a loss. It puts zero in place
+// of NaN, so that one bad pixel does not spoil an image's other pixels.
+func (r *search) gradientOf(l loss) probe {
+	const largest = 1e30 // It stands for infinity, and can still be summed.
+	return func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) {
+		gradient, logits = Gradient(f, x, l)
+		r.metNaN.Set(r.metNaN.Or(gradient.Sum(1, 2, 3).IsFinite().Not()))
+		return r.session.Call("nan_to_num", gradient, 0.0, largest, -largest)[0], logits
+	}
 }
 
 // climb is the loop of every gradient attack. They differ in the probe, and in
@@ -75,8 +82,8 @@ func (r *search) finish(x *torch.Tensor) {
 }
 
 func (r *search) record(x, margin, wrong *torch.Tensor) {
-	lower := margin.Lt(r.least).Or(wrong.And(r.fallen.Not())) // at a tie, a margin of 0 may go either way
-	r.worst.Set(choose(lower, x, r.worst))
+	lower := margin.Lt(r.least)
+	r.worst.Set(choose(lower.Or(wrong.And(r.fallen.Not())), x, r.worst)) // At a tie, a margin of 0 may go either way.
 	r.least.Set(torch.Where(lower, margin, r.least))
 	r.fallen.Set(r.fallen.Or(wrong))
 }
@@ -87,7 +94,8 @@ func (r *search) run(earlyExit bool, attack func(run *search)) {
 	r.session.Do(func() {
 		run := &search{session: r.session, f: r.f, whole: r, earlyExit: earlyExit}
 		run.rows, run.clean, run.y = run.carry(r.session.Arange(r.y.Len())), run.carry(r.clean), run.carry(r.y)
-		run.worst, run.least, run.fallen, run.guided = run.carry(r.worst), run.carry(r.least), run.carry(r.fallen), run.carry(r.guided)
+		run.worst, run.least, run.fallen = run.carry(r.worst), run.carry(r.least), run.carry(r.fallen)
+		run.guided, run.metNaN = run.carry(r.guided), run.carry(r.metNaN)
 		if run.retire() {
 			attack(run)
 			run.report()
@@ -125,4 +133,5 @@ func (r *search) report() {
 	write(r.whole.least, r.least)
 	write(r.whole.fallen, r.fallen)
 	write(r.whole.guided, r.guided)
+	write(r.whole.metNaN, r.metNaN)
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
 )
 
@@ -38,10 +40,26 @@ func lnLipschitz(layer models.Layer, in []int, spectral map[string]float64) floa
 		return -ln(in[1]*in[2]) / 2
 	case models.LRN:
 		return lnResponseNorm(l)
-	case models.Activation, models.Dropout, models.Flatten, models.Subsample:
+	case models.Activation:
+		return ln(steepest(l))
+	case models.Dropout, models.Flatten, models.Subsample:
 		return 0
 	}
 	return math.NaN()
+}
+
+// slopes holds each activation's largest slope, rounded up.
+var slopes = map[models.Activation]float64{
+	models.ReLU: 1, models.ELU: 1, models.Tanh: 1, "leaky_relu": 1, "sigmoid": 0.25, "silu": 1.0998394, "gelu": 1.1289042,
+}
+
+// steepest is an activation's Lipschitz constant, or NaN if none is known.
+func steepest(a models.Activation) float64 {
+	if text, leaky := strings.CutPrefix(string(a), "leaky_relu:"); leaky {
+		slope, _ := number.Parse(text) // The architecture is valid.
+		return max(1, math.Abs(slope))
+	}
+	return cmp.Or(slopes[a], math.NaN())
 }
 
 // averageNorm bounds the norm of an average pool along one axis by Schur's test:

@@ -86,7 +86,7 @@ func TestDeepProductsDoNotOverflow(t *testing.T) {
 		r := mustRun(t, s, Task{Settings: Settings{Gamma: 1}, Model: m, Targets: []*models.Model{m}, Train: labelled(s, m, 4)})
 		testkit.Near(t, "log10 Φ", *r.Log10Phi, 1600+math.Log10(80), 1e-5)
 		testkit.Near(t, "log10 L", *r.Log10Lipschitz, 800, 1e-5)
-		if *r.Bounds.Standard.Log10Explicit < 800 || !*r.Bounds.Standard.Vacuous || *r.Transfer.Log10Order < 1600 {
+		if *r.Bounds.Standard.Log10Order < 800 || !*r.Bounds.Standard.Vacuous || *r.Transfer.Log10Order < 1600 {
 			t.Errorf("got %+v and %+v", r.Bounds.Standard, r.Transfer)
 		}
 		wantNote(t, r, UndefinedNote, "a path norm that overflows")

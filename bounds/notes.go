@@ -17,7 +17,7 @@ func (r *run) note(kind NoteKind, format string, args ...any) {
 func (r *run) explain(net *network, targets []*network) {
 	r.noteVacuous()
 	r.noteAssumptions(net, targets)
-	r.noteEstimates()
+	r.noteEstimates(net)
 	r.noteUndefined(net, targets)
 }
 
@@ -67,77 +67,53 @@ func (r *run) noteVacuous() {
 	}
 }
 
-// traits are the things in a network that a theorem may not allow.
-type traits struct{ biases, relu, tanh, elu, maxPool, stretches, lrn, concat bool }
-
-func traitsOf(net *network) (t traits) {
-	net.Architecture.Walk(func(layer models.Layer, in []int) {
-		switch l := layer.(type) {
-		case models.Activation:
-			t.relu, t.tanh, t.elu = t.relu || l == models.ReLU, t.tanh || l == models.Tanh, t.elu || l == models.ELU
-		case models.LRN:
-			t.lrn = true
-		case models.MaxPool, models.AvgPool:
-			_, isMax := l.(models.MaxPool)
-			t.maxPool, t.stretches = t.maxPool || isMax, t.stretches || lnLipschitz(l, in, nil) > ln(roundingMargin)
-		}
-	})
-	for _, m := range net.matrices {
-		t.biases = t.biases || m.bias != nil && m.bias.Abs().Max().Item() > 0
-	}
-	t.concat = holds[models.Concat](net.Architecture.Layers)
-	return t
-}
-
-// A finding is a phrase that applies or does not.
-type finding struct {
-	applies bool
-	phrase  string
-}
-
-func found(findings ...finding) string {
-	findings = slices.DeleteFunc(findings, func(f finding) bool { return !f.applies })
-	return list(each(findings, func(f finding) string { return f.phrase }))
-}
-
 func (r *run) noteAssumptions(net *network, targets []*network) {
 	t := traitsOf(net)
-	biases, lrn := finding{t.biases, "biases (a batch norm's shift is one)"}, finding{t.lrn, "local response normalisation"}
-	stretches, concat := finding{t.stretches, "overlapping pools, whose stretch the norms leave out"}, finding{t.concat, "concatenated branches, counted as one layer"}
-	if broken := found(biases, finding{t.elu, "ELU"}, finding{t.tanh, "tanh"}, lrn, stretches, concat); broken != "" {
-		r.note(AssumptionNote, "Xiao, Sun and Luo assume ReLU layers without biases. This model has %s, so their bounds are not proven for it.", broken)
-	}
-	if net.residual {
+	if t.residual {
 		r.note(AssumptionNote, "The network is residual, so the bounds take Theorem 9's Φ, and have no explicit form. "+
 			"That theorem has a shortcut around each single layer, not around blocks.")
 	}
-	sums := finding{net.residual, "residual sums"}
-	if broken := found(finding{t.relu, "ReLU"}, finding{t.maxPool, "max pools"}, biases, lrn, sums, stretches, concat); broken != "" {
-		r.note(AssumptionNote, "Wang and Farnia assume a chain of smooth layers without biases. This model has %s.", broken)
+	if broken := slices.DeleteFunc(t.outsideProof(), func(phrase string) bool { return phrase == "residual sums" }); len(broken) > 0 {
+		r.note(AssumptionNote, "Xiao, Sun and Luo assume a chain of ReLU layers without biases. This model has %s, "+
+			"so their bounds are not proven for it, and the explicit forms are left out.", list(broken))
+	}
+	if t.lnLeftOut > ln(roundingMargin) {
+		r.note(AssumptionNote, "The model has overlapping pools, which stretch distances. Φ and the orders of Xiao, Sun and Luo's bounds leave that out; "+
+			"any explicit form, and Wang and Farnia's products, take each pool by its Lipschitz constant.")
+	}
+	if r.report.Bounds.FGM != nil && t.kinks != nil {
+		r.note(AssumptionNote, "Theorem 3 is Farnia, Zhang and Tse's, whose proof needs smooth activations. "+
+			"This model has %s, so that bound is not proven for it.", list(t.kinks))
+	}
+	if broken := append(t.kinks, t.unchained()...); broken != nil {
+		r.note(AssumptionNote, "Wang and Farnia assume a chain of smooth layers without biases. This model has %s.", list(broken))
 	}
 	for i, target := range targets {
-		t, same := traitsOf(target), slices.Equal(target.Normalization.Std, net.Normalization.Std) && slices.Equal(target.Normalization.Mean, net.Normalization.Mean)
-		biases.applies, lrn.applies, sums.applies, stretches.applies, concat.applies = t.biases, t.lrn, target.residual, t.stretches, t.concat
-		if broken := found(biases, lrn, sums, stretches, concat, finding{!same, "another normalisation than the model"}); broken != "" {
-			r.note(AssumptionNote, "Wang and Farnia's targets are chains of layers without biases. Target %d has %s.", i+1, broken)
+		same := slices.Equal(target.Normalization.Std, net.Normalization.Std) && slices.Equal(target.Normalization.Mean, net.Normalization.Mean)
+		if broken := append(traitsOf(target).unchained(), applying(finding{!same, "another normalisation than the model"})...); broken != nil {
+			r.note(AssumptionNote, "Wang and Farnia's targets are chains of layers without biases. Target %d has %s.", i+1, list(broken))
 		}
 	}
-	r.note(AssumptionNote, "Wang and Farnia assume a bounded loss, which cross-entropy is not.")
+	r.note(AssumptionNote, "Wang and Farnia assume a bounded loss, which cross-entropy is not, and their bound has no constants, so it guarantees nothing.")
 	if lambda, least := r.Attack.Lambda, r.report.Transfer.Log10LeastLambda; lambda > 0 {
 		if least != nil && math.Log10(lambda) < *least {
 			r.note(AssumptionNote, "The attack's λ = %g is below the least that Wang and Farnia's theorem allows, so their bound is given at that least λ.", lambda)
 		}
-		r.note(AssumptionNote, "Theorem 8 assumes a fixed set of images for the attack to choose from, but lambda's depends on the weights.")
+		r.note(AssumptionNote, "Theorem 8 assumes a fixed set of images for the attack to choose from, but lambda's depends on the weights, so that bound has no explicit form.")
 	}
 	if r.Convention == Kernel && holds[models.Conv](net.Architecture.Layers) {
 		r.note(AssumptionNote, "A reshaped kernel's norm does not bound its convolution, so in the kernel convention no value here bounds the network, "+
-			"except the Lipschitz bound and the certificates, which always take the operators.")
+			"except the Lipschitz bound and the certificates, which always take the operators. The explicit forms are left out.")
 	}
 }
 
-func (r *run) noteEstimates() {
-	r.note(EstimateNote, "Φ and the order values take spectral norms approached from below, and the orders leave constants out. "+
+func (r *run) noteEstimates(net *network) {
+	r.note(EstimateNote, "Φ and the order values take each layer's spectral norm approached from below, and the orders leave constants out. "+
 		"The explicit forms and the certificates take proven upper bounds.")
+	if holds[models.Concat](net.Architecture.Layers) {
+		r.note(EstimateNote, "Concatenated branches count as one layer. Its spectral norm is the root of theirs squared and summed, "+
+			"which bounds the stacked operator's from above.")
+	}
 	if r.Gamma == 0 && r.report.Gamma != nil {
 		r.note(EstimateNote, "γ was chosen from the training margins, as is usual, though the theorems fix it beforehand.")
 	}
@@ -175,8 +151,15 @@ func (r *run) noteUndefined(net *network, targets []*network) {
 			r.note(UndefinedNote, "In target %d the weights of %s are all zero, so R_V is undefined.", i+1, zero)
 		}
 	}
-	if which := r.boundsWhere(func(b *Bound) bool { return b.Gamma == nil }); which != "" {
-		r.note(UndefinedNote, "No training image has a positive margin for %s, so there is no γ and no value. Check the data, or set gamma.", which)
+	if which := r.boundsWhere(func(b *Bound) bool { return b.Gamma == nil }); which != "" && report.Gamma == nil {
+		r.note(UndefinedNote, "The model gets no training image right, so none has a positive margin, and there is no γ and no value for %s. "+
+			"Check the data, or set `gamma`.", which)
+	} else if which != "" {
+		r.note(UndefinedNote, "The model is not robust to this attack: it gets %.1f%% of the training images right, and the attack breaks them all. "+
+			"So there is no γ and no value for %s. Take a weaker attack or a smaller budget, or set `gamma`.", 100*report.Clean.Train.Accuracy, which)
+	}
+	if which := r.boundsWhere(func(b *Bound) bool { return b.Log10Order != nil && b.Vacuous == nil }); which != "" {
+		r.note(UndefinedNote, "The order of %s is below 1, but it has no constants and no explicit form stands beside it, so it guarantees nothing.", which)
 	}
 	if r.Train.Len() == 1 {
 		r.note(UndefinedNote, "The explicit forms divide by m − 1, and there is one training image.")
@@ -206,5 +189,5 @@ func (r *run) noteUndefined(net *network, targets []*network) {
 
 // zeroTerms names the layers whose weights are all zero, or returns "".
 func zeroTerms(net *network) string {
-	return found(each(net.terms(estimated), func(t term) finding { return finding{math.IsInf(t.lnSpectral, -1), t.name} })...)
+	return list(applying(each(net.terms(estimated), func(t term) finding { return finding{math.IsInf(t.lnSpectral, -1), t.name} })...))
 }

@@ -5,16 +5,18 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/models"
 )
 
 // A statement is one of Xiao, Sun and Luo's theorems, with all that goes into it but γ.
 type statement struct {
-	theorem int
-	margins sample // of the m training images
-	norm    attacks.Norm
-	b, box  float64 // the largest norm of those images, and of any image at all
-	eps     float64
-	lnKappa float64 // Theorem 3 only
+	theorem   int
+	margins   sample // of the m training images
+	norm      attacks.Norm
+	b, box    float64 // the largest norm of those images, and of any image at all
+	eps       float64
+	lnKappa   float64 // Theorem 3 only
+	orderOnly bool    // whether the proof's constants do not cover the attack
 }
 
 // pacBayes is what the theorems need of the network.
@@ -22,11 +24,19 @@ type pacBayes struct {
 	Settings
 	estimated, proven terms
 	residual          bool
-	inputs, longest   int // the values in an image, and the longest side of a matrix
+	inputs, longest   int     // the values in an image, and the longest side of a matrix
+	explicit          bool    // whether the proof covers the network
+	lnPools           float64 // the product of the pools' Lipschitz constants
 }
 
 func newPACBayes(n *network, settings Settings) pacBayes {
-	p := pacBayes{settings, n.terms(estimated), n.terms(proven), n.residual, number.Product(n.Architecture.Input), n.longestSide()}
+	t := traitsOf(n)
+	flattened := n.convention == Kernel && holds[models.Conv](n.Architecture.Layers)
+	p := pacBayes{
+		Settings: settings, estimated: n.terms(estimated), proven: n.terms(proven), residual: n.residual,
+		inputs: number.Product(n.Architecture.Input), longest: n.longestSide(),
+		explicit: t.outsideProof() == nil && !flattened, lnPools: t.lnPools,
+	}
 	if p.residual {
 		p.estimated = p.estimated.plusOne()
 	}
@@ -61,13 +71,14 @@ func (p pacBayes) value(st statement, gamma float64, rule GammaRule) Value {
 		Gamma: &gamma, GammaRule: rule, MarginLoss: &loss,
 		Log10PhiByGamma2: log10(lnPhi - 2*ln(gamma)), Log10Order: log10(p.lnOrder(st, lnPhi, gamma)),
 	}
-	decisive := v.Log10Order
-	if !p.residual && st.theorem != 3 {
+	reachesOne := func(log10 *float64) bool { return log10 != nil && loss+math.Pow(10, *log10) >= 1 }
+	if p.explicit && !st.orderOnly {
 		v.Log10Explicit = log10(p.lnExplicit(st, gamma))
-		decisive = v.Log10Explicit
 	}
-	if decisive != nil {
-		v.Vacuous = new(loss+math.Pow(10, *decisive) >= 1)
+	if v.Log10Explicit != nil {
+		v.Vacuous = new(reachesOne(v.Log10Explicit))
+	} else if reachesOne(v.Log10Order) { // A small order promises nothing, as it has no constants.
+		v.Vacuous = new(true)
 	}
 	return v
 }
@@ -81,10 +92,12 @@ func (p pacBayes) lnOrder(st statement, lnPhi, gamma float64) float64 {
 
 // lnExplicit is 4·√( (KL + ln(6dm²/δ)) / (m−1) ), which is Lemma 7 with a union
 // over d·m priors, and KL = (42²e²/2)·(B+ε)²·d²·h·ln(4dh)·Φ/γ² from appendix A.3.
-// The proof needs h to cover both sides of each matrix, and B every image.
+// The proof needs h to cover both sides of each matrix, and B every image. Each
+// pool multiplies B + ε by its Lipschitz constant, as it does any perturbation that passes it.
 func (p pacBayes) lnExplicit(st statement, gamma float64) float64 {
 	d, h, m := float64(len(p.proven)), float64(p.longest), float64(len(st.margins))
-	lnKL := ln(42*42*math.E*math.E/2) + 2*ln(inL2(st.norm, st.box+st.eps, p.inputs)*d) + ln(h*ln(4*d*h)) + p.proven.lnPhi() - 2*ln(gamma)
+	lnKL := ln(42*42*math.E*math.E/2) + 2*ln(inL2(st.norm, st.box+st.eps, p.inputs)*d) + ln(h*ln(4*d*h)) +
+		p.proven.lnPhi() + 2*p.lnPools - 2*ln(gamma)
 	return ln(4) + (lnSum(lnKL, ln(ln(6*d*m*m)-ln(p.Delta)))-ln(m-1))/2
 }
 

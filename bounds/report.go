@@ -99,8 +99,8 @@ type Value struct {
 	MarginLoss       *float64  `json:"margin_loss"` // the share of training margins at or below γ
 	Log10PhiByGamma2 *float64  `json:"log10_phi_by_gamma2"`
 	Log10Order       *float64  `json:"log10_order"`    // what stands inside the theorem's O(·)
-	Log10Explicit    *float64  `json:"log10_explicit"` // with the proof's constants; nil for Theorems 3 and 9
-	Vacuous          *bool     `json:"vacuous"`        // whether the margin loss and the explicit form (or else the order) reach 1
+	Log10Explicit    *float64  `json:"log10_explicit"` // with the proof's constants; nil where the proof does not hold
+	Vacuous          *bool     `json:"vacuous"`        // whether the margin loss and the bound reach 1; false only of an explicit form
 }
 
 // A GammaRule says where γ came from.

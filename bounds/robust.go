@@ -33,7 +33,7 @@ func (r *run) robustBounds(ctx context.Context, attack attacks.Attack, theorems 
 	st := r.statement(1, robust.train, ball, images)
 	if !bounded {
 		st = r.statement(8, robust.train, attacks.Ball{Norm: attacks.L2}, images)
-		st.b = largest
+		st.b, st.orderOnly = largest, r.Attack.Lambda > 0
 	}
 	r.report.Bounds.Robust = new(theorems.bound(st))
 	if ball.Norm == attacks.L2 {
@@ -62,7 +62,7 @@ func (r *run) fgmStatement(ctx context.Context, ball attacks.Ball, images extent
 	watched := &gradientWatch{Attack: fgm, scale: r.scale, lnLeast: math.Inf(1)}
 	outcome, err := r.pass("FGM training margins", r.classifier, watched).Run(ctx, r.session, r.Train)
 	st := r.statement(3, outcome.Margins, ball, images)
-	st.lnKappa = watched.lnLeast
+	st.lnKappa, st.orderOnly = watched.lnLeast, true
 	return st, err
 }
 

@@ -63,7 +63,7 @@ func TestNoPositiveMarginIsExplained(t *testing.T) {
 		if r.Gamma != nil || r.Bounds.Standard.Log10Order != nil || r.Bounds.Robust.Vacuous != nil || r.Measures[0].Log10 != nil || r.Log10Phi == nil {
 			t.Errorf("got %+v", r)
 		}
-		wantNote(t, r, UndefinedNote, "No training image has a positive margin", "standard, robust and FGM")
+		wantNote(t, r, UndefinedNote, "gets no training image right", "standard, robust and FGM")
 		wantNote(t, r, UndefinedNote, "test images")
 	})
 }

@@ -30,7 +30,7 @@ const (
 	maxClasses = 100_000
 )
 
-var errTooLarge = fmt.Errorf("larger than the limit of %d GiB in memory; use fewer images, or smaller ones (--resize N)", maxBytes>>30)
+var errTooLarge = fmt.Errorf("larger than the limit of %d GiB in memory; use fewer images, or smaller ones (`resize` N)", maxBytes>>30)
 
 // A file lies in a folder, in an archive or in the program. One whose name
 // ends in a slash is a folder, and has no content.
@@ -38,10 +38,12 @@ type file struct {
 	name string // below the source, with slashes
 	path string // as messages show it
 	load func() ([]byte, error)
+
+	dangling bool // whether it is a link that leads nowhere, and so may stand for a folder
 }
 
 func folder(name, path string) file {
-	return file{name + "/", path, func() ([]byte, error) { return nil, nil }}
+	return file{name: name + "/", path: path, load: func() ([]byte, error) { return nil, nil }}
 }
 
 // parse hands over the file's content, and blames the file for any error.
@@ -69,10 +71,10 @@ func damaged(err error) error {
 }
 
 func diskFile(name, location string) file {
-	return file{name, location, func() ([]byte, error) {
+	return file{name: name, path: location, load: func() ([]byte, error) {
 		switch info, err := os.Stat(location); {
 		case err != nil:
-			return nil, err
+			return nil, cmp.Or(fault.Dangling(location), err)
 		case !info.Mode().IsRegular():
 			return nil, errors.New("not an ordinary file")
 		case info.Size() > maxBytes:
@@ -101,11 +103,13 @@ func listFolder(ctx context.Context, root string) ([]file, error) {
 		for _, entry := range slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return hidden(e.Name()) }) {
 			name := path.Join(dir, entry.Name())
 			var info fs.FileInfo
+			f := diskFile(name, filepath.Join(root, name))
 			if !entry.Type().IsRegular() {
-				info, _ = os.Stat(filepath.Join(root, name)) // a broken link fails if it is read
+				info, _ = os.Stat(f.path) // The cause shows if the file is read.
+				f.dangling = info == nil
 			}
 			if info == nil || !info.IsDir() {
-				files = append(files, diskFile(name, filepath.Join(root, name)))
+				files = append(files, f)
 			} else if !slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
 				files = append(files, folder(name, filepath.Join(root, name)))
 				if err := walk(name, append(above, info)); err != nil {
@@ -168,7 +172,7 @@ func listArchive(ctx context.Context, archive file) (files []file, err error) {
 			}
 		}
 		for name, content := range members {
-			files = append(files, file{name, archive.path + "/" + name, func() ([]byte, error) { return content, nil }})
+			files = append(files, file{name: name, path: archive.path + "/" + name, load: func() ([]byte, error) { return content, nil }})
 		}
 		if _, err := io.CopyN(io.Discard, stream, 1<<20); !errors.Is(err, io.EOF) && err != nil { // gzip's checksum comes last
 			return damaged(err)

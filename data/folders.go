@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/progress"
 )
 
@@ -63,6 +64,11 @@ func folderInputs(root string, files []file) []*input {
 		dir = commonFolder(dir, dir) // its parent, since it is the one class that has images
 	}
 	in, split := &input{format: &classFolders, path: filepath.Join(root, dir)}, "test"
+	if train, test, found := looseSplits(pictures, dir); found {
+		in.addSplit(files, train, "train")
+		in.addSplit(files, test, "test")
+		return []*input{in.sorted(len(pictures))}
+	}
 	name := strings.ToLower(baseName(in.path))
 	if in.unsplit = !splitName.MatchString(name); !in.unsplit && strings.HasPrefix(name, "train") {
 		split = "train"
@@ -165,7 +171,7 @@ func readFolders(ctx context.Context, in *input) (*Set, error) {
 		pending[split]--
 		bar.Add(1)
 	}
-	set := &Set{Classes: classes}
+	set := &Set{Classes: classes, Warnings: sameSubfolders(in.path, pictures)}
 	set.Train, set.Test = album.finish(ctx)
 	return set, nil
 }
@@ -203,7 +209,7 @@ func folderClasses(ctx context.Context, in *input) ([]string, error) {
 			misnumbered = cmp.Or(misnumbered, class+" is label "+strconv.Itoa(label))
 		}
 	}
-	if misnumbered != "" {
+	if misnumbered != "" && slices.IsSortedFunc(classes, names.CompareNumerically) && in.options.Labels == (Labels{}) { // Another order has its own warning.
 		progress.Printf(ctx, "%s: as in torchvision, labels follow the folders' alphabetical order, so folder %s", in.path, misnumbered)
 	}
 	return classes, nil

@@ -242,10 +242,10 @@ func TestBareClassFolders(t *testing.T) {
 func TestClassFolderOrderAndLabels(t *testing.T) {
 	files, dot := layouts(t)["grey/folders"], blank(t, 1, 1)
 	same(t, "a class that the test split lacks", open(t, files.with(tree{"val/ant/1.PNG": nil}).folder(t), Options{}).Test.Labels, []int{0, 2})
-	set, notes := openNoting(t, tree{"2/a.png": dot, "10/a.png": dot, "1/a.png": dot}.folder(t), Options{})
-	same(t, "numbers", []any{set.Classes, strings.Contains(notes, "folder 1 is label 0")}, []any{[]string{"1", "10", "2"}, true})
+	set, _ := openNoting(t, tree{"2/a.png": dot, "10/a.png": dot, "1/a.png": dot}.folder(t), Options{})
+	same(t, "numbers", []any{set.Classes, strings.Contains(set.Warnings[0], "1, 10, 2")}, []any{[]string{"1", "10", "2"}, true})
 
-	set, notes = openNoting(t, tree{"a/": {}, "b/1.png": dot, "c/": {}}.folder(t), Options{})
+	set, notes := openNoting(t, tree{"a/": {}, "b/1.png": dot, "c/": {}}.folder(t), Options{})
 	same(t, "empty classes", []any{set.Test.Labels, len(set.Classes), strings.Contains(notes, "2 of the 3")}, []any{[]int{1}, 3, true})
 
 	// ImageFolder takes a folder's own files before those of the folders in it, and "a" before "a-b".
@@ -305,7 +305,7 @@ func TestBrokenFilesAreNamed(t *testing.T) {
 func inMemory(files tree) *input {
 	var list []file
 	for name, content := range files {
-		list = append(list, file{name, name, func() ([]byte, error) { return content, nil }})
+		list = append(list, file{name: name, path: name, load: func() ([]byte, error) { return content, nil }})
 	}
 	return slices.Concat(inputs(".", list))[0]
 }

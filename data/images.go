@@ -12,6 +12,7 @@ type Set struct {
 	Name        string   // a known set's name, or else the base name of its path
 	Classes     []string // one name for each label
 	Train, Test *Images
+	Warnings    []string // reasons to doubt that the labels are as the user means them
 }
 
 // Shape is the size of one image.

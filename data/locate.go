@@ -89,6 +89,8 @@ func locate(ctx context.Context, source string) (*input, error) {
 	var files []file
 	info, err := os.Stat(source)
 	switch {
+	case fault.Dangling(source) != nil:
+		return nil, fault.In(source, fault.Dangling(source))
 	case errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(source, "/."):
 		return nil, fault.Newf("%q is neither a data set's name nor a path; %s", source, names.Hint(source, datasets.Names()))
 	case errors.Is(err, fs.ErrNotExist) && names.Near(filepath.Base(source), datasets.Names()) != "": // a study makes a path of a misspelt name
@@ -109,6 +111,9 @@ func locate(ctx context.Context, source string) (*input, error) {
 	found, singles := inputs(source, files)
 	if len(found) == 0 { // so that results saved beside a set do not hide it
 		found = singles
+	}
+	if err := danglingAmong(files, found); err != nil {
+		return nil, err
 	}
 	if len(found) == 0 {
 		archives := slices.DeleteFunc(files, func(f file) bool { return !archiveName.MatchString(f.name) })
@@ -136,6 +141,21 @@ func locate(ctx context.Context, source string) (*input, error) {
 		progress.Printf(ctx, "reading the data set in %s", found[0].path)
 	}
 	return found[0], nil
+}
+
+// danglingAmong refuses a link that leads nowhere if it may have been a split, a class or an image, or the whole set.
+func danglingAmong(files []file, found []*input) error {
+	for _, f := range files {
+		holds := func(in *input) bool {
+			below, err := filepath.Rel(in.path, f.path)
+			first, _, _ := strings.Cut(below, "/")
+			return in.format == &classFolders && err == nil && filepath.IsLocal(below) && (in.unsplit || splitName.MatchString(baseName(in.path)) || splitOf(first) != "")
+		}
+		if f.dangling && (len(found) == 0 || slices.ContainsFunc(found, holds)) {
+			return f.parse(func([]byte) error { return nil })
+		}
+	}
+	return nil
 }
 
 const formatsHint = "the formats are CIFAR's batches, IDX, SVHN's .mat, .npz, parquet and class folders of PNG or JPEG, " +
@@ -178,7 +198,7 @@ func locateNamed(ctx context.Context, e datasets.Entry) (*input, error) {
 	paths, err := fs.Glob(sample, "sample/*")
 	in := &input{format: &idxFiles, path: datasets.Sample}
 	for _, p := range paths {
-		in.files = append(in.files, file{path.Base(p), p, func() ([]byte, error) { return sample.ReadFile(p) }})
+		in.files = append(in.files, file{name: path.Base(p), path: p, load: func() ([]byte, error) { return sample.ReadFile(p) }})
 	}
 	return in, err
 }

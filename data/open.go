@@ -15,7 +15,7 @@ import (
 	"github.com/advgap/advgap/internal/resample"
 )
 
-const resizeAdvice = "give --resize N, or in a study --set data.resize=N"
+const resizeAdvice = "give `resize` N, or in a study the key data.resize"
 
 // Options says how to read a data set.
 type Options struct {
@@ -28,6 +28,7 @@ type Options struct {
 	// Training asks for a training split. Where the files do not say which split
 	// they are, a fifth of each class is then the test split; otherwise all are.
 	Training bool
+	Labels
 }
 
 // Open reads a data set. source is the path of a folder, a .tar.gz or a file, or
@@ -59,6 +60,9 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 	set.Name = cmp.Or(e.Name, set.Name, baseName(source))
 	if err := set.finish(opts.Resize); err != nil {
 		return nil, fault.In(source, err)
+	}
+	if err := opts.renumber(set, source); err != nil {
+		return nil, err
 	}
 	switch all := set.Test; {
 	case in.unsplit && opts.Training:

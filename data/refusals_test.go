@@ -38,12 +38,12 @@ func TestRefusals(t *testing.T) {
 		{idx.with(tree{testLabels: idx["t10k-images-idx3-ubyte"]}), []string{testLabels, "swapped"}},
 		{idx.with(tree{testLabels: {0, 0, 8, 1, 0, 0, 0, 3, 0, 1, 200}}), []string{"label 200 is out of range"}},
 		{idx.with(tree{testLabels: {0, 0, 8, 1, 0, 0, 0, 3, 0, 1, 10}}).moved("", "mnist/"), []string{testLabels, "label 10, out of range"}},
-		{folders.with(tree{"val/ant/big.png": blank(t, 40, 50)}), []string{"big.png", "mixed sizes", "40×50", "0.PNG", "--resize"}},
+		{folders.with(tree{"val/ant/big.png": blank(t, 40, 50)}), []string{"big.png", "mixed sizes", "40×50", "0.PNG", "`resize`"}},
 		{folders.with(tree{"val/ant/a.webp": []byte("RIFF")}), []string{"a.webp", "not a PNG or JPEG"}},
 		{folders.with(tree{"val/bee/a.png": blank(t, 32, 32)}), []string{"bee/a.png", `no class "bee"`}},
 		{folders.with(tree{"Training/logs/a.txt": {1}}), []string{`"logs" holds files but no images`}},
 		{folders.moved("val/ant", "val/ant"), []string{"1 class folders"}},
-		{tree{"a/1.png": blank(t, 1, 1025), "b/1.png": blank(t, 1, 1025)}, []string{"1.png", "limit of 1024", "--resize"}},
+		{tree{"a/1.png": blank(t, 1, 1025), "b/1.png": blank(t, 1, 1025)}, []string{"1.png", "limit of 1024", "`resize`"}},
 		{all["colour/parquet"].with(tree{"data/train-00001-of-00003.parquet": nil}), []string{"one of 3 shards", "2 files"}},
 		{saved(t, array("images", []uint8{0}, 1)), []string{"a.npz", "x_train", `"images"`}},
 		{saved(t, pixel), []string{"only one of x and y"}},
@@ -57,7 +57,7 @@ func TestRefusals(t *testing.T) {
 		{saved(t, label, array("x", make([]uint8, 784), 1, 784)), []string{"reshape"}},
 		{saved(t, label, array("x", make([]uint8, 27), 1, 3, 3, 3)), []string{"first or last"}},
 		{saved(t, array("x_train", []uint8{0}, 1, 1, 1), array("y_train", []int64{0}, 1),
-			array("x_test", []uint8{0, 0}, 1, 1, 2), array("y_test", []int64{0}, 1)), []string{"1×1×1", "1×1×2", "--resize"}},
+			array("x_test", []uint8{0, 0}, 1, 1, 2), array("y_test", []int64{0}, 1)), []string{"1×1×1", "1×1×2", "`resize`"}},
 	} {
 		root := c.files.folder(t)
 		_, err := Open(t.Context(), root, Options{})

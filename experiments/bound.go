@@ -36,7 +36,7 @@ func (b Bounding) Run(ctx context.Context, device torch.Device) (report *bounds.
 		case err != nil:
 			return err
 		case j.Train.Part == trainPart && d.Train == nil:
-			return fault.Newf("%s has no train split, which the bounds are about; to take its test images all the same, pass --split test", d.path)
+			return fault.Newf("%s has no train split, which the bounds are about; to take its test images all the same, give `split` test", d.path)
 		case j.Train.Part == trainPart && d.Test != nil:
 			j.Test = new(j.Train)
 			j.Test.Part = testPart
@@ -85,7 +85,7 @@ func noteUnseenImages(report *bounds.Report, model string, used source, d *datas
 	case made.Images == 0 || made.Images >= d.Train.Len() || first && m <= made.Images:
 		return err
 	case first:
-		text = fmt.Sprintf("The model was trained on only the first %d of these %d images, so m is too large and the gaps too small; pass --limit %[1]d.", made.Images, m)
+		text = fmt.Sprintf("The model was trained on only the first %d of these %d images, so m is too large and the gaps too small; give `limit` %[1]d.", made.Images, m)
 	default:
 		text = fmt.Sprintf("The model was trained on only %d of the %d training images, picked by a seed, so some here are new to it and the gaps are too small.", made.Images, d.Train.Len())
 	}

@@ -23,6 +23,7 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 		if err != nil {
 			return err
 		}
+		doubts = append(doubts, d.Warnings...)
 		for _, src := range sources {
 			err = cmp.Or(err, once(src.attackedBy(""), func() error {
 				_, _, err := d.positions(src)

@@ -3,13 +3,10 @@ package experiments
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/fault"
@@ -50,7 +47,7 @@ type classifier struct {
 
 func (c classifier) freeze(precision torch.DType) attacks.Classifier {
 	if c.script != nil {
-		return c.script.Forward
+		return func(x *torch.Tensor) *torch.Tensor { return scriptLogits(c.script, x) }
 	}
 	return c.model.Freeze(precision)
 }
@@ -72,7 +69,9 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 		if c.script, err = w.session.LoadScript(c.path); err != nil {
 			return c, fault.In(c.path, lastLine(err))
 		}
-		c.classes, err = w.probe(ctx, c, d)
+		if c.classes, err = w.probe(ctx, c, d); err == nil {
+			w.doubt(ctx, c.path, d.oneClassShort(c.classes))
+		}
 		return c, fault.In(c.path, err)
 	}
 	if c.model, err = checkpoint.Load(w.session, c.path); err != nil {
@@ -82,6 +81,7 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 	if err := d.fits(c.model.Architecture); err != nil {
 		return c, fault.In(c.path, err)
 	}
+	w.doubt(ctx, c.path, d.oneClassShort(c.classes))
 	return c, fault.In(c.path, w.compareClasses(ctx, c, d))
 }
 
@@ -93,7 +93,7 @@ func (d *dataset) fits(a models.Architecture) error {
 	}
 	advice := "check that this is the model's data"
 	if takes.Channels == has.Channels && takes.Height == takes.Width {
-		advice = fmt.Sprintf("resize them to %d, with --resize or a study's data.resize", takes.Height)
+		advice = fmt.Sprintf("resize them to %d, with `resize` or a study's data.resize", takes.Height)
 	}
 	return fault.Newf("the model takes %v images, but those of %s are %v; %s", takes, d.path, has, advice)
 }
@@ -103,7 +103,20 @@ func (d *dataset) fitsClasses(classes int) error {
 	if n := len(d.Classes); n == classes || n < classes && d.Train == nil && isNumbered(d.Classes) {
 		return nil
 	}
-	return fault.Newf("the model has %d classes, but %s has %d; give data with the model's classes, in its order (a class folder may be empty)", classes, d.path, len(d.Classes))
+	advice := ""
+	if offset := classes - len(d.Classes); offset == 1 || offset == -1 {
+		advice = fmt.Sprintf(", or `label_offset` %d if only one of the two has a class 0 before the others", offset)
+	}
+	return fault.Newf("the model has %d classes, but %s has %d; give data with the model's classes, in its order (a class folder may be empty)%s",
+		classes, d.path, len(d.Classes), advice)
+}
+
+// oneClassShort warns of a model with one class more than the data, unless so few images may have missed it by chance.
+func (d *dataset) oneClassShort(classes int) string {
+	if classes != len(d.Classes)+1 || d.Test.Len() < 4*classes {
+		return ""
+	}
+	return fmt.Sprintf("it has %d outputs, and %s has %d classes; if its class 0 is a background, give `label_offset` 1", classes, d.path, len(d.Classes))
 }
 
 func isNumbered(classes []string) bool {
@@ -133,35 +146,4 @@ func (w *worker) compareClasses(ctx context.Context, c classifier, d *dataset) e
 	}
 	w.doubt(ctx, c.path, reason)
 	return nil
-}
-
-// probe tries a TorchScript module on images of the data's shape, and returns its number of classes.
-func (w *worker) probe(ctx context.Context, c classifier, d *dataset) (classes int, err error) {
-	const n = 3 // a trace may have fixed the batch size, which is often 1 or 2
-	s, in := w.session, d.shape()
-	err = s.Scope(func() error {
-		x := s.Call("frac", s.Arange(n*in.Size()).Mul(math.Phi))[0].Reshape(n, in.Channels, in.Height, in.Width)
-		logits := c.script.Forward(x)
-		out := logits.Shape()
-		if len(out) != 2 || out[0] != n {
-			return fault.Newf("the model makes %v of %d images of %v, not a row of logits for each", out, n, in)
-		}
-		classes = out[1]
-		first, again := logits.Select(0, 0), c.script.Forward(torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0)
-		if first.Sub(again).Abs().Max().Item() > 0.01*first.Abs().Max().Item() {
-			w.doubt(ctx, c.path, "an image's logits change from call to call, or with the rest of its batch, so these numbers "+
-				"are not those of a fixed classifier; if it was traced in training mode, trace it again after model.eval()")
-		}
-		return nil
-	})
-	if failure := (*torch.Error)(nil); errors.As(err, &failure) {
-		return 0, fault.Newf("the model fails on a batch of the %v images of %s: %w", in, d.path, lastLine(err))
-	}
-	return classes, cmp.Or(err, d.fitsClasses(classes))
-}
-
-// lastLine drops the TorchScript traceback that comes before an error's cause.
-func lastLine(err error) error {
-	text := strings.TrimSpace(err.Error())
-	return errors.New(text[strings.LastIndexByte(text, '\n')+1:])
 }

@@ -88,7 +88,7 @@ func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision tor
 		case err != nil:
 			return nil, units, err
 		case c.script != nil && precision != torch.Float32:
-			return nil, units, fault.Newf("%s is TorchScript, which runs in the precision that it was saved in; leave --precision out", c.path)
+			return nil, units, fault.Newf("%s is TorchScript, which runs in the precision that it was saved in; leave `precision` out", c.path)
 		case i > 0 && c.classes != units.Classes:
 			return nil, units, fault.Newf("%s has %d classes, and the models before it %d; an ensemble needs the same classes", c.path, c.classes, units.Classes)
 		case i > 0 && j.Attack.Takes("lambda") && !slices.Equal(units.Std, c.std()):

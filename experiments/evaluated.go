@@ -61,6 +61,7 @@ type TargetScore struct {
 	RateCI95 *[2]float64 `json:"rate_ci95"`
 	ErrorAll *float64    `json:"error_all"`
 	Hits     *Rate       `json:"hits,omitempty"` // as in [Evaluated]
+	WhiteBox bool        `json:"white_box"`      // whether the target is one of the attacked models, so that nothing transfers
 }
 
 // shown is what one model made of the clean images and of the examples.
@@ -92,10 +93,14 @@ func hits(out *measure.Outcome, aims []int) *Rate {
 	return &Rate{count, of}
 }
 
-func scoreTargets(paths []string, targets []shown, aims []int) (scores []TargetScore) {
+func (v *evaluator) scoreTargets(targets []shown, aims []int) (scores []TargetScore) {
 	for i, t := range targets {
 		rate := errorRate(t.attacked, t.clean)
-		scores = append(scores, TargetScore{paths[i], rate.Of, rate.Count, rate.Value(), rate.Interval(), errorRate(t.attacked).Value(), hits(t.attacked, aims)})
+		scores = append(scores, TargetScore{
+			Model: v.Targets[i], Correct: rate.Of, Fooled: rate.Count, Rate: rate.Value(), RateCI95: rate.Interval(),
+			ErrorAll: errorRate(t.attacked).Value(), Hits: hits(t.attacked, aims),
+			WhiteBox: slices.ContainsFunc(v.sources(), func(source string) bool { return sameModel(v.clean[source], t.clean) }),
+		})
 	}
 	return scores
 }

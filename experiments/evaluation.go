@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -66,7 +67,7 @@ func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) 
 			return nil, nil, err
 		}
 		if e.Attack.IsNone() && len(e.Targets) > 0 {
-			return nil, nil, fault.Newf("there is no attack to transfer; name one, such as --attack pgd --eps 0.5")
+			return nil, nil, fault.Newf("there is no attack to transfer; name one, such as `attack` pgd `eps` 0.5")
 		}
 		paths = slices.Concat(paths, e.sources(), e.Targets)
 	}
@@ -133,13 +134,16 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 		}
 		out.Eps, own.attacked, examples = attacked.Eps, attacked.Outcome, attacked.Outcome.Examples
 		aims = attacked.Outcome.Targets
+		if err := v.examineMembers(ctx); err != nil {
+			return nil, err
+		}
 	}
 	targets, err := v.showTargets(ctx, examples)
 	if err != nil {
 		return nil, err
 	}
 	out.fill(v.data.Classes, own)
-	out.Targets = scoreTargets(v.Targets, targets, aims)
+	out.Targets = v.scoreTargets(targets, aims)
 	out.Warnings = append(out.Warnings, v.attackWarnings(out.Eps)...)
 	switch {
 	case isArchive(v.Save):
@@ -150,12 +154,28 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 	return out, err
 }
 
+// examineMembers takes one gradient of each member of an ensemble, as their mean would hide one that gives none.
+func (v *evaluator) examineMembers(ctx context.Context) error {
+	if len(v.Ensemble) == 0 {
+		return nil
+	}
+	sample := v.images.Select(number.Spread(v.images.Len(), measure.DefaultBatchSize))
+	for _, member := range v.sources() {
+		out, err := v.measure(ctx, []string{member}, sample, attacks.Settings{Name: "fgm", Eps: &attacks.Size{}}, "gradients")
+		if err != nil {
+			return err
+		}
+		v.worker.doubt(ctx, member, out.Outcome.Warnings()...)
+	}
+	return nil
+}
+
 // attackWarnings gives the settings that make the attack weaker than its budget, eps, suggests.
 func (v *evaluator) attackWarnings(eps *float64) (warnings []string) {
 	a := v.Attack
 	if len(v.Targets) > 0 && a.Takes("exhaustive") && !a.Takes("step_size") && !a.Exhaustive {
 		warnings = append(warnings, fmt.Sprintf("%s leaves each image at the first point that fools the substitute, "+
-			"and such examples transfer poorly; set exhaustive to carry on", a.Name))
+			"and such examples transfer poorly; set `exhaustive` to carry on", a.Name))
 	}
 	if a.StepSize != nil {
 		step, _ := a.StepSize.Pixels(v.data.units(nil)) // the attack has run with it

@@ -57,7 +57,7 @@ func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
 			}
 			run := v
 			run.EarlyStop = false
-			sub.Model = p.train(job, p.images(substitutePart), run.String())
+			sub.Model = p.train(job, p.images(substitutePart), p.name(run))
 			sub.Model.EarlyStop = v.EarlyStop
 		}
 		sub.OnTrain, sub.OnReport = p.attack(&sub, attack, substitutePart), p.attack(&sub, attack, reportPart)
@@ -98,7 +98,7 @@ func (p *planner) addTransfers(sub *substitutePlan) error {
 			t := transferPlan{Attack: attack, Target: p.firstTarget + i}
 			show := func(model modelRef, name string, of part) (examples, scored string) {
 				examples = p.attack(sub, attack, of)
-				return examples, p.score(model, p.images(of).attackedBy(examples), "%s on %s %s examples of %v", name, attack.Name, of, sub.Variant)
+				return examples, p.score(model, p.images(of).attackedBy(examples), "%s on %s %s examples of %s", name, p.attackName(attack), of, p.name(sub.Variant))
 			}
 			t.Examples, t.Scored = show(p.Targets[t.Target].Model, r.Name, reportPart)
 			if p.Study.ChooseBeta && !sub.Beta.Unclipped() && canonical(attack) == canonical(shown[0]) {
@@ -106,7 +106,7 @@ func (p *planner) addTransfers(sub *substitutePlan) error {
 			}
 			if p.Study.AttackGenErr && r.Model == "" {
 				retrained := func(of part) modelRef {
-					name := fmt.Sprintf("%s on %s %s examples of %v", r.Name, attack.Name, of, sub.Variant)
+					name := fmt.Sprintf("%s on %s %s examples of %s", r.Name, p.attackName(attack), of, p.name(sub.Variant))
 					return p.train(r.job, p.images(of).attackedBy(p.attack(sub, attack, of)), name)
 				}
 				_, t.SampleLoss = show(retrained(substitutePart), "retrained "+r.Name, substitutePart)

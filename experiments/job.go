@@ -5,12 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 )
 
 // methodVersions is part of each job's identity. Raise a kind's number when a
 // change makes its jobs give other results, so that stored ones are not reused.
-var methodVersions = map[string]int{"train": 1, "eval": 1, "bound": 1}
+var methodVersions = map[string]int{"train": 1, "eval": 1, "bound": 2}
 
 // A Job is one piece of a study's work.
 type Job struct {
@@ -53,19 +54,44 @@ type job struct {
 }
 
 func newJob(label string, c settings) *job {
-	kind, w := c.work()
+	kind, _ := c.work()
 	hash := sha256.Sum256(fmt.Appendf(nil, "%d %s", methodVersions[kind], canonical(c)))
 	j := &job{Job: Job{ID: fmt.Sprintf("%s-%x", kind, hash[:10]), Label: label}, Settings: c}
+	for _, file := range j.reads() {
+		j.Needs = append(j.Needs, path.Dir(file))
+	}
+	j.Needs = slices.Compact(slices.Sorted(slices.Values(j.Needs)))
+	return j
+}
+
+// reads lists the files of other jobs that j reads, as ID/NAME.
+func (j *job) reads() (files []string) {
+	_, w := j.Settings.work()
 	models, images := w.inputs()
 	for _, m := range models {
-		j.Needs = append(j.Needs, m.Job)
+		if m.Job != "" {
+			files = append(files, store("").modelPath(m))
+		}
 	}
 	for _, im := range images {
-		j.Needs = append(j.Needs, im.Examples)
+		if im.Examples != "" {
+			files = append(files, path.Join(im.Examples, examplesFile))
+		}
 	}
-	slices.Sort(j.Needs)
-	j.Needs = slices.DeleteFunc(slices.Compact(j.Needs), func(id string) bool { return id == "" })
-	return j
+	return files
+}
+
+// writes lists the files that j makes for other jobs.
+func (j *job) writes() []string {
+	switch c := j.Settings; {
+	case c.Train != nil && c.Train.Validation != nil && !c.Train.KeepBest:
+		return []string{modelFile, initialFile, earlyStopFile}
+	case c.Train != nil:
+		return []string{modelFile, initialFile}
+	case c.Eval != nil && c.Eval.Keep:
+		return []string{examplesFile}
+	}
+	return nil
 }
 
 // canonical is the JSON of resolved settings, which hold nothing that JSON cannot.

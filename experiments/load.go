@@ -57,7 +57,7 @@ func readStudy(text io.Reader, dir string, assignments []string) (*Study, error)
 		return nil, err
 	}
 	if !yamlx.Child(document, "layers").IsZero() {
-		return nil, fault.Newf("this declares a network, and is no study; list it under a study's substitutes, or give it to advgap train as --arch")
+		return nil, fault.Newf("this declares a network, and is no study; list it under a study's substitutes, or give it to advgap train as its network")
 	}
 	var study Study
 	for _, assignment := range assignments {

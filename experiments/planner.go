@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/experiments/internal/label"
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -19,6 +20,7 @@ type planner struct {
 	known       map[string]bool
 	substitutes []recipe
 	targets     []recipe
+	attackName  func(attacks.Settings) string
 
 	dataset     string
 	data        dataRef
@@ -42,6 +44,7 @@ func newPlan(study *Study) (*plan, error) {
 		return nil, fault.Newf("the study has about %.0f jobs, over the limit of %d; shorten its lists, or split it", jobs, maxJobs)
 	}
 	p := &planner{plan: &plan{Study: study, Files: files{}}, known: map[string]bool{}}
+	p.attackName = label.Attacks(study.allAttacks())
 	if p.substitutes, err = p.recipes(study.Substitutes); err != nil {
 		return nil, err
 	}
@@ -95,7 +98,7 @@ func (p *planner) recipes(networks []Network) (recipes []recipe, err error) {
 }
 
 func (p *planner) addData(set Dataset) (err error) {
-	p.dataset, p.data = set.Name, dataRef{Resize: set.Resize, Training: true}
+	p.dataset, p.data = set.Name, dataRef{Resize: set.Resize, Training: true, Labels: set.Labels}
 	if p.data.Data, err = p.Files.add(cmp.Or(set.Path, set.Name), data.Fingerprint); err != nil {
 		return err
 	}
@@ -122,6 +125,26 @@ func (p *planner) addData(set Dataset) (err error) {
 		}
 	}
 	return nil
+}
+
+// allAttacks lists the attacks that a resolved study trains with or shows.
+func (s *Study) allAttacks() (all []attacks.Settings) {
+	for _, n := range s.Substitutes {
+		for _, own := range n.Attacks {
+			all = append(all, own)
+			for _, e := range s.EvalAttacks {
+				if shown, err := e.resolve(own); err == nil {
+					all = append(all, shown)
+				}
+			}
+		}
+	}
+	return all
+}
+
+// name tells a substitute from all the others in a job's label.
+func (p *planner) name(v Variant) string {
+	return fmt.Sprintf("%s %s (%s, %s, seed %d)", v.Dataset, v.Arch, p.attackName(v.Attack), v.Regulariser(), v.Seed)
 }
 
 // add returns the identity of a job, which it lists unless it is listed already.
@@ -163,11 +186,11 @@ func (p *planner) score(model modelRef, images source, format string, args ...an
 // attack attacks a substitute on one part, and keeps the examples if others are to see them.
 func (p *planner) attack(sub *substitutePlan, attack attacks.Settings, of part) string {
 	if attack.IsNone() {
-		return p.score(sub.Model, p.images(of), "%v on %s images", sub.Variant, of)
+		return p.score(sub.Model, p.images(of), "%s on %s images", p.name(sub.Variant), of)
 	}
 	keep := of == reportPart && len(p.targets) > 0 || of == validationPart || p.Study.AttackGenErr
 	job := &evalJob{Model: sub.Model, Images: p.images(of), Attack: attack, Seed: p.seed, Keep: keep}
-	return p.add(settings{Eval: job}, "attack %v with %s on %s images", sub.Variant, attack.Name, of)
+	return p.add(settings{Eval: job}, "attack %s with %s on %s images", p.name(sub.Variant), p.attackName(attack), of)
 }
 
 func (p *planner) addTargets() {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -35,9 +34,8 @@ type reply struct {
 // Unlike [Run.Execute], it outlives a job that the system kills for its memory:
 // that job is marked failed, and a new worker goes on with the others.
 func (r *Run) Dispatch(ctx context.Context, workers [][]string, only ...string) error {
-	jobs := r.pending()
+	jobs := r.pending(only...)
 	if len(only) > 0 {
-		jobs = slices.DeleteFunc(jobs, func(j *job) bool { return !slices.Contains(only, j.ID) })
 		r.store().forgetFailures(jobs)
 	}
 	var messages io.Writer = os.Stderr
@@ -46,7 +44,7 @@ func (r *Run) Dispatch(ctx context.Context, workers [][]string, only ...string) 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	q := newQueue(r.store(), jobs)
+	q := r.queue(jobs)
 	var all sync.WaitGroup
 	for _, command := range workers {
 		all.Go(func() {
@@ -184,7 +182,7 @@ func (w *worker) serve(ctx context.Context, requests <-chan request, replies *js
 			return errors.New("another version of advgap planned this job; run the study again")
 		}
 		w.store, w.files = asked.Store, asked.Files
-		err := w.do(ctx, j, w.store.dir(j.ID))
+		err := w.do(ctx, j)
 		if ctx.Err() != nil {
 			return nil //nolint:nilerr // ending with no reply is what tells of an interruption
 		}

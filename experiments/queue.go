@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -17,8 +18,9 @@ const pollInterval = 200 * time.Millisecond
 // A queue hands jobs to this run's workers, each once those that it needs are
 // done. Locks in the store keep it apart from the queues of other processes.
 type queue struct {
-	store store
-	total int
+	store  store
+	total  int
+	isDone func(id string) bool
 
 	mutex    sync.Mutex
 	waiting  []*job
@@ -28,10 +30,18 @@ type queue struct {
 	failures []error
 }
 
-func newQueue(s store, jobs []*job) *queue {
-	q := &queue{store: s, total: len(jobs), waiting: slices.Clone(jobs), open: map[string]bool{}, busy: map[string]time.Time{}}
+func (r *Run) queue(jobs []*job) *queue {
+	q := &queue{store: r.store(), total: len(jobs), waiting: slices.Clone(jobs), open: map[string]bool{}, busy: map[string]time.Time{}}
 	for _, j := range jobs {
 		q.open[j.ID] = true
+	}
+	stored := r.audit()
+	q.isDone = func(id string) bool {
+		if !stored.verdict[id] { // Another process may have done it since.
+			clear(stored.stored)
+			maps.DeleteFunc(stored.verdict, func(_ string, done bool) bool { return !done })
+		}
+		return stored.done(stored.jobs[id])
 	}
 	return q
 }
@@ -72,7 +82,7 @@ func (q *queue) next() (_ *job, more bool) {
 			continue
 		}
 		q.waiting = slices.Delete(q.waiting, i, i+1)
-		if !slices.ContainsFunc(j.Needs, func(id string) bool { return !q.store.has(id, resultFile) }) {
+		if !slices.ContainsFunc(j.Needs, func(id string) bool { return !q.isDone(id) }) {
 			return j, true
 		}
 		delete(q.open, j.ID)

@@ -55,3 +55,10 @@ func errorRate(out *measure.Outcome, given ...*measure.Outcome) (r Rate) {
 	}
 	return r
 }
+
+// sameModel reports whether two outcomes on the same images are one model's, whatever files hold it.
+func sameModel(a, b *measure.Outcome) bool {
+	const rounding = 1e-3
+	return a != nil && b != nil && slices.Equal(a.Predictions, b.Predictions) &&
+		slices.EqualFunc(a.Margins, b.Margins, func(x, y float64) bool { return math.Abs(x-y) <= rounding*max(1, math.Abs(x)) })
+}

@@ -20,6 +20,7 @@ type Results struct {
 	Targets      []*Target
 	Jobs         []JobStatus
 	Environments []Environment // each that a job ran on
+	Warnings     []string      // about the run as a whole
 }
 
 // A Target is one model that examples are shown to.
@@ -35,7 +36,7 @@ type Target struct {
 type Substitute struct {
 	Variant
 	Twin   *Substitute // its unregularised counterpart; nil for the twin itself, or if the study has none
-	Chosen bool        // whether its β transferred best on validation images, over all seeds and targets
+	Chosen bool        // whether its β transferred best on validation images, over its own seed's targets
 
 	Eps                         *float64 // of its own attack, in pixel units
 	TrainAccuracy, TestAccuracy Rate     // under its own attack
@@ -63,6 +64,9 @@ type Transfer struct {
 	Eps    *float64 // in pixel units
 	Target *Target
 
+	// WhiteBox says that the target is the substitute itself, so that nothing transfers.
+	WhiteBox bool
+
 	Rate     Rate // the target's error, among images that it gets right when clean
 	ErrorAll Rate // its error over all images
 
@@ -78,21 +82,11 @@ type Transfer struct {
 	gallery    func(n int) ([]GalleryImage, error)
 }
 
-// reader reads each job's result once, and keeps the first error.
-type reader struct {
-	store   store
-	results map[string]*result
-	err     error
-}
+// A reader gives the results that an audit trusts.
+type reader struct{ *audit }
 
-// result returns an empty result for a job that is not done.
-func (r *reader) result(id string) *result {
-	if r.results[id] == nil && id != "" {
-		stored, err := readStored[result](filepath.Join(r.store.dir(id), resultFile))
-		r.results[id], r.err = cmp.Or(stored, &result{}), cmp.Or(r.err, err)
-	}
-	return cmp.Or(r.results[id], &result{})
-}
+// result returns an empty result for a job that has none.
+func (r *reader) result(id string) *result { return cmp.Or(r.current(id), &result{}) }
 
 func (r *reader) outcome(id string) *measure.Outcome { return r.result(id).Outcome }
 
@@ -101,14 +95,14 @@ func (r *reader) training(id string) *train.Record {
 	if record := r.result(id).Training; record != nil || id == "" {
 		return record
 	}
-	record, err := readStored[train.Record](filepath.Join(r.store.dir(id), historyFile))
+	record, err := readIntact[train.Record](filepath.Join(r.store.dir(id), historyFile))
 	r.err = cmp.Or(r.err, err)
 	return record
 }
 
 // Results reads what the run's jobs have stored. It needs no data and no device.
 func (r *Run) Results() (*Results, error) {
-	read := &reader{store: r.store(), results: map[string]*result{}}
+	read := &reader{r.audit()}
 	out := &Results{Study: r.plan.Study, Jobs: r.Status()}
 	for _, t := range r.plan.Targets {
 		out.Targets = append(out.Targets, &Target{
@@ -136,6 +130,7 @@ func (r *Run) Results() (*Results, error) {
 			}
 			transfer := read.transfer(t, twin, r.plan.Targets[t.Target])
 			transfer.Target = out.Targets[t.Target]
+			transfer.WhiteBox = p.Model == r.plan.Targets[t.Target].Model || sameModel(read.outcome(t.Examples), read.outcome(t.Scored))
 			sub.Transfers = append(sub.Transfers, transfer)
 		}
 		out.Substitutes = append(out.Substitutes, sub)
@@ -152,6 +147,11 @@ func (r *Run) Results() (*Results, error) {
 		if env := read.result(j.ID).Environment; env != (Environment{}) && !slices.Contains(out.Environments, env) {
 			out.Environments = append(out.Environments, env)
 		}
+	}
+	if i := slices.IndexFunc(r.plan.Jobs, func(j *job) bool { return newJob("", j.Settings).ID != j.ID && read.current(j.ID) != nil }); i >= 0 {
+		kind, _ := r.plan.Jobs[i].Settings.work()
+		out.Warnings = []string{fmt.Sprintf("An earlier advgap did this run's %s jobs, by a method that has since been corrected, so their values "+
+			"may be wrong. Run the study again to mend them; that trains nothing anew.", kind)}
 	}
 	return out, read.err
 }
@@ -206,13 +206,14 @@ func (r *reader) transfer(t, twin transferPlan, target targetPlan) *Transfer {
 	return out
 }
 
-// chooseBeta marks, among clipped substitutes that differ only in β and seed,
-// the β with the highest mean validation rate. It waits until all are measured.
+// chooseBeta marks, among clipped substitutes that differ only in β, the one with the
+// highest mean validation rate. Each seed chooses alone, as its validation images are
+// among those that other seeds report on. It waits until all are measured.
 func chooseBeta(substitutes []*Substitute) {
 	groups := map[string][]*Substitute{}
 	for _, sub := range substitutes {
 		if rest := sub.Variant; !sub.Beta.Unclipped() {
-			rest.Beta, rest.Seed = 0, 0
+			rest.Beta = 0
 			groups[canonical(rest)] = append(groups[canonical(rest)], sub)
 		}
 	}

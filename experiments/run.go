@@ -7,11 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
-
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -57,7 +54,7 @@ func lastStore(dir string) (string, error) {
 		return ownStore, err
 	}
 	if _, err := os.Stat(last.Store); err != nil {
-		return "", fault.Newf("%s keeps its jobs in %w; give --jobs their new place, or --jobs %s to start over",
+		return "", fault.Newf("%s keeps its jobs in %w; give `jobs` their new place, or `jobs` %s to start over",
 			dir, fault.In(last.Store, err), filepath.Join(dir, ownStore))
 	}
 	return last.Store, nil
@@ -88,8 +85,14 @@ func (r *Run) store() store {
 	return store(filepath.Join(r.dir, r.plan.Store))
 }
 
-func (r *Run) pending() []*job {
-	return slices.DeleteFunc(slices.Clone(r.plan.Jobs), func(j *job) bool { return r.store().has(j.ID, resultFile) })
+func (r *Run) audit() *audit { return newAudit(r.store(), r.plan.Jobs) }
+
+// pending lists the jobs that are not done: of those that are named, if any are.
+func (r *Run) pending(only ...string) []*job {
+	stored := r.audit()
+	return slices.DeleteFunc(slices.Clone(r.plan.Jobs), func(j *job) bool {
+		return len(only) > 0 && !slices.Contains(only, j.ID) || stored.done(j)
+	})
 }
 
 // Execute prepares the run, and does each job that is not done, in this process.
@@ -100,8 +103,13 @@ func (r *Run) Execute(ctx context.Context, device torch.Device) error {
 		if err := r.prepare(ctx, w); err != nil {
 			return err
 		}
-		q := newQueue(w.store, r.pending())
-		err := q.work(ctx, func(j *job) error { return w.do(ctx, j, w.store.dir(j.ID)) })
+		release, err := r.Hold(ctx)
+		if err != nil {
+			return err
+		}
+		defer release()
+		q := r.queue(r.pending())
+		err = q.work(ctx, func(j *job) error { return w.do(ctx, j) })
 		return cmp.Or(err, q.outcome())
 	})
 }
@@ -120,31 +128,17 @@ func (r *Run) prepare(ctx context.Context, w *worker) error {
 	if err := atomicfile.Check(filepath.Join(r.JobsDir(), resultFile)); err != nil && len(pending) > 0 {
 		return err
 	}
-	if err := w.check(ctx, pending); err != nil {
+	if err := cmp.Or(r.checkOwnFiles(), w.check(ctx, pending)); err != nil {
+		return err
+	}
+	if err := r.writePlan(ctx); err != nil {
 		return err
 	}
 	w.store.forgetFailures(pending)
 	for _, j := range r.plan.Jobs {
-		if j.Settings.Train != nil && w.store.has(j.ID, resultFile) {
+		if j.Settings.Train != nil && !slices.Contains(pending, j) {
 			_ = os.Remove(filepath.Join(w.store.dir(j.ID), stateFile)) // left only by a kill at the job's very end
 		}
 	}
-	return r.writePlan(ctx)
-}
-
-func (r *Run) writePlan(ctx context.Context) error {
-	study, err := yamlx.Marshal(r.plan.Study)
-	if err := cmp.Or(err, os.MkdirAll(r.dir, 0o777)); err != nil {
-		return err
-	}
-	lock := flock.New(filepath.Join(r.dir, "."+lockFile), flock.SetPermissions(0o666))
-	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
-		return err
-	}
-	defer lock.Close()
-	removeHalfWritten(r.dir, planFile, resolvedFile)
-	if err := writeStored(filepath.Join(r.dir, planFile), r.plan); err != nil {
-		return err
-	}
-	return atomicfile.WriteBytes(filepath.Join(r.dir, resolvedFile), study)
+	return nil
 }

@@ -89,6 +89,6 @@ func (v *evaluator) savePNGs(ctx context.Context, examples *data.Images, eps *fl
 	if err != nil {
 		return nil, err
 	}
-	out := &Rounded{own.attacked.Correct(), own.attacked.Accuracy(), scoreTargets(v.Targets, targets, aims)}
+	out := &Rounded{own.attacked.Correct(), own.attacked.Accuracy(), v.scoreTargets(targets, aims)}
 	return out, pngdir.Write(ctx, v.Save, rounded, v.data.Classes)
 }

@@ -16,6 +16,7 @@ type Selection struct {
 	Split  string // "train" or "test"; "" means the usual one for the job
 	Limit  int    // the first so many, in file order; 0 means all
 	Resize int    // 0 means as the models ask
+	data.Labels
 }
 
 // source names the selection's images, at the size that the given model files ask for.
@@ -27,7 +28,7 @@ func (s Selection) source(usual part, models ...string) (source, error) {
 	if err = cmp.Or(err, checkOneInput(models...)); err == nil && s.Resize == 0 {
 		s.Resize, err = storedResize(models...)
 	}
-	ref := dataRef{Data: s.Data, Resize: s.Resize, Channels: storedChannels(models...), Training: part(split) == trainPart}
+	ref := dataRef{Data: s.Data, Resize: s.Resize, Channels: storedChannels(models...), Training: part(split) == trainPart, Labels: s.Labels}
 	return source{dataRef: ref, Part: part(split), Limit: s.Limit}, err
 }
 
@@ -46,7 +47,7 @@ func checkOneInput(paths ...string) error {
 			first, shape = path, takes
 		} else if takes != shape {
 			return fault.Newf("%s takes %v images and %s takes %v, but both are shown the same ones; "+
-				"train or import them for one shape, as --resize does for the size", first, shape, path, takes)
+				"train or import them for one shape, as `resize` does for the size", first, shape, path, takes)
 		}
 	}
 	return nil

@@ -44,6 +44,7 @@ type dataRef struct {
 	Resize   int    `json:"resize,omitempty"`
 	Channels int    `json:"channels,omitempty"`
 	Training bool   `json:"training,omitempty"`
+	data.Labels
 }
 
 // A source names some images of a data set, or the examples that a job made of them.
@@ -92,7 +93,7 @@ func (w *worker) dataset(ctx context.Context, ref dataRef) (*dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := data.Open(ctx, path, data.Options{Resize: ref.Resize, Channels: ref.Channels, Training: ref.Training})
+	set, err := data.Open(ctx, path, data.Options{Resize: ref.Resize, Channels: ref.Channels, Training: ref.Training, Labels: ref.Labels})
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +158,7 @@ func (w *worker) images(ctx context.Context, src source) (*dataset, *data.Images
 	if src.Examples != "" {
 		_, attacked, err := readExamples(filepath.Join(w.store.dir(src.Examples), examplesFile))
 		if err != nil {
-			return nil, nil, fmt.Errorf("%w; delete that job's folder to have it done again", err)
+			return nil, nil, err
 		}
 		return d, attacked, nil
 	}

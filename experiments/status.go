@@ -29,11 +29,11 @@ type JobStatus struct {
 
 // Status lists the run's jobs, each after those that it needs.
 func (r *Run) Status() []JobStatus {
-	jobs := r.store()
+	jobs, stored := r.store(), r.audit()
 	list := make([]JobStatus, len(r.plan.Jobs))
 	for i, j := range r.plan.Jobs {
 		status := JobStatus{Job: j.Job, State: Waiting, Dir: jobs.dir(j.ID)}
-		if jobs.has(j.ID, resultFile) {
+		if stored.done(j) {
 			status.State = Done
 		} else if jobs.locked(j.ID) {
 			status.State = Running

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/advgap/advgap/bounds"
@@ -18,7 +19,7 @@ import (
 // formatVersion is that of every JSON file in a run folder.
 const formatVersion = 1
 
-// The files of a job's folder. A job is done exactly when it has a result.
+// The files of a job's folder. [audit.done] says when a job is done.
 const (
 	settingsFile  = "job.json"
 	resultFile    = "result.json"
@@ -36,7 +37,15 @@ const (
 // A store is a folder with a folder for each job.
 type store string
 
-func (s store) dir(id string) string { return filepath.Join(string(s), id) }
+// soleJob ends the name of a store that is one job's own folder. No path holds this character.
+const soleJob = "\x00"
+
+func (s store) dir(id string) string {
+	if dir, sole := strings.CutSuffix(string(s), soleJob); sole {
+		return dir
+	}
+	return filepath.Join(string(s), id)
+}
 
 func (s store) has(id, file string) bool {
 	_, err := os.Stat(filepath.Join(s.dir(id), file))
@@ -60,6 +69,9 @@ type result struct {
 	Eps         *float64    `json:"eps,omitempty"` // in pixel units
 	Classes     []string    `json:"classes,omitempty"`
 
+	Files  map[string]stamp  `json:"files,omitempty"`  // that the job made, by name
+	Inputs map[string]string `json:"inputs,omitempty"` // the SHA-256 of each file of another job that it read, by ID/NAME
+
 	Training *train.Record    `json:"training,omitempty"`
 	Outcome  *measure.Outcome `json:"outcome,omitempty"`
 	Bounds   *bounds.Report   `json:"bounds,omitempty"`
@@ -73,6 +85,20 @@ type versioned[T any] struct {
 
 func writeStored[T any](path string, content T) error {
 	return atomicfile.WriteJSON(path, versioned[T]{formatVersion, content})
+}
+
+// damaged is the error of a stored file that was read, and is not what advgap wrote.
+type damaged struct{ error }
+
+func (d damaged) Unwrap() error { return d.error }
+
+// readIntact is [readStored] for a file that can be made again: a damaged one counts as missing.
+func readIntact[T any](path string) (*T, error) {
+	content, err := readStored[T](path)
+	if errors.As(err, new(damaged)) {
+		return nil, nil
+	}
+	return content, err
 }
 
 // readStored returns nil, and no error, if there is no such file.
@@ -91,20 +117,9 @@ func readStored[T any](path string) (*T, error) {
 	case stored.Version > formatVersion:
 		return nil, fault.Newf("%s has format version %d, and this advgap reads up to %d; upgrade advgap", path, stored.Version, formatVersion)
 	case err != nil:
-		return nil, fault.Newf("%s cannot be read: %w; delete it to have it made again", path, err)
+		return nil, damaged{fault.Newf("%s cannot be read: %w; delete it to have it made again", path, err)}
 	case stored.Content == nil:
-		return nil, fault.Newf("%s was not written by advgap; choose another folder", path)
+		return nil, damaged{fault.Newf("%s was not written by advgap; choose another folder", path)}
 	}
 	return stored.Content, nil
-}
-
-// removeHalfWritten removes what a kill left of the files that match the patterns.
-// The caller holds the folder's lock.
-func removeHalfWritten(dir string, patterns ...string) {
-	for _, pattern := range patterns {
-		names, _ := fs.Glob(os.DirFS(dir), "."+pattern+"[0-9]*")
-		for _, name := range names {
-			_ = os.Remove(filepath.Join(dir, name)) // what stays only takes room
-		}
-	}
 }

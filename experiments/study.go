@@ -8,6 +8,7 @@ package experiments
 
 import (
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
 )
@@ -49,6 +50,7 @@ type Dataset struct {
 	Name   string `json:"name,omitempty" read:"short"`
 	Path   string `json:"path,omitempty"`
 	Resize int    `json:"resize,omitempty" read:"positive"`
+	data.Labels
 }
 
 // ImageLimits says how many images a study uses. 0 takes all that a part has.

@@ -42,6 +42,6 @@ func (p *planner) addBound(sub *substitutePlan) error {
 	for _, target := range p.Targets[p.firstTarget:] {
 		job.Targets = append(job.Targets, target.Model)
 	}
-	sub.Bound = p.add(settings{Bound: job}, "bound %v", sub.Variant)
+	sub.Bound = p.add(settings{Bound: job}, "bound %s", p.name(sub.Variant))
 	return fault.In("bounds", err)
 }

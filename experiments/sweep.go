@@ -26,7 +26,7 @@ func (e Evaluation) Curve(ctx context.Context, device torch.Device, budgets []at
 	case len(budgets) == 0:
 		return nil, fault.Newf("a curve needs one or more values of eps")
 	case e.Save != "" && len(budgets) > 1:
-		return nil, fault.Newf("examples are saved for one eps at a time, and %d are given; give one, or leave --save out", len(budgets))
+		return nil, fault.Newf("examples are saved for one eps at a time, and %d are given; give one, or leave `save` out", len(budgets))
 	}
 	var all []Evaluation
 	for i := range budgets {
@@ -79,7 +79,7 @@ func (e Evaluation) Matrix(ctx context.Context, device torch.Device, models []st
 	case len(models) == 0:
 		return nil, fault.Newf("a matrix needs one or more models")
 	case e.Save != "":
-		return nil, fault.Newf("examples are saved for one attack at a time, not for a matrix; --json gives its numbers, and --plot a figure")
+		return nil, fault.Newf("examples are saved for one attack at a time, not for a matrix; leave `save` out")
 	case len(e.Targets) == 0:
 		e.Targets = models
 	}

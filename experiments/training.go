@@ -17,9 +17,10 @@ import (
 
 // Training trains one model on a data set's training split, outside a study.
 type Training struct {
-	Network    Network // with its recipe
-	Data       string  // a data set's name or path
-	Resize     int
+	Network Network // with its recipe
+	Data    string  // a data set's name or path
+	Resize  int
+	data.Labels
 	Limit      int // use only the first so many images
 	Attack     attacks.Settings
 	Beta       Beta
@@ -47,14 +48,14 @@ func (t Training) Run(ctx context.Context, device torch.Device, dir string) (*Tr
 	if err != nil {
 		return nil, err
 	}
-	err = withWorker(device, "", outside, func(w *worker) error {
+	err = withWorker(device, store(dir+soleJob), outside, func(w *worker) error {
 		if err := w.check(ctx, []*job{j}); err != nil {
 			return err
 		}
 		if err := cmp.Or(t.claim(dir, j), atomicfile.Check(filepath.Join(dir, modelFile))); err != nil {
 			return err
 		}
-		return w.do(ctx, j, dir)
+		return w.do(ctx, j)
 	})
 	if errors.Is(err, errBusy) {
 		err = fault.In(dir, err)
@@ -95,7 +96,7 @@ func (t Training) job(outside files) (*job, error) {
 		return nil, err
 	}
 	j.Beta, j.ClipKernel, j.Seed = t.Beta, t.ClipKernel, t.Seed
-	j.Images = source{dataRef: dataRef{Resize: t.Resize, Channels: storedChannels(network.Start), Training: true}, Part: trainPart, Pool: t.Limit}
+	j.Images = source{dataRef: dataRef{Resize: t.Resize, Channels: storedChannels(network.Start), Training: true, Labels: t.Labels}, Part: trainPart, Pool: t.Limit}
 	if j.Images.Data, err = outside.add(t.Data, data.Fingerprint); err != nil {
 		return nil, err
 	}
@@ -115,15 +116,15 @@ func (t Training) claim(dir string, j *job) error {
 	switch same := earlier != nil && earlier.ID == j.ID; {
 	case err != nil:
 		return err
-	case same && here.has("", modelFile):
 	case same:
-		stale = []string{resultFile}
 	case here.locked(""):
 		return errBusy
 	case t.Network.Start != "" && absolute(t.Network.Start) == absolute(filepath.Join(dir, modelFile)):
 		return fault.Newf("%s holds the model that training starts from; choose another folder", dir)
 	case !t.Overwrite && (here.has("", modelFile) || here.has("", resultFile) || here.has("", stateFile) && !here.has("", failureFile)):
-		return fault.Newf("%s holds a model trained with other settings; choose another folder, or pass --overwrite", dir)
+		return fault.Newf("%s holds a model trained with other settings; choose another folder, or set `overwrite`", dir)
+	case !t.Overwrite && earlier == nil && (here.has("", historyFile) || here.has("", initialFile) || here.has("", failureFile)):
+		return fault.Newf("%s holds a %s, %s or %s that advgap did not write; choose another folder, or set `overwrite`", dir, historyFile, initialFile, failureFile)
 	default:
 		stale = []string{resultFile, stateFile, historyFile, modelFile}
 	}

@@ -81,7 +81,7 @@ func (j *trainJob) declare(d *dataset) (a models.Architecture, n models.Normaliz
 	if j.Declared != nil {
 		a, err = *j.Declared, fault.In(j.Declared.Name, d.fits(*j.Declared))
 	} else if a, err = j.Spec.Build(d.shape(), len(d.Classes)); err != nil && d.shape().Height < 32 {
-		err = fault.Newf("%w; resize the images to 32, with --resize or a study's data.resize", err)
+		err = fault.Newf("%w; resize the images to 32, with `resize` or a study's data.resize", err)
 	}
 	channels := d.shape().Channels
 	n = models.Normalization{Mean: perChannel(j.Normalization.Mean, channels), Std: perChannel(j.Normalization.Std, channels)}

@@ -24,14 +24,14 @@ func (s *Study) UseData(ctx context.Context, choices ...string) error {
 		if _, err := os.Stat(choice); named && err != nil {
 			name, err := names.Find("data set", name, listed)
 			if err != nil {
-				return fault.In("--data "+choice, err)
+				return fault.In("`data` "+choice, err)
 			}
 			set := &s.Data[slices.Index(listed, name)]
 			set.Name, set.Path = name, absolute(expandHome(path))
 			continue
 		}
 		if len(s.Data) != 1 || len(choices) != 1 {
-			return fault.Newf("--data %s: say which data set it replaces, as NAME=PATH; the study has %s", choice, strings.Join(listed, ", "))
+			return fault.Newf("`data` %s: say which data set it replaces, as NAME=PATH; the study has %s", choice, strings.Join(listed, ", "))
 		}
 		set := &s.Data[0]
 		if set.Name, set.Path = choice, ""; set.resolve().Path != "" {

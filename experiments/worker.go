@@ -3,6 +3,7 @@ package experiments
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/torch"
@@ -53,9 +55,10 @@ func (w *worker) doubt(ctx context.Context, subject string, reasons ...string) {
 // errBusy says that another process is doing a job.
 var errBusy = errors.New("another process is doing this job")
 
-// do runs a job in dir, unless it is done. The lock lasts only as long as the
+// do runs a job, unless it is done. The lock lasts only as long as the
 // process, so a killed job is free to be taken up again.
-func (w *worker) do(ctx context.Context, j *job, dir string) error {
+func (w *worker) do(ctx context.Context, j *job) error {
+	dir := w.store.dir(j.ID)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
@@ -66,18 +69,22 @@ func (w *worker) do(ctx context.Context, j *job, dir string) error {
 		return errBusy
 	}
 	defer lock.Close()
-	if _, err := os.Stat(filepath.Join(dir, resultFile)); err != nil {
-		removeHalfWritten(dir, settingsFile, resultFile, failureFile, historyFile, stateFile, modelFile, earlyStopFile, initialFile, examplesFile)
+	stored := newAudit(w.store, []*job{j})
+	if !stored.done(j) {
 		_ = os.Remove(filepath.Join(dir, failureFile)) // most have none
 		log := logIn(dir)
 		log.printf("%s: started on %v by %s", j.Label, w.session.Device(), whereabouts())
-		switch err := w.attempt(progress.Also(ctx, log), j, dir); {
+		switch err := w.attempt(progress.Also(ctx, log), j, stored.inputs(j)); {
 		case err == nil:
 			log.printf("done")
 		case ctx.Err() != nil:
 			log.printf("interrupted")
 			return err
 		default:
+			if fault.OutOfMemory(err) {
+				log.printf("%v", err)
+				err = fault.ErrNoMemory
+			}
 			markFailed(dir, err)
 			return err
 		}
@@ -85,8 +92,29 @@ func (w *worker) do(ctx context.Context, j *job, dir string) error {
 	return os.RemoveAll(filepath.Join(dir, stateFile))
 }
 
-func (w *worker) attempt(ctx context.Context, j *job, dir string) error {
-	if err := writeStored(filepath.Join(dir, settingsFile), j); err != nil {
+// begun is what a job's folder says of the work that was begun there.
+type begun struct {
+	job
+	Inputs map[string]string `json:"inputs,omitempty"`
+}
+
+// begin clears a job's folder of what was computed from other inputs.
+func begin(dir string, j *job, inputs map[string]string) error {
+	stale := []string{resultFile}
+	if earlier, _ := readIntact[begun](filepath.Join(dir, settingsFile)); earlier != nil && earlier.Inputs != nil && !maps.Equal(earlier.Inputs, inputs) {
+		stale = append(stale, stateFile, historyFile)
+	}
+	for _, name := range stale {
+		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return writeStored(filepath.Join(dir, settingsFile), begun{*j, inputs})
+}
+
+func (w *worker) attempt(ctx context.Context, j *job, inputs map[string]string) error {
+	dir := w.store.dir(j.ID)
+	if err := begin(dir, j, inputs); err != nil {
 		return err
 	}
 	return w.session.Scope(func() error {
@@ -98,7 +126,12 @@ func (w *worker) attempt(ctx context.Context, j *job, dir string) error {
 		}
 		lib := torch.Library()
 		out.Environment = Environment{version.String(), lib.Version, w.session.Device().String(), lib.Threads}
-		out.Seconds = time.Since(began).Seconds()
+		out.Seconds, out.Inputs, out.Files = time.Since(began).Seconds(), inputs, map[string]stamp{}
+		for _, name := range j.writes() {
+			if out.Files[name], err = stampOf(filepath.Join(dir, name), stamp{}); err != nil {
+				return err
+			}
+		}
 		return writeStored(filepath.Join(dir, resultFile), out)
 	})
 }

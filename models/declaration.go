@@ -26,6 +26,10 @@ var kinds = map[string]Layer{
 	"relu":            ReLU,
 	"elu":             ELU,
 	"tanh":            Tanh,
+	"silu":            Activation("silu"),
+	"gelu":            Activation("gelu"),
+	"sigmoid":         Activation("sigmoid"),
+	leakyReLU:         Activation(leakyReLU),
 	"max_pool":        MaxPool{},
 	"avg_pool":        AvgPool{CountPadding: true},
 	"global_avg_pool": GlobalAvgPool{},
@@ -68,13 +72,19 @@ func ReadArchitecture(path string) (a Architecture, err error) {
 		return a, fault.In(path, err)
 	}
 	if !yamlx.Child(document, "substitutes").IsZero() {
-		return a, fault.Newf("%s is a study, and declares no network; advgap run --dry-run checks it", path)
+		return a, fault.Newf("%s is a study, and declares no network; advgap run takes it", path)
 	}
 	type unchecked Architecture // a fault of the whole has no one line
 	if err := yamlx.Decode(document, (*unchecked)(&a)); err != nil {
 		return a, fault.In(path, err)
 	}
 	a.Name = cmp.Or(a.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	if last := len(a.Layers) - 1; last >= 0 {
+		if head, ok := a.Layers[last].(Linear); ok && head.Out == 1 {
+			head.Out = 2 // One logit z is the two logits 0 and z.
+			a.Layers[last] = head
+		}
+	}
 	return a, fault.In(path, cmp.Or(a.locateMisfit(yamlx.Items(yamlx.Child(document, "layers"))), a.Validate()))
 }
 
@@ -132,6 +142,11 @@ func decodeLayer(node *yaml.Node) (Layer, error) {
 		return nil, yamlx.Errorf(node, "a layer is one kind, such as relu, or one kind with its settings, such as linear: {name: fc, out: 10}; "+
 			"indent settings further than their kind")
 	}
+	if names.Fold(name.Value) == names.Fold(leakyReLU) && settings != nil && settings.Kind == yaml.ScalarNode && settings.Tag != "!!null" {
+		return decodeActivation(settings, leakyReLU+":"+settings.Value)
+	} else if strings.HasPrefix(name.Value, leakyReLU+":") && settings == nil {
+		return decodeActivation(name, name.Value)
+	}
 	kind, err := names.Find("layer", name.Value, slices.Sorted(maps.Keys(kinds)))
 	if err != nil {
 		return nil, yamlx.Errorf(name, "%w", err)
@@ -147,4 +162,12 @@ func decodeLayer(node *yaml.Node) (Layer, error) {
 	layer.Elem().Set(reflect.ValueOf(defaults))
 	err = yamlx.Decode(settings, layer.Interface())
 	return layer.Elem().Interface().(Layer), err
+}
+
+func decodeActivation(node *yaml.Node, text string) (Layer, error) {
+	activation, err := Activation(text).resolve()
+	if err != nil {
+		return nil, yamlx.Errorf(node, "%w", err)
+	}
+	return activation, nil
 }

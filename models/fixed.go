@@ -7,32 +7,6 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// Activation is a function applied to each value.
-type Activation string
-
-// The activations. ELU and Tanh are smooth.
-const (
-	ReLU Activation = "relu"
-	ELU  Activation = "elu"
-	Tanh Activation = "tanh"
-)
-
-var activations = map[Activation]func(*torch.Tensor) *torch.Tensor{
-	ReLU: (*torch.Tensor).ReLU,
-	ELU:  (*torch.Tensor).ELU,
-	Tanh: (*torch.Tensor).Tanh,
-}
-
-// Output implements [Layer].
-func (a Activation) Output(in []int) ([]int, error) {
-	if activations[a] == nil {
-		return nil, fmt.Errorf("unknown activation %q", string(a))
-	}
-	return in, nil
-}
-
-func (a Activation) forward(_ pass, x *torch.Tensor) *torch.Tensor { return activations[a](x) }
-
 // MaxPool takes the largest value of each window.
 type MaxPool struct {
 	Kernel  int `json:"kernel" read:"short"`

@@ -9,7 +9,6 @@ import (
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/names"
 )
 
 // A Spec picks a built-in network and adjusts it. A zero field keeps the
@@ -44,7 +43,9 @@ func (spec Spec) Build(input data.Shape, classes int) (Architecture, error) {
 // its names in their canonical spelling.
 func (spec Spec) Resolve() (Spec, error) {
 	a, err := spec.declare(2)
-	spec.Arch, spec.Activation = a.Name, Activation(names.Fold(string(spec.Activation)))
+	if spec.Arch = a.Name; err == nil && spec.Activation != "" {
+		spec.Activation, err = spec.Activation.resolve()
+	}
 	if spec.Width == 1 {
 		spec.Width = 0
 	}
@@ -56,7 +57,7 @@ func (spec Spec) declare(classes int) (Architecture, error) {
 	if err != nil {
 		return Architecture{}, err
 	}
-	activation, err := names.Find("activation", string(cmp.Or(spec.Activation, ReLU)), []string{"relu", "elu", "tanh"})
+	activation, err := cmp.Or(spec.Activation, ReLU).resolve()
 	switch {
 	case err != nil:
 		return Architecture{}, err
@@ -65,7 +66,7 @@ func (spec Spec) declare(classes int) (Architecture, error) {
 	case slices.ContainsFunc(slices.Concat(spec.Channels, spec.Hidden), func(n int) bool { return n < 1 }):
 		return Architecture{}, fault.Newf("channels and hidden sizes must be above zero")
 	}
-	b := &builder{spec: spec, unread: spec, classes: classes, activation: Activation(activation)}
+	b := &builder{spec: spec, unread: spec, classes: classes, activation: activation}
 	layers := network(b)
 	a := Architecture{Name: name, Layers: layers.rewrite(slices.Clip), Init: cmp.Or(spec.Init, b.init)}
 	return a, cmp.Or(b.err, b.unused(name), a.Init.Validate())

@@ -61,9 +61,9 @@ func FindDevice(name string) (Device, error) {
 	}
 	switch lib := Library(); {
 	case !lib.CUDA:
-		return CPU, fault.Newf("device %s: no GPU can be used, because this libtorch is a CPU build; use --device cpu, or build against a CUDA libtorch", name)
+		return CPU, fault.Newf("device %s: no GPU can be used, because this libtorch is a CPU build; use `device` cpu, or build against a CUDA libtorch", name)
 	case lib.GPUs == 0:
-		return CPU, fault.Newf("device %s: no GPU was found; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu", name)
+		return CPU, fault.Newf("device %s: no GPU was found; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use `device` cpu", name)
 	case gpu >= lib.GPUs:
 		return CPU, fault.Newf("device %s: the last GPU is cuda:%d", name, lib.GPUs-1)
 	}

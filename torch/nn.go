@@ -1,12 +1,14 @@
 package torch
 
+import "slices"
+
 func pair(n int) []int { return []int{n, n} }
 
 // Conv2d convolves N×C×H×W images. bias may be nil.
 func (t *Tensor) Conv2d(weight, bias *Tensor, stride, padding, groups int) *Tensor {
 	// oneDNN writes outside its buffers in the backward pass of a strided 1×1 conv
 	// over less than a vector's worth of channels. Striding first is the same function.
-	if stride > 1 && padding == 0 && t.Shape()[1] < 16 && weight.Shape()[2] == 1 {
+	if stride > 1 && padding == 0 && t.Shape()[1] < 16 && slices.Equal(weight.Shape()[2:], pair(1)) {
 		t, stride = t.Every(2, stride).Every(3, stride), 1
 	}
 	return t.op("conv2d", weight, bias, pair(stride), pair(padding), pair(1), groups)

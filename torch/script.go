@@ -31,7 +31,7 @@ func (s *Session) LoadScript(path string) (*Script, error) {
 	return script, nil
 }
 
-// Forward calls the module on x.
+// Forward calls the module on a copy of x, which the module may change in place.
 func (m *Script) Forward(x *Tensor) *Tensor {
 	m.session.checkThread("TorchScript")
 	if m.handle == 0 {
@@ -39,7 +39,7 @@ func (m *Script) Forward(x *Tensor) *Tensor {
 	}
 	m.session.waits++ // as far as anyone can tell
 	var handle C.advgap_handle
-	check("TorchScript", C.advgap_script_forward(m.handle, x.live("TorchScript"), &handle))
+	check("TorchScript", C.advgap_script_forward(m.handle, x.Clone().handle, &handle))
 	return m.session.adopt(handle)
 }
 

@@ -234,8 +234,8 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 	}
 	e.Seconds = time.Since(began).Seconds()
 	t.History = append(t.History, e)
-	if t.finished() && seen.Constant() {
-		t.warn(ctx, "the model predicts one class for every image; try a lower learning rate, a smaller eps or an eps warm-up")
+	if err := t.watchSignal(ctx, e, seen.Constant()); err != nil {
+		return err
 	}
 	bar.Notef("epoch %d/%d, loss %.3f, accuracy %.3f", e.Epoch, t.Epochs, e.Loss, e.Accuracy)
 	return nil

@@ -17,6 +17,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
@@ -246,6 +247,25 @@ func TestMemoryIsFlatOver2000Steps(t *testing.T) {
 		t.Logf("resident memory: %.1f MB after 200 steps, %.1f MB after 2,200", resident[1], resident[21])
 		if growth := resident[21] - resident[1]; growth > 8 {
 			t.Errorf("resident memory grew by %.1f MB", growth)
+		}
+	})
+}
+
+// Under operator clipping each of a dozen convs shrinks the signal, and the biases alone are left.
+func TestACollapseIsToldAtOnce(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		a, err := models.Spec{Arch: "inception", Width: 0.1}.Build(parity.Images().Shape, 3)
+		testkit.OK(t, err)
+		s.Seed(0)
+		told := errors.New("told")
+		task := train.Task{Model: models.New(s, a, parity.Normalization), Images: parity.Images(), Beta: 1, Log: func(r train.Record) error {
+			if text := fmt.Sprint(r.Warnings); !strings.Contains(text, "one class") || !strings.Contains(text, "`clip_kernel`, `bias` false") {
+				t.Errorf("after the first epoch the warnings are %s", text)
+			}
+			return told
+		}}
+		if _, err := task.Run(t.Context(), s); !errors.Is(err, told) {
+			t.Fatal(err)
 		}
 	})
 }

@@ -21,6 +21,7 @@ func TestStepsNeverWaitForTheDevice(t *testing.T) {
 					Attack: attacks.Settings{Name: "pgd", Eps: &attacks.Size{Value: 0.5}, Steps: 2, RandomStart: true},
 				}
 				// The waits of clipping's last, converged norms depend on the weights, so they are left out.
+				clear(task.Images.Labels) // With one class, nothing looks for a collapse either.
 				before, after := s.Waits(), 0
 				task.Beta, task.Log = 1, func(train.Record) error { after = s.Waits(); return nil }
 				_, err := task.Run(t.Context(), s)

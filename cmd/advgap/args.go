@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,41 +16,53 @@ import (
 var variadic = []string{"from", "to"}
 
 // flagsFirst moves a command's flags before its other arguments, at the first
-// of which the parser would stop.
-func flagsFirst(app *cli.App, args []string) []string {
+// of which the parser would stop. It warns of values that a later one replaces.
+func flagsFirst(app *cli.App, args []string) (_, warnings []string) {
 	command, start := &cli.Command{Subcommands: app.Commands}, 1
 	for start < len(args) && command.Command(args[start]) != nil {
 		command, start = command.Command(args[start]), start+1
 	}
 	if len(command.Subcommands) > 0 {
-		return args
+		return args, nil
 	}
 	flags, rest, repeating := slices.Clone(args[:start]), []string{}, ""
+	given := map[string]string{}
 	for i := start; i < len(args); i++ {
 		switch arg := args[i]; {
 		case arg == "--":
 			rest, i = append(rest, args[i+1:]...), len(args)
 		case arg == "--help" || arg == "-h":
-			return append(args[:start:start], arg)
+			return append(args[:start:start], arg), nil
 		case strings.HasPrefix(arg, "-"):
-			name, _, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+			name, text, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 			flags, repeating = append(flags, arg), ""
 			if slices.Contains(variadic, name) {
 				repeating = "--" + name
 			}
 			if !joined && takesValue(command, name) {
 				if i++; i == len(args) || strings.HasPrefix(args[i], "--") {
-					return flags // the parser reports the missing value
+					return flags, nil // the parser reports the missing value
 				}
-				flags = append(flags, args[i])
+				flags, text = append(flags, args[i]), args[i]
 			}
+			if last, twice := given[name]; twice && last != text && takesOneValue(command, name) {
+				warnings = append(warnings, fmt.Sprintf("--%s takes one value, so %s replaces %s", name, text, last))
+			}
+			given[name] = text
 		case repeating != "":
 			flags = append(flags, repeating, arg)
 		default:
 			rest = append(rest, arg)
 		}
 	}
-	return slices.Concat(flags, []string{"--"}, rest)
+	return slices.Concat(flags, []string{"--"}, rest), warnings
+}
+
+func takesOneValue(command *cli.Command, name string) bool {
+	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
+		_, one := flag.(*cli.StringFlag)
+		return one && slices.Contains(flag.Names(), name)
+	})
 }
 
 func takesValue(command *cli.Command, name string) bool {

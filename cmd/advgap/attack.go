@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,19 +9,21 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/yamlx"
 )
 
 const epsUsage = "the budget `E`, on pixels in [0,1]: 0.5, 8/255, or 5% of the training images' mean norm"
 
 func attackFlags(a *attacks.Settings) []cli.Flag {
-	return attackFlagsWith(a, value("eps", &a.Eps, "", epsUsage))
+	return attackFlagsWith(a, value("attack", &a.Name, "", attackUsage()), value("eps", &a.Eps, "", epsUsage))
 }
 
-func attackFlagsWith(a *attacks.Settings, eps cli.Flag) []cli.Flag {
+func attackUsage() string {
+	return "`NAME`: " + strings.Join(attacks.Names(), ", ") + "; transfer attacks combine, as in mi+di+ti (default: none)"
+}
+
+func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
 	return []cli.Flag{
-		value("attack", &a.Name, "", "`NAME`: "+strings.Join(attacks.Names(), ", ")+"; transfer attacks combine, as in mi+di+ti (default: none)"),
+		name,
 		value("norm", &a.Norm, "", "`NORM`: l2 or linf (default: l2)"),
 		eps,
 		value("steps", &a.Steps, "positive", "`N` steps (default: 15 for pgd and the transfer attacks, 100 for apgd and fab, 5000 for square)"),
@@ -41,26 +42,6 @@ func attackFlagsWith(a *attacks.Settings, eps cli.Flag) []cli.Flag {
 		value("shift", &a.Shift, "natural", "spatial shifts by up to `P` pixels (default: 3)"),
 		value("lambda", &a.Lambda, "positive", "the attack lambda's penalty `V`, in normalised units"),
 	}
-}
-
-// decimalComma matches what is more likely one number than two, such as 0,5.
-var decimalComma = regexp.MustCompile(`^\s*0,\d+%?\s*$|(^|[,\s])0\d`)
-
-// budgetsFlag is --eps where it may be a list.
-func budgetsFlag(budgets *[]attacks.Size) cli.Flag {
-	return &cli.StringSliceFlag{Name: "eps", Usage: epsUsage + "; a list such as 0,2/255,4/255 gives a curve", Action: func(_ *cli.Context, texts []string) error {
-		for _, text := range texts {
-			if strings.Contains(text, ",") && decimalComma.MatchString(text) {
-				return fault.Newf("--eps: %q could be one number or a list; write 0.5 for a half, and 0.0,5 for a list", text)
-			}
-			var more []attacks.Size
-			if err := yamlx.DecodeText(text, &more, ""); err != nil {
-				return fault.In("--eps", err)
-			}
-			*budgets = append(*budgets, more...)
-		}
-		return nil
-	}}
 }
 
 const defaultNormDoubt = "eps is taken in the default norm, l2; budgets such as 8/255 usually go with "

@@ -62,6 +62,9 @@ Examples:
 			if err != nil {
 				return err
 			}
+			for i, note := range report.Notes {
+				report.Notes[i].Text = withFlags(c, note.Text)
+			}
 			if err := show(c, report, func(w io.Writer) { printBounds(w, report) }); err != nil || !c.IsSet("plot") {
 				return err
 			}

@@ -125,15 +125,23 @@ func printMargins(w io.Writer, r *bounds.Report) {
 func printTheorems(w io.Writer, r *bounds.Report) {
 	standard := r.Bounds.Standard
 	fmt.Fprintf(w, "Xiao, Sun and Luo's bounds on the gap, with d = %d, h = %d, m = %d and δ = %g\n", standard.Depth, standard.Width, standard.M, r.Delta)
-	fmt.Fprintln(w, "  bound\ttheorem\tnorm\tB\teps\tγ\tmargin loss\tΦ/γ²\torder\texplicit\tvacuous")
+	fmt.Fprintln(w, "  bound\ttheorem\tnorm\tB\teps\tΦ\tγ\tmargin loss\tΦ/γ²\torder\texplicit\tvacuous")
 	for i, b := range []*bounds.Bound{&standard, r.Bounds.Robust, r.Bounds.FGM} {
 		if b != nil {
 			theorem := fmt.Sprint(b.Theorem, map[bool]string{true: " and 9"}[b.Residual])
-			fmt.Fprintf(w, "  %s\t%s\t%s\t%.4g\t%.4g\t%s\t%s\t%s\t%s\t%s\t%s\n", []string{"standard", "robust", "FGM"}[i], theorem, b.Norm, b.B, b.Eps,
-				digits(b.Gamma), share(b.MarginLoss), power(b.Log10PhiByGamma2), power(b.Log10Order), power(b.Log10Explicit), verdict(b.Vacuous))
+			fmt.Fprintf(w, "  %s\t%s\t%s\t%.4g\t%.4g\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", []string{"standard", "robust", "FGM"}[i], theorem, b.Norm, b.B, b.Eps,
+				power(ownPhi(b.Value)), digits(b.Gamma), share(b.MarginLoss), power(b.Log10PhiByGamma2), power(b.Log10Order), power(b.Log10Explicit), verdict(b.Vacuous))
 		}
 	}
-	fmt.Fprintln(w, "  B and eps are in the units of normalised images.")
+	fmt.Fprintln(w, "  B and eps are in the units of normalised images. Φ is each theorem's own.")
+}
+
+// ownPhi is the logarithm of the Φ that a bound was made of, which Theorems 3 and 9 enlarge.
+func ownPhi(v bounds.Value) *float64 {
+	if v.Log10PhiByGamma2 == nil {
+		return nil
+	}
+	return new(*v.Log10PhiByGamma2 + 2*math.Log10(*v.Gamma))
 }
 
 func printNotes(w io.Writer, r *bounds.Report) {

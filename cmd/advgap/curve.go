@@ -9,20 +9,21 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/torch"
 )
 
-func evaluateCurve(c *cli.Context, e experiments.Evaluation, budgets []attacks.Size) error {
-	on, err := device(c)
+func evaluateCurves(c *cli.Context, e experiments.Evaluation, all []attacks.Settings, budgets []attacks.Size) error {
+	curves, err := forEach(c, e, all, func(e experiments.Evaluation, on torch.Device) (*experiments.Curve, []string, error) {
+		curve, err := e.Curve(c.Context, on, budgets)
+		if err != nil {
+			return nil, nil, err
+		}
+		return curve, curve.Warnings, nil
+	})
 	if err != nil {
 		return err
 	}
-	doubtNorm(c)
-	curve, err := e.Curve(c.Context, on, budgets)
-	if err != nil {
-		return err
-	}
-	warn(c, curve.Warnings)
-	return errors.Join(show(c, curve, func(w io.Writer) { printCurve(w, curve) }), plot(c, curveFigure(curve)))
+	return errors.Join(showRuns(c, curves, printCurve), plot(c, curveFigure(curves[len(curves)-1])))
 }
 
 func printCurve(w io.Writer, curve *experiments.Curve) {

@@ -127,7 +127,7 @@ is a twentieth of the training images' mean norm, E‖x − μ‖₂.
 Examples:
    advgap data describe fashion-mnist-sample
    advgap data describe ./photos --resize 64 --json`,
-		Flags: []cli.Flag{value("resize", &opts.Resize, "positive", resizeUsage), jsonFlag()},
+		Flags: append(labelFlags(&opts.Labels), value("resize", &opts.Resize, "positive", resizeUsage), jsonFlag()),
 		Action: func(c *cli.Context) error {
 			if err := expect(c); err != nil {
 				return err
@@ -136,6 +136,7 @@ Examples:
 			if err != nil {
 				return err
 			}
+			warn(c, set.Warnings)
 			shape, classes := cmp.Or(set.Train, set.Test).Shape, len(set.Classes)
 			summary := setSummary{
 				set.Name, [3]int{shape.Channels, shape.Height, shape.Width}, set.Classes,

@@ -13,16 +13,15 @@ import (
 
 // showPlan lists a run's jobs and the lists that they come from, and under
 // --estimate what those that are left will cost.
-func showPlan(c *cli.Context, run *experiments.Run) error {
+func showPlan(c *cli.Context, run *experiments.Run, devices []string) error {
 	jobs := run.Status()
 	result := map[string]any{"study": run.Study(), "jobs": jobs}
 	var costs map[string]experiments.Cost
 	var total experiments.Cost
 	var on torch.Device
 	if c.Bool("estimate") {
-		first, _, _ := strings.Cut(c.String("device"), ",")
 		var err error
-		if on, err = findDevice(c, first); err != nil {
+		if on, err = findDevice(c, deviceNames(devices, 0)[0]); err != nil {
 			return err
 		}
 		if costs, err = run.Estimate(c.Context, on); err != nil {

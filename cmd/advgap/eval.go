@@ -10,11 +10,12 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/torch"
 )
 
 func evalCommand() *cli.Command {
 	var e experiments.Evaluation
-	var budgets []attacks.Size
+	var asked attackList
 	return &cli.Command{
 		Name:      "eval",
 		Usage:     "measure a model's accuracy, clean and under an attack",
@@ -26,7 +27,7 @@ Examples:
    advgap eval runs/mlp/model.safetensors --data fashion-mnist-sample
    advgap eval model.safetensors --data cifar10 --attack auto --norm linf --eps 8/255 --limit 1000
    advgap eval model.safetensors --data cifar10 --attack pgd --eps 0,0.25,0.5,1 --plot curve.pdf`,
-		Flags: append(evaluationFlags(&e, attackFlagsWith(&e.Attack, budgetsFlag(&budgets))), plotFlag("the curve of a list of eps")),
+		Flags: append(evaluationFlags(&e, asked.flags()), plotFlag("the curve of a list of eps")),
 		Action: func(c *cli.Context) error {
 			if c.NArg() > 1 {
 				return unexpected(c, 1, "eval takes one model, so to compare several, give each the same flags in turn")
@@ -35,16 +36,17 @@ Examples:
 				return err
 			}
 			e.Model = c.Args().First()
-			if len(budgets) > 1 {
-				return evaluateCurve(c, e, budgets)
+			all, err := asked.each()
+			if err != nil {
+				return err
+			}
+			if len(asked.budgets) > 1 {
+				return evaluateCurves(c, e, all, asked.budgets)
 			}
 			if c.IsSet("plot") {
 				return fault.Newf("--plot draws a curve; give --eps a list, such as 0,0.25,0.5")
 			}
-			if len(budgets) == 1 {
-				e.Attack.Eps = &budgets[0]
-			}
-			return evaluate(c, e, printClasses)
+			return evaluate(c, e, all, printClasses)
 		},
 	}
 }
@@ -59,19 +61,19 @@ func evaluationFlags(e *experiments.Evaluation, attack []cli.Flag) []cli.Flag {
 		computeFlags(&e.Seed, &e.BatchSize, &e.Precision))
 }
 
-// evaluate runs an evaluation, and prints its summary and then its details.
-func evaluate(c *cli.Context, e experiments.Evaluation, details func(io.Writer, *experiments.Evaluated)) error {
-	on, err := device(c)
+// evaluate runs an evaluation under each attack, and prints its summary and then its details.
+func evaluate(c *cli.Context, e experiments.Evaluation, all []attacks.Settings, details func(io.Writer, *experiments.Evaluated)) error {
+	runs, err := forEach(c, e, all, func(e experiments.Evaluation, on torch.Device) (*experiments.Evaluated, []string, error) {
+		out, err := e.Run(c.Context, on)
+		if err != nil {
+			return nil, nil, err
+		}
+		return out, out.Warnings, nil
+	})
 	if err != nil {
 		return err
 	}
-	doubtNorm(c)
-	out, err := e.Run(c.Context, on)
-	if err != nil {
-		return err
-	}
-	warn(c, out.Warnings)
-	return show(c, out, func(w io.Writer) {
+	return showRuns(c, runs, func(w io.Writer, out *experiments.Evaluated) {
 		if len(e.Ensemble) > 0 {
 			fmt.Fprintf(w, "on the %d substitutes as one ensemble; --matrix attacks each alone\n", 1+len(e.Ensemble))
 		} else if len(e.Targets) > 0 {

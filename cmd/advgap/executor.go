@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -47,12 +49,12 @@ func taskCommand() *cli.Command {
 }
 
 // workers returns a worker's command line for each device that --device lists.
-func workers(c *cli.Context) (commands [][]string, err error) {
+func workers(c *cli.Context, devices []string) (commands [][]string, err error) {
 	program, err := executable()
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range deviceNames(c.String("device"), torch.Library().GPUs) {
+	for _, name := range deviceNames(devices, torch.Library().GPUs) {
 		on, err := findDevice(c, name)
 		if err != nil {
 			return nil, err
@@ -62,7 +64,8 @@ func workers(c *cli.Context) (commands [][]string, err error) {
 	return commands, nil
 }
 
-func deviceNames(list string, gpus int) (devices []string) {
+func deviceNames(given []string, gpus int) (devices []string) {
+	list := cmp.Or(strings.Join(slices.Compact(given), ","), "auto")
 	if !strings.EqualFold(list, "auto") || gpus == 0 {
 		return strings.Split(list, ",")
 	}
@@ -72,9 +75,9 @@ func deviceNames(list string, gpus int) (devices []string) {
 	return devices
 }
 
-// runLocally does a run's jobs on this machine.
-func runLocally(c *cli.Context, run *experiments.Run) error {
-	commands, err := workers(c)
+// runLocally does a run's jobs on this machine, and writes its report.
+func runLocally(c *cli.Context, run *experiments.Run, devices []string) error {
+	commands, err := workers(c, devices)
 	if err != nil {
 		return err
 	}
@@ -82,7 +85,7 @@ func runLocally(c *cli.Context, run *experiments.Run) error {
 		return err
 	}
 	debug.FreeOSMemory() // of the data that was read to check the study
-	return run.Dispatch(c.Context, commands)
+	return holding(c, run, func() error { return conclude(c, run, run.Dispatch(c.Context, commands)) })
 }
 
 // submit hands a run's jobs to Slurm. It reports whether any is left to do.

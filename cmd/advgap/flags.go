@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/yamlx"
@@ -32,6 +33,22 @@ func list(name string, target *[]string, usage string) cli.Flag {
 	}}
 }
 
+// values is [value] for a list that may be given with commas, or piece by piece.
+func values[T any](name string, target *[]T, rule, usage string) cli.Flag {
+	return &cli.StringSliceFlag{Name: name, Usage: usage, Action: func(_ *cli.Context, texts []string) error {
+		for _, text := range texts {
+			var more []T
+			if text == "" {
+				return fault.Newf("--%s needs a value", name)
+			} else if err := yamlx.DecodeText(text, &more, rule); err != nil {
+				return fault.In("--"+name, err)
+			}
+			*target = append(*target, more...)
+		}
+		return nil
+	}}
+}
+
 func jsonFlag() cli.Flag { return toggle("json", nil, "print the result as one JSON object") }
 
 const (
@@ -41,11 +58,18 @@ const (
 
 // selectionFlags pick the images that a model is measured on.
 func selectionFlags(s *experiments.Selection, usualSplit string) []cli.Flag {
-	return []cli.Flag{
+	return append([]cli.Flag{
 		value("data", &s.Data, "", dataUsage),
 		value("split", &s.Split, "", "`SPLIT`: train or test (default: "+usualSplit+")"),
 		value("limit", &s.Limit, "positive", "use the first `N` images"),
 		value("resize", &s.Resize, "positive", resizeUsage+" (default: as the model was made)"),
+	}, labelFlags(&s.Labels)...)
+}
+
+func labelFlags(l *data.Labels) []cli.Flag {
+	return []cli.Flag{
+		value("class-order", &l.ClassOrder, "", "the `ORDER` of class folders: alphabetical, as in torchvision, or numeric, with 2 before 10"),
+		value("label-offset", &l.LabelOffset, "", "add `N` to every label: 1 where the model's class 0 is a background"),
 	}
 }
 

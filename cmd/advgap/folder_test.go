@@ -124,7 +124,7 @@ func (f *folder) starts(job experiments.JobStatus) (pids []int) {
 // contents digests results.csv and every file of every job, but for logs and timings.
 func (f *folder) contents() map[string]string {
 	f.Helper()
-	timing, digests := regexp.MustCompile(`"seconds":[^,}]*`), map[string]string{}
+	timing, digests := regexp.MustCompile(`"(seconds|modified)":[^,}]*`), map[string]string{}
 	testkit.OK(f, fs.WalkDir(os.DirFS(f.dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		compared := path == "results.csv" || strings.HasPrefix(path, "jobs/") && !strings.HasPrefix(path, "jobs/slurm/")
 		if err != nil || entry.IsDir() || !compared || entry.Name() == "log.txt" {

@@ -13,7 +13,6 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
@@ -24,6 +23,7 @@ type importRequest struct {
 	out, data     string
 	size          []int
 	resize, limit int
+	labels        data.Labels
 }
 
 type importResult struct {
@@ -43,8 +43,8 @@ func importCommand() *cli.Command {
 		Usage:     "make a model of a PyTorch checkpoint",
 		ArgsUsage: "FILE",
 		Description: `FILE is from torch.save or safetensors; nothing in it is run. A built-in network
-is recognised by its keys and shapes. The normalisation is not in the file: give
-it, or give --data to try the usual ones and take the best if it is clearly so.
+is recognised by its keys and shapes. The normalisation and the activation are not
+in the file: give them, or give --data to try the usual ones and take a clear best.
 Normalisations: none, half, imagenet, kuangliu, robust-overfitting, cifar100, mnist, mnist-neyshabur.
 TorchScript needs no import: give it as MODEL to eval or transfer. Such a file is
 a program, and is to be trusted like one.
@@ -53,10 +53,11 @@ Examples:
    advgap import resnet20.th --normalization imagenet --out resnet20.safetensors
    advgap import ckpt.pth --key best --data cifar10 --out best.safetensors
    advgap import lenet.pt --arch examples/lenet-advertorch.yaml --mean 0 --std 1 --out lenet.safetensors`,
-		Flags: []cli.Flag{
+		Flags: append([]cli.Flag{
 			value("out", &r.out, "", "the `MODEL` file to write"),
-			value("key", &r.Key, "", "the `KEY` of one of several state dicts, such as best"),
+			value("key", &r.Key, "", "the `KEY` of one of several state dicts, such as best, or a prefix of the keys, such as ema_model"),
 			value("arch", &r.Arch, "", "the network `A`: a name, or a declaration's FILE.yaml (default: recognise it)"),
+			value("activation", &r.Activation, "", activationUsage+" (default: relu, unless --data shows another)"),
 			value("normalization", &r.Normalization, "", "a usual normalisation's `NAME`"),
 			value("mean", &r.Mean, "", "normalise by these means, a `LIST` of one or of one a channel"),
 			value("std", &r.Std, "positive", "and by these deviations, a `LIST`"),
@@ -66,7 +67,7 @@ Examples:
 			value("limit", &r.limit, "positive", "use only the first `N` images of it"),
 			deviceFlag(),
 			jsonFlag(),
-		},
+		}, labelFlags(&r.labels)...),
 		Action: func(c *cli.Context) error {
 			if err := expect(c, "out"); err != nil {
 				return err
@@ -109,6 +110,8 @@ func (r *importRequest) resolve(c *cli.Context) (err error) {
 		return fault.Newf("--size takes SIDE or HEIGHT,WIDTH; the channels are read from the file")
 	case r.limit > 0 && r.data == "":
 		return fault.Newf("--limit needs --data")
+	case r.labels != data.Labels{} && r.data == "":
+		return fault.Newf("--class-order and --label-offset number the classes of --data; give that too")
 	case r.size != nil:
 		r.Height, r.Width = r.size[0], r.size[len(r.size)-1]
 	case r.resize > 0:
@@ -117,9 +120,10 @@ func (r *importRequest) resolve(c *cli.Context) (err error) {
 	if r.data == "" {
 		return nil
 	}
-	if r.Data, err = data.Open(c.Context, r.data, data.Options{Resize: r.resize}); err != nil {
+	if r.Data, err = data.Open(c.Context, r.data, data.Options{Resize: r.resize, Labels: r.labels}); err != nil {
 		return err
 	}
+	warn(c, r.Data.Warnings)
 	images := cmp.Or(r.Data.Train, r.Data.Test)
 	*images = *images.First(r.limit)
 	return nil
@@ -137,9 +141,7 @@ func (r *importRequest) run(c *cli.Context, s *torch.Session) error {
 	if err := checkpoint.Save(r.out, m, imported.Provenance); err != nil {
 		return err
 	}
-	for _, note := range imported.Notes {
-		progress.Printf(c.Context, "note: %s", note)
-	}
+	tell(c, "note", imported.Notes)
 	return show(c, importResult{r.out, a.Name, a.Input, a.Classes(), m.Normalization, imported.Trials, imported.Notes}, func(w io.Writer) {
 		if imported.Trials != nil {
 			r.printTrials(w, imported.Trials)
@@ -158,6 +160,6 @@ func (r *importRequest) printTrials(w io.Writer, trials []checkpoint.Trial) {
 	}
 	fmt.Fprintf(w, "network\tnormalization\taccuracy\ton %s images\n", split)
 	for _, t := range trials {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%d of %d right\n", t.Arch, t.Normalization, percent(new(t.Accuracy())), t.Correct, t.N)
+		fmt.Fprintf(w, "%s\t%s\t%s\t%d of %d right\n", strings.TrimSpace(t.Arch+" "+string(t.Activation)), t.Normalization, percent(new(t.Accuracy())), t.Correct, t.N)
 	}
 }

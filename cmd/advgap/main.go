@@ -26,11 +26,18 @@ const (
 )
 
 func main() {
+	if needsWatching() {
+		exit(watch())
+	}
 	hideLibtorch()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills at once
 	app := newApp()
-	err := app.RunContext(progress.To(ctx, os.Stderr), flagsFirst(app, os.Args))
+	args, warnings := flagsFirst(app, os.Args)
+	for _, warning := range warnings {
+		fmt.Fprintln(os.Stderr, "warning:", warning)
+	}
+	err := app.RunContext(progress.To(ctx, os.Stderr), args)
 	switch {
 	case err == nil:
 	case ctx.Err() != nil, errors.Is(err, context.Canceled):
@@ -43,7 +50,9 @@ func main() {
 }
 
 func exit(status int, err error) {
-	fmt.Fprintln(os.Stderr, "advgap:", err)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "advgap:", err)
+	}
 	os.Exit(status)
 }
 
@@ -89,6 +98,7 @@ func explainMistakes(commands []*cli.Command) {
 		if command.Action == nil {
 			command.Action = chooseCommand
 		}
+		command.Action = namingFlags(command.Action)
 		explainMistakes(command.Subcommands)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 )
 
@@ -16,6 +17,11 @@ func adviseOnMissing(err error) error {
 	missing, ok := errors.AsType[*fs.PathError](err)
 	if !ok || !errors.Is(missing, fs.ErrNotExist) || !strings.HasSuffix(err.Error(), missing.Err.Error()) {
 		return err
+	}
+	for path := filepath.Clean(missing.Path); path != filepath.Dir(path); path = filepath.Dir(path) {
+		if dangling := fault.Dangling(path); dangling != nil {
+			return fault.In(path, dangling)
+		}
 	}
 	return fmt.Errorf("%w; %s", err, whereElse(missing.Path))
 }

@@ -39,12 +39,14 @@ func curveFigure(curve *experiments.Curve) figure.Figure {
 }
 
 func matrixFigure(matrix *experiments.Matrix) figure.Figure {
-	m := figure.Matrix{Title: "Transfer rate under " + matrix.Attack.String(), RowLabel: "Substitute", ColumnLabel: "Target"}
+	m := figure.Matrix{Title: "Transfer rate under " + matrix.Attack.String(), RowLabel: "Substitute", ColumnLabel: "Target", Starred: map[[2]int]bool{}}
 	var paths []string
-	for _, row := range matrix.Rows {
+	for i, row := range matrix.Rows {
 		var rates []*float64
-		for _, t := range row.Targets {
-			rates = append(rates, t.Rate)
+		for j, t := range row.Targets {
+			if rates = append(rates, t.Rate); t.WhiteBox {
+				m.Starred[[2]int{i, j}], m.ColumnLabel = true, "Target (* white-box)"
+			}
 		}
 		paths, m.Values = append(paths, row.From), append(m.Values, rates)
 	}

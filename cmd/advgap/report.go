@@ -21,9 +21,21 @@ func reportCommand() *cli.Command {
 Examples:
    advgap report runs/demo
    advgap report runs/demo --json`,
-		Flags:  []cli.Flag{jsonFlag()},
-		Action: onRun(writeReport),
+		Flags: []cli.Flag{jsonFlag()},
+		Action: onRun(func(c *cli.Context, run *experiments.Run) error {
+			return holding(c, run, func() error { return writeReport(c, run) })
+		}),
 	}
+}
+
+// holding calls f while no other study can take the run's folder.
+func holding(c *cli.Context, run *experiments.Run, f func() error) error {
+	release, err := run.Hold(c.Context)
+	defer release()
+	if err != nil {
+		return err
+	}
+	return f()
 }
 
 // conclude reports on a run that ended with the given error, unless it was interrupted or never began.

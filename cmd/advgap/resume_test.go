@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"io/fs"
 	"math"
 	"math/rand/v2"
@@ -191,8 +192,33 @@ func TestAutoIsEveryGPU(t *testing.T) {
 		gpus int
 		want string
 	}{{"auto", 0, "auto"}, {"auto", 3, "cuda:0 cuda:1 cuda:2"}, {"cuda:2,cuda:0", 3, "cuda:2 cuda:0"}, {"cpu", 3, "cpu"}} {
-		if got := strings.Join(deviceNames(c.flag, c.gpus), " "); got != c.want {
+		if got := strings.Join(deviceNames([]string{c.flag}, c.gpus), " "); got != c.want {
 			t.Errorf("--device %s with %d GPUs gives %s, want %s", c.flag, c.gpus, got, c.want)
+		}
+	}
+}
+
+func TestAFolderHoldsOneStudyAtATime(t *testing.T) {
+	f := newFolder(t)
+	f.start("--set", "training.epochs=1").ends(0)
+	long := f.start("--set", "training.epochs=100000")
+	f.awaitTraining()
+	f.start("--set", "training.epochs=2").ends(badInput, "another study, or this one with other settings, is running")
+	testkit.OK(t, long.Process.Signal(syscall.SIGTERM))
+	long.ends(interrupted)
+	if left, _ := fs.Glob(os.DirFS(f.dir), "re*.*"); left != nil {
+		t.Errorf("the first study's %q stand beside the second's settings", left)
+	}
+}
+
+func TestAUsersOwnFilesAreNotReplaced(t *testing.T) {
+	for _, name := range []string{"results.csv", "tables/transfer.tex"} {
+		f := newFolder(t)
+		path := filepath.Join(f.dir, name)
+		testkit.OK(t, cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte("mine"), 0o666)))
+		f.start().ends(badInput, name+" was not written by advgap")
+		if kept, _ := os.ReadFile(path); string(kept) != "mine" {
+			t.Errorf("%s now holds %q", name, kept)
 		}
 	}
 }

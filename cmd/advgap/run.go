@@ -16,6 +16,7 @@ import (
 type runRequest struct {
 	dir, jobs         string
 	data, assignments []string
+	devices           []string
 	seeds             []int
 	precision         experiments.Precision
 	executor          executor
@@ -42,8 +43,8 @@ Examples:
 			list("set", &r.assignments, "change a key of the study: `KEY=VALUE`"),
 			toggle("dry-run", &r.dryRun, "list the jobs and which are done, and do none"),
 			toggle("estimate", nil, "as --dry-run, with the time and disk that the rest needs, from a few timed steps"),
-			value("seed", &r.seeds, "natural", "replace the study's seeds by a `LIST` of one or more"),
-			&cli.StringFlag{Name: "device", Value: "auto", Usage: "a worker on each `DEVICE` listed, as in cuda:0,cuda:1; auto is every GPU, or else cpu"},
+			values("seed", &r.seeds, "natural", "replace the study's seeds by a `LIST` of one or more"),
+			list("device", &r.devices, "a worker on each `DEVICE` listed, as in cuda:0,cuda:1 (default: auto, which is every GPU, or else cpu)"),
 			value("executor", &r.executor, "", "do the jobs on `E`: local, or slurm as the study's key slurm says (default: local)"),
 			value("precision", &r.precision, "", "train in `P`: auto, fp32 or bf16; measurements are in fp32"),
 			jsonFlag(),
@@ -58,14 +59,14 @@ Examples:
 			}
 			doubtStore(c, run)
 			if r.dryRun || c.Bool("estimate") {
-				return showPlan(c, run)
+				return showPlan(c, run, r.devices)
 			}
 			if r.executor == onSlurm {
 				if pending, err := submit(c, run); pending || err != nil {
 					return err
 				}
 			}
-			return conclude(c, run, runLocally(c, run))
+			return runLocally(c, run, r.devices)
 		},
 	}
 }

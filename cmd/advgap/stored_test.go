@@ -159,8 +159,15 @@ func TestAStoredRunIsReportedAndNotDoneAgain(t *testing.T) {
 	for _, line := range []string{"report run", "run run/study.resolved.yaml --out run", "run study.yaml --out run"} {
 		testkit.OK(t, os.Remove(filepath.Join(f.dir, "run/results.csv")))
 		f.advgap(line)
-		f.holds(results, 1e-9)
-		if !maps.Equal(f.files("run/jobs"), jobs) {
+		now, tolerance := f.files("run/jobs"), 1e-9
+		maps.DeleteFunc(now, func(path, _ string) bool { // The bounds' method has been corrected since, so they are done anew.
+			redone := strings.HasPrefix(path, "run/jobs/bound-") && jobs[path] == ""
+			if redone {
+				tolerance = 1e-3
+			}
+			return redone
+		})
+		if f.holds(results, tolerance); !maps.Equal(now, jobs) {
 			t.Fatalf("advgap %s did work that was stored: a job's identity has changed", line)
 		}
 	}

@@ -40,6 +40,7 @@ Examples:
 				toggle("clip-kernel", &t.ClipKernel, "clip the flattened kernel's norm instead, as PyTorch measures it"),
 				toggle("early-stop", &t.EarlyStop, "validate on a tenth of the images, and keep the best epoch"),
 			},
+			labelFlags(&t.Labels),
 			recipeFlags(t.Network.Training),
 			attackFlags(&t.Attack),
 			computeFlags(&t.Seed, &t.Network.Training.BatchSize, &t.Precision)),
@@ -64,6 +65,8 @@ Examples:
 	}
 }
 
+const activationUsage = "the activation `F`: relu, elu, tanh, silu, gelu, sigmoid, leaky_relu, or leaky_relu:SLOPE"
+
 func networkFlags(n *experiments.Network) []cli.Flag {
 	return []cli.Flag{
 		value("arch", &n.Arch, "", "the network `A`: a name, or a declaration's FILE.yaml"),
@@ -71,7 +74,7 @@ func networkFlags(n *experiments.Network) []cli.Flag {
 		value("width", &n.Width, "positive", "multiply the channels and hidden units by `W`"),
 		value("channels", &n.Channels, "positive", "each stage's channels, as a `LIST` such as 32,64"),
 		value("hidden", &n.Hidden, "positive", "each hidden linear layer's units, as a `LIST`"),
-		value("activation", &n.Activation, "", "`F`: relu, elu or tanh (default: relu)"),
+		value("activation", &n.Activation, "", activationUsage+" (default: relu)"),
 		value("dropout", &n.Dropout, "natural", "dropout with probability `P`"),
 		value("batch-norm", &n.BatchNorm, "", "`true|false`: with or without batch norm"),
 		value("bias", &n.Bias, "", "`true|false`: with or without biases"),

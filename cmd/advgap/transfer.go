@@ -1,20 +1,23 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/torch"
 )
 
 func transferCommand() *cli.Command {
 	var e experiments.Evaluation
 	var from []string
+	var asked attackList
 	return &cli.Command{
 		Name:  "transfer",
 		Usage: "attack one model, and show its adversarial examples to others",
@@ -30,10 +33,14 @@ Examples:
 			list("to", &e.Targets, "one target `MODEL` or several"),
 			toggle("matrix", nil, "attack each --from model alone; without --to, they are the targets too"),
 			plotFlag("the matrix as a heat map"),
-		}, evaluationFlags(&e, attackFlags(&e.Attack))...),
+		}, evaluationFlags(&e, asked.flags())...),
 		Action: func(c *cli.Context) error {
+			all, err := asked.crossed()
+			if err != nil {
+				return err
+			}
 			if c.Bool("matrix") {
-				return transferMatrix(c, e, from)
+				return transferMatrix(c, e, all, from)
 			}
 			if len(from) > 1 && e.Targets == nil {
 				return fault.Newf("transfer needs --to; or add --matrix, to show each model's examples to all of them")
@@ -45,7 +52,7 @@ Examples:
 				return fault.Newf("--plot draws a matrix; add --matrix")
 			}
 			e.Model, e.Ensemble = from[0], from[1:]
-			return evaluate(c, e, printTargets)
+			return evaluate(c, e, all, printTargets)
 		},
 	}
 }
@@ -56,7 +63,7 @@ func printTargets(w io.Writer, out *experiments.Evaluated) {
 		if t.RateCI95 != nil {
 			interval = percent(&t.RateCI95[0]) + " to " + percent(&t.RateCI95[1])
 		}
-		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%s\t%s", name, t.Correct, t.Fooled, percent(t.Rate), interval, percent(t.ErrorAll))
+		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%s\t%s", name, t.Correct, t.Fooled, markedRate(t), interval, percent(t.ErrorAll))
 		if t.Hits != nil {
 			fmt.Fprintf(w, "\t%s", percent(t.Hits.Value()))
 		}
@@ -73,23 +80,40 @@ func printTargets(w io.Writer, out *experiments.Evaluated) {
 			row("  as PNG files", out.Rounded.Targets[i])
 		}
 	}
+	explainMarks(w, out.Targets)
 }
 
-func transferMatrix(c *cli.Context, e experiments.Evaluation, from []string) error {
+func markedRate(t experiments.TargetScore) string {
+	if t.WhiteBox {
+		return percent(t.Rate) + "*"
+	}
+	return percent(t.Rate)
+}
+
+func explainMarks(w io.Writer, targets []experiments.TargetScore) {
+	if slices.ContainsFunc(targets, func(t experiments.TargetScore) bool { return t.WhiteBox }) {
+		fmt.Fprintln(w, "* white-box: the target is an attacked model, so this is no transfer")
+	}
+}
+
+func transferMatrix(c *cli.Context, e experiments.Evaluation, all []attacks.Settings, from []string) error {
 	if c.NArg() > 0 && from == nil {
 		return fault.Newf("a matrix takes its models after --from, as in --matrix --from a.safetensors b.safetensors")
 	}
-	on, err := device(c)
-	if err := cmp.Or(expect(c, "from", "data"), err); err != nil {
+	if err := expect(c, "from", "data"); err != nil {
 		return err
 	}
-	doubtNorm(c)
-	matrix, err := e.Matrix(c.Context, on, from)
+	matrices, err := forEach(c, e, all, func(e experiments.Evaluation, on torch.Device) (*experiments.Matrix, []string, error) {
+		matrix, err := e.Matrix(c.Context, on, from)
+		if err != nil {
+			return nil, nil, err
+		}
+		return matrix, matrix.Warnings, nil
+	})
 	if err != nil {
 		return err
 	}
-	warn(c, matrix.Warnings)
-	return errors.Join(show(c, matrix, func(w io.Writer) { printMatrix(w, matrix) }), plot(c, matrixFigure(matrix)))
+	return errors.Join(showRuns(c, matrices, printMatrix), plot(c, matrixFigure(matrices[len(matrices)-1])))
 }
 
 func printMatrix(w io.Writer, matrix *experiments.Matrix) {
@@ -97,10 +121,12 @@ func printMatrix(w io.Writer, matrix *experiments.Matrix) {
 	for _, t := range matrix.Rows[0].Targets {
 		fmt.Fprintf(w, "\t%s", t.Model)
 	}
+	var cells []experiments.TargetScore
 	for _, row := range matrix.Rows {
+		cells = append(cells, row.Targets...)
 		fmt.Fprintf(w, "\n%s", row.From)
 		for _, t := range row.Targets {
-			fmt.Fprintf(w, "\t%s", percent(t.Rate))
+			fmt.Fprintf(w, "\t%s", markedRate(t))
 		}
 	}
 	fmt.Fprint(w, "\nright when clean")
@@ -108,4 +134,5 @@ func printMatrix(w io.Writer, matrix *experiments.Matrix) {
 		fmt.Fprintf(w, "\t%d", t.Correct)
 	}
 	fmt.Fprintln(w)
+	explainMarks(w, cells)
 }

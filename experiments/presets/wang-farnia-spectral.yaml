@@ -14,6 +14,7 @@ attacks: # pgd takes 15 steps of 1.5ε/15
   - {name: fgm, norm: linf, eps: 8/255}
   - {name: pgd, norm: linf, eps: 8/255}
 beta: [inf, 1, 1.3, 1.6, 2, 3]
+clip_kernel: true # the paper's figures fit the flattened kernel's norm, not the operator's
 choose_beta: true
 
 targets: [vgg16, resnet18]

@@ -3,8 +3,8 @@ description: >-
   Table 1 of Xiao, Sun and Luo's "PAC-Bayesian Spectrally-Normalized Bounds for Adversarially Robust
   Generalization": the gaps and bounds of VGG-19. As in the paper, standard training follows
   Neyshabur's recipe and adversarial training Xiao's. The recipes differ in learning rate, weight decay,
-  augmentation and length, so the attack is not all that parts the two models. The paper gives no
-  budget for MNIST, which takes CIFAR's here.
+  normalisation and length, so the attack is not all that parts the two models. Neither augments, as
+  Xiao's program draws its crops and flips only once. The paper gives no budget for MNIST, which takes CIFAR's here.
 data: [{name: mnist, resize: 32}, cifar10, cifar100]
 images: {whole: true, whole_test: true, validation: 1000} # validation only draws the training curves
 
@@ -28,7 +28,6 @@ substitutes:
       schedule: step
       milestones: [60, 120, 160]
       decay: 0.2
-      augment: true
       predicted_labels: true
 attacks: {name: pgd, norm: linf, eps: 8/255, steps: 20, step_size: 2/255}
 

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/internal/stats"
 )
 
@@ -60,14 +59,14 @@ func (m *model) comparable() bool { return m.twin != nil && !m.collapsed() && !m
 
 // A predictor is a measure of substitutes that may go with their transfer rate.
 type predictor struct {
-	key, name, axis string
-	measure         func(*substitute) *float64
+	name, axis string
+	measure    func(*substitute) *float64
 }
 
 func (s *study) predictors() []predictor {
-	all := []predictor{{"gen_err", "Gen. Err.", "Gen. Err.", (*substitute).GenErr}}
+	all := []predictor{{"Gen. Err.", "Gen. Err.", (*substitute).GenErr}}
 	if s.Study.Bounds != nil {
-		all = append(all, predictor{"phi_by_gamma2", "Φ/γ²", "log10 Φ/γ²", func(sub *substitute) *float64 { return s.value(sub, ownBound).Log10PhiByGamma2 }})
+		all = append(all, predictor{"(B+ε)²Φ/γ²", "log10 (B+ε)²Φ/γ²", s.complexity})
 	}
 	return all
 }
@@ -98,62 +97,3 @@ func (p predictor) correlate(trials []trial) correlation {
 }
 
 const fewestToCorrelate = 3
-
-// A theorem picks one bound of a report, or nil.
-type theorem func(*bounds.Report) *bounds.Bound
-
-func standardBound(r *bounds.Report) *bounds.Bound { return &r.Bounds.Standard }
-func robustBound(r *bounds.Report) *bounds.Bound   { return r.Bounds.Robust }
-func fgmBound(r *bounds.Report) *bounds.Bound      { return r.Bounds.FGM }
-
-// ownBound is the robust bound, where there is an attack.
-func ownBound(r *bounds.Report) *bounds.Bound {
-	if r.Bounds.Robust == nil {
-		return standardBound(r)
-	}
-	return robustBound(r)
-}
-
-// compareBounds puts every bound of the report under one rule for γ.
-func (s *study) compareBounds() {
-	var all []*bounds.Bound
-	for _, sub := range where(s.Substitutes, hasBounds) {
-		all = append(all, standardBound(sub.Bounds), robustBound(sub.Bounds), fgmBound(sub.Bounds))
-	}
-	all = where(all, func(b *bounds.Bound) bool { return b != nil })
-	s.boundValues = map[*bounds.Bound]bounds.Value{}
-	for i, value := range bounds.Compare(each(all, func(b *bounds.Bound) bounds.Bound { return *b })...) {
-		s.boundValues[all[i]] = value
-	}
-}
-
-func hasBounds(sub *substitute) bool { return sub.Bounds != nil }
-
-// value is all nil if the substitute has no such bound.
-func (s *study) value(sub *substitute, of theorem) bounds.Value {
-	if sub.Bounds == nil {
-		return bounds.Value{}
-	}
-	return s.boundValues[of(sub.Bounds)]
-}
-
-// fromBounds makes a measure of something in a report of bounds.
-func fromBounds(pick func(*bounds.Report) *float64) func(*substitute) *float64 {
-	return func(sub *substitute) *float64 {
-		if sub.Bounds == nil {
-			return nil
-		}
-		return pick(sub.Bounds)
-	}
-}
-
-var (
-	log10Phi    = fromBounds(func(r *bounds.Report) *float64 { return r.Log10Phi })
-	standardGap = fromBounds(func(r *bounds.Report) *float64 { return r.Clean.Gap })
-	robustGap   = fromBounds(func(r *bounds.Report) *float64 {
-		if r.Robust == nil {
-			return nil
-		}
-		return r.Robust.Gap
-	})
-)

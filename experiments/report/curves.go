@@ -92,7 +92,7 @@ func (s *study) phiPlots() (plots []plot) {
 			return panel
 		})
 		plots = append(plots, chart("phi "+models[0].Dataset, "Φ over the epochs: "+models[0].Dataset,
-			s.seedCaption("Φ is the spectral complexity of Xiao, Sun and Luo's equation 1."), 3, panels)...)
+			s.seedCaption("Φ is the spectral complexity of Xiao, Sun and Luo's equation 1, also in a residual network. It changes with the input's normalisation."), 3, panels)...)
 	}
 	return plots
 }

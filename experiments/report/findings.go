@@ -12,18 +12,22 @@ import (
 
 // findings says what was measured, in a sentence each.
 func (s *study) findings() []string {
-	compared := where(s.trials(), func(t trial) bool { return t.comparable() && t.rateChange().by.Value != nil })
-	regularised := where(s.models, func(m *model) bool { return m.comparable() && m.genErrChange().by.Value != nil })
+	regularised := where(s.models, isRegularised)
 	several := len(where(s.models, func(m *model) bool { return m.twin == nil })) > 1
 	var all []string
 	for _, models := range groupBy(regularised, (*model).regulariser) {
-		all = append(all, effect("With "+strings.Replace(models[0].regulariser(), "early stop", "early stopping", 1), models, compared, several))
+		with := "With " + strings.Replace(models[0].regulariser(), "early stop", "early stopping", 1)
+		if norm := models[0].norm; norm != "" {
+			with += " on the " + norm + "'s norm"
+		}
+		all = append(all, effect(with, models, several))
 	}
-	if chosen := where(regularised, func(m *model) bool { return m.Chosen }); len(chosen) > 0 {
-		betas := names.Join(distinct(chosen, func(m *model) string { return m.Beta.String() }))
-		all = append(all, effect("With the β chosen on validation images ("+betas+")", chosen, compared, several))
+	if chosen := where(s.chosen(), isRegularised); len(chosen) > 0 {
+		betas := slices.Concat(each(chosen, func(m *model) []string { return m.betas })...)
+		listed := names.Join(distinct(betas, func(beta string) string { return beta }))
+		all = append(all, effect("With the β chosen on validation images ("+listed+")", chosen, several))
 	}
-	all = append(all, verdict(compared))
+	all = append(all, verdict(where(s.trials(), isCompared)))
 	for _, p := range s.predictors() {
 		all = append(all, p.finding(s.trials()))
 	}
@@ -38,11 +42,15 @@ func (s *study) findings() []string {
 	return all
 }
 
+func isRegularised(m *model) bool { return m.comparable() && m.genErrChange().by.Value != nil }
+
+func isCompared(t trial) bool { return t.comparable() && t.rateChange().by.Value != nil }
+
 func (m *model) genErrChange() change { return m.change((*substitute).GenErr) }
 
 // effect gives the figures themselves if they are few, and otherwise counts. It names a lone model if the study has several twins.
-func effect(with string, models []*model, compared []trial, several bool) string {
-	trials := where(compared, func(t trial) bool { return slices.Contains(models, t.model) })
+func effect(with string, models []*model, several bool) string {
+	trials := where(slices.Concat(each(models, func(m *model) []trial { return blackBox(m.trials) })...), isCompared)
 	gaps := each(models, (*model).genErrChange)
 	sentence := with + ", Gen. Err. " + moves(gaps[0])
 	if len(models) == 1 && several {
@@ -91,6 +99,8 @@ func chance(e stats.Estimate) string {
 	switch {
 	case e.P == nil:
 		return "untested"
+	case e.TooFew:
+		return "too few to tell"
 	case *e.P < 0.001:
 		return "p < 0.001"
 	case e.Sign() == 0:
@@ -112,15 +122,19 @@ func differences(changes []change) []stats.Estimate {
 }
 
 func tested(estimates []stats.Estimate) []stats.Estimate {
-	return where(estimates, func(e stats.Estimate) bool { return e.P != nil })
+	return where(estimates, func(e stats.Estimate) bool { return e.P != nil && !e.TooFew })
 }
 
 // tally says how many estimates are clearly above zero, clearly below, and neither, in the words given for each.
 // One with no test, as when only one of several seeds is done, is none of these.
 func tally(estimates []stats.Estimate, noun string, words ...string) string {
 	n := len(tested(estimates))
+	why := ""
+	if slices.ContainsFunc(estimates, func(e stats.Estimate) bool { return e.TooFew }) {
+		why = ", where there are too few to tell"
+	}
 	if n == 0 {
-		return "untested in " + number.Counted(len(estimates), noun)
+		return "untested in " + number.Counted(len(estimates), noun) + why
 	}
 	above, below := signs(estimates)
 	var parts []string
@@ -131,7 +145,7 @@ func tally(estimates []stats.Estimate, noun string, words ...string) string {
 	}
 	text := fmt.Sprintf("%s of %s at p < 0.05", names.Join(parts), number.Counted(n, noun))
 	if n < len(estimates) {
-		text += fmt.Sprintf(", and untested in %d more", len(estimates)-n)
+		text += fmt.Sprintf(", and untested in %d more%s", len(estimates)-n, why)
 	}
 	return text
 }
@@ -198,7 +212,7 @@ func (s *study) ranges() []string {
 	all := []string{}
 	for i, estimates := range [][]stats.Estimate{each(s.models, (*model).genErr), each(s.trials(), trial.rate)} {
 		values := each(where(estimates, func(e stats.Estimate) bool { return e.Value != nil }), func(e stats.Estimate) float64 { return *e.Value })
-		switch name := []string{"Gen. Err.", "The transfer rate"}[i]; {
+		switch name := []string{"Gen. Err.", "The black-box transfer rate"}[i]; {
 		case len(values) == 1:
 			all = append(all, fmt.Sprintf("%s is %s.", name, share(values[0])))
 		case len(values) > 1:

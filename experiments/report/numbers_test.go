@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -40,7 +41,7 @@ func TestSeedsGiveMeansAndPairs(t *testing.T) {
 	}
 	measure(results.Substitutes[6], 90, 20, 99) // its pair is not done, so it is in no comparison
 	s := arrange(results)
-	contains(t, shown(s.transferTable()), "β=1 | 3 | 0.400 | 0.350 | 0.050 | 0.210 [0.144, 0.276]", "β=∞ | 4 |")
+	contains(t, shown(s.transferTable()), "β=1 | operator | 3 | 0.400 | 0.350 | 0.050 | 0.210 [0.144, 0.276]", "β=∞ | – | 4 |")
 	contains(t, shown(s.pairedTable()), "vgg16 | 0.110 | 0.210 | 0.100 [0.025, 0.175] | 0.029 | – | –", "paired by seed")
 }
 
@@ -49,7 +50,7 @@ func TestFindingsFollowTheNumbers(t *testing.T) {
 		train, fooled int
 		want          []string
 	}{
-		{40, 30, []string{"With β=1, Gen. Err. falls from 0.700 to 0.200, and the transfer rate rises from 0.100 to 0.300 on vgg (p < 0.001) and", "agrees with Wang"}},
+		{40, 30, []string{"With β=1 on the operator's norm, Gen. Err. falls from 0.700 to 0.200, and the transfer rate rises from 0.100 to 0.300 on vgg (p < 0.001) and", "agrees with Wang"}},
 		{40, 4, []string{"falls from 0.100 to 0.040 on vgg (p = 0.109, within chance)", "neither supports nor contradicts"}},
 		{40, 0, []string{"lower in 2 of 2 comparisons at p < 0.05, which contradicts Wang"}},
 		{95, 30, []string{"Gen. Err. rises from 0.700 to 0.750", "does not test"}},
@@ -130,4 +131,49 @@ func TestPower(t *testing.T) {
 			t.Errorf("10^%v is written %s, want %s", log10, got, want)
 		}
 	}
+}
+
+func TestRateIntNeedsEnoughImages(t *testing.T) {
+	for n, want := range map[int]string{10: "| – | – | 10\n", 40: "| 0.250 [0.142, 0.402] | 0.000 [0.000, 0.088] | 40\n"} {
+		results := unmeasured(t, "quick", "beta=[inf, 1]", "early_stop=false", "targets=vgg16")
+		measure(results.Substitutes[0], 90, 20, 10)
+		measure(results.Substitutes[1], 40, 35, 30)
+		clipped := results.Substitutes[1].Transfers[0]
+		clipped.RateInt, clipped.RateIntTwin = experiments.Rate{Of: n}, experiments.Rate{Count: n / 4, Of: n}
+		contains(t, shown(arrange(results).pairedTable()), want, "below 30")
+	}
+}
+
+func TestThreeSubstitutesAreTooFewToTell(t *testing.T) {
+	results := unmeasured(t, "quick", "early_stop=false")
+	for i, sub := range results.Substitutes {
+		measure(sub, 90-10*i, 20, 10+i)
+	}
+	findings := strings.Join(arrange(results).findings(), "\n")
+	contains(t, findings, "(3 substitutes, too few to tell)")
+	lacks(t, findings, "not clearly different")
+}
+
+func TestWhiteBoxCellsAreMarkedAndLeftOut(t *testing.T) {
+	results := unmeasured(t, "quick", "targets=vgg16")
+	for i, sub := range results.Substitutes {
+		measure(sub, 90-10*i, 20, 10+i)
+	}
+	own := results.Substitutes[2].Transfers[0]
+	own.WhiteBox, own.Rate = true, percent(100)
+	s := arrange(results)
+	contains(t, shown(s.transferTable()), "1.000* [", "* White-box")
+	contains(t, shown(s.correlationTable()), "Gen. Err. | 3 | -1.000")
+	if rows := records(t, written(t, s.results().CSV)); rows[2]["white_box"] != "true" || rows[1]["white_box"] != "false" {
+		t.Errorf("got %v", rows)
+	}
+}
+
+func TestEachSeedsOwnBetaIsReported(t *testing.T) {
+	results := unmeasured(t, "quick", "seeds=[0, 1]", "early_stop=false", "targets=vgg16")
+	for i, sub := range results.Substitutes { // Each seed has β of inf, 1 and 2.
+		measure(sub, 90, 20, 10*(i+1))
+		sub.Chosen = i == 1 || i == 5
+	}
+	contains(t, shown(arrange(results).chosenTable()), "β=1, 2 (chosen) | operator | 2 | 0.700 | 0.400 ")
 }

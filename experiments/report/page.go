@@ -58,7 +58,7 @@ type modelNotes struct {
 }
 
 func (s *study) notesOnBounds() []modelNotes {
-	return each(where(s.Substitutes, hasBounds), func(sub *substitute) modelNotes { return modelNotes{sub.String(), sub.Bounds.Notes} })
+	return each(where(s.Substitutes, hasBounds), func(sub *substitute) modelNotes { return modelNotes{s.name(sub), sub.Bounds.Notes} })
 }
 
 func (p page) write(w io.Writer) error { return pageTemplate.Execute(w, p) }

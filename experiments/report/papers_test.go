@@ -32,11 +32,11 @@ func TestSpectralPreset(t *testing.T) {
 	}
 	published := shown(s.publishedTable())
 	contains(t, published,
-		"cifar10 | alexnet | pgd l2 5% | β=1 | this run | – | – | – | – | –\ncifar10 | alexnet | pgd l2 5% | β=1 | their Table 5 | 0.861 | 0.519 | 0.342 | 0.162 | 0.139\n",
-		"cifar10 | inception | fgm linf 8/255 | β=1.3 | their Table 5 | 0.842 | 0.421 | 0.421 | 0.165 | 0.129\n",
-		"cifar100 | alexnet | pgd l2 5% | β=∞ | their Table 6 | 1.000 | 0.210 | 0.789 | – | –\n",
-		"svhn | inception | pgd l2 5% | β=1 | their Table 1 | – | – | 0.115 | 0.339 | 0.313\n")
-	lacks(t, published, "†", "0.579", "0.134 | 0.126", "fgm l2 5% | β=1 | their Table 7", "svhn | inception | pgd l2 5% | β=2")
+		"cifar10 | alexnet | pgd l2 5% | β=1 | kernel | this run | – | – | – | – | –\ncifar10 | alexnet | pgd l2 5% | β=1 | kernel | their Table 5 | 0.861 | 0.519 | 0.342 | 0.162 | 0.139\n",
+		"cifar10 | inception | fgm linf 8/255 | β=1.3 | kernel | their Table 5 | 0.842 | 0.421 | 0.421 | 0.165 | 0.129\n",
+		"cifar100 | alexnet | pgd l2 5% | β=∞ | – | their Table 6 | 1.000 | 0.210 | 0.789 | – | –\n",
+		"svhn | inception | pgd l2 5% | β=1 | kernel | their Table 1 | – | – | 0.115 | 0.339 | 0.313\n")
+	lacks(t, published, "†", "0.579", "0.134 | 0.126", "fgm l2 5% | β=1 | kernel | their Table 7", "svhn | inception | pgd l2 5% | β=2")
 }
 
 func TestEarlyStopPreset(t *testing.T) {
@@ -70,15 +70,17 @@ func TestOtherSettingsAreMarked(t *testing.T) {
 // withBounds gives a substitute Φ/γ² and a gap. At the median margin, Φ/γ² is a hundredth.
 func withBounds(sub *substitute, phiByGamma2, gap float64, rule bounds.GammaRule) {
 	value := func(phi float64, rule bounds.GammaRule) bounds.Value {
-		return bounds.Value{GammaRule: rule, Log10PhiByGamma2: new(math.Log10(phi)), Log10Order: new(math.Log10(2 * phi)), Vacuous: new(true)}
+		return bounds.Value{Gamma: new(1.0), GammaRule: rule, Log10PhiByGamma2: new(math.Log10(phi)), Log10Order: new(math.Log10(2 * phi)), Vacuous: new(true)}
 	}
 	bound := bounds.Bound{Value: value(phiByGamma2, rule), AtMedian: new(value(phiByGamma2/100, bounds.MedianGamma))}
 	if rule == bounds.MedianGamma {
 		bound.Value = *bound.AtMedian
 	}
-	if sub.Bounds = (&bounds.Report{Clean: bounds.Margins{Gap: &gap}, Bounds: bounds.Bounds{Standard: bound}}); !sub.Attack.IsNone() {
+	measure := []bounds.Measure{{Name: "spectral_frobenius", Log10: new(math.Log10(50))}}
+	if sub.Bounds = (&bounds.Report{Clean: bounds.Margins{Gap: &gap}, Bounds: bounds.Bounds{Standard: bound}, MeasureBounds: measure}); !sub.Attack.IsNone() {
+		measure[0].Log10 = new(math.Log10(20))
 		sub.Bounds.Robust, sub.Bounds.Bounds.Robust = &bounds.Margins{Gap: &gap}, &bound
-		sub.Bounds.Clean.Gap, sub.Bounds.Bounds.Standard = nil, bounds.Bound{}
+		sub.Bounds.Clean.Gap, sub.Bounds.Bounds.Standard = nil, bounds.Bound{Value: value(1, bounds.PercentileGamma)}
 	}
 }
 
@@ -108,20 +110,21 @@ func TestXiaoPreset(t *testing.T) {
 	}
 	s := arrange(results)
 	contains(t, shown(s.contrastTable()),
-		"mnist | vgg19 (standard / adversarial), pgd linf 8/255 | 0.010 | 2.00×10⁴ | 0.100 | – | 6.00×10⁴ | 1.00×10⁴ | 3.00×10⁴\n",
-		"cifar10 | published VGG-19 † | 0.092 | 1.34×10⁹ | 0.514 | – | 5.97×10¹⁰ | – | –\n",
-		"cifar100 | vgg19 (standard / adversarial), pgd linf 8/255 | – | – | – | – | – | – | –\n",
+		"mnist | vgg19 (standard / adversarial), pgd linf 8/255 | 0.010 | 2.00×10⁴ | 0.100 | – | 6.00×10⁴ | percentile | 50 | 20 | percentile\n",
+		"cifar10 | published VGG-19 † | 0.092 | 1.34×10⁹ | 0.514 | – | 5.97×10¹⁰ | – | – | – | –\n",
+		"cifar100 | vgg19 (standard / adversarial), pgd linf 8/255 | – | – | – | – | – | – | – | – | –\n",
 		"5th percentile of", "different recipes", "only the ordering")
 	findings := s.findings()
-	contains(t, findings[0], "On mnist", "a larger Φ/γ²", "a larger gap (0.100 against 0.010), which is Xiao")
-	contains(t, findings[1], "On cifar10", "a smaller Φ/γ²", "which is not Xiao")
+	contains(t, findings[0], "On mnist", "a larger bound", "their programs' measure it gives a smaller value (20 against 50)", "a larger gap (0.100 against 0.010), which is Xiao")
+	contains(t, findings[1], "On cifar10", "a smaller bound", "which is not Xiao")
 	if slices.ContainsFunc(findings, func(f string) bool { return strings.Contains(f, "cifar100") }) {
 		t.Errorf("cifar100 is not measured, yet got %q", findings)
 	}
 
 	withBounds(results.Substitutes[3], 1e8, 0.5, bounds.MedianGamma)
-	contains(t, shown(arrange(results).contrastTable()), "| 100 | 300\n", "median of the positive training margins for every bound")
-	contains(t, strings.Join(arrange(results).findings(), "\n"), "in 4 of 4 cases", "median of the positive", "flattened kernels")
+	// Only cifar10's pair takes the median.
+	contains(t, shown(arrange(results).contrastTable()), "| 6.00×10⁴ | percentile |", "0.100 | 2.00×10⁷ | 0.500 | – | 2.00×10⁶ | median |", "median of the positive")
+	contains(t, strings.Join(arrange(results).findings(), "\n"), "in 6 of 6 cases", "median of the positive", "flattened kernels")
 }
 
 func TestACollapsedNetworkGivesNoOrdering(t *testing.T) {
@@ -136,11 +139,43 @@ func TestACollapsedNetworkGivesNoOrdering(t *testing.T) {
 func TestABoundsRowAddsUp(t *testing.T) {
 	results := unmeasured(t, "quick-bounds", "data=mnist", "attacks=none", "seeds=[0, 1]")
 	for seed, gamma := range []float64{1, 100} {
-		bound := bounds.Bound{Value: bounds.Value{Gamma: &gamma, Log10PhiByGamma2: new(4 - 2*math.Log10(gamma)), Vacuous: new(true)}}
+		bound := bounds.Bound{Value: bounds.Value{Gamma: &gamma, GammaRule: bounds.PercentileGamma, Log10PhiByGamma2: new(4 - 2*math.Log10(gamma)), Vacuous: new(true)}}
 		results.Substitutes[seed].Bounds = &bounds.Report{Log10Phi: new(4.0), Bounds: bounds.Bounds{Standard: bound, FGM: &bound}}
 	}
 	s := arrange(results)
-	contains(t, shown(s.boundTable()), "| 1.00×10⁴ | 10 | – | 100 |", "5th percentile of")
+	contains(t, shown(s.boundTable()), "| 1.00×10⁴ | 10 | percentile | – | 100 |", "5th percentile of")
 	contains(t, strings.Join(s.findings(), "\n"), "in 2 of 2 cases") // Theorem 3 has no row
 	lacks(t, shown(s.boundTable())+strings.Join(s.findings(), "\n"), "flattened", "median")
+
+	for _, sub := range results.Substitutes { // A residual network's bounds are made of Theorem 9's Φ.
+		sub.Bounds.Log10Phi, sub.Bounds.Log10PhiResidual = new(1.0), new(4.0)
+	}
+	s = arrange(results)
+	contains(t, shown(s.boundTable()), "| 1.00×10⁴ | 10 | percentile | – | 100 |")
+	if row := records(t, written(t, s.results().CSV))[0]; row["log10_phi"] != "4" || row["log10_phi_by_gamma2"] != "4" {
+		t.Errorf("got %v", row)
+	}
+}
+
+func TestTheOrderingDoesNotDependOnTheNormalisation(t *testing.T) {
+	results := unmeasured(t, "xiao-table1")
+	standard, adversarial := results.Substitutes[0], results.Substitutes[1]
+	withBounds(standard, 1e4, 0.01, bounds.PercentileGamma)
+	withBounds(adversarial, 16e4, 0.1, bounds.PercentileGamma) // Raw pixels have a quarter of the norm.
+	standard.Bounds.Bounds.Standard.B, adversarial.Bounds.Bounds.Robust.B, adversarial.Bounds.Bounds.Robust.Eps = 4, 0.75, 0.25
+	adversarial.Bounds.Bounds.Robust.Log10Order = standard.Bounds.Bounds.Standard.Log10Order
+	s := arrange(results)
+	testkit.Near(t, "log10 (B+ε)²Φ/γ²", *s.complexity(adversarial), *s.complexity(standard), 1e-12)
+	contains(t, s.findings()[0], "the same bound", "which is not")
+	for _, n := range results.Study.Substitutes {
+		if n.Training.Augment {
+			t.Errorf("%s is augmented, though Xiao's program draws its augmentation once", n.Name)
+		}
+	}
+}
+
+func TestPublishedRowsStandOnlyBesideKernelClipping(t *testing.T) {
+	published := shown(arrange(unmeasured(t, "wang-farnia-spectral", "clip_kernel=false")).publishedTable())
+	contains(t, published, "β=∞ | – | their Table 5", "clip_kernel: true takes the paper's reading")
+	lacks(t, published, "operator |")
 }

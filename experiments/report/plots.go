@@ -87,9 +87,17 @@ func (s *study) betaPlots() (plots []plot) {
 		}
 		panels := []figure.Panel{panel("Substitute", "Gen. Err.", func(l line) stats.Estimate { return l.genErr() })}
 		for i, t := range scene[0].targets {
-			panels = append(panels, panel("Target "+t.target, "Transfer rate", func(l line) stats.Estimate { return l.targets[i].rate() }))
+			panels = append(panels, panel("Target "+t.target, "Transfer rate", func(l line) stats.Estimate {
+				if l.targets[i].whiteBox() {
+					return stats.Estimate{}
+				}
+				return l.targets[i].rate()
+			}))
 		}
 		caption := "Bars are 95% intervals."
+		if i := slices.IndexFunc(scene, func(l line) bool { return l.norm != "" }); i >= 0 {
+			caption += " β bounds each " + scene[i].norm + "'s norm."
+		}
 		if s.Study.EarlyStop {
 			caption += " ES is early stopping."
 		}
@@ -133,7 +141,7 @@ func (s *study) gapPlots() (plots []plot) {
 		var panels []figure.Panel
 		for _, p := range s.predictors() {
 			for i, t := range scene[0].targets {
-				trials := each(scene, func(l line) trial { return l.targets[i] })
+				trials := blackBox(each(scene, func(l line) trial { return l.targets[i] }))
 				panel := figure.Panel{Title: "Target " + t.target, X: figure.Axis{Label: p.axis}, Y: figure.Axis{Label: "Transfer rate", Include: []float64{0}}}
 				if tau := p.correlate(trials); tau.Value != nil {
 					panel.Title += fmt.Sprintf(" (τ = %.2f)", *tau.Value)
@@ -153,7 +161,7 @@ func (s *study) gapPlots() (plots []plot) {
 			}
 		}
 		plots = append(plots, chart("gap "+scene[0].scene(), "Gap against transfer: "+scene[0].scene(),
-			"A point is a substitute, and its bar the 95% interval of its rate. τ is Kendall's tau-b.", min(3, max(2, len(scene[0].targets))), panels)...)
+			"A point is a substitute, and its bar the 95% interval of its rate. τ is Kendall's tau-b. White-box cells are left out.", min(3, max(2, len(scene[0].targets))), panels)...)
 	}
 	return plots
 }

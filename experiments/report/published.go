@@ -14,6 +14,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/experiments/internal/label"
 	"github.com/advgap/advgap/internal/stats"
 	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/models"
@@ -48,6 +49,9 @@ var publishedRows = sync.OnceValue(func() []publishedRow {
 
 // published finds a model's rows. The paper has two unregularised runs: Table 3's is early stopping's twin.
 func (s *study) published(m *model) []publishedRow {
+	if m.norm == "operator" { // The paper's figures fit clipping of the kernel.
+		return nil
+	}
 	regulariser := m.Beta.String()
 	if m.EarlyStop {
 		regulariser = "early_stop"
@@ -75,16 +79,16 @@ func (s *study) publishedTable() table.Table {
 		if len(rows) == 0 || l.targets != nil && l.shown != l.attack {
 			continue
 		}
-		targets := where(l.targets, func(t trial) bool { return s.paperTarget(t) >= 0 })
+		targets := where(blackBox(l.targets), func(t trial) bool { return s.paperTarget(t) >= 0 })
 		differences, mark := s.differences(l.model, targets), ""
 		if differing = append(differing, differences...); differences != nil {
 			mark = " †"
 		}
 		ours := slices.Concat(accuracyCells(l.model), each(targets, rateCell))
-		t.Rows = append(t.Rows, slices.Concat(identify(l.model), table.Row{table.Plain("source", "Source", "this run")}, ours))
+		t.Rows = append(t.Rows, slices.Concat(s.identify(l.model), table.Row{table.Plain("source", "Source", "this run")}, ours))
 		for _, row := range rows {
 			values := slices.Concat(row.values[:3], each(targets, func(t trial) *float64 { return row.values[3+s.paperTarget(t)] }))
-			theirs := append(identify(l.model), table.Plain("source", "Source", "their Table "+row.table+mark))
+			theirs := append(s.identify(l.model), table.Plain("source", "Source", "their Table "+row.table+mark))
 			theirs[3].Value = l.regulariser() // which β was chosen is this run's finding
 			for i, value := range values {
 				theirs = append(theirs, table.Number(ours[i].Key, ours[i].Heading, value, share))
@@ -94,6 +98,10 @@ func (s *study) publishedTable() table.Table {
 	}
 	if differing != nil {
 		t.Notes = []string{"† The settings differ from the paper's: " + strings.Join(distinct(differing, func(d string) string { return d }), "; ") + "."}
+	}
+	if slices.ContainsFunc(s.models, func(m *model) bool { return m.norm == "operator" }) {
+		t.Notes = append(t.Notes, "The paper's clipped rows fit clipping of the flattened kernel, so they are not set beside this run's, "+
+			"which clip the operator; clip_kernel: true takes the paper's reading.")
 	}
 	t.Notes = append(t.Notes, "The paper's targets are VGG-16 and ResNet-18. It does not state its learning rate or its networks' layers. "+
 		"Its figures that repeat other rows, or seem to have their targets swapped, are left out.")
@@ -111,7 +119,6 @@ func (s *study) differences(m *model, targets []trial) (list []string) {
 	images := cmp.Or(m.TrainAccuracy.Of, s.Study.Images.Train, half)
 	differ(math.Abs(float64(images-half)) > 10, "%d training images of %s, not %d", images, m.Dataset, half) // halves of each class are rounded
 	differ(s.Study.Images.Report > 0 || s.Study.Images.Validation > 0 || s.Study.Images.WholeTest, "another choice of test images")
-	differ(s.Study.ClipKernel, "kernels are clipped, not operators")
 	differ(m.WeightDecay != nil || m.Dropout != nil || m.BatchNorm != nil, "further regularisers")
 
 	eps := attacks.Size{Value: 5, Percent: true}
@@ -121,7 +128,7 @@ func (s *study) differences(m *model, targets []trial) (list []string) {
 	paperAttack, _ := attacks.Settings{Name: m.Attack.Name, Norm: m.Attack.Norm, Eps: &eps}.Resolve() // the defaults are the paper's
 	paperRecipe, _ := train.Settings{}.Resolve()
 	depart := func(what string, own, papers any) {
-		changed := settingsNotIn(asJSON(own), asJSON(papers))
+		changed := label.Differences(own, papers)
 		differ(changed != nil, "%s has %s", what, strings.Join(changed, ", "))
 	}
 	depart(m.Attack.Name, m.Attack, paperAttack)

@@ -8,8 +8,10 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/experiments/internal/ledger"
 	"github.com/advgap/advgap/internal/table"
 )
 
@@ -27,7 +29,7 @@ type Summary struct {
 	tables []table.Table
 }
 
-// Write puts the report in dir, in place of any earlier one.
+// Write puts the report in dir, in place of any earlier one. It refuses to replace a file that no report wrote.
 func Write(dir string, results *experiments.Results) (*Summary, error) {
 	s := arrange(results)
 	rows := s.results()
@@ -38,7 +40,7 @@ func Write(dir string, results *experiments.Results) (*Summary, error) {
 		Findings: s.findings(), Warnings: append(s.warnings(), warnings...), Results: rows.Records(),
 		tables: []table.Table{s.transferTable(), s.contrastTable()},
 	}
-	out := &folder{dir: dir}
+	out := &folder{files: map[string][]byte{}}
 	out.write("results.csv", rows.CSV)
 	page := page{Summary: summary, Run: results, BoundNotes: s.notesOnBounds()}
 	for _, section := range []section{
@@ -59,7 +61,10 @@ func Write(dir string, results *experiments.Results) (*Summary, error) {
 		}
 	}
 	out.write(pageFile, page.write)
-	return summary, out.close()
+	if out.err != nil {
+		return summary, out.err
+	}
+	return summary, ledger.Replace(dir, out.files)
 }
 
 // Print writes the main tables, with tabs between their columns, and the findings.
@@ -79,7 +84,9 @@ func (s *Summary) Print(w io.Writer) {
 	fmt.Fprintln(w, "Report:", s.Report)
 }
 
-func isFootnote(note string) bool { return []rune(note)[0] == '†' }
+func isFootnote(note string) bool {
+	return strings.HasPrefix(note, "†") || strings.HasPrefix(note, "*")
+}
 
 func (s *Summary) progress() string {
 	return fmt.Sprintf("The run is unfinished: %d of %d jobs are done, and %d failed. %s stands for a value that is undefined or not yet measured.",
@@ -92,7 +99,7 @@ func (s *study) jobsThatAre(state experiments.State) []experiments.JobStatus {
 
 // warnings lists what should make a reader doubt some of the numbers.
 func (s *study) warnings() []string {
-	all := []string{}
+	all := append([]string{}, s.Warnings...)
 	for _, j := range s.jobsThatAre(experiments.Failed) {
 		all = append(all, fmt.Sprintf("Failed: %s: %s", j.Label, j.Cause))
 	}
@@ -101,7 +108,7 @@ func (s *study) warnings() []string {
 		if sub.Training != nil && !sub.EarlyStop {
 			warnings = slices.Concat(sub.Training.Warnings, warnings)
 		}
-		all = append(all, each(warnings, func(warning string) string { return fmt.Sprintf("%v: %s", sub.Variant, warning) })...)
+		all = append(all, each(warnings, func(warning string) string { return s.name(sub) + ": " + warning })...)
 	}
 	for _, t := range s.Targets {
 		warnings := t.Warnings

@@ -42,7 +42,7 @@ func TestOnlyItsOwnOldFilesAreRemoved(t *testing.T) {
 }
 
 func TestNamesGiveDistinctPlainFiles(t *testing.T) {
-	f := folder{written: []string{"figures/a-b-beta-1.pdf"}}
+	f := folder{files: map[string][]byte{"figures/a-b-beta-1.pdf": {}}}
 	if got := f.unused("figures/" + slug("../A <b> β=1%")); got != "figures/a-b-beta-1-2" {
 		t.Errorf("got %s", got)
 	}

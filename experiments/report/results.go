@@ -72,11 +72,13 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	number("epoch", epochKept(sub))
 
 	bound := s.value(sub, ownBound)
-	number("log10_phi", log10Phi(sub))
+	number("log10_phi", boundsPhi(sub))
 	number("gamma", bound.Gamma)
 	text("gamma_rule", string(bound.GammaRule))
 	number("log10_phi_by_gamma2", bound.Log10PhiByGamma2)
 	number("log10_order", bound.Log10Order)
+	text("clipped_norm", s.clippedNorm(sub))
+	add("white_box", orNil(&t.WhiteBox, t.Target.Name != ""))
 	return row
 }
 

@@ -3,13 +3,13 @@ package report
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/experiments/internal/label"
 	"github.com/advgap/advgap/internal/stats"
 )
 
@@ -22,16 +22,18 @@ type (
 type study struct {
 	*experiments.Results
 	models      []*model
-	attackNames map[string]string              // by the settings as JSON
-	boundValues map[*bounds.Bound]bounds.Value // all under one rule for γ
+	attackName  func(attacks.Settings) string
+	boundValues map[*bounds.Bound]bounds.Value // under the rule for γ that each shares with those that it is compared to
 }
 
 // A model is the substitutes that differ only in their seed.
 type model struct {
 	*substitute // the first seed's
 	seeds       []*substitute
-	attack      string // that trained it
-	finished    bool   // it comes from a file, and the study only attacks it
+	attack      string   // that trained it
+	finished    bool     // it comes from a file, and the study only attacks it
+	norm        string   // that was clipped, if any
+	betas       []string // of each seed, where the model stands for each seed's choice of β
 	twin        *model
 	trials      []trial
 }
@@ -45,13 +47,13 @@ type trial struct {
 
 func arrange(results *experiments.Results) *study {
 	s := &study{Results: results}
-	s.nameAttacks()
-	s.compareBounds()
+	s.attackName = label.Attacks(s.attacks())
 	modelOf := map[*substitute]*model{}
 	for _, seeds := range groupBy(s.Substitutes, func(sub *substitute) string {
 		return asJSON([]any{sub.Dataset, sub.Arch, sub.Attack, sub.Regulariser()})
 	}) {
 		m := &model{substitute: seeds[0], seeds: seeds, attack: s.attackName(seeds[0].Attack)}
+		m.norm = s.clippedNorm(m.substitute)
 		m.finished = network(s.Study.Substitutes, m.Arch).Model != ""
 		for i, t := range m.Transfers {
 			m.trials = append(m.trials, trial{m, i, s.attackName(t.Attack), t.Target.Name})
@@ -61,57 +63,77 @@ func arrange(results *experiments.Results) *study {
 	for _, m := range s.models {
 		m.twin = modelOf[m.Twin]
 	}
+	s.compareBounds()
 	return s
 }
 
-func (s *study) attackName(attack attacks.Settings) string { return s.attackNames[asJSON(attack)] }
-
-// nameAttacks tells apart attacks of one short name by the settings in which they differ.
-func (s *study) nameAttacks() {
-	byName := map[string]map[string]bool{}
-	add := func(attack attacks.Settings) {
-		if byName[attack.String()] == nil {
-			byName[attack.String()] = map[string]bool{}
-		}
-		byName[attack.String()][asJSON(attack)] = true
-	}
+// attacks lists every attack that the study trains with or shows.
+func (s *study) attacks() (all []attacks.Settings) {
 	for _, sub := range s.Substitutes {
-		add(sub.Attack)
+		all = append(all, sub.Attack)
 		for _, t := range sub.Transfers {
-			add(t.Attack)
+			all = append(all, t.Attack)
 		}
-	}
-	s.attackNames = map[string]string{}
-	for name, alike := range byName {
-		for attack := range alike {
-			var others []string
-			for other := range alike {
-				others = append(others, settingsNotIn(attack, other)...)
-			}
-			slices.Sort(others)
-			s.attackNames[attack] = strings.Join(append([]string{name}, slices.Compact(others)...), " ")
-		}
-	}
-}
-
-// settingsNotIn lists, as key=value, what one JSON object holds and another does not.
-func settingsNotIn(own, other string) (settings []string) {
-	var a, b map[string]json.RawMessage
-	_, _ = json.Unmarshal([]byte(own), &a), json.Unmarshal([]byte(other), &b) // both are from asJSON
-	for _, key := range slices.Sorted(maps.Keys(a)) {
-		if string(a[key]) != string(b[key]) {
-			settings = append(settings, fmt.Sprintf("%s=%s", key, strings.Trim(string(a[key]), `"`)))
-		}
-	}
-	return settings
-}
-
-func (s *study) trials() (all []trial) {
-	for _, m := range s.models {
-		all = append(all, m.trials...)
 	}
 	return all
 }
+
+// name tells a substitute from all the others.
+func (s *study) name(sub *substitute) string {
+	return fmt.Sprintf("%s %s (%s, %s, seed %d)", sub.Dataset, sub.Arch, s.attackName(sub.Attack), sub.Regulariser(), sub.Seed)
+}
+
+// clippedNorm names the norm that a substitute's β bounds, or is "".
+func (s *study) clippedNorm(sub *substitute) string {
+	switch {
+	case sub.Beta.Unclipped():
+		return ""
+	case s.Study.ClipKernel:
+		return "kernel"
+	}
+	return "operator"
+}
+
+// trials lists the black-box trials, which alone enter means, comparisons and correlations.
+func (s *study) trials() (all []trial) {
+	for _, m := range s.models {
+		all = append(all, blackBox(m.trials)...)
+	}
+	return all
+}
+
+func blackBox(trials []trial) []trial {
+	return where(trials, func(t trial) bool { return !t.whiteBox() })
+}
+
+func (t trial) whiteBox() bool {
+	return slices.ContainsFunc(t.seeds, func(sub *substitute) bool { return sub.Transfers[t.index].WhiteBox })
+}
+
+// chosen returns a model for each choice of β. Its seeds are those that each seed chose, so their β may differ.
+func (s *study) chosen() (all []*model) {
+	clipped := where(s.models, func(m *model) bool { return !m.Beta.Unclipped() })
+	for _, rivals := range groupBy(clipped, func(m *model) string {
+		rest := m.Variant
+		rest.Beta = 0
+		return asJSON(rest)
+	}) {
+		m := *rivals[0]
+		m.seeds = nil
+		for i := range rivals[0].seeds {
+			m.seeds = append(m.seeds, where(each(rivals, func(r *model) *substitute { return r.seeds[i] }), isChosen)...)
+		}
+		if m.seeds == nil {
+			continue
+		}
+		m.substitute, m.betas = m.seeds[0], each(m.seeds, func(sub *substitute) string { return sub.Beta.String() })
+		m.trials = each(m.trials, func(t trial) trial { return trial{&m, t.index, t.shown, t.target} })
+		all = append(all, &m)
+	}
+	return all
+}
+
+func isChosen(sub *substitute) bool { return sub.Chosen }
 
 // mean averages a measure over the seeds that have it.
 func (m *model) mean(measure func(*substitute) *float64) stats.Estimate {
@@ -160,7 +182,11 @@ func (m *model) firstSeed(has func(*substitute) bool) *substitute {
 
 // regulariser leaves out the β of a model that is regularised in another way.
 func (m *model) regulariser() string {
-	return strings.Replace(strings.TrimPrefix(m.Regulariser(), "β=inf, "), "β=inf", "β=∞", 1)
+	text := m.Regulariser()
+	if len(slices.Compact(slices.Clone(m.betas))) > 1 {
+		text = strings.Replace(text, m.Beta.String(), strings.Join(m.betas, ", "), 1)
+	}
+	return strings.Replace(strings.TrimPrefix(text, "β=inf, "), "β=inf", "β=∞", 1)
 }
 
 func (m *model) String() string {

@@ -1,9 +1,11 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/stats"
 	"github.com/advgap/advgap/internal/table"
 )
 
@@ -27,15 +29,21 @@ func lines(models []*model) (all []line) {
 }
 
 // identify starts a row with what tells a model from the others.
-func identify(m *model) table.Row {
+func (s *study) identify(m *model) table.Row {
 	regulariser := m.regulariser()
-	if m.Chosen {
+	if chosen := len(where(m.seeds, isChosen)); chosen == len(m.seeds) {
 		regulariser += " (chosen)"
+	} else if chosen > 0 {
+		regulariser += fmt.Sprintf(" (chosen by %d of %d seeds)", chosen, len(m.seeds))
 	}
-	return table.Row{
+	row := table.Row{
 		table.Plain("dataset", "Data", m.Dataset), table.Plain("arch", "Network", m.Arch),
 		table.Plain("attack", "Attack", m.attack), table.Plain("regulariser", "Regulariser", regulariser),
 	}
+	if slices.ContainsFunc(s.Study.Beta, func(b experiments.Beta) bool { return !b.Unclipped() }) {
+		row = append(row, table.Plain("clipped_norm", "Clipped norm", orNil(&m.norm, m.norm != "")))
+	}
+	return row
 }
 
 // shownCell names the attack that targets see, in a study where that may not be a model's own.
@@ -55,9 +63,15 @@ func (s *study) seedsCell(m *model) table.Row {
 
 // byTarget makes a table with a line for each model and attack: the model's own cells, then a cell for each target.
 func (s *study) byTarget(title string, models []*model, own func(*model) table.Row, onTarget func(trial) table.Cell, notes ...string) table.Table {
-	return table.Table{Title: title, Notes: append(notes, s.intervalNote()), Rows: each(lines(models), func(l line) table.Row {
-		return slices.Concat(identify(l.model), s.shownCell(l.shown), s.seedsCell(l.model), own(l.model), each(l.targets, onTarget))
+	t := table.Table{Title: title, Notes: append(notes, s.intervalNote()), Rows: each(lines(models), func(l line) table.Row {
+		return slices.Concat(s.identify(l.model), s.shownCell(l.shown), s.seedsCell(l.model), own(l.model), each(l.targets, func(t trial) table.Cell {
+			return onTarget(t).Marked("white_box", t.whiteBox())
+		}))
 	})}
+	if slices.ContainsFunc(models, func(m *model) bool { return slices.ContainsFunc(m.trials, trial.whiteBox) }) {
+		t.Notes = append(t.Notes, "* White-box: the target is the substitute itself. Such cells are left out of means and correlations.")
+	}
+	return t
 }
 
 func (s *study) intervalNote() string {
@@ -106,8 +120,15 @@ func (s *study) withTwins(picked func(*model) bool) []*model {
 
 // chosenTable is Wang and Farnia's Table 1.
 func (s *study) chosenTable() table.Table {
-	return s.byTarget("With and without clipping, at the chosen β", s.withTwins(func(m *model) bool { return m.Chosen }), genErrCell, rateCell,
-		"The chosen β is the one with the highest transfer rate on validation images.")
+	var models []*model
+	for _, m := range s.chosen() {
+		if m.twin != nil && !slices.Contains(models, m.twin) {
+			models = append(models, m.twin)
+		}
+		models = append(models, m)
+	}
+	return s.byTarget("With and without clipping, at the chosen β", models, genErrCell, rateCell,
+		"Each seed chooses the β with the highest transfer rate on its own validation images. Where seeds differ, each one's β is listed.")
 }
 
 // earlyStopTable is Wang and Farnia's Table 2.
@@ -151,19 +172,36 @@ func (s *study) pairedTable() table.Table {
 		Title: "Each regularised substitute against its twin",
 		Notes: []string{
 			"The twin is the same network, attack and seed with no regulariser. " + test + " No p is adjusted for the number of comparisons.",
-			"Rate-Int is the rate on the images whose adversarial examples both substitutes classify correctly, each its own.",
+			fmt.Sprintf("Rate-Int is the rate on the n images whose adversarial examples both substitutes classify correctly, each its own. "+
+				"With several seeds, n is the least of any. Rate-Int is left out where n is below %d.", fewestForRateInt),
 		},
 		Rows: each(s.twinned(), func(t trial) table.Row {
 			change := t.rateChange()
-			return slices.Concat(identify(t.model), s.shownCell(t.shown), s.seedsCell(t.model), table.Row{
+			return slices.Concat(s.identify(t.model), s.shownCell(t.shown), s.seedsCell(t.model), table.Row{
 				table.Plain("target", "Target", t.target),
 				table.Number("rate_twin", "Twin's rate", change.from, share), table.Number("rate", "Rate", change.to, share),
 				cell("rate_change", "Change", change.by), table.Number("p", "p", change.by.P, pValue),
-				cell("rate_int_twin", "Twin's Rate-Int", t.share(func(t *transfer) experiments.Rate { return t.RateIntTwin })),
-				cell("rate_int", "Rate-Int", t.share(func(t *transfer) experiments.Rate { return t.RateInt })),
-			})
+			}, rateIntCells(t))
 		}),
 	}
+}
+
+// fewestForRateInt is the least number of images on which a rate's interval says anything.
+const fewestForRateInt = 30
+
+func rateIntCells(t trial) table.Row {
+	var n *float64
+	for _, sub := range t.seeds {
+		if shown := sub.Transfers[t.index]; shown.Gained.Of > 0 && (n == nil || float64(shown.RateInt.Of) < *n) {
+			n = new(float64(shown.RateInt.Of))
+		}
+	}
+	var twins, own stats.Estimate
+	if n != nil && *n >= fewestForRateInt {
+		twins = t.share(func(t *transfer) experiments.Rate { return t.RateIntTwin })
+		own = t.share(func(t *transfer) experiments.Rate { return t.RateInt })
+	}
+	return table.Row{cell("rate_int_twin", "Twin's Rate-Int", twins), cell("rate_int", "Rate-Int", own), table.Number("rate_int_n", "n", n, tenths)}
 }
 
 func (s *study) correlationTable() table.Table {
@@ -171,6 +209,7 @@ func (s *study) correlationTable() table.Table {
 		"Kendall's tau-b over networks and regularisers, each the mean of its seeds. Wang and Farnia expect it to be negative for Gen. Err.",
 		"The two-sided p takes the substitutes as independent, though an early-stopped one shares its run with its twin. " +
 			"Where several networks are ranked together, their differences can outweigh the regularisers'.",
+		"Fewer than five substitutes are too few to tell: no order of them gives p < 0.05. White-box cells are left out.",
 	}}
 	for _, trials := range where(alike(s.trials()), func(trials []trial) bool { return len(trials) >= fewestToCorrelate }) {
 		for _, p := range s.predictors() {

@@ -28,7 +28,7 @@ func call(ctx context.Context, input, name string, args ...string) (string, erro
 		return "", fmt.Errorf("%s failed (%w): %s", name, err, strings.Join(strings.Fields(string(exit.Stderr)), " "))
 	}
 	if errors.Is(err, exec.ErrNotFound) {
-		return "", fault.Newf("Slurm's command %s is not on the PATH; submit from a login node, or use --executor local", name)
+		return "", fault.Newf("Slurm's command %s is not on the PATH; submit from a login node, or use `executor` local", name)
 	}
 	return string(out), err
 }
@@ -45,7 +45,7 @@ func maxArraySize(ctx context.Context) (int, error) {
 		limits = append(limits, limit)
 	}
 	if len(limits) == 0 || slices.Min(limits) == 0 {
-		return 0, fault.Newf("this cluster allows no job arrays (MaxArraySize); use --executor local inside one job")
+		return 0, fault.Newf("this cluster allows no job arrays (MaxArraySize); use `executor` local inside one job")
 	}
 	return slices.Min(limits), nil
 }

@@ -79,7 +79,7 @@ func TestWithoutSlurmNothingIsWritten(t *testing.T) {
 	run, err := experiments.NewRun(study, t.TempDir(), "")
 	testkit.OK(t, err)
 	_, err = Submit(t.Context(), run, "advgap")
-	testkit.Refused(t, err, "scontrol is not on the PATH", "--executor local")
+	testkit.Refused(t, err, "scontrol is not on the PATH", "`executor` local")
 	_, err = experiments.OpenRun(run.Dir())
 	testkit.Refused(t, err, "not a run folder")
 }

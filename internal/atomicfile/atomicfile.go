@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 
@@ -17,7 +18,8 @@ import (
 )
 
 // Write replaces the file at path with what write produces, making its folder
-// if need be. After a failure or a crash the old file is untouched.
+// if need be. After a failure or a crash the old file is untouched, and the next
+// Write of that path removes what the crash left.
 func Write(path string, write func(io.Writer) error) error {
 	if err := replace(path, write); err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
@@ -30,10 +32,17 @@ func replace(path string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o666))
+	var file *renameio.PendingFile
+	release, err := begin(path, func() (_ string, err error) {
+		if file, err = renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o666)); err != nil {
+			return "", err
+		}
+		return file.Name(), nil
+	})
 	if err != nil {
 		return err
 	}
+	defer release()
 	defer file.Cleanup() //nolint:errcheck // it only removes the temporary file after another error
 	buffered := bufio.NewWriter(file)
 	if err := write(buffered); err != nil {
@@ -43,6 +52,27 @@ func replace(path string, write func(io.Writer) error) error {
 		return err
 	}
 	return file.CloseAtomicallyReplace()
+}
+
+// WriteFolder makes the folder at path, which must be new or empty, with all that fill puts in dir or with nothing.
+func WriteFolder(path string, fill func(dir string) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	pending := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%s%019d", filepath.Base(path), rand.Int64()))
+	release, err := begin(path, func() (string, error) { return pending, os.Mkdir(pending, 0o777) })
+	if err != nil {
+		return err
+	}
+	defer release()
+	defer os.RemoveAll(pending)
+	if err := fill(pending); err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.Rename(pending, path)
 }
 
 // Check finds, before long work, the usual reasons why [Write] would fail. It leaves nothing behind.

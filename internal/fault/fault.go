@@ -1,11 +1,16 @@
 // Package fault marks the errors that a user can put right, such as a bad
 // setting or a damaged file. The program exits with status 2 for them.
+//
+// A library's message names a setting by its key in backquotes, as in `label_offset`.
+// The command line puts its own flag in that place.
 package fault
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"regexp"
 )
 
 type mistake struct{ error }
@@ -34,3 +39,20 @@ func In(name string, err error) error {
 
 // Is reports whether err is, or wraps, a user's mistake.
 func Is(err error) bool { return errors.As(err, new(mistake)) }
+
+// Dangling says so if path is a link that leads nowhere, and is otherwise nil.
+func Dangling(path string) error {
+	target, err := os.Readlink(path)
+	if _, missing := os.Stat(path); err != nil || !errors.Is(missing, fs.ErrNotExist) {
+		return nil
+	}
+	return Newf("the link dangles: it leads to %s, which does not exist; mend the link, or remove it", target)
+}
+
+var noMemory = regexp.MustCompile(`(?i)can't allocate memory|cannot allocate memory|CUDA (error: )?out of memory|not enough memory|std::bad_alloc|could not create a primitive$|could not execute a primitive$`)
+
+// OutOfMemory reports whether err tells that libtorch or the system had no more memory.
+func OutOfMemory(err error) bool { return err != nil && noMemory.MatchString(err.Error()) }
+
+// ErrNoMemory is what the user hears in place of an allocator's text.
+var ErrNoMemory = errors.New("memory ran out; lower the batch size (`batch_size`) or the number or size of the images, or give it more memory")

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 )
 
@@ -25,6 +26,18 @@ func (a Axis) position(value float64) float64 {
 	return value
 }
 
+// longestName is the most room that a position's name takes, in points.
+const longestName = 160
+
+// upright is the height of the names where they must stand upright, as they do not fit side by side. Otherwise it is 0.
+func (a Axis) upright(length vg.Length) vg.Length {
+	width := widest(fitAll(a.Names, small, longestName), small)
+	if (width+3)*vg.Length(len(a.Names)) <= length {
+		return 0
+	}
+	return width
+}
+
 // set styles an axis of about the given length, and fits it to the values.
 func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 	axis.Label.Text, axis.Label.Padding, axis.Padding = fit(a.Label, normal, length), 2, 0
@@ -33,8 +46,11 @@ func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 
 	var ticks plot.ConstantTicks
 	if a.Names != nil {
-		for i, name := range a.Names {
-			ticks = append(ticks, plot.Tick{Value: float64(i), Label: fit(name, small, max(length/vg.Length(len(a.Names)), 30))})
+		for i, name := range fitAll(a.Names, small, longestName) {
+			ticks = append(ticks, plot.Tick{Value: float64(i), Label: name})
+		}
+		if a.upright(length) > 0 {
+			axis.Tick.Label.Rotation, axis.Tick.Label.XAlign, axis.Tick.Label.YAlign = math.Pi/2, text.XRight, text.YCenter
 		}
 		axis.Min, axis.Max, axis.Tick.Marker = -0.5, float64(len(a.Names))-0.5, ticks
 		return

@@ -30,6 +30,9 @@ type Series struct {
 // A Point has an interval on Y if High is above Low. One with a NaN is left out.
 type Point struct{ X, Y, Low, High float64 }
 
+// labelsWidth is what the Y axis takes of a panel, in points.
+const labelsWidth = 35
+
 // Chart lays panels out in rows, over one legend. Those with one Y label share a scale.
 func Chart(columns int, panels ...Panel) Figure {
 	const gap = 10
@@ -38,19 +41,22 @@ func Chart(columns int, panels ...Panel) Figure {
 	if columns == 1 {
 		width, height = 0.6*pageWidth, 2.5*vg.Inch
 	}
-	heights := map[string][]float64{}
+	panelWidth := width/vg.Length(columns) - gap
+	heights, titles, names := map[string][]float64{}, []string{}, vg.Length(0)
 	for _, panel := range panels {
+		titles, names = append(titles, panel.Title), max(names, panel.X.upright(panelWidth-labelsWidth))
 		_, _, ys := panel.finite()
 		heights[panel.Y.Label] = append(heights[panel.Y.Label], ys...)
 	}
-	key := newLegend(panels, width)
-	return Figure{width, vg.Length(rows)*(height+gap) - gap + key.height(), func(c draw.Canvas) {
+	key, titles := newLegend(panels, width), fitAll(titles, normal, panelWidth)
+	return Figure{width, vg.Length(rows)*(height+names+gap) - gap + key.height(), func(c draw.Canvas) {
 		plots := make([][]*plot.Plot, rows)
 		for i := range plots {
 			plots[i] = make([]*plot.Plot, columns)
 		}
 		for i, panel := range panels {
-			plots[i/columns][i%columns] = panel.plot(heights[panel.Y.Label], width/vg.Length(columns)-gap, height)
+			panel.Title = titles[i]
+			plots[i/columns][i%columns] = panel.plot(heights[panel.Y.Label], panelWidth, height)
 		}
 		tiles := plot.Align(plots, draw.Tiles{Rows: rows, Cols: columns, PadX: gap, PadY: gap}, draw.Crop(c, 0, 0, key.height(), 0))
 		for i := range panels {
@@ -80,8 +86,8 @@ func (p Panel) finite() (_ Panel, xs, ys []float64) {
 func (p Panel) plot(ys []float64, width, height vg.Length) *plot.Plot {
 	p, xs, _ := p.finite()
 	out := plot.New()
-	out.Title.Text, out.Title.Padding, out.Title.TextStyle.Font = fit(p.Title, normal, width), 5, lettering(normal, 0, 0).Font
-	p.X.set(&out.X, xs, width-35)
+	out.Title.Text, out.Title.Padding, out.Title.TextStyle.Font = p.Title, 5, lettering(normal, 0, 0).Font
+	p.X.set(&out.X, xs, width-labelsWidth)
 	p.Y.set(&out.Y, ys, height)
 	out.Add(plotter{p})
 	return out

@@ -134,3 +134,10 @@ func TestTicks(t *testing.T) {
 		}
 	}
 }
+
+func TestShortenedLabelsStillDiffer(t *testing.T) {
+	labels := []string{"weight decay 0, dropout 0", "weight decay 0.01, dropout 0", "weight decay 0.001, dropout 0"}
+	if lines := fitAll(labels, normal, 40); len(slices.Compact(slices.Sorted(slices.Values(lines)))) != 3 {
+		t.Errorf("got %q", lines)
+	}
+}

@@ -19,18 +19,21 @@ const (
 )
 
 func newLegend(panels []Panel, width vg.Length) (rows legend) {
+	var entries []Series
 	var named []string
 	for _, panel := range panels {
 		for _, s := range panel.Series {
-			if s.Name == "" || slices.Contains(named, s.Name) {
-				continue
+			if s.Name != "" && !slices.Contains(named, s.Name) {
+				entries, named = append(entries, s), append(named, s.Name)
 			}
-			named, s.Name = append(named, s.Name), fit(s.Name, normal, width-sampleWidth-entryGap)
-			if rows == nil || rowWidth(rows[len(rows)-1]...)+rowWidth(s) > width {
-				rows = append(rows, nil)
-			}
-			rows[len(rows)-1] = append(rows[len(rows)-1], s)
 		}
+	}
+	for i, name := range fitAll(named, normal, width-sampleWidth-entryGap) {
+		s := entries[i]
+		if s.Name = name; rows == nil || rowWidth(rows[len(rows)-1]...)+rowWidth(s) > width {
+			rows = append(rows, nil)
+		}
+		rows[len(rows)-1] = append(rows[len(rows)-1], s)
 	}
 	return rows
 }

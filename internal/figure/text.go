@@ -1,6 +1,8 @@
 package figure
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -38,6 +40,63 @@ func fit(name string, size, width vg.Length) string {
 		line = string(runes[:keep]) + "…" + string(runes[len(runes)-keep+1:])
 	}
 	return line
+}
+
+// fitAll is [fit] for names that are read side by side: those that differ still do once they fit.
+func fitAll(all []string, size, width vg.Length) []string {
+	lines, alike := make([]string, len(all)), map[string][]string{}
+	for i, name := range all {
+		if lines[i] = fit(name, size, width); !slices.Contains(alike[lines[i]], name) {
+			alike[lines[i]] = append(alike[lines[i]], name)
+		}
+	}
+	for i, name := range all {
+		group := alike[lines[i]]
+		if len(group) == 1 {
+			continue
+		}
+		var cores []string
+		for _, other := range group {
+			cores = append(cores, fit(core(other, group), size, width))
+		}
+		place := slices.Index(group, name)
+		if lines[i] = cores[place]; len(slices.Compact(slices.Sorted(slices.Values(cores)))) < len(group) {
+			lines[i] = fit(fmt.Sprintf("%d: %s", place+1, name), size, width)
+		}
+	}
+	return lines
+}
+
+// core cuts a name down to where it differs from others, and a little around that.
+func core(name string, others []string) string {
+	const around = 6
+	runes := []rune(name)
+	head, tail := len(runes), len(runes)
+	for _, text := range others {
+		other, front, back := []rune(text), 0, 0
+		for front < min(len(runes), len(other)) && runes[front] == other[front] {
+			front++
+		}
+		for back < min(len(runes), len(other)) && runes[len(runes)-1-back] == other[len(other)-1-back] {
+			back++
+		}
+		head, tail = min(head, front), min(tail, back)
+	}
+	if end := max(head, len(runes)-tail) + around; end < len(runes) {
+		runes = append(runes[:end:end], '…')
+	}
+	if head > around {
+		return "…" + string(runes[head-around:])
+	}
+	return string(runes)
+}
+
+// widest is the width of the longest line.
+func widest(lines []string, size vg.Length) (width vg.Length) {
+	for _, line := range lines {
+		width = max(width, measure(line, size))
+	}
+	return width
 }
 
 func measure(line string, size vg.Length) vg.Length { return lettering(size, 0, 0).Width(line) }

@@ -30,16 +30,18 @@ type Pass struct {
 
 // Outcome holds one value an image in each slice.
 type Outcome struct {
-	Labels        []int     `json:"labels"`
-	Predictions   []int     `json:"predictions"`
-	Margins       []float64 `json:"margins"`
-	Loss          float64   `json:"loss"` // the mean cross-entropy
-	LeastMargins  []float64 `json:"-"`    // over all that the attack saw, its result included
-	ZeroGradients int       `json:"zero_gradients,omitempty"`
-	Targets       []int     `json:"targets,omitempty"`       // of a targeted attack
-	Residuals     []float64 `json:"residuals,omitempty"`     // of the attack lambda
-	Stages        []Stage   `json:"stages,omitempty"`        // of the attack auto
-	Probabilities int       `json:"probabilities,omitempty"` // how many images' logits looked like a softmax's output
+	Labels        []int      `json:"labels"`
+	Predictions   []int      `json:"predictions"`
+	Margins       []float64  `json:"margins"`
+	Loss          float64    `json:"loss"` // the mean cross-entropy
+	LeastMargins  []float64  `json:"-"`    // over all that the attack saw, its result included
+	ZeroGradients int        `json:"zero_gradients,omitempty"`
+	NaNGradients  int        `json:"nan_gradients,omitempty"`
+	Targets       []int      `json:"targets,omitempty"`       // of a targeted attack
+	Residuals     []float64  `json:"residuals,omitempty"`     // of the attack lambda
+	Stages        []Stage    `json:"stages,omitempty"`        // of the attack auto
+	Probabilities int        `json:"probabilities,omitempty"` // how many images' logits looked like a softmax's output
+	Range         [2]float64 `json:"range,omitzero"`          // the least and the greatest of all the logits
 
 	Examples *data.Images `json:"-"` // if the pass keeps them
 }
@@ -110,6 +112,7 @@ func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tenso
 	}
 	out.addNotes(result, logits.ArgMax(1).Ne(y))
 	out.Probabilities += count(logits.Min(1).Ge(0).And(logits.Sum(1).Sub(1).Abs().Lt(1e-4)))
+	out.widenRange(logits)
 	out.Loss += logits.To(torch.Float64).CrossEntropy(y).Sum().Item() / float64(len(out.Labels))
 	out.Predictions = append(out.Predictions, torch.Values[int](logits.ArgMax(1))...)
 	out.Margins = append(out.Margins, torch.Values[float64](margins)...)
@@ -120,10 +123,25 @@ func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tenso
 	return nil
 }
 
+func (out *Outcome) widenRange(logits *torch.Tensor) {
+	low, high := logits.Min().Item(), logits.Max().Item()
+	if out.Predictions != nil {
+		low, high = min(low, out.Range[0]), max(high, out.Range[1])
+	}
+	out.Range = [2]float64{low, high}
+}
+
 // addNotes keeps what an attack says of its own work.
 func (out *Outcome) addNotes(result attacks.Result, wrong *torch.Tensor) {
-	if result.ZeroGradient != nil {
-		out.ZeroGradients += count(result.ZeroGradient)
+	zero := result.ZeroGradient
+	if result.NaNGradient != nil {
+		out.NaNGradients += count(result.NaNGradient)
+		if zero != nil {
+			zero = zero.And(result.NaNGradient.Not())
+		}
+	}
+	if zero != nil {
+		out.ZeroGradients += count(zero)
 	}
 	if result.Targets != nil {
 		out.Targets = append(out.Targets, torch.Values[int](result.Targets)...)

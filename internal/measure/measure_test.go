@@ -22,7 +22,8 @@ var pairs = &data.Images{
 	Labels: []int{0, 1, 0, 1, 0},
 }
 
-func pixels(x *torch.Tensor) *torch.Tensor { return x.Flatten(1) }
+// pixels adds 1, or its outputs would look like a sigmoid's.
+func pixels(x *torch.Tensor) *torch.Tensor { return x.Flatten(1).Add(1) }
 
 func TestBatchSizeChangesNothingAndDropsNoImage(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {

@@ -9,8 +9,12 @@ const settled = 0.01
 func (out *Outcome) Warnings() (warnings []string) {
 	n := len(out.Labels)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
-	if out.Probabilities == n && n > 0 {
-		warn("the model's outputs look like probabilities, not logits, which weakens gradient attacks; remove its last softmax")
+	if looks, last := out.squashed(); last != "" {
+		warn("the model's outputs %s, not logits, which weakens gradient attacks; remove its last %s", looks, last)
+	}
+	if out.NaNGradients > 0 {
+		warn("%d of %d images had NaN or an infinity in their gradient, so they may be less robust than they seem; "+
+			"look for a root, a logarithm or a division at 0 in the model, or take the attack square, which needs no gradient", out.NaNGradients, n)
 	}
 	if out.ZeroGradients > 0 {
 		warn("%d of %d images had a zero gradient at every step, so they may be less robust than they seem; "+
@@ -36,6 +40,20 @@ func (out *Outcome) Warnings() (warnings []string) {
 	return warnings
 }
 
+// squashed names the function that seems to end the model, if its outputs do not look like logits.
+func (out *Outcome) squashed() (looks, last string) {
+	low, high := out.Range[0], out.Range[1]
+	switch n := len(out.Labels); {
+	case out.Probabilities == n && n > 0:
+		return "look like probabilities", "softmax"
+	case low >= 0 && high <= 1 && high-low > 0.5:
+		return "all lie between 0 and 1, and look like probabilities", "sigmoid"
+	case low >= -1 && high <= 1 && high-low > 1.9:
+		return "fill the range from -1 to 1, and look like scores", "tanh"
+	}
+	return "", ""
+}
+
 // CleanWarnings gives the reasons, in what a model makes of clean images, to doubt that it fits them.
 func (out *Outcome) CleanWarnings() []string {
 	if out.Constant() {
@@ -45,24 +63,4 @@ func (out *Outcome) CleanWarnings() []string {
 		return []string{reason}
 	}
 	return nil
-}
-
-// Mislabelled says why clean images' labels seem not to be the model's classes, or
-// returns "". A weak model merges classes: it takes a for b, but b for b too.
-// Where the labels are in another order, it takes a for b and b for something else.
-func (out *Outcome) Mislabelled() string {
-	const enough = 10 // images of a class
-	images, taken := map[int]int{}, map[[2]int]int{}
-	for i, label := range out.Labels {
-		images[label]++
-		taken[[2]int{label, out.Predictions[i]}]++
-	}
-	for i, a := range out.Labels {
-		b := out.Predictions[i]
-		if n := taken[[2]int{a, b}]; min(images[a], images[b]) >= enough && 2*n > images[a] && 10*taken[[2]int{b, b}] < images[b] {
-			return fmt.Sprintf("it takes %d of the %d images of class %d for class %d, and hardly any of class %[4]d's own; "+
-				"unless these are adversarial examples, the data's classes are not in the model's order", n, images[a], a, b)
-		}
-	}
-	return ""
 }

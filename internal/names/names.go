@@ -4,6 +4,7 @@ package names
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -68,4 +69,14 @@ func Join(words []string) string {
 		return strings.Join(words[:last], ", ") + " and " + words[last]
 	}
 	return strings.Join(words, "")
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// CompareNumerically orders names as people do, with fc2 before fc10.
+func CompareNumerically(a, b string) int {
+	padded := func(name string) string {
+		return digits.ReplaceAllStringFunc(name, func(n string) string { return fmt.Sprintf("%020s", n) })
+	}
+	return cmp.Or(strings.Compare(padded(a), padded(b)), strings.Compare(a, b))
 }

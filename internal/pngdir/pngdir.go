@@ -18,6 +18,7 @@ import (
 	"strconv"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -42,22 +43,7 @@ func Write(ctx context.Context, dir string, images *data.Images, classes []strin
 	if err := cmp.Or(err, Check(dir, images.Shape)); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp(filepath.Dir(dir), ".pngs")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	pending := filepath.Join(scratch, "pending") // unlike scratch, it has the usual permissions
-	if err := fill(ctx, pending, images, folderNames(classes)); err != nil {
-		return fmt.Errorf("writing %s: %w", dir, err)
-	}
-	if err := os.Remove(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return os.Rename(pending, dir)
+	return atomicfile.WriteFolder(dir, func(pending string) error { return fill(ctx, pending, images, folderNames(classes)) })
 }
 
 func fill(ctx context.Context, dir string, images *data.Images, folders []string) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,7 @@ const lineInterval = 15 * time.Second
 type display struct {
 	out, log io.Writer
 	terminal bool
+	reword   func(string) string
 	bars     atomic.Pointer[mpb.Progress] // set while a bar is drawn
 }
 
@@ -29,20 +31,26 @@ type key struct{}
 // To returns a context whose progress is written to out.
 func To(ctx context.Context, out io.Writer) context.Context {
 	file, ok := out.(*os.File)
-	return context.WithValue(ctx, key{}, &display{out: out, log: io.Discard, terminal: ok && term.IsTerminal(int(file.Fd()))})
+	return context.WithValue(ctx, key{}, &display{out: out, log: io.Discard, reword: strings.Clone, terminal: ok && term.IsTerminal(int(file.Fd()))})
 }
 
 // Also returns a context whose progress is written to log too, as plain lines.
 func Also(ctx context.Context, log io.Writer) context.Context {
 	d := from(ctx)
-	return context.WithValue(ctx, key{}, &display{out: d.out, log: log, terminal: d.terminal})
+	return context.WithValue(ctx, key{}, &display{out: d.out, log: log, reword: d.reword, terminal: d.terminal})
+}
+
+// Reworded returns a context whose lines go through reword.
+func Reworded(ctx context.Context, reword func(string) string) context.Context {
+	d := from(ctx)
+	return context.WithValue(ctx, key{}, &display{out: d.out, log: d.log, reword: reword, terminal: d.terminal})
 }
 
 func from(ctx context.Context) *display {
 	if d, ok := ctx.Value(key{}).(*display); ok {
 		return d
 	}
-	return &display{out: io.Discard, log: io.Discard}
+	return &display{out: io.Discard, log: io.Discard, reword: strings.Clone}
 }
 
 // Printf writes one line, above the bar if there is one.
@@ -53,8 +61,9 @@ func (d *display) printf(format string, args ...any) {
 	if bars := d.bars.Load(); bars != nil {
 		out = bars
 	}
-	_, _ = fmt.Fprintf(out, format+"\n", args...) // lost progress must not stop the work
-	_, _ = fmt.Fprintf(d.log, format+"\n", args...)
+	line := d.reword(fmt.Sprintf(format, args...))
+	_, _ = fmt.Fprintln(out, line) // lost progress must not stop the work
+	_, _ = fmt.Fprintln(d.log, line)
 }
 
 // A Bar follows one piece of work. Only the outermost is drawn.

@@ -20,11 +20,12 @@ func Kendall(x, y []float64) Estimate {
 		return Estimate{}
 	}
 	tau := score / math.Sqrt((pairs-inX.pairs)*(pairs-inY.pairs))
+	tooFew := n < 5 // The least exact p is 2/n!.
 	if inX.pairs+inY.pairs == 0 && n <= 33 {
-		return Estimate{Value: &tau, P: new(min(1, 2*inversionTail(len(x), int(pairs-math.Abs(score))/2)))}
+		return Estimate{Value: &tau, P: new(min(1, 2*inversionTail(len(x), int(pairs-math.Abs(score))/2))), TooFew: tooFew}
 	}
 	variance := (2*pairs*(2*n+5)-inX.spread-inY.spread)/18 + inX.pairs*inY.pairs/pairs + inX.triples*inY.triples/(18*pairs*(n-2))
-	return Estimate{Value: &tau, P: new(math.Erfc(math.Abs(score) / math.Sqrt(2*variance)))}
+	return Estimate{Value: &tau, P: new(math.Erfc(math.Abs(score) / math.Sqrt(2*variance))), TooFew: tooFew}
 }
 
 // ties holds sums over each set of t equal values: t(t−1)/2, t(t−1)(t−2) and t(t−1)(2t+5).

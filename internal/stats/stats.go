@@ -16,11 +16,12 @@ type Estimate struct {
 	Value    *float64
 	Interval *[2]float64
 	P        *float64
+	TooFew   bool // whether no outcome of so few items could have given p < 0.05
 }
 
 // Sign is the sign of the value if p is below 0.05, and otherwise 0.
 func (e Estimate) Sign() int {
-	if e.P == nil || *e.P >= 0.05 {
+	if e.P == nil || *e.P >= 0.05 || e.TooFew {
 		return 0
 	}
 	return int(math.Copysign(1, *e.Value))
@@ -41,7 +42,7 @@ func Mean(values []float64) Estimate {
 func student(mean, variance, n float64) Estimate {
 	t, spread := distuv.StudentsT{Sigma: 1, Nu: n - 1}, math.Sqrt(variance/n)
 	half := t.Quantile(0.975) * spread
-	return Estimate{&mean, &[2]float64{mean - half, mean + half}, new(2 * t.Survival(math.Abs(mean)/spread))}
+	return Estimate{Value: &mean, Interval: &[2]float64{mean - half, mean + half}, P: new(2 * t.Survival(math.Abs(mean)/spread))}
 }
 
 // Paired is the difference of two rates on the same n items, of which gained count
@@ -56,6 +57,7 @@ func Paired(gained, lost, n int) Estimate {
 	if squares := g + l - (g-l)*(g-l)/items; squares > 0 {
 		out = student(*out.Value, squares/(items-1), items)
 	}
+	out.TooFew = n < 6 // The least p is 2/2ⁿ.
 	if out.P = new(1.0); gained != lost {
 		*out.P = min(1, 2*mathext.RegIncBeta(max(g, l), min(g, l)+1, 0.5)) // the binomial's tail
 	}

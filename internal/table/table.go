@@ -30,6 +30,7 @@ type Cell struct {
 	Key, Heading string // for programs, and for people
 	Value        any    // a string, a bool, an int, a float64, or nil if undefined
 	Interval     *[2]float64
+	mark         string               // what a star after the value means, as a key for programs; "" if there is none
 	format       func(float64) string // nil unless the column holds measurements
 }
 
@@ -53,6 +54,14 @@ func (c Cell) Within(interval *[2]float64) Cell {
 	return c
 }
 
+// Marked returns the cell with a star after its value, if marked. Programs get a column KEY_what.
+func (c Cell) Marked(what string, marked bool) Cell {
+	if marked {
+		c.mark = what
+	}
+	return c
+}
+
 // Numeric reports whether the cell is aligned as a number.
 func (c Cell) Numeric() bool {
 	_, whole := c.Value.(int)
@@ -65,6 +74,9 @@ func (c Cell) Text() string {
 	case nil:
 		return Undefined
 	case float64:
+		if c.mark != "" {
+			return c.format(value) + "*"
+		}
 		return c.format(value)
 	}
 	return OneLine(fmt.Sprint(c.Value))
@@ -127,22 +139,40 @@ func (t Table) Records() []map[string]any {
 	return records
 }
 
-// CSV writes numbers in full, and leaves an undefined one empty. A column with
-// intervals is followed by KEY_low and KEY_high.
+// CSV writes numbers in full, and leaves an undefined one empty. A column with intervals is followed
+// by KEY_low and KEY_high. Such a name gains an underscore for as long as another column has it.
 func (t Table) CSV(w io.Writer) error {
-	records := make([][]string, 1+len(t.Rows))
+	records, taken := make([][]string, 1+len(t.Rows)), map[string]bool{}
+	for _, c := range t.Rows[0] {
+		taken[c.Key] = true
+	}
 	for column, first := range t.Rows[0] {
-		ranged := slices.ContainsFunc(t.Rows, func(row Row) bool { return row[column].Interval != nil })
-		if records[0] = append(records[0], field(first.Key)); ranged {
-			records[0] = append(records[0], field(first.Key+"_low"), field(first.Key+"_high"))
-		}
-		for i, row := range t.Rows {
-			c := row[column]
-			if records[i+1] = append(records[i+1], field(c.Value)); c.Interval != nil {
-				records[i+1] = append(records[i+1], field(c.Interval[0]), field(c.Interval[1]))
-			} else if ranged {
-				records[i+1] = append(records[i+1], "", "")
+		add := func(key string, value func(Cell) any) {
+			records[0] = append(records[0], field(key))
+			for i, row := range t.Rows {
+				records[i+1] = append(records[i+1], field(value(row[column])))
 			}
+		}
+		derived := func(suffix string) string {
+			for taken[first.Key+"_"+suffix] {
+				suffix = "_" + suffix
+			}
+			taken[first.Key+"_"+suffix] = true
+			return first.Key + "_" + suffix
+		}
+		add(first.Key, func(c Cell) any { return c.Value })
+		if slices.ContainsFunc(t.Rows, func(row Row) bool { return row[column].Interval != nil }) {
+			for end, suffix := range []string{"low", "high"} {
+				add(derived(suffix), func(c Cell) any {
+					if c.Interval == nil {
+						return nil
+					}
+					return c.Interval[end]
+				})
+			}
+		}
+		if i := slices.IndexFunc(t.Rows, func(row Row) bool { return row[column].mark != "" }); i >= 0 {
+			add(derived(t.Rows[i][column].mark), func(c Cell) any { return c.mark != "" })
 		}
 	}
 	return csv.NewWriter(w).WriteAll(records)

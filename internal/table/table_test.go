@@ -3,6 +3,9 @@ package table
 import (
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -60,5 +63,34 @@ func TestNoTextIsAFormula(t *testing.T) {
 		if got := field(text); got != "'"+text {
 			t.Errorf("%q is written as %q", text, got)
 		}
+	}
+}
+
+func TestCSVColumnsAreDistinct(t *testing.T) {
+	cell := func(key string) Cell { return Number(key, "", new(1.0), nil).Within(&[2]float64{0, 2}) }
+	var got strings.Builder
+	if err := (Table{Rows: []Row{{cell("a"), cell("a_low")}}}).CSV(&got); err != nil || !strings.HasPrefix(got.String(), "a,a__low,a_high,a_low,a_low_low,a_low_high\n") {
+		t.Errorf("got %v and %s", err, &got)
+	}
+}
+
+func TestAnyNameCompilesWithPDFLaTeX(t *testing.T) {
+	var text strings.Builder
+	text.WriteString(`\documentclass{article}\usepackage{booktabs}\begin{document}` + "\n")
+	err := Table{Rows: []Row{{Plain("name", "Name", "≥ 猫 é 🙂 ǫ Ж "+sample().Rows[0][0].Text())}}}.LaTeX(&text)
+	if err != nil || !strings.Contains(text.String(), `$\geq$`) || !strings.Contains(text.String(), "need xelatex") {
+		t.Fatalf("got %v and %s", err, &text)
+	}
+	if _, err := exec.LookPath("pdflatex"); err != nil {
+		t.Skip("needs pdflatex")
+	}
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "t.tex"), []byte(text.String()+`\end{document}`), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	command := exec.CommandContext(t.Context(), "pdflatex", "-halt-on-error", "t.tex")
+	command.Dir = dir
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
 	}
 }

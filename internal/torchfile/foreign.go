@@ -16,7 +16,7 @@ var foreignArchives = []struct {
 		"this is a program of torch.export, which advgap cannot run; in Python, save the model's state_dict with torch.save and import that, " +
 			"or save torch.jit.trace of the model and give it as MODEL"},
 	{[]string{"*.npy"},
-		"this is NumPy's .npz, not a model; if it holds images, give it as --data, or to advgap data describe; " +
+		"this is NumPy's .npz, not a model; if it holds images, give it as the data, or to advgap data describe; " +
 			"if it holds weights, save them as a state dict with torch.save"},
 	{[]string{"model.weights.h5"},
 		"this is a Keras model, and advgap reads PyTorch's; copy its weights into a state dict, and save that with torch.save"},

@@ -101,6 +101,7 @@ type Tensor struct {
 
 	strides []int  // in elements; nil if row-major
 	bytes   []byte // from its first element on
+	negated bool   // whether PyTorch's lazy negation is still to be applied
 }
 
 // FromRaw is the inverse of [Tensor.Raw].
@@ -149,6 +150,12 @@ func newTensor(key string, args []any) (Tensor, error) {
 		return Tensor{}, fmt.Errorf("corrupt: tensor %s has an impossible shape, stride or offset", key)
 	}
 	t := Tensor{Key: key, DType: dtype, Shape: shape}
+	for _, flags := range args[min(len(args), 6):] {
+		t.negated = t.negated || lookUp(flags, "neg") == true
+	}
+	if t.negated && !t.IsFloat() {
+		return Tensor{}, fmt.Errorf("tensor %s is of whole numbers and lazily negated; save tensor.resolve_neg()", key)
+	}
 	if slices.Contains(shape, 0) {
 		return t, nil
 	}
@@ -191,7 +198,18 @@ func (t Tensor) Raw() tensorfile.Raw {
 	} else {
 		raw.Bytes = t.gather(make([]byte, 0, size), 0, 0)
 	}
+	if t.negated {
+		raw.Bytes = slices.Clone(raw.Bytes)
+		for last := t.DType.Size() - 1; last < size; last += t.DType.Size() {
+			raw.Bytes[last] ^= 0x80 // Every floating-point type has its sign in its top bit.
+		}
+	}
 	return raw
+}
+
+// IsFloat reports whether the elements are floating-point numbers.
+func (t Tensor) IsFloat() bool {
+	return slices.Contains([]torch.DType{torch.Float16, torch.BFloat16, torch.Float32, torch.Float64}, t.DType)
 }
 
 func (t Tensor) gather(out []byte, dim, offset int) []byte {

@@ -27,7 +27,7 @@ func (l located) Unwrap() error { return l.error }
 
 // Errorf reports a mistake at node. A node with no line came from [Set].
 func Errorf(node *yaml.Node, format string, args ...any) error {
-	place := "--set"
+	place := "`set`"
 	if node.Line > 0 {
 		place = fmt.Sprintf("line %d", node.Line)
 	}

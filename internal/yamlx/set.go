@@ -16,14 +16,14 @@ import (
 func Set(document *yaml.Node, target any, assignment string) error {
 	path, text, _ := strings.Cut(assignment, "=")
 	if strings.TrimSpace(path) == "" || strings.TrimSpace(text) == "" {
-		return fault.Newf("--set %s: write key=value, such as training.epochs=2", assignment)
+		return fault.Newf("`set` %s: write key=value, such as training.epochs=2", assignment)
 	}
 	value, err := Parse(strings.NewReader(text))
 	if err == nil {
 		forgetLines(value)
 		err = set(document, reflect.TypeOf(target), strings.Split(strings.TrimSpace(path), "."), value)
 	}
-	return fault.In("--set "+assignment, err)
+	return fault.In("`set` "+assignment, err)
 }
 
 func forgetLines(node *yaml.Node) {

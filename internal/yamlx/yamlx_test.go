@@ -94,7 +94,7 @@ func TestSet(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for assignment, want := range map[string]string{
-		"epoch=3":        `--set: unknown key "epoch"`,
+		"epoch=3":        "`set`: unknown key \"epoch\"",
 		"epochs":         "write key=value",
 		"epochs.x=1":     "inside a single value",
 		"items.2.size=1": "no item 2",

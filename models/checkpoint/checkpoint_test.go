@@ -143,11 +143,11 @@ func TestEveryLayout(t *testing.T) {
 func TestKeys(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		options := checkpoint.ImportOptions{Arch: small, Normalization: "none"}
-		refuseImport(t, s, "testdata/layouts/two+best.pt", options, "two+best.pt", "2 state dicts (last, best)", "--key")
+		refuseImport(t, s, "testdata/layouts/two+best.pt", options, "two+best.pt", "2 state dicts (last, best)", "`key`")
 		refuseImport(t, s, "testdata/layouts/modules+net.legacy", options, "(net, init_net)")
 		options.Key = "bets"
 		refuseImport(t, s, "testdata/layouts/two+best.pt", options, `"bets"`, "best")
-		refuseImport(t, s, "testdata/layouts/bare.pt", options, "leave --key out")
+		refuseImport(t, s, "testdata/layouts/bare.pt", options, "leave `key` out")
 	})
 	listings, err := checkpoint.List("testdata/layouts/two+best.pt")
 	testkit.OK(t, err)
@@ -195,7 +195,7 @@ func TestDamagedDescriptions(t *testing.T) {
 		for change, cause := range map[[2]string]string{
 			{`"format_version":1,"architecture":{`, `"format_version":2,"architecture":{"layers":7,`}: "upgrade advgap",
 			{`"out":2`, `"out":4`}:                      "misshapen: features.0.weight",
-			{`"relu"`, `"gelu"`}:                        "damaged",
+			{`"relu"`, `"mish"`}:                        "damaged",
 			{`"provenance"`, `"classes":["one"],"was"`}: "names 1 classes and has 3",
 			{`0.25`, `0`}:                               "above zero",
 		} {
@@ -224,7 +224,7 @@ func TestNormalizationOptions(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		const bare = "testdata/layouts/bare.pt"
 		for cause, o := range map[string]options{
-			"--mean and --std or --normalization (none, half, imagenet, kuangliu, robust-overfitting)": {},
+			"`mean` and `std` or `normalization` (none, half, imagenet, kuangliu, robust-overfitting)": {},
 
 			"give both":               {Mean: []float64{0.5}},
 			"not both":                {Mean: []float64{0.5}, Std: []float64{0.5}, Normalization: "none"},

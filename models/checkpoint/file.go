@@ -7,9 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/sniff"
@@ -73,39 +71,7 @@ func readStateDicts(path string) (dicts []torchfile.StateDict, content []byte, e
 	for key, raw := range tensors {
 		dict.Tensors = append(dict.Tensors, torchfile.FromRaw(torchfile.Printable(key), raw))
 	}
-	sortByName(dict.Tensors) // safetensors keeps no order
+	// safetensors keeps no order.
+	slices.SortFunc(dict.Tensors, func(a, b torchfile.Tensor) int { return names.CompareNumerically(a.Key, b.Key) })
 	return []torchfile.StateDict{dict}, content, err
-}
-
-var digits = regexp.MustCompile(`\d+`)
-
-// sortByName puts fc2 before fc10.
-func sortByName(tensors []torchfile.Tensor) {
-	padded := map[string]string{}
-	for _, t := range tensors {
-		padded[t.Key] = digits.ReplaceAllStringFunc(t.Key, func(n string) string { return fmt.Sprintf("%08s", n) })
-	}
-	slices.SortFunc(tensors, func(a, b torchfile.Tensor) int {
-		return cmp.Or(strings.Compare(padded[a.Key], padded[b.Key]), strings.Compare(a.Key, b.Key))
-	})
-}
-
-// pick returns the state dict under key, or the only one.
-func pick(dicts []torchfile.StateDict, key string) (torchfile.StateDict, error) {
-	if key == "" && len(dicts) == 1 {
-		return dicts[0], nil
-	}
-	var keys []string
-	for _, dict := range dicts {
-		if keys = append(keys, cmp.Or(dict.Key, ".")); keys[len(keys)-1] == key {
-			return dict, nil
-		}
-	}
-	switch {
-	case key == "":
-		return dicts[0], fmt.Errorf("it holds %d state dicts (%s); choose one with --key", len(keys), strings.Join(keys, ", "))
-	case slices.Equal(keys, []string{"."}):
-		return dicts[0], errors.New("it is one bare state dict; leave --key out")
-	}
-	return dicts[0], fmt.Errorf("it has no state dict under %q; %s", key, names.Hint(key, keys))
 }

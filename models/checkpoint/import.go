@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime/debug"
@@ -16,11 +17,14 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// ImportOptions supplies what a foreign file does not say. Each field is one of
-// the flags of advgap import, which is how errors refer to them.
+// ImportOptions supplies what a foreign file does not say. Errors name a field in
+// backquotes, as in `key`; `size` is Height and Width.
 type ImportOptions struct {
-	Key  string // which of several state dicts
+	Key  string // which of several state dicts, or a prefix of its keys
 	Arch string // a built-in network's name or a YAML file's path; empty recognises the network
+
+	// Activation is that of a built-in network. Empty is ReLU, unless Data shows another to fit better.
+	Activation models.Activation
 
 	Normalization string    // a convention's name, such as "imagenet" or "none"
 	Mean, Std     []float64 // in its place: one value, or one a channel
@@ -62,6 +66,7 @@ type importer struct {
 	declaration *models.Architecture
 	images      *data.Images
 	size        imageSize
+	presumed    bool // whether ReLU is only a guess
 }
 
 // prepare checks the options, before any large file is read.
@@ -75,6 +80,12 @@ func (job *importer) prepare() (err error) {
 	}
 	if job.Data != nil {
 		job.images = cmp.Or(job.Data.Train, job.Data.Test)
+	}
+	if job.Activation != "" {
+		spec, err := models.Spec{Arch: "mlp", Activation: job.Activation}.Resolve()
+		if job.Activation = spec.Activation; err != nil {
+			return err
+		}
 	}
 	if isDeclaration(job.Arch) {
 		job.declaration = new(models.Architecture)
@@ -92,18 +103,15 @@ func (job *importer) run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	dict, err := pick(dicts, job.Key)
+	dict, prefix, err := pick(dicts, job.Key)
 	if err != nil {
 		return err
 	}
-	src, err := newSource(dict)
+	src, err := newSource(dict, prefix, job.Arch, job.declaration)
 	if err != nil {
 		return err
 	}
-	if src.declaration = job.declaration; job.images != nil && src.declared(job.Arch) == nil {
-		job.size = cmp.Or(job.size, imageSize{job.images.Shape.Height, job.images.Shape.Width})
-	}
-	archs, err := src.architectures(job.Arch, job.size)
+	archs, err := job.architectures(src)
 	if err != nil {
 		return err
 	}
@@ -119,8 +127,8 @@ func (job *importer) run(ctx context.Context, path string) error {
 	job.Provenance = Provenance{
 		"imported_from": filepath.Base(path), "sha256": fmt.Sprintf("%x", sha256.Sum256(content)), "normalization": winner.Normalization,
 	}
-	if dict.Key != "" {
-		job.Provenance["key"] = dict.Key
+	if key := strings.Trim(dict.Key+"."+prefix, "."); key != "" {
+		job.Provenance["key"] = key
 	}
 	job.Model.Resize = job.Resize
 	if own := src.own; own != nil && len(own.Classes) == job.Model.Architecture.Classes() {
@@ -135,10 +143,33 @@ func (job *importer) run(ctx context.Context, path string) error {
 	return nil
 }
 
+// architectures returns the functions that the file may be, with the activation that the user gives or else ReLU.
+func (job *importer) architectures(src *source) ([]models.Architecture, error) {
+	if src.declared(job.Arch) != nil {
+		if job.Activation != "" {
+			return nil, errors.New("its declaration gives the activations; leave `activation` out")
+		}
+		return src.architectures(job.Arch, job.size)
+	}
+	if job.images != nil {
+		job.size = cmp.Or(job.size, imageSize{job.images.Shape.Height, job.images.Shape.Width})
+	}
+	activation := cmp.Or(job.Activation, models.ReLU)
+	if err := src.checkPickled(activation); err != nil {
+		return nil, err
+	}
+	archs, err := src.architectures(job.Arch, job.size)
+	job.presumed = err == nil && job.Activation == "" && src.activations == nil && hasActivation(archs[0])
+	for i, a := range archs {
+		archs[i] = withActivation(a, activation)
+	}
+	return archs, err
+}
+
 func (job *importer) choose(ctx context.Context, src *source, archs []models.Architecture, norms []convention) (*contender, error) {
-	open, flags := openQuestions(archs, norms)
+	open, advice := openQuestions(archs, norms)
 	if job.images == nil && open != "" {
-		return nil, fmt.Errorf("%s; %s, or give --data to try them", open, flags)
+		return nil, fmt.Errorf("%s; %s, or give `data` to try them", open, strings.Join(advice, " and "))
 	}
 	weights, err := upload(job.session, archs[0], src.named(archs[0])) // all have the same keys
 	if err != nil {
@@ -157,7 +188,15 @@ func (job *importer) choose(ctx context.Context, src *source, archs []models.Arc
 	if err := job.checkData(archs[0]); err != nil {
 		return nil, err
 	}
-	left, err := race(ctx, job.session, contenders, job.images)
+	t := tournament{job.session, job.images}
+	left, err := t.race(ctx, contenders)
+	if err == nil && job.presumed {
+		var better []models.Activation
+		if better, err = t.challenge(ctx, left[0]); better != nil {
+			contenders, advice = crossed(contenders, append(better, models.ReLU)), append(advice, "give its `activation`")
+			left, err = t.race(ctx, contenders)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -165,29 +204,29 @@ func (job *importer) choose(ctx context.Context, src *source, archs []models.Arc
 		job.Trials = append(job.Trials, c.Trial)
 	}
 	slices.SortStableFunc(job.Trials, func(a, b Trial) int { return cmp.Or(b.N-a.N, b.Correct-a.Correct) })
-	if open == "" {
+	if advice == nil {
 		return left[0], nil
 	}
-	return left[0], undecided(left, flags)
+	return left[0], undecided(left, strings.Join(advice, " and "))
 }
 
-// openQuestions says what is not settled, if anything, and which flags settle it.
-func openQuestions(archs []models.Architecture, norms []convention) (open, flags string) {
-	var questions, answers []string
+// openQuestions says what is not settled, if anything, and which options settle it.
+func openQuestions(archs []models.Architecture, norms []convention) (open string, answers []string) {
+	var questions []string
 	if len(archs) > 1 {
 		questions = append(questions, fmt.Sprintf("its keys fit %d different networks (%s)", len(archs), strings.Join(namesOf(archs), ", ")))
-		answers = append(answers, "choose one with --arch")
+		answers = append(answers, "choose one with `arch`")
 	}
 	if len(norms) > 1 {
 		questions = append(questions, "it does not say how images were normalised")
-		answers = append(answers, fmt.Sprintf("give --mean and --std or --normalization (%s)", strings.Join(conventionNames(norms), ", ")))
+		answers = append(answers, fmt.Sprintf("give `mean` and `std` or `normalization` (%s)", strings.Join(conventionNames(norms), ", ")))
 	}
-	return strings.Join(questions, ", and "), strings.Join(answers, " and ")
+	return strings.Join(questions, ", and "), answers
 }
 
 func (job *importer) checkData(a models.Architecture) error {
 	if takes, has := a.InputShape(), job.images.Shape; takes != has {
-		advice := "give --resize to change the images' size, or --size to change the model's"
+		advice := "give `resize` to change the images' size, or `size` to change the model's"
 		if takes.Channels != has.Channels {
 			advice = "check that this is the model's data"
 		}
@@ -203,18 +242,16 @@ func (job *importer) assumptions(src *source, winner *contender) (notes []string
 	a := winner.model.Architecture
 	if src.declared(job.Arch) == nil {
 		if job.size == (imageSize{}) {
-			notes = append(notes, fmt.Sprintf("the file does not give the size of its images: took %v; --size, --resize or --data sets another", a.InputShape()))
+			notes = append(notes, fmt.Sprintf("the file does not give the size of its images: took %v; `size`, `resize` or `data` sets another", a.InputShape()))
 		}
 		if a.Name == "mlp" {
 			var layers []string
 			for _, operator := range a.Operators() {
 				layers = append(layers, operator.Name)
 			}
-			notes = append(notes, "took the layers in the order "+strings.Join(layers, ", ")+", with ReLU between")
+			notes = append(notes, "took the layers in the order "+strings.Join(layers, ", ")+", with an activation between")
 		}
-		if job.Arch == "" && job.images == nil {
-			notes = append(notes, fmt.Sprintf("recognised %s by its keys and shapes, which show no activation, stride or pool; check its accuracy with advgap eval", a.Name))
-		}
+		notes = append(notes, job.unseen(winner))
 	}
 	if job.images != nil && job.Data.Train == nil && len(job.Trials) > 1 {
 		notes = append(notes, "the choice was made on test images, since "+job.Data.Name+" has no training images")
@@ -223,4 +260,25 @@ func (job *importer) assumptions(src *source, winner *contender) (notes []string
 		notes = append(notes, doubt)
 	}
 	return notes
+}
+
+// unseen says what a built-in network was given that no state dict shows.
+func (job *importer) unseen(winner *contender) string {
+	note, advice := "took "+winner.Arch, "check its accuracy with advgap eval"
+	if job.Arch == "" {
+		note = "recognised " + winner.Arch
+	}
+	if job.images != nil {
+		advice = "check its accuracy against the one that you know"
+	}
+	note += " by its keys and shapes, which show no activation, stride or pool; "
+	switch {
+	case winner.Activation != "":
+		note += fmt.Sprintf("%s fits the data best, and `activation` sets another; ", winner.Activation)
+	case job.presumed && job.images != nil:
+		note += "took ReLU, as no other activation fits the data clearly better, and `activation` sets another; "
+	case job.presumed:
+		note += "took ReLU, and `activation` sets another; "
+	}
+	return note + advice
 }

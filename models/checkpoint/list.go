@@ -1,6 +1,9 @@
 package checkpoint
 
-import "github.com/advgap/advgap/internal/fault"
+import (
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/torchfile"
+)
 
 // A Listing shows one state dict of a file.
 type Listing struct {
@@ -28,11 +31,19 @@ func List(path string) (listings []Listing, err error) {
 		for _, t := range dict.Tensors {
 			listing.Tensors = append(listing.Tensors, ListedTensor{t.Key, t.DType.String(), t.Shape})
 		}
-		if src, err := newSource(dict); err == nil && i < mostRecognised {
-			candidates, _ := src.architectures("", imageSize{})
-			listing.Fits = append(listing.Fits, namesOf(candidates)...)
+		if i < mostRecognised {
+			listing.Fits = append(listing.Fits, fits(dict)...)
 		}
 		listings = append(listings, listing)
 	}
 	return listings, nil
+}
+
+func fits(dict torchfile.StateDict) []string {
+	src, err := newSource(dict, "", "", nil)
+	if err != nil {
+		return nil
+	}
+	candidates, _ := src.architectures("", imageSize{})
+	return namesOf(candidates)
 }

@@ -24,7 +24,7 @@ func ExportModule(path string, m *models.Model) error {
 	a, n := m.Architecture, m.Normalization
 	for _, p := range a.Params() {
 		if slices.Contains(strings.Split(p.Key, "."), "training") {
-			return fault.Newf("no PyTorch module can hold %s, as PyTorch keeps the name training for itself; export without --module", p.Key)
+			return fault.Newf("no PyTorch module can hold %s, as PyTorch keeps the name training for itself; export without `module`", p.Key)
 		}
 	}
 	source := module{Name: quote(a.Name), Input: list(a.Input, strconv.Itoa), Classes: list(m.Classes, quote)}
@@ -111,6 +111,9 @@ func (m *module) apply(layer models.Layer, in []int, x string) string {
 	case models.BatchNorm:
 		return weighted(l.Name, "BatchNorm%dd(%d, eps=%g)", min(len(in), 2), in[0], cmp.Or(l.Eps, 1e-5))
 	case models.Activation:
+		if name, slope, ok := strings.Cut(string(l), ":"); ok {
+			return function("%s(%s, %s)", name, x, slope)
+		}
 		return function("%s(%s)", string(l), x)
 	case models.MaxPool:
 		return function("max_pool2d(%s, %d, stride=%d, padding=%d)", x, l.Kernel, cmp.Or(l.Stride, l.Kernel), l.Padding)

@@ -81,7 +81,7 @@ func Load(s *torch.Session, path string) (*models.Model, error) {
 	return m, nil
 }
 
-func read(path string) (d Description, tensors map[string]torchfile.Tensor, err error) {
+func read(path string) (d Description, tensors map[string]tensor, err error) {
 	head, readAll, err := open(path)
 	switch {
 	case err != nil:
@@ -103,10 +103,10 @@ func read(path string) (d Description, tensors map[string]torchfile.Tensor, err 
 	if d, err = parseHeader(metadata[metadataKey]); err != nil {
 		return d, nil, err
 	}
-	tensors, shapes := map[string]torchfile.Tensor{}, map[string][]int{}
+	tensors, shapes := map[string]tensor{}, map[string][]int{}
 	for key, raw := range raws {
 		key = torchfile.Printable(key)
-		tensors[key], shapes[key] = torchfile.FromRaw(key, raw), raw.Shape
+		tensors[key], shapes[key] = tensor{Tensor: torchfile.FromRaw(key, raw)}, raw.Shape
 	}
 	return d, tensors, d.Architecture.CheckShapes(shapes)
 }

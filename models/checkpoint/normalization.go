@@ -12,6 +12,7 @@ import (
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -51,11 +52,11 @@ func conventionNames(all []convention) (known []string) {
 func (o ImportOptions) chosenConvention() (*convention, error) {
 	switch {
 	case o.Normalization != "" && (o.Mean != nil || o.Std != nil):
-		return nil, fault.Newf("give either --normalization, or --mean and --std, not both")
+		return nil, fault.Newf("give either `normalization`, or `mean` and `std`, not both")
 	case (o.Mean == nil) != (o.Std == nil):
-		return nil, fault.Newf("--mean and --std go together; give both")
+		return nil, fault.Newf("`mean` and `std` go together; give both")
 	case onByteScale(o.Mean, o.Std):
-		return nil, fault.Newf("--mean %s and --std %s are not in pixel units, 0 to 1; if they are on a scale of 255, divide both by 255", commas(o.Mean), commas(o.Std))
+		return nil, fault.Newf("`mean` %s and `std` %s are not in pixel units, 0 to 1; if they are on a scale of 255, divide both by 255", commas(o.Mean), commas(o.Std))
 	case o.Mean != nil:
 		return &convention{name: "given", mean: o.Mean, std: o.Std}, nil
 	case o.Normalization == "":
@@ -66,8 +67,8 @@ func (o ImportOptions) chosenConvention() (*convention, error) {
 		typed = name
 	}
 	if folded := names.Fold(typed); folded == "cifar" || folded == "cifar10" { // whose nearest name, cifar100, would be wrong
-		return nil, fault.Newf("CIFAR-10 has no one normalisation; give --normalization kuangliu, robust-overfitting or imagenet, " +
-			"or the training code's --mean and --std, or --data to try them")
+		return nil, fault.Newf("CIFAR-10 has no one normalisation; give `normalization` kuangliu, robust-overfitting or imagenet, " +
+			"or the training code's `mean` and `std`, or `data` to try them")
 	}
 	name, err := names.Find("normalization", typed, known)
 	if err != nil {
@@ -124,13 +125,10 @@ func (src *source) normalizations(s *torch.Session, chosen *convention, a models
 func (src *source) storedConvention(s *torch.Session, channels int) (*convention, error) {
 	var values [2][]float64
 	for i, t := range src.buffers {
-		raw := t.Raw()
-		n := len(raw.Bytes) / raw.DType.Size()
-		if n != 1 && n != channels {
+		if n := number.Product(t.Shape); n != 1 && n != channels {
 			return nil, errors.New("its normalisation has neither one value nor one a channel; save the model as TorchScript")
 		}
-		raw.Shape = []int{n}
-		for _, v := range torch.Values[float32](raw.Upload(s)) { // 0.4914 rather than 0.49140000343
+		for _, v := range torch.Values[float32](t.upload(s)) { // 0.4914 rather than 0.49140000343
 			short, _ := strconv.ParseFloat(strconv.FormatFloat(float64(v), 'g', -1, 32), 64)
 			values[i] = append(values[i], short)
 		}

@@ -56,7 +56,7 @@ func (src *source) architectures(arch string, size imageSize) ([]models.Architec
 	found, err := find(size)
 	if err != nil && size != (imageSize{}) {
 		if usual, _ := find(imageSize{}); usual != nil {
-			return nil, fmt.Errorf("the weights do not fit images of %d×%d, but do fit %v; if the model was trained on resized images, give --resize %d",
+			return nil, fmt.Errorf("the weights do not fit images of %d×%d, but do fit %v; if the model was trained on resized images, give `resize` %d",
 				size[0], size[1], usual[0].InputShape(), usual[0].Input[1])
 		}
 	}
@@ -72,12 +72,9 @@ func (src *source) declared(arch string) *models.Architecture {
 }
 
 func (src *source) builtIn(arch string, size imageSize) ([]models.Architecture, error) {
-	if i := slices.IndexFunc(src.activations, func(class string) bool { return class != "ReLU" }); i >= 0 {
-		return nil, fmt.Errorf("the pickled module uses %s, and the built-in networks use ReLU alone; declare it with --arch FILE.yaml, or save it as TorchScript", src.activations[i])
-	}
 	nearest, distance := src.nearest(arch)
 	if arch == "" && distance > len(src.shapes)/2 {
-		return nil, errors.New("its keys are those of no built-in network (advgap inspect lists them); declare it with --arch FILE.yaml, or save it as TorchScript")
+		return nil, errors.New("its keys are those of no built-in network (advgap inspect lists them); declare it with `arch` FILE.yaml, or save it as TorchScript")
 	}
 	var firstErr error
 	for _, input := range src.inputs(nearest[0].skeleton, size) {
@@ -90,9 +87,9 @@ func (src *source) builtIn(arch string, size imageSize) ([]models.Architecture, 
 	if arch == "" && distance > 0 {
 		firstErr = fmt.Errorf("it is no built-in network, and for the nearest one %w", firstErr)
 	}
-	advice := "declare the network with --arch FILE.yaml"
+	advice := "declare the network with `arch` FILE.yaml"
 	if size == (imageSize{}) && distance == 0 {
-		advice = "if it takes images of another size give --size, or else " + advice
+		advice = "if it takes images of another size give `size`, or else " + advice
 	}
 	return nil, fmt.Errorf("%w; %s", firstErr, advice)
 }
@@ -137,7 +134,7 @@ func (src *source) nearest(arch string) (nearest []variant, least int) {
 func (src *source) distance(a models.Architecture) int {
 	distance := len(src.shapes)
 	for _, p := range a.Params() {
-		if _, ok := src.shapes[p.Key]; ok {
+		if _, ok := src.shapes[bare(p.Key)]; ok {
 			distance--
 		} else {
 			distance++
@@ -259,31 +256,41 @@ func (src *source) atWidth(v variant, input data.Shape, width float64) (models.A
 // refitted takes the size of every layer from the file.
 func (src *source) refitted(v variant, input data.Shape) (models.Architecture, error) {
 	a := v.skeleton
-	a.Input, a.Layers = []int{input.Channels, input.Height, input.Width}, src.refit(a.Layers)
+	a.Input, a.Layers = []int{input.Channels, input.Height, input.Width}, mapLayers(a.Layers, src.refit)
 	return a, a.Validate()
 }
 
-func (src *source) refit(layers models.Sequence) models.Sequence {
-	layers = slices.Clone(layers)
-	branches := func(all []models.Sequence) (refitted []models.Sequence) {
-		for _, branch := range all {
-			refitted = append(refitted, src.refit(branch))
-		}
-		return refitted
+func (src *source) refit(layer models.Layer) models.Layer {
+	switch l := layer.(type) {
+	case models.Conv:
+		l.Out = cmp.Or(src.length(l.Name, 0), l.Out)
+		return l
+	case models.Linear:
+		l.Out = cmp.Or(src.length(l.Name, 0), l.Out)
+		return l
+	case models.Sum:
+		return src.repad(l)
 	}
+	return layer
+}
+
+// mapLayers returns a copy of a built-in network's layers with f applied to each, inner ones first.
+func mapLayers(layers models.Sequence, f func(models.Layer) models.Layer) models.Sequence {
+	branches := func(all []models.Sequence) (mapped []models.Sequence) {
+		for _, branch := range all {
+			mapped = append(mapped, mapLayers(branch, f))
+		}
+		return mapped
+	}
+	layers = slices.Clone(layers)
 	for i, layer := range layers {
 		switch l := layer.(type) {
-		case models.Conv:
-			l.Out = cmp.Or(src.length(l.Name, 0), l.Out)
-			layers[i] = l
-		case models.Linear:
-			l.Out = cmp.Or(src.length(l.Name, 0), l.Out)
-			layers[i] = l
 		case models.Concat:
-			layers[i] = models.Concat(branches(l))
+			layer = models.Concat(branches(l))
 		case models.Sum:
-			layers[i] = src.repad(branches(l))
+			layer = models.Sum(branches(l))
 		}
+		layers[i] = f(layer)
 	}
 	return layers
 }

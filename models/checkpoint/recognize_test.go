@@ -40,7 +40,7 @@ func TestEveryNetworkIsRecognised(t *testing.T) {
 		want, options := build(t, s, models.Spec{Arch: c.Arch, Width: c.Width}, 3, 32, 7), raw
 		path := foreign(t, want.Weights)
 		if group := twins[c.Arch]; group != nil {
-			refuseImport(t, s, path, options, "2 different networks ("+strings.Join(group, ", ")+")", "--arch")
+			refuseImport(t, s, path, options, "2 different networks ("+strings.Join(group, ", ")+")", "`arch`")
 			options.Arch = c.Arch
 		}
 		imported := mustImport(t, s, path, options)
@@ -103,15 +103,15 @@ func TestEveryMisfitIsListed(t *testing.T) {
 
 func TestWhatIsNotRecognised(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		refuseImport(t, s, "testdata/layouts/bare.pt", raw, "no built-in network", "--arch FILE.yaml", "TorchScript")
+		refuseImport(t, s, "testdata/layouts/bare.pt", raw, "no built-in network", "`arch` FILE.yaml", "TorchScript")
 		refuseImport(t, s, "testdata/elu.pt", raw, "uses ELU")
 		refuseImport(t, s, foreign(t, models.Weights{}), raw, "no built-in network")
 		refuseImport(t, s, "testdata/layouts/bare.pt", checkpoint.ImportOptions{Arch: "resnet19"}, "unknown architecture", "did you mean")
 		refuseImport(t, s, "testdata/layouts/bare.pt", checkpoint.ImportOptions{Arch: "absent.yaml"}, "absent.yaml", "no such file")
 		vgg := foreign(t, build(t, s, models.Spec{Arch: "vgg11", Width: 0.05}, 1, 32, 10).Weights)
-		refuseImport(t, s, vgg, checkpoint.ImportOptions{Height: 28, Width: 28}, "28×28", "--resize 32")
+		refuseImport(t, s, vgg, checkpoint.ImportOptions{Height: 28, Width: 28}, "28×28", "`resize` 32")
 		oblong := foreign(t, models.Weights{"fc.weight": s.Rand(2, 6)})
-		refuseImport(t, s, oblong, raw, "--size")
+		refuseImport(t, s, oblong, raw, "`size`")
 		if got := mustImport(t, s, oblong, checkpoint.ImportOptions{Normalization: "none", Height: 2, Width: 3}); !slices.Equal(got.Model.Architecture.Input, []int{1, 2, 3}) {
 			t.Fatal(got.Model.Architecture.Input)
 		}

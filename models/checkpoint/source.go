@@ -2,32 +2,31 @@ package checkpoint
 
 import (
 	"fmt"
+	"math"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
 
-// A source is a foreign state dict, with what is not a weight set aside.
+// A source is one network's effective weights, out of a foreign state dict.
 type source struct {
-	tensors     []torchfile.Tensor
+	tensors     []tensor
 	shapes      map[string][]int     // by bare key
-	buffers     []torchfile.Tensor   // the normalisation's mean and deviation, if it has them
+	buffers     []tensor             // the normalisation's mean and deviation, if it has them
 	own         *Description         // if advgap wrote the file
 	declaration *models.Architecture // if the user gave one
-	activations []string
+	activations []string             // the classes in a pickled module
 	notes       []string
 }
 
-// normalizationBuffers are the names under which networks keep their normalisation.
-var normalizationBuffers = [][2]string{
-	{"mu", "sigma"}, {"mean", "std"}, {"normalize.mean", "normalize.std"}, {"normalizer.mean", "normalizer.std"},
-}
-
-func newSource(dict torchfile.StateDict) (*source, error) {
-	src := &source{shapes: map[string][]int{}, activations: dict.Activations}
+// newSource takes the network under prefix, or the only one. arch and declaration are what the user says it is, if anything.
+func newSource(dict torchfile.StateDict, prefix, arch string, declaration *models.Architecture) (*source, error) {
+	src := &source{activations: dict.Activations, declaration: declaration}
 	if dict.Note != "" {
 		own, err := parseHeader(dict.Note)
 		if err != nil {
@@ -35,57 +34,153 @@ func newSource(dict torchfile.StateDict) (*source, error) {
 		}
 		src.own = &own
 	}
-	src.tensors = slices.DeleteFunc(slices.Clone(dict.Tensors), func(t torchfile.Tensor) bool {
-		return strings.HasSuffix(t.Key, ".num_batches_tracked")
-	})
-	for _, pair := range normalizationBuffers {
-		if src.buffers == nil && src.has(pair[0]) && src.has(pair[1]) {
-			src.buffers = []torchfile.Tensor{src.remove(pair[0]), src.remove(pair[1])}
-		}
+	stored := slices.DeleteFunc(slices.Clone(dict.Tensors), func(t torchfile.Tensor) bool { return strings.HasSuffix(t.Key, ".num_batches_tracked") })
+	tensors, met, err := effectiveWeights(stored)
+	if err != nil {
+		return nil, err
 	}
-	if src.has("block1.layer.0.bn1.weight") {
-		src.dropUnusedBlock()
+	if src.tensors = tensors; met != nil {
+		src.notef("took the effective weights under %s; further training does not keep that up", names.Join(met))
 	}
-	for _, t := range src.tensors {
-		src.shapes[bare(t.Key)] = t.Shape
+	if declared := src.declared(arch); declared != nil && prefix == "" && src.check(*declared) == nil {
+		return src, nil
 	}
+	if err := src.chooseNetwork(prefix); err != nil {
+		return nil, err
+	}
+	src.dropPrefix(arch)
+	if _, wide := src.shapes["block1.layer.0.bn1.weight"]; wide { // TRADES's makes a spare block, and never calls it.
+		src.leaveOut("which a wide ResNet never uses", func(t tensor) bool { return strings.HasPrefix(bare(t.Key), "sub_block1.") })
+	}
+	src.widenOneLogit()
+	src.rename("")
 	return src, nil
 }
 
-// bare drops from a key the names of the wrappers that PyTorch and its users put around a network.
-func bare(key string) string {
-	parts := slices.DeleteFunc(strings.Split(key, "."), func(part string) bool { return part == "module" || part == "_orig_mod" })
-	for len(parts) > 1 && parts[0] == "model" {
-		parts = parts[1:]
+func (src *source) notef(format string, args ...any) {
+	src.notes = append(src.notes, fmt.Sprintf(format, args...))
+}
+
+// leaveOut drops some tensors, and lists them in a note.
+func (src *source) leaveOut(why string, unwanted func(tensor) bool) {
+	const mostListed = 8
+	var keys []string
+	src.tensors = slices.DeleteFunc(src.tensors, func(t tensor) bool {
+		if unwanted(t) {
+			keys = append(keys, t.Key)
+		}
+		return unwanted(t)
+	})
+	if len(keys) > mostListed {
+		keys = append(keys[:mostListed], fmt.Sprint(len(keys)-mostListed, " more"))
 	}
-	return strings.Join(parts, ".")
-}
-
-func (src *source) index(key string) int {
-	return slices.IndexFunc(src.tensors, func(t torchfile.Tensor) bool { return bare(t.Key) == key })
-}
-
-func (src *source) has(key string) bool { return src.index(key) >= 0 }
-
-func (src *source) remove(key string) torchfile.Tensor {
-	i := src.index(key)
-	t := src.tensors[i]
-	src.tensors = slices.Delete(src.tensors, i, i+1)
-	return t
-}
-
-// dropUnusedBlock forgets the spare block that TRADES's wide ResNet makes and never calls.
-func (src *source) dropUnusedBlock() {
-	before := len(src.tensors)
-	src.tensors = slices.DeleteFunc(src.tensors, func(t torchfile.Tensor) bool { return strings.HasPrefix(bare(t.Key), "sub_block1.") })
-	if dropped := before - len(src.tensors); dropped > 0 {
-		src.notes = append(src.notes, fmt.Sprintf("left out the %d tensors of sub_block1, which a wide ResNet never uses", dropped))
+	if keys != nil {
+		src.notef("left out %s, %s", names.Join(keys), why)
 	}
+}
+
+// chooseNetwork leaves the tensors of one network, and sets its normalisation aside.
+func (src *source) chooseNetwork(prefix string) (err error) {
+	src.leaveOut("which no logit depends on", isBookkeeping)
+	why := "which `key` does not choose"
+	if prefix == "" {
+		layers := slices.DeleteFunc(slices.Clone(src.tensors), func(t tensor) bool { return bufferParts(t.Key) != nil && !strings.Contains(t.Key, ".") })
+		if all := copies(layers); all != nil {
+			if prefix, err = chooseCopy(all); err != nil {
+				return err
+			}
+			why = fmt.Sprintf("and took the averaged weights, under %s; `key` chooses others", strings.TrimSuffix(prefix, "."))
+		}
+	}
+	src.takeBuffers(prefix)
+	src.leaveOut(why, func(t tensor) bool { return !strings.HasPrefix(t.Key, prefix) })
+	return nil
+}
+
+// bufferParts matches the key of a normalisation's mean or deviation, and gives its module and its own name.
+var bufferParts = regexp.MustCompile(`(?i)^(|.*\.)_?(?:(?:input|image|img|pixel|data)_)?(?:(mean|mu)|std|sigma)$`).FindStringSubmatch
+
+var preprocessing = regexp.MustCompile(`(?i)^(0|\w*(norm|preprocess|transform)\w*)$`)
+
+// takeBuffers finds the normalisation of the network under prefix: in a module that holds it, or in one that comes before it.
+func (src *source) takeBuffers(prefix string) {
+	var pair [2][]tensor
+	var layers []tensor
+	for _, t := range src.tensors {
+		if bufferParts(t.Key) == nil && strings.HasPrefix(t.Key, prefix) {
+			layers = append(layers, t)
+		}
+	}
+	network := slices.Max(commonPrefixes(layers))
+	for _, t := range src.tensors {
+		if match := bufferParts(t.Key); match != nil {
+			module := strings.TrimSuffix(match[1], ".")
+			parent := module[:strings.LastIndexByte(module, '.')+1]
+			if strings.HasPrefix(network, match[1]) || strings.HasPrefix(network, parent) && preprocessing.MatchString(module[len(parent):]) {
+				which := 1 - min(len(match[2]), 1)
+				pair[which] = append(pair[which], t)
+			}
+		}
+	}
+	if len(pair[0]) == 1 && len(pair[1]) == 1 {
+		src.buffers = slices.Concat(pair[0], pair[1])
+		src.tensors = slices.DeleteFunc(src.tensors, func(t tensor) bool { return t.Key == pair[0][0].Key || t.Key == pair[1][0].Key })
+	}
+}
+
+// dropPrefix drops as much of the keys' common prefix as brings them nearest to the network's.
+func (src *source) dropPrefix(arch string) {
+	best, least := "", math.MaxInt
+	prefixes := commonPrefixes(src.tensors)
+	for _, prefix := range prefixes[:min(len(prefixes), 8)] {
+		trial, distance := *src, 0
+		trial.rename(prefix)
+		if declared := src.declared(arch); declared != nil {
+			distance = trial.distance(*declared)
+		} else if len(prefixes) > 1 {
+			_, distance = trial.nearest(arch)
+		}
+		if distance < least {
+			best, least = prefix, distance
+		}
+	}
+	src.rename(best)
+}
+
+// rename drops a prefix from the keys, and lists the shapes anew.
+func (src *source) rename(prefix string) {
+	src.tensors, src.shapes = slices.Clone(src.tensors), map[string][]int{}
+	for i, t := range src.tensors {
+		src.tensors[i].Key = t.Key[len(prefix):]
+		src.shapes[bare(src.tensors[i].Key)] = t.Shape
+	}
+}
+
+// widenOneLogit makes two logits, 0 and z, of a binary classifier's one, z.
+func (src *source) widenOneLogit() {
+	var heads []string
+	for _, t := range src.tensors {
+		if name, ok := strings.CutSuffix(t.Key, ".weight"); ok && len(t.Shape) == 2 && t.Shape[0] == 1 {
+			heads = append(heads, name)
+		} else if ok && len(t.Shape) == 2 && t.Shape[1] == 1 { // The one value is hidden, and no logit.
+			return
+		}
+	}
+	if len(heads) != 1 {
+		return
+	}
+	for i, t := range src.tensors {
+		if (t.Key == heads[0]+".weight" || t.Key == heads[0]+".bias") && len(t.Shape) > 0 && t.Shape[0] == 1 {
+			src.tensors[i].Shape = append([]int{2}, t.Shape[1:]...)
+			src.tensors[i].derive = func(s *torch.Session) *torch.Tensor { z := t.upload(s); return torch.Cat(0, z.ZerosLike(), z) }
+		}
+	}
+	src.notef("%s has one output, z: took the two logits 0 and z, so that z > 0 is class 1", heads[0])
 }
 
 // named returns the tensors under a's keys. One that a lacks, or that a second
 // tensor also stands for, keeps a key of its own and so shows up as extra.
-func (src *source) named(a models.Architecture) map[string]torchfile.Tensor {
+func (src *source) named(a models.Architecture) map[string]tensor {
 	declared := map[string]string{}
 	params := a.Params()
 	for _, p := range params {
@@ -94,7 +189,7 @@ func (src *source) named(a models.Architecture) map[string]torchfile.Tensor {
 	for _, p := range params {
 		declared[p.Key] = p.Key
 	}
-	tensors := map[string]torchfile.Tensor{}
+	tensors := map[string]tensor{}
 	for _, t := range src.tensors {
 		key, ok := declared[t.Key]
 		if !ok {
@@ -120,15 +215,15 @@ func (src *source) check(a models.Architecture) error {
 }
 
 // upload copies the weights of a, which the tensors fit, to the device as float32.
-func upload(s *torch.Session, a models.Architecture, tensors map[string]torchfile.Tensor) (models.Weights, error) {
+func upload(s *torch.Session, a models.Architecture, tensors map[string]tensor) (models.Weights, error) {
 	weights := models.Weights{}
 	var unusable []string
 	for _, p := range a.Params() {
 		t := tensors[p.Key]
-		if !slices.Contains([]torch.DType{torch.Float16, torch.BFloat16, torch.Float32, torch.Float64}, t.DType) {
+		if !t.IsFloat() {
 			return nil, fmt.Errorf("tensor %s is %v; save floating-point weights, not quantised ones", p.Key, t.DType)
 		}
-		w := s.Compute(func() *torch.Tensor { return t.Raw().Upload(s).To(torch.Float32) })
+		w := t.upload(s)
 		s.Do(func() {
 			if w.IsFinite().Not().Sum().Item() > 0 || strings.HasSuffix(p.Key, ".running_var") && w.Min().Item() < 0 {
 				unusable = append(unusable, p.Key)

@@ -22,10 +22,11 @@ const (
 
 // A Trial is the score of one architecture under one normalisation.
 type Trial struct {
-	Arch          string `json:"arch"`
-	Normalization string `json:"normalization"`
-	N             int    `json:"n"` // fewer for one that was soon clearly beaten
-	Correct       int    `json:"correct"`
+	Arch          string            `json:"arch"`
+	Activation    models.Activation `json:"activation,omitempty"` // where the data cast doubt on ReLU
+	Normalization string            `json:"normalization"`
+	N             int               `json:"n"` // fewer for one that was soon clearly beaten
+	Correct       int               `json:"correct"`
 }
 
 // Accuracy is the share of images that were classified correctly.
@@ -37,26 +38,73 @@ type contender struct {
 	seen  measure.Outcome // the labels and predictions so far
 }
 
-func (c *contender) String() string { return c.Arch + " with " + c.Normalization }
+func (c *contender) String() string {
+	if c.Activation != "" {
+		return fmt.Sprintf("%s with %s and %s", c.Arch, c.Activation, c.Normalization)
+	}
+	return c.Arch + " with " + c.Normalization
+}
 
-// race scores the contenders on twice as many images each round, dropping those
-// that are clearly behind, and returns the ones left, the best first.
-func race(ctx context.Context, s *torch.Session, contenders []*contender, images *data.Images) ([]*contender, error) {
-	order := rand.New(rand.NewPCG(0, 0)).Perm(images.Len()) // files may be sorted by class
+// crossed returns each of some ReLU contenders with each activation, not yet scored.
+func crossed(contenders []*contender, activations []models.Activation) (all []*contender) {
+	for _, activation := range activations {
+		for _, c := range contenders {
+			m := c.model.With(nil)
+			m.Architecture = withActivation(m.Architecture, activation)
+			all = append(all, &contender{Trial: Trial{Arch: c.Arch, Activation: activation, Normalization: c.Normalization}, model: m})
+		}
+	}
+	return all
+}
+
+// A tournament compares contenders on the same images.
+type tournament struct {
+	session *torch.Session
+	images  *data.Images
+}
+
+// rounds scores the contenders on twice as many images each round, until drop leaves one. It returns those left, the best first.
+func (t tournament) rounds(ctx context.Context, contenders []*contender, drop func(c, best *contender) bool) ([]*contender, error) {
+	order := rand.New(rand.NewPCG(0, 0)).Perm(t.images.Len()) // files may be sorted by class
 	order = order[:min(len(order), mostImages)]
 	left := slices.Clone(contenders)
 	for done := 0; done == 0 || len(left) > 1 && done < len(order); done = left[0].N {
-		batch := images.Select(order[done:min(max(2*done, firstRound), len(order))])
+		batch := t.images.Select(order[done:min(max(2*done, firstRound), len(order))])
 		for _, c := range left {
-			if err := c.score(ctx, s, batch); err != nil {
+			if err := c.score(ctx, t.session, batch); err != nil {
 				return nil, err
 			}
 		}
 		slices.SortStableFunc(left, func(a, b *contender) int { return b.Correct - a.Correct })
 		best := left[0]
-		left = slices.DeleteFunc(left, func(c *contender) bool { return clearlyBetter(&best.seen, &c.seen) })
+		left = slices.DeleteFunc(left, func(c *contender) bool { return drop(c, best) })
 	}
 	return left, nil
+}
+
+// race returns the contenders that are not clearly behind, the best first.
+func (t tournament) race(ctx context.Context, contenders []*contender) ([]*contender, error) {
+	return t.rounds(ctx, contenders, func(c, best *contender) bool { return lead(best, c) < significance })
+}
+
+// challenge returns the activations that cast doubt on a contender's ReLU. Nearly all
+// networks have ReLU, and some others differ from it on hardly any image, so a tie leaves it standing.
+func (t tournament) challenge(ctx context.Context, holder *contender) (better []models.Activation, err error) {
+	const promising, doubtful = 0.2, 0.05
+	all := crossed([]*contender{holder}, append([]models.Activation{models.ReLU}, otherActivations...))
+	relu := all[0]
+	left, err := t.rounds(ctx, all, func(c, best *contender) bool {
+		return lead(best, c) < significance || c != relu && lead(c, relu) > promising
+	})
+	if err != nil || !slices.ContainsFunc(left, func(c *contender) bool { return lead(c, relu) < doubtful }) {
+		return nil, err
+	}
+	for _, c := range all[1:] {
+		if lead(c, relu) < promising {
+			better = append(better, c.Activation)
+		}
+	}
+	return better, nil
 }
 
 func (c *contender) score(ctx context.Context, s *torch.Session, images *data.Images) error {
@@ -71,18 +119,21 @@ func (c *contender) score(ctx context.Context, s *torch.Session, images *data.Im
 	})
 }
 
-// clearlyBetter is McNemar's exact test, one-sided: of the images that only one
-// of the two gets right, a's share is too large for a fair coin.
-func clearlyBetter(a, b *measure.Outcome) bool {
+// lead is the p-value of McNemar's exact test, one-sided: the chance that a fair
+// coin gives a so large a share of the images that only one of the two gets right.
+func lead(a, b *contender) float64 {
 	var wins, losses float64
-	for i := range a.Labels {
-		if a.Right(i) && !b.Right(i) {
+	for i := range min(a.N, b.N) {
+		if a.seen.Right(i) && !b.seen.Right(i) {
 			wins++
-		} else if b.Right(i) && !a.Right(i) {
+		} else if b.seen.Right(i) && !a.seen.Right(i) {
 			losses++
 		}
 	}
-	return wins > losses && distuv.Binomial{N: wins + losses, P: 0.5}.CDF(losses) < significance
+	if wins <= losses {
+		return 1
+	}
+	return distuv.Binomial{N: wins + losses, P: 0.5}.CDF(losses)
 }
 
 // nearChance reports whether a score is less than a fifth of the way from guessing to perfect.

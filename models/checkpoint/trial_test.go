@@ -52,7 +52,7 @@ func TestDataDoesNotChangeADeclaredSize(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		path := foreign(t, models.Weights{"fc.weight": torch.New(s, []float32{-1, 1}, 2, 1)})
 		options := checkpoint.ImportOptions{Arch: arch, Normalization: "none", Data: &data.Set{Train: images}}
-		refuseImport(t, s, path, options, "takes 1×4×4", "--resize")
+		refuseImport(t, s, path, options, "takes 1×4×4", "`resize`")
 		options.Height, options.Width = 1, 1
 		mustImport(t, s, path, options)
 	})

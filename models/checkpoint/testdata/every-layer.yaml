@@ -18,6 +18,7 @@ layers:
       - - max_pool: {kernel: 3, stride: 1, padding: 1}
       - - avg_pool: {kernel: 3, stride: 1, padding: 1, count_padding: false}
       - - avg_pool: {kernel: 3, stride: 1, padding: 1}
+  - concat: [[silu], [gelu], [sigmoid], [leaky_relu], [{leaky_relu: 0.3}]]
   - global_avg_pool
   - flatten
   - batch_norm: eval

@@ -1,0 +1,68 @@
+"""Write TorchScript models with odd habits, and images whose counts are known.
+
+An image has four pixels, and its class is the brightest. That pixel leads by 0.6 in
+17 of the 33 images and by 0.1 in the others, so 17 stand at an L∞ budget of 0.1.
+Run it with models/checkpoint/testdata and internal/testkit/parity/testdata on PYTHONPATH.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from layouts import save_script
+from torch import Tensor, nn
+
+
+class Plain(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return 10 * x.flatten(1) - 7
+
+
+class InPlace(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.sub_(0.7).div_(0.1).flatten(1)
+
+
+class Squeezing(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return (10 * x.flatten(1) - 7).squeeze()
+
+
+class Background(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.pad(10 * x.flatten(1), (1, 0))
+
+
+class RootOfZero(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return (10 * x + (x - x).sqrt()).flatten(1)
+
+
+class OneLogit(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return 10 * (x[:, :, 0, 1] - x[:, :, 0, 0])
+
+
+def save_images(path: Path, classes: int) -> None:
+    labels = np.arange(33) // 2 % classes
+    pixels = np.full((33, 4), 0.2, np.float32)
+    pixels[1::2] = 0.7
+    pixels[np.arange(33), labels] = 0.8
+    np.savez(path, x_test=pixels.reshape(33, 1, 2, 2), y_test=labels)
+
+
+if __name__ == "__main__":
+    here = Path(__file__).parent
+    save_images(here / "four.npz", 4)
+    save_images(here / "two.npz", 2)
+    for name, model in {
+        "plain": Plain(),
+        "sigmoid": nn.Sequential(Plain(), nn.Sigmoid()),
+        "softmax": nn.Sequential(Plain(), nn.Softmax(1)),
+        "in-place": InPlace(),
+        "squeezing": Squeezing(),
+        "background": Background(),
+        "root-of-zero": RootOfZero(),
+        "one-logit": OneLogit(),
+    }.items():
+        save_script(torch.jit.script(model), here / f"{name}.pt")

@@ -1,0 +1,111 @@
+package data
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/advgap/advgap/internal/datasets"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+)
+
+// Labels says how a data set's classes are numbered. The zero value takes them as the files have them.
+type Labels struct {
+	// ClassOrder is "alphabetical", as torchvision numbers class folders, or
+	// "numeric", in which 2 comes before 10. "" is alphabetical, with a warning where the two differ.
+	ClassOrder string `json:"class_order,omitempty"`
+	// LabelOffset is added to every label: 1 for a model whose class 0 is a
+	// background, or -1 for labels that start at 1.
+	LabelOffset int `json:"label_offset,omitempty"`
+}
+
+// renumber gives a set's classes the numbers that l asks for.
+func (l Labels) renumber(s *Set, source string) error {
+	if err := l.reorder(s, source); err != nil {
+		return err
+	}
+	switch least := slices.Min(s.labels()); {
+	case least+l.LabelOffset < 0:
+		return fault.Newf("%s has the label %d, which `label_offset` %d would make negative", source, least, l.LabelOffset)
+	case len(s.Classes)+l.LabelOffset > maxClasses:
+		return fault.Newf("`label_offset` %d is past the limit of %d classes", l.LabelOffset, maxClasses)
+	case l.LabelOffset == 0:
+		return nil
+	}
+	s.relabel(func(label int) int { return label + l.LabelOffset })
+	if numbers := datasets.Numbered(len(s.Classes) + l.LabelOffset); slices.Equal(s.Classes, datasets.Numbered(len(s.Classes))) {
+		s.Classes = numbers
+	} else if l.LabelOffset < 0 {
+		s.Classes = s.Classes[-l.LabelOffset:]
+	} else {
+		s.Classes = slices.Concat(datasets.Numbered(l.LabelOffset), s.Classes)
+	}
+	return nil
+}
+
+func (l Labels) reorder(s *Set, source string) error {
+	numeric := slices.SortedStableFunc(slices.Values(s.Classes), names.CompareNumerically)
+	if l.ClassOrder == "" {
+		if slices.IsSorted(s.Classes) && !slices.Equal(numeric, s.Classes) {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("%s: as in torchvision, labels from 0 follow the classes' alphabetical order, which is %s; "+
+				"for a model that has them in the order %s, set `class_order` numeric", source, shownOrder(s.Classes, numeric), shownOrder(numeric, s.Classes)))
+		}
+		return nil
+	}
+	order, err := names.Find("class order", l.ClassOrder, []string{"alphabetical", "numeric"})
+	if err != nil {
+		return err
+	}
+	if !slices.IsSorted(s.Classes) {
+		return fault.Newf("%s numbers its own classes, so `class_order` has no effect; it is for class folders", source)
+	}
+	if order == "numeric" {
+		place := map[string]int{}
+		for label, class := range numeric {
+			place[class] = label
+		}
+		s.relabel(func(label int) int { return place[s.Classes[label]] })
+		s.Classes = numeric
+	}
+	return nil
+}
+
+// shownOrder lists classes up to a little past the first place where another order differs.
+func shownOrder(classes, other []string) string {
+	const most = 12
+	first := 0
+	for classes[first] == other[first] {
+		first++
+	}
+	start := max(0, first-most/2)
+	end := min(len(classes), start+most)
+	text := strings.Join(classes[start:end], ", ")
+	if start > 0 {
+		text = "…, " + text
+	}
+	if end < len(classes) {
+		text += ", …"
+	}
+	return strings.Trim(strconv.Quote(text), `"`)
+}
+
+func (s *Set) labels() (all []int) {
+	for _, images := range s.splits() {
+		all = append(all, images.Labels...)
+	}
+	return all
+}
+
+func (s *Set) relabel(to func(label int) int) {
+	for _, images := range s.splits() {
+		for i, label := range images.Labels {
+			images.Labels[i] = to(label)
+		}
+	}
+}
+
+func (s *Set) splits() []*Images {
+	return slices.DeleteFunc([]*Images{s.Train, s.Test}, func(images *Images) bool { return images == nil })
+}

@@ -1,0 +1,82 @@
+package data
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	trainWord = regexp.MustCompile(`(?i:(^|[^a-z])train(ing)?(set|data|images)?($|[^a-z]))|Train|^train[A-Z]`)
+	testWord  = regexp.MustCompile(`(?i:(^|[^a-z])test(ing)?(set|data|images)?($|[^a-z]))|Test|^test[A-Z]`)
+	valWord   = regexp.MustCompile(`(?i:(^|[^a-z])e?val(id|idation)?(set|data|images)?($|[^a-z]))|Val|^val[A-Z]`)
+)
+
+// splitOf returns the split that a name such as seg_train hints at: "train", "test", "val" or "".
+func splitOf(name string) string {
+	for i, word := range []*regexp.Regexp{trainWord, testWord, valWord} {
+		if word.MatchString(name) {
+			return []string{"train", "test", "val"}[i]
+		}
+	}
+	return ""
+}
+
+// byFolder groups names, which lie below dir, by the folder of dir that holds each.
+func byFolder(names []string, dir string) map[string][]string {
+	groups := map[string][]string{}
+	for _, name := range names {
+		if folder, _, inside := strings.Cut(strings.TrimPrefix(name[len(dir):], "/"), "/"); inside {
+			groups[folder] = append(groups[folder], name)
+		}
+	}
+	return groups
+}
+
+// looseSplits finds a training and a test split among the folders of dir, by a word in their
+// names. A class may have such a name too, so the two must also hold the same class folders.
+func looseSplits(pictures []string, dir string) (train, test string, found bool) {
+	roots, classes := map[string][]string{}, map[string][]string{}
+	for folder, names := range byFolder(pictures, dir) {
+		root := commonFolder(names[0], names[len(names)-1]) // An archive may repeat the split's folder within itself.
+		roots[splitOf(folder)], classes[root] = append(roots[splitOf(folder)], root), slices.Sorted(maps.Keys(byFolder(names, root)))
+	}
+	tests := roots["test"]
+	if tests == nil || len(classes[tests[0]]) < 2 { // A competition's test images have no classes.
+		tests = roots["val"]
+	}
+	if len(roots["train"]) != 1 || len(tests) != 1 {
+		return "", "", false
+	}
+	train, test = roots["train"][0], tests[0]
+	isTrained := func(class string) bool { return slices.Contains(classes[train], class) }
+	return train, test, len(classes[test]) >= 2 && slices.ContainsFunc(classes[test], isTrained)
+}
+
+// sameSubfolders warns where class folders hold the same subfolders, as they would if they were splits.
+func sameSubfolders(root string, pictures []file) []string {
+	inside := map[string]map[string]bool{}
+	for _, f := range pictures {
+		if parts := strings.Split(f.name, "/"); len(parts) > 3 {
+			class := path.Join(parts[:2]...)
+			if inside[class] == nil {
+				inside[class] = map[string]bool{}
+			}
+			inside[class][parts[len(parts)-2]] = true
+		}
+	}
+	first := map[string]string{} // the first class of a split with each list of subfolders
+	for _, class := range slices.Sorted(maps.Keys(inside)) {
+		subfolders := slices.Sorted(maps.Keys(inside[class]))
+		key := fmt.Sprintf("%s %q", path.Dir(class), subfolders)
+		if other := first[key]; other != "" && len(subfolders) > 1 {
+			return []string{fmt.Sprintf("%s: the folders %q and %q are taken as classes, though both hold the same subfolders, such as %q and %q; "+
+				"if those are the classes, or the splits, arrange the images as train/CLASS and test/CLASS", root, path.Base(other), path.Base(class), subfolders[0], subfolders[1])}
+		}
+		first[key] = class
+	}
+	return nil
+}

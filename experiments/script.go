@@ -1,0 +1,74 @@
+package experiments
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/torch"
+)
+
+// scriptLogits returns a TorchScript module's output as N×K logits. One logit z stands for the two logits 0 and z.
+func scriptLogits(script *torch.Script, x *torch.Tensor) *torch.Tensor {
+	if x.Len() == 1 { // A call of squeeze() would take the batch's dimension too.
+		return scriptLogits(script, torch.Cat(0, x, x)).Slice(0, 0, 1)
+	}
+	logits := script.Forward(x).Reshape(x.Len(), -1)
+	if logits.Shape()[1] == 1 {
+		return logits.Pad(1, 0)
+	}
+	return logits
+}
+
+// probe tries a TorchScript module on images of the data's shape, and returns its number of classes.
+func (w *worker) probe(ctx context.Context, c classifier, d *dataset) (classes int, err error) {
+	const n = 3 // a trace may have fixed the batch size, which is often 1 or 2
+	s, in := w.session, d.shape()
+	err = s.Scope(func() error {
+		x := s.Call("frac", s.Arange(n*in.Size()).Mul(math.Phi))[0].Reshape(n, in.Channels, in.Height, in.Width)
+		raw := c.script.Forward(x)
+		if out := raw.Shape(); len(out) == 0 || out[0] != n || len(out) > 1 && raw.Numel() != n*slices.Max(out[1:]) {
+			return fault.Newf("the model makes %v of %d images of %v, not a row of logits for each", out, n, in)
+		}
+		logits := scriptLogits(c.script, x)
+		classes = logits.Shape()[1]
+		first, again := logits.Select(0, 0), scriptLogits(c.script, torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0)
+		if first.Sub(again).Abs().Max().Item() > 0.01*first.Abs().Max().Item() {
+			w.doubt(ctx, c.path, "an image's logits change from call to call, or with the rest of its batch, so these numbers "+
+				"are not those of a fixed classifier; if it was traced in training mode, trace it again after model.eval()")
+		}
+		if raw.Numel() == n {
+			return refuseProbability(s, c.script, d)
+		}
+		return nil
+	})
+	if failure := (*torch.Error)(nil); errors.As(err, &failure) && !fault.OutOfMemory(err) {
+		return 0, fault.Newf("the model fails on a batch of the %v images of %s: %w", in, d.path, lastLine(err))
+	} else if err != nil {
+		return 0, err
+	}
+	return classes, d.fitsClasses(classes)
+}
+
+// refuseProbability refuses a single output that is no logit, as every image would then be of class 1.
+func refuseProbability(s *torch.Session, script *torch.Script, d *dataset) error {
+	const sample = 32
+	images := cmp.Or(d.Test, d.Train)
+	return images.Select(number.Spread(images.Len(), sample)).Each(s, sample, func(x, _ *torch.Tensor) error {
+		if z := scriptLogits(script, x).Select(1, 1); x.Len() >= sample/4 && z.Min().Item() >= 0 && z.Max().Item() <= 1 {
+			return fault.Newf("its one output lies between 0 and 1 for every image, and so looks like a probability, not a logit; remove its last sigmoid")
+		}
+		return nil
+	})
+}
+
+// lastLine drops the TorchScript traceback that comes before an error's cause.
+func lastLine(err error) error {
+	text := strings.TrimSpace(err.Error())
+	return errors.New(text[strings.LastIndexByte(text, '\n')+1:])
+}
