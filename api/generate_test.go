@@ -121,7 +121,7 @@ func (w *writer) object(o types.Object) {
 			w.promise(fmt.Sprintf("%s[%s]", name, argument), "%s = %s[%s]", unnamed(instance.(*types.Signature)), o, argument)
 		}
 	case *types.TypeName:
-		w.typeName(name, o)
+		w.typeName(name, o.Type())
 	}
 }
 
@@ -140,12 +140,17 @@ func allowed(parameter *types.TypeParam) (all []types.Type) {
 	return all
 }
 
-func (w *writer) typeName(name string, o *types.TypeName) {
-	if o.IsAlias() { // The members are promised under the other name.
-		w.promise(name+" alias", "*%s = new(%s)", o.Type().(*types.Alias).Rhs(), o)
+func (w *writer) typeName(name string, o types.Type) {
+	if alias, ok := o.(*types.Alias); ok { // The members are promised under the other name.
+		w.promise(name+" alias", "*%s = new(%s)", alias.Rhs(), o)
 		return
 	}
-	switch underlying := o.Type().Underlying().(type) {
+	if parameters := o.(*types.Named).TypeParams(); parameters != nil {
+		var err error
+		o, err = types.Instantiate(nil, o, allowed(parameters.At(0))[:1], true)
+		testkit.OK(w, err)
+	}
+	switch underlying := o.Underlying().(type) {
 	case *types.Struct:
 		w.promise(name, "= %s{}", o)
 		for field := range underlying.Fields() {
@@ -167,10 +172,10 @@ func (w *writer) typeName(name string, o *types.TypeName) {
 	default:
 		w.promise(name, "= (*%s)(new(%s))", underlying, o)
 	}
-	if types.Comparable(o.Type()) {
+	if types.Comparable(o) {
 		w.promise(name+" comparable", "map[%s]bool", o)
 	}
-	for _, receiver := range []types.Type{o.Type(), types.NewPointer(o.Type())} {
+	for _, receiver := range []types.Type{o, types.NewPointer(o)} {
 		for method := range types.NewMethodSet(receiver).Methods() {
 			if m := method.Obj(); m.Exported() {
 				w.promise(name+"."+m.Name(), "%s = (%s).%s", unnamed(m.Type().(*types.Signature), receiver), receiver, m.Name())

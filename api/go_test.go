@@ -8,17 +8,22 @@ import (
 	"context"
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/cli"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report"
 	"github.com/advgap/advgap/experiments/slurm"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 	"gopkg.in/yaml.v3"
 	"io"
+	"regexp"
 )
 
 var _ attacks.Attack // attacks.Attack
@@ -60,6 +65,26 @@ var _ func(attacks.Bounded, attacks.Classifier, *torch.Tensor, *torch.Tensor) at
 
 var _ *func(x *torch.Tensor) *torch.Tensor = new(attacks.Classifier) // attacks.Classifier alias
 
+var _ = attacks.Definition{} // attacks.Definition
+
+var _ *func(attacks.Settings) error = &(&attacks.Definition{Check: *new(func(attacks.Settings) error)}).Check // attacks.Definition.Check
+
+var _ *attacks.Settings = &(&attacks.Definition{Defaults: *new(attacks.Settings)}).Defaults // attacks.Definition.Defaults
+
+var _ *string = &(&attacks.Definition{Name: *new(string)}).Name // attacks.Definition.Name
+
+var _ *func(attacks.Setup) (attacks.Attack, error) = &(&attacks.Definition{New: *new(func(attacks.Setup) (attacks.Attack, error))}).New // attacks.Definition.New
+
+var _ *[]option.Spec = &(&attacks.Definition{Options: *new([]option.Spec)}).Options // attacks.Definition.Options
+
+var _ *[]string = &(&attacks.Definition{Takes: *new([]string)}).Takes // attacks.Definition.Takes
+
+var _ *string = &(&attacks.Definition{Usage: *new(string)}).Usage // attacks.Definition.Usage
+
+var _ *int = &(&attacks.Definition{Version: *new(int)}).Version // attacks.Definition.Version
+
+var _ func() []attacks.Definition = attacks.Definitions // attacks.Definitions
+
 var _ func(attacks.Classifier, ...attacks.Classifier) attacks.Classifier = attacks.Ensemble // attacks.Ensemble
 
 var _ func(attacks.Classifier, *torch.Tensor, func(logits *torch.Tensor) *torch.Tensor) (*torch.Tensor, *torch.Tensor) = attacks.Gradient // attacks.Gradient
@@ -81,6 +106,10 @@ var _ func(attacks.Norm, *torch.Tensor) *torch.Tensor = (attacks.Norm).Direction
 var _ func(attacks.Norm, *torch.Tensor) *torch.Tensor = (attacks.Norm).Of // attacks.Norm.Of
 
 var _ func(*attacks.Norm, []byte) error = (*attacks.Norm).UnmarshalText // attacks.Norm.UnmarshalText
+
+var _ func() []option.Spec = attacks.Options // attacks.Options
+
+var _ func(attacks.Definition) = attacks.Register // attacks.Register
 
 var _ = attacks.Result{} // attacks.Result
 
@@ -128,6 +157,8 @@ var _ *int = &(&attacks.Settings{Neighbors: *new(int)}).Neighbors // attacks.Set
 
 var _ *attacks.Norm = &(&attacks.Settings{Norm: *new(attacks.Norm)}).Norm // attacks.Settings.Norm
 
+var _ *option.Values = &(&attacks.Settings{Options: *new(option.Values)}).Options // attacks.Settings.Options
+
 var _ *bool = &(&attacks.Settings{RandomStart: *new(bool)}).RandomStart // attacks.Settings.RandomStart
 
 var _ func(attacks.Settings) (attacks.Settings, error) = (attacks.Settings).Resolve // attacks.Settings.Resolve
@@ -149,6 +180,18 @@ var _ func(attacks.Settings, string) bool = (attacks.Settings).Takes // attacks.
 var _ *string = &(&attacks.Settings{TargetClass: *new(string)}).TargetClass // attacks.Settings.TargetClass
 
 var _ func(attacks.Settings) error = (attacks.Settings).Validate // attacks.Settings.Validate
+
+var _ func(attacks.Settings) string = (attacks.Settings).Versions // attacks.Settings.Versions
+
+var _ = attacks.Setup{} // attacks.Setup
+
+var _ *attacks.Ball = &(&attacks.Setup{Ball: *new(attacks.Ball)}).Ball // attacks.Setup.Ball
+
+var _ *attacks.Settings = &(&attacks.Setup{Settings: *new(attacks.Settings)}).Settings // attacks.Setup.Settings
+
+var _ *float64 = &(&attacks.Setup{Step: *new(float64)}).Step // attacks.Setup.Step
+
+var _ *attacks.Units = &(&attacks.Setup{Units: *new(attacks.Units)}).Units // attacks.Setup.Units
 
 var _ = attacks.Size{} // attacks.Size
 
@@ -556,7 +599,21 @@ var _ *int = &(&checkpoint.Trial{N: *new(int)}).N // checkpoint.Trial.N
 
 var _ *string = &(&checkpoint.Trial{Normalization: *new(string)}).Normalization // checkpoint.Trial.Normalization
 
+var _ func() = cli.Main // cli.Main
+
 var _ func(string) (string, error) = data.Fingerprint // data.Fingerprint
+
+var _ = data.Format{} // data.Format
+
+var _ **regexp.Regexp = &(&data.Format{Members: *new(*regexp.Regexp)}).Members // data.Format.Members
+
+var _ *string = &(&data.Format{Name: *new(string)}).Name // data.Format.Name
+
+var _ *func(files map[string][]byte) (*data.Set, error) = &(&data.Format{Read: *new(func(files map[string][]byte) (*data.Set, error))}).Read // data.Format.Read
+
+var _ **regexp.Regexp = &(&data.Format{Single: *new(*regexp.Regexp)}).Single // data.Format.Single
+
+var _ *int = &(&data.Format{Version: *new(int)}).Version // data.Format.Version
 
 var _ = data.Images{} // data.Images
 
@@ -604,6 +661,8 @@ var _ *int = &(&data.Options{Resize: *new(int)}).Resize // data.Options.Resize
 
 var _ *bool = &(&data.Options{Training: *new(bool)}).Training // data.Options.Training
 
+var _ func(data.Format) = data.RegisterFormat // data.RegisterFormat
+
 var _ = data.Resident{} // data.Resident
 
 var _ map[data.Resident]bool // data.Resident comparable
@@ -646,7 +705,97 @@ var _ *float64 = &(&data.Stats{MeanNorm: *new(float64)}).MeanNorm // data.Stats.
 
 var _ *[]float64 = &(&data.Stats{Std: *new([]float64)}).Std // data.Stats.Std
 
+var _ = map[bool]int{false: eval.DefaultBatchSize, eval.DefaultBatchSize == 128: eval.DefaultBatchSize} // eval.DefaultBatchSize
+
+var _ func(*eval.Outcome, ...*eval.Outcome) eval.Rate = eval.ErrorRate // eval.ErrorRate
+
+var _ func(*data.Images, data.Shape, int) error = eval.Fits // eval.Fits
+
+var _ = eval.Outcome{} // eval.Outcome
+
+var _ func(*eval.Outcome) float64 = (*eval.Outcome).Accuracy // eval.Outcome.Accuracy
+
+var _ func(*eval.Outcome) []string = (*eval.Outcome).CleanWarnings // eval.Outcome.CleanWarnings
+
+var _ func(*eval.Outcome) bool = (*eval.Outcome).Constant // eval.Outcome.Constant
+
+var _ func(*eval.Outcome) int = (*eval.Outcome).Correct // eval.Outcome.Correct
+
+var _ **data.Images = &(&eval.Outcome{Examples: *new(*data.Images)}).Examples // eval.Outcome.Examples
+
+var _ func(*eval.Outcome, []int) (int, int) = (*eval.Outcome).Hits // eval.Outcome.Hits
+
+var _ *[]int = &(&eval.Outcome{Labels: *new([]int)}).Labels // eval.Outcome.Labels
+
+var _ *[]float64 = &(&eval.Outcome{LeastMargins: *new([]float64)}).LeastMargins // eval.Outcome.LeastMargins
+
+var _ *float64 = &(&eval.Outcome{Loss: *new(float64)}).Loss // eval.Outcome.Loss
+
+var _ *[]float64 = &(&eval.Outcome{Margins: *new([]float64)}).Margins // eval.Outcome.Margins
+
+var _ func(*eval.Outcome) string = (*eval.Outcome).Mislabelled // eval.Outcome.Mislabelled
+
+var _ *int = &(&eval.Outcome{NaNGradients: *new(int)}).NaNGradients // eval.Outcome.NaNGradients
+
+var _ *[]int = &(&eval.Outcome{Predictions: *new([]int)}).Predictions // eval.Outcome.Predictions
+
+var _ *int = &(&eval.Outcome{Probabilities: *new(int)}).Probabilities // eval.Outcome.Probabilities
+
+var _ *[2]float64 = &(&eval.Outcome{Range: *new([2]float64)}).Range // eval.Outcome.Range
+
+var _ *[]float64 = &(&eval.Outcome{Residuals: *new([]float64)}).Residuals // eval.Outcome.Residuals
+
+var _ func(*eval.Outcome, int) bool = (*eval.Outcome).Right // eval.Outcome.Right
+
+var _ *[]eval.Stage = &(&eval.Outcome{Stages: *new([]eval.Stage)}).Stages // eval.Outcome.Stages
+
+var _ *[]int = &(&eval.Outcome{Targets: *new([]int)}).Targets // eval.Outcome.Targets
+
+var _ func(*eval.Outcome) []string = (*eval.Outcome).Warnings // eval.Outcome.Warnings
+
+var _ *int = &(&eval.Outcome{ZeroGradients: *new(int)}).ZeroGradients // eval.Outcome.ZeroGradients
+
+var _ = eval.Pass{} // eval.Pass
+
+var _ *attacks.Attack = &(&eval.Pass{Attack: *new(attacks.Attack)}).Attack // eval.Pass.Attack
+
+var _ *int = &(&eval.Pass{BatchSize: *new(int)}).BatchSize // eval.Pass.BatchSize
+
+var _ *bool = &(&eval.Pass{Keep: *new(bool)}).Keep // eval.Pass.Keep
+
+var _ *attacks.Classifier = &(&eval.Pass{Model: *new(attacks.Classifier)}).Model // eval.Pass.Model
+
+var _ *string = &(&eval.Pass{Name: *new(string)}).Name // eval.Pass.Name
+
+var _ func(eval.Pass, context.Context, *torch.Session, *data.Images) (*eval.Outcome, error) = (eval.Pass).Run // eval.Pass.Run
+
+var _ func(eval.Pass, context.Context, *torch.Session, *data.Images, ...attacks.Classifier) (*eval.Outcome, []eval.Rate, error) = (eval.Pass).Transfer // eval.Pass.Transfer
+
+var _ = eval.Rate{} // eval.Rate
+
+var _ map[eval.Rate]bool // eval.Rate comparable
+
+var _ *int = &(&eval.Rate{Count: *new(int)}).Count // eval.Rate.Count
+
+var _ func(eval.Rate) *[2]float64 = (eval.Rate).Interval // eval.Rate.Interval
+
+var _ *int = &(&eval.Rate{Of: *new(int)}).Of // eval.Rate.Of
+
+var _ func(eval.Rate) *float64 = (eval.Rate).Value // eval.Rate.Value
+
+var _ = eval.Stage{} // eval.Stage
+
+var _ map[eval.Stage]bool // eval.Stage comparable
+
+var _ *string = &(&eval.Stage{Name: *new(string)}).Name // eval.Stage.Name
+
+var _ *int = &(&eval.Stage{Removed: *new(int)}).Removed // eval.Stage.Removed
+
 var _ = map[bool]experiments.Precision{false: experiments.AutoPrecision, experiments.AutoPrecision == "auto": experiments.AutoPrecision} // experiments.AutoPrecision
+
+var _ = (*map[string][]any)(new(experiments.Axes)) // experiments.Axes
+
+var _ func(*experiments.Axes, *yaml.Node) error = (*experiments.Axes).UnmarshalYAML // experiments.Axes.UnmarshalYAML
 
 var _ = map[bool]experiments.Precision{false: experiments.BF16, experiments.BF16 == "bf16": experiments.BF16} // experiments.BF16
 
@@ -769,6 +918,8 @@ var _ *string = &(&experiments.EvalAttack{Name: *new(string)}).Name // experimen
 var _ *int = &(&experiments.EvalAttack{Neighbors: *new(int)}).Neighbors // experiments.EvalAttack.Neighbors
 
 var _ *attacks.Norm = &(&experiments.EvalAttack{Norm: *new(attacks.Norm)}).Norm // experiments.EvalAttack.Norm
+
+var _ *option.Values = &(&experiments.EvalAttack{Options: *new(option.Values)}).Options // experiments.EvalAttack.Options
 
 var _ *bool = &(&experiments.EvalAttack{RandomStart: *new(bool)}).RandomStart // experiments.EvalAttack.RandomStart
 
@@ -948,6 +1099,8 @@ var _ func() []string = experiments.Presets // experiments.Presets
 
 var _ = experiments.Rate{} // experiments.Rate
 
+var _ *eval.Rate = new(experiments.Rate) // experiments.Rate alias
+
 var _ map[experiments.Rate]bool // experiments.Rate comparable
 
 var _ *int = &(&experiments.Rate{Count: *new(int)}).Count // experiments.Rate.Count
@@ -959,6 +1112,14 @@ var _ *int = &(&experiments.Rate{Of: *new(int)}).Of // experiments.Rate.Of
 var _ func(experiments.Rate) *float64 = (experiments.Rate).Value // experiments.Rate.Value
 
 var _ func(io.Reader, ...string) (*experiments.Study, error) = experiments.ReadStudy // experiments.ReadStudy
+
+var _ func(string, func(n *experiments.Network, value bool)) = experiments.RegisterAxis[bool] // experiments.RegisterAxis[bool]
+
+var _ func(string, func(n *experiments.Network, value float64)) = experiments.RegisterAxis[float64] // experiments.RegisterAxis[float64]
+
+var _ func(string, func(n *experiments.Network, value int)) = experiments.RegisterAxis[int] // experiments.RegisterAxis[int]
+
+var _ func(string, func(n *experiments.Network, value string)) = experiments.RegisterAxis[string] // experiments.RegisterAxis[string]
 
 var _ = experiments.Results{} // experiments.Results
 
@@ -1071,6 +1232,8 @@ var _ = experiments.Study{} // experiments.Study
 var _ *bool = &(&experiments.Study{AttackGenErr: *new(bool)}).AttackGenErr // experiments.Study.AttackGenErr
 
 var _ *[]attacks.Settings = &(&experiments.Study{Attacks: *new([]attacks.Settings)}).Attacks // experiments.Study.Attacks
+
+var _ *experiments.Axes = &(&experiments.Study{Axes: *new(experiments.Axes)}).Axes // experiments.Study.Axes
 
 var _ *[]bool = &(&experiments.Study{BatchNorm: *new([]bool)}).BatchNorm // experiments.Study.BatchNorm
 
@@ -1272,6 +1435,8 @@ var _ *string = &(&experiments.Variant{Arch: *new(string)}).Arch // experiments.
 
 var _ *attacks.Settings = &(&experiments.Variant{Attack: *new(attacks.Settings)}).Attack // experiments.Variant.Attack
 
+var _ *option.Values = &(&experiments.Variant{Axes: *new(option.Values)}).Axes // experiments.Variant.Axes
+
 var _ **bool = &(&experiments.Variant{BatchNorm: *new(*bool)}).BatchNorm // experiments.Variant.BatchNorm
 
 var _ *experiments.Beta = &(&experiments.Variant{Beta: *new(experiments.Beta)}).Beta // experiments.Variant.Beta
@@ -1292,7 +1457,311 @@ var _ **float64 = &(&experiments.Variant{WeightDecay: *new(*float64)}).WeightDec
 
 var _ = map[bool]experiments.State{false: experiments.Waiting, experiments.Waiting == "waiting": experiments.Waiting} // experiments.Waiting
 
+var _ = (*string)(new(graph.Activation)) // graph.Activation
+
+var _ map[graph.Activation]bool // graph.Activation comparable
+
+var _ func(graph.Activation) string = (graph.Activation).Kind // graph.Activation.Kind
+
+var _ func(graph.Activation, []int) ([]int, error) = (graph.Activation).Output // graph.Activation.Output
+
+var _ func(graph.Activation) graph.Traits = (graph.Activation).Traits // graph.Activation.Traits
+
+var _ func() []string = graph.Activations // graph.Activations
+
+var _ = graph.Add{} // graph.Add
+
+var _ map[graph.Add]bool // graph.Add comparable
+
+var _ func(graph.Add) string = (graph.Add).Kind // graph.Add.Kind
+
+var _ graph.Affine // graph.Affine
+
+var _ map[graph.Affine]bool // graph.Affine comparable
+
+var _ func(graph.Affine, *torch.Tensor, *torch.Tensor, []int) *torch.Tensor = (graph.Affine).Adjoint // graph.Affine.Adjoint
+
+var _ func(graph.Affine, *torch.Tensor, *torch.Tensor) *torch.Tensor = (graph.Affine).Apply // graph.Affine.Apply
+
+var _ func(graph.Affine) string = (graph.Affine).Kind // graph.Affine.Kind
+
+var _ func(graph.Affine, []int) ([]int, error) = (graph.Affine).Output // graph.Affine.Output
+
+var _ = map[bool]string{false: graph.AnyActivation, graph.AnyActivation == "any activation": graph.AnyActivation} // graph.AnyActivation
+
+var _ = graph.AvgPool{} // graph.AvgPool
+
+var _ map[graph.AvgPool]bool // graph.AvgPool comparable
+
+var _ *bool = &(&graph.AvgPool{CountPadding: *new(bool)}).CountPadding // graph.AvgPool.CountPadding
+
+var _ *int = &(&graph.AvgPool{Kernel: *new(int)}).Kernel // graph.AvgPool.Kernel
+
+var _ func(graph.AvgPool) string = (graph.AvgPool).Kind // graph.AvgPool.Kind
+
+var _ func(graph.AvgPool, []int) ([]int, error) = (graph.AvgPool).Output // graph.AvgPool.Output
+
+var _ *int = &(&graph.AvgPool{Padding: *new(int)}).Padding // graph.AvgPool.Padding
+
+var _ *int = &(&graph.AvgPool{Stride: *new(int)}).Stride // graph.AvgPool.Stride
+
+var _ = graph.BatchNorm{} // graph.BatchNorm
+
+var _ map[graph.BatchNorm]bool // graph.BatchNorm comparable
+
+var _ func(graph.BatchNorm, graph.Weights) (*torch.Tensor, *torch.Tensor) = (graph.BatchNorm).Affine // graph.BatchNorm.Affine
+
+var _ *float64 = &(&graph.BatchNorm{Eps: *new(float64)}).Eps // graph.BatchNorm.Eps
+
+var _ func(graph.BatchNorm) string = (graph.BatchNorm).Kind // graph.BatchNorm.Kind
+
+var _ *string = &(&graph.BatchNorm{Name: *new(string)}).Name // graph.BatchNorm.Name
+
+var _ func(graph.BatchNorm, []int) ([]int, error) = (graph.BatchNorm).Output // graph.BatchNorm.Output
+
+var _ = graph.Cat{} // graph.Cat
+
+var _ map[graph.Cat]bool // graph.Cat comparable
+
+var _ func(graph.Cat) string = (graph.Cat).Kind // graph.Cat.Kind
+
+var _ = graph.Conv{} // graph.Conv
+
+var _ map[graph.Conv]bool // graph.Conv comparable
+
+var _ func(graph.Conv, *torch.Tensor, *torch.Tensor, []int) *torch.Tensor = (graph.Conv).Adjoint // graph.Conv.Adjoint
+
+var _ func(graph.Conv, *torch.Tensor, *torch.Tensor) *torch.Tensor = (graph.Conv).Apply // graph.Conv.Apply
+
+var _ *bool = &(&graph.Conv{Bias: *new(bool)}).Bias // graph.Conv.Bias
+
+var _ *int = &(&graph.Conv{Dilation: *new(int)}).Dilation // graph.Conv.Dilation
+
+var _ *int = &(&graph.Conv{Groups: *new(int)}).Groups // graph.Conv.Groups
+
+var _ *int = &(&graph.Conv{Kernel: *new(int)}).Kernel // graph.Conv.Kernel
+
+var _ func(graph.Conv) string = (graph.Conv).Kind // graph.Conv.Kind
+
+var _ *string = &(&graph.Conv{Name: *new(string)}).Name // graph.Conv.Name
+
+var _ *int = &(&graph.Conv{Out: *new(int)}).Out // graph.Conv.Out
+
+var _ func(graph.Conv, []int) ([]int, error) = (graph.Conv).Output // graph.Conv.Output
+
+var _ *[4]int = &(&graph.Conv{Pad: *new([4]int)}).Pad // graph.Conv.Pad
+
+var _ *int = &(&graph.Conv{Padding: *new(int)}).Padding // graph.Conv.Padding
+
+var _ *int = &(&graph.Conv{Stride: *new(int)}).Stride // graph.Conv.Stride
+
+var _ = graph.Dropout{} // graph.Dropout
+
+var _ map[graph.Dropout]bool // graph.Dropout comparable
+
+var _ func(graph.Dropout) string = (graph.Dropout).Kind // graph.Dropout.Kind
+
+var _ func(graph.Dropout, []int) ([]int, error) = (graph.Dropout).Output // graph.Dropout.Output
+
+var _ *float64 = &(&graph.Dropout{P: *new(float64)}).P // graph.Dropout.P
+
+var _ = map[bool]graph.Mode{false: graph.Evaluation, graph.Evaluation == 0: graph.Evaluation} // graph.Evaluation
+
+var _ = graph.Flatten{} // graph.Flatten
+
+var _ map[graph.Flatten]bool // graph.Flatten comparable
+
+var _ func(graph.Flatten) string = (graph.Flatten).Kind // graph.Flatten.Kind
+
+var _ func(graph.Flatten, []int) ([]int, error) = (graph.Flatten).Output // graph.Flatten.Output
+
+var _ = graph.GlobalAvgPool{} // graph.GlobalAvgPool
+
+var _ map[graph.GlobalAvgPool]bool // graph.GlobalAvgPool comparable
+
+var _ func(graph.GlobalAvgPool) string = (graph.GlobalAvgPool).Kind // graph.GlobalAvgPool.Kind
+
+var _ func(graph.GlobalAvgPool, []int) ([]int, error) = (graph.GlobalAvgPool).Output // graph.GlobalAvgPool.Output
+
+var _ = graph.Graph{} // graph.Graph
+
+var _ func(*graph.Graph, ...*graph.Node) (*graph.Node, error) = (*graph.Graph).Add // graph.Graph.Add
+
+var _ func(*graph.Graph, graph.Layer, *graph.Node) (*graph.Node, error) = (*graph.Graph).Apply // graph.Graph.Apply
+
+var _ func(*graph.Graph, ...*graph.Node) (*graph.Node, error) = (*graph.Graph).Cat // graph.Graph.Cat
+
+var _ func(*graph.Graph, graph.Weights, torch.DType) func(*torch.Tensor, graph.Mode) *torch.Tensor = (*graph.Graph).Compile // graph.Graph.Compile
+
+var _ func(*graph.Graph, graph.Weights) (*graph.Graph, graph.Weights) = (*graph.Graph).Fold // graph.Graph.Fold
+
+var _ *[]*graph.Node = &(&graph.Graph{Nodes: *new([]*graph.Node)}).Nodes // graph.Graph.Nodes
+
+var _ func(*graph.Graph) *graph.Node = (*graph.Graph).Output // graph.Graph.Output
+
+var _ func(*graph.Graph, *torch.Tensor, func(n *graph.Node, in ...*torch.Tensor) *torch.Tensor) *torch.Tensor = (*graph.Graph).Run // graph.Graph.Run
+
+var _ = graph.Input{} // graph.Input
+
+var _ map[graph.Input]bool // graph.Input comparable
+
+var _ func(graph.Input) string = (graph.Input).Kind // graph.Input.Kind
+
+var _ = graph.LRN{} // graph.LRN
+
+var _ map[graph.LRN]bool // graph.LRN comparable
+
+var _ *float64 = &(&graph.LRN{Alpha: *new(float64)}).Alpha // graph.LRN.Alpha
+
+var _ *float64 = &(&graph.LRN{Beta: *new(float64)}).Beta // graph.LRN.Beta
+
+var _ *float64 = &(&graph.LRN{K: *new(float64)}).K // graph.LRN.K
+
+var _ func(graph.LRN) string = (graph.LRN).Kind // graph.LRN.Kind
+
+var _ func(graph.LRN, []int) ([]int, error) = (graph.LRN).Output // graph.LRN.Output
+
+var _ *int = &(&graph.LRN{Size: *new(int)}).Size // graph.LRN.Size
+
+var _ graph.Layer // graph.Layer
+
+var _ map[graph.Layer]bool // graph.Layer comparable
+
+var _ func(graph.Layer) string = (graph.Layer).Kind // graph.Layer.Kind
+
+var _ func(graph.Layer, []int) ([]int, error) = (graph.Layer).Output // graph.Layer.Output
+
+var _ = graph.LayerNorm{} // graph.LayerNorm
+
+var _ map[graph.LayerNorm]bool // graph.LayerNorm comparable
+
+var _ *float64 = &(&graph.LayerNorm{Eps: *new(float64)}).Eps // graph.LayerNorm.Eps
+
+var _ func(graph.LayerNorm) string = (graph.LayerNorm).Kind // graph.LayerNorm.Kind
+
+var _ *string = &(&graph.LayerNorm{Name: *new(string)}).Name // graph.LayerNorm.Name
+
+var _ func(graph.LayerNorm, []int) ([]int, error) = (graph.LayerNorm).Output // graph.LayerNorm.Output
+
+var _ *bool = &(&graph.LayerNorm{Whole: *new(bool)}).Whole // graph.LayerNorm.Whole
+
+var _ func() []graph.Layer = graph.Layers // graph.Layers
+
+var _ = graph.Linear{} // graph.Linear
+
+var _ map[graph.Linear]bool // graph.Linear comparable
+
+var _ func(graph.Linear, *torch.Tensor, *torch.Tensor, []int) *torch.Tensor = (graph.Linear).Adjoint // graph.Linear.Adjoint
+
+var _ func(graph.Linear, *torch.Tensor, *torch.Tensor) *torch.Tensor = (graph.Linear).Apply // graph.Linear.Apply
+
+var _ *bool = &(&graph.Linear{Bias: *new(bool)}).Bias // graph.Linear.Bias
+
+var _ func(graph.Linear) string = (graph.Linear).Kind // graph.Linear.Kind
+
+var _ *string = &(&graph.Linear{Name: *new(string)}).Name // graph.Linear.Name
+
+var _ *int = &(&graph.Linear{Out: *new(int)}).Out // graph.Linear.Out
+
+var _ func(graph.Linear, []int) ([]int, error) = (graph.Linear).Output // graph.Linear.Output
+
+var _ = graph.MaxPool{} // graph.MaxPool
+
+var _ map[graph.MaxPool]bool // graph.MaxPool comparable
+
+var _ *int = &(&graph.MaxPool{Kernel: *new(int)}).Kernel // graph.MaxPool.Kernel
+
+var _ func(graph.MaxPool) string = (graph.MaxPool).Kind // graph.MaxPool.Kind
+
+var _ func(graph.MaxPool, []int) ([]int, error) = (graph.MaxPool).Output // graph.MaxPool.Output
+
+var _ *int = &(&graph.MaxPool{Padding: *new(int)}).Padding // graph.MaxPool.Padding
+
+var _ *int = &(&graph.MaxPool{Stride: *new(int)}).Stride // graph.MaxPool.Stride
+
+var _ = (*int)(new(graph.Mode)) // graph.Mode
+
+var _ map[graph.Mode]bool // graph.Mode comparable
+
+var _ func([]int) (*graph.Graph, error) = graph.New // graph.New
+
+var _ = graph.Node{} // graph.Node
+
+var _ func(*graph.Node) *graph.Node = (*graph.Node).Fork // graph.Node.Fork
+
+var _ func(*graph.Node, graph.Weights, graph.Mode, ...*torch.Tensor) *torch.Tensor = (*graph.Node).Forward // graph.Node.Forward
+
+var _ *[]*graph.Node = &(&graph.Node{Inputs: *new([]*graph.Node)}).Inputs // graph.Node.Inputs
+
+var _ func(*graph.Node) string = (*graph.Node).Name // graph.Node.Name
+
+var _ *graph.Op = &(&graph.Node{Op: *new(graph.Op)}).Op // graph.Node.Op
+
+var _ func(*graph.Node) []graph.Param = (*graph.Node).Params // graph.Node.Params
+
+var _ *[]int = &(&graph.Node{Shape: *new([]int)}).Shape // graph.Node.Shape
+
+var _ func(*graph.Node) string = (*graph.Node).String // graph.Node.String
+
+var _ graph.Op // graph.Op
+
+var _ map[graph.Op]bool // graph.Op comparable
+
+var _ graph.Op = (interface{ Kind() string })(nil) // graph.Op implemented
+
+var _ func(graph.Op) string = (graph.Op).Kind // graph.Op.Kind
+
+var _ = graph.Param{} // graph.Param
+
+var _ *int = &(&graph.Param{FanIn: *new(int)}).FanIn // graph.Param.FanIn
+
+var _ *string = &(&graph.Param{Key: *new(string)}).Key // graph.Param.Key
+
+var _ *[]int = &(&graph.Param{Shape: *new([]int)}).Shape // graph.Param.Shape
+
+var _ *float64 = &(&graph.Param{Start: *new(float64)}).Start // graph.Param.Start
+
+var _ *bool = &(&graph.Param{Trained: *new(bool)}).Trained // graph.Param.Trained
+
+var _ func(string) (graph.Activation, error) = graph.ParseActivation // graph.ParseActivation
+
+var _ = map[bool]graph.Activation{false: graph.ReLU, graph.ReLU == "relu": graph.ReLU} // graph.ReLU
+
+var _ = (*map[string]float64)(new(graph.Rules[float64])) // graph.Rules
+
+var _ func(graph.Rules[float64], string, *graph.Graph) error = (graph.Rules[float64]).Check // graph.Rules.Check
+
+var _ func(graph.Rules[float64], *graph.Node) (float64, bool) = (graph.Rules[float64]).For // graph.Rules.For
+
+var _ = graph.Subsample{} // graph.Subsample
+
+var _ map[graph.Subsample]bool // graph.Subsample comparable
+
+var _ func(graph.Subsample) string = (graph.Subsample).Kind // graph.Subsample.Kind
+
+var _ func(graph.Subsample, []int) ([]int, error) = (graph.Subsample).Output // graph.Subsample.Output
+
+var _ *int = &(&graph.Subsample{PadChannels: *new(int)}).PadChannels // graph.Subsample.PadChannels
+
+var _ *int = &(&graph.Subsample{Stride: *new(int)}).Stride // graph.Subsample.Stride
+
+var _ = map[bool]graph.Mode{false: graph.Training, graph.Training == 1: graph.Training} // graph.Training
+
+var _ = graph.Traits{} // graph.Traits
+
+var _ map[graph.Traits]bool // graph.Traits comparable
+
+var _ *bool = &(&graph.Traits{Homogeneous: *new(bool)}).Homogeneous // graph.Traits.Homogeneous
+
+var _ *float64 = &(&graph.Traits{Slope: *new(float64)}).Slope // graph.Traits.Slope
+
+var _ *bool = &(&graph.Traits{Smooth: *new(bool)}).Smooth // graph.Traits.Smooth
+
+var _ = (*map[string]*torch.Tensor)(new(graph.Weights)) // graph.Weights
+
 var _ = (*string)(new(models.Activation)) // models.Activation
+
+var _ *graph.Activation = new(models.Activation) // models.Activation alias
 
 var _ map[models.Activation]bool // models.Activation comparable
 
@@ -1303,6 +1772,8 @@ var _ = models.Architecture{} // models.Architecture
 var _ func(models.Architecture, map[string][]int) error = (models.Architecture).CheckShapes // models.Architecture.CheckShapes
 
 var _ func(models.Architecture) int = (models.Architecture).Classes // models.Architecture.Classes
+
+var _ func(models.Architecture) *graph.Graph = (models.Architecture).Graph // models.Architecture.Graph
 
 var _ *models.Init = &(&models.Architecture{Init: *new(models.Init)}).Init // models.Architecture.Init
 
@@ -1326,6 +1797,8 @@ var _ func(*torch.Session, models.Architecture, models.Normalization, models.Wei
 
 var _ = models.AvgPool{} // models.AvgPool
 
+var _ *graph.AvgPool = new(models.AvgPool) // models.AvgPool alias
+
 var _ map[models.AvgPool]bool // models.AvgPool comparable
 
 var _ *bool = &(&models.AvgPool{CountPadding: *new(bool)}).CountPadding // models.AvgPool.CountPadding
@@ -1339,6 +1812,8 @@ var _ *int = &(&models.AvgPool{Padding: *new(int)}).Padding // models.AvgPool.Pa
 var _ *int = &(&models.AvgPool{Stride: *new(int)}).Stride // models.AvgPool.Stride
 
 var _ = models.BatchNorm{} // models.BatchNorm
+
+var _ *graph.BatchNorm = new(models.BatchNorm) // models.BatchNorm alias
 
 var _ map[models.BatchNorm]bool // models.BatchNorm comparable
 
@@ -1355,6 +1830,8 @@ var _ = (*[]models.Sequence)(new(models.Concat)) // models.Concat
 var _ func(models.Concat, []int) ([]int, error) = (models.Concat).Output // models.Concat.Output
 
 var _ = models.Conv{} // models.Conv
+
+var _ *graph.Conv = new(models.Conv) // models.Conv alias
 
 var _ map[models.Conv]bool // models.Conv comparable
 
@@ -1374,6 +1851,8 @@ var _ *int = &(&models.Conv{Stride: *new(int)}).Stride // models.Conv.Stride
 
 var _ = models.Dropout{} // models.Dropout
 
+var _ *graph.Dropout = new(models.Dropout) // models.Dropout alias
+
 var _ map[models.Dropout]bool // models.Dropout comparable
 
 var _ func(models.Dropout, []int) ([]int, error) = (models.Dropout).Output // models.Dropout.Output
@@ -1386,11 +1865,15 @@ var _ = map[bool]models.Mode{false: models.Evaluation, models.Evaluation == 0: m
 
 var _ = models.Flatten{} // models.Flatten
 
+var _ *graph.Flatten = new(models.Flatten) // models.Flatten alias
+
 var _ map[models.Flatten]bool // models.Flatten comparable
 
 var _ func(models.Flatten, []int) ([]int, error) = (models.Flatten).Output // models.Flatten.Output
 
 var _ = models.GlobalAvgPool{} // models.GlobalAvgPool
+
+var _ *graph.GlobalAvgPool = new(models.GlobalAvgPool) // models.GlobalAvgPool alias
 
 var _ map[models.GlobalAvgPool]bool // models.GlobalAvgPool comparable
 
@@ -1408,6 +1891,8 @@ var _ func(models.Layer) string = models.Kind // models.Kind
 
 var _ = models.LRN{} // models.LRN
 
+var _ *graph.LRN = new(models.LRN) // models.LRN alias
+
 var _ map[models.LRN]bool // models.LRN comparable
 
 var _ *float64 = &(&models.LRN{Alpha: *new(float64)}).Alpha // models.LRN.Alpha
@@ -1424,9 +1909,13 @@ var _ models.Layer // models.Layer
 
 var _ map[models.Layer]bool // models.Layer comparable
 
+var _ models.Layer = (interface{ Output([]int) ([]int, error) })(nil) // models.Layer implemented
+
 var _ func(models.Layer, []int) ([]int, error) = (models.Layer).Output // models.Layer.Output
 
 var _ = models.Linear{} // models.Linear
+
+var _ *graph.Linear = new(models.Linear) // models.Linear alias
 
 var _ map[models.Linear]bool // models.Linear comparable
 
@@ -1440,6 +1929,8 @@ var _ func(models.Linear, []int) ([]int, error) = (models.Linear).Output // mode
 
 var _ = models.MaxPool{} // models.MaxPool
 
+var _ *graph.MaxPool = new(models.MaxPool) // models.MaxPool alias
+
 var _ map[models.MaxPool]bool // models.MaxPool comparable
 
 var _ *int = &(&models.MaxPool{Kernel: *new(int)}).Kernel // models.MaxPool.Kernel
@@ -1451,6 +1942,8 @@ var _ *int = &(&models.MaxPool{Padding: *new(int)}).Padding // models.MaxPool.Pa
 var _ *int = &(&models.MaxPool{Stride: *new(int)}).Stride // models.MaxPool.Stride
 
 var _ = (*int)(new(models.Mode)) // models.Mode
+
+var _ *graph.Mode = new(models.Mode) // models.Mode alias
 
 var _ map[models.Mode]bool // models.Mode comparable
 
@@ -1502,6 +1995,8 @@ var _ *string = &(&models.Operator{Name: *new(string)}).Name // models.Operator.
 
 var _ = models.Param{} // models.Param
 
+var _ *graph.Param = new(models.Param) // models.Param alias
+
 var _ *string = &(&models.Param{Key: *new(string)}).Key // models.Param.Key
 
 var _ *[]int = &(&models.Param{Shape: *new([]int)}).Shape // models.Param.Shape
@@ -1552,6 +2047,8 @@ var _ *float64 = &(&models.Spec{Width: *new(float64)}).Width // models.Spec.Widt
 
 var _ = models.Subsample{} // models.Subsample
 
+var _ *graph.Subsample = new(models.Subsample) // models.Subsample alias
+
 var _ map[models.Subsample]bool // models.Subsample comparable
 
 var _ func(models.Subsample, []int) ([]int, error) = (models.Subsample).Output // models.Subsample.Output
@@ -1570,7 +2067,45 @@ var _ = map[bool]models.Mode{false: models.Training, models.Training == 1: model
 
 var _ = (*map[string]*torch.Tensor)(new(models.Weights)) // models.Weights
 
+var _ *graph.Weights = new(models.Weights) // models.Weights alias
+
 var _ = map[bool]models.Init{false: models.XavierInit, models.XavierInit == "xavier": models.XavierInit} // models.XavierInit
+
+var _ func(option.Values, string) bool = option.Get[bool] // option.Get[bool]
+
+var _ func(option.Values, string) float64 = option.Get[float64] // option.Get[float64]
+
+var _ func(option.Values, string) int = option.Get[int] // option.Get[int]
+
+var _ func(option.Values, string) string = option.Get[string] // option.Get[string]
+
+var _ = option.Spec{} // option.Spec
+
+var _ map[option.Spec]bool // option.Spec comparable
+
+var _ *any = &(&option.Spec{Default: *new(any)}).Default // option.Spec.Default
+
+var _ *string = &(&option.Spec{Key: *new(string)}).Key // option.Spec.Key
+
+var _ func(option.Spec, any) (any, error) = (option.Spec).Read // option.Spec.Read
+
+var _ *string = &(&option.Spec{Usage: *new(string)}).Usage // option.Spec.Usage
+
+var _ = option.Values{} // option.Values
+
+var _ map[option.Values]bool // option.Values comparable
+
+var _ func(option.Values) map[string]any = (option.Values).Map // option.Values.Map
+
+var _ func(option.Values) ([]byte, error) = (option.Values).MarshalJSON // option.Values.MarshalJSON
+
+var _ func(option.Values, ...option.Spec) (option.Values, []string, error) = (option.Values).Resolve // option.Values.Resolve
+
+var _ func(*option.Values, []byte) error = (*option.Values).UnmarshalJSON // option.Values.UnmarshalJSON
+
+var _ func(*option.Values, *yaml.Node) error = (*option.Values).UnmarshalYAML // option.Values.UnmarshalYAML
+
+var _ func(option.Values, string, any) option.Values = (option.Values).With // option.Values.With
 
 var _ = reg.Clipper{} // reg.Clipper
 
@@ -1960,6 +2495,18 @@ var _ func(*torch.Tensor) []uint8 = torch.Values[uint8] // torch.Values[uint8]
 
 var _ func(*torch.Tensor, torch.Operand, torch.Operand) *torch.Tensor = torch.Where // torch.Where
 
+var _ = train.Batch{} // train.Batch
+
+var _ **torch.Tensor = &(&train.Batch{Attacked: *new(*torch.Tensor)}).Attacked // train.Batch.Attacked
+
+var _ **torch.Tensor = &(&train.Batch{Clean: *new(*torch.Tensor)}).Clean // train.Batch.Clean
+
+var _ *attacks.Classifier = &(&train.Batch{Forward: *new(attacks.Classifier)}).Forward // train.Batch.Forward
+
+var _ **torch.Tensor = &(&train.Batch{Labels: *new(*torch.Tensor)}).Labels // train.Batch.Labels
+
+var _ *models.Weights = &(&train.Batch{Weights: *new(models.Weights)}).Weights // train.Batch.Weights
+
 var _ = train.Epoch{} // train.Epoch
 
 var _ *float64 = &(&train.Epoch{Accuracy: *new(float64)}).Accuracy // train.Epoch.Accuracy
@@ -1978,6 +2525,44 @@ var _ *float64 = &(&train.Epoch{Seconds: *new(float64)}).Seconds // train.Epoch.
 
 var _ **float64 = &(&train.Epoch{ValidationAccuracy: *new(*float64)}).ValidationAccuracy // train.Epoch.ValidationAccuracy
 
+var _ = train.Hook{} // train.Hook
+
+var _ *func(ctx context.Context, e *train.Epoch, model func() *models.Model) error = &(&train.Hook{AfterEpoch: *new(func(ctx context.Context, e *train.Epoch, model func() *models.Model) error)}).AfterEpoch // train.Hook.AfterEpoch
+
+var _ *func(models.Weights) = &(&train.Hook{AfterStep: *new(func(models.Weights))}).AfterStep // train.Hook.AfterStep
+
+var _ *func(models.Weights) = &(&train.Hook{FinalWeights: *new(func(models.Weights))}).FinalWeights // train.Hook.FinalWeights
+
+var _ *func(train.Batch) (losses *torch.Tensor, logits *torch.Tensor) = &(&train.Hook{Loss: *new(func(train.Batch) (losses *torch.Tensor, logits *torch.Tensor))}).Loss // train.Hook.Loss
+
+var _ *string = &(&train.Hook{Name: *new(string)}).Name // train.Hook.Name
+
+var _ *func(b train.Batch, logits *torch.Tensor) *torch.Tensor = &(&train.Hook{Penalty: *new(func(b train.Batch, logits *torch.Tensor) *torch.Tensor)}).Penalty // train.Hook.Penalty
+
+var _ *map[string]*torch.Tensor = &(&train.Hook{State: *new(map[string]*torch.Tensor)}).State // train.Hook.State
+
+var _ *func(models.Weights) = &(&train.Hook{StepWeights: *new(func(models.Weights))}).StepWeights // train.Hook.StepWeights
+
+var _ = train.Objective{} // train.Objective
+
+var _ *string = &(&train.Objective{AttackLoss: *new(string)}).AttackLoss // train.Objective.AttackLoss
+
+var _ *string = &(&train.Objective{Name: *new(string)}).Name // train.Objective.Name
+
+var _ *bool = &(&train.Objective{NeedsAttack: *new(bool)}).NeedsAttack // train.Objective.NeedsAttack
+
+var _ *func(c train.Settings, m *models.Model) train.Hook = &(&train.Objective{New: *new(func(c train.Settings, m *models.Model) train.Hook)}).New // train.Objective.New
+
+var _ *[]option.Spec = &(&train.Objective{Options: *new([]option.Spec)}).Options // train.Objective.Options
+
+var _ *string = &(&train.Objective{Usage: *new(string)}).Usage // train.Objective.Usage
+
+var _ *int = &(&train.Objective{Version: *new(int)}).Version // train.Objective.Version
+
+var _ func() []train.Objective = train.Objectives // train.Objectives
+
+var _ func() []option.Spec = train.Options // train.Options
+
 var _ = train.Record{} // train.Record
 
 var _ *reg.EarlyStop = &(&train.Record{Best: *new(reg.EarlyStop)}).Best // train.Record.Best
@@ -1987,6 +2572,20 @@ var _ *int = &(&train.Record{CollapsedAt: *new(int)}).CollapsedAt // train.Recor
 var _ *[]train.Epoch = &(&train.Record{History: *new([]train.Epoch)}).History // train.Record.History
 
 var _ *[]string = &(&train.Record{Warnings: *new([]string)}).Warnings // train.Record.Warnings
+
+var _ func(train.Objective) = train.RegisterObjective // train.RegisterObjective
+
+var _ func(train.Regulariser) = train.RegisterRegulariser // train.RegisterRegulariser
+
+var _ = train.Regulariser{} // train.Regulariser
+
+var _ *string = &(&train.Regulariser{Name: *new(string)}).Name // train.Regulariser.Name
+
+var _ *func(strength float64, m *models.Model) train.Hook = &(&train.Regulariser{New: *new(func(strength float64, m *models.Model) train.Hook)}).New // train.Regulariser.New
+
+var _ *string = &(&train.Regulariser{Usage: *new(string)}).Usage // train.Regulariser.Usage
+
+var _ *int = &(&train.Regulariser{Version: *new(int)}).Version // train.Regulariser.Version
 
 var _ = train.Result{} // train.Result
 
@@ -2018,6 +2617,8 @@ var _ *string = &(&train.Settings{Objective: *new(string)}).Objective // train.S
 
 var _ *string = &(&train.Settings{Optimizer: *new(string)}).Optimizer // train.Settings.Optimizer
 
+var _ *option.Values = &(&train.Settings{Options: *new(option.Values)}).Options // train.Settings.Options
+
 var _ *bool = &(&train.Settings{PredictedLabels: *new(bool)}).PredictedLabels // train.Settings.PredictedLabels
 
 var _ func(train.Settings) (train.Settings, error) = (train.Settings).Resolve // train.Settings.Resolve
@@ -2030,6 +2631,8 @@ var _ *float64 = &(&train.Settings{TradesWeight: *new(float64)}).TradesWeight //
 
 var _ func(train.Settings, attacks.Settings) error = (train.Settings).ValidateWith // train.Settings.ValidateWith
 
+var _ func(train.Settings) string = (train.Settings).Versions // train.Settings.Versions
+
 var _ *float64 = &(&train.Settings{WeightDecay: *new(float64)}).WeightDecay // train.Settings.WeightDecay
 
 var _ = train.Task{} // train.Task
@@ -2041,6 +2644,8 @@ var _ *bool = &(&train.Task{BFloat16: *new(bool)}).BFloat16 // train.Task.BFloat
 var _ *float64 = &(&train.Task{Beta: *new(float64)}).Beta // train.Task.Beta
 
 var _ *bool = &(&train.Task{ClipKernel: *new(bool)}).ClipKernel // train.Task.ClipKernel
+
+var _ *[]train.Hook = &(&train.Task{Hooks: *new([]train.Hook)}).Hooks // train.Task.Hooks
 
 var _ **data.Images = &(&train.Task{Images: *new(*data.Images)}).Images // train.Task.Images
 
@@ -2067,3 +2672,5 @@ var _ *attacks.Units = &(&train.Task{Units: *new(attacks.Units)}).Units // train
 var _ func(train.Task, attacks.Settings) error = (train.Task).ValidateWith // train.Task.ValidateWith
 
 var _ **data.Images = &(&train.Task{Validation: *new(*data.Images)}).Validation // train.Task.Validation
+
+var _ func(train.Task) string = (train.Task).Versions // train.Task.Versions

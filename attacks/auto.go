@@ -1,6 +1,7 @@
 package attacks
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/advgap/advgap/internal/logit"
@@ -23,8 +24,8 @@ var members = []member{
 	{"polish", 100, false, polish},
 }
 
-// rivals is how many wrong classes a targeted member tries.
-const rivals = 9
+// targetClasses is how many wrong classes a targeted member tries.
+const targetClasses = 9
 
 // A try is one run of a member.
 type try struct {
@@ -42,20 +43,28 @@ type auto struct {
 	exhaustive bool
 }
 
-func newAuto(ball Ball, c Settings) auto {
-	a := auto{Ball: ball, members: members, restarts: max(c.Restarts, 1), exhaustive: c.Exhaustive}
-	if i := slices.IndexFunc(members, func(m member) bool { return m.name == c.Name }); i >= 0 {
-		a.members = []member{members[i]}
-		a.members[0].steps = c.Steps
+func init() {
+	register := func(rank int, name string, steps int, takes []string, chosen ...member) {
+		Register(Definition{
+			Name: name, rank: rank, Takes: append(takes, "eps", "restarts", "exhaustive"), Defaults: Settings{Steps: steps},
+			New: func(s Setup) (Attack, error) {
+				a := auto{Ball: s.Ball, members: slices.Clone(chosen), restarts: max(s.Settings.Restarts, 1), exhaustive: s.Settings.Exhaustive}
+				a.members[0].steps = cmp.Or(s.Settings.Steps, a.members[0].steps)
+				return a, nil
+			},
+		})
 	}
-	return a
+	for _, m := range members[:len(members)-1] { // polish needs a start from the others.
+		register(-95, m.name, m.steps, []string{"steps"}, m)
+	}
+	register(-94, "auto", 0, nil, members...)
 }
 
 func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 	r, logits := newSearch(f, clean, y), f(clean)
 	r.see(clean, logits)
 	attacked := r.fallen.Not()
-	ranking := r.session.Call("topk", logit.Without(logits, y), min(rivals, logits.Shape()[1]-1), 1)[1]
+	ranking := r.session.Call("topk", logit.Without(logits, y), min(targetClasses, logits.Shape()[1]-1), 1)[1]
 	result := Result{Images: r.worst, LeastMargin: r.least}
 	for _, m := range a.members {
 		stood := r.fallen.Not()

@@ -1,6 +1,29 @@
 package attacks
 
-import "github.com/advgap/advgap/torch"
+import (
+	"errors"
+	"math"
+
+	"github.com/advgap/advgap/torch"
+)
+
+func init() {
+	Register(Definition{
+		Name: "lambda", rank: -9, Takes: []string{"steps", "lambda"}, Defaults: Settings{Steps: 20},
+		Check: func(c Settings) error {
+			if !inRange(c.Lambda, 1e-12, math.MaxFloat32) {
+				return errors.New("the attack lambda needs a lambda above zero, such as 1; the smaller it is, the larger the perturbation")
+			}
+			return nil
+		},
+		New: func(s Setup) (Attack, error) {
+			if len(s.Units.Std) == 0 {
+				s.Units.Std = []float64{1}
+			}
+			return lambdaOptimal{lambda: s.Settings.Lambda, steps: s.Settings.Steps, std: s.Units.Std}, nil
+		},
+	})
+}
 
 // lambdaOptimal is Wang and Farnia's Definition 2: the δ that maximises
 // ℓ(x+δ) − λ‖δ‖²/2, in the units that the model normalises to. It iterates

@@ -2,11 +2,64 @@ package attacks
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
+
+const pgdSteps = 15
+
+// pgdKeys lists the settings that pgd takes, and any more.
+func pgdKeys(more ...string) []string {
+	return append([]string{"eps", "restarts", "steps", "step_size", "random_start", "loss", "target_class"}, more...)
+}
+
+func init() {
+	Register(Definition{
+		Name: "fgm", rank: -99, Takes: pgdKeys(), Defaults: Settings{Steps: 1},
+		Check: func(c Settings) error {
+			if c.Steps != 1 {
+				return fmt.Errorf("fgm cannot take %d steps; it takes one, and pgd one or more", c.Steps)
+			}
+			return nil
+		},
+		New: func(s Setup) (Attack, error) {
+			if s.Settings.StepSize == nil {
+				s.Step = s.Ball.Eps
+			}
+			return newPGD(s)
+		},
+	})
+	Register(Definition{
+		Name: "pgd", rank: -98, Takes: pgdKeys(), Defaults: Settings{Steps: pgdSteps},
+		New: func(s Setup) (Attack, error) { return newPGD(s) },
+	})
+}
+
+// A part makes a transfer attack of pgd, by changing its gradient. Parts combine.
+type part struct {
+	depth    int                                             // A part of less depth is applied nearer to the model.
+	includes string                                          // another part that it does the work of
+	wrap     func(p probe, a pgd, clean *torch.Tensor) probe // Its state lasts until the caller's scope ends.
+}
+
+func newPGD(s Setup, parts ...Definition) (Attack, error) {
+	if class, err := strconv.Atoi(s.Settings.TargetClass); err == nil && s.Units.Classes > 0 && class >= s.Units.Classes {
+		return nil, fault.Newf("the target %d is not one of the model's classes, 0 to %d", class, s.Units.Classes-1)
+	}
+	a := pgd{Ball: s.Ball, settings: s.Settings, stepSize: s.Step}
+	for _, d := range parts {
+		if included, err := definitions.Find(d.part.includes); err == nil && !slices.Contains(a.parts, included.part) {
+			a.parts = append(a.parts, included.part)
+		}
+		a.parts = append(a.parts, d.part)
+	}
+	slices.SortStableFunc(a.parts, func(p, q *part) int { return p.depth - q.depth })
+	return a, nil
+}
 
 // pgd climbs a loss by x ← Project(x + stepSize·Direction(g)), and returns the
 // last iterate. One step of size ε is FGM, and parts that change g make the
@@ -15,13 +68,14 @@ type pgd struct {
 	Ball
 	settings Settings
 	stepSize float64
+	parts    []*part
 }
 
 func (a pgd) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 	r := newSearch(f, clean, y)
 	targets := a.targets(r)
 	l := a.loss(r, targets)
-	images := a.descend(r, l)
+	images := a.ascend(r, l)
 	if a.settings.Restarts > 1 {
 		// Of several runs, the one that ends furthest past the boundary counts.
 		success := func(x *torch.Tensor) *torch.Tensor {
@@ -33,7 +87,7 @@ func (a pgd) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 		}
 		best := success(images)
 		for range r.steps(a.settings.Restarts - 1) {
-			x := a.descend(r, l)
+			x := a.ascend(r, l)
 			reached := success(x)
 			images.Set(choose(reached.Gt(best), x, images))
 			best.Set(best.Maximum(reached))
@@ -42,8 +96,8 @@ func (a pgd) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 	return Result{Images: images, LeastMargin: r.least, ZeroGradient: r.guided.Not(), NaNGradient: r.metNaN, Targets: targets}
 }
 
-// descend makes one run.
-func (a pgd) descend(r *search, l loss) *torch.Tensor {
+// ascend makes one run.
+func (a pgd) ascend(r *search, l loss) *torch.Tensor {
 	x := r.clean.Ref()
 	switch {
 	case a.settings.RandomStart:
@@ -51,7 +105,11 @@ func (a pgd) descend(r *search, l loss) *torch.Tensor {
 	case a.settings.Loss == klLoss: // its gradient is zero at the clean image
 		x = a.Project(x.AddScaled(r.session.Randn(x.Shape()...), 0.001), r.clean)
 	}
-	r.climb(x, a.settings.Steps, a.withParts(r.gradientOf(l), r.clean), func(_ int, gradient, logits *torch.Tensor) *torch.Tensor {
+	p := r.gradientOf(l)
+	for _, part := range a.parts {
+		p = part.wrap(p, a, r.clean)
+	}
+	r.climb(x, a.settings.Steps, p, func(_ int, gradient, logits *torch.Tensor) *torch.Tensor {
 		if logits == nil && a.settings.Exhaustive {
 			logits = r.f(x)
 		}

@@ -2,13 +2,13 @@ package attacks
 
 import (
 	"cmp"
-	"math"
 	"reflect"
 	"strconv"
 	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/option"
 )
 
 // The values of Settings.Loss and Settings.TargetClass.
@@ -17,31 +17,20 @@ const (
 	randomTarget, leastLikelyTarget      = "random", "least-likely"
 )
 
-// Limits past which a setting can only be a slip.
-const mostSteps, widestKernel, mostScales, mostMomentum = 1_000_000, 99, 24, 2
+// mostSteps is the count past which a setting can only be a mistake.
+const mostSteps = 1_000_000
 
 // Resolve checks the settings, and returns them with canonical names and the
 // defaults filled in, so that equal attacks have equal settings.
 func (c Settings) Resolve() (Settings, error) {
-	entries, err := lookUp(c.Name)
+	named, err := lookUp(c.Name)
 	if err != nil {
 		return c, err
 	}
-	c.Name = strings.Join(namesOf(entries), "+")
+	c.Name = strings.Join(namesOf(named), "+")
 	c.Exhaustive = c.Exhaustive && c.Takes("exhaustive")
-	for field, value := range reflect.ValueOf(&c).Elem().Fields() {
-		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if !value.IsZero() && key != "name" && !c.Takes(key) {
-			return c, c.unused(key)
-		}
-		for _, e := range entries {
-			if value.IsZero() {
-				value.Set(reflect.ValueOf(e.defaults).FieldByIndex(field.Index))
-			}
-		}
-	}
-	if c.Name == "spatial" { // the catalog's own values are not the caller's to change
-		c.Degrees, c.Shift = new(*c.Degrees), new(*c.Shift)
+	if err := c.fillDefaults(named); err != nil {
+		return c, err
 	}
 	if c.Restarts == 1 {
 		c.Restarts = 0
@@ -50,7 +39,44 @@ func (c Settings) Resolve() (Settings, error) {
 	if err := cmp.Or(c.resolveBall(), c.resolveLoss(), c.resolveTarget()); err != nil {
 		return c, err
 	}
-	return c, c.check()
+	if min(c.Steps, c.Restarts) < 0 || max(c.Steps, c.Restarts) > mostSteps {
+		return c, fault.Newf("steps and restarts must each be from 1 to %d", mostSteps)
+	}
+	for _, d := range named {
+		if d.Check != nil && err == nil {
+			err = d.Check(c)
+		}
+	}
+	if err != nil {
+		return c, fault.Newf("%w", err)
+	}
+	return c, nil
+}
+
+// fillDefaults also refuses a setting that none of the definitions takes.
+func (c *Settings) fillDefaults(named []Definition) error {
+	for field, value := range reflect.ValueOf(c).Elem().Fields() {
+		if key := keyOf(field); !value.IsZero() && key != "name" && key != "options" && !c.Takes(key) {
+			return c.unused(key)
+		}
+		for _, d := range named {
+			if usual := reflect.ValueOf(d.Defaults).FieldByIndex(field.Index); value.IsZero() && usual.Kind() == reflect.Pointer && !usual.IsNil() {
+				value.Set(reflect.New(usual.Type().Elem())) // The definition's own value is not the caller's to change.
+				value.Elem().Set(usual.Elem())
+			} else if value.IsZero() {
+				value.Set(usual)
+			}
+		}
+	}
+	var specs []option.Spec
+	for _, d := range named {
+		specs = append(specs, d.Options...)
+	}
+	options, unknown, err := c.Options.Resolve(specs...)
+	if c.Options = options; unknown != nil {
+		return c.unused(unknown[0])
+	}
+	return err
 }
 
 // unused refuses a setting, and names the attacks that take it.
@@ -64,6 +90,9 @@ func (c Settings) unused(key string) error {
 		if (Settings{Name: name}).Takes(key) {
 			takers = append(takers, name)
 		}
+	}
+	if takers == nil {
+		return fault.Newf("no attack has the setting %s", key)
 	}
 	return fault.Newf("the attack %s has no use for %s, which is a setting of %s", c.Name, setting, strings.Join(takers, ", "))
 }
@@ -107,6 +136,9 @@ func (c *Settings) resolveTarget() error {
 	if c.TargetClass == "" {
 		return nil
 	}
+	if c.Loss == klLoss {
+		return fault.Newf("the loss kl moves away from the clean prediction, and cannot aim at a target; use ce or margin")
+	}
 	if class, err := strconv.ParseUint(strings.TrimSpace(c.TargetClass), 10, 31); err == nil {
 		c.TargetClass = strconv.FormatUint(class, 10)
 		return nil
@@ -119,30 +151,4 @@ func (c *Settings) resolveTarget() error {
 	return nil
 }
 
-// check tests the ranges of resolved settings.
-func (c Settings) check() error {
-	within := func(v, low, high float64) bool { return v >= low && v <= high }
-	switch {
-	case c.Name == "fgm" && c.Steps != 1:
-		return fault.Newf("fgm cannot take %d steps; it takes one, and pgd one or more", c.Steps)
-	case min(c.Steps, c.Restarts, c.Neighbors) < 0, max(c.Steps, c.Restarts, c.Neighbors) > mostSteps:
-		return fault.Newf("steps, restarts and neighbors must each be from 1 to %d", mostSteps)
-	case c.Loss == klLoss && c.TargetClass != "":
-		return fault.Newf("the loss kl moves away from the clean prediction, and cannot aim at a target; use ce or margin")
-	case !within(c.Momentum, 0, mostMomentum):
-		return fault.Newf("momentum %g is not above 0 and at most %d", c.Momentum, mostMomentum)
-	case !within(c.Diversity, 0, 1):
-		return fault.Newf("diversity %g is not a probability above 0 and at most 1", c.Diversity)
-	case c.has("ti") && (c.Kernel < 3 || c.Kernel > widestKernel || c.Kernel%2 == 0):
-		return fault.Newf("kernel %d is not an odd side from 3 to %d", c.Kernel, widestKernel)
-	case c.Scales < 0 || c.Scales > mostScales:
-		return fault.Newf("scales %d is not from 1 to %d", c.Scales, mostScales)
-	case c.Name == "spatial" && !(within(*c.Degrees, 0, 180) && within(*c.Shift, 0, math.MaxInt16)):
-		return fault.Newf("spatial turns by 0 to 180 degrees and shifts by 0 to %d pixels, not by %g and %g", math.MaxInt16, *c.Degrees, *c.Shift)
-	case c.Name == "spatial" && c.Steps == 1 && *c.Degrees > 0:
-		return fault.Newf("spatial needs two or more steps to turn by %g degrees; for shifts alone, set degrees to 0", *c.Degrees)
-	case c.Name == "lambda" && !within(c.Lambda, 1e-12, math.MaxFloat32):
-		return fault.Newf("the attack lambda needs a lambda above zero, such as 1; the smaller it is, the larger the perturbation")
-	}
-	return nil
-}
+func inRange(v, low, high float64) bool { return v >= low && v <= high }

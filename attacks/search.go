@@ -135,3 +135,12 @@ func (r *search) report() {
 	write(r.whole.guided, r.guided)
 	write(r.whole.metNaN, r.metNaN)
 }
+
+// meanOf averages n terms, and holds one at a time.
+func meanOf(s *torch.Session, n int, term func(i int) *torch.Tensor) *torch.Tensor {
+	sum := s.Full(torch.Float32, 0)
+	for i := range n {
+		s.Do(func() { sum.Set(sum.Add(term(i))) })
+	}
+	return sum.Div(n)
+}

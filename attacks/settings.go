@@ -3,17 +3,17 @@ package attacks
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/option"
 )
 
 // none is the name of no attack.
 const none = "none"
 
-// Settings names a built-in attack and adjusts it. The zero value is no attack,
+// Settings names a registered attack and adjusts it. The zero value is no attack,
 // and a zero field takes the default in its comment. A setting that the attack
 // has no use for is refused.
 type Settings struct {
@@ -42,6 +42,8 @@ type Settings struct {
 	Degrees *float64 `json:"degrees,omitempty" read:"natural"` // spatial: up to 30 each way
 	Shift   *float64 `json:"shift,omitempty" read:"natural"`   // spatial: up to 3 pixels each way
 	Lambda  float64  `json:"lambda,omitempty" read:"positive"` // lambda: λ, which has no default
+
+	Options option.Values `json:"options,omitzero" open:"attack"` // those that the attack declares itself
 }
 
 // IsNone reports whether the settings ask for no attack.
@@ -56,34 +58,35 @@ func (c Settings) Validate() error {
 // Build returns the attack, or nil for no attack.
 func (c Settings) Build(units Units) (Attack, error) {
 	c, err := c.Resolve()
-	switch {
-	case err != nil || c.IsNone():
+	if err != nil || c.IsNone() {
 		return nil, err
-	case c.Name == "spatial":
-		return spatial{degrees: *c.Degrees, shift: *c.Shift, angles: c.Steps}, nil
-	case c.Name == "lambda":
-		if len(units.Std) == 0 {
-			units.Std = []float64{1}
+	}
+	setup := Setup{Settings: c, Units: units, Ball: Ball{Norm: c.Norm}}
+	if c.Eps != nil {
+		if setup.Ball.Eps, err = c.Eps.Pixels(units); err != nil {
+			return nil, fault.In("eps", err)
 		}
-		return lambdaOptimal{lambda: c.Lambda, steps: c.Steps, std: units.Std}, nil
 	}
-	eps, err := c.Eps.Pixels(units)
-	if err != nil {
-		return nil, fault.In("eps", err)
+	if setup.Step = 1.5 * setup.Ball.Eps / float64(max(c.Steps, 1)); c.StepSize != nil {
+		if setup.Step, err = c.StepSize.Pixels(units); err != nil {
+			return nil, fault.In("step size", err)
+		}
 	}
-	if !c.Takes("step_size") {
-		return newAuto(Ball{c.Norm, eps}, c), nil
+	named, _ := lookUp(c.Name) // Resolve has found it.
+	if named[0].part != nil {
+		return newPGD(setup, named...)
 	}
-	if class, err := strconv.Atoi(c.TargetClass); err == nil && units.Classes > 0 && class >= units.Classes {
-		return nil, fault.Newf("the target %d is not one of the model's classes, 0 to %d", class, units.Classes-1)
+	attack, err := named[0].New(setup)
+	if bounded, ok := attack.(Bounded); err == nil && c.Eps != nil && (!ok || bounded.Budget() != setup.Ball) {
+		attack = budgeted{attack, setup.Ball}
 	}
-	attack := pgd{Ball: Ball{c.Norm, eps}, settings: c, stepSize: 1.5 * eps / float64(c.Steps)}
-	if c.StepSize != nil {
-		attack.stepSize, err = c.StepSize.Pixels(units)
-	} else if c.Name == "fgm" {
-		attack.stepSize = eps
-	}
-	return attack, fault.In("step size", err)
+	return attack, err
+}
+
+// budgeted holds an attack to the budget that it was given.
+type budgeted struct {
+	Attack
+	Ball
 }
 
 // String describes resolved settings in a few words, such as "pgd linf 8/255".

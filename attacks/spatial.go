@@ -1,10 +1,29 @@
 package attacks
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/advgap/advgap/torch"
 )
+
+func init() {
+	Register(Definition{
+		Name: "spatial", rank: -10, Takes: []string{"steps", "degrees", "shift"}, Defaults: Settings{Steps: 31, Degrees: new(30.0), Shift: new(3.0)},
+		Check: func(c Settings) error {
+			if !inRange(*c.Degrees, 0, 180) || !inRange(*c.Shift, 0, math.MaxInt16) {
+				return fmt.Errorf("spatial turns by 0 to 180 degrees and shifts by 0 to %d pixels, not by %g and %g", math.MaxInt16, *c.Degrees, *c.Shift)
+			}
+			if c.Steps == 1 && *c.Degrees > 0 {
+				return fmt.Errorf("spatial needs two or more steps to turn by %g degrees; for shifts alone, set degrees to 0", *c.Degrees)
+			}
+			return nil
+		},
+		New: func(s Setup) (Attack, error) {
+			return spatial{degrees: *s.Settings.Degrees, shift: *s.Settings.Shift, angles: s.Settings.Steps}, nil
+		},
+	})
+}
 
 // spatial returns the image of least margin among the clean one and a grid of
 // its rotations and shifts, filled with black (Engstrom et al. 2019). It shows

@@ -2,6 +2,8 @@ package attacks
 
 import (
 	"math"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/advgap/advgap/internal/testkit"
@@ -21,7 +23,7 @@ func TestTransferPartsFollowTheirRules(t *testing.T) {
 			gradient := func(x *torch.Tensor) *torch.Tensor {
 				g, _ := Gradient(func(x *torch.Tensor) *torch.Tensor { return x }, x, func(x *torch.Tensor) *torch.Tensor {
 					sum := f(x).CrossEntropy(y)
-					for i := 1; i < 5 && c.has("si"); i++ {
+					for i := 1; i < 5 && slices.Contains(strings.Split(c.Name, "+"), "si"); i++ {
 						sum = sum.Add(f(x.Div(1 << i)).CrossEntropy(y))
 					}
 					return sum
@@ -32,17 +34,17 @@ func TestTransferPartsFollowTheirRules(t *testing.T) {
 			x, m, v := clean, clean.ZerosLike(), clean.ZerosLike()
 			for range 3 {
 				at := x
-				if c.has("ni") {
+				if slices.Contains(strings.Split(c.Name, "+"), "ni") {
 					at = x.AddScaled(L2.Direction(m), decay*step)
 				}
 				g := gradient(at).Add(v)
-				if c.has("vmi") {
+				if slices.Contains(strings.Split(c.Name, "+"), "vmi") {
 					v = gradient(at).Neg()
 					for range 20 {
 						v = v.AddScaled(gradient(at.AddScaled(L2.noise(x), 1.5*eps)), 1.0/20)
 					}
 				}
-				if c.has("ti") {
+				if slices.Contains(strings.Split(c.Name, "+"), "ti") {
 					g = blur(g)
 				}
 				m = m.Mul(c.Momentum).Add(g.Div(perImage(g.Abs().Mean(1, 2, 3))))

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -88,11 +89,12 @@ func TestAModelThatIsNotRobustIsCalledSo(t *testing.T) {
 func TestActivationsHaveTheirTrueSlopes(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		const n = 80_001
-		for _, a := range []models.Activation{"relu", "elu", "tanh", "silu", "gelu", "sigmoid", "leaky_relu", "leaky_relu:-3"} {
+		for _, name := range append(graph.Activations(), "leaky_relu:-3") {
+			a := models.Activation(name)
 			m := build(t, s, []int{1, 1, n}, nil, a, models.Flatten{})
 			x := s.Arange(n).To(torch.Float64).Sub(n/2).Div(1e4).Reshape(1, 1, 1, n).Variable()
 			slope := torch.Grad(m.Forward(x, models.Evaluation, torch.Float64).Sum(), x)[0].Abs().Max().Item()
-			if constant := math.Exp(lnLipschitz(a, m.Architecture.Input, nil)); !(slope <= constant*roundingMargin && slope > constant-1e-6) {
+			if constant := math.Exp(lnStretch(a, m.Architecture.Input, nil)); !(slope <= constant*roundingMargin && slope > constant-1e-6) {
 				t.Errorf("%s has the slope %.8f, and the constant %.8f", a, slope, constant)
 			}
 		}

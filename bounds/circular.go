@@ -15,29 +15,36 @@ import (
 // by their position modulo the stride makes the circular convolution one of
 // stride 1 on stride² times the channels, and a Fourier transform makes that a
 // matrix for each frequency (Sedghi, Gupta and Long, "The Singular Values of
-// Convolutional Layers").
+// Convolutional Layers"). A dilated kernel is a larger one with zeros, and each group is a convolution of its own.
 func circularNorm(conv models.Conv, in []int, weight *torch.Tensor) (sigma float64) {
 	const valuesAtOnce = 1 << 20
-	s := weight.Session()
+	s, groups := weight.Session(), max(conv.Groups, 1)
+	out, _ := conv.Output(in)
+	if d := conv.Dilation; d > 1 {
+		conv.Kernel = (conv.Kernel-1)*d + 1
+		spread := s.Full(torch.Float64, 0, conv.Out, in[0]/groups, conv.Kernel, conv.Kernel)
+		spread.Every(2, d).Every(3, d).CopyFrom(weight)
+		weight = spread
+	}
 	taps, phases := ceilDiv(conv.Kernel, conv.Stride), min(conv.Kernel, conv.Stride)
 	spare := taps*phases - conv.Kernel
-	polyphase := weight.Pad(0, spare, 0, spare).Reshape(conv.Out, in[0], taps, phases, taps, phases).
+	polyphase := weight.Pad(0, spare, 0, spare).Reshape(conv.Out, in[0]/groups, taps, phases, taps, phases).
 		Permute(2, 4, 0, 1, 3, 5).Reshape(taps*taps, -1)
 
 	// The two sides of the image share their padding on the torus.
-	out, _ := conv.Output(in)
 	period := func(dim int) int {
 		if taps == 1 { // every frequency has the same matrix
 			return 1
 		}
-		return max(ceilDiv(in[dim]+conv.Padding, conv.Stride), out[dim], taps)
+		padding := conv.Padding + slices.Max(conv.Pad[4-2*dim:][:2])
+		return max(ceilDiv(in[dim]+padding, conv.Stride), out[dim], taps)
 	}
 	atOnce := max(1, valuesAtOnce/polyphase.Shape()[1])
 	for angles := range slices.Chunk(fourierAngles(period(1), period(2), taps), atOnce*taps*taps) {
 		s.Do(func() {
 			theta := torch.New(s, angles).Reshape(-1, taps*taps)
 			part := func(wave string) *torch.Tensor {
-				return s.Call(wave, theta)[0].MatMul(polyphase).Reshape(theta.Len(), conv.Out, -1)
+				return s.Call(wave, theta)[0].MatMul(polyphase).Reshape(theta.Len()*groups, conv.Out/groups, -1)
 			}
 			sigma = max(sigma, singularValues(s.Call("complex", part("cos"), part("sin"))[0]).Max().Item())
 		})

@@ -97,3 +97,9 @@ func wantNote(t *testing.T, r *Report, kind NoteKind, parts ...string) {
 		t.Errorf("no %s note has %q: %v", kind, parts, r.Notes)
 	}
 }
+
+// lnStretch is the Lipschitz bound of some layers on inputs of one shape.
+func lnStretch(layer models.Layer, in []int, spectral map[string]float64) float64 {
+	g := models.Architecture{Input: in, Layers: models.Sequence{layer}}.Graph()
+	return lnLipschitz(g.Nodes[0], spectral)(g.Output())
+}

@@ -4,68 +4,62 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 
-	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/graph"
 )
 
-// lnLipschitz bounds how far a layer of a folded model can stretch an L2
-// distance, given the spectral norm of each layer with weights. It is NaN or
-// infinite where no constant is proven.
-func lnLipschitz(layer models.Layer, in []int, spectral map[string]float64) float64 {
-	ofBranch := func(branch models.Sequence) float64 { return lnLipschitz(branch, in, spectral) }
-	out, _ := layer.Output(in)
-	switch l := layer.(type) {
-	case models.Sequence:
-		total := 0.0
-		for _, inner := range l {
-			total += lnLipschitz(inner, in, spectral)
-			in, _ = inner.Output(in)
-		}
-		return total
-	case models.Sum:
-		return lnSum(each(l, ofBranch)...)
-	case models.Concat:
-		return lnNorm(2, each(l, ofBranch)...)
-	case models.Conv, models.Linear, models.BatchNorm:
-		name, _ := identify(l)
-		return ln(spectral[name])
-	case models.MaxPool: // the root of the number of windows that one pixel can be the largest of
-		windows := ceilDiv(l.Kernel, cmp.Or(l.Stride, l.Kernel))
+// A lipschitzRule bounds how far an operator can stretch an L2 distance. Given the logarithms of the bounds up to
+// its inputs and of its own matrix's norm, it gives that of the bound up to its result: NaN or infinite if none is proven.
+type lipschitzRule func(n *graph.Node, lnIn []float64, lnMatrix float64) float64
+
+var lipschitzRules = graph.Rules[lipschitzRule]{
+	"sum":    func(_ *graph.Node, lnIn []float64, _ float64) float64 { return lnSum(lnIn...) },
+	"concat": func(_ *graph.Node, lnIn []float64, _ float64) float64 { return lnNorm(2, lnIn...) },
+
+	"conv": byMatrix, "linear": byMatrix, "batch_norm": byMatrix, "layer_norm": byMatrix,
+	"dropout": unchanged, "flatten": unchanged, "subsample": unchanged,
+
+	graph.AnyActivation: times(func(a graph.Activation, _, _ []int) float64 { return ln(a.Traits().Slope) }),
+	"lrn":               times(func(l graph.LRN, _, _ []int) float64 { return lnResponseNorm(l) }),
+	"global_avg_pool":   times(func(_ graph.GlobalAvgPool, in, _ []int) float64 { return -ln(in[1]*in[2]) / 2 }),
+	"avg_pool": times(func(p graph.AvgPool, in, out []int) float64 {
+		return ln(averageNorm(p, in[1], out[1]) * averageNorm(p, in[2], out[2]))
+	}),
+	// A max pool's constant is the root of the number of windows that one pixel can be the largest of.
+	"max_pool": times(func(p graph.MaxPool, _, out []int) float64 {
+		windows := ceilDiv(p.Kernel, cmp.Or(p.Stride, p.Kernel))
 		return ln(min(windows, out[1])*min(windows, out[2])) / 2
-	case models.AvgPool:
-		return ln(averageNorm(l, in[1], out[1]) * averageNorm(l, in[2], out[2]))
-	case models.GlobalAvgPool:
-		return -ln(in[1]*in[2]) / 2
-	case models.LRN:
-		return lnResponseNorm(l)
-	case models.Activation:
-		return ln(steepest(l))
-	case models.Dropout, models.Flatten, models.Subsample:
-		return 0
-	}
-	return math.NaN()
+	}),
 }
 
-// slopes holds each activation's largest slope, rounded up.
-var slopes = map[models.Activation]float64{
-	models.ReLU: 1, models.ELU: 1, models.Tanh: 1, "leaky_relu": 1, "sigmoid": 0.25, "silu": 1.0998394, "gelu": 1.1289042,
+func byMatrix(_ *graph.Node, lnIn []float64, lnMatrix float64) float64 { return lnIn[0] + lnMatrix }
+func unchanged(_ *graph.Node, lnIn []float64, _ float64) float64       { return lnIn[0] }
+
+// times is the rule of an operator whose constant follows from its settings and its shapes.
+func times[O graph.Op](lnConstant func(op O, in, out []int) float64) lipschitzRule {
+	return func(n *graph.Node, lnIn []float64, _ float64) float64 {
+		return lnIn[0] + lnConstant(n.Op.(O), n.Inputs[0].Shape, n.Shape)
+	}
 }
 
-// steepest is an activation's Lipschitz constant, or NaN if none is known.
-func steepest(a models.Activation) float64 {
-	if text, leaky := strings.CutPrefix(string(a), "leaky_relu:"); leaky {
-		slope, _ := number.Parse(text) // The architecture is valid.
-		return max(1, math.Abs(slope))
+// lnLipschitz returns a function that bounds the stretch from one node to any later one that
+// depends on the images through it alone. spectral holds each matrix's norm, by its layer's name.
+func lnLipschitz(from *graph.Node, spectral map[string]float64) (to func(*graph.Node) float64) {
+	known := map[*graph.Node]float64{from: 0}
+	to = func(n *graph.Node) float64 {
+		if _, ok := known[n]; !ok {
+			rule, _ := lipschitzRules.For(n) // The network was checked as it was folded.
+			known[n] = rule(n, each(n.Inputs, to), ln(spectral[n.Name()]))
+		}
+		return known[n]
 	}
-	return cmp.Or(slopes[a], math.NaN())
+	return to
 }
 
 // averageNorm bounds the norm of an average pool along one axis by Schur's test:
 // the root of the largest column sum, as no row sums to more than 1. The pool is
 // the Kronecker product of its two axes.
-func averageNorm(pool models.AvgPool, in, out int) float64 {
+func averageNorm(pool graph.AvgPool, in, out int) float64 {
 	columns := make([]float64, in)
 	for i := range out {
 		start := i*cmp.Or(pool.Stride, pool.Kernel) - pool.Padding
@@ -85,7 +79,7 @@ func averageNorm(pool models.AvgPool, in, out int) float64 {
 // the mean of x² over n channels. One part of it is diagonal, and at most k^−β.
 // By Cauchy and Schwarz the rest is at most 2β√n·max t/(k + t)^(β+1), and that
 // maximum lies at t = k/β.
-func lnResponseNorm(l models.LRN) float64 {
+func lnResponseNorm(l graph.LRN) float64 {
 	if !(l.K > 0 && l.Alpha >= 0 && l.Beta >= 0) {
 		return math.NaN()
 	}

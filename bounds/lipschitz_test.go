@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
@@ -39,7 +40,7 @@ func TestNoLayerStretchesPastItsConstant(t *testing.T) {
 		layer, in := drawFixedLayer(t), []int{draw(t, "channels", 2, 4), draw(t, "height", 4, 6), draw(t, "width", 4, 5)}
 		s.Seed(draw(t, "seed", 0, 1000))
 		got := stretch(build(t, s, in, nil, layer, models.Flatten{}), s.Randn(in...))
-		if limit := math.Exp(lnLipschitz(layer, in, nil)); !(got <= limit*roundingMargin) {
+		if limit := math.Exp(lnStretch(layer, in, nil)); !(got <= limit*roundingMargin) {
 			t.Fatalf("it stretches by %g, past %g", got, limit)
 		}
 	})
@@ -56,7 +57,7 @@ func TestPoolConstantsAreReached(t *testing.T) {
 			models.AvgPool{Kernel: 4}:                        1. / 4,
 			models.GlobalAvgPool{}:                           1. / 8,
 		} {
-			testkit.Near(t, "the constant", math.Exp(lnLipschitz(layer, in, nil)), want, 1e-12)
+			testkit.Near(t, "the constant", math.Exp(lnStretch(layer, in, nil)), want, 1e-12)
 			testkit.Near(t, "the stretch", stretch(build(t, s, in, nil, layer, models.Flatten{}), spike), want, 1e-12)
 		}
 	})
@@ -69,6 +70,35 @@ func TestLipschitzFollowsTheTree(t *testing.T) {
 		models.Concat{{conv("c")}, {models.MaxPool{Kernel: 3, Stride: 1, Padding: 1}}}, // √(4² + 3²)
 		models.GlobalAvgPool{}, // 1/4
 	}
-	got := lnLipschitz(tree, []int{1, 4, 4}, map[string]float64{"a": 2, "b": 3, "c": 4})
+	got := lnStretch(tree, []int{1, 4, 4}, map[string]float64{"a": 2, "b": 3, "c": 4})
 	testkit.Near(t, "L", math.Exp(got), 7*5./4, 1e-12)
+}
+
+// At a constant input, a layer norm is the projection off the constant direction, times its scales over √eps.
+func TestALayerNormsConstantIsReached(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		for _, norm := range []graph.LayerNorm{{Name: "n", Eps: 0.01}, {Name: "n", Eps: 0.01, Whole: true}} {
+			in := []int{3, 2, 2}
+			m := build(t, s, in, nil, norm, models.Flatten{})
+			m.Weights["n.weight"] = m.Weights["n.weight"].Mul(-2)
+			r := mustRun(t, s, Task{Settings: Settings{Gamma: 1}, Model: m, Train: labelled(s, m, 4)})
+			nearLog(t, "L", r.Log10Lipschitz, 20)
+			testkit.Near(t, "the stretch", stretch(m, s.Full(torch.Float64, 0.5, in...)), 20, 1e-9)
+			if got := stretch(m, s.Randn(in...).Mul(0.05)); got > 20*roundingMargin || r.Bounds.Standard.Log10Explicit != nil {
+				t.Errorf("it stretches by %g, with the bound %+v", got, r.Bounds.Standard)
+			}
+			wantNote(t, r, AssumptionNote, "layer normalisation")
+		}
+	})
+}
+
+func TestAnOperatorWithNoRuleIsRefusedByName(t *testing.T) {
+	rule := lipschitzRules["layer_norm"]
+	delete(lipschitzRules, "layer_norm")
+	defer func() { lipschitzRules["layer_norm"] = rule }()
+	testkit.Run(t, func(s *torch.Session) {
+		m := build(t, s, []int{2, 1, 1}, nil, models.Flatten{}, graph.LayerNorm{Name: "head.norm"})
+		_, err := Task{Model: m, Train: labelled(s, m, 2)}.Run(t.Context(), s)
+		testkit.Refused(t, err, "the Lipschitz bound has no rule for the operator layer_norm at head.norm")
+	})
 }

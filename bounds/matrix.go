@@ -1,8 +1,11 @@
 package bounds
 
 import (
+	"cmp"
 	"math"
 
+	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
@@ -17,38 +20,43 @@ const roundingMargin = 1 + 1e-9
 type matrix struct {
 	models.Operator
 	kind         string
-	weight, bias *torch.Tensor // of a batch norm, each channel's scale and shift; bias may be nil
+	weight, bias *torch.Tensor // of a diagonal matrix, its scales and shifts; bias may be nil
 }
 
-const convKind, linearKind, diagonalKind = "conv", "linear", "batch_norm"
+// matrixRules gives the weight and the bias of each operator that has any. A weight of one dimension is a diagonal.
+var matrixRules = graph.Rules[func(n *graph.Node, w graph.Weights) (weight, bias *torch.Tensor)]{
+	"conv": asStored, "linear": asStored,
+	"batch_norm": func(n *graph.Node, w graph.Weights) (_, _ *torch.Tensor) { return n.Op.(graph.BatchNorm).Affine(w) },
+	// The Jacobian of (x − mean)/√(variance + eps) has a norm of at most 1/√eps, and reaches that at a constant x.
+	"layer_norm": func(n *graph.Node, w graph.Weights) (_, _ *torch.Tensor) {
+		scale, shift := asStored(n, w)
+		return scale.Flatten(0).Div(math.Sqrt(cmp.Or(n.Op.(graph.LayerNorm).Eps, 1e-5))), shift.Flatten(0)
+	},
+}
+
+func asStored(n *graph.Node, w graph.Weights) (weight, bias *torch.Tensor) {
+	return w[n.Name()+".weight"], w[n.Name()+".bias"]
+}
 
 // matricesOf lists the layers with weights, in order.
-func matricesOf(m *models.Model) (matrices []matrix) {
-	m.Architecture.Walk(func(layer models.Layer, in []int) {
-		name, kind := identify(layer)
-		weight, bias := m.Weights[name+".weight"], m.Weights[name+".bias"]
-		if norm, ok := layer.(models.BatchNorm); ok {
-			weight, bias = norm.Affine(m.Weights)
+func matricesOf(g *graph.Graph, w graph.Weights) (matrices []matrix, err error) {
+	for _, n := range g.Nodes {
+		if n.Params() == nil {
+			continue
 		}
-		if kind != "" {
-			matrices = append(matrices, matrix{models.Operator{Name: name, Layer: layer, In: in}, kind, weight.Detach(), bias})
+		rule, ok := matrixRules.For(n)
+		if !ok {
+			return nil, fault.Newf("the table of matrices has no rule for the operator %v", n)
 		}
-	})
-	return matrices
+		weight, bias := rule(n, w)
+		operator := models.Operator{Name: n.Name(), Layer: n.Op.(graph.Layer), In: n.Inputs[0].Shape}
+		matrices = append(matrices, matrix{operator, n.Op.Kind(), weight.Detach(), bias})
+	}
+	return matrices, nil
 }
 
-// identify returns the name and kind of a layer with weights, and otherwise nothing.
-func identify(layer models.Layer) (name, kind string) {
-	switch l := layer.(type) {
-	case models.Conv:
-		return l.Name, convKind
-	case models.Linear:
-		return l.Name, linearKind
-	case models.BatchNorm:
-		return l.Name, diagonalKind
-	}
-	return "", ""
-}
+func (m matrix) isConv() bool     { return m.kind == "conv" }
+func (m matrix) isDiagonal() bool { return len(m.weight.Shape()) == 1 }
 
 // rows is the weight with a row for each output channel. A diagonal's zeros are left out.
 func (m matrix) rows() *torch.Tensor { return m.weight.Reshape(m.weight.Len(), -1) }
@@ -59,7 +67,7 @@ func (m matrix) shape(convention Convention) (rows, columns int) {
 		out, _ := m.Layer.Output(m.In)
 		return number.Product(out), number.Product(m.In)
 	}
-	if rows = m.weight.Len(); m.kind == diagonalKind {
+	if rows = m.weight.Len(); m.isDiagonal() {
 		return rows, rows
 	}
 	return rows, m.weight.Numel() / rows
@@ -74,7 +82,7 @@ func (m matrix) measure(convention Convention) Layer {
 		repeats := float64(layer.Units / squares.Numel()) // a diagonal repeats at every pixel
 		layer.Frobenius, layer.Norm21 = math.Sqrt(repeats*squares.Sum().Item()), repeats*squares.Sqrt().Sum().Item()
 		switch {
-		case m.kind == diagonalKind:
+		case m.isDiagonal():
 			layer.Spectral = m.weight.Abs().Max().Item()
 		case convention == Operator:
 			layer.Spectral = reg.Norm(m.Operator, m.weight)
@@ -88,11 +96,13 @@ func (m matrix) measure(convention Convention) Layer {
 // rowSquares returns each row's squared norm. An unrolled row near the border
 // lacks the taps that fall on padding.
 func (m matrix) rowSquares(convention Convention) *torch.Tensor {
-	if m.kind != convKind || convention == Kernel {
+	if !m.isConv() || convention == Kernel {
 		return m.rows().To(torch.Float64).Square().Sum(1)
 	}
 	ones := m.weight.Session().Full(torch.Float64, 1, 1, 1, m.In[1], m.In[2])
-	return m.Apply(m.weight.To(torch.Float64).Square().Sum(1).Unsqueeze(1), ones)
+	ungrouped := m.Layer.(graph.Conv)
+	ungrouped.Groups = 1
+	return ungrouped.Apply(m.weight.To(torch.Float64).Square().Sum(1).Unsqueeze(1), ones)
 }
 
 // upper returns a proven bound on the spectral norm of a float64 matrix.
@@ -101,7 +111,7 @@ func (m matrix) upper(convention Convention) (sigma float64) {
 	s := m.weight.Session()
 	s.Do(func() {
 		switch rows, columns := m.shape(convention); {
-		case m.kind != convKind || convention == Kernel:
+		case !m.isConv() || convention == Kernel:
 			sigma = m.singularValues().Max().Item()
 		case max(rows, columns) <= longestUnrolled: // the border matters most in small layers
 			basis := s.Call("eye", columns, torch.Float64, nil, s.Device())[0].Reshape(append([]int{-1}, m.In...)...)
@@ -115,7 +125,7 @@ func (m matrix) upper(convention Convention) (sigma float64) {
 
 // singularValues are those of the kernel convention.
 func (m matrix) singularValues() *torch.Tensor {
-	if m.kind == diagonalKind {
+	if m.isDiagonal() {
 		return m.weight.Abs()
 	}
 	return singularValues(m.rows())

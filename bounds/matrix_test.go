@@ -20,10 +20,13 @@ func unrolled(conv models.Conv, in []int, weight []float64) *mat.Dense {
 	a, k := mat.NewDense(number.Product(out), number.Product(in), nil), conv.Kernel
 	for row := range number.Product(out) {
 		o, y, x := row/(out[1]*out[2]), row/out[2]%out[1], row%out[2]
-		for tap := range in[0] * k * k {
-			c, i, j := tap/(k*k), y*conv.Stride+tap/k%k-conv.Padding, x*conv.Stride+tap%k-conv.Padding
+		groups, d := max(conv.Groups, 1), max(conv.Dilation, 1)
+		each := in[0] / groups
+		for tap := range each * k * k {
+			c := o/(conv.Out/groups)*each + tap/(k*k)
+			i, j := y*conv.Stride+tap/k%k*d-conv.Padding-conv.Pad[2], x*conv.Stride+tap%k*d-conv.Padding-conv.Pad[0]
 			if i >= 0 && i < in[1] && j >= 0 && j < in[2] {
-				a.Set(row, (c*in[1]+i)*in[2]+j, weight[o*in[0]*k*k+tap])
+				a.Set(row, (c*in[1]+i)*in[2]+j, weight[o*each*k*k+tap])
 			}
 		}
 	}
@@ -38,15 +41,17 @@ func spectralNorm(a mat.Matrix) float64 {
 
 func drawConv(t *rapid.T, s *torch.Session) matrix {
 	conv := models.Conv{Out: draw(t, "out", 1, 3), Kernel: draw(t, "kernel", 1, 6), Stride: draw(t, "stride", 1, 4), Padding: draw(t, "padding", 0, 4)}
-	least := max(1, conv.Kernel-2*conv.Padding)
-	in := []int{draw(t, "in", 1, 3), draw(t, "height", least, 8), draw(t, "width", least, 8)}
+	conv.Groups, conv.Dilation = draw(t, "groups", 1, 2), draw(t, "dilation", 1, min(3, 7-conv.Kernel))
+	conv.Out, conv.Pad = conv.Out*conv.Groups, [4]int{draw(t, "left", 0, 2), draw(t, "right", 0, 2), draw(t, "top", 0, 2), draw(t, "bottom", 0, 2)}
+	least := max(1, (conv.Kernel-1)*conv.Dilation+1-2*conv.Padding)
+	in := []int{conv.Groups * draw(t, "in", 1, 3), draw(t, "height", least, max(least, 8)), draw(t, "width", least, max(least, 8))}
 	s.Seed(draw(t, "seed", 0, 1000))
-	weight := s.Randn(conv.Out, in[0], conv.Kernel, conv.Kernel).To(torch.Float64).Add(draw(t, "mean", 0, 1))
-	return matrix{Operator: models.Operator{Layer: conv, In: in}, kind: convKind, weight: weight}
+	weight := s.Randn(conv.Out, in[0]/conv.Groups, conv.Kernel, conv.Kernel).To(torch.Float64).Add(draw(t, "mean", 0, 1))
+	return matrix{Operator: models.Operator{Layer: conv, In: in}, kind: "conv", weight: weight}
 }
 
 func TestNormsMatchTheDenseMatrix(t *testing.T) {
-	check(t, 50, func(t *rapid.T, s *torch.Session) {
+	check(t, 100, func(t *rapid.T, s *torch.Session) {
 		m := drawConv(t, s)
 		weight := torch.Values[float64](m.weight)
 		for convention, a := range map[Convention]*mat.Dense{

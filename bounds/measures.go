@@ -4,8 +4,8 @@ import (
 	"context"
 	"math"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -74,35 +74,32 @@ func (n *network) lnPathNorm(p float64) (lnPaths float64) {
 		power := func(w *torch.Tensor) *torch.Tensor {
 			return s.Compute(func() *torch.Tensor { return w.Abs().Pow(p) })
 		}
-		weights := models.Weights{}
+		weights := graph.Weights{}
 		for _, m := range n.matrices {
 			if weights[m.Name+".weight"] = power(m.weight); m.bias != nil {
 				weights[m.Name+".bias"] = power(m.bias)
 			}
-			if m.kind == diagonalKind { // its statistics are in the scale and the shift already
-				weights[m.Name+".running_mean"], weights[m.Name+".running_var"] = m.bias.ZerosLike(), m.bias.ZerosLike().Add(1)
-			}
 		}
 		ones := s.Full(torch.Float64, 1, append([]int{1}, n.Architecture.Input...)...)
-		a := n.Architecture
-		a.Layers = unsquashed(a.Layers)
-		paths := models.Assemble(s, a, models.Normalization{}, weights)
-		lnPaths = ln(paths.Forward(ones, models.Evaluation, torch.Float64).Sum().Item()) / p
+		paths := n.graph.Run(ones, func(node *graph.Node, in ...*torch.Tensor) *torch.Tensor {
+			if rule, ok := pathRules.For(node); ok {
+				return rule(node, weights, in[0])
+			}
+			return node.Forward(weights, graph.Evaluation, in...)
+		})
+		lnPaths = ln(paths.Sum().Item()) / p
 	})
 	return lnPaths
 }
 
-// unsquashed puts ReLU, which passes a sum of paths on as it is, in place of tanh and LRN, which would shrink it.
-func unsquashed(seq models.Sequence) models.Sequence {
-	return each(seq, func(layer models.Layer) models.Layer {
-		switch l := layer.(type) {
-		case models.Activation, models.LRN:
-			return models.ReLU
-		case models.Sum:
-			return models.Sum(each(l, unsquashed))
-		case models.Concat:
-			return models.Concat(each(l, unsquashed))
-		}
-		return layer
-	})
+// pathRules says where a sum of paths does not pass through an operator as its values do. What would squash the sum is left out.
+var pathRules = graph.Rules[func(n *graph.Node, w graph.Weights, x *torch.Tensor) *torch.Tensor]{
+	graph.AnyActivation: passOn, "lrn": passOn, "batch_norm": scaleAndShift, "layer_norm": scaleAndShift,
+}
+
+func passOn(_ *graph.Node, _ graph.Weights, x *torch.Tensor) *torch.Tensor { return x }
+
+func scaleAndShift(n *graph.Node, w graph.Weights, x *torch.Tensor) *torch.Tensor {
+	scale, shift := asStored(n, w)
+	return x.Reshape(scale.Len(), -1).Mul(scale.Unsqueeze(1)).Add(shift.Unsqueeze(1)).Reshape(x.Shape()...)
 }

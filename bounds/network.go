@@ -1,9 +1,11 @@
 package bounds
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
@@ -13,6 +15,7 @@ import (
 // A network is a model with its batch norms folded, and the norms of its layers.
 type network struct {
 	*models.Model
+	graph      *graph.Graph
 	convention Convention
 	matrices   []matrix
 	layers     []Layer // of each matrix, once it is measured
@@ -27,7 +30,10 @@ func fold(s *torch.Session, m *models.Model, convention Convention) (*network, e
 			return nil, fault.Newf("%s holds NaN or an infinity, so the model has no norms; its training may have diverged", p.Key)
 		}
 	}
-	n := newNetwork(m.With(exact).Folded(), convention)
+	n, err := newNetwork(m.With(exact).Folded(), convention)
+	if err != nil {
+		return nil, err
+	}
 	if len(n.matrices) == 0 {
 		return nil, fault.Newf("the model has no conv or linear layer, so it has no norms")
 	}
@@ -39,8 +45,12 @@ func fold(s *torch.Session, m *models.Model, convention Convention) (*network, e
 	return n, nil
 }
 
-func newNetwork(folded *models.Model, convention Convention) *network {
-	return &network{Model: folded, convention: convention, matrices: matricesOf(folded), residual: holds[models.Sum](folded.Architecture.Layers)}
+// newNetwork refuses an operator that any of the analyses has no rule for.
+func newNetwork(folded *models.Model, convention Convention) (_ *network, err error) {
+	n := &network{Model: folded, graph: folded.Architecture.Graph(), convention: convention}
+	n.residual = n.holds("sum")
+	n.matrices, err = matricesOf(n.graph, folded.Weights)
+	return n, cmp.Or(lipschitzRules.Check("the Lipschitz bound", n.graph), traitRules.Check("the check of the theorems' assumptions", n.graph), err)
 }
 
 func allFinite(s *torch.Session, t *torch.Tensor) (ok bool) {
@@ -48,14 +58,9 @@ func allFinite(s *torch.Session, t *torch.Tensor) (ok bool) {
 	return ok
 }
 
-// holds reports whether a folded network has a layer of type L, at any depth.
-func holds[L models.Layer](seq models.Sequence) bool {
-	return slices.ContainsFunc(seq, func(layer models.Layer) bool {
-		_, found := layer.(L)
-		sum, _ := layer.(models.Sum)
-		concat, _ := layer.(models.Concat)
-		return found || slices.ContainsFunc(sum, holds[L]) || slices.ContainsFunc(concat, holds[L])
-	})
+// holds reports whether the network has an operator of some kind.
+func (n *network) holds(kind string) bool {
+	return slices.ContainsFunc(n.graph.Nodes, func(node *graph.Node) bool { return node.Op.Kind() == kind })
 }
 
 // visit calls f on each matrix, under a progress bar, until it is interrupted.
@@ -82,11 +87,11 @@ func (n *network) prove(ctx context.Context) (lnL float64, err error) {
 	asOperator := map[string]float64{}
 	err = n.visit(ctx, "upper bounds", func(i int, m matrix) {
 		asOperator[m.Name] = m.upper(Operator)
-		if n.layers[i].SpectralUpper = asOperator[m.Name]; n.convention == Kernel && m.kind == convKind {
+		if n.layers[i].SpectralUpper = asOperator[m.Name]; n.convention == Kernel && m.isConv() {
 			n.layers[i].SpectralUpper = m.upper(Kernel)
 		}
 	})
-	return lnLipschitz(n.Architecture.Layers, n.Architecture.Input, asOperator), err
+	return lnLipschitz(n.graph.Nodes[0], asOperator)(n.graph.Output()), err
 }
 
 // longestSide is the most rows or columns of any term.
@@ -110,7 +115,10 @@ func Log10Phi(m *models.Model, convention Convention) (phi *float64) {
 		return nil
 	}
 	m.Weights[params[0].Key].Session().Do(func() {
-		n := newNetwork(m.Folded(), settings.Convention)
+		n, err := newNetwork(m.Folded(), settings.Convention)
+		if err != nil {
+			return
+		}
 		n.layers = each(n.matrices, func(m matrix) Layer { return m.measure(n.convention) })
 		phi = log10(n.terms(estimated).lnPhi())
 	})

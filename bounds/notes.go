@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/internal/names"
-	"github.com/advgap/advgap/models"
 )
 
 func (r *run) note(kind NoteKind, format string, args ...any) {
@@ -73,7 +72,7 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		r.note(AssumptionNote, "The network is residual, so the bounds take Theorem 9's Φ, and have no explicit form. "+
 			"That theorem has a shortcut around each single layer, not around blocks.")
 	}
-	if broken := slices.DeleteFunc(t.outsideProof(), func(phrase string) bool { return phrase == "residual sums" }); len(broken) > 0 {
+	if broken := slices.DeleteFunc(t.outsideProof(), func(phrase string) bool { return phrase == residualSums }); len(broken) > 0 {
 		r.note(AssumptionNote, "Xiao, Sun and Luo assume a chain of ReLU layers without biases. This model has %s, "+
 			"so their bounds are not proven for it, and the explicit forms are left out.", list(broken))
 	}
@@ -85,12 +84,16 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		r.note(AssumptionNote, "Theorem 3 is Farnia, Zhang and Tse's, whose proof needs smooth activations. "+
 			"This model has %s, so that bound is not proven for it.", list(t.kinks))
 	}
-	if broken := append(t.kinks, t.unchained()...); broken != nil {
+	if broken := slices.Concat(t.kinks, t.unchained); broken != nil {
 		r.note(AssumptionNote, "Wang and Farnia assume a chain of smooth layers without biases. This model has %s.", list(broken))
 	}
 	for i, target := range targets {
 		same := slices.Equal(target.Normalization.Std, net.Normalization.Std) && slices.Equal(target.Normalization.Mean, net.Normalization.Mean)
-		if broken := append(traitsOf(target).unchained(), applying(finding{!same, "another normalisation than the model"})...); broken != nil {
+		broken := traitsOf(target).unchained
+		if !same {
+			broken = append(broken, "another normalisation than the model")
+		}
+		if broken != nil {
 			r.note(AssumptionNote, "Wang and Farnia's targets are chains of layers without biases. Target %d has %s.", i+1, list(broken))
 		}
 	}
@@ -101,7 +104,7 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		}
 		r.note(AssumptionNote, "Theorem 8 assumes a fixed set of images for the attack to choose from, but lambda's depends on the weights, so that bound has no explicit form.")
 	}
-	if r.Convention == Kernel && holds[models.Conv](net.Architecture.Layers) {
+	if r.Convention == Kernel && net.holds("conv") {
 		r.note(AssumptionNote, "A reshaped kernel's norm does not bound its convolution, so in the kernel convention no value here bounds the network, "+
 			"except the Lipschitz bound and the certificates, which always take the operators. The explicit forms are left out.")
 	}
@@ -110,7 +113,10 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 func (r *run) noteEstimates(net *network) {
 	r.note(EstimateNote, "Φ and the order values take each layer's spectral norm approached from below, and the orders leave constants out. "+
 		"The explicit forms and the certificates take proven upper bounds.")
-	if holds[models.Concat](net.Architecture.Layers) {
+	if net.holds("layer_norm") {
+		r.note(EstimateNote, "A layer norm counts as the diagonal matrix of its scales over √eps, which is the most that it can stretch.")
+	}
+	if net.holds("concat") {
 		r.note(EstimateNote, "Concatenated branches count as one layer. Its spectral norm is the root of theirs squared and summed, "+
 			"which bounds the stacked operator's from above.")
 	}
@@ -129,8 +135,8 @@ func (r *run) noteEstimates(net *network) {
 	if r.report.Robust != nil {
 		r.note(EstimateNote, "An attack finds only some bad points, so the robust margin loss is an estimate from below, and the robust accuracies from above.")
 	}
-	for _, doubt := range r.doubts {
-		r.note(EstimateNote, "On the training images, %s.", doubt)
+	for _, warning := range r.warnings {
+		r.note(EstimateNote, "On the training images, %s.", warning)
 	}
 	if fgm := r.report.Bounds.FGM; fgm != nil && fgm.Log10Kappa != nil {
 		r.note(EstimateNote, "Theorem 3's κ is the least gradient norm that was seen. The true least may be far smaller, and the bound far larger.")
@@ -189,5 +195,6 @@ func (r *run) noteUndefined(net *network, targets []*network) {
 
 // zeroTerms names the layers whose weights are all zero, or returns "".
 func zeroTerms(net *network) string {
-	return list(applying(each(net.terms(estimated), func(t term) finding { return finding{math.IsInf(t.lnSpectral, -1), t.name} })...))
+	zero := slices.DeleteFunc(net.terms(estimated), func(t term) bool { return !math.IsInf(t.lnSpectral, -1) })
+	return list(each(zero, func(t term) string { return t.name }))
 }

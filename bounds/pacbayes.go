@@ -5,7 +5,6 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/models"
 )
 
 // A statement is one of Xiao, Sun and Luo's theorems, with all that goes into it but γ.
@@ -31,7 +30,7 @@ type pacBayes struct {
 
 func newPACBayes(n *network, settings Settings) pacBayes {
 	t := traitsOf(n)
-	flattened := n.convention == Kernel && holds[models.Conv](n.Architecture.Layers)
+	flattened := n.convention == Kernel && n.holds("conv")
 	p := pacBayes{
 		Settings: settings, estimated: n.terms(estimated), proven: n.terms(proven), residual: n.residual,
 		inputs: number.Product(n.Architecture.Input), longest: n.longestSide(),

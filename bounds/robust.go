@@ -28,7 +28,7 @@ func (r *run) robustBounds(ctx context.Context, attack attacks.Attack, theorems 
 	}
 	// An attack with a random start may never look at the clean image.
 	robust.train, robust.test = least(robust.train, clean.train), least(robust.test, clean.test)
-	r.report.Robust, r.doubts = new(robust.margins()), robust.warnings
+	r.report.Robust, r.warnings = new(robust.margins()), robust.warnings
 
 	st := r.statement(1, robust.train, ball, images)
 	if !bounded {

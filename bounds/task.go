@@ -14,8 +14,8 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -43,7 +43,7 @@ type run struct {
 	classifier attacks.Classifier
 	scale      scale
 	report     *Report
-	doubts     []string // about the attack
+	warnings   []string // about the attack
 }
 
 // Run measures the model and evaluates the theorems. It reseeds the session.
@@ -65,7 +65,7 @@ func (t Task) Run(ctx context.Context, s *torch.Session) (_ *Report, err error) 
 	if err != nil {
 		return nil, err
 	}
-	t.BatchSize = cmp.Or(t.BatchSize, measure.DefaultBatchSize)
+	t.BatchSize = cmp.Or(t.BatchSize, eval.DefaultBatchSize)
 	r := &run{Task: t, session: s, report: &Report{Convention: t.Convention, Delta: t.Delta, Attack: t.Attack}}
 	s.Seed(t.Seed)
 	if err := s.Scope(func() error { return r.evaluate(ctx, attack) }); err != nil {
@@ -80,7 +80,7 @@ func (t Task) check() error {
 	}
 	a := t.Model.Architecture
 	for _, images := range []*data.Images{t.Train, cmp.Or(t.Test, t.Train)} {
-		if err := measure.Fits(images, a.InputShape(), a.Classes()); err != nil {
+		if err := eval.Fits(images, a.InputShape(), a.Classes()); err != nil {
 			return err
 		}
 	}
@@ -178,8 +178,8 @@ func (r *run) networks(ctx context.Context) (net, initial *network, targets []*n
 	return net, initial, targets, nil
 }
 
-func (r *run) pass(name string, f attacks.Classifier, attack attacks.Attack) measure.Pass {
-	return measure.Pass{Name: name, Model: f, Attack: attack, BatchSize: r.BatchSize}
+func (r *run) pass(name string, f attacks.Classifier, attack attacks.Attack) eval.Pass {
+	return eval.Pass{Name: name, Model: f, Attack: attack, BatchSize: r.BatchSize}
 }
 
 // margins returns the least margin that the attack sees of each image. The

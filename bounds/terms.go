@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/models"
 )
 
 // A term is what the theorems call a layer: one matrix, or a concatenation.
@@ -15,6 +15,7 @@ type term struct {
 	name                              string
 	lnSpectral, lnFrobenius, lnNorm21 float64
 	units                             int
+	node                              *graph.Node // that gives its result
 }
 
 // terms are the layers W₁ to W_d of a theorem.
@@ -28,43 +29,47 @@ func proven(l Layer) float64 { return l.SpectralUpper }
 func (n *network) terms(spectral func(Layer) float64) terms {
 	byName := map[string]term{}
 	for _, l := range n.layers {
-		byName[l.Name] = term{l.Name, ln(spectral(l)), ln(l.Frobenius), ln(l.Norm21), l.Units}
+		byName[l.Name] = term{l.Name, ln(spectral(l)), ln(l.Frobenius), ln(l.Norm21), l.Units, nil}
 	}
-	return n.collect(n.Architecture.Layers, n.Architecture.Input, byName)
+	return n.collect(n.graph.Nodes[0], n.graph.Output(), byName)
 }
 
-func (n *network) collect(seq models.Sequence, in []int, byName map[string]term) (all terms) {
-	for _, layer := range seq {
-		switch l := layer.(type) {
-		case models.Sum:
-			for _, branch := range l {
-				all = append(all, n.collect(branch, in, byName)...)
+// collect lists the terms between two nodes, in order.
+func (n *network) collect(from, to *graph.Node, byName map[string]term) terms {
+	var parts []terms
+	for node := to; node != from; node = node.Fork() {
+		switch {
+		case node.Op == graph.Op(graph.Cat{}):
+			parts = append(parts, n.stack(node, byName))
+		case len(node.Inputs) > 1:
+			for _, branch := range slices.Backward(node.Inputs) {
+				parts = append(parts, n.collect(node.Fork(), branch, byName))
 			}
-		case models.Concat:
-			all = append(all, n.stack(l, in, byName)...)
-		default:
-			if name, kind := identify(l); kind != "" {
-				all = append(all, byName[name])
-			}
+		case node.Params() != nil:
+			t := byName[node.Name()]
+			t.node = node
+			parts = append(parts, terms{t})
 		}
-		in, _ = layer.Output(in)
 	}
-	return all
+	slices.Reverse(parts)
+	return slices.Concat(parts...)
 }
 
 // stack makes one term of a concatenation's branches, as if their matrices stood
 // one above another, or none if they have no weights. A branch of several layers
 // stands for the matrix that adds as much to Φ and to the capacity as they do.
-func (n *network) stack(concat models.Concat, in []int, byName map[string]term) terms {
+func (n *network) stack(concat *graph.Node, byName map[string]term) terms {
 	var names []string
 	var spectral, frobenius, norm21 []float64
-	out, _ := concat.Output(in)
-	units := map[Convention]int{Operator: number.Product(out), Kernel: out[0]}[n.convention]
-	for _, branch := range concat {
-		inner := n.collect(branch, in, byName)
+	fork, units := concat.Fork(), concat.Shape[0]
+	if n.convention == Operator {
+		units = number.Product(concat.Shape)
+	}
+	for _, branch := range concat.Inputs {
+		inner := n.collect(fork, branch, byName)
 		switch {
 		case len(inner) == 0:
-			spectral = append(spectral, lnLipschitz(branch, in, nil))
+			spectral = append(spectral, lnLipschitz(fork, nil)(branch))
 			continue
 		case math.IsInf(inner.lnProduct(), -1): // a zero branch adds nothing
 			spectral, frobenius, norm21 = append(spectral, lnZero), append(frobenius, lnZero), append(norm21, lnZero)
@@ -78,7 +83,7 @@ func (n *network) stack(concat models.Concat, in []int, byName map[string]term) 
 	if names == nil {
 		return nil
 	}
-	return terms{{strings.Join(names, "+"), lnNorm(2, spectral...), lnNorm(2, frobenius...), lnSum(norm21...), units}}
+	return terms{{strings.Join(names, "+"), lnNorm(2, spectral...), lnNorm(2, frobenius...), lnSum(norm21...), units, concat}}
 }
 
 // width is the theorems' h.

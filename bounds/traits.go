@@ -4,72 +4,72 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/graph"
 )
 
 // traits are the things in a network that a theorem may not allow.
 type traits struct {
-	biases, lrn, concat, residual bool
-	curved                        []string // the activations that do not commute with scaling, as ReLU does
-	kinks                         []string // the layers that are not smooth
-	lnPools                       float64  // the product of the pools' Lipschitz constants
-	lnLeftOut                     float64  // the largest constant of a layer without weights
+	residual  bool
+	unchained []string // what keeps it from being a chain of matrices and activations
+	curved    []string // the activations that do not commute with scaling, as ReLU does
+	kinks     []string // the layers that are not smooth
+	lnPools   float64  // the product of the Lipschitz constants of pools, and of activations steeper than 1
+	lnLeftOut float64  // the largest constant of a pool
+}
+
+const residualSums = "residual sums"
+
+// traitRules says what each operator means for the theorems' assumptions. lnConstant is its own Lipschitz constant.
+var traitRules = graph.Rules[func(t *traits, n *graph.Node, lnConstant float64)]{
+	"conv": allowed, "linear": allowed, "batch_norm": allowed, "dropout": allowed, "flatten": allowed, "subsample": allowed,
+
+	"sum": unchains(residualSums), "concat": unchains("concatenated branches"),
+	"lrn": unchains("local response normalisation"), "layer_norm": unchains("layer normalisation"),
+
+	"avg_pool": pools, "global_avg_pool": pools,
+	"max_pool": func(t *traits, n *graph.Node, lnConstant float64) {
+		pools(t, n, lnConstant)
+		note(&t.kinks, "max pools")
+	},
+	graph.AnyActivation: func(t *traits, n *graph.Node, lnConstant float64) {
+		own, name := n.Op.(graph.Activation).Traits(), strings.NewReplacer("relu", "ReLU", "_", " ").Replace(n.Op.Kind())
+		if t.lnPools += max(0, lnConstant); !own.Smooth {
+			note(&t.kinks, name)
+		}
+		if !own.Homogeneous {
+			note(&t.curved, name)
+		}
+	},
+}
+
+func allowed(*traits, *graph.Node, float64) {}
+
+func unchains(phrase string) func(*traits, *graph.Node, float64) {
+	return func(t *traits, _ *graph.Node, _ float64) { note(&t.unchained, phrase) }
+}
+
+func pools(t *traits, _ *graph.Node, lnConstant float64) {
+	t.lnPools, t.lnLeftOut = t.lnPools+lnConstant, max(t.lnLeftOut, lnConstant)
+}
+
+func note(phrases *[]string, phrase string) {
+	if !slices.Contains(*phrases, phrase) {
+		*phrases = append(*phrases, phrase)
+	}
 }
 
 func traitsOf(net *network) (t traits) {
-	net.Architecture.Walk(func(layer models.Layer, in []int) {
-		switch l := layer.(type) {
-		case models.Activation:
-			if leaky := strings.HasPrefix(string(l), "leaky_relu"); leaky {
-				t.kinks = append(t.kinks, "leaky ReLU")
-			} else if l == models.ReLU {
-				t.kinks = append(t.kinks, "ReLU")
-			} else {
-				t.curved = append(t.curved, string(l))
-			}
-			t.lnPools += max(0, lnLipschitz(l, in, nil))
-		case models.LRN:
-			t.lrn = true
-		case models.MaxPool, models.AvgPool, models.GlobalAvgPool:
-			if _, isMax := l.(models.MaxPool); isMax {
-				t.kinks = append(t.kinks, "max pools")
-			}
-			t.lnPools += lnLipschitz(l, in, nil)
-			t.lnLeftOut = max(t.lnLeftOut, lnLipschitz(l, in, nil))
-		}
-	})
-	for _, m := range net.matrices {
-		t.biases = t.biases || m.bias != nil && m.bias.Abs().Max().Item() > 0
+	if slices.ContainsFunc(net.matrices, func(m matrix) bool { return m.bias != nil && m.bias.Abs().Max().Item() > 0 }) {
+		t.unchained = []string{"biases (a batch norm's shift is one)"}
 	}
-	t.concat, t.residual = holds[models.Concat](net.Architecture.Layers), net.residual
-	t.curved, t.kinks = slices.Compact(slices.Sorted(slices.Values(t.curved))), slices.Compact(slices.Sorted(slices.Values(t.kinks)))
+	for _, n := range net.graph.Nodes[1:] {
+		rule, _ := traitRules.For(n) // The network was checked as it was folded.
+		rule(&t, n, lnLipschitz(n.Fork(), nil)(n))
+	}
+	t.residual = net.residual
 	return t
-}
-
-// unchained lists what keeps a network from being a chain of layers without biases.
-func (t traits) unchained() []string {
-	return applying(
-		finding{t.biases, "biases (a batch norm's shift is one)"},
-		finding{t.lrn, "local response normalisation"},
-		finding{t.residual, "residual sums"},
-		finding{t.concat, "concatenated branches"})
 }
 
 // outsideProof lists what Xiao, Sun and Luo's proof does not cover. It moves scale
 // from layer to layer, so all that lies between two matrices must commute with scaling.
-func (t traits) outsideProof() []string { return append(t.unchained(), t.curved...) }
-
-// A finding is a phrase that applies or does not.
-type finding struct {
-	applies bool
-	phrase  string
-}
-
-func applying(findings ...finding) (phrases []string) {
-	for _, f := range findings {
-		if f.applies {
-			phrases = append(phrases, f.phrase)
-		}
-	}
-	return phrases
-}
+func (t traits) outsideProof() []string { return slices.Concat(t.unchained, t.curved) }

@@ -2,8 +2,6 @@ package bounds
 
 import (
 	"math"
-
-	"github.com/advgap/advgap/models"
 )
 
 // transfer evaluates Wang and Farnia's Theorem 1 on training images whose matrix
@@ -45,22 +43,6 @@ func (n *network) stretches() (lnL, lnPrefixes float64) {
 	for _, l := range n.layers {
 		spectral[l.Name] = l.Spectral
 	}
-	var prefixes []float64
-	var walk func(seq models.Sequence, in []int, lnSoFar float64) float64
-	walk = func(seq models.Sequence, in []int, lnSoFar float64) float64 {
-		for _, layer := range seq {
-			branches, isSum := layer.(models.Sum)
-			for _, branch := range branches {
-				walk(branch, in, lnSoFar)
-			}
-			lnSoFar += lnLipschitz(layer, in, spectral)
-			if !isSum && len(n.collect(models.Sequence{layer}, in, nil)) > 0 {
-				prefixes = append(prefixes, lnSoFar)
-			}
-			in, _ = layer.Output(in)
-		}
-		return lnSoFar
-	}
-	lnL = walk(n.Architecture.Layers, n.Architecture.Input, 0)
-	return lnL, lnSum(prefixes...)
+	upTo := lnLipschitz(n.graph.Nodes[0], spectral)
+	return upTo(n.graph.Output()), lnSum(each(n.terms(estimated), func(t term) float64 { return upTo(t.node) })...)
 }

@@ -14,15 +14,17 @@ import (
 
 var cifarShape = Shape{3, 32, 32}
 
-var cifar10Binary = format{
+var _ = register(format{
+	name:   "cifar10-binary",
 	member: regexp.MustCompile(`^(data_batch_\d\.bin|test_batch\.bin|batches\.meta\.txt)$`),
 	read:   cifar{"cifar10", binaryBatch(1), textClasses}.read,
-}
+})
 
-var cifar100Binary = format{
+var _ = register(format{
+	name:   "cifar100-binary",
 	member: regexp.MustCompile(`^(train\.bin|test\.bin|fine_label_names\.txt)$`),
 	read:   cifar{"cifar100", binaryBatch(2), textClasses}.read,
-}
+})
 
 // cifar reads one of CIFAR's layouts: batches of images, and perhaps a list of classes.
 type cifar struct {

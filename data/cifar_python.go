@@ -9,15 +9,17 @@ import (
 	"github.com/advgap/advgap/internal/pickle"
 )
 
-var cifar10Python = format{
+var _ = register(format{
+	name:   "cifar10-python",
 	member: regexp.MustCompile(`^(data_batch_\d|test_batch|batches\.meta)$`),
 	read:   cifar{"cifar10", pickledBatch("labels"), pickledClasses("label_names")}.read,
-}
+})
 
-var cifar100Python = format{
+var _ = register(format{
+	name:   "cifar100-python",
 	member: regexp.MustCompile(`^(train|test|meta)$`),
 	read:   cifar{"cifar100", pickledBatch("fine_labels"), pickledClasses("fine_label_names")}.read,
-}
+})
 
 // pickledValues returns what a pickled dictionary has under keys, as text or as bytes.
 func pickledValues(content []byte, keys ...string) ([]any, error) {

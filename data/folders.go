@@ -18,7 +18,7 @@ import (
 
 // classFolders is found by [folderInputs], since it spans many folders. Its
 // files are named SPLIT/CLASS/..., where SPLIT is train or test.
-var classFolders = format{read: readFolders}
+var classFolders = register(format{name: "class-folders", read: readFolders})
 
 var (
 	// pictureName matches all that ImageFolder reads, so that an image we cannot decode is refused and not skipped.
@@ -47,7 +47,7 @@ func folderInputs(root string, files []file) []*input {
 	}
 	var all []*input
 	for _, dir := range slices.Sorted(maps.Keys(splits)) {
-		in := &input{format: &classFolders, path: filepath.Join(root, dir)}
+		in := &input{format: classFolders, path: filepath.Join(root, dir)}
 		folders := slices.Sorted(maps.Keys(splits[dir]))
 		for split, prefixes := range map[string][]string{"train": {"train"}, "test": {"test", "val"}} {
 			if folder := firstWith(folders, prefixes); folder != "" {
@@ -63,7 +63,7 @@ func folderInputs(root string, files []file) []*input {
 	if !slices.ContainsFunc(pictures, func(name string) bool { return path.Dir(name) != dir }) {
 		dir = commonFolder(dir, dir) // its parent, since it is the one class that has images
 	}
-	in, split := &input{format: &classFolders, path: filepath.Join(root, dir)}, "test"
+	in, split := &input{format: classFolders, path: filepath.Join(root, dir)}, "test"
 	if train, test, found := looseSplits(pictures, dir); found {
 		in.addSplit(files, train, "train")
 		in.addSplit(files, test, "test")
@@ -160,11 +160,11 @@ func readFolders(ctx context.Context, in *input) (*Set, error) {
 	}
 	bar := progress.Start(ctx, "reading "+baseName(in.path), int64(len(pictures)))
 	defer bar.Finish()
-	album := album{Options: in.options}
+	gathered := pictureSet{Options: in.options}
 	for _, f := range pictures {
 		split, class := placeOf(f)
 		label, _ := slices.BinarySearch(classes, class)
-		err := f.parse(func(content []byte) error { return album.add(split, f.path, content, label, pending[split]) })
+		err := f.parse(func(content []byte) error { return gathered.add(split, f.path, content, label, pending[split]) })
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
@@ -172,7 +172,7 @@ func readFolders(ctx context.Context, in *input) (*Set, error) {
 		bar.Add(1)
 	}
 	set := &Set{Classes: classes, Warnings: sameSubfolders(in.path, pictures)}
-	set.Train, set.Test = album.finish(ctx)
+	set.Train, set.Test = gathered.finish(ctx)
 	return set, nil
 }
 

@@ -50,7 +50,7 @@ func (l Labels) reorder(s *Set, source string) error {
 	if l.ClassOrder == "" {
 		if slices.IsSorted(s.Classes) && !slices.Equal(numeric, s.Classes) {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("%s: as in torchvision, labels from 0 follow the classes' alphabetical order, which is %s; "+
-				"for a model that has them in the order %s, set `class_order` numeric", source, shownOrder(s.Classes, numeric), shownOrder(numeric, s.Classes)))
+				"for a model that has them in the order %s, set `class_order` numeric", source, describeOrder(s.Classes, numeric), describeOrder(numeric, s.Classes)))
 		}
 		return nil
 	}
@@ -72,8 +72,8 @@ func (l Labels) reorder(s *Set, source string) error {
 	return nil
 }
 
-// shownOrder lists classes up to a little past the first place where another order differs.
-func shownOrder(classes, other []string) string {
+// describeOrder lists classes up to a little past the first place where another order differs.
+func describeOrder(classes, other []string) string {
 	const most = 12
 	first := 0
 	for classes[first] == other[first] {

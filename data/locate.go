@@ -19,19 +19,6 @@ import (
 	"github.com/advgap/advgap/internal/progress"
 )
 
-// A format is a way to store a data set in the files of one folder.
-type format struct {
-	member *regexp.Regexp // the names of files that make up a set together
-	single *regexp.Regexp // the names of files that are a set each
-	read   func(ctx context.Context, in *input) (*Set, error)
-}
-
-func (f *format) isMember(name string) bool { return f.member != nil && f.member.MatchString(name) }
-
-var formats = []*format{
-	&cifar10Binary, &cifar100Binary, &cifar10Python, &cifar100Python, &idxFiles, &svhnFiles, &npzFile, &parquetFiles,
-}
-
 // An input is the files of one data set.
 type input struct {
 	format  *format
@@ -49,7 +36,7 @@ func (in *input) choice(all []*input) string {
 		relative, err := filepath.Rel(in.path, other.path)
 		return other != in && err == nil && filepath.IsLocal(relative)
 	}
-	if in.format != &classFolders && slices.ContainsFunc(all, holds) {
+	if in.format != classFolders && slices.ContainsFunc(all, holds) {
 		return in.files[len(in.files)-1].path
 	}
 	return in.path
@@ -64,7 +51,7 @@ func (in *input) matching(pattern string) []file {
 // up together and those that are one file each.
 func inputs(root string, files []file) (sets, singles []*input) {
 	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.name, b.name) })
-	for _, format := range formats {
+	for _, format := range formats.All() {
 		folders := map[string]*input{}
 		for _, f := range files {
 			dir, base := path.Split(f.name)
@@ -120,15 +107,15 @@ func locate(ctx context.Context, source string) (*input, error) {
 		if info.IsDir() && len(archives) == 1 {
 			return locate(ctx, archives[0].path)
 		}
-		return nil, fault.Newf("%s: no data set found; %s", source, formatsHint)
+		return nil, fault.Newf("%s: no data set found; %s", source, formatsHint())
 	}
 	if len(found) > 1 {
-		const shown = 6
+		const mostListed = 6
 		var choices []string
-		for _, in := range found[:min(len(found), shown)] {
+		for _, in := range found[:min(len(found), mostListed)] {
 			choices = append(choices, in.choice(found))
 		}
-		if len(found) > shown {
+		if len(found) > mostListed {
 			choices = append(choices, "…")
 		}
 		advice := "name one"
@@ -149,7 +136,7 @@ func danglingAmong(files []file, found []*input) error {
 		holds := func(in *input) bool {
 			below, err := filepath.Rel(in.path, f.path)
 			first, _, _ := strings.Cut(below, "/")
-			return in.format == &classFolders && err == nil && filepath.IsLocal(below) && (in.unsplit || splitName.MatchString(baseName(in.path)) || splitOf(first) != "")
+			return in.format == classFolders && err == nil && filepath.IsLocal(below) && (in.unsplit || splitName.MatchString(baseName(in.path)) || splitOf(first) != "")
 		}
 		if f.dangling && (len(found) == 0 || slices.ContainsFunc(found, holds)) {
 			return f.parse(func([]byte) error { return nil })
@@ -157,9 +144,6 @@ func danglingAmong(files []file, found []*input) error {
 	}
 	return nil
 }
-
-const formatsHint = "the formats are CIFAR's batches, IDX, SVHN's .mat, .npz, parquet and class folders of PNG or JPEG, " +
-	"in a folder or a .tar.gz"
 
 // locateAround finds the data set that one file is, or is a part of.
 func locateAround(ctx context.Context, source string) (*input, error) {
@@ -180,7 +164,7 @@ func locateAround(ctx context.Context, source string) (*input, error) {
 			return in, nil
 		}
 	}
-	return nil, files[base].parse(func([]byte) error { return errors.New("not named as a data set's file is; " + formatsHint) })
+	return nil, files[base].parse(func([]byte) error { return errors.New("not named as a data set's file is; " + formatsHint()) })
 }
 
 //go:embed sample/*.gz
@@ -196,7 +180,7 @@ func locateNamed(ctx context.Context, e datasets.Entry) (*input, error) {
 		return locate(ctx, dir)
 	}
 	paths, err := fs.Glob(sample, "sample/*")
-	in := &input{format: &idxFiles, path: datasets.Sample}
+	in := &input{format: idxFiles, path: datasets.Sample}
 	for _, p := range paths {
 		in.files = append(in.files, file{name: path.Base(p), path: p, load: func() ([]byte, error) { return sample.ReadFile(p) }})
 	}

@@ -9,15 +9,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/data/internal/idx"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/idx"
 )
 
-var idxFiles = format{
+var idxFiles = register(format{
+	name:   "idx",
 	member: regexp.MustCompile(`^(train|t10k)-(images[-.]idx3|labels[-.]idx1)-ubyte(\.gz)?$`),
 	read:   readIDX,
-}
+})
 
 func readIDX(_ context.Context, in *input) (set *Set, err error) {
 	set = &Set{}

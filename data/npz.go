@@ -15,7 +15,7 @@ import (
 	"github.com/advgap/advgap/internal/progress"
 )
 
-var npzFile = format{single: regexp.MustCompile(`(?i)\.npz$`), read: readNPZ}
+var _ = register(format{name: "npz", single: regexp.MustCompile(`(?i)\.npz$`), read: readNPZ})
 
 func readNPZ(ctx context.Context, in *input) (*Set, error) {
 	set := &Set{}

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/advgap/advgap/data/internal/resample"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
-	"github.com/advgap/advgap/internal/resample"
 )
 
 const resizeAdvice = "give `resize` N, or in a study the key data.resize"
@@ -91,6 +91,9 @@ func Fingerprint(source string) (string, error) {
 	}
 	hash := sha256.New()
 	fmt.Fprintln(hash, in.unsplit)
+	if f := in.format; f.version != 0 {
+		fmt.Fprintln(hash, f.name, f.version)
+	}
 	for _, f := range in.files {
 		content, err := f.load()
 		if err != nil {
@@ -128,7 +131,7 @@ func (s *Set) finish(size int) error {
 		labels = append(labels, im.Labels...)
 	}
 	if labels == nil {
-		return fmt.Errorf("neither training nor test images found; %s", formatsHint)
+		return fmt.Errorf("neither training nor test images found; %s", formatsHint())
 	}
 	if s.Train != nil && s.Test != nil && s.Train.Shape != s.Test.Shape {
 		advice := resizeAdvice

@@ -8,16 +8,17 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/advgap/advgap/data/internal/hfparquet"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/hfparquet"
 	"github.com/advgap/advgap/internal/progress"
 )
 
-var parquetFiles = format{
+var _ = register(format{
+	name:   "parquet",
 	member: regexp.MustCompile(`^(train|test|val|valid|validation)(-.*)?\.parquet$`),
 	single: regexp.MustCompile(`(?i)\.parquet$`),
 	read:   readParquet,
-}
+})
 
 func readParquet(ctx context.Context, in *input) (*Set, error) {
 	train, test := in.matching(`^train`), in.matching(`^test`)
@@ -27,18 +28,18 @@ func readParquet(ctx context.Context, in *input) (*Set, error) {
 	if in.unsplit {
 		train, test = nil, in.files
 	}
-	set, album := &Set{}, album{Options: in.options}
+	set, gathered := &Set{}, pictureSet{Options: in.options}
 	for split, shards := range [][]file{train, test} {
 		if err := checkShards(shards); err != nil {
 			return nil, err
 		}
 		for _, f := range shards {
-			if err := f.parse(func(content []byte) error { return addRows(ctx, set, &album, split, f.name, content) }); err != nil {
+			if err := f.parse(func(content []byte) error { return addRows(ctx, set, &gathered, split, f.name, content) }); err != nil {
 				return nil, err
 			}
 		}
 	}
-	set.Train, set.Test = album.finish(ctx)
+	set.Train, set.Test = gathered.finish(ctx)
 	return set, nil
 }
 
@@ -55,12 +56,12 @@ func checkShards(shards []file) error {
 	return nil
 }
 
-func addRows(ctx context.Context, set *Set, album *album, split int, name string, content []byte) error {
+func addRows(ctx context.Context, set *Set, gathered *pictureSet, split int, name string, content []byte) error {
 	table, err := hfparquet.Open(content)
 	if err != nil {
 		return err
 	}
-	if album.first != "" && !slices.Equal(set.Classes, table.Classes) {
+	if gathered.first != "" && !slices.Equal(set.Classes, table.Classes) {
 		return errors.New("its classes differ from the other files'; keep each data set in a folder of its own")
 	}
 	set.Classes = table.Classes
@@ -71,7 +72,7 @@ func addRows(ctx context.Context, set *Set, album *album, split int, name string
 	bar := progress.Start(ctx, "reading "+name, int64(len(labels)))
 	defer bar.Finish()
 	return table.Images(func(row int, content []byte) error {
-		if err := album.add(split, fmt.Sprintf("row %d of %s", row, name), content, labels[row], len(labels)-row); err != nil {
+		if err := gathered.add(split, fmt.Sprintf("row %d of %s", row, name), content, labels[row], len(labels)-row); err != nil {
 			return fmt.Errorf("row %d: %w", row, err)
 		}
 		bar.Add(1)

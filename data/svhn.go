@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/advgap/advgap/data/internal/mat"
 	"github.com/advgap/advgap/internal/datasets"
-	"github.com/advgap/advgap/internal/mat"
 )
 
-var svhnFiles = format{
+var _ = register(format{
+	name:   "svhn-mat",
 	member: regexp.MustCompile(`^(train|test)_32x32\.mat$`),
 	single: regexp.MustCompile(`(?i)\.mat$`),
 	read:   readSVHN,
-}
+})
 
 func readSVHN(_ context.Context, in *input) (*Set, error) {
 	set := &Set{Classes: datasets.Numbered(10)}

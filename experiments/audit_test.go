@@ -1,11 +1,14 @@
 package experiments
 
 import (
+	"cmp"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/torch"
 )
@@ -13,22 +16,19 @@ import (
 func trainingOf(t *testing.T, run *Run) (dir string) {
 	t.Helper()
 	i := slices.IndexFunc(run.plan.Jobs, func(j *job) bool { return j.Settings.Train != nil && !j.Settings.Train.Attack.IsNone() })
-	return run.store().dir(run.plan.Jobs[i].ID)
+	return run.store().Dir(run.plan.Jobs[i].ID)
 }
 
 func TestWhatWasMeasuredOnOtherWeightsIsDoneAgain(t *testing.T) {
 	run, before := runMLPStudy(t, "beta=inf", "early_stop=false")
+	// Another processor would train other weights. Here the job is done again, and leaves the initial ones.
 	dir := trainingOf(t, run)
-	// Another processor would train other weights. Here the job is given the initial ones.
-	testkit.OK(t, os.Rename(filepath.Join(dir, initialFile), filepath.Join(dir, modelFile)))
-	testkit.OK(t, os.Link(filepath.Join(dir, modelFile), filepath.Join(dir, initialFile)))
-	out, err := readStored[result](filepath.Join(dir, resultFile))
-	testkit.OK(t, err)
-	for name := range out.Files {
-		out.Files[name], err = stampOf(filepath.Join(dir, name), stamp{})
-		testkit.OK(t, err)
-	}
-	testkit.OK(t, writeStored(filepath.Join(dir, resultFile), out))
+	out, err := engine.Read[result](filepath.Join(dir, engine.ResultFile))
+	testkit.OK(t, cmp.Or(err, os.Remove(filepath.Join(dir, engine.ResultFile))))
+	testkit.OK(t, run.store().Do(t.Context(), forEngine(run.pending()[0])[0], "", func(context.Context, string) (engine.Result, error) {
+		initial, err := os.ReadFile(filepath.Join(dir, initialFile))
+		return out, cmp.Or(err, os.WriteFile(filepath.Join(dir, modelFile), initial, 0o666))
+	}))
 
 	stale, err := run.Results()
 	testkit.OK(t, err)
@@ -45,7 +45,7 @@ func TestWhatWasMeasuredOnOtherWeightsIsDoneAgain(t *testing.T) {
 
 func TestADamagedJobIsDoneAgain(t *testing.T) {
 	run, before := runMLPStudy(t, "beta=inf", "early_stop=false")
-	for _, name := range []string{resultFile, modelFile} {
+	for _, name := range []string{engine.ResultFile, modelFile} {
 		testkit.OK(t, os.Truncate(filepath.Join(trainingOf(t, run), name), 100))
 		if !slices.ContainsFunc(run.Status(), func(j JobStatus) bool { return j.Dir == trainingOf(t, run) && j.State == Waiting }) {
 			t.Fatalf("with half a %s the job is not waiting", name)
@@ -63,7 +63,7 @@ func TestEachSeedChoosesItsOwnBeta(t *testing.T) {
 	var all []*Substitute
 	for seed, fooled := range [][]int{{9, 1}, {2, 3}} {
 		for i, count := range fooled {
-			all = append(all, &Substitute{Variant: Variant{Beta: Beta(i + 1), Seed: seed}, Transfers: []*Transfer{{validation: Rate{count, 10}}}})
+			all = append(all, &Substitute{Variant: Variant{Beta: Beta(i + 1), Seed: seed}, Transfers: []*Transfer{{validation: Rate{Count: count, Of: 10}}}})
 		}
 	}
 	if chooseBeta(all); !all[0].Chosen || all[1].Chosen || all[2].Chosen || !all[3].Chosen {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
 )
@@ -30,7 +31,10 @@ func (b Bounding) Run(ctx context.Context, device torch.Device) (report *bounds.
 	if err != nil {
 		return nil, err
 	}
-	err = withWorker(device, "", nil, func(w *worker) error {
+	err = withWorker(device, engine.Store{}, nil, func(w *worker) error {
+		if err := w.keepOpen(append([]string{b.Model}, b.Targets...)...); err != nil {
+			return err
+		}
 		d, err := w.dataset(ctx, j.Train.dataRef)
 		switch {
 		case err != nil:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -34,6 +35,8 @@ func (j *boundJob) inputs() ([]modelRef, []source) {
 	}
 	return refs, []source{j.Train}
 }
+
+func (j *boundJob) versions() string { return j.Attack.Versions() }
 
 func (j *boundJob) check(ctx context.Context, w *worker) error {
 	if err := refuseScripts(w.files[j.Model.File]); err != nil {
@@ -102,7 +105,7 @@ func (j *boundJob) initial(w *worker, own classifier) (*models.Model, error) {
 	}
 	made, err := provenanceOf(own.path)
 	beside := filepath.Join(filepath.Dir(own.path), initialFile)
-	if found, unreadable := digest(beside); err != nil || unreadable != nil || found != made.InitialDigest {
+	if found, unreadable := engine.Digest(beside); err != nil || unreadable != nil || found != made.InitialDigest {
 		return nil, err
 	}
 	return checkpoint.Load(w.session, beside)

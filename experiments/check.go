@@ -7,7 +7,7 @@ import (
 
 // check opens the data and the outside models that jobs read, each once.
 func (w *worker) check(ctx context.Context, jobs []*job) error {
-	var doubts []string // held back, so that a refusal stays one line
+	var warnings []string // held back, so that a refusal stays one line
 	checked := map[any]bool{}
 	once := func(key any, check func() error) error {
 		if checked[key] {
@@ -23,12 +23,12 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 		if err != nil {
 			return err
 		}
-		doubts = append(doubts, d.Warnings...)
+		warnings = append(warnings, d.Warnings...)
 		for _, src := range sources {
 			err = cmp.Or(err, once(src.attackedBy(""), func() error {
 				_, _, err := d.positions(src)
 				if err == nil {
-					doubts = append(doubts, d.doubtLimit(src))
+					warnings = append(warnings, d.limitWarning(src))
 				}
 				return err
 			}))
@@ -42,8 +42,8 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 			return err
 		}
 	}
-	for _, doubt := range doubts {
-		w.warn(ctx, doubt)
+	for _, warning := range warnings {
+		w.warn(ctx, warning)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/models"
@@ -25,16 +26,17 @@ type modelRef struct {
 
 func (w *worker) modelPath(ref modelRef) (string, error) {
 	if ref.Job == "" {
-		return w.path(ref.File, digest)
+		return w.path(ref.File, engine.Digest)
 	}
-	return w.store.modelPath(ref), nil
+	return ref.in(w.store), nil
 }
 
-func (s store) modelPath(ref modelRef) string {
+// in is the path of a job's model.
+func (ref modelRef) in(s engine.Store) string {
 	if ref.EarlyStop {
-		return filepath.Join(s.dir(ref.Job), earlyStopFile)
+		return filepath.Join(s.Dir(ref.Job), earlyStopFile)
 	}
-	return filepath.Join(s.dir(ref.Job), modelFile)
+	return filepath.Join(s.Dir(ref.Job), modelFile)
 }
 
 // A classifier is an opened model file that fits some data.
@@ -60,6 +62,17 @@ func (c classifier) std() []float64 {
 	return c.model.Normalization.Std
 }
 
+// keepOpen reads model files for the rest of the current scope, so that each is read once however often it is used.
+func (w *worker) keepOpen(paths ...string) (err error) {
+	w.models = map[string]*models.Model{}
+	for _, path := range paths {
+		if path != "" && w.models[path] == nil && err == nil && !checkpoint.IsScript(path) {
+			w.models[path], err = checkpoint.Load(w.session, path)
+		}
+	}
+	return err
+}
+
 // classifier opens a model for the current scope, and checks that it fits d.
 func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c classifier, err error) {
 	if c.path, err = w.modelPath(ref); err != nil {
@@ -70,18 +83,20 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 			return c, fault.In(c.path, lastLine(err))
 		}
 		if c.classes, err = w.probe(ctx, c, d); err == nil {
-			w.doubt(ctx, c.path, d.oneClassShort(c.classes))
+			w.warnOf(ctx, c.path, d.oneClassShort(c.classes))
 		}
 		return c, fault.In(c.path, err)
 	}
-	if c.model, err = checkpoint.Load(w.session, c.path); err != nil {
-		return c, err
+	if c.model = w.models[c.path]; c.model == nil {
+		if c.model, err = checkpoint.Load(w.session, c.path); err != nil {
+			return c, err
+		}
 	}
 	c.classes = c.model.Architecture.Classes()
 	if err := d.fits(c.model.Architecture); err != nil {
 		return c, fault.In(c.path, err)
 	}
-	w.doubt(ctx, c.path, d.oneClassShort(c.classes))
+	w.warnOf(ctx, c.path, d.oneClassShort(c.classes))
 	return c, fault.In(c.path, w.compareClasses(ctx, c, d))
 }
 
@@ -144,6 +159,6 @@ func (w *worker) compareClasses(ctx context.Context, c classifier, d *dataset) e
 		}
 		reason = cmp.Or(reason, fmt.Sprintf("its class %d is %q, but that of %s is %q", i, name, d.path, d.Classes[i]))
 	}
-	w.doubt(ctx, c.path, reason)
+	w.warnOf(ctx, c.path, reason)
 	return nil
 }

@@ -31,14 +31,8 @@ func (r *Run) Estimate(ctx context.Context, device torch.Device) (map[string]Cos
 				said = time.Now()
 				progress.Printf(ctx, "timing a few steps: %s", j.Label)
 			}
-			switch c := j.Settings; {
-			case c.Train != nil:
-				costs[j.ID] = clock.trainCost(c.Train)
-			case c.Eval != nil:
-				costs[j.ID] = clock.evalCost(c.Eval)
-			default:
-				costs[j.ID] = clock.boundCost(c.Bound)
-			}
+			_, work := j.Settings.work()
+			costs[j.ID] = work.cost(clock)
 			if err := cmp.Or(ctx.Err(), clock.err); err != nil {
 				return err
 			}
@@ -56,7 +50,7 @@ const (
 	bytesABound  = 20_000
 )
 
-func (c *stopwatch) trainCost(j *trainJob) Cost {
+func (j *trainJob) cost(c *stopwatch) Cost {
 	model, files := c.trained(j), 2 // the initial weights too
 	step := c.step(model, j)
 	if j.Recipe.Objective != "" { // clean images pass through as well
@@ -68,7 +62,7 @@ func (c *stopwatch) trainCost(j *trainJob) Cost {
 	if j.Recipe.PredictedLabels {
 		step += c.pass(model, attacks.Settings{}, c.precision(j))
 	}
-	epoch := float64(c.count(j.Images))*step + c.phi(model, j.TrackPhi)
+	epoch := float64(c.count(j.Images))*step + c.phi(model, j.WatchPhi)
 	if j.Validation != nil {
 		epoch += float64(c.count(*j.Validation)) * c.pass(model, j.Attack, torch.Float32)
 		files++
@@ -76,7 +70,7 @@ func (c *stopwatch) trainCost(j *trainJob) Cost {
 	return Cost{float64(j.Recipe.Epochs) * epoch, int64(bytesAJob + j.Recipe.Epochs*bytesAnEpoch + files*c.modelBytes(j))}
 }
 
-func (c *stopwatch) evalCost(j *evalJob) Cost {
+func (j *evalJob) cost(c *stopwatch) Cost {
 	n, perImage := c.count(j.Images), bytesAnImage
 	if images := c.sample(j.Images, 1); j.Keep && images != nil {
 		perImage += 4*images.Shape.Size() + len(images.Pixels) + 4*len(images.Floats) // attacked, and clean
@@ -84,7 +78,7 @@ func (c *stopwatch) evalCost(j *evalJob) Cost {
 	return Cost{float64(n) * c.pass(c.model(j.Model, j.Images), j.Attack, torch.Float32), int64(bytesAJob + n*perImage)}
 }
 
-func (c *stopwatch) boundCost(j *boundJob) Cost {
+func (j *boundJob) cost(c *stopwatch) Cost {
 	model := c.model(j.Model, j.Train)
 	perImage := c.pass(model, attacks.Settings{}, torch.Float32)
 	if !j.Attack.IsNone() {

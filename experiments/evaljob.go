@@ -8,8 +8,8 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -30,6 +30,8 @@ func (j *evalJob) inputs() ([]modelRef, []source) { return j.models(), []source{
 
 func (j *evalJob) models() []modelRef { return append([]modelRef{j.Model}, j.Ensemble...) }
 
+func (j *evalJob) versions() string { return j.Attack.Versions() }
+
 func (j *evalJob) check(ctx context.Context, w *worker) error {
 	d, err := w.dataset(ctx, j.Images.dataRef)
 	if err == nil {
@@ -45,10 +47,10 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 	}
 	out, err := j.measure(ctx, w, label, d, images)
 	if err == nil && j.Model.Job == "" && j.Attack.IsNone() && j.Images.Examples == "" {
-		w.doubt(ctx, cmp.Or(w.files[j.Model.File], j.Model.File), out.Outcome.CleanWarnings()...)
+		w.warnOf(ctx, cmp.Or(w.files[j.Model.File], j.Model.File), out.Outcome.CleanWarnings()...)
 	}
 	if err == nil && !j.Attack.IsNone() {
-		w.doubt(ctx, label, out.Outcome.Warnings()...)
+		w.warnOf(ctx, label, out.Outcome.Warnings()...)
 	}
 	if err == nil && j.Keep {
 		err = writeExamples(filepath.Join(dir, examplesFile), images, out.Outcome.Examples)
@@ -68,7 +70,7 @@ func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *datas
 		if err != nil {
 			return err
 		}
-		pass := measure.Pass{Name: label, Model: model, BatchSize: j.BatchSize, Keep: j.Keep}
+		pass := eval.Pass{Name: label, Model: model, BatchSize: j.BatchSize, Keep: j.Keep}
 		if pass.Attack, err = j.Attack.Build(units); err != nil {
 			return err
 		}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
-	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/eval"
 )
 
 // Evaluated is the result of an [Evaluation].
@@ -64,10 +64,10 @@ type TargetScore struct {
 	WhiteBox bool        `json:"white_box"`      // whether the target is one of the attacked models, so that nothing transfers
 }
 
-// shown is what one model made of the clean images and of the examples.
-type shown struct{ clean, attacked *measure.Outcome }
+// outcomes is what one model made of the clean images and of the examples.
+type outcomes struct{ clean, attacked *eval.Outcome }
 
-func (out *Evaluated) fill(classes []string, own shown) {
+func (out *Evaluated) fill(classes []string, own outcomes) {
 	_, out.Score = own.score(func(int) bool { return true })
 	for label, name := range classes {
 		n, score := own.score(func(y int) bool { return y == label })
@@ -85,20 +85,20 @@ func (out *Evaluated) fill(classes []string, own shown) {
 }
 
 // hits is how often out's predictions are the classes that an attack aimed at, or nil if it aimed at none.
-func hits(out *measure.Outcome, aims []int) *Rate {
+func hits(out *eval.Outcome, aims []int) *Rate {
 	if aims == nil {
 		return nil
 	}
 	count, of := out.Hits(aims)
-	return &Rate{count, of}
+	return &Rate{Count: count, Of: of}
 }
 
-func (v *evaluator) scoreTargets(targets []shown, aims []int) (scores []TargetScore) {
+func (v *evaluator) scoreTargets(targets []outcomes, aims []int) (scores []TargetScore) {
 	for i, t := range targets {
-		rate := errorRate(t.attacked, t.clean)
+		rate := eval.ErrorRate(t.attacked, t.clean)
 		scores = append(scores, TargetScore{
 			Model: v.Targets[i], Correct: rate.Of, Fooled: rate.Count, Rate: rate.Value(), RateCI95: rate.Interval(),
-			ErrorAll: errorRate(t.attacked).Value(), Hits: hits(t.attacked, aims),
+			ErrorAll: eval.ErrorRate(t.attacked).Value(), Hits: hits(t.attacked, aims),
 			WhiteBox: slices.ContainsFunc(v.sources(), func(source string) bool { return sameModel(v.clean[source], t.clean) }),
 		})
 	}
@@ -106,8 +106,8 @@ func (v *evaluator) scoreTargets(targets []shown, aims []int) (scores []TargetSc
 }
 
 // score counts over the images whose label is wanted.
-func (s shown) score(wanted func(label int) bool) (n int, score Score) {
-	right := func(out *measure.Outcome) (r Rate) {
+func (s outcomes) score(wanted func(label int) bool) (n int, score Score) {
+	right := func(out *eval.Outcome) (r Rate) {
 		for i, label := range out.Labels {
 			if wanted(label) {
 				if r.Of++; out.Right(i) {

@@ -8,8 +8,9 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
 )
@@ -81,12 +82,15 @@ func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) 
 		j.Images = src
 		checks = append(checks, newJob("", settings{Eval: j}))
 	}
-	err = withWorker(device, "", nil, func(w *worker) (err error) {
+	err = withWorker(device, engine.Store{}, nil, func(w *worker) (err error) {
 		w.quiet = true
+		if err := w.keepOpen(paths...); err != nil {
+			return err
+		}
 		if err := w.check(ctx, checks); err != nil {
 			return err
 		}
-		v := evaluator{worker: w, clean: map[string]*measure.Outcome{}}
+		v := evaluator{worker: w, clean: map[string]*eval.Outcome{}}
 		if v.data, v.images, err = w.images(ctx, src); err != nil {
 			return err
 		}
@@ -109,7 +113,7 @@ type evaluator struct {
 	worker *worker
 	data   *dataset
 	images *data.Images
-	clean  map[string]*measure.Outcome // by model files; earlier evaluations' too
+	clean  map[string]*eval.Outcome // by model files; earlier evaluations' too
 }
 
 func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
@@ -159,13 +163,13 @@ func (v *evaluator) examineMembers(ctx context.Context) error {
 	if len(v.Ensemble) == 0 {
 		return nil
 	}
-	sample := v.images.Select(number.Spread(v.images.Len(), measure.DefaultBatchSize))
+	sample := v.images.Select(number.Spread(v.images.Len(), eval.DefaultBatchSize))
 	for _, member := range v.sources() {
 		out, err := v.measure(ctx, []string{member}, sample, attacks.Settings{Name: "fgm", Eps: &attacks.Size{}}, "gradients")
 		if err != nil {
 			return err
 		}
-		v.worker.doubt(ctx, member, out.Outcome.Warnings()...)
+		v.worker.warnOf(ctx, member, out.Outcome.Warnings()...)
 	}
 	return nil
 }
@@ -199,27 +203,27 @@ func ensembleName(paths []string) string {
 }
 
 // show returns what an ensemble makes of the clean images, and of any examples.
-func (v *evaluator) show(ctx context.Context, paths []string, examples *data.Images) (shown, error) {
+func (v *evaluator) show(ctx context.Context, paths []string, examples *data.Images) (outcomes, error) {
 	key := strings.Join(paths, "\x00")
 	if v.clean[key] == nil {
 		out, err := v.measure(ctx, paths, v.images, attacks.Settings{}, "clean images")
 		if err != nil {
-			return shown{}, err
+			return outcomes{}, err
 		}
 		v.clean[key] = out.Outcome
 		if len(paths) == 1 {
-			v.worker.doubt(ctx, key, out.Outcome.CleanWarnings()...)
+			v.worker.warnOf(ctx, key, out.Outcome.CleanWarnings()...)
 		}
 	}
 	if examples == nil {
-		return shown{clean: v.clean[key]}, nil
+		return outcomes{clean: v.clean[key]}, nil
 	}
 	out, err := v.measure(ctx, paths, examples, attacks.Settings{}, "examples")
-	return shown{v.clean[key], out.Outcome}, err
+	return outcomes{v.clean[key], out.Outcome}, err
 }
 
-func (v *evaluator) showTargets(ctx context.Context, examples *data.Images) (targets []shown, err error) {
-	targets = make([]shown, len(v.Targets))
+func (v *evaluator) showTargets(ctx context.Context, examples *data.Images) (targets []outcomes, err error) {
+	targets = make([]outcomes, len(v.Targets))
 	for i, path := range v.Targets {
 		if targets[i], err = v.show(ctx, []string{path}, examples); err != nil {
 			return nil, err

@@ -4,19 +4,21 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/train"
 )
 
 // variants lists the regularisers of one network and attack. The twin, if the
 // study has one, is the first that is unclipped and not stopped early.
 func (p *planner) variants(base Variant) []Variant {
 	s, list := p.Study, []Variant{base}
-	list = along(list, s.WeightDecay, func(v *Variant, value float64) { v.WeightDecay = &value })
-	list = along(list, s.Dropout, func(v *Variant, value float64) { v.Dropout = &value })
-	list = along(list, s.BatchNorm, func(v *Variant, value bool) { v.BatchNorm = &value })
+	for _, a := range s.axes() {
+		list = along(list, a.values(s), a.set)
+	}
 	variants := along(list, s.Beta, func(v *Variant, value Beta) { v.Beta = value })
 	if s.EarlyStop {
 		variants = append(variants, along(list, []bool{true}, func(v *Variant, value bool) { v.EarlyStop = value })...)
@@ -51,7 +53,7 @@ func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
 			sub.Twin = new(first + twin)
 		}
 		if r.Model == "" {
-			job, err := p.substituteJob(r.job, v)
+			job, err := p.substituteJob(r, v)
 			if err != nil {
 				return err
 			}
@@ -69,31 +71,36 @@ func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
 	return nil
 }
 
-func (p *planner) substituteJob(job trainJob, v Variant) (trainJob, error) {
-	job.Attack, job.Beta, job.TrackPhi = v.Attack, v.Beta, p.Study.Bounds.phiConvention()
+func (p *planner) substituteJob(r recipe, v Variant) (trainJob, error) {
+	job := r.job
+	job.Attack, job.Beta, job.WatchPhi = v.Attack, v.Beta, p.Study.Bounds.phiConvention()
 	if v.Beta.Unclipped() {
 		// With or without early stopping, so that asking for it later costs no second run.
 		job.Validation = new(p.images(validationPart))
 	} else {
 		job.ClipKernel = p.Study.ClipKernel
 	}
-	job.Recipe.WeightDecay = *cmp.Or(v.WeightDecay, &job.Recipe.WeightDecay)
-	if v.Dropout == nil && v.BatchNorm == nil {
-		return job, nil
+	n := r.Network
+	n.Training = new(*n.Training)
+	for _, a := range p.Study.axes() {
+		value, _ := a.Read(a.get(v)) // The study is resolved.
+		if a.apply(&n, value); job.Spec == nil && !reflect.DeepEqual(n.Spec, r.Spec) {
+			return job, fault.Newf("%s can be an axis only of a built-in network", a.Key)
+		}
 	}
-	if job.Spec == nil {
-		return job, fault.Newf("dropout and batch_norm can be axes only of a built-in network")
+	n, err := n.resolve(train.Settings{})
+	if err != nil {
+		return job, err
 	}
-	spec := *job.Spec
-	spec.Dropout, spec.BatchNorm = cmp.Or(v.Dropout, spec.Dropout), cmp.Or(v.BatchNorm, spec.BatchNorm)
-	spec, err := spec.Resolve()
-	job.Spec = &spec
-	return job, err
+	if job.Recipe, job.Normalization = *n.Training, n.Normalization; job.Spec != nil {
+		job.Spec = &n.Spec
+	}
+	return job, nil
 }
 
 func (p *planner) addTransfers(sub *substitutePlan) error {
-	shown, err := p.shownAttacks(sub.Attack)
-	for _, attack := range shown {
+	all, err := p.evalAttacks(sub.Attack)
+	for _, attack := range all {
 		for i, r := range p.targets {
 			t := transferPlan{Attack: attack, Target: p.firstTarget + i}
 			show := func(model modelRef, name string, of part) (examples, scored string) {
@@ -101,7 +108,7 @@ func (p *planner) addTransfers(sub *substitutePlan) error {
 				return examples, p.score(model, p.images(of).attackedBy(examples), "%s on %s %s examples of %s", name, p.attackName(attack), of, p.name(sub.Variant))
 			}
 			t.Examples, t.Scored = show(p.Targets[t.Target].Model, r.Name, reportPart)
-			if p.Study.ChooseBeta && !sub.Beta.Unclipped() && canonical(attack) == canonical(shown[0]) {
+			if p.Study.ChooseBeta && !sub.Beta.Unclipped() && canonical(attack) == canonical(all[0]) {
 				_, t.Validation = show(p.Targets[t.Target].Model, r.Name, validationPart)
 			}
 			if p.Study.AttackGenErr && r.Model == "" {
@@ -118,20 +125,20 @@ func (p *planner) addTransfers(sub *substitutePlan) error {
 	return err
 }
 
-// shownAttacks lists the attacks whose examples the targets see: the substitute's own, then the study's others.
-func (p *planner) shownAttacks(own attacks.Settings) ([]attacks.Settings, error) {
-	var shown []attacks.Settings
+// evalAttacks lists the attacks whose examples the targets see: the substitute's own, then the study's others.
+func (p *planner) evalAttacks(own attacks.Settings) ([]attacks.Settings, error) {
+	var all []attacks.Settings
 	for _, e := range append([]EvalAttack{EvalAttack(own)}, p.Study.EvalAttacks...) {
 		attack, err := e.resolve(own)
 		if err != nil {
 			return nil, fault.In("eval_attacks", err)
 		}
-		if !attack.IsNone() && !slices.ContainsFunc(shown, func(a attacks.Settings) bool { return canonical(a) == canonical(attack) }) {
-			shown = append(shown, attack)
+		if !attack.IsNone() && !slices.ContainsFunc(all, func(a attacks.Settings) bool { return canonical(a) == canonical(attack) }) {
+			all = append(all, attack)
 		}
 	}
-	if shown == nil && len(p.targets) > 0 {
+	if all == nil && len(p.targets) > 0 {
 		return nil, fault.Newf("there is no attack to show the targets; give attacks or eval_attacks")
 	}
-	return shown, nil
+	return all, nil
 }

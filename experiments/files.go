@@ -1,11 +1,6 @@
 package experiments
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"io"
-	"os"
-
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -33,16 +28,4 @@ func (w *worker) path(key string, digest func(string) (string, error)) (string, 
 		err = fault.Newf("%s has changed since the study was planned; run the study again", path)
 	}
 	return path, err
-}
-
-// digest is the SHA-256 of a file.
-func digest(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", fault.In(path, err)
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%x", hash.Sum(nil)), fault.In(path, err)
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/experiments/internal/ledger"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
@@ -16,6 +18,8 @@ import (
 
 // The locks of a run folder. The plan changes only under the first, and only while nobody shares the second.
 const planLock, studyLock = ".lock", ".running"
+
+const pollInterval = 200 * time.Millisecond
 
 func (r *Run) lock(name string) *flock.Flock {
 	return flock.New(filepath.Join(r.dir, name), flock.SetPermissions(0o666))
@@ -28,7 +32,7 @@ func (r *Run) withPlan(ctx context.Context, f func(own bool) error) error {
 		return err
 	}
 	defer lock.Close()
-	stored, err := readStored[plan](filepath.Join(r.dir, planFile))
+	stored, err := engine.Read[plan](filepath.Join(r.dir, planFile))
 	if err != nil {
 		return err
 	}
@@ -56,7 +60,7 @@ func (r *Run) taken() error {
 // checkOwnFiles refuses a folder in which the run would replace a file that advgap did not write.
 func (r *Run) checkOwnFiles() error {
 	names := ledger.Usual()
-	if here := store(r.dir); !here.has("", planFile) && !here.has("", ledger.File) {
+	if here := storeAt(r.dir); !here.Has("", planFile) && !here.Has("", ledger.File) {
 		names = append(names, resolvedFile)
 	}
 	return ledger.Check(r.dir, names)
@@ -78,7 +82,7 @@ func (r *Run) writePlan(ctx context.Context) error {
 			if err := ledger.Replace(r.dir, nil); err != nil {
 				return err
 			}
-			if err := writeStored(filepath.Join(r.dir, planFile), r.plan); err != nil {
+			if err := engine.Write(filepath.Join(r.dir, planFile), r.plan); err != nil {
 				return err
 			}
 		}

@@ -24,11 +24,11 @@ func (t *Transfer) Gallery(n int) ([]GalleryImage, error) {
 }
 
 func (r *reader) gallery(t, twin transferPlan, target targetPlan, n int) (examples []GalleryImage, err error) {
-	clean, regularised, err := readExamples(filepath.Join(r.store.dir(t.Examples), examplesFile))
+	clean, regularised, err := readExamples(filepath.Join(r.store.Dir(t.Examples), examplesFile))
 	if err != nil {
 		return nil, err
 	}
-	_, twins, err := readExamples(filepath.Join(r.store.dir(twin.Examples), examplesFile))
+	_, twins, err := readExamples(filepath.Join(r.store.Dir(twin.Examples), examplesFile))
 	if err != nil {
 		return nil, err
 	}

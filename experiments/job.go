@@ -6,7 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
-	"slices"
+
+	"github.com/advgap/advgap/experiments/internal/engine"
 )
 
 // methodVersions is part of each job's identity. Raise a kind's number when a
@@ -25,12 +26,18 @@ type settings struct {
 	Train *trainJob `json:"train,omitempty"`
 	Eval  *evalJob  `json:"eval,omitempty"`
 	Bound *boundJob `json:"bound,omitempty"`
+
+	Versions string `json:"versions,omitempty"` // that the attack, the objective and the regularisers declare
 }
 
 // work is what each kind of job can do.
 type work interface {
 	// inputs lists the models and images that the job reads.
 	inputs() ([]modelRef, []source)
+	// versions lists those of the registered methods that the job uses.
+	versions() string
+	// cost estimates the job's time and disk.
+	cost(c *stopwatch) Cost
 	// check finds, quickly, what would make the job fail for a user's mistake.
 	check(ctx context.Context, w *worker) error
 	// run does the job in its folder, and returns its result.
@@ -54,14 +61,33 @@ type job struct {
 }
 
 func newJob(label string, c settings) *job {
+	_, w := c.work()
+	c.Versions = w.versions()
+	j := &job{Job: Job{ID: c.identity(), Label: label}, Settings: c}
+	j.Needs = (&engine.Job{Reads: j.reads()}).Needs()
+	return j
+}
+
+// identity hashes all that the job's result depends on.
+func (c settings) identity() string {
+	if c.Train != nil {
+		unwatched := *c.Train
+		unwatched.WatchPhi, c.Train = "", &unwatched
+	}
 	kind, _ := c.work()
 	hash := sha256.Sum256(fmt.Appendf(nil, "%d %s", methodVersions[kind], canonical(c)))
-	j := &job{Job: Job{ID: fmt.Sprintf("%s-%x", kind, hash[:10]), Label: label}, Settings: c}
-	for _, file := range j.reads() {
-		j.Needs = append(j.Needs, path.Dir(file))
+	return fmt.Sprintf("%s-%x", kind, hash[:10])
+}
+
+// forEngine describes jobs by their files.
+func forEngine(jobs ...*job) (all []*engine.Job) {
+	for _, j := range jobs {
+		all = append(all, &engine.Job{
+			ID: j.ID, Label: j.Label, Settings: json.RawMessage(canonical(j.Settings)),
+			Reads: j.reads(), Writes: j.writes(), Resumes: []string{stateFile, historyFile}, Scratch: []string{stateFile},
+		})
 	}
-	j.Needs = slices.Compact(slices.Sorted(slices.Values(j.Needs)))
-	return j
+	return all
 }
 
 // reads lists the files of other jobs that j reads, as ID/NAME.
@@ -70,7 +96,7 @@ func (j *job) reads() (files []string) {
 	models, images := w.inputs()
 	for _, m := range models {
 		if m.Job != "" {
-			files = append(files, store("").modelPath(m))
+			files = append(files, m.in(engine.Store{}))
 		}
 	}
 	for _, im := range images {

@@ -2,9 +2,12 @@ package experiments
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/option"
 )
 
 // A Variant is one substitute's place in a study.
@@ -17,6 +20,7 @@ type Variant struct {
 	WeightDecay *float64         `json:"weight_decay,omitempty"` // these three are nil unless they are axes
 	Dropout     *float64         `json:"dropout,omitempty"`
 	BatchNorm   *bool            `json:"batch_norm,omitempty"`
+	Axes        option.Values    `json:"axes,omitzero"` // its value on each registered axis of the study
 	Seed        int              `json:"seed"`
 }
 
@@ -26,14 +30,14 @@ func (v Variant) Regulariser() string {
 	if v.EarlyStop {
 		parts = append(parts, "early stop")
 	}
-	if v.WeightDecay != nil {
-		parts = append(parts, fmt.Sprintf("weight decay %g", *v.WeightDecay))
+	for _, a := range fieldAxes {
+		if value := a.get(v); value != nil {
+			parts = append(parts, describeValue(a.Key, value))
+		}
 	}
-	if v.Dropout != nil {
-		parts = append(parts, fmt.Sprintf("dropout %g", *v.Dropout))
-	}
-	if v.BatchNorm != nil {
-		parts = append(parts, map[bool]string{true: "batch norm", false: "no batch norm"}[*v.BatchNorm])
+	values := v.Axes.Map()
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		parts = append(parts, describeValue(key, values[key]))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/experiments/internal/label"
 	"github.com/advgap/advgap/internal/fault"
 )
@@ -17,6 +18,7 @@ const maxJobs = 50_000
 // A planner adds the jobs of one data set and seed at a time.
 type planner struct {
 	*plan
+	store       engine.Store
 	known       map[string]bool
 	substitutes []recipe
 	targets     []recipe
@@ -35,28 +37,28 @@ type recipe struct {
 	model modelRef
 }
 
-func newPlan(study *Study) (*plan, error) {
-	study, err := study.resolve()
-	if err != nil {
-		return nil, err
+// fill plans a study's jobs, which are to lie in a store.
+func (into *plan) fill(study *Study, store engine.Store) (err error) {
+	if study, err = study.resolve(); err != nil {
+		return err
 	}
 	if jobs := study.size(); jobs > maxJobs {
-		return nil, fault.Newf("the study has about %.0f jobs, over the limit of %d; shorten its lists, or split it", jobs, maxJobs)
+		return fault.Newf("the study has about %.0f jobs, over the limit of %d; shorten its lists, or split it", jobs, maxJobs)
 	}
-	p := &planner{plan: &plan{Study: study, Files: files{}}, known: map[string]bool{}}
-	p.attackName = label.Attacks(study.allAttacks())
+	into.Study = study
+	p := &planner{plan: into, store: store, known: map[string]bool{}, attackName: label.Attacks(study.allAttacks())}
 	if p.substitutes, err = p.recipes(study.Substitutes); err != nil {
-		return nil, err
+		return err
 	}
 	if p.targets, err = p.recipes(study.Targets); err != nil {
-		return nil, err
+		return err
 	}
 	for _, set := range study.Data {
 		if err := p.addData(set); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return p.plan, nil
+	return nil
 }
 
 // size estimates a resolved study's jobs from above, without listing them.
@@ -76,7 +78,10 @@ func (s *Study) size() float64 {
 	if s.ChooseBeta {
 		perTarget += 2
 	}
-	variants *= regularisers * count(len(s.WeightDecay)) * count(len(s.Dropout)) * count(len(s.BatchNorm))
+	variants *= regularisers
+	for _, a := range s.axes() {
+		variants *= count(len(a.values(s)))
+	}
 	each := 3 + count(1+len(s.EvalAttacks))*(1+float64(len(s.Targets))*perTarget)
 	return count(len(s.Data)) * count(len(s.Seeds)) * (variants*each + 3*float64(len(s.Targets)))
 }
@@ -85,7 +90,7 @@ func (p *planner) recipes(networks []Network) (recipes []recipe, err error) {
 	for _, n := range networks {
 		r := recipe{Network: n}
 		if n.Model != "" {
-			r.model.File, err = p.Files.add(n.Model, digest)
+			r.model.File, err = p.Files.add(n.Model, engine.Digest)
 		} else {
 			r.job, err = newTrainJob(n, p.Files)
 		}
@@ -108,12 +113,11 @@ func (p *planner) addData(set Dataset) (err error) {
 			paths = append(paths, path)
 		}
 	}
-	if err = checkOneInput(paths...); err == nil && p.data.Resize == 0 {
-		p.data.Resize, err = storedResize(paths...)
-	}
+	wanted, err := inputOf(paths...)
 	if err != nil {
 		return err
 	}
+	p.data.Resize = cmp.Or(p.data.Resize, wanted.resize)
 	for _, p.seed = range p.Study.Seeds {
 		p.addTargets()
 		for _, r := range p.substitutes {
@@ -175,7 +179,7 @@ func (p *planner) images(of part) source {
 
 func (p *planner) train(job trainJob, images source, name string) modelRef {
 	job.Images, job.Seed, job.Precision = images, p.seed, p.Study.Precision
-	return modelRef{Job: p.add(settings{Train: &job}, "train %s", name)}
+	return modelRef{Job: p.add(settings{Train: new(job.asStored(p.store))}, "train %s", name)}
 }
 
 // score shows a model some images as they are.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/testkit/promise"
 	"github.com/advgap/advgap/train"
 )
@@ -19,7 +20,7 @@ func TestPromisedStudyKeys(t *testing.T) {
 
 func TestPromisedRunFolder(t *testing.T) {
 	lines := promise.Fields(map[string]any{
-		planFile: versioned[plan]{}, settingsFile: versioned[job]{}, resultFile: versioned[result]{}, historyFile: versioned[train.Record]{},
+		planFile: engine.Versioned[plan]{}, engine.JobFile: engine.Versioned[job]{}, engine.ResultFile: engine.Versioned[result]{}, historyFile: engine.Versioned[train.Record]{},
 		"job": job{}, "images": source{}, "model": modelRef{}, "record": train.Record{},
 		"study": Study{}, "recipe": train.Settings{}, "attack": attacks.Settings{}, "bounds": bounds.Report{},
 	})

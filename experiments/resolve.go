@@ -29,6 +29,14 @@ func (s Study) resolve() (_ *Study, err error) {
 	for i, set := range s.Data {
 		s.Data[i] = set.resolve()
 	}
+	if s.Axes, err = s.Axes.resolve(); err != nil {
+		return nil, err
+	}
+	for _, a := range s.axes() {
+		if err := distinct(a.Key, a.values(&s), func(v any) any { return v }); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.checkUnused(); err != nil {
 		return nil, err
 	}
@@ -54,10 +62,7 @@ func (s Study) resolve() (_ *Study, err error) {
 		s.checkNames(),
 		distinct("seeds", s.Seeds, func(seed int) any { return seed }),
 		distinct("data", s.Data, func(d Dataset) any { return d.Name }),
-		distinct("beta", s.Beta, func(b Beta) any { return b.String() }),
-		distinct("weight_decay", s.WeightDecay, func(v float64) any { return v }),
-		distinct("dropout", s.Dropout, func(v float64) any { return v }),
-		distinct("batch_norm", s.BatchNorm, func(v bool) any { return v }))
+		distinct("beta", s.Beta, func(b Beta) any { return b.String() }))
 }
 
 // checkNames refuses a name that would break the lines of a listing or a log, or steer a terminal.
@@ -79,7 +84,7 @@ func (s *Study) checkNames() error {
 func (s *Study) checkUnused() error {
 	trained := func(n Network) bool { return n.Model == "" && (n.Arch == "" || !isModelFile(n.Arch)) }
 	clips := slices.ContainsFunc(s.Beta, func(b Beta) bool { return !b.Unclipped() })
-	regularises := clips || s.EarlyStop || len(s.WeightDecay)+len(s.Dropout)+len(s.BatchNorm) > 0
+	regularises := clips || s.EarlyStop || len(s.axes()) > 0
 	switch noTargets := len(s.Targets) == 0; {
 	case len(s.Data) == 0:
 		return fault.Newf("the study has no data; add a line such as data: cifar10")

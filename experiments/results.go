@@ -8,7 +8,8 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
-	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/train"
 )
 
@@ -83,26 +84,38 @@ type Transfer struct {
 }
 
 // A reader gives the results that an audit trusts.
-type reader struct{ *audit }
+type reader struct {
+	*engine.Audit
+	store     engine.Store
+	results   map[string]*result
+	histories map[string]*train.Record
+}
 
 // result returns an empty result for a job that has none.
-func (r *reader) result(id string) *result { return cmp.Or(r.current(id), &result{}) }
+func (r *reader) result(id string) *result {
+	if r.results[id] == nil && r.Current(id) {
+		var err error
+		r.results[id], err = engine.Read[result](filepath.Join(r.store.Dir(id), engine.ResultFile))
+		r.Err = cmp.Or(r.Err, err)
+	}
+	return cmp.Or(r.results[id], &result{})
+}
 
-func (r *reader) outcome(id string) *measure.Outcome { return r.result(id).Outcome }
+func (r *reader) outcome(id string) *eval.Outcome { return r.result(id).Outcome }
 
 // training returns a run's record, as far as it has come.
 func (r *reader) training(id string) *train.Record {
-	if record := r.result(id).Training; record != nil || id == "" {
+	if record := cmp.Or(r.result(id).Training, r.histories[id]); record != nil || id == "" {
 		return record
 	}
-	record, err := readIntact[train.Record](filepath.Join(r.store.dir(id), historyFile))
-	r.err = cmp.Or(r.err, err)
+	record, err := engine.ReadIntact[train.Record](filepath.Join(r.store.Dir(id), historyFile))
+	r.Err, r.histories[id] = cmp.Or(r.Err, err), record
 	return record
 }
 
 // Results reads what the run's jobs have stored. It needs no data and no device.
 func (r *Run) Results() (*Results, error) {
-	read := &reader{r.audit()}
+	read := &reader{r.audit(), r.store(), map[string]*result{}, map[string]*train.Record{}}
 	out := &Results{Study: r.plan.Study, Jobs: r.Status()}
 	for _, t := range r.plan.Targets {
 		out.Targets = append(out.Targets, &Target{
@@ -121,7 +134,7 @@ func (r *Run) Results() (*Results, error) {
 			sub.TrainLoss, sub.Collapsed = &onTrain.Loss, onTrain.Constant() && p.Attack.TargetClass == ""
 		}
 		if read.result(p.Model.Job).Training != nil {
-			sub.Model = read.store.modelPath(p.Model)
+			sub.Model = p.Model.in(read.store)
 		}
 		for i, t := range p.Transfers {
 			var twin transferPlan
@@ -144,16 +157,19 @@ func (r *Run) Results() (*Results, error) {
 		chooseBeta(out.Substitutes)
 	}
 	for _, j := range r.plan.Jobs {
+		if j.Settings.Train != nil {
+			j.Settings.Train.keepOwnPhi(read.training(j.ID))
+		}
 		if env := read.result(j.ID).Environment; env != (Environment{}) && !slices.Contains(out.Environments, env) {
 			out.Environments = append(out.Environments, env)
 		}
 	}
-	if i := slices.IndexFunc(r.plan.Jobs, func(j *job) bool { return newJob("", j.Settings).ID != j.ID && read.current(j.ID) != nil }); i >= 0 {
+	if i := slices.IndexFunc(r.plan.Jobs, func(j *job) bool { return j.Settings.identity() != j.ID && read.Current(j.ID) }); i >= 0 {
 		kind, _ := r.plan.Jobs[i].Settings.work()
 		out.Warnings = []string{fmt.Sprintf("An earlier advgap did this run's %s jobs, by a method that has since been corrected, so their values "+
 			"may be wrong. Run the study again to mend them; that trains nothing anew.", kind)}
 	}
-	return out, read.err
+	return out, read.Err
 }
 
 // misfits lists the reasons to doubt an outside model, from the job that showed it clean images.
@@ -188,16 +204,16 @@ func (r *reader) warnings(p substitutePlan) (all []string) {
 
 func (r *reader) transfer(t, twin transferPlan, target targetPlan) *Transfer {
 	clean, scored, twinScored := r.outcome(target.OnReport), r.outcome(t.Scored), r.outcome(twin.Scored)
-	bothRight := []*measure.Outcome{clean, r.outcome(t.Examples), r.outcome(twin.Examples)}
+	bothRight := []*eval.Outcome{clean, r.outcome(t.Examples), r.outcome(twin.Examples)}
 	out := &Transfer{
 		Attack: t.Attack, Eps: r.result(t.Examples).Eps,
-		Rate: errorRate(scored, clean), ErrorAll: errorRate(scored),
-		RateInt: errorRate(scored, bothRight...), RateIntTwin: errorRate(twinScored, bothRight...),
-		validation: errorRate(r.outcome(t.Validation), r.outcome(target.OnValidation)),
+		Rate: eval.ErrorRate(scored, clean), ErrorAll: eval.ErrorRate(scored),
+		RateInt: eval.ErrorRate(scored, bothRight...), RateIntTwin: eval.ErrorRate(twinScored, bothRight...),
+		validation: eval.ErrorRate(r.outcome(t.Validation), r.outcome(target.OnValidation)),
 	}
 	if clean != nil && scored != nil && twinScored != nil {
-		out.Gained = Rate{errorRate(scored, clean, twinScored).Count, out.Rate.Of}
-		out.Lost = Rate{errorRate(twinScored, clean, scored).Count, out.Rate.Of}
+		out.Gained = Rate{Count: eval.ErrorRate(scored, clean, twinScored).Count, Of: out.Rate.Of}
+		out.Lost = Rate{Count: eval.ErrorRate(twinScored, clean, scored).Count, Of: out.Rate.Of}
 		out.gallery = func(n int) ([]GalleryImage, error) { return r.gallery(t, twin, target, n) }
 	}
 	if sample, population := r.outcome(t.SampleLoss), r.outcome(t.PopulationLoss); sample != nil && population != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
@@ -40,8 +41,7 @@ type replay struct {
 }
 
 func (r replay) model(ref modelRef) attacks.Classifier {
-	path, _ := (&worker{store: r.run.store()}).modelPath(ref)
-	m, err := checkpoint.Load(r.s, path)
+	m, err := checkpoint.Load(r.s, ref.in(r.run.store()))
 	testkit.OK(r.t, err)
 	return m.Freeze(torch.Float32)
 }
@@ -86,12 +86,12 @@ func TestResultsFollowTheDefinitions(t *testing.T) {
 			model, transfer := run.plan.Substitutes[i].Model, sub.Transfers[0]
 			onTrain, own, shown := r.right(trainedOn, &model, model), r.right(report, &model, model), r.right(report, &model, target)
 			rate := func(wrong []bool, among func(i int) bool) Rate {
-				return Rate{count(200, func(i int) bool { return among(i) && !wrong[i] }), count(200, among)}
+				return Rate{Count: count(200, func(i int) bool { return among(i) && !wrong[i] }), Of: count(200, among)}
 			}
 			both := func(i int) bool { return clean[i] && own[i] && twinOwn[i] }
 			got := []Rate{sub.TrainAccuracy, sub.TestAccuracy, transfer.Rate, transfer.ErrorAll}
 			want := []Rate{
-				{count(300, func(i int) bool { return onTrain[i] }), 300}, {count(200, func(i int) bool { return own[i] }), 200},
+				{Count: count(300, func(i int) bool { return onTrain[i] }), Of: 300}, {Count: count(200, func(i int) bool { return own[i] }), Of: 200},
 				rate(shown, func(i int) bool { return clean[i] }), rate(shown, func(int) bool { return true }),
 			}
 			if i > 0 {
@@ -141,7 +141,7 @@ func TestASecondRunDoesNoWork(t *testing.T) {
 	run, results := runMLPStudy(t, "beta=inf", "early_stop=false")
 	written := func() (times []int64) {
 		for _, job := range results.Jobs {
-			info, err := os.Stat(filepath.Join(job.Dir, resultFile))
+			info, err := os.Stat(filepath.Join(job.Dir, engine.ResultFile))
 			testkit.OK(t, err)
 			times = append(times, info.ModTime().UnixNano())
 		}
@@ -162,7 +162,7 @@ func TestASecondRunDoesNoWork(t *testing.T) {
 
 	// The same network and seed on both sides must still start apart.
 	initial := func(ref modelRef) string {
-		sum, err := digest(filepath.Join(run.store().dir(ref.Job), initialFile))
+		sum, err := engine.Digest(filepath.Join(run.store().Dir(ref.Job), initialFile))
 		testkit.OK(t, err)
 		return sum
 	}
@@ -184,7 +184,7 @@ func TestAttackGenErrIsTheDifferenceOfTwoLosses(t *testing.T) {
 		if trained := jobs[scored.Model.Job].Train.Images; trained.Part != parts[0] || trained.Examples == "" || scored.Images.Part != parts[1] {
 			t.Fatalf("trained on %+v and scored on %+v, want the attacked %v", trained, scored.Images, parts)
 		}
-		_, examples, err := readExamples(filepath.Join(run.store().dir(scored.Images.Examples), examplesFile))
+		_, examples, err := readExamples(filepath.Join(run.store().Dir(scored.Images.Examples), examplesFile))
 		testkit.OK(t, err)
 		testkit.Run(t, func(s *torch.Session) {
 			x, y := examples.Upload(s).Batch(s.Arange(examples.Len()))
@@ -210,7 +210,7 @@ func TestAxesAndOutsideModels(t *testing.T) {
 	first, results := runMLPStudy(t, "beta=inf", "early_stop=false", "dropout=[0, 0.5]", "batch_norm=[false, true]", "weight_decay=[0, 0.1]", "training.epochs=1")
 	models := map[string]bool{}
 	for i, sub := range results.Substitutes {
-		sum, err := digest(filepath.Join(first.store().dir(first.plan.Substitutes[i].Model.Job), modelFile))
+		sum, err := engine.Digest(filepath.Join(first.store().Dir(first.plan.Substitutes[i].Model.Job), modelFile))
 		testkit.OK(t, err)
 		models[sum] = true
 		if i > 0 && sub.Twin.Regulariser() != "β=inf, weight decay 0, dropout 0, no batch norm" {
@@ -221,7 +221,7 @@ func TestAxesAndOutsideModels(t *testing.T) {
 		t.Errorf("three axes of two values give %d models", len(models))
 	}
 
-	file := func(ref modelRef) string { return filepath.Join(first.store().dir(ref.Job), modelFile) }
+	file := func(ref modelRef) string { return filepath.Join(first.store().Dir(ref.Job), modelFile) }
 	_, reused := runMLPStudy(t, "beta=inf", "early_stop=false", "training.epochs=1", "target_training={}",
 		"substitutes=[{model: "+file(first.plan.Substitutes[0].Model)+"}, {name: further, start: "+file(first.plan.Substitutes[0].Model)+"}]",
 		"targets={model: "+file(first.plan.Targets[0].Model)+"}")

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
@@ -29,27 +30,25 @@ type Run struct {
 // runs; "" means the one that dir's last run used, or else dir's own. Named data
 // sets are not needed yet.
 func NewRun(study *Study, dir, jobs string) (*Run, error) {
-	p, err := newPlan(study)
-	if err != nil {
-		return nil, err
-	}
+	r := &Run{dir: dir, plan: &plan{Files: files{}}}
+	var err error
 	switch {
 	case jobs == "":
-		p.Store, err = lastStore(dir)
+		r.plan.Store, err = lastStore(dir)
 	case absolute(jobs) == absolute(filepath.Join(dir, ownStore)):
-		p.Store = ownStore
+		r.plan.Store = ownStore
 	default:
-		p.Store = absolute(jobs)
+		r.plan.Store = absolute(jobs)
 	}
-	if err != nil {
+	if err := cmp.Or(r.plan.fill(study, r.store()), err); err != nil {
 		return nil, err
 	}
-	return &Run{dir: dir, plan: p}, nil
+	return r, nil
 }
 
 // lastStore returns the store that a run folder's plan names, so that a run does not start over for want of --jobs.
 func lastStore(dir string) (string, error) {
-	last, err := readStored[struct{ Store string }](filepath.Join(dir, planFile))
+	last, err := engine.Read[struct{ Store string }](filepath.Join(dir, planFile))
 	if last == nil || !filepath.IsAbs(last.Store) {
 		return ownStore, err
 	}
@@ -62,7 +61,7 @@ func lastStore(dir string) (string, error) {
 
 // OpenRun opens a run folder.
 func OpenRun(dir string) (*Run, error) {
-	p, err := readStored[plan](filepath.Join(dir, planFile))
+	p, err := engine.Read[plan](filepath.Join(dir, planFile))
 	if err == nil && p == nil {
 		err = fault.Newf("%s is not a run folder: it has no %s; advgap run makes one", dir, planFile)
 	}
@@ -76,22 +75,26 @@ func (r *Run) Dir() string { return r.dir }
 func (r *Run) Study() *Study { return r.plan.Study }
 
 // JobsDir is the folder that holds the run's jobs.
-func (r *Run) JobsDir() string { return string(r.store()) }
+func (r *Run) JobsDir() string { return r.store().Path }
 
-func (r *Run) store() store {
+func (r *Run) store() engine.Store {
 	if filepath.IsAbs(r.plan.Store) {
-		return store(r.plan.Store)
+		return storeAt(r.plan.Store)
 	}
-	return store(filepath.Join(r.dir, r.plan.Store))
+	return storeAt(filepath.Join(r.dir, r.plan.Store))
 }
 
-func (r *Run) audit() *audit { return newAudit(r.store(), r.plan.Jobs) }
+func (r *Run) audit() *engine.Audit { return r.store().Audit(forEngine(r.plan.Jobs...)) }
+
+func (r *Run) queue(pending []*job) *engine.Queue {
+	return r.store().Queue(forEngine(r.plan.Jobs...), forEngine(pending...))
+}
 
 // pending lists the jobs that are not done: of those that are named, if any are.
 func (r *Run) pending(only ...string) []*job {
 	stored := r.audit()
 	return slices.DeleteFunc(slices.Clone(r.plan.Jobs), func(j *job) bool {
-		return len(only) > 0 && !slices.Contains(only, j.ID) || stored.done(j)
+		return len(only) > 0 && !slices.Contains(only, j.ID) || stored.Done(j.ID)
 	})
 }
 
@@ -108,9 +111,7 @@ func (r *Run) Execute(ctx context.Context, device torch.Device) error {
 			return err
 		}
 		defer release()
-		q := r.queue(r.pending())
-		err = q.work(ctx, func(j *job) error { return w.do(ctx, j) })
-		return cmp.Or(err, q.outcome())
+		return r.queue(r.pending()).Run(ctx, func(j *engine.Job) error { return w.do(ctx, j) })
 	})
 }
 
@@ -125,7 +126,7 @@ func (r *Run) prepare(ctx context.Context, w *worker) error {
 	if err := atomicfile.Check(filepath.Join(r.dir, planFile)); err != nil {
 		return err
 	}
-	if err := atomicfile.Check(filepath.Join(r.JobsDir(), resultFile)); err != nil && len(pending) > 0 {
+	if err := atomicfile.Check(filepath.Join(r.JobsDir(), engine.ResultFile)); err != nil && len(pending) > 0 {
 		return err
 	}
 	if err := cmp.Or(r.checkOwnFiles(), w.check(ctx, pending)); err != nil {
@@ -134,10 +135,12 @@ func (r *Run) prepare(ctx context.Context, w *worker) error {
 	if err := r.writePlan(ctx); err != nil {
 		return err
 	}
-	w.store.forgetFailures(pending)
-	for _, j := range r.plan.Jobs {
-		if j.Settings.Train != nil && !slices.Contains(pending, j) {
-			_ = os.Remove(filepath.Join(w.store.dir(j.ID), stateFile)) // left only by a kill at the job's very end
+	stored := r.audit()
+	for _, j := range forEngine(r.plan.Jobs...) {
+		if stored.Done(j.ID) {
+			_ = w.store.Tidy(j) // Only a kill at the job's very end leaves anything.
+		} else {
+			w.store.ForgetFailure(j.ID)
 		}
 	}
 	return nil

@@ -11,13 +11,13 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/experiments/internal/pngdir"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/internal/pngdir"
 )
 
 func isArchive(path string) bool { return strings.EqualFold(filepath.Ext(path), ".npz") }
@@ -51,7 +51,7 @@ func isInside(path, source string) bool {
 	return !isName && err == nil && filepath.IsLocal(relative)
 }
 
-func (v *evaluator) saveArrays(examples *data.Images, own shown, targets []shown) error {
+func (v *evaluator) saveArrays(examples *data.Images, own outcomes, targets []outcomes) error {
 	arrays := own.arrays("")
 	if own.attacked != nil && own.attacked.Targets != nil {
 		arrays = append(arrays, intArray("y_target", own.attacked.Targets))
@@ -62,8 +62,8 @@ func (v *evaluator) saveArrays(examples *data.Images, own shown, targets []shown
 	return writeExamples(v.Save, asFloats(v.images), asFloats(examples), arrays...)
 }
 
-func (s shown) arrays(prefix string) (arrays []npz.Array) {
-	for i, out := range []*measure.Outcome{s.clean, cmp.Or(s.attacked, s.clean)} {
+func (s outcomes) arrays(prefix string) (arrays []npz.Array) {
+	for i, out := range []*eval.Outcome{s.clean, cmp.Or(s.attacked, s.clean)} {
 		suffix := []string{"", "_adv"}[i]
 		arrays = append(arrays, intArray(prefix+"pred"+suffix, out.Predictions),
 			npz.Array{Name: prefix + "margin" + suffix, Shape: []int{len(out.Margins)}, Values: number.Convert[float32](out.Margins)})

@@ -25,57 +25,35 @@ func (s Selection) source(usual part, models ...string) (source, error) {
 	if err == nil && s.Limit < 0 {
 		err = fault.Newf("the limit %d is negative", s.Limit)
 	}
-	if err = cmp.Or(err, checkOneInput(models...)); err == nil && s.Resize == 0 {
-		s.Resize, err = storedResize(models...)
-	}
-	ref := dataRef{Data: s.Data, Resize: s.Resize, Channels: storedChannels(models...), Training: part(split) == trainPart, Labels: s.Labels}
-	return source{dataRef: ref, Part: part(split), Limit: s.Limit}, err
+	wanted, misfit := inputOf(models...)
+	ref := dataRef{Data: s.Data, Resize: cmp.Or(s.Resize, wanted.resize), Channels: wanted.channels, Training: part(split) == trainPart, Labels: s.Labels}
+	return source{dataRef: ref, Part: part(split), Limit: s.Limit}, cmp.Or(err, misfit)
 }
 
-// checkOneInput refuses model files that take different images, since resizing the data for one would turn the other away.
-func checkOneInput(paths ...string) error {
-	if paths = slices.Compact(slices.Sorted(slices.Values(paths))); len(paths) < 2 { // each is read whole
-		return nil
-	}
+// An input is what some models ask of their data. 0 asks nothing.
+type input struct{ resize, channels int }
+
+// inputOf reads the descriptions of model files. It refuses models that take different
+// images, since resizing the data for one would turn the other away.
+func inputOf(paths ...string) (wanted input, err error) {
 	first, shape := "", data.Shape{}
-	for _, path := range paths {
-		description, err := checkpoint.Describe(path)
-		if err != nil { // TorchScript does not say, and loading reports a bad file
-			continue
-		}
-		if takes := description.Architecture.InputShape(); first == "" {
-			first, shape = path, takes
-		} else if takes != shape {
-			return fault.Newf("%s takes %v images and %s takes %v, but both are shown the same ones; "+
-				"train or import them for one shape, as `resize` does for the size", first, shape, path, takes)
-		}
-	}
-	return nil
-}
-
-// storedResize returns the size that the first model which asks for one wants, or 0.
-func storedResize(paths ...string) (int, error) {
-	for _, path := range paths {
-		if checkpoint.IsScript(path) {
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		if path == "" || checkpoint.IsScript(path) { // TorchScript does not say.
 			continue
 		}
 		description, err := checkpoint.Describe(path)
 		if err != nil {
-			return 0, err
+			return wanted, err
 		}
-		if description.Resize {
-			return description.Architecture.InputShape().Height, nil
+		if takes := description.Architecture.InputShape(); first == "" {
+			first, shape = path, takes
+		} else if takes != shape {
+			return wanted, fault.Newf("%s takes %v images and %s takes %v, but both are shown the same ones; "+
+				"train or import them for one shape, as `resize` does for the size", first, shape, path, takes)
 		}
-	}
-	return 0, nil
-}
-
-// storedChannels returns the channels that the first model which says so takes, or 0.
-func storedChannels(paths ...string) int {
-	for _, path := range paths {
-		if description, err := checkpoint.Describe(path); err == nil { // loading reports a bad file
-			return description.Architecture.InputShape().Channels
+		if wanted.channels = shape.Channels; description.Resize {
+			wanted.resize = shape.Height
 		}
 	}
-	return 0
+	return wanted, nil
 }

@@ -134,8 +134,8 @@ func (d *dataset) positions(src source) (*data.Images, []int, error) {
 	return split, positions, nil
 }
 
-// doubtLimit returns a warning if a source takes the first images of a split that is in order of class, or else "".
-func (d *dataset) doubtLimit(src source) string {
+// limitWarning returns a warning if a source takes the first images of a split that is in order of class, or else "".
+func (d *dataset) limitWarning(src source) string {
 	of, split := d.split(src.Part)
 	n := src.Pool
 	if of == src.Part { // a share's limit keeps the classes' proportions
@@ -156,7 +156,7 @@ func (w *worker) images(ctx context.Context, src source) (*dataset, *data.Images
 		return nil, nil, err
 	}
 	if src.Examples != "" {
-		_, attacked, err := readExamples(filepath.Join(w.store.dir(src.Examples), examplesFile))
+		_, attacked, err := readExamples(filepath.Join(w.store.Dir(src.Examples), examplesFile))
 		if err != nil {
 			return nil, nil, err
 		}

@@ -1,10 +1,9 @@
 package experiments
 
 import (
-	"os"
 	"path/filepath"
 
-	"github.com/gofrs/flock"
+	"github.com/advgap/advgap/experiments/internal/engine"
 )
 
 // State is how far a job has come.
@@ -32,25 +31,18 @@ func (r *Run) Status() []JobStatus {
 	jobs, stored := r.store(), r.audit()
 	list := make([]JobStatus, len(r.plan.Jobs))
 	for i, j := range r.plan.Jobs {
-		status := JobStatus{Job: j.Job, State: Waiting, Dir: jobs.dir(j.ID)}
-		if stored.done(j) {
+		status := JobStatus{Job: j.Job, State: Waiting, Dir: jobs.Dir(j.ID)}
+		if stored.Done(j.ID) {
 			status.State = Done
-		} else if jobs.locked(j.ID) {
+		} else if jobs.Locked(j.ID) {
 			status.State = Running
-		} else if cause := jobs.failure(j.ID); cause != nil {
+		} else if cause := jobs.Failure(j.ID); cause != nil {
 			status.State, status.Cause = Failed, cause.Error()
 		}
-		if jobs.has(j.ID, logFile) {
-			status.Log = filepath.Join(status.Dir, logFile)
+		if jobs.Has(j.ID, engine.LogFile) {
+			status.Log = filepath.Join(status.Dir, engine.LogFile)
 		}
 		list[i] = status
 	}
 	return list
-}
-
-func (s store) locked(id string) bool {
-	lock := flock.New(filepath.Join(s.dir(id), lockFile), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return err == nil && !free
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
@@ -36,25 +36,25 @@ func newStopwatch(ctx context.Context, w *worker, p *plan) *stopwatch {
 	return c
 }
 
-// A standIn is as fast as a model that may not be trained yet.
-type standIn struct {
+// A timedModel is as fast as a model that may not be trained yet.
+type timedModel struct {
 	key    any // equal for networks of equal speed
 	images source
 	open   func(*dataset) (classifier, error)
 }
 
-func (c *stopwatch) trained(j *trainJob) standIn {
-	return standIn{[]any{j.Spec, j.Declared, j.Start}, j.Images, func(d *dataset) (classifier, error) {
+func (c *stopwatch) trained(j *trainJob) timedModel {
+	return timedModel{[]any{j.Spec, j.Declared, j.Start}, j.Images, func(d *dataset) (classifier, error) {
 		model, err := j.start(c.ctx, c.worker, d)
 		return classifier{model: model}, err
 	}}
 }
 
-func (c *stopwatch) model(ref modelRef, images source) standIn {
+func (c *stopwatch) model(ref modelRef, images source) timedModel {
 	if ref.Job != "" {
 		return c.trained(c.training[ref.Job])
 	}
-	return standIn{ref, images, func(d *dataset) (classifier, error) { return c.worker.classifier(c.ctx, ref, d) }}
+	return timedModel{ref, images, func(d *dataset) (classifier, error) { return c.worker.classifier(c.ctx, ref, d) }}
 }
 
 func (c *stopwatch) dataset(src source) *dataset {
@@ -99,7 +99,7 @@ func (c *stopwatch) modelBytes(j *trainJob) int {
 }
 
 // once calls f on the model, unless it has been called for the same network and question.
-func (c *stopwatch) once(m standIn, question any, f func(classifier, *dataset) (float64, error)) float64 {
+func (c *stopwatch) once(m timedModel, question any, f func(classifier, *dataset) (float64, error)) float64 {
 	d := c.dataset(m.images)
 	key := canonical([]any{m.key, d.shape(), question})
 	if _, known := c.timed[key]; !known && c.err == nil {
@@ -136,7 +136,7 @@ func seconds(f func() error) (float64, error) {
 const busy = 1e-3
 
 // pass is the time to attack and score one image, scaled up from two of the attack's steps.
-func (c *stopwatch) pass(m standIn, attack attacks.Settings, precision torch.DType) float64 {
+func (c *stopwatch) pass(m timedModel, attack attacks.Settings, precision torch.DType) float64 {
 	if attack.Name == "auto" { // it has no steps of its own to shorten
 		total := 0.0
 		for _, attack.Name = range []string{"apgd-ce", "apgd-t", "fab-t", "square", "apgd-ce"} { // the last stands for polish
@@ -145,7 +145,7 @@ func (c *stopwatch) pass(m standIn, attack attacks.Settings, precision torch.DTy
 		}
 		return total
 	}
-	n, scoring := measure.DefaultBatchSize, 0.0
+	n, scoring := eval.DefaultBatchSize, 0.0
 	if !attack.IsNone() {
 		if scoring = c.pass(m, attacks.Settings{}, precision); scoring > busy {
 			n /= 4
@@ -156,7 +156,7 @@ func (c *stopwatch) pass(m standIn, attack attacks.Settings, precision torch.DTy
 	question := short
 	question.Norm, question.Eps, question.StepSize = "", nil, nil
 	timed := c.once(m, []any{question, precision}, func(opened classifier, d *dataset) (float64, error) {
-		pass, images := measure.Pass{Model: opened.freeze(precision)}, c.sample(m.images, n)
+		pass, images := eval.Pass{Model: opened.freeze(precision)}, c.sample(m.images, n)
 		var err error
 		if pass.Attack, err = short.Build(d.units(opened.std())); cmp.Or(err, c.err) != nil {
 			return 0, err
@@ -171,7 +171,7 @@ func (c *stopwatch) pass(m standIn, attack attacks.Settings, precision torch.DTy
 }
 
 // step is the time to train on one clean image, from the second of two short epochs.
-func (c *stopwatch) step(m standIn, j *trainJob) float64 {
+func (c *stopwatch) step(m timedModel, j *trainJob) float64 {
 	recipe := train.Settings{Epochs: 2, BatchSize: j.Recipe.BatchSize, Optimizer: j.Recipe.Optimizer, Augment: j.Recipe.Augment, LR: 1e-6}
 	n := 2 * recipe.BatchSize
 	if c.pass(m, attacks.Settings{}, torch.Float32) > busy {
@@ -194,17 +194,17 @@ func (c *stopwatch) step(m standIn, j *trainJob) float64 {
 }
 
 // phi is the time to measure Φ after an epoch.
-func (c *stopwatch) phi(m standIn, convention bounds.Convention) float64 {
+func (c *stopwatch) phi(m timedModel, convention bounds.Convention) float64 {
 	if convention == "" {
 		return 0
 	}
 	return c.once(m, convention, func(opened classifier, _ *dataset) (float64, error) {
-		return seconds(func() error { _, err := phiHook(convention)(opened.model); return err })
+		return seconds(func() error { _, err := measurePhi(convention)(opened.model); return err })
 	})
 }
 
 // norms is the part of the bounds' time that does not grow with the images.
-func (c *stopwatch) norms(m standIn, settings bounds.Settings) float64 {
+func (c *stopwatch) norms(m timedModel, settings bounds.Settings) float64 {
 	return c.once(m, settings, func(opened classifier, _ *dataset) (float64, error) {
 		began := time.Now()
 		_, err := bounds.Task{Settings: settings, Model: opened.model, Train: c.sample(m.images, 2)}.Run(c.ctx, c.worker.session)

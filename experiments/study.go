@@ -35,6 +35,7 @@ type Study struct {
 	WeightDecay []float64 `json:"weight_decay,omitempty" read:"natural"`
 	Dropout     []float64 `json:"dropout,omitempty" read:"natural"`
 	BatchNorm   []bool    `json:"batch_norm,omitempty"`
+	Axes        Axes      `json:"axes,omitempty" open:"study"` // those of [RegisterAxis] and of registered regularisers
 
 	Targets        []Network      `json:"targets,omitempty"`
 	TargetTraining train.Settings `json:"target_training,omitzero"`

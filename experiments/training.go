@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
@@ -48,22 +49,27 @@ func (t Training) Run(ctx context.Context, device torch.Device, dir string) (*Tr
 	if err != nil {
 		return nil, err
 	}
-	err = withWorker(device, store(dir+soleJob), outside, func(w *worker) error {
+	here := storeAt(dir)
+	here.Sole = true
+	err = withWorker(device, here, outside, func(w *worker) error {
+		if err := w.keepOpen(t.Network.Start); err != nil {
+			return err
+		}
 		if err := w.check(ctx, []*job{j}); err != nil {
 			return err
 		}
 		if err := cmp.Or(t.claim(dir, j), atomicfile.Check(filepath.Join(dir, modelFile))); err != nil {
 			return err
 		}
-		return w.do(ctx, j)
+		return w.do(ctx, forEngine(j)[0])
 	})
-	if errors.Is(err, errBusy) {
+	if errors.Is(err, engine.ErrBusy) {
 		err = fault.In(dir, err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	out, err := readStored[result](filepath.Join(dir, resultFile))
+	out, err := engine.Read[result](filepath.Join(dir, engine.ResultFile))
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +92,10 @@ func (t Training) job(outside files) (*job, error) {
 		return nil, err
 	}
 	j, err := newTrainJob(network, outside)
-	if err == nil && network.Start != "" && t.Resize == 0 {
-		t.Resize, err = storedResize(network.Start)
+	if err != nil {
+		return nil, err
 	}
+	wanted, err := inputOf(network.Start)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +103,7 @@ func (t Training) job(outside files) (*job, error) {
 		return nil, err
 	}
 	j.Beta, j.ClipKernel, j.Seed = t.Beta, t.ClipKernel, t.Seed
-	j.Images = source{dataRef: dataRef{Resize: t.Resize, Channels: storedChannels(network.Start), Training: true, Labels: t.Labels}, Part: trainPart, Pool: t.Limit}
+	j.Images = source{dataRef: dataRef{Resize: cmp.Or(t.Resize, wanted.resize), Channels: wanted.channels, Training: true, Labels: t.Labels}, Part: trainPart, Pool: t.Limit}
 	if j.Images.Data, err = outside.add(t.Data, data.Fingerprint); err != nil {
 		return nil, err
 	}
@@ -110,23 +117,23 @@ func (t Training) job(outside files) (*job, error) {
 
 // claim makes sure that what dir holds belongs to j.
 func (t Training) claim(dir string, j *job) error {
-	here := store(dir)
-	earlier, err := readStored[job](filepath.Join(dir, settingsFile))
+	here := storeAt(dir)
+	earlier, err := engine.Read[job](filepath.Join(dir, engine.JobFile))
 	var stale []string
 	switch same := earlier != nil && earlier.ID == j.ID; {
 	case err != nil:
 		return err
 	case same:
-	case here.locked(""):
-		return errBusy
+	case here.Locked(""):
+		return engine.ErrBusy
 	case t.Network.Start != "" && absolute(t.Network.Start) == absolute(filepath.Join(dir, modelFile)):
 		return fault.Newf("%s holds the model that training starts from; choose another folder", dir)
-	case !t.Overwrite && (here.has("", modelFile) || here.has("", resultFile) || here.has("", stateFile) && !here.has("", failureFile)):
+	case !t.Overwrite && (here.Has("", modelFile) || here.Has("", engine.ResultFile) || here.Has("", stateFile) && !here.Has("", engine.FailureFile)):
 		return fault.Newf("%s holds a model trained with other settings; choose another folder, or set `overwrite`", dir)
-	case !t.Overwrite && earlier == nil && (here.has("", historyFile) || here.has("", initialFile) || here.has("", failureFile)):
-		return fault.Newf("%s holds a %s, %s or %s that advgap did not write; choose another folder, or set `overwrite`", dir, historyFile, initialFile, failureFile)
+	case !t.Overwrite && earlier == nil && (here.Has("", historyFile) || here.Has("", initialFile) || here.Has("", engine.FailureFile)):
+		return fault.Newf("%s holds a %s, %s or %s that advgap did not write; choose another folder, or set `overwrite`", dir, historyFile, initialFile, engine.FailureFile)
 	default:
-		stale = []string{resultFile, stateFile, historyFile, modelFile}
+		stale = []string{engine.ResultFile, stateFile, historyFile, modelFile}
 	}
 	for _, file := range stale {
 		if err := os.RemoveAll(filepath.Join(dir, file)); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/models"
@@ -29,13 +30,17 @@ type trainJob struct {
 	Validation *source `json:"validation,omitempty"`
 	KeepBest   bool    `json:"keep_best,omitempty"` // the early-stopped model is the model, not a second file
 
-	Recipe     train.Settings    `json:"training"`
-	Attack     attacks.Settings  `json:"attack"`
-	Beta       Beta              `json:"beta"`
-	ClipKernel bool              `json:"clip_kernel,omitempty"`
-	Seed       int               `json:"seed"`
-	Precision  Precision         `json:"precision"`
-	TrackPhi   bounds.Convention `json:"track_phi,omitempty"` // the convention in which Φ is measured each epoch
+	Recipe     train.Settings   `json:"training"`
+	Attack     attacks.Settings `json:"attack"`
+	Beta       Beta             `json:"beta"`
+	ClipKernel bool             `json:"clip_kernel,omitempty"`
+	Seed       int              `json:"seed"`
+	Precision  Precision        `json:"precision"`
+
+	// WatchPhi is the convention in which Φ is measured after each epoch. That changes no weight, so it is no part of the job's identity.
+	WatchPhi bounds.Convention `json:"watch_phi,omitempty"`
+	// TrackPhi is the same in a job of format version 1, whose identity it is part of.
+	TrackPhi bounds.Convention `json:"track_phi,omitempty"`
 }
 
 // newTrainJob returns the job for a resolved network, without images.
@@ -44,7 +49,7 @@ func newTrainJob(n Network, outside files) (job trainJob, err error) {
 	switch {
 	case n.Start != "":
 		job.Start = &modelRef{}
-		job.Start.File, err = outside.add(n.Start, digest)
+		job.Start.File, err = outside.add(n.Start, engine.Digest)
 	case isDeclaration(n.Arch):
 		job.Declared = &models.Architecture{}
 		*job.Declared, err = models.ReadArchitecture(n.Arch)
@@ -60,6 +65,8 @@ func (j *trainJob) inputs() ([]modelRef, []source) {
 	}
 	return nil, []source{j.Images}
 }
+
+func (j *trainJob) versions() string { return j.Attack.Versions() + j.Recipe.Versions() }
 
 func (j *trainJob) check(ctx context.Context, w *worker) error {
 	d, err := w.dataset(ctx, j.Images.dataRef)
@@ -129,7 +136,7 @@ func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err er
 	task = train.Task{
 		Settings: j.Recipe, Attack: j.Attack, Beta: float64(j.Beta), ClipKernel: j.ClipKernel, Seed: j.Seed,
 		BFloat16: j.usesBFloat16(w.session.Device()),
-		Measure:  phiHook(j.TrackPhi),
+		Measure:  measurePhi(cmp.Or(j.WatchPhi, j.TrackPhi)),
 	}
 	var d *dataset
 	if d, task.Images, err = w.images(ctx, j.Images); err != nil {
@@ -154,7 +161,7 @@ func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (resul
 		return result{}, err
 	}
 	task.Name, task.StateFile = label, filepath.Join(dir, stateFile)
-	task.Log = func(record train.Record) error { return writeStored(filepath.Join(dir, historyFile), record) }
+	task.Log = func(record train.Record) error { return engine.Write(filepath.Join(dir, historyFile), record) }
 	trained, err := task.Run(ctx, w.session)
 	if err == nil { // a kill may have come between the last epoch's state and its history
 		err = task.Log(trained.Record)
@@ -174,7 +181,7 @@ func (j *trainJob) save(dir string, initial *models.Model, trained *train.Result
 	if err := checkpoint.Save(initialPath, initial, checkpoint.Provenance{"epoch": 0}); err != nil {
 		return err
 	}
-	initialDigest, err := digest(initialPath)
+	initialDigest, err := engine.Digest(initialPath)
 	if err != nil {
 		return err
 	}
@@ -202,17 +209,4 @@ func pixels(attack attacks.Settings, units attacks.Units) *float64 {
 	}
 	eps, _ := attack.Eps.Pixels(units) // building the attack has checked it
 	return &eps
-}
-
-// phiHook measures Φ for a training run's history, if it is given a convention.
-func phiHook(convention bounds.Convention) func(*models.Model) (map[string]float64, error) {
-	if convention == "" {
-		return nil
-	}
-	return func(m *models.Model) (map[string]float64, error) {
-		if phi := bounds.Log10Phi(m, convention); phi != nil {
-			return map[string]float64{"log10_phi": *phi}, nil
-		}
-		return nil, nil
-	}
 }

@@ -62,7 +62,7 @@ func TestAFolderMayHoldAComma(t *testing.T) {
 	}
 }
 
-func TestSlipsAreNamedWithTheirLine(t *testing.T) {
+func TestTyposAreNamedWithTheirLine(t *testing.T) {
 	for _, c := range [][3]string{
 		{"[inf, 1]", "[inf, 1,3]", "line 6: 1,3 may be one number or two"},
 		{"beta: [inf, 1]", "weight_decay: [0,0005]", "line 6: 0,0005 may be one number or two"},

@@ -1,18 +1,20 @@
 package models
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
 )
 
 // Limits on one network.
 const (
-	maxActivations = 1 << 28 // values that a layer makes of one image
 	maxTraffic     = 1 << 32 // values that all the layers take of one image
 	maxParams      = 1 << 30
 	maxLayers      = 10_000
@@ -30,8 +32,8 @@ type Architecture struct {
 // Validate checks that the layers fit the input and each other, end in two or
 // more logits, have distinct names, and keep within the limits on size.
 func (a Architecture) Validate() error {
-	if len(a.Input) != 3 || !fits(a.Input) {
-		return fault.Newf("input must be [channels, height, width], of at most %d values", maxActivations)
+	if len(a.Input) != 3 {
+		return fault.Newf("input must be [channels, height, width]")
 	}
 	if strings.ContainsFunc(a.Name, unicode.IsControl) {
 		return fault.Newf("the name %q has a control character", a.Name)
@@ -51,14 +53,14 @@ func (a Architecture) Validate() error {
 		name := p.Key[:strings.LastIndexByte(p.Key, '.')]
 		switch {
 		case name == "":
-			return fault.Newf("every conv, linear and batch_norm needs a name: its state_dict key less .weight")
+			return fault.Newf("every layer with weights needs a name: its state_dict key less .weight")
 		case strings.ContainsFunc(name, unicode.IsControl) || slices.Contains(strings.Split(name, "."), ""):
 			return fault.Newf("the layer name %q has a control character, or a dot with nothing beside it", name)
 		case seen[p.Key]:
 			return fault.Newf("two layers are named %q", name)
 		}
 		seen[p.Key] = true
-		if total += volume(p.Shape); total > maxParams {
+		if total += number.Volume(p.Shape); total > maxParams {
 			return fault.Newf("the network is over the limit of %d parameters at layer %s", maxParams, name)
 		}
 	}
@@ -68,7 +70,7 @@ func (a Architecture) Validate() error {
 func (a Architecture) checkSize() (err error) {
 	layers, traffic := 0, 0.0
 	a.Walk(func(layer Layer, in []int) {
-		layers, traffic = layers+1, traffic+volume(in)
+		layers, traffic = layers+1, traffic+number.Volume(in)
 		if _, ok := layer.(LRN); ok && in[0] > maxLRNChannels {
 			err = fault.Newf("an lrn of %d channels is over the limit of %d", in[0], maxLRNChannels)
 		}
@@ -90,29 +92,32 @@ func (a Architecture) InputShape() data.Shape {
 // Classes is the number of logits.
 func (a Architecture) Classes() int {
 	out, _ := a.Layers.Output(a.Input)
-	return size(out)
+	return number.Product(out)
+}
+
+// Graph lowers a valid architecture to its operators. Of an invalid one it has those before the fault.
+func (a Architecture) Graph() *graph.Graph {
+	g, _ := a.Layers.graph(a.Input) // Validate reports the fault.
+	return cmp.Or(g, &graph.Graph{})
 }
 
 // Walk visits each layer that holds no others, in order, with its input shape.
-func (a Architecture) Walk(visit func(layer Layer, in []int)) { a.Layers.walk(a.Input, visit) }
+func (a Architecture) Walk(visit func(layer Layer, in []int)) {
+	for _, n := range a.Graph().Nodes {
+		if layer, ok := n.Op.(graph.Layer); ok {
+			visit(layer, n.Inputs[0].Shape)
+		}
+	}
+}
 
 // A Param is one entry of a state dict.
-type Param struct {
-	Key     string
-	Shape   []int
-	Trained bool // false for running statistics
-
-	fanIn int     // of a conv or linear layer, whose entries start at random
-	start float64 // otherwise
-}
+type Param = graph.Param
 
 // Params lists the state dict in order, without PyTorch's num_batches_tracked.
 func (a Architecture) Params() (params []Param) {
-	a.Walk(func(layer Layer, in []int) {
-		if w, ok := layer.(weighted); ok {
-			params = append(params, w.params(in)...)
-		}
-	})
+	for _, n := range a.Graph().Nodes {
+		params = append(params, n.Params()...)
+	}
 	return params
 }
 
@@ -145,16 +150,3 @@ func (a Architecture) CheckShapes(shapes map[string][]int) error {
 	}
 	return nil
 }
-
-func size(shape []int) int { return int(volume(shape)) }
-
-// volume is a shape's size in a type that cannot overflow.
-func volume(shape []int) float64 {
-	n := 1.0
-	for _, length := range shape {
-		n *= float64(length)
-	}
-	return n
-}
-
-func fits(shape []int) bool { return slices.Min(shape) > 0 && volume(shape) <= maxActivations }

@@ -13,34 +13,20 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/yamlx"
 )
 
-// kinds gives each kind of layer its name in a declaration, and PyTorch's defaults.
-var kinds = map[string]Layer{
-	"conv":            Conv{Stride: 1, Bias: true},
-	"linear":          Linear{Bias: true},
-	"batch_norm":      BatchNorm{},
-	"relu":            ReLU,
-	"elu":             ELU,
-	"tanh":            Tanh,
-	"silu":            Activation("silu"),
-	"gelu":            Activation("gelu"),
-	"sigmoid":         Activation("sigmoid"),
-	leakyReLU:         Activation(leakyReLU),
-	"max_pool":        MaxPool{},
-	"avg_pool":        AvgPool{CountPadding: true},
-	"global_avg_pool": GlobalAvgPool{},
-	"subsample":       Subsample{Stride: 2},
-	"lrn":             LRN{Alpha: 1e-4, Beta: 0.75, K: 1},
-	"dropout":         Dropout{P: 0.5},
-	"flatten":         Flatten{},
-	"sequence":        Sequence{},
-	"sum":             Sum{},
-	"concat":          Concat{},
-}
+// kinds holds each kind of layer under its name in a declaration, with its default settings.
+var kinds = func() map[string]Layer {
+	all := map[string]Layer{"sequence": Sequence{}, "sum": Sum{}, "concat": Concat{}}
+	for _, layer := range graph.Layers() {
+		all[layer.Kind()] = layer
+	}
+	return all
+}()
 
 // Kind is the name of a layer's kind in a declaration, such as "conv".
 func Kind(layer Layer) string {
@@ -91,7 +77,7 @@ func ReadArchitecture(path string) (a Architecture, err error) {
 // locateMisfit gives the line of the first outermost layer that cannot take its input.
 func (a Architecture) locateMisfit(declared []*yaml.Node) (err error) {
 	in := a.Input
-	if len(in) != 3 || !fits(in) {
+	if _, err := graph.New(in); len(in) != 3 || err != nil {
 		return nil
 	}
 	for i := range a.Layers {
@@ -142,9 +128,10 @@ func decodeLayer(node *yaml.Node) (Layer, error) {
 		return nil, yamlx.Errorf(node, "a layer is one kind, such as relu, or one kind with its settings, such as linear: {name: fc, out: 10}; "+
 			"indent settings further than their kind")
 	}
-	if names.Fold(name.Value) == names.Fold(leakyReLU) && settings != nil && settings.Kind == yaml.ScalarNode && settings.Tag != "!!null" {
-		return decodeActivation(settings, leakyReLU+":"+settings.Value)
-	} else if strings.HasPrefix(name.Value, leakyReLU+":") && settings == nil {
+	typed, _, _ := strings.Cut(name.Value, ":")
+	if _, err := graph.ParseActivation(typed); err == nil && settings != nil && settings.Kind == yaml.ScalarNode && settings.Tag != "!!null" {
+		return decodeActivation(settings, name.Value+":"+settings.Value)
+	} else if err == nil && settings == nil {
 		return decodeActivation(name, name.Value)
 	}
 	kind, err := names.Find("layer", name.Value, slices.Sorted(maps.Keys(kinds)))
@@ -165,7 +152,7 @@ func decodeLayer(node *yaml.Node) (Layer, error) {
 }
 
 func decodeActivation(node *yaml.Node, text string) (Layer, error) {
-	activation, err := Activation(text).resolve()
+	activation, err := graph.ParseActivation(text)
 	if err != nil {
 		return nil, yamlx.Errorf(node, "%w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/torch"
 )
@@ -31,33 +32,28 @@ func differentiate(m *Model, x *torch.Tensor, dtype torch.DType, forward func(*M
 	return append(torch.Grad(y.Mul(x.Session().Randn(y.Shape()...)).Sum(), variables...), y.Detach())
 }
 
+// unfused runs a model's operators one by one, and shows each node its first input.
+func unfused(m *Model, x *torch.Tensor, mode Mode, watch func(*graph.Node, *torch.Tensor)) *torch.Tensor {
+	return m.Architecture.Graph().Run(x, func(n *graph.Node, in ...*torch.Tensor) *torch.Tensor {
+		watch(n, in[0])
+		return n.Forward(m.Weights, mode, in...)
+	})
+}
+
 func plain(mode Mode) func(*Model, *torch.Tensor) *torch.Tensor {
-	return func(m *Model, x *torch.Tensor) *torch.Tensor { return m.run(x, mode, torch.Float64) }
-}
-
-// watched is a ReLU that notes how near its inputs come to the kink.
-type watched struct {
-	Activation
-	nearest *float64
-}
-
-func (w watched) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	*w.nearest = min(*w.nearest, torch.Where(x.Eq(0), 1, x.Abs()).Min().Item())
-	return x.ReLU()
+	return func(m *Model, x *torch.Tensor) *torch.Tensor {
+		return unfused(m, x, mode, func(*graph.Node, *torch.Tensor) {})
+	}
 }
 
 // nearKink reports whether rounding could turn one of m's ReLUs on or off, which changes its gradients.
 func nearKink(m *Model, x *torch.Tensor) bool {
-	nearest, spied := 1.0, m.With(nil)
-	spied.Architecture.Layers = m.Architecture.Layers.rewrite(func(seq Sequence) Sequence {
-		for i, layer := range seq {
-			if layer == Layer(ReLU) {
-				seq[i] = watched{ReLU, &nearest}
-			}
+	nearest := 1.0
+	unfused(m, x, Evaluation, func(n *graph.Node, in *torch.Tensor) {
+		if n.Op == graph.Op(ReLU) {
+			nearest = min(nearest, torch.Where(in.Eq(0), 1, in.Abs()).Min().Item())
 		}
-		return seq
 	})
-	spied.run(x, Evaluation, torch.Float32)
 	return nearest < 3e-6
 }
 
@@ -76,7 +72,7 @@ func TestFusedLayersMatchPlainOnes(t *testing.T) {
 			Sum{body, maybe("shortcut", conv("c", in[0]))}, maybe("after", ReLU), maybe("again", ReLU),
 			Concat{{conv("d", 8)}, {}}, maybe("joined", ReLU), maybe("pool", MaxPool{Kernel: 3, Stride: 2}),
 			Flatten{}, Linear{Name: "e", Out: 5}, maybe("output", ReLU),
-		}.rewrite(func(seq Sequence) Sequence { return seq })}
+		}}
 		testkit.Run(t, func(s *torch.Session) {
 			s.Seed(draw("seed", 0, 1000))
 			m, x := New(s, a, Normalization{}), s.Randn(append([]int{draw("batch", 1, 5)}, in...)...)

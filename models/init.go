@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -26,14 +27,14 @@ func (i Init) Validate() error {
 }
 
 func (i Init) draw(s *torch.Session, p Param) *torch.Tensor {
-	fanIn, bound := float64(p.fanIn), 0.0
+	fanIn, bound := float64(p.FanIn), 0.0
 	switch isWeight := len(p.Shape) > 1; {
-	case p.fanIn == 0:
-		return s.Full(torch.Float32, p.start, p.Shape...)
+	case p.FanIn == 0:
+		return s.Full(torch.Float32, p.Start, p.Shape...)
 	case i == "" || i == PyTorchInit:
 		bound = 1 / math.Sqrt(fanIn)
 	case isWeight && i == XavierInit:
-		bound = math.Sqrt(6 / (fanIn + volume(p.Shape)/float64(p.Shape[1])))
+		bound = math.Sqrt(6 / (fanIn + number.Volume(p.Shape)/float64(p.Shape[1])))
 	case isWeight:
 		bound = math.Sqrt(6 / fanIn)
 	}

@@ -5,21 +5,19 @@ import (
 	"math"
 	"slices"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
 )
 
 // Weights is a state dict: tensors under their PyTorch names.
-type Weights map[string]*torch.Tensor
+type Weights = graph.Weights
 
 // Mode says how batch norm and dropout behave in one forward pass.
-type Mode int
+type Mode = graph.Mode
 
 // Only a pass in Training mode changes anything: the running statistics.
-const (
-	Evaluation Mode = iota
-	Training
-)
+const Evaluation, Training = graph.Evaluation, graph.Training
 
 // Normalization is a model's first step, (x − Mean)/Std, with a value for each
 // channel. The zero value changes nothing.
@@ -94,56 +92,49 @@ func (m *Model) With(changed Weights) *Model {
 // Forward returns the logits of x, computed in the given precision and returned
 // in x's. It is differentiable by whichever weights are variables.
 func (m *Model) Forward(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
-	return x.Session().Compute(func() *torch.Tensor { return m.copy((*torch.Tensor).Ref).ready(precision).run(x, mode, precision) })
+	return x.Session().Compute(func() *torch.Tensor {
+		return m.run(m.Architecture.Graph().Compile(m.Weights, precision), x, mode, precision)
+	})
 }
 
 // Freeze returns the model as a function in evaluation mode, made ready once for
 // many calls: batch norms folded, weights cast, and no gradient but the input's.
 // It lasts until the current scope ends.
 func (m *Model) Freeze(precision torch.DType) func(x *torch.Tensor) *torch.Tensor {
-	frozen := m.copy((*torch.Tensor).Detach).Folded().ready(precision)
-	return func(x *torch.Tensor) *torch.Tensor {
-		return x.Session().Compute(func() *torch.Tensor { return frozen.run(x, Evaluation, precision) })
-	}
-}
-
-// copy returns a model with references of its own to m's weights.
-func (m *Model) copy(refer func(*torch.Tensor) *torch.Tensor) *Model {
-	weights := Weights{}
+	frozen := m.With(nil)
 	for key, w := range m.Weights {
-		weights[key] = refer(w)
+		frozen.Weights[key] = w.Detach()
 	}
-	return m.With(weights)
+	g, weights := m.Architecture.Graph().Fold(frozen.Weights)
+	network := g.Compile(weights, precision)
+	return func(x *torch.Tensor) *torch.Tensor {
+		return x.Session().Compute(func() *torch.Tensor { return frozen.run(network, x, Evaluation, precision) })
+	}
 }
 
-// ready changes a copy for speed: it casts the conv and linear layers, and fuses
-// what can be fused. Batch norms stay in fp32 under bf16.
-func (m *Model) ready(precision torch.DType) *Model {
-	m.Architecture.Walk(func(layer Layer, in []int) {
-		l, ok := layer.(weighted)
-		if !ok {
-			return
+// Folded returns the same function in evaluation mode, with each batch norm that
+// directly follows a conv or linear layer merged into that layer.
+func (m *Model) Folded() *Model {
+	g, weights := m.Architecture.Graph().Fold(m.Weights)
+	kept := map[string]Layer{} // by kind and name
+	for _, n := range g.Nodes {
+		kept[n.String()], _ = n.Op.(Layer)
+	}
+	folded := *m
+	folded.Weights = weights
+	folded.Architecture.Layers = m.Architecture.Layers.rewrite(func(layer Layer) Layer {
+		if n := (&graph.Node{Op: layer.(graph.Op)}); n.Name() != "" {
+			return kept[n.String()]
 		}
-		for _, p := range l.params(in) {
-			w := m.Weights[p.Key]
-			w.Session().Do(func() {
-				if p.fanIn > 0 || precision == torch.Float64 {
-					w.Set(w.To(precision))
-				}
-				if c, ok := layer.(Conv); ok && len(p.Shape) == 4 && !c.suitsWinograd(w.Session().Device(), precision, in) {
-					w.Set(w.ChannelsLast())
-				}
-			})
-		}
+		return layer
 	})
-	m.Architecture.Layers = m.Architecture.Layers.fused()
-	return m
+	return &folded
 }
 
-func (m *Model) run(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
+func (m *Model) run(network func(*torch.Tensor, Mode) *torch.Tensor, x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
 	dtype, own := x.DType(), *m // a new upload lasts only as long as this pass
 	if own.upload(x.Session()); own.mean != nil {
 		x = x.Sub(own.mean.To(dtype)).Div(own.std.To(dtype))
 	}
-	return m.Architecture.Layers.forward(pass{m.Weights, mode}, x.To(precision).ChannelsLast()).To(dtype)
+	return network(x.To(precision).ChannelsLast(), mode).To(dtype)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -44,7 +45,7 @@ func (spec Spec) Build(input data.Shape, classes int) (Architecture, error) {
 func (spec Spec) Resolve() (Spec, error) {
 	a, err := spec.declare(2)
 	if spec.Arch = a.Name; err == nil && spec.Activation != "" {
-		spec.Activation, err = spec.Activation.resolve()
+		spec.Activation, err = graph.ParseActivation(string(spec.Activation))
 	}
 	if spec.Width == 1 {
 		spec.Width = 0
@@ -57,7 +58,7 @@ func (spec Spec) declare(classes int) (Architecture, error) {
 	if err != nil {
 		return Architecture{}, err
 	}
-	activation, err := cmp.Or(spec.Activation, ReLU).resolve()
+	activation, err := graph.ParseActivation(string(cmp.Or(spec.Activation, ReLU)))
 	switch {
 	case err != nil:
 		return Architecture{}, err
@@ -68,7 +69,7 @@ func (spec Spec) declare(classes int) (Architecture, error) {
 	}
 	b := &builder{spec: spec, unread: spec, classes: classes, activation: activation}
 	layers := network(b)
-	a := Architecture{Name: name, Layers: layers.rewrite(slices.Clip), Init: cmp.Or(spec.Init, b.init)}
+	a := Architecture{Name: name, Layers: layers.rewrite(func(layer Layer) Layer { return layer }), Init: cmp.Or(spec.Init, b.init)}
 	return a, cmp.Or(b.err, b.unused(name), a.Init.Validate())
 }
 

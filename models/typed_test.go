@@ -49,7 +49,7 @@ func TestADeclarationAsPeopleTypeIt(t *testing.T) {
 	}
 }
 
-func TestSlipsInADeclarationAreNamedWithTheirLine(t *testing.T) {
+func TestTyposInADeclarationAreNamedWithTheirLine(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "net.yaml")
 	for _, c := range [][3]string{
 		{"  - flatten", "\t- flatten", "line 9: a tab"},

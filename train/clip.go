@@ -2,34 +2,48 @@ package train
 
 import (
 	"math"
+	"strings"
 
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
+	"github.com/advgap/advgap/torch"
 )
 
-// newClippers returns a clipper for each conv and linear weight, or none if beta clips nothing.
-func newClippers(m *models.Model, beta float64, kernel bool) map[string]*reg.Clipper {
-	if beta == 0 || math.IsInf(beta, 1) {
-		return nil
+func (t *trainer) clips() bool { return t.Beta != 0 && !math.IsInf(t.Beta, 1) }
+
+// clipping holds the norm of each conv and linear layer at or below β. Its state is the power iteration's vectors.
+func (t *trainer) clipping() Hook {
+	if !t.clips() {
+		return Hook{}
 	}
-	clippers := map[string]*reg.Clipper{}
-	for _, layer := range m.Architecture.Operators() {
+	var keys []string
+	clippers, vectors := map[string]*reg.Clipper{}, map[string]*torch.Tensor{}
+	for _, layer := range t.Model.Architecture.Operators() {
 		key := layer.Name + ".weight"
-		weight := m.Weights[key]
+		weight := t.Model.Weights[key]
 		var op reg.Operator = layer
-		if kernel {
+		if t.ClipKernel {
 			op = reg.Matrix{Columns: weight.Numel() / weight.Len()}
 		}
-		clippers[key] = reg.NewClipper(op, weight, beta)
+		keys, clippers[key] = append(keys, key), reg.NewClipper(op, weight, t.Beta)
+		vectors[key] = clippers[key].Vector
 	}
-	return clippers
+	each := func(clip func(*reg.Clipper, *torch.Tensor) *torch.Tensor) func(models.Weights) {
+		return func(w models.Weights) {
+			for _, key := range keys {
+				w[key] = clip(clippers[key], w[key])
+			}
+		}
+	}
+	return Hook{Name: "vector", State: vectors, StepWeights: each((*reg.Clipper).Step), FinalWeights: each((*reg.Clipper).Converged)}
 }
 
-// converged is the model as it is measured and saved: really within β.
-func (t *trainer) converged() *models.Model {
-	clipped := models.Weights{}
-	for key, clipper := range t.clippers {
-		clipped[key] = clipper.Converged(t.Model.Weights[key])
-	}
-	return t.Model.With(clipped)
+// undoesClipping names a kind of layer that scales its input to a size of its own, if the network has one.
+func undoesClipping(a models.Architecture) (kind string) {
+	a.Walk(func(layer models.Layer, _ []int) {
+		if name, rescales := strings.CutSuffix(models.Kind(layer), "_norm"); rescales {
+			kind = name + " norm"
+		}
+	})
+	return kind
 }

@@ -2,43 +2,79 @@ package train
 
 import (
 	"cmp"
-	"math"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/logit"
-	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/registry"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
-// The values of Settings.Objective, with x′ the attacked image.
-const (
-	plain   = "plain"   // CE(x′)
-	mixture = "mixture" // (CE(x) + CE(x′))/2
-	trades  = "trades"  // CE(x) + weight·KL(p(x)‖p(x′)), with x′ maximising that KL
-)
+// An Objective is the loss that training lowers.
+type Objective struct {
+	Name    string
+	Usage   string        // a few words, for the help
+	Version int           // part of the identity of each job that uses it; raise it when its results change
+	Options []option.Spec // its own settings
 
-func (c *Settings) resolveObjective() (err error) {
-	if c.Objective, err = names.Find("objective", cmp.Or(c.Objective, plain), []string{plain, mixture, trades}); err != nil {
+	NeedsAttack bool   // whether it is refused in clean training
+	AttackLoss  string // the loss that it has the attack climb; "" leaves the attack's own
+
+	// New returns the hook for one run, which must have a Loss. m is the model before training, which it must leave as it is.
+	New func(c Settings, m *models.Model) Hook
+}
+
+const plain = "plain"
+
+var objectives = registry.Registry[Objective]{Kind: "objective"}
+
+func init() {
+	RegisterObjective(Objective{Name: plain, Usage: "attacked images alone", New: func(Settings, *models.Model) Hook {
+		return Hook{Loss: func(b Batch) (_, _ *torch.Tensor) {
+			logits := b.Forward(b.Attacked)
+			return logits.CrossEntropy(b.Labels), logits
+		}}
+	}})
+	RegisterObjective(Objective{Name: "mixture", Usage: "the mean of the clean and the attacked loss", NeedsAttack: true, New: func(Settings, *models.Model) Hook {
+		return Hook{Loss: func(b Batch) (_, _ *torch.Tensor) {
+			clean, logits := b.Forward(b.Clean), b.Forward(b.Attacked)
+			return clean.CrossEntropy(b.Labels).Add(logits.CrossEntropy(b.Labels)).Div(2), logits
+		}}
+	}})
+}
+
+// RegisterObjective adds an objective. Call it as the program starts; it panics if a name is taken.
+func RegisterObjective(o Objective) {
+	for _, spec := range o.Options {
+		claim(spec)
+	}
+	objectives.Add(o.Name, o)
+}
+
+// Objectives lists the objectives.
+func Objectives() []Objective { return objectives.All() }
+
+func (c Settings) objective() (Objective, error) { return objectives.Find(cmp.Or(c.Objective, plain)) }
+
+func (c *Settings) resolveObjective() error {
+	o, err := c.objective()
+	if err != nil {
 		return err
 	}
-	switch c.Objective {
-	case plain:
+	if c.Objective = o.Name; o.Name == plain {
 		c.Objective = ""
-	case trades:
-		c.TradesWeight = cmp.Or(c.TradesWeight, 6)
+	}
+	if err := c.resolveTrades(); err != nil {
+		return err
 	}
 	switch {
-	case c.TradesWeight != 0 && c.Objective != trades:
-		return fault.Newf("the trades weight is a setting of the objective trades, not of %s", cmp.Or(c.Objective, plain))
-	case !(c.TradesWeight >= 0) || math.IsInf(c.TradesWeight, 0):
-		return fault.Newf("the trades weight %g is not a finite number above zero", c.TradesWeight)
-	case c.PredictedLabels && c.Objective == trades:
-		return fault.Newf("the objective trades attacks without labels, so it has no use for predicted labels")
+	case c.PredictedLabels && o.AttackLoss == "kl":
+		return fault.Newf("the objective %s attacks without labels, so it has no use for predicted labels", o.Name)
 	case c.EpsWarmup < 0 || c.EpsWarmup > c.Epochs:
 		return fault.Newf("an eps warm-up of %d epochs does not fit in a run of %d", c.EpsWarmup, c.Epochs)
 	}
-	return nil
+	return c.resolveOptions(o)
 }
 
 // ValidateWith reports whether a recipe can be followed with the given attack.
@@ -49,13 +85,13 @@ func (c Settings) ValidateWith(attack attacks.Settings) (err error) {
 	if attack, err = attack.Resolve(); err != nil {
 		return err
 	}
-	switch {
-	case attack.IsNone() && (c.Objective != "" || c.PredictedLabels || c.EpsWarmup > 0):
+	switch o, _ := c.objective(); { // Resolve has found it.
+	case attack.IsNone() && (o.NeedsAttack || c.PredictedLabels || c.EpsWarmup > 0):
 		return fault.Newf("an objective, predicted labels and an eps warm-up are settings of adversarial training, but no attack is named")
 	case c.EpsWarmup > 0 && attack.Eps == nil:
 		return fault.Newf("the attack %s has no eps to warm up", attack.Name)
-	case c.Objective == trades && (!attack.Takes("loss") || attack.Loss != "" || attack.TargetClass != ""):
-		return fault.Newf("the objective trades gives the attack its own loss; use fgm, pgd or a transfer attack, with no loss or target")
+	case o.AttackLoss != "" && !attack.IsNone() && (!attack.Takes("loss") || attack.Loss != "" || attack.TargetClass != ""):
+		return fault.Newf("the objective %s gives the attack its own loss; use fgm, pgd or a transfer attack, with no loss or target", o.Name)
 	}
 	return nil
 }
@@ -64,8 +100,8 @@ func (c Settings) ValidateWith(attack attacks.Settings) (err error) {
 // epochs, whole or not, are done. A warm-up scales its sizes linearly from zero.
 func (t *trainer) attackAt(done float64) (attacks.Attack, error) {
 	c := t.Attack
-	if t.Objective == trades {
-		c.Loss = "kl"
+	if o, _ := t.objective(); o.AttackLoss != "" && !c.IsNone() {
+		c.Loss = o.AttackLoss
 	}
 	for _, size := range []**attacks.Size{&c.Eps, &c.StepSize} {
 		if *size != nil && done < float64(t.EpsWarmup) {
@@ -81,17 +117,4 @@ func (c Settings) perturb(attack attacks.Attack, f attacks.Classifier, x, y *tor
 		y = f(x).ArgMax(1)
 	}
 	return attack.Perturb(f, x, y).Images
-}
-
-// losses returns the objective for each image, and the logits of the attacked ones.
-func (c Settings) losses(f attacks.Classifier, clean, attacked, y *torch.Tensor) (losses, logits *torch.Tensor) {
-	if c.Objective == "" {
-		logits = f(attacked)
-		return logits.CrossEntropy(y), logits
-	}
-	cleanLogits, logits := f(clean), f(attacked)
-	if c.Objective == trades {
-		return cleanLogits.CrossEntropy(y).AddScaled(logit.Divergence(cleanLogits, logits), c.TradesWeight), logits
-	}
-	return cleanLogits.CrossEntropy(y).Add(logits.CrossEntropy(y)).Div(2), logits
 }

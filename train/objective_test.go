@@ -68,7 +68,8 @@ func TestTradesLearnsThroughBothImages(t *testing.T) {
 		const a, b, weight = 2.0, 0.5, 3.0
 		clean, attacked := torch.New(s, []float32{a, 0}, 1, 2).Variable(), torch.New(s, []float32{b, 0}, 1, 2).Variable()
 		identity := func(x *torch.Tensor) *torch.Tensor { return x }
-		losses, _ := Settings{Objective: trades, TradesWeight: weight}.losses(identity, clean, attacked, s.Arange(1))
+		o, _ := objectives.Find(trades)
+		losses, _ := o.New(Settings{TradesWeight: weight}, nil).Loss(Batch{Forward: identity, Clean: clean, Attacked: attacked, Labels: s.Arange(1)})
 		gradients := torch.Grad(losses.Sum(), clean, attacked)
 		p, q := 1/(1+math.Exp(-a)), 1/(1+math.Exp(-b))
 		byA, byB := p-1+weight*p*(1-p)*(a-b), weight*(q-p)

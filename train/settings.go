@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/option"
 )
 
 // Settings is a training recipe. A zero field takes the default in its comment;
@@ -25,10 +26,13 @@ type Settings struct {
 	StopLoss    float64  `json:"stop_loss,omitempty" read:"natural"`   // end once an epoch's mean loss is below this
 
 	// Of adversarial training.
-	Objective       string  `json:"objective,omitempty"`                     // "plain", which resolves to ""; or "mixture" or "trades"
+	Objective       string  `json:"objective,omitempty"`                     // "plain", which resolves to ""; or "mixture", "trades" or a registered one
 	TradesWeight    float64 `json:"trades_weight,omitempty" read:"positive"` // of the KL term: 6
 	PredictedLabels bool    `json:"predicted_labels,omitempty"`              // attack the model's predictions, not the true labels
 	EpsWarmup       int     `json:"eps_warmup,omitempty" read:"natural"`     // epochs over which ε rises from zero
+
+	// Options holds the strength of each registered regulariser, and the objective's own settings.
+	Options option.Values `json:"options,omitzero" open:"recipe"`
 }
 
 // Resolve checks the settings, and returns them with the defaults filled in.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -15,19 +16,19 @@ const constantWarning = "the model predicts one class for every image"
 
 // watchSignal warns as soon as a model has collapsed to one class: its loss is that of guessing, and its
 // logits no longer depend on the image. If the model comes to learn after all, the warning leaves the record.
-func (t *trainer) watchSignal(ctx context.Context, e Epoch, constant bool) error {
+func (t *trainer) watchSignal(ctx context.Context, e *Epoch, model func() *models.Model) error {
 	warned := func(warning string) bool { return strings.HasPrefix(warning, constantWarning) }
 	guessing := e.Loss > 0.99*labelEntropy(t.Images.Labels)
-	if !guessing && !constant {
+	if !guessing && !t.constant {
 		t.Warnings = slices.DeleteFunc(t.Warnings, warned)
 		return nil
 	}
 	if slices.ContainsFunc(t.Warnings, warned) {
 		return nil
 	}
-	collapsed, err := constant && t.finished(), error(nil)
+	collapsed, err := t.constant && t.endsAfter(*e), error(nil)
 	if !collapsed {
-		collapsed, err = t.ignoresImages()
+		collapsed, err = t.ignoresImages(model)
 	}
 	if collapsed {
 		t.warn(ctx, fmt.Sprintf("%s, by epoch %d; try %s", constantWarning, e.Epoch, t.remedies()))
@@ -36,14 +37,15 @@ func (t *trainer) watchSignal(ctx context.Context, e Epoch, constant bool) error
 }
 
 // ignoresImages reports whether images of several classes all get one class, by logits that hardly differ.
-func (t *trainer) ignoresImages() (ignores bool, err error) {
+func (t *trainer) ignoresImages(model func() *models.Model) (ignores bool, err error) {
 	const leastSpread = 1e-3
 	images := t.Images.Select(number.Spread(t.Images.Len(), watchedImages))
 	if slices.Min(images.Labels) == slices.Max(images.Labels) {
 		return false, nil
 	}
+	f := model().Freeze(torch.Float32)
 	err = images.Each(t.session, watchedImages, func(x, _ *torch.Tensor) error {
-		logits := t.converged().Freeze(torch.Float32)(x)
+		logits := f(x)
 		classes := logits.ArgMax(1)
 		ignores = classes.Max().Item() == classes.Min().Item() && logits.Max(0).Sub(logits.Min(0)).Max().Item() < leastSpread
 		return nil
@@ -53,9 +55,9 @@ func (t *trainer) ignoresImages() (ignores bool, err error) {
 
 func (t *trainer) remedies() string {
 	switch {
-	case len(t.clippers) > 0 && !t.ClipKernel:
+	case t.clips() && !t.ClipKernel:
 		return "`clip_kernel`, `bias` false or a larger `beta`: each layer whose operator is clipped shrinks the signal, until the biases drown it"
-	case len(t.clippers) > 0:
+	case t.clips():
 		return "a larger `beta`, or `bias` false"
 	case t.attack != nil:
 		return "a lower learning rate, a smaller eps or an eps warm-up"

@@ -22,11 +22,10 @@ func (t *trainer) state() map[string]*torch.Tensor {
 	for key, w := range t.Model.Weights {
 		state["model."+key] = w
 	}
-	for key, w := range t.best {
-		state["best."+key] = w
-	}
-	for key, clipper := range t.clippers {
-		state["vector."+key] = clipper.Vector
+	for _, h := range t.hooks {
+		for key, tensor := range h.State {
+			state[h.Name+"."+key] = tensor
+		}
 	}
 	t.optimizer.state(state)
 	return state

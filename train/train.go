@@ -1,5 +1,6 @@
 // Package train fits a model to clean or adversarial images, with spectral
-// clipping and early stopping, and carries on after an interruption.
+// clipping and early stopping, and carries on after an interruption. The loop
+// is plain: objectives, regularisers and observers take part in it as hooks.
 package train
 
 import (
@@ -12,8 +13,8 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
@@ -41,6 +42,9 @@ type Task struct {
 	// exists the run carries on from it, and ends as an unbroken run would. So
 	// each task needs its own: only the tensors' shapes are checked.
 	StateFile string
+
+	// Hooks take part in this run, after those that the settings name.
+	Hooks []Hook
 
 	// Measure, if set, is called after each epoch. Its values go into the history.
 	Measure func(*models.Model) (map[string]float64, error)
@@ -87,8 +91,9 @@ type trainer struct {
 	attack    attacks.Attack
 	keys      []string // of the trained weights
 	optimizer *optimizer
-	clippers  map[string]*reg.Clipper // by weight key
-	best      models.Weights
+	hooks     []Hook
+	best      models.Weights // at the best epoch, if there are validation images
+	constant  bool           // whether the last epoch gave every image one class
 }
 
 // Run trains. The random numbers of an epoch depend on the seed and the epoch alone.
@@ -103,7 +108,7 @@ func (task Task) Run(ctx context.Context, s *torch.Session) (*Result, error) {
 	if err := s.Scope(func() error { return t.loop(ctx) }); err != nil {
 		return nil, err
 	}
-	result := &Result{Record: t.Record, Final: t.converged()}
+	result := &Result{Record: t.Record, Final: t.final()}
 	if t.best != nil {
 		result.EarlyStopped = t.Model.With(t.best)
 	}
@@ -113,7 +118,7 @@ func (task Task) Run(ctx context.Context, s *torch.Session) (*Result, error) {
 func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 	a := task.Model.Architecture
 	for _, images := range []*data.Images{task.Images, cmp.Or(task.Validation, task.Images)} {
-		if err := measure.Fits(images, a.InputShape(), a.Classes()); err != nil {
+		if err := eval.Fits(images, a.InputShape(), a.Classes()); err != nil {
 			return nil, err
 		}
 	}
@@ -142,11 +147,9 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		}
 	}
 	t.optimizer = newOptimizer(t.Settings, params)
-	t.clippers = newClippers(t.Model, task.Beta, task.ClipKernel)
-	if task.Validation != nil {
-		t.best = clone(t.Model.Weights)
-	}
-	return t, nil
+	s.Seed(task.Seed, 0)
+	t.hooks, err = t.makeHooks()
+	return t, err
 }
 
 func clone(weights models.Weights) models.Weights {
@@ -162,8 +165,8 @@ func (t *trainer) loop(ctx context.Context) error {
 	bar := progress.Start(ctx, cmp.Or(t.Name, "training"), int64(t.Epochs*images.Len()))
 	defer bar.Finish()
 	bar.Skip(int64(len(t.History) * images.Len()))
-	if hasBatchNorm := len(t.keys) < len(t.Model.Weights); hasBatchNorm && len(t.clippers) > 0 { // only its statistics are not trained
-		t.warn(ctx, "a batch norm after a clipped layer undoes the clip, so beta does not bound this network; turn batch norm off")
+	if kind := undoesClipping(t.Model.Architecture); kind != "" && t.clips() {
+		t.warn(ctx, fmt.Sprintf("a %s after a clipped layer undoes the clip, so beta does not bound this network; turn %[1]s off", kind))
 	}
 	if i := slices.IndexFunc(t.Milestones, func(epoch int) bool { return epoch > t.Epochs }); i >= 0 {
 		t.warn(ctx, fmt.Sprintf("the milestone %d lies past the last epoch, %d, so it never lowers the learning rate", t.Milestones[i], t.Epochs))
@@ -200,7 +203,7 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 	order := s.RandPerm(n)
 	loss, predicted := s.Full(torch.Float64, 0), s.Full(torch.Int64, 0, n)
 	var attack attacks.Attack
-	step := func(batch ...*torch.Tensor) stepped { return t.step(attack, batch[0], batch[1], e.LR) }
+	step := func(batch ...*torch.Tensor) stepResult { return t.step(attack, batch[0], batch[1], e.LR) }
 	if e.Epoch > t.EpsWarmup { // or else each step has its own ε
 		step = torch.Repeat(s, step)
 	}
@@ -218,50 +221,44 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 			bar.Add(int64(y.Len()))
 		})
 	}
-	seen := measure.Outcome{Predictions: torch.Values[int](predicted)}
+	seen := eval.Outcome{Predictions: torch.Values[int](predicted)}
 	for _, i := range torch.Values[int](order) {
 		seen.Labels = append(seen.Labels, t.Images.Labels[i])
 	}
-	e.Loss, e.Accuracy = loss.Item()/float64(n), seen.Accuracy()
+	e.Loss, e.Accuracy, t.constant = loss.Item()/float64(n), seen.Accuracy(), seen.Constant()
 	if math.IsNaN(e.Loss) || math.IsInf(e.Loss, 0) || !t.finite() {
 		return fmt.Errorf("training diverged in epoch %d: the loss or a weight is not finite; try a lower learning rate", e.Epoch)
 	}
-	if err := t.review(ctx, &e); err != nil {
-		return err
-	}
-	if err := t.watchCollapse(ctx, &e); err != nil {
-		return err
+	final := t.lazyFinal()
+	for _, h := range t.hooks {
+		if h.AfterEpoch != nil {
+			if err := h.AfterEpoch(ctx, &e, final); err != nil {
+				return err
+			}
+		}
 	}
 	e.Seconds = time.Since(began).Seconds()
 	t.History = append(t.History, e)
-	if err := t.watchSignal(ctx, e, seen.Constant()); err != nil {
-		return err
-	}
 	bar.Notef("epoch %d/%d, loss %.3f, accuracy %.3f", e.Epoch, t.Epochs, e.Loss, e.Accuracy)
 	return nil
 }
 
-// stepped is a batch's summed loss and its predictions.
-type stepped struct{ loss, predicted *torch.Tensor }
+// finite reports whether every weight is.
+func (t *trainer) finite() bool {
+	faults := t.session.Full(torch.Int64, 0)
+	for _, w := range t.Model.Weights {
+		t.session.Do(func() { faults.Set(faults.Add(w.IsFinite().Not().Sum())) })
+	}
+	return faults.Item() == 0
+}
 
-// step makes one update, and reads nothing back from the device.
-func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) stepped {
-	if t.Augment {
-		x = augment(x)
-	}
-	variables, used := make([]*torch.Tensor, len(t.keys)), models.Weights{}
-	for i, key := range t.keys {
-		variables[i] = t.Model.Weights[key].Variable()
-		if used[key] = variables[i]; t.clippers[key] != nil {
-			used[key] = t.clippers[key].Step(variables[i])
+// warn shows a warning once, and keeps it in the record.
+func (t *trainer) warn(ctx context.Context, warning string) {
+	if !slices.Contains(t.Warnings, warning) {
+		t.Warnings = append(t.Warnings, warning)
+		if t.Name != "" {
+			warning = t.Name + ": " + warning
 		}
+		progress.Printf(ctx, "warning: %s", warning)
 	}
-	model, attacked := t.Model.With(used), x
-	if attack != nil {
-		attacked = t.session.Compute(func() *torch.Tensor { return t.perturb(attack, model.Freeze(t.precision), x, y) })
-	}
-	forward := func(x *torch.Tensor) *torch.Tensor { return model.Forward(x, models.Training, t.precision) }
-	losses, logits := t.losses(forward, x, attacked, y)
-	t.optimizer.step(torch.Grad(losses.Mean(), variables...), rate)
-	return stepped{losses.Detach().Sum(), logits.ArgMax(1)}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
@@ -66,7 +66,7 @@ func perturbations(settings attacks.Settings) job {
 		attack, err := settings.Build(attacks.Units{})
 		testkit.OK(t, err)
 		clean := images()
-		out, err := measure.Pass{Model: m.Freeze(torch.Float32), Attack: attack, BatchSize: 4, Keep: true}.Run(t.Context(), s, clean)
+		out, err := eval.Pass{Model: m.Freeze(torch.Float32), Attack: attack, BatchSize: 4, Keep: true}.Run(t.Context(), s, clean)
 		testkit.OK(t, err)
 		for i, pixel := range out.Examples.Floats {
 			added = append(added, float64(pixel-clean.Floats[i]))

@@ -15,8 +15,8 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/atomicfile"
-	"github.com/advgap/advgap/internal/measure"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -101,7 +101,7 @@ func (j job) evaluate(ctx context.Context, s *torch.Session, m *models.Model, im
 			return err
 		}
 		began := time.Now()
-		out, err := measure.Pass{Model: frozen, Attack: attack}.Run(ctx, s, images)
+		out, err := eval.Pass{Model: frozen, Attack: attack}.Run(ctx, s, images)
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ var tabs = map[string]string{
 }
 
 func TestTabOffersCommandsFlagsPresetsAndFiles(t *testing.T) {
-	for _, shell := range shells {
+	for _, shell := range []string{"bash", "zsh", "fish"} {
 		t.Run(shell, func(t *testing.T) {
 			if _, err := exec.LookPath(shell); err != nil {
 				t.Skip(err)

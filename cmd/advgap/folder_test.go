@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -39,9 +40,10 @@ target_training: {epochs: 3}
 // A folder is a run of smallStudy, made by the real program.
 type folder struct {
 	*testing.T
-	dir   string
-	flags []string
-	limit string // a shell command that restricts the program
+	program string // "" means advgap
+	dir     string
+	flags   []string
+	limit   string // a shell command that restricts the program
 }
 
 func newFolder(t *testing.T, flags ...string) *folder {
@@ -61,7 +63,7 @@ type launch struct {
 
 func (f *folder) start(flags ...string) *launch {
 	f.Helper()
-	args := slices.Concat([]string{"-c", f.limit + `; exec advgap "$@"`, "sh", "run", "--out", f.dir}, f.flags, flags)
+	args := slices.Concat([]string{"-c", f.limit + `; exec "$0" "$@"`, cmp.Or(f.program, "advgap"), "run", "--out", f.dir}, f.flags, flags)
 	l := &launch{Cmd: exec.CommandContext(f.Context(), "sh", args...), t: f.T}
 	l.Env = append(os.Environ(), "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=")
 	l.Stdout, l.Stderr, l.SysProcAttr = &l.output, &l.output, &syscall.SysProcAttr{Setpgid: true}

@@ -8,31 +8,45 @@ import (
 	"github.com/advgap/advgap/internal/testkit"
 )
 
+const module = "github.com/advgap/advgap"
+
 // rows is the table of docs/architecture.md.
 var rows = map[string]int{
-	"torch": 1, "attacks": 2, "reg": 2, "data": 2, "models": 3, "models/checkpoint": 4, "train": 5, "bounds": 5,
-	"experiments": 6, "experiments/report": 7, "experiments/slurm": 7, "cmd/advgap": 8,
+	"torch": 1, "graph": 2, "option": 2, "attacks": 3, "reg": 3, "data": 3, "models": 4, "eval": 4, "models/checkpoint": 5,
+	"train": 6, "bounds": 6, "experiments": 7, "experiments/report": 8, "experiments/slurm": 8, "cli": 9, "cmd/advgap": 9,
 }
 
-func TestImportsRunOneWay(t *testing.T) {
-	const module = "github.com/advgap/advgap/"
+// rowOf is a package's row. A helper has its owner's, and the shared helpers have that of torch, the only public package that they may import.
+func rowOf(name string) int {
+	if strings.HasPrefix(name, "internal/") || name == "experiments/internal/engine" { // The engine knows nothing of networks.
+		return rows["torch"]
+	}
+	owner, _, _ := strings.Cut(name, "/internal/")
+	return rows[owner]
+}
+
+func TestNoPackageImportsFromARowAboveIt(t *testing.T) {
 	listing, err := exec.Command("go", "list", "-deps", "-f", "{{.ImportPath}} {{join .Deps \" \"}}", ".").Output()
 	testkit.OK(t, err)
-	seen := 0
+	public := 0
 	for line := range strings.Lines(string(listing)) {
 		packages := strings.Fields(line)
-		name, ours := strings.CutPrefix(packages[0], module)
-		if !ours || strings.Contains(name, "internal/") {
+		name, ours := strings.CutPrefix(packages[0], module+"/")
+		if !ours {
 			continue
 		}
-		seen++
+		if !strings.Contains(name, "internal/") {
+			public++
+		}
 		for _, path := range packages[1:] {
-			if used, ours := strings.CutPrefix(path, module); ours && rows[used] >= rows[name] {
-				t.Errorf("%s, of row %d, depends on %s, of row %d", name, rows[name], used, rows[used])
+			if used, ours := strings.CutPrefix(path, module+"/"); ours && rowOf(used) > rowOf(name) {
+				t.Errorf("%s, of row %d, depends on %s, of row %d", name, rowOf(name), used, rowOf(used))
+			} else if used == "torch" && strings.HasSuffix(name, "/engine") {
+				t.Error("the engine depends on torch")
 			}
 		}
 	}
-	if seen != len(rows) {
-		t.Errorf("the program has %d public packages, and the table %d", seen, len(rows))
+	if public != len(rows) {
+		t.Errorf("the program has %d public packages, and the table %d", public, len(rows))
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,7 +17,6 @@ import (
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/promise"
-	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -128,17 +126,13 @@ func writeCIFAR(t *testing.T, dir string) {
 	}
 }
 
-// writeCheckpoints writes narrow networks' bare state dicts, as torch.save does.
+// writeCheckpoints writes narrow networks' bare state dicts. Import knows a format by its content, not its name.
 func writeCheckpoints(t *testing.T, dir string) {
 	testkit.Run(t, func(s *torch.Session) {
 		for name, arch := range map[string]string{"a.pth": "resnet18", "b.pth": "vgg11"} {
 			a, err := models.Spec{Arch: arch, Width: 1.0 / 16}.Build(data.Shape{Channels: 3, Height: 32, Width: 32}, 10)
 			testkit.OK(t, err)
-			var dict torchfile.StateDict
-			for key, w := range models.New(s, a, models.Normalization{Mean: []float64{0, 0, 0}, Std: []float64{1, 1, 1}}).Weights {
-				dict.Tensors = append(dict.Tensors, torchfile.FromRaw(key, tensorfile.Raw{DType: w.DType(), Shape: w.Shape(), Bytes: w.Bytes()}))
-			}
-			testkit.OK(t, atomicfile.Write(filepath.Join(dir, name), func(w io.Writer) error { return torchfile.Write(w, dict) }))
+			testkit.OK(t, tensorfile.Write(filepath.Join(dir, name), models.New(s, a, models.Normalization{}).Weights, nil))
 		}
 	})
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/advgap/advgap/internal/testkit"
 )
 
+// The exit statuses that the manual gives.
+const failed, badInput, interrupted = 1, 2, 130
+
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"advgap": main}) }
 
 // TestScripts runs testdata/script as a user would. In a script, $ROOT is the

@@ -22,6 +22,7 @@ import (
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/internal/testkit/promise"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
@@ -204,4 +205,14 @@ func TestAStoredStateCarriesOn(t *testing.T) {
 	for i, e := range resumed {
 		testkit.Near(t, fmt.Sprint("the loss of epoch ", e.Epoch), e.Loss, unbroken[i].Loss, 1e-3)
 	}
+}
+
+func TestPromisedColumns(t *testing.T) {
+	dir := stored(t)
+	dir.advgap("report run")
+	var lines []string
+	for i, column := range dir.results()[0] {
+		lines = append(lines, fmt.Sprintf("%02d %s", i+1, column))
+	}
+	promise.Kept(t, "results-csv", lines)
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/experiments/report/internal/stats"
+	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/internal/stats"
-	"github.com/advgap/advgap/internal/table"
 )
 
 // bounded lists the models of a study that asks for bounds.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/advgap/advgap/internal/stats"
+	"github.com/advgap/advgap/experiments/report/internal/stats"
 )
 
 // A change is a measure of a twin and of its regularised model, over the seeds in which both have it.
@@ -74,7 +74,7 @@ func (s *study) predictors() []predictor {
 // alike groups trials that differ only in network and regulariser. Rates of
 // different data, attacks or targets are never ranked together.
 func alike(trials []trial) [][]trial {
-	return groupBy(trials, func(t trial) [4]string { return [4]string{t.Dataset, t.attack, t.shown, t.target} })
+	return groupBy(trials, func(t trial) [4]string { return [4]string{t.Dataset, t.attack, t.evalAttack, t.target} })
 }
 
 // A correlation is Kendall's tau-b over n models, each the mean of its seeds.

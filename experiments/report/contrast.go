@@ -9,8 +9,8 @@ import (
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/internal/stats"
-	"github.com/advgap/advgap/internal/table"
+	"github.com/advgap/advgap/experiments/report/internal/stats"
+	"github.com/advgap/advgap/experiments/report/internal/table"
 )
 
 // A contrast is one network, trained on clean images and on attacked ones.

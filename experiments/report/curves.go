@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
-	"github.com/advgap/advgap/internal/stats"
 	"github.com/advgap/advgap/train"
 )
 
@@ -149,6 +149,6 @@ func (s *study) bracketPlots() []plot {
 		if r.Bracket == nil {
 			return nil
 		}
-		return []figure.Panel{figure.BracketPanel(title, *r.Bracket)}
+		return []figure.Panel{figure.Bracket(title, string(r.Bracket.Norm), r.Bracket.Split, r.Bracket.Points)}
 	})
 }

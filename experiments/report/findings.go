@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/internal/stats"
 )
 
 // findings says what was measured, in a sentence each.

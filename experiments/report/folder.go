@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/figure"
-	"github.com/advgap/advgap/internal/table"
 )
 
 const pageFile = "report.html"

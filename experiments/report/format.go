@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/advgap/advgap/internal/stats"
-	"github.com/advgap/advgap/internal/table"
+	"github.com/advgap/advgap/experiments/report/internal/stats"
+	"github.com/advgap/advgap/experiments/report/internal/table"
 )
 
 // share has three decimals, as in Wang and Farnia's tables.

@@ -51,7 +51,7 @@ func firstGallery(trials []trial) ([]plot, error) {
 				title:  fmt.Sprintf("Perturbations that transfer with %s and not without: %s", t.regulariser(), t.Dataset),
 				caption: fmt.Sprintf("Each set is an image, the unregularised %s's perturbation (%s), and the regularised one, which alone fools %s. "+
 					"Under it are the true class and the target's answer. Grey is no change, and both perturbations are magnified alike. "+
-					"Seed %d drew these from the %s of this kind.", t.Arch, t.shown, t.target, sub.Seed, number.Counted(sub.Transfers[t.index].Gained.Count, "image")),
+					"Seed %d drew these from the %s of this kind.", t.Arch, t.evalAttack, t.target, sub.Seed, number.Counted(sub.Transfers[t.index].Gained.Count, "image")),
 			}}, nil
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/internal/table"
+	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/testkit"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/internal/table"
+	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/internal/yamlx"
 )

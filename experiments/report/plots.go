@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
-	"github.com/advgap/advgap/internal/stats"
 )
 
 // A plot is a figure, with words for its files' name and for under it.
@@ -38,12 +38,12 @@ func point(x *float64, y stats.Estimate) []figure.Point {
 
 // scenes groups the lines that share their data and attacks, and so a figure.
 func (s *study) scenes() [][]line {
-	return groupBy(lines(s.models), func(l line) [3]string { return [3]string{l.Dataset, l.attack, l.shown} })
+	return groupBy(lines(s.models), func(l line) [3]string { return [3]string{l.Dataset, l.attack, l.evalAttack} })
 }
 
 func (l line) scene() string {
-	if l.shown != "" && l.shown != l.attack {
-		return l.setting() + ", attacked with " + l.shown
+	if l.evalAttack != "" && l.evalAttack != l.attack {
+		return l.setting() + ", attacked with " + l.evalAttack
 	}
 	return l.setting()
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/internal/label"
-	"github.com/advgap/advgap/internal/stats"
-	"github.com/advgap/advgap/internal/table"
+	"github.com/advgap/advgap/experiments/report/internal/stats"
+	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
 )
@@ -76,7 +76,7 @@ func (s *study) publishedTable() table.Table {
 	var differing []string
 	for _, l := range lines(s.models) {
 		rows := s.published(l.model)
-		if len(rows) == 0 || l.targets != nil && l.shown != l.attack {
+		if len(rows) == 0 || l.targets != nil && l.evalAttack != l.attack {
 			continue
 		}
 		targets := where(blackBox(l.targets), func(t trial) bool { return s.paperTarget(t) >= 0 })
@@ -119,7 +119,7 @@ func (s *study) differences(m *model, targets []trial) (list []string) {
 	images := cmp.Or(m.TrainAccuracy.Of, s.Study.Images.Train, half)
 	differ(math.Abs(float64(images-half)) > 10, "%d training images of %s, not %d", images, m.Dataset, half) // halves of each class are rounded
 	differ(s.Study.Images.Report > 0 || s.Study.Images.Validation > 0 || s.Study.Images.WholeTest, "another choice of test images")
-	differ(m.WeightDecay != nil || m.Dropout != nil || m.BatchNorm != nil, "further regularisers")
+	differ(m.WeightDecay != nil || m.Dropout != nil || m.BatchNorm != nil || len(m.Axes.Map()) > 0, "further regularisers")
 
 	eps := attacks.Size{Value: 5, Percent: true}
 	if m.Attack.Norm == attacks.Linf {

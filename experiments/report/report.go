@@ -12,7 +12,7 @@ import (
 
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/internal/ledger"
-	"github.com/advgap/advgap/internal/table"
+	"github.com/advgap/advgap/experiments/report/internal/table"
 )
 
 // A Summary is the gist of a written report.

@@ -2,21 +2,23 @@ package report
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/internal/table"
+	"github.com/advgap/advgap/experiments/report/internal/table"
 )
 
 // results has a row for each substitute, seed, attack shown and target, and one
-// for a substitute that is shown to none. Every study has the same columns.
+// for a substitute that is shown to none. Every study has the same columns, and then one for each registered axis of its own.
 func (s *study) results() (t table.Table) {
 	for _, sub := range s.Substitutes {
 		transfers := sub.Transfers
 		if transfers == nil {
 			transfers = []*transfer{{Target: &experiments.Target{}}}
 		}
-		for _, shown := range transfers {
-			t.Rows = append(t.Rows, s.resultRow(sub, shown))
+		for _, transfer := range transfers {
+			t.Rows = append(t.Rows, s.resultRow(sub, transfer))
 		}
 	}
 	return t
@@ -79,6 +81,14 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	number("log10_order", bound.Log10Order)
 	text("clipped_norm", s.clippedNorm(sub))
 	add("white_box", orNil(&t.WhiteBox, t.Target.Name != ""))
+	values := sub.Axes.Map()
+	for _, key := range slices.Sorted(maps.Keys(s.Study.Axes)) {
+		column := key
+		if slices.ContainsFunc(row, func(c table.Cell) bool { return c.Key == key }) {
+			column = "axis_" + key
+		}
+		add(column, values[key])
+	}
 	return row
 }
 

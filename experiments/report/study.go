@@ -10,7 +10,7 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/internal/label"
-	"github.com/advgap/advgap/internal/stats"
+	"github.com/advgap/advgap/experiments/report/internal/stats"
 )
 
 type (
@@ -41,8 +41,8 @@ type model struct {
 // A trial is one attack's examples of a model, shown to one target.
 type trial struct {
 	*model
-	index         int // in each seed's Transfers
-	shown, target string
+	index              int // in each seed's Transfers
+	evalAttack, target string
 }
 
 func arrange(results *experiments.Results) *study {
@@ -113,21 +113,21 @@ func (t trial) whiteBox() bool {
 // chosen returns a model for each choice of β. Its seeds are those that each seed chose, so their β may differ.
 func (s *study) chosen() (all []*model) {
 	clipped := where(s.models, func(m *model) bool { return !m.Beta.Unclipped() })
-	for _, rivals := range groupBy(clipped, func(m *model) string {
+	for _, candidates := range groupBy(clipped, func(m *model) string {
 		rest := m.Variant
 		rest.Beta = 0
 		return asJSON(rest)
 	}) {
-		m := *rivals[0]
+		m := *candidates[0]
 		m.seeds = nil
-		for i := range rivals[0].seeds {
-			m.seeds = append(m.seeds, where(each(rivals, func(r *model) *substitute { return r.seeds[i] }), isChosen)...)
+		for i := range candidates[0].seeds {
+			m.seeds = append(m.seeds, where(each(candidates, func(r *model) *substitute { return r.seeds[i] }), isChosen)...)
 		}
 		if m.seeds == nil {
 			continue
 		}
 		m.substitute, m.betas = m.seeds[0], each(m.seeds, func(sub *substitute) string { return sub.Beta.String() })
-		m.trials = each(m.trials, func(t trial) trial { return trial{&m, t.index, t.shown, t.target} })
+		m.trials = each(m.trials, func(t trial) trial { return trial{&m, t.index, t.evalAttack, t.target} })
 		all = append(all, &m)
 	}
 	return all

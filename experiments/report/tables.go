@@ -5,15 +5,15 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/internal/stats"
-	"github.com/advgap/advgap/internal/table"
+	"github.com/advgap/advgap/experiments/report/internal/stats"
+	"github.com/advgap/advgap/experiments/report/internal/table"
 )
 
 // A line is a model under one attack, with a trial for each target.
 type line struct {
 	*model
-	shown   string
-	targets []trial
+	evalAttack string
+	targets    []trial
 }
 
 func lines(models []*model) (all []line) {
@@ -21,8 +21,8 @@ func lines(models []*model) (all []line) {
 		if m.trials == nil {
 			all = append(all, line{model: m})
 		}
-		for _, targets := range groupBy(m.trials, func(t trial) string { return t.shown }) {
-			all = append(all, line{m, targets[0].shown, targets})
+		for _, targets := range groupBy(m.trials, func(t trial) string { return t.evalAttack }) {
+			all = append(all, line{m, targets[0].evalAttack, targets})
 		}
 	}
 	return all
@@ -46,12 +46,12 @@ func (s *study) identify(m *model) table.Row {
 	return row
 }
 
-// shownCell names the attack that targets see, in a study where that may not be a model's own.
-func (s *study) shownCell(shown string) table.Row {
+// evalAttackCell names the attack that targets see, in a study where that may not be a model's own.
+func (s *study) evalAttackCell(name string) table.Row {
 	if len(s.Study.EvalAttacks) == 0 {
 		return nil
 	}
-	return table.Row{table.Plain("eval_attack", "Attack shown", shown)}
+	return table.Row{table.Plain("eval_attack", "Attack shown", name)}
 }
 
 func (s *study) seedsCell(m *model) table.Row {
@@ -64,7 +64,7 @@ func (s *study) seedsCell(m *model) table.Row {
 // byTarget makes a table with a line for each model and attack: the model's own cells, then a cell for each target.
 func (s *study) byTarget(title string, models []*model, own func(*model) table.Row, onTarget func(trial) table.Cell, notes ...string) table.Table {
 	t := table.Table{Title: title, Notes: append(notes, s.intervalNote()), Rows: each(lines(models), func(l line) table.Row {
-		return slices.Concat(s.identify(l.model), s.shownCell(l.shown), s.seedsCell(l.model), own(l.model), each(l.targets, func(t trial) table.Cell {
+		return slices.Concat(s.identify(l.model), s.evalAttackCell(l.evalAttack), s.seedsCell(l.model), own(l.model), each(l.targets, func(t trial) table.Cell {
 			return onTarget(t).Marked("white_box", t.whiteBox())
 		}))
 	})}
@@ -177,7 +177,7 @@ func (s *study) pairedTable() table.Table {
 		},
 		Rows: each(s.twinned(), func(t trial) table.Row {
 			change := t.rateChange()
-			return slices.Concat(s.identify(t.model), s.shownCell(t.shown), s.seedsCell(t.model), table.Row{
+			return slices.Concat(s.identify(t.model), s.evalAttackCell(t.evalAttack), s.seedsCell(t.model), table.Row{
 				table.Plain("target", "Target", t.target),
 				table.Number("rate_twin", "Twin's rate", change.from, share), table.Number("rate", "Rate", change.to, share),
 				cell("rate_change", "Change", change.by), table.Number("p", "p", change.by.P, pValue),
@@ -192,8 +192,8 @@ const fewestForRateInt = 30
 func rateIntCells(t trial) table.Row {
 	var n *float64
 	for _, sub := range t.seeds {
-		if shown := sub.Transfers[t.index]; shown.Gained.Of > 0 && (n == nil || float64(shown.RateInt.Of) < *n) {
-			n = new(float64(shown.RateInt.Of))
+		if own := sub.Transfers[t.index]; own.Gained.Of > 0 && (n == nil || float64(own.RateInt.Of) < *n) {
+			n = new(float64(own.RateInt.Of))
 		}
 	}
 	var twins, own stats.Estimate
@@ -215,7 +215,7 @@ func (s *study) correlationTable() table.Table {
 		for _, p := range s.predictors() {
 			first, tau := trials[0], p.correlate(trials)
 			t.Rows = append(t.Rows, slices.Concat(
-				table.Row{table.Plain("dataset", "Data", first.Dataset), table.Plain("attack", "Attack", first.attack)}, s.shownCell(first.shown),
+				table.Row{table.Plain("dataset", "Data", first.Dataset), table.Plain("attack", "Attack", first.attack)}, s.evalAttackCell(first.evalAttack),
 				table.Row{
 					table.Plain("target", "Target", first.target), table.Plain("measure", "Measure", p.name), table.Plain("n", "Substitutes", tau.n),
 					cell("tau_b", "τ", tau.Estimate), table.Number("p", "p", tau.P, pValue),

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/internal/download"
+	"github.com/advgap/advgap/internal/datasets/internal/download"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/progress"

@@ -3,14 +3,11 @@ package figure
 import (
 	"cmp"
 	"slices"
-
-	"github.com/advgap/advgap/attacks"
-	"github.com/advgap/advgap/bounds"
 )
 
 // Curve draws accuracy (Y, from 0 to 1) against ε (X, in pixel units). The
 // series need only their Points, and a Name if there are several.
-func Curve(norm attacks.Norm, series ...Series) Figure {
+func Curve(norm string, series ...Series) Figure {
 	panel := Panel{X: Axis{Label: budget(norm)}, Y: Axis{Label: "Accuracy under attack", Include: []float64{0, 1}}}
 	for i, s := range series {
 		points := slices.SortedFunc(slices.Values(s.Points), func(a, b Point) int { return cmp.Compare(a.X, b.X) })
@@ -19,11 +16,15 @@ func Curve(norm attacks.Norm, series ...Series) Figure {
 	return Chart(1, panel)
 }
 
-// Bracket draws the certified and the attacked accuracy against ε.
-func Bracket(b bounds.Bracket) Figure { return Chart(1, BracketPanel("", b)) }
+// A Budget is an ε, with the accuracies that are certified and left by an attack there.
+type Budget = struct {
+	Eps       float64 `json:"eps"`
+	Certified float64 `json:"certified"`
+	Attacked  float64 `json:"attacked"`
+}
 
-// BracketPanel is [Bracket] as one panel of a [Chart].
-func BracketPanel(title string, b bounds.Bracket) Panel {
+// Bracket draws the certified and the attacked accuracy against ε, on the images of a split.
+func Bracket[B ~Budget](title, norm, split string, budgets []B) Panel {
 	between := Series{Name: "robust accuracy lies here", Style: Black, Band: true}
 	attacked := Series{Name: "attacked", Style: 1, Line: true, Dashed: true}
 	certified := Series{Name: "certified", Line: true}
@@ -32,9 +33,10 @@ func BracketPanel(title string, b bounds.Bracket) Panel {
 		attacked.Points = append(attacked.Points, Point{X: eps, Y: high})
 		certified.Points = append(certified.Points, Point{X: eps, Y: low})
 	}
-	for i, p := range b.Points {
+	for i := range budgets {
+		p := Budget(budgets[i])
 		if i > 0 { // between two budgets, only the larger's certificate and the smaller's attack hold
-			before := b.Points[i-1]
+			before := Budget(budgets[i-1])
 			add(before.Eps, p.Certified, before.Attacked)
 			add(p.Eps, p.Certified, before.Attacked)
 		}
@@ -42,12 +44,12 @@ func BracketPanel(title string, b bounds.Bracket) Panel {
 	}
 	return Panel{
 		Title: title, Series: []Series{between, certified, attacked},
-		X: Axis{Label: budget(b.Norm), Log: true}, Y: Axis{Label: "Accuracy on " + b.Split + " images", Include: []float64{0}},
+		X: Axis{Label: budget(norm), Log: true}, Y: Axis{Label: "Accuracy on " + split + " images", Include: []float64{0}},
 	}
 }
 
-func budget(norm attacks.Norm) string {
-	if norm == attacks.Linf {
+func budget(norm string) string {
+	if norm == "linf" {
 		return "ε (L∞, pixels in [0,1])"
 	}
 	return "ε (L2, pixels in [0,1])"

@@ -32,7 +32,7 @@ type Unknown struct{ Kind, Typed string }
 
 func (u Unknown) Error() string { return fmt.Sprintf("unknown %s %q", u.Kind, u.Typed) }
 
-// Near returns the known name that typed is most likely a slip for, or "".
+// Near returns the known name that typed is most likely a typo for, or "".
 func Near(typed string, known []string) string {
 	const longest = 64 // the distance takes quadratic time
 	typed = Fold(typed[:min(len(typed), longest)])

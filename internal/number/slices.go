@@ -27,3 +27,12 @@ func Spread(n, most int) []int {
 	}
 	return positions
 }
+
+// Volume is [Product] in a type that cannot overflow.
+func Volume(shape []int) float64 {
+	n := 1.0
+	for _, length := range shape {
+		n *= float64(length)
+	}
+	return n
+}

@@ -68,19 +68,19 @@ func (d *display) printf(format string, args ...any) {
 
 // A Bar follows one piece of work. Only the outermost is drawn.
 type Bar struct {
-	display       *display
-	drawn         *mpb.Bar
-	name          string
-	total         int64
-	done, skipped atomic.Int64
-	note          atomic.Value
-	began, shown  time.Time
+	display        *display
+	drawn          *mpb.Bar
+	name           string
+	total          int64
+	done, skipped  atomic.Int64
+	note           atomic.Value
+	began, printed time.Time
 }
 
 // Start begins work of total units. The caller must [Bar.Finish] it.
 func Start(ctx context.Context, name string, total int64) *Bar {
 	d := from(ctx)
-	b := &Bar{display: d, name: name, total: max(total, 1), began: time.Now(), shown: time.Now()}
+	b := &Bar{display: d, name: name, total: max(total, 1), began: time.Now(), printed: time.Now()}
 	b.note.Store("")
 	if d.terminal && d.bars.Load() == nil {
 		bars := mpb.New(mpb.WithOutput(d.out), mpb.WithWidth(24))
@@ -105,10 +105,10 @@ func (b *Bar) Add(n int64) {
 	if b.drawn != nil {
 		b.drawn.SetCurrent(done)
 	}
-	if time.Since(b.shown) < lineInterval {
+	if time.Since(b.printed) < lineInterval {
 		return
 	}
-	if b.shown = time.Now(); b.display.terminal {
+	if b.printed = time.Now(); b.display.terminal {
 		_, _ = fmt.Fprintf(b.display.log, "%s: %s\n", b.name, b.status())
 	} else {
 		b.display.printf("%s: %s", b.name, b.status())

@@ -81,6 +81,17 @@ func fill(node *yaml.Node, v reflect.Value, key, rule string) error {
 		return decode(node, v.Elem(), key, rule)
 	case reflect.Struct:
 		return fillStruct(node, v)
+	case reflect.Array:
+		items := Items(node)
+		if len(items) != v.Len() {
+			return fmt.Errorf("a list of %d values is wanted here, not of %d", v.Len(), len(items))
+		}
+		for i, item := range items {
+			if err := decode(item, v.Index(i), key, rule); err != nil {
+				return err
+			}
+		}
+		return nil
 	case reflect.Slice:
 		if err := checkListCommas(node, v.Type().Elem().Kind() == reflect.Float64); err != nil {
 			return err
@@ -147,11 +158,11 @@ func fillStruct(node *yaml.Node, v reflect.Value) error {
 		field, known := fields[key.Value]
 		switch {
 		case known && !IsLeftOut(value):
-			if err := decode(value, v.FieldByIndex(field.Index), key.Value, field.Tag.Get("read")); err != nil {
+			if err := decode(asEntry(field, key, value), v.FieldByIndex(field.Index), key.Value, field.Tag.Get("read")); err != nil {
 				return err
 			}
 		case !known:
-			// An unindented key of the user's own may hold anchors, unless it looks like a slip for one of ours.
+			// An unindented key of the user's own may hold anchors, unless it looks like a typo for one of ours.
 			if key.Column != 1 || !onlyAnchors(value) || names.Near(key.Value, keys) != "" {
 				return cmp.Or(checkColon(key), error(unknownKey{key, keys}))
 			}
@@ -182,8 +193,14 @@ func fieldsOf(t reflect.Type) (keys []string, fields map[string]reflect.StructFi
 	}
 	fields = map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(t) {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
-			keys, fields[key] = append(keys, key), field
+		own := []string{keyOf(field)}
+		if registered := openKeys[field.Tag.Get("open")]; registered != nil {
+			fields[own[0]], own = field, registered() // Its own key is how they are written back, and is not offered.
+		}
+		for _, key := range own {
+			if key != "" && key != "-" {
+				keys, fields[key] = append(keys, key), field
+			}
 		}
 	}
 	return keys, fields

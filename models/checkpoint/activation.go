@@ -5,12 +5,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/models"
 )
 
 // otherActivations are tried beside ReLU, since a state dict does not show which one a network has.
-var otherActivations = []models.Activation{"silu", "gelu", models.ELU, models.Tanh, "leaky_relu", "leaky_relu:0.1", "leaky_relu:0.2", "sigmoid"}
+func otherActivations() (all []models.Activation) {
+	for _, name := range append(graph.Activations(), "leaky_relu:0.1", "leaky_relu:0.2") {
+		if name != string(models.ReLU) {
+			all = append(all, models.Activation(name))
+		}
+	}
+	return all
+}
 
 // withActivation returns a built-in network with another activation in place of ReLU.
 func withActivation(a models.Architecture, activation models.Activation) models.Architecture {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/tensorfile"
-	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 	"github.com/advgap/advgap/torch"
 )
 

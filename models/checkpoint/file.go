@@ -9,40 +9,55 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/sniff"
 	"github.com/advgap/advgap/internal/tensorfile"
-	"github.com/advgap/advgap/internal/torchfile"
+	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 )
 
 const maxFileBytes = 16 << 30
 
-// open returns a file's first bytes, once they show it to be torch.save's or
-// safetensors, and a function that reads all of it.
-func open(path string) (head []byte, readAll func() ([]byte, error), err error) {
+// sniffFile returns a file's first bytes, once they show it to be torch.save's or safetensors.
+func sniffFile(path string) (head []byte, err error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, nil, err
+		return nil, err
 	case info.IsDir():
-		return nil, nil, explainFolder(path)
+		return nil, explainFolder(path)
 	case !info.Mode().IsRegular():
-		return nil, nil, errors.New("this is a pipe or a device; save it as a file first")
+		return nil, errors.New("this is a pipe or a device; save it as a file first")
 	case info.Size() > maxFileBytes:
-		return nil, nil, fmt.Errorf("the file is over the limit of %d GB", maxFileBytes>>30)
+		return nil, fmt.Errorf("the file is over the limit of %d GB", maxFileBytes>>30)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer file.Close()
 	if head, err = io.ReadAll(io.LimitReader(file, 512)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if !tensorfile.Sniff(head) && !torchfile.Sniff(head) {
-		return nil, nil, cmp.Or(sniff.Check(head), errors.New("this is neither a safetensors file nor a file of torch.save; if it is an archive of one, unpack it first, and if it is data, try advgap data describe"))
+		return nil, cmp.Or(sniff.Check(head), errors.New("this is neither a safetensors file nor a file of torch.save; if it is an archive of one, unpack it first, and if it is data, try advgap data describe"))
 	}
-	return head, func() ([]byte, error) { return os.ReadFile(path) }, nil
+	return head, nil
+}
+
+// mapFile maps a file into memory, so that only the parts which are looked at are read.
+func mapFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
 }
 
 func explainFolder(path string) error {
@@ -55,9 +70,9 @@ func explainFolder(path string) error {
 
 // readStateDicts returns all the state dicts of a file of either format, and its content.
 func readStateDicts(path string) (dicts []torchfile.StateDict, content []byte, err error) {
-	head, readAll, err := open(path)
+	head, err := sniffFile(path)
 	if err == nil {
-		content, err = readAll()
+		content, err = os.ReadFile(path)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -82,8 +83,7 @@ func (job *importer) prepare() (err error) {
 		job.images = cmp.Or(job.Data.Train, job.Data.Test)
 	}
 	if job.Activation != "" {
-		spec, err := models.Spec{Arch: "mlp", Activation: job.Activation}.Resolve()
-		if job.Activation = spec.Activation; err != nil {
+		if job.Activation, err = graph.ParseActivation(string(job.Activation)); err != nil {
 			return err
 		}
 	}
@@ -133,7 +133,7 @@ func (job *importer) run(ctx context.Context, path string) error {
 	job.Model.Resize = job.Resize
 	if own := src.own; own != nil && len(own.Classes) == job.Model.Architecture.Classes() {
 		job.Model.Classes = own.Classes
-	} else if job.Data != nil && len(job.Data.Classes) == job.Model.Architecture.Classes() && winner.doubt() == "" {
+	} else if job.Data != nil && len(job.Data.Classes) == job.Model.Architecture.Classes() && winner.dataWarning() == "" {
 		job.Model.Classes = job.Data.Classes
 	}
 	if src.own != nil {
@@ -256,8 +256,8 @@ func (job *importer) assumptions(src *source, winner *contender) (notes []string
 	if job.images != nil && job.Data.Train == nil && len(job.Trials) > 1 {
 		notes = append(notes, "the choice was made on test images, since "+job.Data.Name+" has no training images")
 	}
-	if doubt := winner.doubt(); doubt != "" {
-		notes = append(notes, doubt)
+	if warning := winner.dataWarning(); warning != "" {
+		notes = append(notes, warning)
 	}
 	return notes
 }

@@ -2,7 +2,7 @@ package checkpoint
 
 import (
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/torchfile"
+	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 )
 
 // A Listing shows one state dict of a file.

@@ -8,12 +8,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"runtime/debug"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/tensorfile"
-	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -59,16 +62,21 @@ func describe(m *models.Model, provenance Provenance) (string, error) {
 	return string(text), nil
 }
 
-// Describe checks a model file and returns its description. It needs no session.
+// Describe checks a model file and returns its description. It needs no session, and reads only the file's header.
 func Describe(path string) (Description, error) {
-	description, _, err := read(path)
+	var mapped []byte
+	defer func() { _ = unix.Munmap(mapped) }() // It fails only if nothing was mapped.
+	description, _, err := read(path, func(path string) (content []byte, err error) {
+		mapped, err = mapFile(path)
+		return mapped, err
+	})
 	return description, fault.In(path, err)
 }
 
 // Load reads a model file onto the session's device.
 func Load(s *torch.Session, path string) (*models.Model, error) {
 	defer debug.FreeOSMemory() // or the file's bytes stay resident beside the tensors
-	d, tensors, err := read(path)
+	d, tensors, err := read(path, os.ReadFile)
 	if err != nil {
 		return nil, fault.In(path, err)
 	}
@@ -81,8 +89,8 @@ func Load(s *torch.Session, path string) (*models.Model, error) {
 	return m, nil
 }
 
-func read(path string) (d Description, tensors map[string]tensor, err error) {
-	head, readAll, err := open(path)
+func read(path string, load func(path string) ([]byte, error)) (d Description, tensors map[string]tensor, err error) {
+	head, err := sniffFile(path)
 	switch {
 	case err != nil:
 		return d, nil, err
@@ -92,7 +100,7 @@ func read(path string) (d Description, tensors map[string]tensor, err error) {
 		_, _, err := readStateDicts(path) // TorchScript that is cut short looks the same
 		return d, nil, cmp.Or(err, fmt.Errorf("this is a PyTorch checkpoint; %w", ErrForeign))
 	}
-	content, err := readAll()
+	content, err := load(path)
 	if err != nil {
 		return d, nil, err
 	}

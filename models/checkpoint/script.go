@@ -3,7 +3,7 @@ package checkpoint
 import (
 	"archive/zip"
 
-	"github.com/advgap/advgap/internal/torchfile"
+	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 )
 
 // IsScript reports whether path is a TorchScript file, traced or scripted, which

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/names"
-	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 	"github.com/advgap/advgap/torch"
 )
 

@@ -10,14 +10,14 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/internal/measure"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
 
 const (
 	firstRound, mostImages = 500, 10_000
-	significance           = 0.001 // strict, since it is asked of several rivals in several rounds
+	significance           = 0.001 // strict, since it is asked of several contenders in several rounds
 )
 
 // A Trial is the score of one architecture under one normalisation.
@@ -35,7 +35,7 @@ func (t Trial) Accuracy() float64 { return float64(t.Correct) / float64(t.N) }
 type contender struct {
 	Trial
 	model *models.Model
-	seen  measure.Outcome // the labels and predictions so far
+	seen  eval.Outcome // the labels and predictions so far
 }
 
 func (c *contender) String() string {
@@ -90,13 +90,13 @@ func (t tournament) race(ctx context.Context, contenders []*contender) ([]*conte
 // challenge returns the activations that cast doubt on a contender's ReLU. Nearly all
 // networks have ReLU, and some others differ from it on hardly any image, so a tie leaves it standing.
 func (t tournament) challenge(ctx context.Context, holder *contender) (better []models.Activation, err error) {
-	const promising, doubtful = 0.2, 0.05
-	all := crossed([]*contender{holder}, append([]models.Activation{models.ReLU}, otherActivations...))
+	const promising, convincing = 0.2, 0.05
+	all := crossed([]*contender{holder}, append([]models.Activation{models.ReLU}, otherActivations()...))
 	relu := all[0]
 	left, err := t.rounds(ctx, all, func(c, best *contender) bool {
 		return lead(best, c) < significance || c != relu && lead(c, relu) > promising
 	})
-	if err != nil || !slices.ContainsFunc(left, func(c *contender) bool { return lead(c, relu) < doubtful }) {
+	if err != nil || !slices.ContainsFunc(left, func(c *contender) bool { return lead(c, relu) < convincing }) {
 		return nil, err
 	}
 	for _, c := range all[1:] {
@@ -109,7 +109,7 @@ func (t tournament) challenge(ctx context.Context, holder *contender) (better []
 
 func (c *contender) score(ctx context.Context, s *torch.Session, images *data.Images) error {
 	return s.Scope(func() error {
-		outcome, err := measure.Pass{Model: c.model.Freeze(torch.Float32)}.Run(ctx, s, images)
+		outcome, err := eval.Pass{Model: c.model.Freeze(torch.Float32)}.Run(ctx, s, images)
 		if err != nil {
 			return err
 		}
@@ -142,8 +142,8 @@ func (c *contender) nearChance() bool {
 	return c.Accuracy() < chance+(1-chance)/5
 }
 
-// doubt says why the data may not be the model's, or returns "".
-func (c *contender) doubt() string {
+// dataWarning says why the data may not be the model's, or returns "".
+func (c *contender) dataWarning() string {
 	if reason := c.seen.Mislabelled(); reason != "" || c.N == 0 || !c.nearChance() {
 		return reason
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/internal/torchfile"
+	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 )
 
 // wrappers are the names that PyTorch puts into the keys of a network that it wraps.

@@ -46,6 +46,8 @@ func fields(settings any) map[string]string {
 	text, _ := json.Marshal(settings) // Settings hold nothing that JSON cannot.
 	var raw map[string]json.RawMessage
 	_ = json.Unmarshal(text, &raw)
+	_ = json.Unmarshal(raw["options"], &raw) // Each option counts as a setting.
+	delete(raw, "options")
 	values := map[string]string{}
 	for key, value := range raw {
 		values[key] = strings.Trim(string(value), `"`)

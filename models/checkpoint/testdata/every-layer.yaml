@@ -19,7 +19,12 @@ layers:
       - - avg_pool: {kernel: 3, stride: 1, padding: 1, count_padding: false}
       - - avg_pool: {kernel: 3, stride: 1, padding: 1}
   - concat: [[silu], [gelu], [sigmoid], [leaky_relu], [{leaky_relu: 0.3}]]
+  - conv: {name: grouped, out: 8, kernel: 3, stride: 2, groups: 4, pad: [0, 1, 2, 1]}
+  - layer_norm: channels
+  - conv: {name: dilated, out: 8, kernel: 2, dilation: 3, padding: 1, groups: 8}
+  - layer_norm: {name: whole, whole: true, eps: 0.1}
   - global_avg_pool
   - flatten
+  - layer_norm: vector
   - batch_norm: eval
   - linear: {name: "größe 🙂", out: 3}

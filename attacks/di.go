@@ -1,0 +1,47 @@
+package attacks
+
+import (
+	"fmt"
+
+	"github.com/advgap/advgap/torch"
+)
+
+func init() {
+	Register(Definition{
+		Name: "di", rank: -87, Takes: pgdKeys("diversity", "exhaustive"), Defaults: Settings{Steps: pgdSteps, Diversity: 0.5},
+		Check: func(c Settings) error {
+			if !inRange(c.Diversity, 0, 1) {
+				return fmt.Errorf("diversity %g is not a probability above 0 and at most 1", c.Diversity)
+			}
+			return nil
+		},
+		part: &part{depth: 1, wrap: func(p probe, a pgd, _ *torch.Tensor) probe {
+			return diverse(p, a.settings.Diversity)
+		}},
+	})
+}
+
+// diverse is di: with some probability, the classifier sees an image shrunk to
+// 90–100% of its side and padded back with black, at a random place.
+func diverse(p probe, probability float64) probe {
+	return func(f Classifier, x *torch.Tensor) (_, _ *torch.Tensor) {
+		s, shape := x.Session(), x.Shape()
+		draw := func() *torch.Tensor { return s.Rand(x.Len(), 1, 1, 1) }
+		scale := torch.Where(draw().Lt(probability), draw().Mul(0.1).Add(0.9), 1)
+		rows, columns := shrinking(shape[2], scale, draw()), shrinking(shape[3], scale, draw()).Permute(0, 1, 3, 2)
+		gradient, _ := p(func(x *torch.Tensor) *torch.Tensor { return f(rows.MatMul(x).MatMul(columns)) }, x)
+		return gradient, nil
+	}
+}
+
+// shrinking returns, for each image, the n×n matrix that resizes a line of n pixels
+// linearly to ⌊scale·n⌋ and pads it back. place, in [0,1), shares out the padding.
+func shrinking(n int, scale, place *torch.Tensor) *torch.Tensor {
+	s := scale.Session()
+	length := scale.Mul(n).To(torch.Int64).Maximum(1)
+	before := place.Mul(length.Neg().Add(n + 1)).To(torch.Int64)
+	position := s.Arange(n).Unsqueeze(1).Sub(before)
+	source := position.Add(0.5).Mul(n).Div(length).Sub(0.5).Clamp(0, float64(n-1))
+	weights := source.Sub(s.Arange(n)).Abs().Neg().Add(1).ReLU()
+	return weights.Mul(position.Ge(0).And(position.Lt(length)))
+}

@@ -1,0 +1,42 @@
+package attacks
+
+import (
+	"fmt"
+
+	"github.com/advgap/advgap/torch"
+)
+
+func init() {
+	Register(Definition{
+		Name: "vmi", rank: -88, Takes: pgdKeys("momentum", "neighbors"), Defaults: Settings{Steps: pgdSteps, Momentum: 1, Neighbors: 20},
+		Check: func(c Settings) error {
+			if c.Neighbors < 0 || c.Neighbors > mostSteps {
+				return fmt.Errorf("neighbors must be from 1 to %d", mostSteps)
+			}
+			return checkMomentum(c)
+		},
+		part: &part{depth: 3, includes: "mi", wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
+			return varianceTuned(p, clean.Session(), Ball{a.Norm, 1.5 * a.Eps}, a.settings.Neighbors)
+		}},
+	})
+}
+
+// varianceTuned is vmi: it adds the last step's mean gradient over a
+// neighbourhood, less that step's own gradient.
+func varianceTuned(p probe, s *torch.Session, around Ball, neighbors int) probe {
+	lastX, lastGradient, first := s.Slot(), s.Slot(), true
+	return func(f Classifier, x *torch.Tensor) (_, _ *torch.Tensor) {
+		gradient, logits := p(f, x)
+		tuned := gradient
+		if !first {
+			tuned = gradient.Sub(lastGradient).Add(meanOf(s, neighbors, func(int) *torch.Tensor {
+				nearby, _ := p(f, lastX.AddScaled(around.Norm.noise(x), around.Eps))
+				return nearby
+			}))
+		}
+		first = false
+		lastX.Set(x)
+		lastGradient.Set(gradient)
+		return tuned, logits
+	}
+}

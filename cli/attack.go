@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/experiments"
+)
+
+const epsUsage = "the budget `E`, on pixels in [0,1]: 0.5, 8/255, or 5% of the training images' mean norm"
+
+func attackFlags(a *attacks.Settings) []cli.Flag {
+	return attackFlagsWith(a, flags.Value("attack", &a.Name, "", attackUsage()), flags.Value("eps", &a.Eps, "", epsUsage))
+}
+
+func attackUsage() string {
+	var choices []string
+	for _, d := range attacks.Definitions() {
+		choices = append(choices, described(d.Name, d.Usage))
+	}
+	return "`NAME`: " + strings.Join(choices, ", ") + "; transfer attacks combine, as in mi+di+ti (default: none)"
+}
+
+func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
+	return append([]cli.Flag{
+		name,
+		flags.Value("norm", &a.Norm, "", "`NORM`: l2 or linf (default: l2)"),
+		eps,
+		flags.Value("steps", &a.Steps, "positive", "`N` steps (default: 15 for pgd and the transfer attacks, 100 for apgd and fab, 5000 for square)"),
+		flags.Value("step-size", &a.StepSize, "", "each step's `SIZE` (default: 1.5·eps/steps)"),
+		flags.Toggle("random-start", &a.RandomStart, "start from a random point of the ball"),
+		flags.Value("restarts", &a.Restarts, "positive", "make `N` runs from random points, and keep each image's worst (default: 1)"),
+		flags.Value("loss", &a.Loss, "", "the `LOSS` that fgm, pgd or a transfer attack climbs: ce, margin or kl (default: ce)"),
+		flags.Value("target-class", &a.TargetClass, "", "aim at `CLASS`: its number, random or least-likely (default: any wrong one)"),
+		flags.Toggle("exhaustive", &a.Exhaustive, "keep attacking images that have fallen, to find their least margins"),
+		flags.Value("attack-momentum", &a.Momentum, "positive", "the decay `M` of mi, ni and vmi (default: 1)"),
+		flags.Value("neighbors", &a.Neighbors, "positive", "vmi averages over `N` neighbours (default: 20)"),
+		flags.Value("diversity", &a.Diversity, "positive", "di resizes with probability `P` (default: 0.5)"),
+		flags.Value("kernel", &a.Kernel, "positive", "ti smooths with a Gaussian of this odd `SIDE` (default: 5)"),
+		flags.Value("scales", &a.Scales, "positive", "si averages over `N` scales (default: 5)"),
+		flags.Value("degrees", &a.Degrees, "natural", "spatial turns by up to `D` degrees (default: 30)"),
+		flags.Value("shift", &a.Shift, "natural", "spatial shifts by up to `P` pixels (default: 3)"),
+		flags.Value("lambda", &a.Lambda, "positive", "the attack lambda's penalty `V`, in normalised units"),
+	}, flags.Options(attacks.Options(), &a.Options)...)
+}
+
+// described gives a choice for the help.
+func described(name, usage string) string {
+	if usage == "" {
+		return name
+	}
+	return name + " (" + usage + ")"
+}
+
+const defaultNormWarning = "eps is taken in the default norm, l2; budgets such as 8/255 usually go with "
+
+// warnOfNorm warns of a budget in 255ths, as L∞ budgets are written, that falls to the default norm.
+func warnOfNorm(c *cli.Context) {
+	if !c.IsSet("norm") && strings.Contains(fmt.Sprint(c.Value("eps")), "/255") {
+		warn(c, []string{defaultNormWarning + "--norm linf"})
+	}
+}
+
+// warnOfNorms is [warnOfNorm] for the attacks of a study.
+func warnOfNorms(c *cli.Context, study *experiments.Study) {
+	all := slices.Clone(study.Attacks)
+	for _, network := range slices.Concat(study.Substitutes, study.Targets) {
+		all = append(all, network.Attacks...)
+	}
+	for _, attack := range study.EvalAttacks {
+		all = append(all, attacks.Settings(attack))
+	}
+	if study.Bounds != nil && study.Bounds.Attack != nil {
+		all = append(all, attacks.Settings(*study.Bounds.Attack))
+	}
+	if slices.ContainsFunc(all, func(a attacks.Settings) bool { return a.Norm == "" && strings.HasSuffix(fmt.Sprint(a.Eps), "/255") }) {
+		warn(c, []string{defaultNormWarning + "norm: linf"})
+	}
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/yamlx"
+	"github.com/advgap/advgap/torch"
+)
+
+// An attackList is the flags of a command that takes several attacks and budgets.
+type attackList struct {
+	names   []string
+	budgets []attacks.Size
+	shared  attacks.Settings
+}
+
+func (l *attackList) flags() []cli.Flag {
+	return attackFlagsWith(&l.shared, flags.List("attack", &l.names, attackUsage()+"; give it again for a further attack"), budgetsFlag(&l.budgets))
+}
+
+// each returns the attacks, with the first budget. A setting goes to those that have a use for it.
+func (l *attackList) each() (all []attacks.Settings, err error) {
+	takes := func(name, key string) bool { // Beside other attacks, fgm keeps its one whole step.
+		return attacks.Settings{Name: name}.Takes(key) && (names.Fold(name) != "fgm" || key != "steps" && key != "step_size")
+	}
+	if l.shared.Eps = nil; l.budgets != nil {
+		l.shared.Eps = &l.budgets[0]
+	}
+	if l.names == nil {
+		l.names = []string{"none"}
+	}
+	for i, name := range l.names {
+		if name == "" {
+			return nil, fault.Newf("--attack needs a value")
+		} else if slices.Contains(l.names[:i], name) {
+			continue
+		}
+		a := l.shared
+		forOthers := func(key string) bool {
+			return !takes(name, key) && slices.ContainsFunc(l.names, func(other string) bool { return takes(other, key) })
+		}
+		for field, value := range reflect.ValueOf(&a).Elem().Fields() {
+			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); forOthers(key) {
+				value.SetZero()
+			}
+		}
+		for key := range a.Options.Map() {
+			if forOthers(key) {
+				a.Options = a.Options.With(key, nil)
+			}
+		}
+		a.Name = name
+		if all = append(all, a); a.Validate() != nil && len(l.names) > 1 { // The last must not fail after the first has run.
+			return nil, a.Validate()
+		}
+	}
+	return all, nil
+}
+
+// crossed returns each attack at each budget.
+func (l *attackList) crossed() (all []attacks.Settings, err error) {
+	each, err := l.each()
+	for _, a := range each {
+		all = append(all, a)
+		for i := 1; a.Eps != nil && i < len(l.budgets); i++ {
+			if a.Eps = &l.budgets[i]; !slices.Contains(l.budgets[:i], l.budgets[i]) {
+				all, err = append(all, a), cmp.Or(err, a.Validate())
+			}
+		}
+	}
+	return all, err
+}
+
+// forEach runs an evaluation under each attack, and prints the warnings that come of it. Only the last saves its examples.
+func forEach[T any](c *cli.Context, e experiments.Evaluation, all []attacks.Settings, run func(experiments.Evaluation, torch.Device) (T, []string, error)) ([]T, error) {
+	on, err := flags.ChosenDevice(c)
+	if err != nil {
+		return nil, err
+	}
+	warnOfNorm(c)
+	for _, flag := range []string{"save", "plot"} {
+		if c.IsSet(flag) && len(all) > 1 {
+			warn(c, []string{fmt.Sprintf("--%s takes only the last attack, %s", flag, all[len(all)-1].Name)})
+		}
+	}
+	results := make([]T, len(all))
+	for i, attack := range slices.Backward(all) { // The last goes first, since --save may yet be refused.
+		var warnings []string
+		e.Attack = attack
+		if results[i], warnings, err = run(e, on); err != nil {
+			return nil, err
+		}
+		warn(c, warnings)
+		e.Save = ""
+	}
+	return results, nil
+}
+
+// decimalComma matches what is more likely one number than two, such as 0,5.
+var decimalComma = regexp.MustCompile(`^\s*0,\d+%?\s*$|(^|[,\s])0\d`)
+
+// budgetsFlag is --eps where it may be a list.
+func budgetsFlag(budgets *[]attacks.Size) cli.Flag {
+	return &cli.StringSliceFlag{Name: "eps", Usage: epsUsage + "; a list such as 0,2/255,4/255 gives a result for each", Action: func(_ *cli.Context, texts []string) error {
+		for _, text := range texts {
+			if strings.Contains(text, ",") && decimalComma.MatchString(text) {
+				return fault.Newf("--eps: %q could be one number or a list; write 0.5 for a half, and 0.0,5 for a list", text)
+			}
+			var more []attacks.Size
+			if err := yamlx.DecodeText(text, &more, ""); err != nil {
+				return fault.In("--eps", err)
+			}
+			*budgets = append(*budgets, more...)
+		}
+		return nil
+	}}
+}

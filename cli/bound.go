@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"io"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/figure"
+)
+
+func boundCommand() *cli.Command {
+	var b experiments.Bounding
+	var precision experiments.Precision
+	return &cli.Command{
+		Name:      "bound",
+		Usage:     "compute a model's layer norms, margins and generalization bounds",
+		ArgsUsage: "MODEL",
+		Description: `MODEL is a file from advgap train or advgap import. TorchScript cannot be taken:
+the bounds are made of each layer's norms, and a program does not list its layers.
+
+The bounds are about the training split, and the gaps are measured against the
+test split; --limit cuts both. An attack adds the robust bounds, and --target
+adds Wang and Farnia's. docs/bounds.md gives each formula.
+
+Examples:
+   advgap bound runs/mlp/model.safetensors --data fashion-mnist-sample
+   advgap bound model.safetensors --data cifar10 --limit 1000 --attack pgd --norm linf --eps 8/255 --plot bracket.pdf
+   advgap bound substitute.safetensors --data cifar10 --target vgg16.safetensors --json`,
+		Flags: slices.Concat(
+			selectionFlags(&b.Selection, "train"),
+			attackFlags(&b.Attack),
+			[]cli.Flag{
+				flags.Value("gamma", &b.Gamma, "positive", "the margin `G` (default: the 5th percentile of the training margins)"),
+				flags.Value("delta", &b.Delta, "positive", "the chance `P` that a bound fails (default: 0.05)"),
+				flags.Value("convention", &b.Convention, "", "a convolution's `MATRIX`: operator, the layer itself, or kernel, its reshaped weight (default: operator)"),
+				flags.List("target", &b.Targets, "a target `MODEL` of the model's attacks; may be given several times"),
+				flags.Value("tau", &b.Tau, "positive", "Wang and Farnia's τ, a number `T` between 0 and 1 (default: 0.5)"),
+				flags.Value("initial", &b.Initial, "", "the `MODEL` before training (default: the initial.safetensors that training wrote)"),
+				plotFlag("the certified and the attacked accuracy against eps"),
+			},
+			computeFlags(&b.Seed, &b.BatchSize, &precision)),
+		Action: func(c *cli.Context) error {
+			if err := flags.Expect(c, "data"); err != nil {
+				return err
+			}
+			if precision == experiments.BF16 {
+				return fault.Newf("--precision bf16 would round the margins that the certificates rest on; leave it out")
+			}
+			if attack, err := b.Attack.Resolve(); err == nil && c.IsSet("plot") && !attack.IsNone() && attack.Eps == nil {
+				return fault.Newf("--plot draws accuracy against eps, and the attack %s has none", attack.Name)
+			}
+			on, err := flags.ChosenDevice(c)
+			if err != nil {
+				return err
+			}
+			warnOfNorm(c)
+			b.Model = c.Args().First()
+			report, err := b.Run(c.Context, on)
+			if err != nil {
+				return err
+			}
+			for i, note := range report.Notes {
+				report.Notes[i].Text = withFlags(c, note.Text)
+			}
+			if err := show(c, report, func(w io.Writer) { printBounds(w, report) }); err != nil || !c.IsSet("plot") {
+				return err
+			}
+			if report.Bracket == nil || len(report.Bracket.Points) == 0 {
+				return fault.Newf("--plot has nothing to draw, as no image is certified at any eps")
+			}
+			bracket := report.Bracket
+			return plot(c, figure.Chart(1, figure.Bracket("", string(bracket.Norm), bracket.Split, bracket.Points)))
+		},
+	}
+}

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/advgap/advgap/cli/internal/format"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/torch"
+)
+
+func evaluateCurves(c *cli.Context, e experiments.Evaluation, all []attacks.Settings, budgets []attacks.Size) error {
+	curves, err := forEach(c, e, all, func(e experiments.Evaluation, on torch.Device) (*experiments.Curve, []string, error) {
+		curve, err := e.Curve(c.Context, on, budgets)
+		if err != nil {
+			return nil, nil, err
+		}
+		return curve, curve.Warnings, nil
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(showRuns(c, curves, printCurve), plot(c, curveFigure(curves[len(curves)-1])))
+}
+
+func printCurve(w io.Writer, curve *experiments.Curve) {
+	first := curve.Points[0]
+	fmt.Fprintf(w, "clean\t%s\t%d of %d right\n\n", format.Percent(curve.Accuracy), curve.Correct, curve.N)
+	fmt.Fprintf(w, "eps (%s)\tin pixel units\tunder %s\tright", first.Attack.Norm, first.Attack.Name)
+	for _, stage := range first.Stages {
+		fmt.Fprintf(w, "\t%s removed", stage.Name)
+	}
+	if first.Hits != nil {
+		fmt.Fprint(w, "\treached the target class")
+	}
+	fmt.Fprintln(w)
+	for _, p := range curve.Points {
+		fmt.Fprintf(w, "%v\t%.6g\t%s\t%d", p.Attack.Eps, *p.Eps, format.Percent(p.RobustAccuracy), *p.RobustCorrect)
+		for _, stage := range p.Stages {
+			fmt.Fprintf(w, "\t%d", stage.Removed)
+		}
+		if p.Hits != nil {
+			fmt.Fprintf(w, "\t%s", format.Percent(p.Hits.Value()))
+		}
+		fmt.Fprintln(w)
+	}
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/version"
+	"github.com/advgap/advgap/torch"
+)
+
+type diagnosis struct {
+	Advgap    string                `json:"advgap"`
+	Go        string                `json:"go"`
+	Libtorch  torch.LibraryInfo     `json:"libtorch"`
+	Device    string                `json:"device"`
+	Precision experiments.Precision `json:"training_precision"`
+}
+
+func doctorCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "doctor",
+		Usage: "show the libtorch, devices, threads and precision in use, and try them",
+		Description: `Examples:
+   advgap doctor
+   advgap doctor --device cuda:1 --json`,
+		Flags: []cli.Flag{flags.Device(), flags.JSON()},
+		Action: func(c *cli.Context) error {
+			if err := flags.Expect(c); err != nil {
+				return err
+			}
+			on, err := flags.ChosenDevice(c)
+			if err != nil {
+				return err
+			}
+			if err := torch.Run(on, tryConvolution); err != nil {
+				return fmt.Errorf("libtorch does not work on %v: %w", on, err)
+			}
+			d := diagnosis{version.String(), runtime.Version(), torch.Library(), on.String(), experiments.FP32}
+			if on.HasBFloat16() {
+				d.Precision = experiments.BF16
+			}
+			return show(c, d, d.print)
+		},
+	}
+}
+
+// tryConvolution checks a gradient: a 3×3 kernel of ones fits a 4×4 image four times.
+func tryConvolution(s *torch.Session) error {
+	x := s.Full(torch.Float32, 1, 1, 1, 4, 4).Variable()
+	y := x.Conv2d(s.Full(torch.Float32, 1, 1, 1, 3, 3), nil, 1, 0, 1)
+	if total := torch.Grad(y.Sum(), x)[0].Sum().Item(); total != 4*9 {
+		return fmt.Errorf("a convolution's gradient sums to %g, not 36", total)
+	}
+	return nil
+}
+
+func (d diagnosis) print(w io.Writer) {
+	fmt.Fprintf(w, "advgap\t%s, built with %s\n", d.Advgap, d.Go)
+	build, graphs := "CPU", "left out: CUDA's headers were not found"
+	if d.Libtorch.CUDA {
+		build = "CUDA"
+	}
+	if d.Libtorch.Graphs {
+		graphs = "built in"
+	}
+	fmt.Fprintf(w, "libtorch\t%s, %s build\n", d.Libtorch.Version, build)
+	fmt.Fprintf(w, "GPUs\t%d\n", d.Libtorch.GPUs)
+	if d.Libtorch.CUDA {
+		fmt.Fprintf(w, "CUDA graphs\t%s\n", graphs)
+	}
+	fmt.Fprintf(w, "device\t%s, and a convolution works on it\n", d.Device)
+	fmt.Fprintf(w, "threads\t%d (OMP_NUM_THREADS changes this)\n", d.Libtorch.Threads)
+	fmt.Fprintf(w, "precision\t%s in training; fp32 in measurements\n", d.Precision)
+}

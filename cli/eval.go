@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/advgap/advgap/cli/internal/format"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/torch"
+)
+
+func evalCommand() *cli.Command {
+	var e experiments.Evaluation
+	var asked attackList
+	return &cli.Command{
+		Name:      "eval",
+		Usage:     "measure a model's accuracy, clean and under an attack",
+		ArgsUsage: "MODEL",
+		Description: `MODEL is a file from advgap train or advgap import, or TorchScript that takes
+images in [0,1]. A TorchScript file is a program: trust it like one.
+
+Examples:
+   advgap eval runs/mlp/model.safetensors --data fashion-mnist-sample
+   advgap eval model.safetensors --data cifar10 --attack auto --norm linf --eps 8/255 --limit 1000
+   advgap eval model.safetensors --data cifar10 --attack pgd --eps 0,0.25,0.5,1 --plot curve.pdf`,
+		Flags: append(evaluationFlags(&e, asked.flags()), plotFlag("the curve of a list of eps")),
+		Action: func(c *cli.Context) error {
+			if c.NArg() > 1 {
+				return flags.Unexpected(c, 1, "eval takes one model, so to compare several, give each the same flags in turn")
+			}
+			if err := flags.Expect(c, "data"); err != nil {
+				return err
+			}
+			e.Model = c.Args().First()
+			all, err := asked.each()
+			if err != nil {
+				return err
+			}
+			if len(asked.budgets) > 1 {
+				return evaluateCurves(c, e, all, asked.budgets)
+			}
+			if c.IsSet("plot") {
+				return fault.Newf("--plot draws a curve; give --eps a list, such as 0,0.25,0.5")
+			}
+			return evaluate(c, e, all, printClasses)
+		},
+	}
+}
+
+func evaluationFlags(e *experiments.Evaluation, attack []cli.Flag) []cli.Flag {
+	return slices.Concat(
+		selectionFlags(&e.Selection, "test"),
+		attack,
+		[]cli.Flag{
+			flags.Value("save", &e.Save, "", "write the examples to `PATH`: an .npz file, with the images, predictions and margins, or a new folder of PNG files"),
+		},
+		computeFlags(&e.Seed, &e.BatchSize, &e.Precision))
+}
+
+// evaluate runs an evaluation under each attack, and prints its summary and then its details.
+func evaluate(c *cli.Context, e experiments.Evaluation, all []attacks.Settings, details func(io.Writer, *experiments.Evaluated)) error {
+	runs, err := forEach(c, e, all, func(e experiments.Evaluation, on torch.Device) (*experiments.Evaluated, []string, error) {
+		out, err := e.Run(c.Context, on)
+		if err != nil {
+			return nil, nil, err
+		}
+		return out, out.Warnings, nil
+	})
+	if err != nil {
+		return err
+	}
+	return showRuns(c, runs, func(w io.Writer, out *experiments.Evaluated) {
+		if len(e.Ensemble) > 0 {
+			fmt.Fprintf(w, "on the %d substitutes as one ensemble; --matrix attacks each alone\n", 1+len(e.Ensemble))
+		} else if len(e.Targets) > 0 {
+			fmt.Fprintln(w, "on the substitute itself")
+		}
+		printSummary(w, out)
+		fmt.Fprintln(w)
+		details(w, out)
+	})
+}
+
+func printSummary(w io.Writer, out *experiments.Evaluated) {
+	row := func(name string, right int, note string) {
+		fmt.Fprintf(w, "%s\t%s\t%d of %d right%s\n", name, format.Percent(experiments.Rate{Count: right, Of: out.N}.Value()), right, out.N, note)
+	}
+	row("clean", out.Correct, "")
+	standing := out.Correct
+	for _, stage := range out.Stages {
+		standing -= stage.Removed
+		row("  after "+stage.Name, standing, fmt.Sprintf(", %d removed", stage.Removed))
+	}
+	if out.RobustCorrect != nil {
+		row(out.Attack.String(), *out.RobustCorrect, "")
+	}
+	if out.Rounded != nil {
+		row("as PNG files", out.Rounded.RobustCorrect, "")
+	}
+	if out.Hits != nil {
+		fmt.Fprintf(w, "reached the target class\t%s\t%d of %d with another label\n", format.Percent(out.Hits.Value()), out.Hits.Count, out.Hits.Of)
+	}
+	if out.Eps != nil {
+		fmt.Fprintf(w, "eps is %.6g in pixel units\n", *out.Eps)
+	}
+	if out.Residual != nil {
+		fmt.Fprintf(w, "the largest relative residual is %.3g\n", *out.Residual)
+	}
+}
+
+func printClasses(w io.Writer, out *experiments.Evaluated) {
+	attacked := out.RobustCorrect != nil
+	fmt.Fprint(w, "class\timages\tclean")
+	if attacked {
+		fmt.Fprint(w, "\tattacked")
+	}
+	fmt.Fprintln(w)
+	for _, class := range out.PerClass {
+		fmt.Fprintf(w, "%s\t%d\t%s", class.Class, class.N, format.Percent(class.Accuracy))
+		if attacked {
+			fmt.Fprintf(w, "\t%s", format.Percent(class.RobustAccuracy))
+		}
+		fmt.Fprintln(w)
+	}
+}

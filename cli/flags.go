@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/experiments"
+)
+
+const (
+	dataUsage   = "a data set's name or path `D`"
+	resizeUsage = "bring the images to `N`×N"
+)
+
+// selectionFlags pick the images that a model is measured on.
+func selectionFlags(s *experiments.Selection, usualSplit string) []cli.Flag {
+	return append([]cli.Flag{
+		flags.Value("data", &s.Data, "", dataUsage),
+		flags.Value("split", &s.Split, "", "`SPLIT`: train or test (default: "+usualSplit+")"),
+		flags.Value("limit", &s.Limit, "positive", "use the first `N` images"),
+		flags.Value("resize", &s.Resize, "positive", resizeUsage+" (default: as the model was made)"),
+	}, labelFlags(&s.Labels)...)
+}
+
+func labelFlags(l *data.Labels) []cli.Flag {
+	return []cli.Flag{
+		flags.Value("class-order", &l.ClassOrder, "", "the `ORDER` of class folders: alphabetical, as in torchvision, or numeric, with 2 before 10"),
+		flags.Value("label-offset", &l.LabelOffset, "", "add `N` to every label: 1 where the model's class 0 is a background"),
+	}
+}
+
+// computeFlags are those of every command that runs a network.
+func computeFlags(seed, batchSize *int, precision *experiments.Precision) []cli.Flag {
+	return []cli.Flag{
+		flags.Value("seed", seed, "natural", "seed `N` of every random choice (default: 0)"),
+		flags.Value("batch-size", batchSize, "positive", "`N` images at a time (default: 128)"),
+		flags.Device(),
+		flags.Value("precision", precision, "", "`P`: auto, fp32 or bf16; auto is bf16 only in training, on hardware that has it"),
+		flags.JSON(),
+	}
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/yamlx"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint"
+)
+
+func inspectCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "inspect",
+		Usage:     "show a checkpoint's keys and shapes, or a model's layers and provenance",
+		ArgsUsage: "FILE",
+		Description: `FILE is a model, a file of torch.save or safetensors, or a network's FILE.yaml.
+Nothing in it is run.
+
+Examples:
+   advgap inspect ckpt.pth
+   advgap inspect runs/mlp/model.safetensors --declaration > mlp.yaml`,
+		Flags: []cli.Flag{flags.Toggle("declaration", nil, "print only the network's declaration, which --arch takes"), flags.JSON()},
+		Action: func(c *cli.Context) error {
+			if err := flags.Expect(c); err != nil {
+				return err
+			}
+			return inspect(c, c.Args().First())
+		},
+	}
+}
+
+func inspect(c *cli.Context, path string) (err error) {
+	var d checkpoint.Description
+	isYAML := slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
+	if isYAML {
+		d.Architecture, err = models.ReadArchitecture(path)
+	} else {
+		d, err = checkpoint.Describe(path)
+	}
+	switch {
+	case errors.Is(err, checkpoint.ErrForeign) && !c.Bool("declaration"):
+		return inspectForeign(c, path)
+	case err != nil:
+		return err
+	}
+	declaration, err := yamlx.Marshal(d.Architecture)
+	if err != nil {
+		return err
+	}
+	if c.Bool("declaration") {
+		return show(c, d.Architecture, func(w io.Writer) { fmt.Fprintf(w, "%s", declaration) })
+	}
+	provenance, err := yamlx.Marshal(d.Provenance)
+	if err != nil {
+		return fault.In(path, err)
+	}
+	return show(c, d, func(w io.Writer) {
+		printNetwork(w, d.Architecture, d.Resize)
+		if !isYAML {
+			fmt.Fprintf(w, "normalization\t%s\n", describeNormalization(d.Normalization))
+		}
+		if d.Classes != nil {
+			fmt.Fprintf(w, "class names\t%q\n", d.Classes)
+		}
+		printArchitecture(w, d.Architecture)
+		if d.Provenance != nil {
+			fmt.Fprintf(w, "\n# provenance\n%s", provenance)
+		}
+		fmt.Fprintf(w, "\n# declaration\n%s", declaration)
+	})
+}
+
+func inspectForeign(c *cli.Context, path string) error {
+	listings, err := checkpoint.List(path)
+	if err != nil {
+		return err
+	}
+	return show(c, map[string]any{"state_dicts": listings}, func(w io.Writer) {
+		for i, listing := range listings {
+			if i > 0 {
+				fmt.Fprintln(w)
+			}
+			if listing.Key != "" {
+				fmt.Fprintf(w, "under --key %s\n", listing.Key)
+			}
+			for _, t := range listing.Tensors {
+				fmt.Fprintf(w, "%s\t%s\t%s\n", t.Key, t.DType, dimensions(t.Shape))
+			}
+			if len(listing.Fits) > 0 {
+				fmt.Fprintf(w, "%d tensors, which fit %s\n", len(listing.Tensors), strings.Join(listing.Fits, " or "))
+			} else {
+				fmt.Fprintf(w, "%d tensors, not recognised; advgap import says why\n", len(listing.Tensors))
+			}
+		}
+	})
+}
+
+func printNetwork(w io.Writer, a models.Architecture, resize bool) {
+	total := 0
+	for _, n := range parameterCounts(a) {
+		total += n
+	}
+	fmt.Fprintf(w, "network\t%s, with %d parameters and %d classes\n", a.Name, total, a.Classes())
+	fmt.Fprintf(w, "input\t%v", a.InputShape())
+	if resize {
+		fmt.Fprint(w, ", to which any data is resized")
+	}
+	fmt.Fprintln(w)
+}
+
+// parameterCounts maps each layer's name to its number of trained values.
+func parameterCounts(a models.Architecture) map[string]int {
+	counts := map[string]int{}
+	for _, p := range a.Params() {
+		n := 1
+		for _, length := range p.Shape {
+			n *= length
+		}
+		if p.Trained {
+			counts[p.Key[:strings.LastIndexByte(p.Key, '.')]] += n
+		}
+	}
+	return counts
+}
+
+func printArchitecture(w io.Writer, a models.Architecture) {
+	counts := parameterCounts(a)
+	fmt.Fprintln(w, "\nlayer\tname\toutput\tparameters")
+	for _, n := range a.Graph().Nodes {
+		if layer, ok := n.Op.(graph.Layer); ok {
+			fmt.Fprintf(w, "%s\t%s\t%s\t%d\n", models.Kind(layer), n.Name(), dimensions(n.Shape), counts[n.Name()])
+		}
+	}
+}
+
+func dimensions(shape []int) string {
+	if len(shape) == 0 {
+		return "scalar"
+	}
+	return joined(shape, "×")
+}
+
+func describeNormalization(n models.Normalization) string {
+	if n.Mean == nil {
+		return "none"
+	}
+	return "mean " + joined(n.Mean, ",") + ", std " + joined(n.Std, ",")
+}
+
+func joined[T int | float64](values []T, separator string) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", separator)
+}

@@ -1,0 +1,50 @@
+package flags
+
+import (
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
+)
+
+// Expect checks that the command got exactly the arguments in its ArgsUsage, and the given flags.
+func Expect(c *cli.Context, flags ...string) error {
+	wanted := strings.Fields(c.Command.ArgsUsage)
+	if c.NArg() > len(wanted) {
+		return Unexpected(c, len(wanted), Usage(c.Command))
+	}
+	missing := wanted[c.NArg():]
+	for _, flag := range flags {
+		if !c.IsSet(flag) {
+			missing = append(missing, "--"+flag)
+		}
+	}
+	if len(missing) > 0 {
+		return fault.Newf("%s needs %s; %s", c.Command.Name, strings.Join(missing, " and "), Usage(c.Command))
+	}
+	return nil
+}
+
+// Unexpected refuses the arguments after the wanted ones. A number among them is
+// most likely from a list typed as argparse takes one, such as --mean 0.5 0.5 0.5.
+func Unexpected(c *cli.Context, wanted int, advice string) error {
+	for _, arg := range c.Args().Slice() {
+		if _, err := number.Parse(strings.TrimSuffix(arg, "%")); err == nil {
+			return fault.Newf("unexpected argument %q; if it is part of a list, write that with commas and no spaces", arg)
+		}
+	}
+	return fault.Newf("unexpected argument %q; %s", c.Args().Get(wanted), advice)
+}
+
+// Usage gives a command's first example, and says where the rest is.
+func Usage(command *cli.Command) string {
+	advice := "see " + command.HelpName + " --help"
+	for line := range strings.Lines(command.Description) {
+		if example := strings.TrimSpace(line); strings.HasPrefix(line, "   "+command.HelpName) {
+			return advice + ", or follow this example: " + example
+		}
+	}
+	return advice
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/experiments"
+)
+
+// runRequest is what the flags of run say.
+type runRequest struct {
+	dir, jobs         string
+	data, assignments []string
+	devices           []string
+	seeds             []int
+	precision         experiments.Precision
+	executor          executor
+	dryRun            bool
+}
+
+func runCommand() *cli.Command {
+	var r runRequest
+	return &cli.Command{
+		Name:      "run",
+		Usage:     "run a study, and write its report",
+		ArgsUsage: "STUDY",
+		Description: `STUDY is a YAML file or a preset: ` + strings.Join(experiments.Presets(), ", ") + `.
+Work that is done is never done again, so the same command carries on after an interruption.
+
+Examples:
+   advgap run demo
+   advgap run quick --data cifar-10-binary.tar.gz --out runs/quick
+   advgap run study.yaml --set training.epochs=2 --set 'beta=[inf, 1]' --dry-run`,
+		Flags: []cli.Flag{
+			flags.Value("out", &r.dir, "", "the run folder `DIR` (default: runs/ and the study's name)"),
+			flags.Value("jobs", &r.jobs, "", "keep the jobs in `DIR`, to share them with other runs (default: where the run folder last kept them)"),
+			flags.List("data", &r.data, "use `D` as the study's data, or NAME=PATH for one data set of several"),
+			flags.List("set", &r.assignments, "change a key of the study: `KEY=VALUE`"),
+			flags.Toggle("dry-run", &r.dryRun, "list the jobs and which are done, and do none"),
+			flags.Toggle("estimate", nil, "as --dry-run, with the time and disk that the rest needs, from a few timed steps"),
+			flags.Values("seed", &r.seeds, "natural", "replace the study's seeds by a `LIST` of one or more"),
+			flags.List("device", &r.devices, "a worker on each `DEVICE` listed, as in cuda:0,cuda:1 (default: auto, which is every GPU, or else cpu)"),
+			flags.Value("executor", &r.executor, "", "do the jobs on `E`: local, or slurm as the study's key slurm says (default: local)"),
+			flags.Value("precision", &r.precision, "", "train in `P`: auto, fp32 or bf16; measurements are in fp32"),
+			flags.JSON(),
+		},
+		Action: func(c *cli.Context) error {
+			if err := flags.Expect(c); err != nil {
+				return err
+			}
+			run, err := r.plan(c)
+			if err != nil {
+				return err
+			}
+			warnOfStore(c, run)
+			if r.dryRun || c.Bool("estimate") {
+				return showPlan(c, run, r.devices)
+			}
+			if r.executor == onSlurm {
+				if pending, err := submit(c, run); pending || err != nil {
+					return err
+				}
+			}
+			return runLocally(c, run, r.devices)
+		},
+	}
+}
+
+func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
+	study, err := experiments.LoadStudy(c.Args().First(), r.assignments...)
+	if err != nil {
+		return nil, err
+	}
+	if err := study.UseData(c.Context, r.data...); err != nil {
+		return nil, err
+	}
+	warnOfNorms(c, study)
+	if r.seeds != nil {
+		study.Seeds = r.seeds
+	}
+	study.Precision = cmp.Or(r.precision, study.Precision)
+	return experiments.NewRun(study, flags.RunFolder(r.dir, study.Name), r.jobs)
+}
+
+// onRun is the action of a command whose first argument is a run folder.
+func onRun(action func(*cli.Context, *experiments.Run) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if err := flags.Expect(c); err != nil {
+			return err
+		}
+		run, err := experiments.OpenRun(c.Args().First())
+		if err != nil {
+			return err
+		}
+		return action(c, run)
+	}
+}
+
+// warnOfStore warns where --jobs turns a run away from work that it has done.
+func warnOfStore(c *cli.Context, run *experiments.Run) {
+	if !c.IsSet("jobs") {
+		return
+	}
+	last, err := experiments.OpenRun(run.Dir())
+	if err != nil {
+		return
+	}
+	left := 0
+	for _, j := range last.Status() {
+		if _, err := os.Stat(filepath.Join(run.JobsDir(), j.ID)); err != nil && j.State == experiments.Done {
+			left++
+		}
+	}
+	if left > 0 {
+		warn(c, []string{fmt.Sprintf("%d finished jobs lie in %s, and not in %s; to reuse them, move their folders there", left, last.JobsDir(), run.JobsDir())})
+	}
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/cli/internal/format"
+	"github.com/advgap/advgap/graph"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/train"
+)
+
+func trainCommand() *cli.Command {
+	t := experiments.Training{Network: experiments.Network{Training: &train.Settings{}}}
+	var dir string
+	return &cli.Command{
+		Name:  "train",
+		Usage: "train one model, on clean or adversarial images",
+		Description: `Writes DIR/model.safetensors. If it is interrupted, the same command carries on.
+Networks: ` + strings.Join(models.Names(), ", ") + `.
+
+Examples:
+   advgap train --arch mlp --data fashion-mnist-sample --epochs 5 --out runs/mlp
+   advgap train --arch vgg11 --width 0.25 --data mnist --resize 32 --epochs 3 --out runs/vgg
+   advgap train --arch alexnet --data cifar10 --attack pgd --eps 5% --beta 1 --out runs/clipped`,
+		Flags: slices.Concat(
+			networkFlags(&t.Network),
+			[]cli.Flag{
+				flags.Value("data", &t.Data, "", dataUsage),
+				flags.Value("limit", &t.Limit, "positive", "use the first `N` training images"),
+				flags.Value("resize", &t.Resize, "positive", resizeUsage+"; the model remembers it"),
+				flags.Value("out", &dir, "", "the folder `DIR` to write"),
+				flags.Toggle("overwrite", &t.Overwrite, "replace a model in DIR that was trained with other settings"),
+				flags.Value("beta", &t.Beta, "", "clip each layer's operator norm at `B` (default: inf)"),
+				flags.Toggle("clip-kernel", &t.ClipKernel, "clip the flattened kernel's norm instead, as PyTorch measures it"),
+				flags.Toggle("early-stop", &t.EarlyStop, "validate on a tenth of the images, and keep the best epoch"),
+			},
+			labelFlags(&t.Labels),
+			recipeFlags(t.Network.Training),
+			attackFlags(&t.Attack),
+			computeFlags(&t.Seed, &t.Network.Training.BatchSize, &t.Precision)),
+		Action: func(c *cli.Context) error {
+			if err := flags.Expect(c, "data", "out"); err != nil {
+				return err
+			}
+			if c.IsSet("arch") == c.IsSet("start") {
+				return fault.Newf("train needs either --arch or --start; %s", flags.Usage(c.Command))
+			}
+			on, err := flags.ChosenDevice(c)
+			if err != nil {
+				return err
+			}
+			warnOfNorm(c)
+			trained, err := t.Run(c.Context, on, dir)
+			if err != nil {
+				return err
+			}
+			return show(c, trained, func(w io.Writer) { printTrained(w, trained) })
+		},
+	}
+}
+
+var activationUsage = "the activation `F`: " + strings.Join(graph.Activations(), ", ") + ", or leaky_relu:SLOPE"
+
+func networkFlags(n *experiments.Network) []cli.Flag {
+	return []cli.Flag{
+		flags.Value("arch", &n.Arch, "", "the network `A`: a name, or a declaration's FILE.yaml"),
+		flags.Value("start", &n.Start, "", "train this `MODEL` further, in place of --arch"),
+		flags.Value("width", &n.Width, "positive", "multiply the channels and hidden units by `W`"),
+		flags.Value("channels", &n.Channels, "positive", "each stage's channels, as a `LIST` such as 32,64"),
+		flags.Value("hidden", &n.Hidden, "positive", "each hidden linear layer's units, as a `LIST`"),
+		flags.Value("activation", &n.Activation, "", activationUsage+" (default: relu)"),
+		flags.Value("dropout", &n.Dropout, "natural", "dropout with probability `P`"),
+		flags.Value("batch-norm", &n.BatchNorm, "", "`true|false`: with or without batch norm"),
+		flags.Value("bias", &n.Bias, "", "`true|false`: with or without biases"),
+		flags.Value("lrn", &n.LRN, "", "`true|false`: AlexNet with or without response normalisation"),
+		flags.Value("init", &n.Init, "", "the initial weights' `RULE`: pytorch, xavier or kaiming"),
+		flags.Value("mean", &n.Mean, "", "normalise by these means, a `LIST` (default: the training set's)"),
+		flags.Value("std", &n.Std, "positive", "and by these deviations, a `LIST`"),
+	}
+}
+
+func recipeFlags(r *train.Settings) []cli.Flag {
+	var objectives []string
+	for _, o := range train.Objectives() {
+		objectives = append(objectives, described(o.Name, o.Usage))
+	}
+	return append([]cli.Flag{
+		flags.Value("epochs", &r.Epochs, "positive", "`N` epochs (default: 100)"),
+		flags.Value("optimizer", &r.Optimizer, "", "`O`: adam or sgd (default: adam)"),
+		flags.Value("lr", &r.LR, "positive", "the learning rate `R` (default: 0.001 for adam, 0.1 for sgd)"),
+		flags.Value("momentum", &r.Momentum, "natural", "sgd's momentum `M` (default: 0.9)"),
+		flags.Value("weight-decay", &r.WeightDecay, "natural", "the L2 penalty `D`"),
+		flags.Value("schedule", &r.Schedule, "", "`S`: constant, step or cosine (default: constant)"),
+		flags.Value("milestones", &r.Milestones, "positive", "the epochs after which step lowers the rate, a `LIST` (default: 1/2 and 3/4 of the way)"),
+		flags.Value("decay", &r.Decay, "positive", "the `FACTOR` at each milestone (default: 0.1)"),
+		flags.Value("stop-loss", &r.StopLoss, "natural", "end once an epoch's mean loss is below `L`"),
+		flags.Toggle("augment", &r.Augment, "crop and flip the images at random"),
+		flags.Value("objective", &r.Objective, "", "the loss `O`: "+strings.Join(objectives, ", ")+" (default: plain)"),
+		flags.Value("trades-weight", &r.TradesWeight, "positive", "the weight `W` of trades' KL term (default: 6)"),
+		flags.Toggle("predicted-labels", &r.PredictedLabels, "attack the model's predictions, not the true labels"),
+		flags.Value("eps-warmup", &r.EpsWarmup, "natural", "raise eps from zero over the first `N` epochs"),
+	}, flags.Options(train.Options(), &r.Options)...)
+}
+
+func printTrained(w io.Writer, t *experiments.Trained) {
+	kept := t.History[len(t.History)-1]
+	fmt.Fprintf(w, "model\t%s\n", t.Model)
+	fmt.Fprintf(w, "trained\t%s on %d images, in %s\n", number.Counted(kept.Epoch, "epoch"), t.Images, t.Precision)
+	if t.Best.Epoch > 0 {
+		kept = t.History[t.Best.Epoch-1]
+		fmt.Fprintf(w, "stopped early\tat epoch %d, validation accuracy %s\n", kept.Epoch, format.Percent(kept.ValidationAccuracy))
+	}
+	fmt.Fprintf(w, "in that epoch\tloss %.4f, accuracy %s\n", kept.Loss, format.Percent(&kept.Accuracy))
+}

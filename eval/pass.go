@@ -1,0 +1,163 @@
+// Package eval measures the accuracy, the margins and the transfer rates of any
+// classifier under any attack. It checks each example against the attack's
+// budget. Every accuracy and margin that advgap reports comes from here.
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/torch"
+)
+
+// DefaultBatchSize is the batch size where none is given.
+const DefaultBatchSize = 128
+
+// A Pass is one run over some images.
+type Pass struct {
+	Name      string // of its progress bar; "" shows none
+	Model     attacks.Classifier
+	Attack    attacks.Attack // nil leaves the images clean
+	BatchSize int            // 0 means DefaultBatchSize
+	Keep      bool           // whether to return the attacked images
+}
+
+// Run makes the pass. Random attacks draw from the session as it is seeded. It fails if an example
+// leaves [0,1], or the budget of an [attacks.Bounded] attack.
+func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*Outcome, error) {
+	if images.Len() == 0 {
+		return &Outcome{}, fault.Newf("there are no images")
+	}
+	barContext := ctx
+	if p.Name == "" {
+		barContext = context.Background()
+	}
+	bar := progress.Start(barContext, p.Name, int64(images.Len()))
+	defer bar.Finish()
+	out := &Outcome{Labels: images.Labels}
+	if p.Keep {
+		out.Examples = &data.Images{Shape: images.Shape, Labels: images.Labels, Floats: make([]float32, 0, images.Len()*images.Shape.Size())}
+	}
+	// One batch of a strong attack can take minutes, so each call looks for an interrupt.
+	model := func(x *torch.Tensor) *torch.Tensor {
+		if ctx.Err() != nil {
+			panic(&torch.Error{Op: "attack", Message: "interrupted"})
+		}
+		return p.Model(x)
+	}
+	err := s.Scope(func() error {
+		attack := torch.Repeat(s, func(batch ...*torch.Tensor) attacked { return p.attack(model, batch[0], batch[1]) })
+		return images.Each(s, cmp.Or(p.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
+			defer bar.Add(int64(y.Len()))
+			return out.add(p.Attack, attack(x, y), x, y)
+		})
+	})
+	return out, cmp.Or(ctx.Err(), err)
+}
+
+// attacked is a batch after the attack, and its logits.
+type attacked struct {
+	attacks.Result
+	logits *torch.Tensor
+}
+
+func (p Pass) attack(f attacks.Classifier, x, y *torch.Tensor) attacked {
+	result := attacks.Result{Images: x}
+	if p.Attack != nil {
+		result = p.Attack.Perturb(f, x.Clone(), y.Clone()) // An attack that changed x would move its own budget.
+	}
+	if result.Images == nil || !slices.Equal(result.Images.Shape(), x.Shape()) {
+		panic(&torch.Error{Op: "attack", Message: "it did not return images of the shape that it was given"})
+	}
+	return attacked{result, f(result.Images)}
+}
+
+func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tensor) error {
+	result, logits := batch.Result, batch.logits
+	if shape, last := logits.Shape(), slices.Max(out.Labels); len(shape) != 2 || shape[0] != y.Len() || shape[1] <= max(last, 1) {
+		return fault.Newf("the model makes %v of %d images, not a row of logits for each with room for the label %d", shape, y.Len(), last)
+	}
+	if count(logits.IsFinite().Not()) > 0 {
+		return fault.Newf("the model gives logits that are not finite; its weights or its gradients hold NaN or overflow")
+	}
+	if attack != nil {
+		if err := checkBudget(attack, x, result.Images); err != nil {
+			return err
+		}
+	}
+	margins := attacks.Margin(logits, y)
+	least := margins
+	if result.LeastMargin != nil {
+		least = margins.Minimum(result.LeastMargin)
+	}
+	out.addNotes(result, logits.ArgMax(1).Ne(y))
+	out.Probabilities += count(logits.Min(1).Ge(0).And(logits.Sum(1).Sub(1).Abs().Lt(1e-4)))
+	out.widenRange(logits)
+	out.Loss += logits.To(torch.Float64).CrossEntropy(y).Sum().Item() / float64(len(out.Labels))
+	out.Predictions = append(out.Predictions, torch.Values[int](logits.ArgMax(1))...)
+	out.Margins = append(out.Margins, torch.Values[float64](margins)...)
+	out.LeastMargins = append(out.LeastMargins, torch.Values[float64](least)...)
+	if out.Examples != nil {
+		out.Examples.Floats = append(out.Examples.Floats, torch.Values[float32](result.Images)...)
+	}
+	return nil
+}
+
+func (out *Outcome) widenRange(logits *torch.Tensor) {
+	low, high := logits.Min().Item(), logits.Max().Item()
+	if out.Predictions != nil {
+		low, high = min(low, out.Range[0]), max(high, out.Range[1])
+	}
+	out.Range = [2]float64{low, high}
+}
+
+// addNotes keeps what an attack says of its own work.
+func (out *Outcome) addNotes(result attacks.Result, wrong *torch.Tensor) {
+	zero := result.ZeroGradient
+	if result.NaNGradient != nil {
+		out.NaNGradients += count(result.NaNGradient)
+		if zero != nil {
+			zero = zero.And(result.NaNGradient.Not())
+		}
+	}
+	if zero != nil {
+		out.ZeroGradients += count(zero)
+	}
+	if result.Targets != nil {
+		out.Targets = append(out.Targets, torch.Values[int](result.Targets)...)
+	}
+	if result.Residual != nil {
+		out.Residuals = append(out.Residuals, torch.Values[float64](result.Residual)...)
+	}
+	for i, stage := range result.Stages {
+		if i == len(out.Stages) {
+			out.Stages = append(out.Stages, Stage{Name: stage.Name})
+		}
+		out.Stages[i].Removed += count(stage.Removed.And(wrong))
+	}
+}
+
+func count(condition *torch.Tensor) int { return int(condition.Sum().Item()) }
+
+// checkBudget keeps a faulty attack from passing as a strong one.
+func checkBudget(attack attacks.Attack, clean, attacked *torch.Tensor) error {
+	if !(attacked.Min().Item() >= 0 && attacked.Max().Item() <= 1) {
+		return errors.New("the attack returned pixels outside [0,1]")
+	}
+	if bounded, ok := attack.(attacks.Bounded); ok {
+		ball := bounded.Budget()
+		// Rounding to float32 moves each pixel by up to 2⁻²⁴.
+		slack := 1e-5*ball.Eps + ball.Norm.Of(clean.ZerosLike().Add(0x1p-23)).Max().Item()
+		if size := ball.Norm.Of(attacked.Sub(clean)).Max().Item(); size > ball.Eps+slack {
+			return fmt.Errorf("the attack moved an image by %g, past its budget of %g", size, ball.Eps)
+		}
+	}
+	return nil
+}

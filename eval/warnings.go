@@ -1,0 +1,66 @@
+package eval
+
+import "fmt"
+
+// settled is the relative residual up to which the attack lambda has found its fixed point.
+const settled = 0.01
+
+// Warnings gives the reasons to doubt an outcome under attack, one sentence each.
+func (out *Outcome) Warnings() (warnings []string) {
+	n := len(out.Labels)
+	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	if looks, last := out.squashed(); last != "" {
+		warn("the model's outputs %s, not logits, which weakens gradient attacks; remove its last %s", looks, last)
+	}
+	if out.NaNGradients > 0 {
+		warn("%d of %d images had NaN or an infinity in their gradient, so they may be less robust than they seem; "+
+			"look for a root, a logarithm or a division at 0 in the model, or take the attack square, which needs no gradient", out.NaNGradients, n)
+	}
+	if out.ZeroGradients > 0 {
+		warn("%d of %d images had a zero gradient at every step, so they may be less robust than they seem; "+
+			"the attack auto also searches without gradients", out.ZeroGradients, n)
+	}
+	for _, stage := range out.Stages {
+		// One image, or one in 500, can slip past the gradients by chance.
+		if stage.Name == "square" && stage.Removed > max(1, n/500) {
+			warn("square, which takes no gradient, broke %d images that every gradient attack left standing; "+
+				"the model may mask its gradients, and be less robust than measured", stage.Removed)
+		}
+	}
+	unsettled := 0
+	for _, residual := range out.Residuals {
+		if residual > settled {
+			unsettled++
+		}
+	}
+	if unsettled > 0 {
+		warn("on %d of %d images the attack lambda ended over %g%% from its fixed point; "+
+			"raise lambda or the steps (a ReLU network may have no fixed point)", unsettled, n, 100*settled)
+	}
+	return warnings
+}
+
+// squashed names the function that seems to end the model, if its outputs do not look like logits.
+func (out *Outcome) squashed() (looks, last string) {
+	low, high := out.Range[0], out.Range[1]
+	switch n := len(out.Labels); {
+	case out.Probabilities == n && n > 0:
+		return "look like probabilities", "softmax"
+	case low >= 0 && high <= 1 && high-low > 0.5:
+		return "all lie between 0 and 1, and look like probabilities", "sigmoid"
+	case low >= -1 && high <= 1 && high-low > 1.9:
+		return "fill the range from -1 to 1, and look like scores", "tanh"
+	}
+	return "", ""
+}
+
+// CleanWarnings gives the reasons, in what a model makes of clean images, to doubt that it fits them.
+func (out *Outcome) CleanWarnings() []string {
+	if out.Constant() {
+		return []string{"it predicts one class for every image; check its normalisation, and that it was trained on such data"}
+	}
+	if reason := out.Mislabelled(); reason != "" {
+		return []string{reason}
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package experiments
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/models/checkpoint"
+)
+
+func init() {
+	RegisterAxis("test_width", func(n *Network, units int) { n.Hidden = []int{units} })
+}
+
+func TestARegisteredAxisIsCrossedAndPaired(t *testing.T) {
+	_, results := runMLPStudy(t, "beta=inf", "early_stop=false", "test_width=[4, 8]", "weight_decay=[0, 0.5]")
+	subs := results.Substitutes
+	if len(subs) != 4 || subs[3].Twin != subs[0] || subs[3].Regulariser() != "β=inf, weight decay 0.5, test width 8" {
+		t.Fatalf("got %d substitutes, the last %+v", len(subs), subs[len(subs)-1])
+	}
+	d, err := checkpoint.Describe(subs[3].Model)
+	if testkit.OK(t, err); d.Architecture.Params()[0].Shape[0] != 8 {
+		t.Errorf("got %v", d.Architecture)
+	}
+	for assignment, want := range map[string]string{
+		"test_width=[4, 4]": "lists 4 twice", "test_width=1.5": "not a whole number", "test_widht=1": `did you mean "test_width"`, "axes={other: 1}": "unknown axis",
+	} {
+		_, err := LoadStudy("demo", assignment)
+		testkit.Refused(t, err, want)
+	}
+}
+
+func TestTurningTheBoundsOnTrainsNothingAnew(t *testing.T) {
+	run, _ := runMLPStudy(t, "beta=inf", "early_stop=false", "bounds={convention: kernel}", "images={train: 40, validation: 10, report: 20}")
+	for _, convention := range []bounds.Convention{"", bounds.Operator, bounds.Kernel} {
+		study := *run.Study()
+		if study.Bounds = nil; convention != "" {
+			study.Bounds = &StudyBounds{Settings: bounds.Settings{Convention: convention}}
+		}
+		again, err := NewRun(&study, run.Dir(), "")
+		testkit.OK(t, err)
+		if pending := again.pending(); slices.ContainsFunc(pending, func(j *job) bool { return j.Settings.Bound == nil }) {
+			t.Errorf("in the convention %q, %v waits", convention, pending[0].Label)
+		}
+		results, err := again.Results()
+		testkit.OK(t, err)
+		if _, curve := results.Substitutes[0].Training.History[0].Measures[phiMeasure]; convention != "" && curve != (convention == bounds.Kernel) {
+			t.Errorf("in the convention %q, whether Φ has a curve is %v", convention, curve)
+		}
+	}
+}

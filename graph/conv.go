@@ -1,0 +1,108 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/advgap/advgap/torch"
+)
+
+func init() { declare(Conv{Stride: 1, Bias: true}) }
+
+// Conv is a two-dimensional convolution with a square kernel and zero padding.
+type Conv struct {
+	Name    string `json:"name"`
+	Out     int    `json:"out" read:"positive"`
+	Kernel  int    `json:"kernel" read:"positive"`
+	Stride  int    `json:"stride" read:"positive"`
+	Padding int    `json:"padding" read:"natural"` // on every side
+	Bias    bool   `json:"bias"`
+
+	Groups   int    `json:"groups,omitempty" read:"positive"`   // 0 means 1
+	Dilation int    `json:"dilation,omitempty" read:"positive"` // 0 means 1
+	Pad      [4]int `json:"pad,omitzero" read:"natural"`        // more padding: left, right, top and bottom, as PyTorch's pad takes them
+}
+
+// Kind implements [Op].
+func (Conv) Kind() string { return "conv" }
+
+func (c Conv) name() string     { return c.Name }
+func (c Conv) groups() int      { return max(c.Groups, 1) }
+func (c Conv) dilation() int    { return max(c.Dilation, 1) }
+func (c Conv) withBias() Affine { c.Bias = true; return c }
+
+// reach is the side of the window that the dilated kernel covers.
+func (c Conv) reach() int { return (c.Kernel-1)*c.dilation() + 1 }
+
+// padded is the shape of an input once it has the uneven padding.
+func (c Conv) padded(in []int) []int {
+	if len(in) != 3 {
+		return in
+	}
+	return []int{in[0], in[1] + c.Pad[2] + c.Pad[3], in[2] + c.Pad[0] + c.Pad[1]}
+}
+
+// Output implements [Layer].
+func (c Conv) Output(in []int) ([]int, error) {
+	if min(c.Groups, c.Dilation, slices.Min(c.Pad[:])) < 0 {
+		return nil, fmt.Errorf("conv %s has negative groups, dilation or pad", c.Name)
+	}
+	out, err := slide("conv "+c.Name, c.padded(in), c.Out, c.reach(), c.Stride, c.Padding)
+	if err == nil && (in[0]%c.groups() != 0 || c.Out%c.groups() != 0) {
+		return nil, fmt.Errorf("conv %s has %d groups, which must divide both its %d input channels and its %d outputs", c.Name, c.Groups, in[0], c.Out)
+	}
+	return out, err
+}
+
+func (c Conv) params(in []int) []Param {
+	return affineParams(c.Name, c.Bias, c.Out, in[0]/c.groups(), c.Kernel, c.Kernel)
+}
+
+func (c Conv) forward(p pass, x *torch.Tensor) *torch.Tensor {
+	return c.convolve(x, p.weights[c.Name+".weight"], p.weights[c.Name+".bias"])
+}
+
+func (c Conv) convolve(x, weight, bias *torch.Tensor) *torch.Tensor {
+	if c.Pad != [4]int{} {
+		x = x.Pad(c.Pad[:]...)
+	}
+	if c.reach() == c.Kernel {
+		return x.Conv2d(weight, bias, c.Stride, c.Padding, c.groups())
+	}
+	return x.Session().Call("conv2d", x, weight, bias, pair(c.Stride), pair(c.Padding), pair(c.Dilation), c.groups())[0]
+}
+
+func pair(n int) []int { return []int{n, n} }
+
+// Apply implements [Affine].
+func (c Conv) Apply(weight, x *torch.Tensor) *torch.Tensor { return c.convolve(x, weight, nil) }
+
+// Adjoint implements [Affine].
+func (c Conv) Adjoint(weight, y *torch.Tensor, in []int) *torch.Tensor {
+	var leftOver []int // The stride may not reach the last rows and columns.
+	for _, length := range c.padded(in)[1:] {
+		leftOver = append(leftOver, (length+2*c.Padding-c.reach())%c.Stride)
+	}
+	x := y.Session().Call("conv_transpose2d.input", y, weight, nil, pair(c.Stride), pair(c.Padding), leftOver, c.groups(), pair(c.dilation()))[0]
+	if c.Pad != [4]int{} {
+		x = x.Slice(2, c.Pad[2], c.Pad[2]+in[1]).Slice(3, c.Pad[0], c.Pad[0]+in[2])
+	}
+	return x
+}
+
+// slide is the shape that a window leaves as it moves over an image.
+func slide(what string, in []int, channels, kernel, stride, padding int) ([]int, error) {
+	switch {
+	case len(in) != 3:
+		return nil, fmt.Errorf("%s takes images, but comes after flatten", what)
+	case min(kernel, stride) < 1 || padding < 0:
+		return nil, fmt.Errorf("%s needs a kernel and a stride of 1 or more", what)
+	case channels < 1:
+		return nil, fmt.Errorf("%s needs out, its number of channels", what)
+	case !fits([]int{in[0], in[1] + 2*padding, in[2] + 2*padding}):
+		return nil, fmt.Errorf("%s pads its input past the limit of %d values an image", what, maxValues)
+	case min(in[1], in[2])+2*padding < kernel:
+		return nil, fmt.Errorf("%s has a window of %d, but its input has shrunk to %d×%d", what, kernel, in[1], in[2])
+	}
+	return []int{channels, (in[1]+2*padding-kernel)/stride + 1, (in[2]+2*padding-kernel)/stride + 1}, nil
+}

@@ -1,0 +1,38 @@
+package graph
+
+import (
+	"errors"
+
+	"github.com/advgap/advgap/torch"
+)
+
+func init() { declare(LRN{Alpha: 1e-4, Beta: 0.75, K: 1}) }
+
+// LRN is PyTorch's LocalResponseNorm: x / (K + Alpha·mean(x²))^Beta, with the
+// mean over Size neighbouring channels.
+type LRN struct {
+	Size  int     `json:"size" read:"short"`
+	Alpha float64 `json:"alpha" read:"natural"`
+	Beta  float64 `json:"beta" read:"natural"`
+	K     float64 `json:"k" read:"positive"`
+}
+
+// Kind implements [Op].
+func (LRN) Kind() string { return "lrn" }
+
+// Output implements [Layer].
+func (l LRN) Output(in []int) ([]int, error) {
+	if len(in) != 3 || l.Size < 1 {
+		return nil, errors.New("lrn takes images, and needs a size of 1 or more")
+	}
+	return in, nil
+}
+
+// The sum over channels is a 1×1 convolution with a band matrix, which is far
+// faster than PyTorch's three-dimensional pool.
+func (l LRN) forward(_ pass, x *torch.Tensor) *torch.Tensor {
+	s, c := x.Session(), x.Shape()[1]
+	band := s.Call("triu", s.Call("tril", s.Full(x.DType(), l.Alpha/float64(l.Size), c, c), (l.Size-1)/2)[0], -(l.Size / 2))[0]
+	energy := x.Mul(x).Conv2d(band.Reshape(c, c, 1, 1), s.Full(x.DType(), l.K, c), 1, 0, 1)
+	return x.Mul(energy.Log().Mul(-l.Beta).Exp())
+}

@@ -1,0 +1,88 @@
+package graph
+
+import "github.com/advgap/advgap/torch"
+
+// Mode says how batch norm and dropout behave in one forward pass.
+type Mode int
+
+// Only a pass in Training mode changes anything: the running statistics.
+const (
+	Evaluation Mode = iota
+	Training
+)
+
+// pass is what the operators of one forward pass share.
+type pass struct {
+	weights Weights
+	mode    Mode
+}
+
+// A joiner is an operator with several inputs.
+type joiner interface {
+	join(p pass, in []*torch.Tensor) *torch.Tensor
+}
+
+// Forward applies the node's operator to the values of its inputs.
+func (n *Node) Forward(weights Weights, mode Mode, in ...*torch.Tensor) *torch.Tensor {
+	if len(in) > 1 {
+		return n.Op.(joiner).join(pass{weights, mode}, in)
+	}
+	return n.Op.(Layer).forward(pass{weights, mode}, in[0])
+}
+
+// Run gives each node in turn the value that f makes of its inputs' values, and returns
+// the output's. The input's is x. A value is let go as soon as nothing more reads it.
+func (g *Graph) Run(x *torch.Tensor, f func(n *Node, in ...*torch.Tensor) *torch.Tensor) *torch.Tensor {
+	s, readers, values := x.Session(), g.readers(), make([]*torch.Tensor, len(g.Nodes))
+	values[0] = x.Ref()
+	for _, n := range g.Nodes[1:] {
+		in := make([]*torch.Tensor, len(n.Inputs))
+		for i, input := range n.Inputs {
+			in[i] = values[input.place]
+		}
+		values[n.place] = s.Slot()
+		s.Do(func() { values[n.place].Set(f(n, in...)) })
+		for _, input := range n.Inputs {
+			if readers[input.place]--; readers[input.place] == 0 {
+				values[input.place].Set(x)
+			}
+		}
+	}
+	return values[len(values)-1]
+}
+
+// readers counts, for each node, how often later ones read it.
+func (g *Graph) readers() []int {
+	counts := make([]int, len(g.Nodes))
+	for _, n := range g.Nodes {
+		for _, in := range n.Inputs {
+			counts[in.place]++
+		}
+	}
+	return counts
+}
+
+// Compile returns the forward pass, made fast: conv and linear layers are cast to a precision, and
+// what can be fused is. It takes its input in that precision, and lasts until the current scope ends.
+// It is differentiable by whichever weights are variables.
+func (g *Graph) Compile(weights Weights, precision torch.DType) func(*torch.Tensor, Mode) *torch.Tensor {
+	cast := Weights{}
+	for _, n := range g.Nodes {
+		for _, p := range n.Params() {
+			w := weights[p.Key]
+			cast[p.Key] = w.Session().Compute(func() *torch.Tensor {
+				if p.FanIn > 0 || precision == torch.Float64 { // Norms stay in fp32 under bf16.
+					w = w.To(precision)
+				}
+				if c, ok := n.Op.(Conv); ok && len(p.Shape) == 4 && !c.suitsWinograd(w.Session().Device(), precision, n.Inputs[0].Shape) {
+					w = w.ChannelsLast()
+				}
+				return w
+			})
+		}
+	}
+	fused := g.fuse()
+	return func(x *torch.Tensor, mode Mode) *torch.Tensor {
+		return fused.Run(x, func(n *Node, in ...*torch.Tensor) *torch.Tensor { return n.Forward(cast, mode, in...) })
+	}
+}

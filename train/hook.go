@@ -1,0 +1,110 @@
+package train
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/option"
+	"github.com/advgap/advgap/torch"
+)
+
+// A Hook takes part in a training run. Any of its functions may be nil. Those that run in a step must
+// read nothing back from the device and keep their state in tensors, as a step may be replayed on a GPU.
+type Hook struct {
+	// Name tells the hook's state from the others'. A registered hook takes its registered name.
+	Name string
+	// State is saved after each epoch, and restored in place when a run carries on. Change its tensors with CopyFrom.
+	State map[string]*torch.Tensor
+
+	// StepWeights replaces some of the weights that one step uses. Gradients flow through what it does.
+	StepWeights func(models.Weights)
+	// FinalWeights replaces some of the weights that are measured and saved.
+	FinalWeights func(models.Weights)
+
+	// Loss returns each image's loss, and the logits that count towards the epoch's accuracy. It replaces that of any earlier hook.
+	Loss func(Batch) (losses, logits *torch.Tensor)
+	// Penalty is added to the loss: one value, or one an image.
+	Penalty func(b Batch, logits *torch.Tensor) *torch.Tensor
+
+	// AfterStep sees the weights once they are updated.
+	AfterStep func(models.Weights)
+	// AfterEpoch may add to the epoch's line. model returns the model as it would be saved.
+	AfterEpoch func(ctx context.Context, e *Epoch, model func() *models.Model) error
+}
+
+// A Batch is what one step's loss is made from.
+type Batch struct {
+	Clean, Attacked, Labels *torch.Tensor // With no attack, Attacked is Clean.
+
+	Forward attacks.Classifier // in training mode, so each call moves the batch norms' statistics
+	Weights models.Weights     // that Forward uses; gradients flow to the trained ones
+}
+
+// makeHooks lists the run's hooks, in the order in which they are called.
+func (t *trainer) makeHooks() ([]Hook, error) {
+	objective, err := t.objective()
+	if err != nil {
+		return nil, err
+	}
+	named := func(name string, h Hook) Hook {
+		h.Name = "hook." + name
+		return h
+	}
+	hooks := []Hook{named("objective", objective.New(t.Settings, t.Model))}
+	if hooks[0].Loss == nil {
+		return nil, fmt.Errorf("the objective %s gives no Loss", objective.Name)
+	}
+	for _, r := range t.regularisers() {
+		hooks = append(hooks, named(r.Name, r.New(option.Get[float64](t.Options, r.Name), t.Model)))
+	}
+	for i, h := range t.Hooks {
+		hooks = append(hooks, named(fmt.Sprint(i, ".", h.Name), h))
+	}
+	// Clipping comes after the others, so that what is saved is within β whatever they do.
+	return append(hooks, t.clipping(), t.earlyStopping(), t.measuring(), Hook{AfterEpoch: t.watchOverfitting}, Hook{AfterEpoch: t.watchSignal}), nil
+}
+
+// final is the model as it is measured and saved.
+func (t *trainer) final() *models.Model {
+	m := t.Model.With(nil)
+	for _, h := range t.hooks {
+		if h.FinalWeights != nil {
+			h.FinalWeights(m.Weights)
+		}
+	}
+	return m
+}
+
+// lazyFinal returns [trainer.final] as a function that works it out once, and whose result lasts until the current scope ends.
+func (t *trainer) lazyFinal() func() *models.Model {
+	m := t.Model.With(nil)
+	for key := range m.Weights {
+		m.Weights[key] = t.session.Slot()
+	}
+	return sync.OnceValue(func() *models.Model {
+		for key, w := range t.final().Weights {
+			m.Weights[key].Set(w)
+		}
+		return m
+	})
+}
+
+// measuring puts the values of Task.Measure into the history.
+func (t *trainer) measuring() Hook {
+	if t.Measure == nil {
+		return Hook{}
+	}
+	return Hook{AfterEpoch: func(_ context.Context, e *Epoch, model func() *models.Model) error {
+		values, err := t.Measure(model())
+		if e.Measures == nil {
+			e.Measures = values
+		} else {
+			maps.Copy(e.Measures, values)
+		}
+		return err
+	}}
+}
