@@ -6,6 +6,11 @@ package api
 
 import (
 	"context"
+	"io"
+	"regexp"
+
+	"gopkg.in/yaml.v3"
+
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/cli"
@@ -21,9 +26,6 @@ import (
 	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
-	"gopkg.in/yaml.v3"
-	"io"
-	"regexp"
 )
 
 var _ attacks.Attack // attacks.Attack
@@ -274,6 +276,8 @@ var _ *attacks.Norm = &(&bounds.Bracket{Norm: *new(attacks.Norm)}).Norm // bound
 var _ *[]bounds.Point = &(&bounds.Bracket{Points: *new([]bounds.Point)}).Points // bounds.Bracket.Points
 
 var _ *string = &(&bounds.Bracket{Split: *new(string)}).Split // bounds.Bracket.Split
+
+var _ func(models.Architecture) error = bounds.Check // bounds.Check
 
 var _ func(...bounds.Bound) []bounds.Value = bounds.Compare // bounds.Compare
 
@@ -1575,6 +1579,18 @@ var _ func(graph.Flatten) string = (graph.Flatten).Kind // graph.Flatten.Kind
 
 var _ func(graph.Flatten, []int) ([]int, error) = (graph.Flatten).Output // graph.Flatten.Output
 
+var _ = graph.Foreign{} // graph.Foreign
+
+var _ *func(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *torch.Tensor = &(&graph.Foreign{Forward: *new(func(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *torch.Tensor)}).Forward // graph.Foreign.Forward
+
+var _ func(*graph.Foreign) string = (*graph.Foreign).Kind // graph.Foreign.Kind
+
+var _ *string = &(&graph.Foreign{Module: *new(string)}).Module // graph.Foreign.Module
+
+var _ *string = &(&graph.Foreign{Name: *new(string)}).Name // graph.Foreign.Name
+
+var _ *[]graph.Param = &(&graph.Foreign{Params: *new([]graph.Param)}).Params // graph.Foreign.Params
+
 var _ = graph.GlobalAvgPool{} // graph.GlobalAvgPool
 
 var _ map[graph.GlobalAvgPool]bool // graph.GlobalAvgPool comparable
@@ -1588,6 +1604,8 @@ var _ = graph.Graph{} // graph.Graph
 var _ func(*graph.Graph, ...*graph.Node) (*graph.Node, error) = (*graph.Graph).Add // graph.Graph.Add
 
 var _ func(*graph.Graph, graph.Layer, *graph.Node) (*graph.Node, error) = (*graph.Graph).Apply // graph.Graph.Apply
+
+var _ func(*graph.Graph, *graph.Foreign, []int, ...*graph.Node) (*graph.Node, error) = (*graph.Graph).Call // graph.Graph.Call
 
 var _ func(*graph.Graph, ...*graph.Node) (*graph.Node, error) = (*graph.Graph).Cat // graph.Graph.Cat
 
@@ -1713,6 +1731,8 @@ var _ func(graph.Op) string = (graph.Op).Kind // graph.Op.Kind
 
 var _ = graph.Param{} // graph.Param
 
+var _ *bool = &(&graph.Param{Exact: *new(bool)}).Exact // graph.Param.Exact
+
 var _ *int = &(&graph.Param{FanIn: *new(int)}).FanIn // graph.Param.FanIn
 
 var _ *string = &(&graph.Param{Key: *new(string)}).Key // graph.Param.Key
@@ -1722,6 +1742,8 @@ var _ *[]int = &(&graph.Param{Shape: *new([]int)}).Shape // graph.Param.Shape
 var _ *float64 = &(&graph.Param{Start: *new(float64)}).Start // graph.Param.Start
 
 var _ *bool = &(&graph.Param{Trained: *new(bool)}).Trained // graph.Param.Trained
+
+var _ *bool = &(&graph.Param{Unlisted: *new(bool)}).Unlisted // graph.Param.Unlisted
 
 var _ func(string) (graph.Activation, error) = graph.ParseActivation // graph.ParseActivation
 
@@ -1752,6 +1774,8 @@ var _ = graph.Traits{} // graph.Traits
 var _ map[graph.Traits]bool // graph.Traits comparable
 
 var _ *bool = &(&graph.Traits{Homogeneous: *new(bool)}).Homogeneous // graph.Traits.Homogeneous
+
+var _ *bool = &(&graph.Traits{KeepsZero: *new(bool)}).KeepsZero // graph.Traits.KeepsZero
 
 var _ *float64 = &(&graph.Traits{Slope: *new(float64)}).Slope // graph.Traits.Slope
 
@@ -1788,6 +1812,8 @@ var _ *string = &(&models.Architecture{Name: *new(string)}).Name // models.Archi
 var _ func(models.Architecture) []models.Operator = (models.Architecture).Operators // models.Architecture.Operators
 
 var _ func(models.Architecture) []models.Param = (models.Architecture).Params // models.Architecture.Params
+
+var _ **models.Program = &(&models.Architecture{Program: *new(*models.Program)}).Program // models.Architecture.Program
 
 var _ func(models.Architecture) error = (models.Architecture).Validate // models.Architecture.Validate
 
@@ -2002,6 +2028,16 @@ var _ *string = &(&models.Param{Key: *new(string)}).Key // models.Param.Key
 var _ *[]int = &(&models.Param{Shape: *new([]int)}).Shape // models.Param.Shape
 
 var _ *bool = &(&models.Param{Trained: *new(bool)}).Trained // models.Param.Trained
+
+var _ = models.Program{} // models.Program
+
+var _ func(*models.Program) ([]byte, error) = (*models.Program).MarshalJSON // models.Program.MarshalJSON
+
+var _ func(*models.Program) []string = (*models.Program).Notes // models.Program.Notes
+
+var _ func(*models.Program, []byte) error = (*models.Program).UnmarshalJSON // models.Program.UnmarshalJSON
+
+var _ func(*models.Program, *yaml.Node) error = (*models.Program).UnmarshalYAML // models.Program.UnmarshalYAML
 
 var _ = map[bool]models.Init{false: models.PyTorchInit, models.PyTorchInit == "pytorch": models.PyTorchInit} // models.PyTorchInit
 
@@ -2300,6 +2336,8 @@ var _ = torch.Session{} // torch.Session
 var _ func(*torch.Session, int) *torch.Tensor = (*torch.Session).Arange // torch.Session.Arange
 
 var _ func(*torch.Session, string, ...any) []*torch.Tensor = (*torch.Session).Call // torch.Session.Call
+
+var _ func(*torch.Session, string, map[string]any) []*torch.Tensor = (*torch.Session).CallNamed // torch.Session.CallNamed
 
 var _ func(*torch.Session, func() *torch.Tensor) *torch.Tensor = (*torch.Session).Compute // torch.Session.Compute
 

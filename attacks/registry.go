@@ -53,8 +53,8 @@ func init() {
 	definitions.Add(none, Definition{Name: none, rank: -100})
 }
 
-// Register adds an attack, which training, evaluation and studies then take by its name. Its examples
-// are checked against its budget. Call it as the program starts; it panics if the definition is faulty.
+// Register adds an attack, which training, evaluation and studies then take by its name. Evaluation
+// checks its examples against its budget. Call it as the program starts; it panics if the definition is faulty.
 func Register(d Definition) {
 	var shared []string
 	for field := range reflect.TypeFor[Settings]().Fields() {
@@ -68,6 +68,11 @@ func Register(d Definition) {
 	for _, spec := range d.Options {
 		if slices.Contains(shared, spec.Key) || spec.Default == nil {
 			panic(fmt.Sprintf("advgap: the option %q of the attack %s needs a default, and a key that attacks.Settings does not have", spec.Key, d.Name))
+		}
+		if slices.ContainsFunc(Options(), func(o option.Spec) bool {
+			return o.Key == spec.Key && reflect.TypeOf(o.Default) != reflect.TypeOf(spec.Default)
+		}) {
+			panic(fmt.Sprintf("advgap: another attack has the option %q of %s, with another type; they would share one flag", spec.Key, d.Name))
 		}
 	}
 	if d.New == nil && d.part == nil {

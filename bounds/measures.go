@@ -58,9 +58,11 @@ func (n *network) measures(ctx context.Context, initial *network, gamma float64,
 func lnMixedNorm(rows *torch.Tensor, p, q float64) float64 { return ln(rows.Norm(p, 1).Norm(q).Item()) }
 
 func (n *network) parameters() (count int) {
-	for _, p := range n.Architecture.Params() {
-		if p.Trained {
-			count += number.Product(p.Shape)
+	for _, node := range n.graph.Nodes {
+		for _, p := range node.Params() {
+			if p.Trained {
+				count += number.Product(p.Shape)
+			}
 		}
 	}
 	return count

@@ -12,7 +12,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// A network is a model with its batch norms folded, and the norms of its layers.
+// A network is a model, its graph with the batch norms folded, and the norms of its layers.
 type network struct {
 	*models.Model
 	graph      *graph.Graph
@@ -24,13 +24,16 @@ type network struct {
 
 // fold makes a network of a model, in float64.
 func fold(s *torch.Session, m *models.Model, convention Convention) (*network, error) {
+	if err := Check(m.Architecture); err != nil {
+		return nil, err
+	}
 	exact := models.Weights{}
 	for _, p := range m.Architecture.Params() {
-		if exact[p.Key] = m.Weights[p.Key].Detach().To(torch.Float64); !allFinite(s, exact[p.Key]) {
+		if exact[p.Key] = m.Weights[p.Key].Detach().To(torch.Float64); !p.Exact && !allFinite(s, exact[p.Key]) {
 			return nil, fault.Newf("%s holds NaN or an infinity, so the model has no norms; its training may have diverged", p.Key)
 		}
 	}
-	n, err := newNetwork(m.With(exact).Folded(), convention)
+	n, err := newNetwork(m.With(exact), convention)
 	if err != nil {
 		return nil, err
 	}
@@ -46,11 +49,39 @@ func fold(s *torch.Session, m *models.Model, convention Convention) (*network, e
 }
 
 // newNetwork refuses an operator that any of the analyses has no rule for.
-func newNetwork(folded *models.Model, convention Convention) (_ *network, err error) {
-	n := &network{Model: folded, graph: folded.Architecture.Graph(), convention: convention}
+func newNetwork(m *models.Model, convention Convention) (_ *network, err error) {
+	g, weights := m.Architecture.Graph().Fold(m.Weights)
+	n := &network{Model: m, graph: g, convention: convention}
 	n.residual = n.holds("sum")
-	n.matrices, err = matricesOf(n.graph, folded.Weights)
-	return n, cmp.Or(lipschitzRules.Check("the Lipschitz bound", n.graph), traitRules.Check("the check of the theorems' assumptions", n.graph), err)
+	n.matrices, err = matricesOf(n.graph, weights)
+	return n, cmp.Or(checkRules(g), err)
+}
+
+// Check refuses, by name, what a network has that the theorems have no rule for.
+func Check(a models.Architecture) error { return checkRules(a.Graph()) }
+
+func checkRules(g *graph.Graph) error {
+	return cmp.Or(lipschitzRules.Check("the Lipschitz bound", g), traitRules.Check("the check of the theorems' assumptions", g), checkNested(g))
+}
+
+// checkNested refuses branches that cross, as a DenseNet's do, since a layer would then count in several terms.
+func checkNested(g *graph.Graph) (err error) {
+	seen := map[*graph.Node]bool{}
+	var walk func(from, to *graph.Node)
+	walk = func(from, to *graph.Node) {
+		for n := to; n != from && err == nil; n = n.Fork() {
+			if seen[n] {
+				err = fault.Newf("the theorems have no rule for branches that cross, as they do after the operator %v", n)
+			}
+			if seen[n] = true; len(n.Inputs) > 1 {
+				for _, branch := range n.Inputs {
+					walk(n.Fork(), branch)
+				}
+			}
+		}
+	}
+	walk(g.Nodes[0], g.Output())
+	return err
 }
 
 func allFinite(s *torch.Session, t *torch.Tensor) (ok bool) {
@@ -115,7 +146,7 @@ func Log10Phi(m *models.Model, convention Convention) (phi *float64) {
 		return nil
 	}
 	m.Weights[params[0].Key].Session().Do(func() {
-		n, err := newNetwork(m.Folded(), settings.Convention)
+		n, err := newNetwork(m, settings.Convention)
 		if err != nil {
 			return
 		}

@@ -84,12 +84,13 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		r.note(AssumptionNote, "Theorem 3 is Farnia, Zhang and Tse's, whose proof needs smooth activations. "+
 			"This model has %s, so that bound is not proven for it.", list(t.kinks))
 	}
-	if broken := slices.Concat(t.kinks, t.unchained); broken != nil {
+	if broken := slices.Concat(t.kinks, t.unchained, t.shifted); broken != nil {
 		r.note(AssumptionNote, "Wang and Farnia assume a chain of smooth layers without biases. This model has %s.", list(broken))
 	}
 	for i, target := range targets {
 		same := slices.Equal(target.Normalization.Std, net.Normalization.Std) && slices.Equal(target.Normalization.Mean, net.Normalization.Mean)
-		broken := traitsOf(target).unchained
+		own := traitsOf(target)
+		broken := slices.Concat(own.unchained, own.shifted)
 		if !same {
 			broken = append(broken, "another normalisation than the model")
 		}
@@ -102,7 +103,10 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		if least != nil && math.Log10(lambda) < *least {
 			r.note(AssumptionNote, "The attack's λ = %g is below the least that Wang and Farnia's theorem allows, so their bound is given at that least λ.", lambda)
 		}
-		r.note(AssumptionNote, "Theorem 8 assumes a fixed set of images for the attack to choose from, but lambda's depends on the weights, so that bound has no explicit form.")
+	}
+	if robust := r.report.Bounds.Robust; robust != nil && robust.Theorem == 8 && !r.fixedCandidates() {
+		r.note(AssumptionNote, "Theorem 8 assumes a fixed set of images for the attack to choose from, "+
+			"but that of %s may depend on the weights, so that bound has no explicit form.", r.Attack.Name)
 	}
 	if r.Convention == Kernel && net.holds("conv") {
 		r.note(AssumptionNote, "A reshaped kernel's norm does not bound its convolution, so in the kernel convention no value here bounds the network, "+

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -33,7 +34,7 @@ func (r *run) robustBounds(ctx context.Context, attack attacks.Attack, theorems 
 	st := r.statement(1, robust.train, ball, images)
 	if !bounded {
 		st = r.statement(8, robust.train, attacks.Ball{Norm: attacks.L2}, images)
-		st.b, st.orderOnly = largest, r.Attack.Lambda > 0
+		st.b, st.orderOnly = largest, !r.fixedCandidates()
 	}
 	r.report.Bounds.Robust = new(theorems.bound(st))
 	if ball.Norm == attacks.L2 {
@@ -44,6 +45,9 @@ func (r *run) robustBounds(ctx context.Context, attack attacks.Attack, theorems 
 	}
 	return robust, nil
 }
+
+// fixedCandidates reports whether the images that the attack chooses from are known not to depend on the weights.
+func (r *run) fixedCandidates() bool { return names.Fold(r.Attack.Name) == "spatial" }
 
 // least lowers each of a to the matching b.
 func least(a, b []float64) []float64 {

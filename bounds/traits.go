@@ -13,6 +13,7 @@ type traits struct {
 	unchained []string // what keeps it from being a chain of matrices and activations
 	curved    []string // the activations that do not commute with scaling, as ReLU does
 	kinks     []string // the layers that are not smooth
+	shifted   []string // the activations that are not 0 at 0, and so act as biases
 	lnPools   float64  // the product of the Lipschitz constants of pools, and of activations steeper than 1
 	lnLeftOut float64  // the largest constant of a pool
 }
@@ -38,6 +39,9 @@ var traitRules = graph.Rules[func(t *traits, n *graph.Node, lnConstant float64)]
 		}
 		if !own.Homogeneous {
 			note(&t.curved, name)
+		}
+		if !own.KeepsZero {
+			note(&t.shifted, name+" (not 0 at 0)")
 		}
 	},
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,17 +16,32 @@ import (
 )
 
 func evaluateCurves(c *cli.Context, e experiments.Evaluation, all []attacks.Settings, budgets []attacks.Size) error {
-	curves, err := forEach(c, e, all, func(e experiments.Evaluation, on torch.Device) (*experiments.Curve, []string, error) {
+	var last *experiments.Curve
+	runs, err := forEach(c, e, all, func(e experiments.Evaluation, on torch.Device) (any, []string, error) {
+		if e.Attack.Eps == nil { // It has no budget, and so one result.
+			out, err := e.Run(c.Context, on)
+			if err != nil {
+				return nil, nil, err
+			}
+			return out, out.Warnings, nil
+		}
 		curve, err := e.Curve(c.Context, on, budgets)
 		if err != nil {
 			return nil, nil, err
 		}
+		last = cmp.Or(last, curve)
 		return curve, curve.Warnings, nil
 	})
 	if err != nil {
 		return err
 	}
-	return errors.Join(showRuns(c, curves, printCurve), plot(c, curveFigure(curves[len(curves)-1])))
+	return errors.Join(showRuns(c, runs, func(w io.Writer, run any) {
+		if curve, ok := run.(*experiments.Curve); ok {
+			printCurve(w, curve)
+		} else {
+			printSummary(w, run.(*experiments.Evaluated))
+		}
+	}), plot(c, curveFigure(last)))
 }
 
 func printCurve(w io.Writer, curve *experiments.Curve) {

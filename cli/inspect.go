@@ -53,7 +53,12 @@ func inspect(c *cli.Context, path string) (err error) {
 	case err != nil:
 		return err
 	}
-	declaration, err := yamlx.Marshal(d.Architecture)
+	var declaration []byte
+	if d.Architecture.Program == nil {
+		declaration, err = yamlx.Marshal(d.Architecture)
+	} else if c.Bool("declaration") {
+		err = fault.Newf("%s came as a program, and has no declaration", path)
+	}
 	if err != nil {
 		return err
 	}
@@ -76,7 +81,9 @@ func inspect(c *cli.Context, path string) (err error) {
 		if d.Provenance != nil {
 			fmt.Fprintf(w, "\n# provenance\n%s", provenance)
 		}
-		fmt.Fprintf(w, "\n# declaration\n%s", declaration)
+		if declaration != nil {
+			fmt.Fprintf(w, "\n# declaration\n%s", declaration)
+		}
 	})
 }
 
@@ -127,7 +134,7 @@ func parameterCounts(a models.Architecture) map[string]int {
 			n *= length
 		}
 		if p.Trained {
-			counts[p.Key[:strings.LastIndexByte(p.Key, '.')]] += n
+			counts[p.Key[:max(0, strings.LastIndexByte(p.Key, '.'))]] += n
 		}
 	}
 	return counts
@@ -139,6 +146,8 @@ func printArchitecture(w io.Writer, a models.Architecture) {
 	for _, n := range a.Graph().Nodes {
 		if layer, ok := n.Op.(graph.Layer); ok {
 			fmt.Fprintf(w, "%s\t%s\t%s\t%d\n", models.Kind(layer), n.Name(), dimensions(n.Shape), counts[n.Name()])
+		} else if _, foreign := n.Op.(*graph.Foreign); foreign {
+			fmt.Fprintf(w, "%s\t%s\t%s\t\n", n.Op.Kind(), n.Name(), dimensions(n.Shape))
 		}
 	}
 }

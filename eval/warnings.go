@@ -46,7 +46,7 @@ func (out *Outcome) squashed() (looks, last string) {
 	switch n := len(out.Labels); {
 	case out.Probabilities == n && n > 0:
 		return "look like probabilities", "softmax"
-	case low >= 0 && high <= 1 && high-low > 0.5:
+	case low >= 0 && high <= 1 && (high-low > 0.5 || high > low && n >= 20):
 		return "all lie between 0 and 1, and look like probabilities", "sigmoid"
 	case low >= -1 && high <= 1 && high-low > 1.9:
 		return "fill the range from -1 to 1, and look like scores", "tanh"

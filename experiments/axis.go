@@ -1,8 +1,10 @@
 package experiments
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -29,7 +31,7 @@ type axis struct {
 var registeredAxes = registry.Registry[axis]{Kind: "axis"}
 
 // RegisterAxis adds a key to studies, whose list of values is crossed with the other lists. apply changes a
-// substitute for one value: its Spec, its Normalization or its Training. The first value is the twin's.
+// substitute for one value: its Spec, its Normalization or its Training, whose defaults are filled in afterwards. The first value is the twin's.
 // The options of [train.Options] are axes already. Call it as the program starts; it panics if the key is taken.
 func RegisterAxis[T bool | int | float64 | string](key string, apply func(n *Network, value T)) {
 	if slices.Contains(yamlx.Keys[Study](), key) {
@@ -55,7 +57,16 @@ func describeValue(key string, value any) string {
 	} else if value == false {
 		return "no " + name
 	}
+	if number, ok := value.(float64); ok && number == math.Trunc(number) && math.Abs(number) < 1e15 {
+		value = int(number)
+	}
 	return fmt.Sprint(name, " ", value)
+}
+
+// clone copies settings with all that they point to.
+func clone[T any](settings T) (copied T) {
+	_ = json.Unmarshal([]byte(canonical(settings)), &copied) // A plan is stored in this form.
+	return copied
 }
 
 // fieldAxis keeps its values in fields of its own.

@@ -1,6 +1,7 @@
 package experiments
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -10,7 +11,8 @@ import (
 )
 
 func init() {
-	RegisterAxis("test_width", func(n *Network, units int) { n.Hidden = []int{units} })
+	RegisterAxis("test_width", func(n *Network, units int) { n.Hidden[0] = units })
+	RegisterAxis("test_epochs", func(n *Network, epochs int) { n.Training.Epochs = epochs })
 }
 
 func TestARegisteredAxisIsCrossedAndPaired(t *testing.T) {
@@ -48,5 +50,22 @@ func TestTurningTheBoundsOnTrainsNothingAnew(t *testing.T) {
 		if _, curve := results.Substitutes[0].Training.History[0].Measures[phiMeasure]; convention != "" && curve != (convention == bounds.Kernel) {
 			t.Errorf("in the convention %q, whether Φ has a curve is %v", convention, curve)
 		}
+	}
+}
+
+func TestDefaultsFollowAnAxis(t *testing.T) {
+	study, err := LoadStudy("demo", "beta=inf", "early_stop=false", "substitutes={arch: mlp, hidden: 2}",
+		"training={schedule: step}", "test_epochs=[4, 8]", "test_width=[3, 5]")
+	testkit.OK(t, err)
+	run, err := NewRun(study, t.TempDir(), "")
+	testkit.OK(t, err)
+	var got []string
+	for _, j := range run.pending() {
+		if job := j.Settings.Train; job != nil && job.Recipe.Schedule == "step" {
+			got = append(got, fmt.Sprint(job.Recipe.Milestones, job.Spec.Hidden))
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, []string{"[2 3] [3]", "[2 3] [5]", "[4 6] [3]", "[4 6] [5]"}) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -42,6 +42,11 @@ func (j *boundJob) check(ctx context.Context, w *worker) error {
 	if err := refuseScripts(w.files[j.Model.File]); err != nil {
 		return err
 	}
+	if path := w.files[j.Model.File]; path != "" {
+		if description, err := checkpoint.Describe(path); err == nil && bounds.Check(description.Architecture) != nil {
+			return fault.In(path, bounds.Check(description.Architecture))
+		}
+	}
 	return (&evalJob{Images: j.Train, Attack: j.Attack}).check(ctx, w)
 }
 
@@ -78,6 +83,9 @@ func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result,
 			return out, err
 		case target.model == nil: // a study's targets are there for transfer first
 			text := fmt.Sprintf("R_V leaves out the target %s, as TorchScript does not list its layers.", filepath.Base(target.path))
+			notes = append(notes, bounds.Note{Kind: bounds.UndefinedNote, Text: text})
+		case bounds.Check(target.model.Architecture) != nil:
+			text := fmt.Sprintf("R_V leaves out the target %s, as %v.", filepath.Base(target.path), bounds.Check(target.model.Architecture))
 			notes = append(notes, bounds.Note{Kind: bounds.UndefinedNote, Text: text})
 		default:
 			task.Targets = append(task.Targets, target.model)

@@ -93,6 +93,7 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 		}
 	}
 	c.classes = c.model.Architecture.Classes()
+	w.warnOf(ctx, c.path, c.model.Architecture.Program.Notes()...)
 	if err := d.fits(c.model.Architecture); err != nil {
 		return c, fault.In(c.path, err)
 	}

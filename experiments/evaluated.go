@@ -82,6 +82,10 @@ func (out *Evaluated) fill(classes []string, own outcomes) {
 		out.Residual = new(slices.Max(last.Residuals))
 	}
 	out.Warnings = last.Warnings()
+	if last.Targets == nil && last.Correct() > own.clean.Correct()+1 { // One image can come right by chance.
+		out.Warnings = append(out.Warnings, "more images are right under the attack than clean, so the attack is not working on this model; "+
+			"check that its outputs are logits, or take the attack auto")
+	}
 }
 
 // hits is how often out's predictions are the classes that an attack aimed at, or nil if it aimed at none.

@@ -81,7 +81,7 @@ func (p *planner) substituteJob(r recipe, v Variant) (trainJob, error) {
 		job.ClipKernel = p.Study.ClipKernel
 	}
 	n := r.Network
-	n.Training = new(*n.Training)
+	n.Spec, n.Normalization, n.Training = clone(n.Spec), clone(n.Normalization), clone(n.Training) // An axis may write into their lists.
 	for _, a := range p.Study.axes() {
 		value, _ := a.Read(a.get(v)) // The study is resolved.
 		if a.apply(&n, value); job.Spec == nil && !reflect.DeepEqual(n.Spec, r.Spec) {

@@ -40,8 +40,15 @@ func (s Study) resolve() (_ *Study, err error) {
 	if err := s.checkUnused(); err != nil {
 		return nil, err
 	}
-	if s.Substitutes, err = resolveNetworks("substitutes", s.Substitutes, s.Training, s.Attacks); err != nil {
+	typed := s.Substitutes
+	if s.Substitutes, err = resolveNetworks("substitutes", typed, s.Training, s.Attacks); err != nil {
 		return nil, err
+	}
+	for i, n := range s.Substitutes {
+		// One default may follow from another, as milestones do from epochs, so they are filled in after the axes have had their say.
+		if n.Training != nil && slices.ContainsFunc(registeredAxes.Names(), func(key string) bool { return len(s.Axes[key]) > 0 }) {
+			s.Substitutes[i].Training = new(*cmp.Or(typed[i].Training, &s.Training))
+		}
 	}
 	if s.Targets, err = resolveNetworks("targets", s.Targets, s.TargetTraining, nil); err != nil {
 		return nil, err

@@ -24,6 +24,7 @@ type Traits struct {
 	Slope       float64 // its Lipschitz constant
 	Smooth      bool    // whether its derivative is continuous
 	Homogeneous bool    // whether f(cx) = c·f(x) for every c > 0
+	KeepsZero   bool    // whether f(0) = 0
 }
 
 // An activation is the definition of one.

@@ -17,17 +17,17 @@ type pass struct {
 	mode    Mode
 }
 
-// A joiner is an operator with several inputs.
+// A joiner is an operator that may have several inputs.
 type joiner interface {
 	join(p pass, in []*torch.Tensor) *torch.Tensor
 }
 
 // Forward applies the node's operator to the values of its inputs.
 func (n *Node) Forward(weights Weights, mode Mode, in ...*torch.Tensor) *torch.Tensor {
-	if len(in) > 1 {
-		return n.Op.(joiner).join(pass{weights, mode}, in)
+	if layer, ok := n.Op.(Layer); ok && len(in) == 1 {
+		return layer.forward(pass{weights, mode}, in[0])
 	}
-	return n.Op.(Layer).forward(pass{weights, mode}, in[0])
+	return n.Op.(joiner).join(pass{weights, mode}, in)
 }
 
 // Run gives each node in turn the value that f makes of its inputs' values, and returns
@@ -71,7 +71,7 @@ func (g *Graph) Compile(weights Weights, precision torch.DType) func(*torch.Tens
 		for _, p := range n.Params() {
 			w := weights[p.Key]
 			cast[p.Key] = w.Session().Compute(func() *torch.Tensor {
-				if p.FanIn > 0 || precision == torch.Float64 { // Norms stay in fp32 under bf16.
+				if p.FanIn > 0 || precision == torch.Float64 && w.DType() == torch.Float32 { // Norms stay in fp32 under bf16.
 					w = w.To(precision)
 				}
 				if c, ok := n.Op.(Conv); ok && len(p.Shape) == 4 && !c.suitsWinograd(w.Session().Device(), precision, n.Inputs[0].Shape) {

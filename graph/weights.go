@@ -14,6 +14,9 @@ type Param struct {
 	Shape   []int
 	Trained bool // false for running statistics
 
+	Exact    bool // whether it is a constant that may hold whole numbers or infinities
+	Unlisted bool // whether PyTorch leaves it out of the state dict
+
 	FanIn int     // of a conv or linear layer, whose entries start at random
 	Start float64 // the value at which any other starts
 }
@@ -54,6 +57,9 @@ type Affine interface {
 // may be nil. Hardware with bf16 sums their products in fp32 and then rounds.
 // Without it libtorch is many times slower, so there the same is done by hand.
 func multiply(layer func(...*torch.Tensor) *torch.Tensor, operands ...*torch.Tensor) *torch.Tensor {
+	if weight := operands[1].DType(); weight == torch.BFloat16 && operands[0].DType() != weight { // A foreign operator came before.
+		operands[0] = operands[0].To(weight)
+	}
 	if x := operands[0]; x.DType() != torch.BFloat16 || x.Session().Device().HasBFloat16() {
 		return layer(operands...)
 	}

@@ -27,6 +27,8 @@ type Architecture struct {
 	Input  []int    `json:"input" read:"positive"` // channels, height, width
 	Init   Init     `json:"init,omitempty"`
 	Layers Sequence `json:"layers"`
+
+	Program *Program `json:"program,omitempty"` // in place of Layers
 }
 
 // Validate checks that the layers fit the input and each other, end in two or
@@ -37,6 +39,9 @@ func (a Architecture) Validate() error {
 	}
 	if strings.ContainsFunc(a.Name, unicode.IsControl) {
 		return fault.Newf("the name %q has a control character", a.Name)
+	}
+	if a.Program != nil {
+		return a.Program.validate(a)
 	}
 	out, err := a.Layers.Output(a.Input)
 	if err != nil {
@@ -91,12 +96,18 @@ func (a Architecture) InputShape() data.Shape {
 
 // Classes is the number of logits.
 func (a Architecture) Classes() int {
+	if a.Program != nil {
+		return number.Product(a.Graph().Output().Shape)
+	}
 	out, _ := a.Layers.Output(a.Input)
 	return number.Product(out)
 }
 
 // Graph lowers a valid architecture to its operators. Of an invalid one it has those before the fault.
 func (a Architecture) Graph() *graph.Graph {
+	if a.Program != nil {
+		return a.Program.graph
+	}
 	g, _ := a.Layers.graph(a.Input) // Validate reports the fault.
 	return cmp.Or(g, &graph.Graph{})
 }
@@ -115,6 +126,9 @@ type Param = graph.Param
 
 // Params lists the state dict in order, without PyTorch's num_batches_tracked.
 func (a Architecture) Params() (params []Param) {
+	if a.Program != nil {
+		return slices.Clone(a.Program.params)
+	}
 	for _, n := range a.Graph().Nodes {
 		params = append(params, n.Params()...)
 	}

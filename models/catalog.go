@@ -27,15 +27,22 @@ var catalog = func() map[string]func(*builder) Sequence {
 		"resnet18":                   resNet18.declare,
 		"resnet18-huyvnphan":         torchvisionResNet18(3, true).declare,
 		"resnet18-nopool":            torchvisionResNet18(3, false).declare,
-		"resnet18-torchvision":       torchvisionResNet18(7, true).declare,
 		"resnet18-xiao":              xiaoResNet(false, 2, 2, 2).declare,
 		"resnet34-xiao":              xiaoResNet(false, 3, 4, 6).declare,
 		"resnet50-xiao":              xiaoResNet(true, 3, 4, 6).declare,
 		"resnet101-xiao":             xiaoResNet(true, 3, 4, 23).declare,
 		"resnet152-xiao":             xiaoResNet(true, 3, 8, 36).declare,
 		"vgg-neyshabur":              neyshaburVGG,
-		"wrn-28-10":                  wideResNet(28, 10, false),
-		"wrn-28-10-xiao":             wideResNet(28, 10, true),
+		"preactresnet18-deepmind":    deepMindPreAct(2, 2, 2, 2),
+		"preactresnet34-deepmind":    deepMindPreAct(3, 4, 6, 3),
+	}
+	for origin, declare := range wideResNets {
+		networks["wrn-28-10"+origin] = declare(28, 10)
+	}
+	for depth, blocks := range map[int][]int{18: {2, 2, 2, 2}, 34: {3, 4, 6, 3}, 50: {3, 4, 6, 3}, 101: {3, 4, 23, 3}, 152: {3, 8, 36, 3}} {
+		r := torchvisionResNet18(7, true)
+		r.blocks, r.bottleneck = blocks, depth >= 50
+		networks[fmt.Sprint("resnet", depth, "-torchvision")] = r.declare
 	}
 	for _, depth := range []int{20, 32, 44, 56} {
 		networks[fmt.Sprint("resnet", depth)] = cifarResNet(depth, "", "linear").declare
@@ -56,7 +63,14 @@ var catalog = func() map[string]func(*builder) Sequence {
 // D = 6n + 4 and widening K.
 func Names() []string { return slices.Sorted(maps.Keys(catalog)) }
 
-var wideName = regexp.MustCompile(`^(?:wrn|wide[-_ ]?resnet)[-_ ]?(\d{1,9})[-_ ](\d{1,9})([-_ ]?xiao)?$`)
+var wideName = regexp.MustCompile(`^(?:wrn|wide[-_ ]?resnet)[-_ ]?(\d{1,9})[-_ ](\d{1,9})[-_ ]?(xiao|deepmind)?$`)
+
+// wideResNets holds the variants of wrn-D-K, by their suffix.
+var wideResNets = map[string]func(depth, widen int) func(*builder) Sequence{
+	"":          func(depth, widen int) func(*builder) Sequence { return wideResNet(depth, widen, false) },
+	"-xiao":     func(depth, widen int) func(*builder) Sequence { return wideResNet(depth, widen, true) },
+	"-deepmind": deepMindWide,
+}
 
 // lookUp returns a network's canonical name and its declaration.
 func lookUp(typed string) (name string, declare func(*builder) Sequence, err error) {
@@ -70,8 +84,6 @@ func lookUp(typed string) (name string, declare func(*builder) Sequence, err err
 	if depth%6 != 4 || depth < 10 || depth > 202 || widen < 1 || widen > 64 {
 		return "", nil, fault.Newf("%s: wrn-D-K needs a depth D of 10, 16, 22, … up to 202, and a widening K from 1 to 64", typed)
 	}
-	if name = fmt.Sprintf("wrn-%d-%d", depth, widen); parts[3] != "" {
-		name += "-xiao"
-	}
-	return name, wideResNet(depth, widen, parts[3] != ""), nil
+	origin := strings.TrimSuffix("-"+parts[3], "-")
+	return fmt.Sprintf("wrn-%d-%d%s", depth, widen, origin), wideResNets[origin](depth, widen), nil
 }

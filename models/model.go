@@ -113,8 +113,11 @@ func (m *Model) Freeze(precision torch.DType) func(x *torch.Tensor) *torch.Tenso
 }
 
 // Folded returns the same function in evaluation mode, with each batch norm that
-// directly follows a conv or linear layer merged into that layer.
+// directly follows a conv or linear layer merged into that layer. A [Program] stays as it is.
 func (m *Model) Folded() *Model {
+	if m.Architecture.Program != nil {
+		return m.With(nil)
+	}
 	g, weights := m.Architecture.Graph().Fold(m.Weights)
 	kept := map[string]Layer{} // by kind and name
 	for _, n := range g.Nodes {

@@ -5,8 +5,8 @@ import "fmt"
 // preActivated is a block of He et al.'s "Identity Mappings in Deep Residual
 // Networks". A projection reads the activated input unless raw is set; the
 // identity always reads the raw one.
-func preActivated(b *builder, name string, body, projection Sequence, raw bool) Sequence {
-	entry := Sequence{b.batchNorm(name+"bn1", true), b.activation}
+func preActivated(b *builder, norm string, body, projection Sequence, raw bool) Sequence {
+	entry := Sequence{b.batchNorm(norm, true), b.activation}
 	if raw || len(projection) == 0 {
 		return Sequence{Sum{{entry, body}, projection}}
 	}
@@ -25,7 +25,7 @@ func preActResNet18(finalNorm, rawShortcut bool) func(*builder) Sequence {
 					b.conv(name+"conv2", out, 3, 1, false),
 				}
 				projection := when(stride > 1, b.conv(name+"shortcut.0", out, 1, stride, false))
-				net = append(net, preActivated(b, name, body, projection, rawShortcut))
+				net = append(net, preActivated(b, name+"bn1", body, projection, rawShortcut))
 			}
 		}
 		return append(net, when(finalNorm, b.batchNorm("bn", true), b.activation),
@@ -47,7 +47,7 @@ func wideResNet(depth, widen int, xiao bool) func(*builder) Sequence {
 					name, shortcut, head = fmt.Sprintf("layer%d.%d.", stage+1, i), "shortcut.0", "linear"
 				}
 				projection := when(in != out || stride > 1, b.conv(name+shortcut, out, 1, stride, xiao))
-				net, in = append(net, preActivated(b, name, wideBody(b, name, out, stride, xiao), projection, xiao)), out
+				net, in = append(net, preActivated(b, name+"bn1", wideBody(b, name, out, stride, xiao), projection, xiao)), out
 			}
 		}
 		return append(net, b.batchNorm("bn1", true), b.activation, GlobalAvgPool{}, Flatten{}, b.linear(head, b.classes))

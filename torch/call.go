@@ -35,7 +35,7 @@ func findOperator(name string) C.advgap_handle {
 // "cumsum", "sum.dim_IntList" or "mkldnn::_linear_pointwise", and returns its
 // results. Arguments go in the schema's order, and trailing ones may be left to
 // their defaults. Each is nil, a *Tensor, int, float64, bool, string, DType or
-// Device, or a slice of int, bool or *Tensor.
+// Device, or a slice of int, float64, bool or *Tensor.
 func (s *Session) Call(name string, args ...any) []*Tensor {
 	s.checkThread(name)
 	words := s.words[:0]
@@ -59,6 +59,41 @@ func (s *Session) Call(name string, args ...any) []*Tensor {
 	}
 	return results
 }
+
+var argumentNames sync.Map // operator → []string
+
+// CallNamed is [Session.Call] with the arguments by name. Any that has a default may be
+// left out, and a device is the session's. It refuses an operator that changes an argument.
+func (s *Session) CallNamed(name string, named map[string]any) []*Tensor {
+	known, ok := argumentNames.Load(name)
+	if !ok {
+		text := C.advgap_arguments(findOperator(name))
+		if text == nil {
+			fail(name, "it changes one of its arguments")
+		}
+		known = strings.Fields(C.GoString(text))
+		C.free(unsafe.Pointer(text))
+		argumentNames.Store(name, known)
+	}
+	args, used := make([]any, len(known.([]string))), 0
+	for i, key := range known.([]string) {
+		if value, given := named[key]; given {
+			args[i], used = value, used+1
+		} else {
+			args[i] = leftOut{}
+		}
+		if key == "device" {
+			args[i] = s.device
+		}
+	}
+	if used < len(named) {
+		fail(name, "this libtorch has only the arguments %v for it; take a later one", known)
+	}
+	return s.Call(name, args...)
+}
+
+// leftOut stands for an argument's default in a call.
+type leftOut struct{}
 
 // generator stands for the session's random number generator in a call.
 type generator struct{}
@@ -91,7 +126,16 @@ func (s *Session) encode(words []int64, op string, arg any) []int64 {
 	case []bool:
 		return appendList(words, C.ADVGAP_BOOLS, v, boolWord)
 	case []*Tensor:
-		return appendList(words, C.ADVGAP_TENSORS, v, func(t *Tensor) int64 { return int64(t.live(op)) })
+		return appendList(words, C.ADVGAP_TENSORS, v, func(t *Tensor) int64 {
+			if t == nil {
+				return 0
+			}
+			return int64(t.live(op))
+		})
+	case []float64:
+		return appendList(words, C.ADVGAP_FLOATS, v, func(f float64) int64 { return int64(math.Float64bits(f)) })
+	case leftOut:
+		return append(words, C.ADVGAP_DEFAULT)
 	}
 	fail(op, "an argument of type %T cannot be passed", arg)
 	return nil

@@ -2,14 +2,27 @@ package train
 
 import (
 	"math"
+	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 )
 
 func (t *trainer) clips() bool { return t.Beta != 0 && !math.IsInf(t.Beta, 1) }
+
+// checkClippable refuses to clip a network with trained weights that clipping would pass over.
+func (t *trainer) checkClippable() error {
+	for _, n := range t.Model.Architecture.Graph().Nodes {
+		if _, foreign := n.Op.(*graph.Foreign); foreign && t.clips() && slices.ContainsFunc(n.Params(), func(p graph.Param) bool { return p.Trained }) {
+			return fault.Newf("clipping has no rule for the operator %v; leave `beta` out", n)
+		}
+	}
+	return nil
+}
 
 // clipping holds the norm of each conv and linear layer at or below β. Its state is the power iteration's vectors.
 func (t *trainer) clipping() Hook {

@@ -25,7 +25,8 @@ type Hook struct {
 	// FinalWeights replaces some of the weights that are measured and saved.
 	FinalWeights func(models.Weights)
 
-	// Loss returns each image's loss, and the logits that count towards the epoch's accuracy. It replaces that of any earlier hook.
+	// Loss returns each image's loss, or their mean, and the logits that count towards the epoch's accuracy.
+	// It replaces that of any earlier hook.
 	Loss func(Batch) (losses, logits *torch.Tensor)
 	// Penalty is added to the loss: one value, or one an image.
 	Penalty func(b Batch, logits *torch.Tensor) *torch.Tensor
@@ -100,11 +101,7 @@ func (t *trainer) measuring() Hook {
 	}
 	return Hook{AfterEpoch: func(_ context.Context, e *Epoch, model func() *models.Model) error {
 		values, err := t.Measure(model())
-		if e.Measures == nil {
-			e.Measures = values
-		} else {
-			maps.Copy(e.Measures, values)
-		}
+		maps.Copy(e.Measures, values)
 		return err
 	}}
 }

@@ -1,6 +1,7 @@
 package train_test
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -33,7 +34,7 @@ func init() {
 	train.RegisterObjective(train.Objective{Name: "test-constant", Options: []option.Spec{{Key: "test_level", Default: 2.0}}, New: func(c train.Settings, _ *models.Model) train.Hook {
 		return train.Hook{Loss: func(b train.Batch) (_, _ *torch.Tensor) {
 			logits := b.Forward(b.Clean)
-			return logits.Sum(1).Mul(0).Add(option.Get[float64](c.Options, "test_level")), logits
+			return logits.Sum().Mul(0).Add(option.Get[float64](c.Options, "test_level")), logits
 		}}
 	}})
 }
@@ -60,7 +61,11 @@ func TestAnObjectiveAndAPenaltyMakeTheLoss(t *testing.T) {
 		task := smallTask(s)
 		task.Objective, task.Options = "Test_Constant", option.Values{}.With("test_level", "1/4")
 		task.Hooks = []train.Hook{{Penalty: func(train.Batch, *torch.Tensor) *torch.Tensor { return s.Full(torch.Float32, 1) }}}
-		testkit.Near(t, "the loss", run(t, s, task).History[0].Loss, 1.25, 1e-6)
+		task.Hooks[0].AfterEpoch = func(_ context.Context, e *train.Epoch, _ func() *models.Model) error {
+			e.Measures["twice"] = 2 * e.Loss
+			return nil
+		}
+		testkit.Near(t, "twice the loss", run(t, s, task).History[0].Measures["twice"], 2.5, 1e-6)
 		task.Objective = ""
 		_, err := task.Run(t.Context(), s)
 		testkit.Refused(t, err, "test_level", "objective plain")

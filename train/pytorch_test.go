@@ -2,6 +2,7 @@ package train_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/advgap/advgap/internal/testkit"
@@ -17,6 +18,9 @@ import (
 func TestStepsMatchPyTorch(t *testing.T) {
 	parity.Each(t, func(t *testing.T, s *torch.Session, c parity.Case) {
 		m := c.Model(t, s)
+		if strings.HasSuffix(c.Arch, "-torchvision") && len(m.Architecture.Operators()) > 50 {
+			t.Skip("its last batch norms see six values each, and PyTorch's own steps in float32 stray as far; models checks its gradients in float64")
+		}
 		x, _ := parity.Batch(s)
 		losses, share := 3, 0.01
 		// Rounding grows tenfold a step through so many batch norms, and differs with the threads. PyTorch's

@@ -45,7 +45,10 @@ func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) 
 func (t *trainer) losses(b Batch) (losses, logits *torch.Tensor) {
 	for _, h := range slices.Backward(t.hooks) {
 		if h.Loss != nil {
-			losses, logits = h.Loss(b)
+			if losses, logits = h.Loss(b); losses.Numel() == 1 { // It is the batch's mean, as PyTorch's losses are.
+				losses = losses.Reshape(1).Expand(b.Labels.Len())
+			}
+			losses = losses.Reshape(b.Labels.Len())
 			break
 		}
 	}

@@ -139,6 +139,9 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 	if !(task.Beta >= 0) {
 		return nil, fault.Newf("beta %g is not above zero", task.Beta)
 	}
+	if err := t.checkClippable(); err != nil {
+		return nil, err
+	}
 	t.Model = task.Model.With(clone(task.Model.Weights))
 	var params []*torch.Tensor
 	for _, p := range a.Params() {
@@ -230,6 +233,7 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 		return fmt.Errorf("training diverged in epoch %d: the loss or a weight is not finite; try a lower learning rate", e.Epoch)
 	}
 	final := t.lazyFinal()
+	e.Measures = map[string]float64{}
 	for _, h := range t.hooks {
 		if h.AfterEpoch != nil {
 			if err := h.AfterEpoch(ctx, &e, final); err != nil {
@@ -237,7 +241,9 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 			}
 		}
 	}
-	e.Seconds = time.Since(began).Seconds()
+	if e.Seconds = time.Since(began).Seconds(); len(e.Measures) == 0 {
+		e.Measures = nil
+	}
 	t.History = append(t.History, e)
 	bar.Notef("epoch %d/%d, loss %.3f, accuracy %.3f", e.Epoch, t.Epochs, e.Loss, e.Accuracy)
 	return nil
@@ -246,8 +252,10 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 // finite reports whether every weight is.
 func (t *trainer) finite() bool {
 	faults := t.session.Full(torch.Int64, 0)
-	for _, w := range t.Model.Weights {
-		t.session.Do(func() { faults.Set(faults.Add(w.IsFinite().Not().Sum())) })
+	for _, p := range t.Model.Architecture.Params() {
+		if !p.Exact {
+			t.session.Do(func() { faults.Set(faults.Add(t.Model.Weights[p.Key].IsFinite().Not().Sum())) })
+		}
 	}
 	return faults.Item() == 0
 }

@@ -49,7 +49,7 @@ func network(networks []experiments.Network, name string) experiments.Network {
 func (s *study) contrastTable() table.Table {
 	t := table.Table{Title: "Standard against adversarial training", Notes: append(s.boundNotes(),
 		"The standard columns are of the network trained on clean images, and the robust ones of the network trained under the attack. "+
-			"Theorem 3 is for attacks in L2 only.",
+			"Theorem 3 is for attacks in L2 only. Its proof needs smooth activations, so it is not proven for a network with ReLU or max pools.",
 		"The measure is what the paper's two programs compute, Neyshabur's spectral_frobenius. It takes the kernels' norms, the distance "+
 			"from the initial weights and a γ from clean margins. It has no B, so it changes with the input's normalisation, and it is no bound.")}
 	var published bool

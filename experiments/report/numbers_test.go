@@ -113,8 +113,8 @@ func TestEqualGapsAreTies(t *testing.T) {
 		measure(results.Substitutes[i], counts[0], counts[1], counts[2])
 	}
 	s := arrange(results)
-	contains(t, shown(s.correlationTable()), "vgg16 | Gen. Err. | 5 | -0.471 | 0.283")
-	contains(t, strings.Join(s.findings(), "\n"), "and the transfer rate is -0.47 on vgg16 (5 substitutes, p = 0.283, within chance).")
+	contains(t, shown(s.correlationTable()), "vgg16 | Gen. Err. | 5 | -0.471 | 0.367")
+	contains(t, strings.Join(s.findings(), "\n"), "and the transfer rate is -0.47 on vgg16 (5 substitutes, p = 0.367, within chance).")
 }
 
 func TestAttacksOfOneNameAreToldApart(t *testing.T) {

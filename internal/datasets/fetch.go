@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/internal/datasets/internal/download"
+	"github.com/advgap/advgap/internal/download"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/progress"
@@ -51,7 +51,7 @@ func Fetch(ctx context.Context, name string) (dir string, err error) {
 	}
 	progress.Printf(ctx, "downloading %s to %s", e.Name, dir)
 	for _, file := range e.missing(dir) {
-		if err := download.File(ctx, address+file, filepath.Join(dir, file), e.Sums[file]); ctx.Err() != nil {
+		if err := download.File(ctx, download.Source{Address: address + file, SHA256: e.Sums[file]}, filepath.Join(dir, file)); ctx.Err() != nil {
 			return "", ctx.Err()
 		} else if err != nil {
 			return "", fmt.Errorf("cannot download %s: %w; put %s from %s in %s, or give the path of a copy",

@@ -38,7 +38,14 @@ func In(name string, err error) error {
 }
 
 // Is reports whether err is, or wraps, a user's mistake.
-func Is(err error) bool { return errors.As(err, new(mistake)) }
+func Is(err error) bool { return errors.As(err, new(mistake)) && !errors.As(err, new(failure)) }
+
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// Failed marks an error that is no mistake of the user's, whatever input it is later blamed on.
+func Failed(err error) error { return failure{err} }
 
 // Dangling says so if path is a link that leads nowhere, and is otherwise nil.
 func Dangling(path string) error {

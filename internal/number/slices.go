@@ -10,7 +10,7 @@ func Product(values []int) int {
 }
 
 // Convert gives each value another type.
-func Convert[To, From int | int64 | uint64 | float32 | float64](values []From) []To {
+func Convert[To, From int | int64 | uint64 | float32 | ~float64](values []From) []To {
 	converted := make([]To, len(values))
 	for i, v := range values {
 		converted[i] = To(v)

@@ -21,6 +21,10 @@ func Export(path string, m *models.Model, provenance Provenance) error {
 	}
 	dict := torchfile.StateDict{Note: note}
 	for _, p := range m.Architecture.Params() {
+		if p.Unlisted {
+			dict.Note = "" // The state dict is then not the whole model.
+			continue
+		}
 		w := m.Weights[p.Key]
 		dict.Tensors = append(dict.Tensors, torchfile.FromRaw(p.Key, tensorfile.Raw{DType: w.DType(), Shape: p.Shape, Bytes: w.Bytes()}))
 		if norm, ok := strings.CutSuffix(p.Key, ".running_var"); ok {

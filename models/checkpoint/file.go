@@ -68,18 +68,18 @@ func explainFolder(path string) error {
 	return errors.New("this is a folder with no model.safetensors; name a file, or try advgap data describe on data, and advgap status on a run")
 }
 
-// readStateDicts returns all the state dicts of a file of either format, and its content.
-func readStateDicts(path string) (dicts []torchfile.StateDict, content []byte, err error) {
-	head, err := sniffFile(path)
-	if err == nil {
-		content, err = os.ReadFile(path)
+// readFile returns the content of a file of torch.save, torch.export or safetensors.
+func readFile(path string) ([]byte, error) {
+	if _, err := sniffFile(path); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	if !tensorfile.Sniff(head) {
-		dicts, err = torchfile.Parse(content)
-		return dicts, content, err
+	return os.ReadFile(path)
+}
+
+// parseStateDicts returns all the state dicts in a file of torch.save or safetensors.
+func parseStateDicts(content []byte) ([]torchfile.StateDict, error) {
+	if !tensorfile.Sniff(content) {
+		return torchfile.Parse(content)
 	}
 	tensors, metadata, err := tensorfile.Parse(content)
 	dict := torchfile.StateDict{Note: metadata[metadataKey]}
@@ -88,5 +88,5 @@ func readStateDicts(path string) (dicts []torchfile.StateDict, content []byte, e
 	}
 	// safetensors keeps no order.
 	slices.SortFunc(dict.Tensors, func(a, b torchfile.Tensor) int { return names.CompareNumerically(a.Key, b.Key) })
-	return []torchfile.StateDict{dict}, content, err
+	return []torchfile.StateDict{dict}, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -46,7 +47,7 @@ type Imported struct {
 	Trials     []Trial  // on the options' Data
 }
 
-// Import makes a model of a file of torch.save or safetensors, running nothing
+// Import makes a model of a file of torch.save, torch.export or safetensors, running nothing
 // in it. Where more than one function fits, it fails unless Data clearly favours
 // one; the result then still holds the trials.
 func Import(ctx context.Context, s *torch.Session, path string, o ImportOptions) (Imported, error) {
@@ -99,48 +100,96 @@ func (job *importer) prepare() (err error) {
 }
 
 func (job *importer) run(ctx context.Context, path string) error {
-	dicts, content, err := readStateDicts(path)
+	content, err := readFile(path)
 	if err != nil {
 		return err
+	}
+	job.Provenance = Provenance{"imported_from": filepath.Base(path), "sha256": fmt.Sprintf("%x", sha256.Sum256(content))}
+	var winner *contender
+	if !torchfile.IsExported(content) {
+		winner, err = job.importStateDict(ctx, content)
+	} else if e, damage := readExported(path, content); damage != nil {
+		return damage
+	} else {
+		winner, err = job.importExported(ctx, e)
+	}
+	if err != nil {
+		return err
+	}
+	job.Model, job.Provenance["normalization"] = winner.model, winner.Normalization
+	job.Model.Resize = job.Model.Resize || job.Resize
+	warning := winner.dataWarning()
+	if job.Model.Classes == nil && job.Data != nil && len(job.Data.Classes) == job.Model.Architecture.Classes() && warning == "" {
+		job.Model.Classes = job.Data.Classes
+	}
+	if job.images != nil && job.Data.Train == nil && len(job.Trials) > 1 {
+		job.Notes = append(job.Notes, "the choice was made on test images, since "+job.Data.Name+" has no training images")
+	}
+	if warning != "" {
+		job.Notes = append(job.Notes, warning)
+	}
+	return nil
+}
+
+func (job *importer) importStateDict(ctx context.Context, content []byte) (*contender, error) {
+	dicts, err := parseStateDicts(content)
+	if err != nil {
+		return nil, err
 	}
 	dict, prefix, err := pick(dicts, job.Key)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	src, err := newSource(dict, prefix, job.Arch, job.declaration)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	archs, err := job.architectures(src)
-	if err != nil {
-		return err
+	if err != nil && prefix == "" {
+		return nil, cmp.Or(job.offerNetworks(dict), err)
+	} else if err != nil {
+		return nil, err
 	}
 	norms, err := src.normalizations(job.session, job.convention, archs[0])
 	if err != nil {
-		return err
+		return nil, err
 	}
-	winner, err := job.choose(ctx, src, archs, norms)
+	weights, err := upload(job.session, archs[0], src.named(archs[0])) // All have the same keys.
 	if err != nil {
-		return err
+		return nil, err
 	}
-	job.Model, job.Notes = winner.model, slices.Concat(src.notes, job.assumptions(src, winner))
-	job.Provenance = Provenance{
-		"imported_from": filepath.Base(path), "sha256": fmt.Sprintf("%x", sha256.Sum256(content)), "normalization": winner.Normalization,
+	winner, err := job.choose(ctx, weights, archs, norms)
+	if err != nil {
+		return nil, err
 	}
+	job.Notes = slices.Concat(src.notes, job.assumptions(src, winner), job.Notes)
 	if key := strings.Trim(dict.Key+"."+prefix, "."); key != "" {
 		job.Provenance["key"] = key
 	}
-	job.Model.Resize = job.Resize
-	if own := src.own; own != nil && len(own.Classes) == job.Model.Architecture.Classes() {
-		job.Model.Classes = own.Classes
-	} else if job.Data != nil && len(job.Data.Classes) == job.Model.Architecture.Classes() && winner.dataWarning() == "" {
-		job.Model.Classes = job.Data.Classes
+	if own, m := src.own, winner.model; own != nil {
+		m.Resize, job.Provenance["earlier"] = own.Resize, own.Provenance
+		if len(own.Classes) == m.Architecture.Classes() {
+			m.Classes = own.Classes
+		}
 	}
-	if src.own != nil {
-		job.Model.Resize = job.Resize || src.own.Resize
-		job.Provenance["earlier"] = src.own.Provenance
+	return winner, nil
+}
+
+// offerNetworks is the error of a state dict that is no network as a whole, if parts of it are.
+func (job *importer) offerNetworks(dict torchfile.StateDict) error {
+	prefixes := likelyNetworks(dict, func(prefix string) bool {
+		src, err := newSource(dict, prefix, job.Arch, job.declaration)
+		if err != nil {
+			return false
+		}
+		archs, err := job.architectures(src)
+		return err == nil && (len(archs[0].Operators()) > 1 || job.Arch != "") // Any linear layer would pass for a network.
+	})
+	if prefixes == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("its keys are no one network, but those under %s are; if the logits depend on no others, give `key` %s, "+
+		"and otherwise save the whole model with torch.export", strings.Join(prefixes, " or "), prefixes[0])
 }
 
 // architectures returns the functions that the file may be, with the activation that the user gives or else ReLU.
@@ -166,18 +215,17 @@ func (job *importer) architectures(src *source) ([]models.Architecture, error) {
 	return archs, err
 }
 
-func (job *importer) choose(ctx context.Context, src *source, archs []models.Architecture, norms []convention) (*contender, error) {
+func (job *importer) choose(ctx context.Context, weights models.Weights, archs []models.Architecture, norms []convention) (*contender, error) {
 	open, advice := openQuestions(archs, norms)
 	if job.images == nil && open != "" {
 		return nil, fmt.Errorf("%s; %s, or give `data` to try them", open, strings.Join(advice, " and "))
 	}
-	weights, err := upload(job.session, archs[0], src.named(archs[0])) // all have the same keys
-	if err != nil {
-		return nil, err
-	}
 	var contenders []*contender
 	for _, a := range archs {
 		for _, c := range norms {
+			if err := c.spread(a.Input[0]).Check(a.Input[0]); err != nil {
+				return nil, err
+			}
 			m := models.Assemble(job.session, a, c.spread(a.Input[0]), weights)
 			contenders = append(contenders, &contender{Trial: Trial{Arch: a.Name, Normalization: c.name}, model: m})
 		}
@@ -206,6 +254,13 @@ func (job *importer) choose(ctx context.Context, src *source, archs []models.Arc
 	slices.SortStableFunc(job.Trials, func(a, b Trial) int { return cmp.Or(b.N-a.N, b.Correct-a.Correct) })
 	if advice == nil {
 		return left[0], nil
+	}
+	if relu := slices.IndexFunc(left, func(c *contender) bool { return c.Activation == models.ReLU }); relu > 0 && !left[0].nearChance() &&
+		!slices.ContainsFunc(left, func(c *contender) bool { return c.Arch != left[0].Arch || c.Normalization != left[0].Normalization }) {
+		job.Notes = append(job.Notes, fmt.Sprintf("the activation is in doubt: of %d images, %s gets %d right and ReLU %d; see how the model was trained",
+			left[0].N, left[0].Activation, left[0].Correct, left[relu].Correct))
+		left[relu].Activation = ""
+		return left[relu], nil
 	}
 	return left[0], undecided(left, strings.Join(advice, " and "))
 }
@@ -252,12 +307,6 @@ func (job *importer) assumptions(src *source, winner *contender) (notes []string
 			notes = append(notes, "took the layers in the order "+strings.Join(layers, ", ")+", with an activation between")
 		}
 		notes = append(notes, job.unseen(winner))
-	}
-	if job.images != nil && job.Data.Train == nil && len(job.Trials) > 1 {
-		notes = append(notes, "the choice was made on test images, since "+job.Data.Name+" has no training images")
-	}
-	if warning := winner.dataWarning(); warning != "" {
-		notes = append(notes, warning)
 	}
 	return notes
 }

@@ -21,7 +21,11 @@ type ListedTensor struct {
 
 // List shows the state dicts in a file of torch.save or safetensors.
 func List(path string) (listings []Listing, err error) {
-	dicts, _, err := readStateDicts(path)
+	content, err := readFile(path)
+	if err != nil {
+		return nil, fault.In(path, err)
+	}
+	dicts, err := parseStateDicts(content)
 	if err != nil {
 		return nil, fault.In(path, err)
 	}

@@ -22,6 +22,9 @@ var moduleSource string
 // normalisation included, and loads what [Export] writes.
 func ExportModule(path string, m *models.Model) error {
 	a, n := m.Architecture, m.Normalization
+	if a.Program != nil {
+		return fault.Newf("it came as a program, and its state dict loads into the module that it came from; export without `module`")
+	}
 	for _, p := range a.Params() {
 		if slices.Contains(strings.Split(p.Key, "."), "training") {
 			return fault.Newf("no PyTorch module can hold %s, as PyTorch keeps the name training for itself; export without `module`", p.Key)

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2 // A model that needs nothing of version 2 is written in version 1.
 	metadataKey   = "advgap"
 )
 
@@ -55,7 +55,11 @@ func Save(path string, m *models.Model, provenance Provenance) error {
 }
 
 func describe(m *models.Model, provenance Provenance) (string, error) {
-	text, err := json.Marshal(header{formatVersion, Description{m.Architecture, m.Normalization, m.Classes, m.Resize, provenance}})
+	h := header{1, Description{m.Architecture, m.Normalization, m.Classes, m.Resize, provenance}}
+	if m.Architecture.Program != nil {
+		h.Version = formatVersion
+	}
+	text, err := json.Marshal(h)
 	if err != nil {
 		return "", fmt.Errorf("describing %s: %w", m.Architecture.Name, err)
 	}
@@ -66,57 +70,71 @@ func describe(m *models.Model, provenance Provenance) (string, error) {
 func Describe(path string) (Description, error) {
 	var mapped []byte
 	defer func() { _ = unix.Munmap(mapped) }() // It fails only if nothing was mapped.
-	description, _, err := read(path, func(path string) (content []byte, err error) {
+	file, err := read(path, func(path string) (content []byte, err error) {
 		mapped, err = mapFile(path)
 		return mapped, err
 	})
-	return description, fault.In(path, err)
+	return file.Description, fault.In(path, err)
 }
 
-// Load reads a model file onto the session's device.
+// Load reads a model file, or a file of torch.export, onto the session's device.
 func Load(s *torch.Session, path string) (*models.Model, error) {
 	defer debug.FreeOSMemory() // or the file's bytes stay resident beside the tensors
-	d, tensors, err := read(path, os.ReadFile)
+	file, err := read(path, os.ReadFile)
 	if err != nil {
 		return nil, fault.In(path, err)
 	}
-	weights, err := upload(s, d.Architecture, tensors)
+	weights, err := upload(s, file.Architecture, file.tensors)
+	if err == nil && file.exported != nil {
+		file.Architecture, err = file.exported.verified(s, weights)
+	}
 	if err != nil {
 		return nil, fault.In(path, err)
 	}
-	m := models.Assemble(s, d.Architecture, d.Normalization, weights)
-	m.Classes, m.Resize = d.Classes, d.Resize
+	m := models.Assemble(s, file.Architecture, file.Normalization, weights)
+	m.Classes, m.Resize = file.Classes, file.Resize
 	return m, nil
 }
 
-func read(path string, load func(path string) ([]byte, error)) (d Description, tensors map[string]tensor, err error) {
+// A modelFile is a file that needs no import.
+type modelFile struct {
+	Description
+	tensors  map[string]tensor
+	exported *exported // if it is one of torch.export
+}
+
+func read(path string, load func(path string) ([]byte, error)) (file modelFile, err error) {
 	head, err := sniffFile(path)
-	switch {
-	case err != nil:
-		return d, nil, err
-	case IsScript(path):
-		return d, nil, errors.New("this is TorchScript, a program whose layers advgap cannot see; advgap eval and advgap transfer take it as it is; for anything else, import its state_dict")
-	case !tensorfile.Sniff(head):
-		_, _, err := readStateDicts(path) // TorchScript that is cut short looks the same
-		return d, nil, cmp.Or(err, fmt.Errorf("this is a PyTorch checkpoint; %w", ErrForeign))
+	if err != nil {
+		return file, err
+	}
+	if IsScript(path) {
+		return file, errors.New("this is TorchScript, a program whose layers advgap cannot see; advgap eval and advgap transfer take it as it is; " +
+			"for anything else, save it with torch.export, or import its state_dict")
 	}
 	content, err := load(path)
+	switch {
+	case err != nil:
+		return file, err
+	case torchfile.IsExported(content):
+		e, err := readExported(path, content)
+		if err != nil {
+			return file, err
+		}
+		return modelFile{e.Description, byKey(e.tensors), e}, nil
+	case !tensorfile.Sniff(head):
+		_, err := parseStateDicts(content) // TorchScript that is cut short looks the same.
+		return file, cmp.Or(err, fmt.Errorf("this is a PyTorch checkpoint; %w", ErrForeign))
+	}
+	dicts, err := parseStateDicts(content)
 	if err != nil {
-		return d, nil, err
+		return file, err
 	}
-	raws, metadata, err := tensorfile.Parse(content)
-	if err != nil {
-		return d, nil, err
+	if file.Description, err = parseHeader(dicts[0].Note); err != nil {
+		return file, err
 	}
-	if d, err = parseHeader(metadata[metadataKey]); err != nil {
-		return d, nil, err
-	}
-	tensors, shapes := map[string]tensor{}, map[string][]int{}
-	for key, raw := range raws {
-		key = torchfile.Printable(key)
-		tensors[key], shapes[key] = tensor{Tensor: torchfile.FromRaw(key, raw)}, raw.Shape
-	}
-	return d, tensors, d.Architecture.CheckShapes(shapes)
+	file.tensors = byKey(dicts[0].Tensors)
+	return file, checkShapes(file.Architecture, file.tensors)
 }
 
 func parseHeader(text string) (Description, error) {

@@ -104,7 +104,7 @@ func (src *source) normalizations(s *torch.Session, chosen *convention, a models
 	if src.buffers != nil {
 		stored, err := src.storedConvention(s, channels)
 		if err == nil && chosen != nil && !near(chosen.spread(channels), stored.spread(channels)) {
-			err = fmt.Errorf("it holds its own normalisation (mean %s, std %s), which is not the one given; leave that out", commas(stored.mean), commas(stored.std))
+			err = errOwnNormalization(*stored)
 		}
 		if err != nil {
 			return nil, err
@@ -115,18 +115,27 @@ func (src *source) normalizations(s *torch.Session, chosen *convention, a models
 		chosen = &convention{name: "stored", mean: src.own.Normalization.Mean, std: src.own.Normalization.Std}
 	}
 	if chosen != nil {
-		return []convention{*chosen}, chosen.spread(channels).Check(channels)
+		return []convention{*chosen}, nil
 	}
+	return suitableConventions(a), nil
+}
+
+// suitableConventions lists those that a network may have been trained with. The first is none.
+func suitableConventions(a models.Architecture) []convention {
 	return slices.DeleteFunc(slices.Clone(conventions), func(c convention) bool {
-		return c.channels != 0 && c.channels != channels || c.classes != 0 && c.classes != a.Classes()
-	}), nil
+		return c.channels != 0 && c.channels != a.Input[0] || c.classes != 0 && c.classes != a.Classes()
+	})
+}
+
+func errOwnNormalization(own convention) error {
+	return fmt.Errorf("it holds its own normalisation (mean %s, std %s), which is not the one given; leave that out", commas(own.mean), commas(own.std))
 }
 
 func (src *source) storedConvention(s *torch.Session, channels int) (*convention, error) {
 	var values [2][]float64
 	for i, t := range src.buffers {
 		if n := number.Product(t.Shape); n != 1 && n != channels {
-			return nil, errors.New("its normalisation has neither one value nor one a channel; save the model as TorchScript")
+			return nil, errors.New("its normalisation has neither one value nor one a channel; save the model with torch.export")
 		}
 		for _, v := range torch.Values[float32](t.upload(s)) { // 0.4914 rather than 0.49140000343
 			short, _ := strconv.ParseFloat(strconv.FormatFloat(float64(v), 'g', -1, 32), 64)

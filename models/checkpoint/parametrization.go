@@ -42,10 +42,9 @@ var parametrizations = []parametrization{
 	{
 		name: "spectral norm", hooked: []string{"_orig", "_u", "_v"}, listed: []string{"original", "0._u", "0._v"},
 		fits: func(w []int, uv [][]int) bool {
-			return len(w) > 1 && slices.Equal(uv[0], w[:1]) && slices.Equal(uv[1], []int{number.Product(w[1:])})
+			return len(w) > 1 && len(uv[0]) == 1 && slices.Contains(w, uv[0][0]) && slices.Equal(uv[1], []int{number.Product(w) / max(1, uv[0][0])})
 		},
-		// In evaluation mode PyTorch divides by σ = uᵀWv, with the stored vectors.
-		weight: func(p []*torch.Tensor) *torch.Tensor { return p[0].Div(p[1].MatMul(p[0].Flatten(1).MatMul(p[2]))) },
+		weight: func(p []*torch.Tensor) *torch.Tensor { return p[0].Div(storedSigma(p[0], p[1], p[2])) },
 	},
 	{
 		name: "weight norm", hooked: []string{"_v", "_g"}, listed: []string{"original1", "original0"},
@@ -63,6 +62,20 @@ var parametrizations = []parametrization{
 		fits:   func(w []int, mask [][]int) bool { return slices.Equal(w, mask[0]) },
 		weight: func(p []*torch.Tensor) *torch.Tensor { return p[0].Mul(p[1]) },
 	},
+}
+
+// storedSigma is uᵀWv, by which PyTorch divides in evaluation mode. The file does not say which dimension
+// gives W's rows. It is the first that fits u, unless u and v are plainly the singular vectors of another.
+func storedSigma(weight, u, v *torch.Tensor) (sigma *torch.Tensor) {
+	for dim, size := range weight.Shape() {
+		if size == u.Len() {
+			wv := weight.Session().Call("movedim.int", weight, dim, 0)[0].Flatten(1).MatMul(v)
+			if s := u.MatMul(wv); sigma == nil || s.Item() > max(sigma.Item(), 0.95*wv.Norm(2).Item()) {
+				sigma = s
+			}
+		}
+	}
+	return sigma
 }
 
 // listedKey matches a key of torch.nn.utils.parametrize: the layer, the tensor's name and the part.

@@ -74,7 +74,7 @@ func (src *source) declared(arch string) *models.Architecture {
 func (src *source) builtIn(arch string, size imageSize) ([]models.Architecture, error) {
 	nearest, distance := src.nearest(arch)
 	if arch == "" && distance > len(src.shapes)/2 {
-		return nil, errors.New("its keys are those of no built-in network (advgap inspect lists them); declare it with `arch` FILE.yaml, or save it as TorchScript")
+		return nil, errors.New("its keys are those of no built-in network (advgap inspect lists them); declare it with `arch` FILE.yaml, or save it with torch.export")
 	}
 	var firstErr error
 	for _, input := range src.inputs(nearest[0].skeleton, size) {
@@ -153,12 +153,14 @@ func (src *source) length(layer string, dim int) int {
 
 // wideResNets names the wide ResNets of the depth and widening that the file suggests.
 func (src *source) wideResNets() (archs []string) {
-	for _, form := range [][2]string{{"block1.layer.%d.conv1", ""}, {"layer1.%d.conv1", "-xiao"}} {
+	for _, form := range [][3]string{
+		{"block1.layer.%d.conv1", "", "conv1"}, {"layer1.%d.conv1", "-xiao", "conv1"}, {"layer.0.block.%d.conv_0", "-deepmind", "init_conv"},
+	} {
 		blocks := 0
 		for src.length(fmt.Sprintf(form[0], blocks), 0) > 0 {
 			blocks++
 		}
-		if stem := src.length("conv1", 0); blocks > 0 && stem > 0 {
+		if stem := src.length(form[2], 0); blocks > 0 && stem > 0 {
 			widen := (src.length(fmt.Sprintf(form[0], 0), 0) + stem - 1) / stem
 			archs = append(archs, fmt.Sprintf("wrn-%d-%d%s", 6*blocks+4, widen, form[1]))
 		}

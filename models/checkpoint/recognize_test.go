@@ -103,7 +103,7 @@ func TestEveryMisfitIsListed(t *testing.T) {
 
 func TestWhatIsNotRecognised(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		refuseImport(t, s, "testdata/layouts/bare.pt", raw, "no built-in network", "`arch` FILE.yaml", "TorchScript")
+		refuseImport(t, s, "testdata/layouts/bare.pt", raw, "no built-in network", "`arch` FILE.yaml", "torch.export")
 		refuseImport(t, s, "testdata/elu.pt", raw, "uses ELU")
 		refuseImport(t, s, foreign(t, models.Weights{}), raw, "no built-in network")
 		refuseImport(t, s, "testdata/layouts/bare.pt", checkpoint.ImportOptions{Arch: "resnet19"}, "unknown architecture", "did you mean")

@@ -35,12 +35,19 @@ func newSource(dict torchfile.StateDict, prefix, arch string, declaration *model
 		src.own = &own
 	}
 	stored := slices.DeleteFunc(slices.Clone(dict.Tensors), func(t torchfile.Tensor) bool { return strings.HasSuffix(t.Key, ".num_batches_tracked") })
+	if src.own != nil && src.own.Architecture.Program != nil { // It reads its tensors as they are.
+		for _, t := range stored {
+			src.tensors = append(src.tensors, tensor{Tensor: t})
+		}
+		return src, nil
+	}
 	tensors, met, err := effectiveWeights(stored)
 	if err != nil {
 		return nil, err
 	}
 	if src.tensors = tensors; met != nil {
-		src.notef("took the effective weights under %s; further training does not keep that up", names.Join(met))
+		src.notef("took the effective weights under %s, and no other parametrization, as one with no tensors leaves no key; "+
+			"further training does not keep that up", names.Join(met))
 	}
 	if declared := src.declared(arch); declared != nil && prefix == "" && src.check(*declared) == nil {
 		return src, nil
@@ -83,6 +90,10 @@ func (src *source) leaveOut(why string, unwanted func(tensor) bool) {
 func (src *source) chooseNetwork(prefix string) (err error) {
 	src.leaveOut("which no logit depends on", isBookkeeping)
 	why := "which `key` does not choose"
+	if prefix == outsideAverage {
+		src.leaveOut(why, func(t tensor) bool { return averaged.MatchString(t.Key) })
+		prefix = ""
+	}
 	if prefix == "" {
 		layers := slices.DeleteFunc(slices.Clone(src.tensors), func(t tensor) bool { return bufferParts(t.Key) != nil && !strings.Contains(t.Key, ".") })
 		if all := copies(layers); all != nil {
@@ -206,9 +217,11 @@ func (src *source) named(a models.Architecture) map[string]tensor {
 }
 
 // check lists every tensor that does not fit a.
-func (src *source) check(a models.Architecture) error {
+func (src *source) check(a models.Architecture) error { return checkShapes(a, src.named(a)) }
+
+func checkShapes(a models.Architecture, tensors map[string]tensor) error {
 	shapes := map[string][]int{}
-	for key, t := range src.named(a) {
+	for key, t := range tensors {
 		shapes[key] = t.Shape
 	}
 	return a.CheckShapes(shapes)
@@ -220,12 +233,16 @@ func upload(s *torch.Session, a models.Architecture, tensors map[string]tensor) 
 	var unusable []string
 	for _, p := range a.Params() {
 		t := tensors[p.Key]
+		if p.Exact && !t.IsFloat() {
+			weights[p.Key] = t.Raw().Upload(s)
+			continue
+		}
 		if !t.IsFloat() {
 			return nil, fmt.Errorf("tensor %s is %v; save floating-point weights, not quantised ones", p.Key, t.DType)
 		}
 		w := t.upload(s)
 		s.Do(func() {
-			if w.IsFinite().Not().Sum().Item() > 0 || strings.HasSuffix(p.Key, ".running_var") && w.Min().Item() < 0 {
+			if !p.Exact && w.IsFinite().Not().Sum().Item() > 0 || strings.HasSuffix(p.Key, ".running_var") && w.Min().Item() < 0 {
 				unusable = append(unusable, p.Key)
 			}
 		})

@@ -42,7 +42,8 @@ func TestWhatAFileLeavesOpenIsRefused(t *testing.T) {
 		options := checkpoint.ImportOptions{Arch: small, Normalization: "none"}
 		refuseImport(t, s, "testdata/wrapped/twins.pt", options, "under first. and second.", "`key`")
 		refuseImport(t, s, "testdata/wrapped/orthogonal.pt", options, "linear.parametrizations", "remove_parametrizations")
-		refuseImport(t, s, "testdata/wrapped/teacher+student.pt", options, "teacher.weight")
+		refuseImport(t, s, "testdata/wrapped/teacher+student.pt", options, "`key` student")
+		refuseImport(t, s, "testdata/wrapped/inner+ema_model.pt", options, "under ema or model", "`key`")
 		options.Activation = "silu"
 		refuseImport(t, s, "testdata/layouts/bare.pt", options, "leave `activation` out")
 	})
@@ -61,6 +62,13 @@ func TestABuiltInNetworkUnderAnyPrefix(t *testing.T) {
 func TestALazilyNegatedTensor(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		testkit.AllNear(t, "the weight", mustImport(t, s, "testdata/wrapped/negated.pt", raw).Model.Weights["fc.weight"], []float64{-1, 2}, 0)
+	})
+}
+
+func TestSpectralNormOverTheColumnsOfASquareLayer(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		options := checkpoint.ImportOptions{Normalization: "none", Height: 1, Width: 2}
+		testkit.AllNear(t, "the weight", mustImport(t, s, "testdata/wrapped/square.pt", options).Model.Weights["fc.weight"], []float64{0, 1, 0.25, 0}, 1e-5)
 	})
 }
 

@@ -26,11 +26,16 @@ func bare(key string) string {
 	return strings.Join(parts, ".")
 }
 
+// outsideAverage is the key of a network that has no prefix, though its running average may.
+const outsideAverage = "."
+
 // pick returns the state dict that key names, or the only one. What is left of key is a prefix within it.
 func pick(dicts []torchfile.StateDict, key string) (dict torchfile.StateDict, prefix string, err error) {
 	var keys []string
 	for _, dict := range dicts {
-		if keys = append(keys, cmp.Or(dict.Key, ".")); keys[len(keys)-1] == key {
+		if keys = append(keys, cmp.Or(dict.Key, ".")); key == outsideAverage && dict.Key == "" {
+			return dict, outsideAverage, nil
+		} else if keys[len(keys)-1] == key {
 			return dict, "", nil
 		}
 	}
@@ -59,18 +64,25 @@ func prefixIn(dict torchfile.StateDict, key string) string {
 			return prefix
 		}
 	}
+	for _, t := range dict.Tensors { // It may be the last part of one.
+		if outer, _, found := strings.Cut(t.Key, "."+key); found && len(t.Shape) > 1 {
+			return outer + "." + key
+		}
+	}
 	return ""
 }
 
 var (
-	bookkeeping = regexp.MustCompile(`(?i)(^|\.)(\w*(criterion|loss|metric)\w*\.|(class_weights?|pos_weight|\w*decay|\w*step|n_averaged|num_updates|initted)$)`)
-	averaged    = regexp.MustCompile(`(?i)(^|[._])(ema|swa|avg|averaged?)([._]|model|$)`)
+	bookkeeping = regexp.MustCompile(`(?i)(^|\.)((\w*(criterion|loss|metric)\w*|crit|b?ce|nll)\.|` +
+		`(class_weights?|pos_weight|\w*decay|\w*step|n_averaged|num_updates|initted|epoch|best_\w+)$)`)
+	score    = regexp.MustCompile(`(?i)(^|[._])(acc|accuracy|auroc|f1_?score|confmat)([._]|$)`)
+	averaged = regexp.MustCompile(`(?i)(^|[._])(ema|swa|avg|averaged?)([._]|model|$)`)
 )
 
 // isBookkeeping reports whether a tensor is a counter or a part of a loss, which no logit depends on.
 func isBookkeeping(t tensor) bool {
 	isCounter := !t.IsFloat() && number.Product(t.Shape) == 1
-	return isCounter || len(t.Shape) < 2 && bookkeeping.MatchString(t.Key)
+	return isCounter || (!t.IsFloat() || len(t.Shape) == 0) && score.MatchString(t.Key) || len(t.Shape) < 2 && bookkeeping.MatchString(t.Key)
 }
 
 // commonPrefixes lists the prefixes that all the keys share, from "" to the longest that leaves each a layer's name.
@@ -117,4 +129,27 @@ func chooseCopy(prefixes []string) (string, error) {
 		return averages[0], nil
 	}
 	return "", errors.New("it holds several networks, under " + names.Join(prefixes) + "; choose one with `key`")
+}
+
+// likelyNetworks lists the shortest prefixes under which a large part of a state dict is a network by itself.
+// It may be only a part of the user's, so such a prefix is offered, and never taken unasked.
+func likelyNetworks(dict torchfile.StateDict, isNetwork func(prefix string) bool) (prefixes []string) {
+	values, all := map[string]int{}, 0
+	for _, t := range dict.Tensors {
+		all += number.Product(t.Shape)
+		parts := strings.SplitAfterN(t.Key, ".", 4)
+		for depth := 1; depth < len(parts); depth++ {
+			values[strings.Join(parts[:depth], "")] += number.Product(t.Shape)
+		}
+	}
+	for _, prefix := range slices.Sorted(maps.Keys(values)) {
+		within := slices.ContainsFunc(prefixes, func(outer string) bool { return strings.HasPrefix(prefix, outer+".") })
+		if !within && values[prefix] < all && values[prefix] > all/5 && isNetwork(prefix) {
+			prefixes = append(prefixes, strings.TrimSuffix(prefix, "."))
+		}
+	}
+	if slices.ContainsFunc(prefixes, averaged.MatchString) && len(prefixes) == 1 && dict.Key == "" && isNetwork(outsideAverage) {
+		prefixes = append(prefixes, outsideAverage)
+	}
+	return prefixes
 }

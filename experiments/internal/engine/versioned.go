@@ -55,9 +55,9 @@ func Read[T any](path string) (*T, error) {
 	switch err := json.Unmarshal(text, &stored); {
 	case stored.Version > formatVersion:
 		return nil, fault.Newf("%s has format version %d, and this advgap reads up to %d; upgrade advgap", path, stored.Version, formatVersion)
-	case err != nil:
+	case err != nil && (stored.Version > 0 || !json.Valid(text)):
 		return nil, damaged{fault.Newf("%s cannot be read: %w; delete it to have it made again", path, err)}
-	case stored.Content == nil:
+	case err != nil, stored.Content == nil:
 		return nil, damaged{fault.Newf("%s was not written by advgap; choose another folder", path)}
 	}
 	return stored.Content, nil

@@ -38,9 +38,16 @@ func own(dir string) []string {
 	list, err := os.ReadFile(filepath.Join(dir, File))
 	if _, noPlan := os.Stat(filepath.Join(dir, "plan.json")); err != nil && noPlan == nil { // A copy of a run may lack its hidden files.
 		figures, _ := fs.Glob(os.DirFS(dir), "figures/*")
-		return append(Usual(), slices.DeleteFunc(figures, func(name string) bool { return !drawn.MatchString(name) })...)
+		figures = slices.DeleteFunc(figures, func(name string) bool { return !drawn.MatchString(name) })
+		return slices.DeleteFunc(append(Usual(), figures...), func(name string) bool { return strings.Contains(name, "/") && !inEveryFormat(dir, name) })
 	}
 	return slices.DeleteFunc(strings.Fields(string(list)), func(name string) bool { return !listable.MatchString(name) })
+}
+
+// inEveryFormat reports whether a table or a figure is there in three formats, as a report writes each.
+func inEveryFormat(dir, name string) bool {
+	formats, _ := fs.Glob(os.DirFS(dir), strings.TrimSuffix(name, filepath.Ext(name))+".*")
+	return len(formats) >= 3
 }
 
 // Check refuses names that files of someone else's have in dir.

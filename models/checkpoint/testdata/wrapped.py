@@ -32,6 +32,7 @@ PARAMETRIZATIONS: dict[str, Callable[[nn.Module], object]] = {
     "weight-spectral": lambda layer: parametrizations.spectral_norm(parametrizations.weight_norm(layer)),
     "pruned": lambda layer: pruned(pruned(layer), "bias"),
     "pruned-weight": lambda layer: pruned(utils.weight_norm(layer), "weight_g"),
+    "spectral-by-column": lambda layer: parametrizations.spectral_norm(layer, dim=1),
 }
 
 
@@ -63,6 +64,9 @@ def contents() -> Iterator[tuple[str, nn.Module, dict[str, Tensor]]]:
         "teacher+student": {"teacher": nn.Linear(2, 2), "student": model},
     }.items():
         yield name, model, {**nn.ModuleDict(modules).state_dict(), "step": torch.tensor(7)}
+    yield "scores", model, {**model.state_dict(), "best_acc": torch.tensor(0.9), "val_acc.tp": torch.ones(3).long()}
+    average = nn.ModuleDict({"ema_model": model})
+    yield "inner+ema_model", model, nn.ModuleDict({"model": other, "ema": average}).state_dict()
     yield "buffers", model, nn.Sequential(Normalize(), model).state_dict()
 
 
@@ -80,5 +84,9 @@ if __name__ == "__main__":
     torch.save(twins.state_dict(), folder / "twins.pt")
     parametrizations.orthogonal(model.linear)
     torch.save(model.state_dict(), folder / "orthogonal.pt")
+    square = parametrizations.spectral_norm(nn.Linear(2, 2, bias=False), dim=1, n_power_iterations=50)
+    square.parametrizations.weight.original.data = torch.tensor([[0.0, 4.0], [1.0, 0.0]])
+    square(torch.ones(2))
+    torch.save(nn.Sequential(OrderedDict(fc=square)).state_dict(), folder / "square.pt")
     lazy = {"fc.weight": torch._neg_view(torch.tensor([[1.0], [-2.0]]))}
     torch.save(lazy, folder / "negated.pt")

@@ -38,7 +38,7 @@ std::span<const int64_t> take_list(const int64_t*& word) {
   return list;
 }
 
-c10::IValue take_argument(const int64_t*& word) {
+c10::IValue take_argument(const int64_t*& word, const c10::TypePtr& type) {
   switch (*word++) {
     case ADVGAP_TENSOR:
       return tensor(*word++);
@@ -66,9 +66,19 @@ c10::IValue take_argument(const int64_t*& word) {
       return flags;
     }
     case ADVGAP_TENSORS: {
+      if (type->containedTypes().size() == 1 && type->containedType(0)->kind() == c10::TypeKind::OptionalType) {
+        c10::List<std::optional<at::Tensor>> indices;
+        for (auto handle : take_list(word)) indices.push_back(handle ? std::optional(tensor(handle)) : std::nullopt);
+        return indices;
+      }
       c10::List<at::Tensor> tensors;
-      for (auto handle : take_list(word)) tensors.push_back(tensor(handle));
+      for (auto handle : take_list(word)) tensors.push_back(handle ? tensor(handle) : at::Tensor());
       return tensors;
+    }
+    case ADVGAP_FLOATS: {
+      std::vector<double> values;
+      for (auto bits : take_list(word)) values.push_back(std::bit_cast<double>(bits));
+      return values;
     }
     default:
       return {};
@@ -113,6 +123,13 @@ char* advgap_find(const char* name, const char* overload, advgap_handle* op) {
   return guarded([&] { *op = own(c10::Dispatcher::singleton().findSchemaOrThrow(name, overload)); });
 }
 
+char* advgap_arguments(advgap_handle handle) {
+  const auto& schema = object<c10::OperatorHandle>(handle).schema();
+  std::string names;
+  for (const auto& argument : schema.arguments()) names += argument.name() + " ";
+  return schema.is_mutable() ? nullptr : strdup(names.c_str());
+}
+
 char* advgap_call(advgap_handle handle, const int64_t* words, int64_t length, advgap_handle* results, int64_t* count) {
   return guarded([&] {
     const auto& op = object<c10::OperatorHandle>(handle);
@@ -120,11 +137,17 @@ char* advgap_call(advgap_handle handle, const int64_t* words, int64_t length, ad
     torch::jit::Stack stack;
     stack.reserve(op.schema().arguments().size());
     for (const auto& argument : op.schema().arguments()) {
-      TORCH_CHECK(words < end || argument.default_value(), "missing argument ", argument.name());
-      stack.push_back(words < end ? coerce(take_argument(words), argument.type()) : *argument.default_value());
+      bool given = words < end && *words != ADVGAP_DEFAULT;
+      TORCH_CHECK(given || argument.default_value(), "missing argument ", argument.name());
+      if (!given && words < end) words++;
+      stack.push_back(given ? coerce(take_argument(words, argument.type()), argument.type()) : *argument.default_value());
     }
     TORCH_CHECK(words == end, "too many arguments");
     op.callBoxed(stack);
+    if (stack.size() == 1 && stack[0].isTensorList()) {
+      auto list = stack[0].toTensorVector();
+      stack.assign(list.begin(), list.end());
+    }
     TORCH_CHECK(stack.size() <= ADVGAP_MAX_RESULTS, "too many results");
     for (const auto& value : stack) results[(*count)++] = result(value);
   });

@@ -26,6 +26,8 @@ enum advgap_tag {
   ADVGAP_INTS,
   ADVGAP_BOOLS,
   ADVGAP_TENSORS,
+  ADVGAP_FLOATS,
+  ADVGAP_DEFAULT,
 };
 
 enum { ADVGAP_MAX_RESULTS = 8, ADVGAP_MAX_DIMS = 16 };
@@ -45,6 +47,8 @@ char* advgap_configure(int deterministic);
 
 // The dispatcher.
 char* advgap_find(const char* name, const char* overload, advgap_handle* op);
+// Returns the names of a pure operator's arguments, each before a space, or NULL if it changes one. The caller frees them.
+char* advgap_arguments(advgap_handle op);
 char* advgap_call(advgap_handle op, const int64_t* words, int64_t length, advgap_handle* results, int64_t* count);
 
 // Tensors.

@@ -3,29 +3,70 @@ package stats
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/combin"
 )
 
 // Kendall is tau-b, which allows for ties, and is undefined if x or y is constant.
-// As in SciPy, p is exact for up to 33 pairs without ties, and otherwise normal.
+// For up to 33 pairs, p is that of the permutation test; for more, it is normal.
 func Kendall(x, y []float64) Estimate {
-	score := 0.0 // concordant less discordant pairs
-	for i := range x {
-		for j := range i {
-			score += float64(cmp.Compare(x[i], x[j]) * cmp.Compare(y[i], y[j]))
-		}
-	}
+	score := concordance(x, y)
 	n, inX, inY := float64(len(x)), tiesIn(x), tiesIn(y)
 	pairs := n * (n - 1) / 2
 	if inX.pairs == pairs || inY.pairs == pairs {
 		return Estimate{}
 	}
 	tau := score / math.Sqrt((pairs-inX.pairs)*(pairs-inY.pairs))
-	tooFew := n < 5 // The least exact p is 2/n!.
-	if inX.pairs+inY.pairs == 0 && n <= 33 {
-		return Estimate{Value: &tau, P: new(min(1, 2*inversionTail(len(x), int(pairs-math.Abs(score))/2))), TooFew: tooFew}
+	if inX.pairs+inY.pairs == 0 && n <= 33 { // The least p is 2/n!.
+		return Estimate{Value: &tau, P: new(min(1, 2*inversionTail(len(x), int(pairs-math.Abs(score))/2))), TooFew: n < 5}
+	} else if n <= 33 {
+		p, least := permutationTail(x, y)
+		return Estimate{Value: &tau, P: &p, TooFew: least >= 0.05}
 	}
 	variance := (2*pairs*(2*n+5)-inX.spread-inY.spread)/18 + inX.pairs*inY.pairs/pairs + inX.triples*inY.triples/(18*pairs*(n-2))
-	return Estimate{Value: &tau, P: new(math.Erfc(math.Abs(score) / math.Sqrt(2*variance))), TooFew: tooFew}
+	return Estimate{Value: &tau, P: new(math.Erfc(math.Abs(score) / math.Sqrt(2*variance)))}
+}
+
+// concordance counts the concordant pairs, less the discordant ones.
+func concordance(x, y []float64) (score float64) {
+	for i := range x {
+		for j := range i {
+			score += float64(cmp.Compare(x[i], x[j]) * cmp.Compare(y[i], y[j]))
+		}
+	}
+	return score
+}
+
+// permutationTail is the share of y's orders that agree or disagree with x as much as y does, and the least
+// that this share could be. It takes every order of up to 7 values, and otherwise a seeded sample.
+func permutationTail(x, y []float64) (p, least float64) {
+	var orders [][]int
+	if len(y) <= 7 {
+		orders = combin.Permutations(len(y), len(y))
+	} else {
+		random := rand.New(rand.NewPCG(0, 0))
+		for range 20_000 {
+			orders = append(orders, random.Perm(len(y)))
+		}
+	}
+	seen, moved := math.Abs(concordance(x, y)), slices.Clone(y)
+	sizes := []float64{seen} // A sample must hold the order that was seen, or p could be 0.
+	for _, order := range orders {
+		for i, from := range order {
+			moved[i] = y[from]
+		}
+		sizes = append(sizes, math.Abs(concordance(x, moved)))
+	}
+	if len(y) <= 7 {
+		sizes = sizes[1:]
+	}
+	share := func(size float64) float64 {
+		return float64(floats.Count(func(s float64) bool { return s >= size }, sizes)) / float64(len(sizes))
+	}
+	return share(seen), share(slices.Max(sizes))
 }
 
 // ties holds sums over each set of t equal values: t(t−1)/2, t(t−1)(t−2) and t(t−1)(2t+5).

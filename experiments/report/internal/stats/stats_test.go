@@ -66,8 +66,6 @@ func TestKendall(t *testing.T) {
 		rising, stirred = append(rising, float64(i)), append(stirred, float64(i*7%40))
 	}
 	for _, c := range []struct{ x, y, want []float64 }{
-		{[]float64{12, 2, 1, 12, 2}, []float64{1, 4, 7, 1, 0}, []float64{-0.4714045207910316, 0.28274545993277467}},
-		{[]float64{1, 1, 1, 2, 2, 3, 3, 3, 4}, []float64{5, 5, 5, 4, 6, 2, 2, 1, 2}, []float64{-0.6441603284397699, 0.03094236853013267}},
 		{[]float64{0.7, 0.18, 0.69, 0.09}, []float64{0.09, 0.16, 0.17, 0.22}, []float64{-2. / 3, 1. / 3}},
 		{rising[:3], rising[:3], []float64{1, 1. / 3}},
 		{rising[:4], []float64{2, 4, 1, 3}, []float64{0, 1}},
@@ -77,5 +75,17 @@ func TestKendall(t *testing.T) {
 		{nil, nil, nil},
 	} {
 		expect(t, fmt.Sprint(c.x, c.y), Kendall(c.x, c.y), c.want...)
+	}
+}
+
+// With one value apart from the rest, one order in n puts it at the same place.
+func TestKendallWithTies(t *testing.T) {
+	for _, n := range []int{5, 12, 30} {
+		x := make([]float64, n)
+		x[0] = 1
+		e := Kendall(x, x)
+		if math.Abs(*e.P-1/float64(n)) > 0.005 || *e.Value != 1 || e.TooFew != (n <= 20) {
+			t.Errorf("of %d: got τ = %g, p = %g, too few: %v", n, *e.Value, *e.P, e.TooFew)
+		}
 	}
 }

@@ -276,6 +276,61 @@ class WideResNet(nn.Module):
         return getattr(self, self.head)(F.avg_pool2d(self.bn1(x).relu(), 8).flatten(1))
 
 
+class Padded(nn.Conv2d):
+    """A conv that pads as JAX's SAME does."""
+
+    def __init__(self, inputs: int, out: int, kernel: int, stride: int) -> None:
+        super().__init__(inputs, out, kernel, stride, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        total = max(self.kernel_size[0] - self.stride[0], 0)
+        return super().forward(F.pad(x, [total // 2, total - total // 2] * 2))
+
+
+class DeepMindBlock(nn.Module):
+    def __init__(self, inputs: int, out: int, stride: int, wide: bool) -> None:
+        super().__init__()
+        self.wide, self.convs = wide, ["conv_0", "conv_1"] if wide else ["conv_2d_1", "conv_2d_2"]
+        self.batchnorm_0 = nn.BatchNorm2d(inputs)
+        self.add_module(self.convs[0], Padded(inputs, out, 3, stride))
+        self.batchnorm_1 = nn.BatchNorm2d(out)
+        self.add_module(self.convs[1], Padded(out, out, 3, 1))
+        self.shortcut = Padded(inputs, out, 1 if wide else 3, stride) if inputs != out else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        first, second = (getattr(self, name) for name in self.convs)
+        active = self.batchnorm_0(x).relu()
+        if self.shortcut is not None:
+            x = self.shortcut(active if self.wide else x)
+        return x + second(self.batchnorm_1(first(active)).relu())
+
+
+class DeepMind(nn.Module):
+    """The wide ResNet if there are three stages, and otherwise the PreAct one."""
+
+    def __init__(self, d: int, blocks: list[int], widen: int = 1) -> None:
+        super().__init__()
+        wide = len(blocks) == 3
+        width = (16 if wide else 64) // d
+        self.stages = [nn.Sequential() for _ in blocks]
+        self.stem = "init_conv" if wide else "conv_2d"
+        self.add_module(self.stem, Padded(3, width, 3, 1))
+        for stage, out, stride in plan(blocks, width * widen):
+            self.stages[stage - 1].append(DeepMindBlock(width, out, stride, wide))
+            width = out
+        if wide:
+            self.layer = nn.ModuleList(nn.ModuleDict({"block": stage}) for stage in self.stages)
+        else:
+            for i, group in enumerate(self.stages):
+                self.add_module(f"layer_{i}", group)
+        self.batchnorm = nn.BatchNorm2d(width)
+        self.logits = nn.Linear(width, CLASSES)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = nn.Sequential(getattr(self, self.stem), *self.stages)(x)
+        return self.logits(self.batchnorm(x).relu().mean((2, 3)))
+
+
 def catalog() -> dict[str, tuple[int, Callable[[int], nn.Module]]]:
     """Map each name to what its widths are divided by here, and to its maker."""
     resnet18 = partial(ResNet, blocks=[2] * 4, skip="downsample")
@@ -297,6 +352,12 @@ def catalog() -> dict[str, tuple[int, Callable[[int], nn.Module]]]:
         "resnet101-xiao": (4, partial(xiao, blocks=[3, 4, 23], bottleneck=True)),
         "resnet152-xiao": (4, partial(xiao, blocks=[3, 8, 36], bottleneck=True)),
     }
+    for depth, blocks in {34: [3, 4, 6, 3], 50: [3, 4, 6, 3], 101: [3, 4, 23, 3], 152: [3, 8, 36, 3]}.items():
+        deep = partial(resnet18, blocks=blocks, pool=True, stem=7, bottleneck=depth > 34)
+        networks[f"resnet{depth}-torchvision"] = (16, deep)
+    networks["preactresnet18-deepmind"] = (16, partial(DeepMind, blocks=[2, 2, 2, 2]))
+    networks["preactresnet34-deepmind"] = (16, partial(DeepMind, blocks=[3, 4, 6, 3]))
+    networks["wrn-28-10-deepmind"] = (16, partial(DeepMind, blocks=[4, 4, 4], widen=10))
     for origin in ("", "-kuangliu", "-robustbench"):
         networks[f"preactresnet18{origin}"] = (16, partial(PreActResNet, origin=origin))
     for n in (3, 5, 7, 9):

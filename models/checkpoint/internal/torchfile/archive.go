@@ -90,6 +90,21 @@ func loadZip(content []byte, all storages) (any, error) {
 	return root, nil
 }
 
+// Records returns the members of one of PyTorch's archives, by their names below its one folder. They share content's memory.
+func Records(content []byte) (map[string][]byte, error) {
+	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+	if err != nil {
+		return nil, err
+	}
+	return readRecords(archive, content)
+}
+
+// IsExported reports whether content is an archive of torch.export.save.
+func IsExported(content []byte) bool {
+	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+	return err == nil && hasRecord(archive, "archive_format")
+}
+
 func readRecords(archive *zip.Reader, content []byte) (map[string][]byte, error) {
 	records, left := map[string][]byte{}, uint64(allowance(content))
 	for _, f := range archive.File {

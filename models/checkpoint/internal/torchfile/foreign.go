@@ -12,9 +12,8 @@ var foreignArchives = []struct {
 	members []string // patterns
 	advice  string
 }{
-	{[]string{"*/archive_format", "serialized_exported_program.json"},
-		"this is a program of torch.export, which advgap cannot run; in Python, save the model's state_dict with torch.save and import that, " +
-			"or save torch.jit.trace of the model and give it as MODEL"},
+	{[]string{"serialized_exported_program.json"},
+		"this is a program of an early torch.export; export it again with PyTorch 2.10 or later"},
 	{[]string{"*.npy"},
 		"this is NumPy's .npz, not a model; if it holds images, give it as the data, or to advgap data describe; " +
 			"if it holds weights, save them as a state dict with torch.save"},

@@ -1,9 +1,12 @@
 package torchfile
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 
 	"github.com/advgap/advgap/internal/pickle"
 	"github.com/advgap/advgap/internal/tensorfile"
@@ -156,18 +159,26 @@ func newTensor(key string, args []any) (Tensor, error) {
 	if t.negated && !t.IsFloat() {
 		return Tensor{}, fmt.Errorf("tensor %s is of whole numbers and lazily negated; save tensor.resolve_neg()", key)
 	}
-	if slices.Contains(shape, 0) {
+	return t.Over(source.bytes, source.offset+offset, strides)
+}
+
+// Over returns the tensor as a view of a storage. The offset and the strides are in elements.
+func (t Tensor) Over(storage []byte, offset int, strides []int) (Tensor, error) {
+	if len(strides) != len(t.Shape) || slices.Min(slices.Concat(strides, t.Shape, []int{offset})) < 0 {
+		return Tensor{}, fmt.Errorf("corrupt: tensor %s has an impossible shape, stride or offset", t.Key)
+	}
+	if slices.Contains(t.Shape, 0) {
 		return t, nil
 	}
-	last := float64(source.offset + offset)
-	for i, length := range shape {
+	last := float64(offset)
+	for i, length := range t.Shape {
 		last += float64(length-1) * float64(strides[i])
 	}
-	if last >= float64(len(source.bytes)/source.width) {
-		return Tensor{}, fmt.Errorf("corrupt: tensor %s of shape %v reaches past the end of its storage", key, shape)
+	if last >= float64(len(storage)/t.DType.Size()) {
+		return Tensor{}, fmt.Errorf("corrupt: tensor %s of shape %v reaches past the end of its storage", t.Key, t.Shape)
 	}
-	t.bytes = source.bytes[(source.offset+offset)*source.width:]
-	if !slices.Equal(strides, rowMajor(shape)) {
+	t.bytes = storage[offset*t.DType.Size():]
+	if !slices.Equal(strides, rowMajor(t.Shape)) {
 		t.strides = strides
 	}
 	return t, nil
@@ -220,4 +231,18 @@ func (t Tensor) gather(out []byte, dim, offset int) []byte {
 		out = t.gather(out, dim+1, offset+i*t.strides[dim])
 	}
 	return out
+}
+
+// Floats returns the elements of a float32 or float64 tensor, and otherwise nil. A float32 becomes its shortest decimal, so 0.4914 stays that.
+func (t Tensor) Floats() (values []float64) {
+	for element := range slices.Chunk(t.Raw().Bytes, t.DType.Size()) {
+		switch t.DType { //nolint:exhaustive // Others have no values here.
+		case torch.Float64:
+			values = append(values, math.Float64frombits(binary.LittleEndian.Uint64(element)))
+		case torch.Float32:
+			short, _ := strconv.ParseFloat(fmt.Sprint(math.Float32frombits(binary.LittleEndian.Uint32(element))), 64)
+			values = append(values, short)
+		}
+	}
+	return values
 }

@@ -110,8 +110,8 @@ func FuzzParse(f *testing.F) {
 
 func TestOtherArchivesAreNamed(t *testing.T) {
 	for member, advice := range map[string]string{
-		"model/archive_format": "torch.export", "serialized_exported_program.json": "torch.export",
-		"x_train.npy": "as the data", "model.weights.h5": "Keras", "weights/best.pth": "unzip it first",
+		"serialized_exported_program.json": "torch.export",
+		"x_train.npy":                      "as the data", "model.weights.h5": "Keras", "weights/best.pth": "unzip it first",
 	} {
 		var file bytes.Buffer
 		archive := zip.NewWriter(&file)

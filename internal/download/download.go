@@ -1,4 +1,4 @@
-// Package download fetches files whose checksums are known.
+// Package download fetches files, and checks them against their checksums.
 package download
 
 import (
@@ -20,7 +20,7 @@ import (
 
 const (
 	attempts = 4
-	maxBytes = 1 << 30
+	maxBytes = 16 << 30
 )
 
 var (
@@ -31,9 +31,29 @@ var (
 // A refusal is an answer that asking again would not change.
 type refusal struct{ error }
 
-// File fetches address to path, unless path exists. The file appears whole and
-// with the given SHA-256, or not at all. Of several processes, one does the work.
-func File(ctx context.Context, address, path, sum string) error {
+// A Source is a file on a server.
+type Source struct {
+	Address string
+	SHA256  string // "" if it is not known
+	Token   string // for the address's own host, if that needs one
+}
+
+// Request returns a request for the file as it is stored.
+func (s Source) Request(ctx context.Context, method string) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, method, s.Address, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept-Encoding", "identity") // or a .gz file may arrive unpacked
+	if s.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+s.Token)
+	}
+	return request, nil
+}
+
+// File fetches a file to path, unless path exists. It appears whole and
+// with its checksum, or not at all. Of several processes, one does the work.
+func File(ctx context.Context, from Source, path string) error {
 	if exists(path) {
 		return nil
 	}
@@ -52,7 +72,7 @@ func File(ctx context.Context, address, path, sum string) error {
 	partial := filepath.Join(filepath.Dir(path), ".partial")
 	defer os.Remove(partial)
 	for attempt := 1; ; attempt++ {
-		err := fetch(ctx, address, partial, sum)
+		err := fetch(ctx, from, partial)
 		if err == nil {
 			return os.Rename(partial, path)
 		}
@@ -72,16 +92,15 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func fetch(ctx context.Context, address, path, sum string) error {
+func fetch(ctx context.Context, from Source, path string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", patience)) })
 	defer watchdog.Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	request, err := from.Request(ctx, http.MethodGet)
 	if err != nil {
 		return refusal{err}
 	}
-	request.Header.Set("Accept-Encoding", "identity") // or a .gz file may arrive unpacked
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return errors.Unwrap(err) // without the address, which the caller knows
@@ -105,8 +124,8 @@ func fetch(ctx context.Context, address, path, sum string) error {
 	if _, err := io.Copy(io.MultiWriter(file, hash, meter{bar, watchdog}), io.LimitReader(response.Body, maxBytes)); err != nil {
 		return err
 	}
-	if got := hex.EncodeToString(hash.Sum(nil)); got != sum {
-		return fmt.Errorf("wrong checksum: SHA-256 %.12s…, not %.12s…", got, sum)
+	if got := hex.EncodeToString(hash.Sum(nil)); from.SHA256 != "" && got != from.SHA256 {
+		return fmt.Errorf("wrong checksum: SHA-256 %.12s…, not %.12s…", got, from.SHA256)
 	}
 	return file.Sync()
 }

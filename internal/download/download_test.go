@@ -48,7 +48,7 @@ func TestRetriesAndRedirectsOnceForAllCallers(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
-			err := File(t.Context(), server.URL, path, sum)
+			err := File(t.Context(), Source{Address: server.URL, SHA256: sum}, path)
 			if got, _ := os.ReadFile(path); err != nil || string(got) != content {
 				t.Errorf("got %q, %v", got, err)
 			}
@@ -68,7 +68,7 @@ func TestFailureLeavesNothing(t *testing.T) {
 	}{{wrong, "checksum", attempts}, {cut, "EOF", attempts}, {busy, "503", attempts}, {http.NotFound, "404", 1}} {
 		server, requests := serve(t, c.answer)
 		dir := t.TempDir()
-		err := File(t.Context(), server.URL, filepath.Join(dir, "file"), sum)
+		err := File(t.Context(), Source{Address: server.URL, SHA256: sum}, filepath.Join(dir, "file"))
 		if err == nil || !strings.Contains(err.Error(), c.want) || requests.Load() != c.requests {
 			t.Errorf("got %v after %d requests, want %q after %d", err, requests.Load(), c.want, c.requests)
 		}
@@ -82,7 +82,7 @@ func TestSilentServer(t *testing.T) {
 	defer func(usual time.Duration) { patience = usual }(patience)
 	patience = 10 * time.Millisecond
 	server, _ := serve(t, silent)
-	if err := File(t.Context(), server.URL, filepath.Join(t.TempDir(), "file"), sum); err == nil || !strings.Contains(err.Error(), "sent nothing") {
+	if err := File(t.Context(), Source{Address: server.URL, SHA256: sum}, filepath.Join(t.TempDir(), "file")); err == nil || !strings.Contains(err.Error(), "sent nothing") {
 		t.Error(err)
 	}
 }
@@ -90,7 +90,7 @@ func TestSilentServer(t *testing.T) {
 func TestInterrupt(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	server, _ := serve(t, func(w http.ResponseWriter, r *http.Request) { cancel(); silent(w, r) })
-	if err := File(ctx, server.URL, filepath.Join(t.TempDir(), "file"), sum); !errors.Is(err, context.Canceled) {
+	if err := File(ctx, Source{Address: server.URL, SHA256: sum}, filepath.Join(t.TempDir(), "file")); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
 }

@@ -1,0 +1,34 @@
+package graph
+
+import "github.com/advgap/advgap/torch"
+
+// A Foreign operator is one of an imported program's that no [Layer] stands for.
+// It can be run and differentiated, and analyses have no rule for it.
+type Foreign struct {
+	Name   string  // libtorch's, such as "softmax"
+	Module string  // the PyTorch module that called it
+	Params []Param // the weights that it reads
+
+	Forward func(w Weights, mode Mode, in ...*torch.Tensor) *torch.Tensor
+}
+
+// Kind implements [Op].
+func (f *Foreign) Kind() string { return "aten." + f.Name }
+
+func (f *Foreign) name() string         { return f.Module }
+func (f *Foreign) params([]int) []Param { return f.Params }
+
+// A foreign operator computes in fp32 under bf16, since its weights and constants stay in that.
+func (f *Foreign) join(p pass, in []*torch.Tensor) *torch.Tensor {
+	for i, x := range in {
+		if x.DType() == torch.BFloat16 {
+			in[i] = x.To(torch.Float32)
+		}
+	}
+	return f.Forward(p.weights, p.mode, in...)
+}
+
+// Call adds a node that applies a foreign operator to one or more earlier ones.
+func (g *Graph) Call(op *Foreign, shape []int, inputs ...*Node) (*Node, error) {
+	return g.append(op, shape, inputs...)
+}

@@ -1,0 +1,155 @@
+package program
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/graph"
+)
+
+// A lowering adds nodes to a graph as the output is found to need them.
+type lowering struct {
+	*Program
+	graph   *graph.Graph
+	nodes   map[Ref]*graph.Node
+	tensors map[string]Tensor
+	readers map[Ref]int
+	batched map[Ref]bool // whether a result depends on the images
+	err     error
+}
+
+// Lower returns a checked program's graph and its state dict. An operator that a layer stands for becomes that layer.
+func (p *Program) Lower() (*graph.Graph, []graph.Param, error) {
+	g, err := graph.New(p.Steps[0].Shape[1:])
+	if err != nil {
+		return nil, nil, err
+	}
+	l := &lowering{Program: p, graph: g, nodes: map[Ref]*graph.Node{{Step: 1}: g.Output()}, tensors: map[string]Tensor{}, readers: map[Ref]int{}}
+	l.batched = map[Ref]bool{{Step: 1}: true}
+	for _, t := range p.Tensors {
+		l.tensors[t.Key] = t
+	}
+	for i, s := range p.Steps {
+		for _, r := range s.Refs() {
+			if l.readers[r]++; l.batched[r] && !strings.HasPrefix(s.Op, "new_") { // Those take only their input's type.
+				l.batched[Ref{Step: i + 1}] = true
+			}
+		}
+	}
+	if l.node(p.Output()); l.err != nil {
+		return nil, nil, l.err
+	}
+	if !l.batched[p.Output()] {
+		return nil, nil, errors.New("its output does not depend on the images")
+	}
+	params := l.params()
+	if p.Chunked {
+		g, err = chunked(g, params, p.Steps[0].Shape[0])
+	}
+	return g, params, err
+}
+
+// params lists every stored tensor. One that no node reads is kept, and is not trained.
+func (l *lowering) params() (all []graph.Param) {
+	read := map[string]graph.Param{}
+	for _, n := range l.graph.Nodes {
+		for _, p := range n.Params() {
+			read[p.Key] = p
+		}
+	}
+	for _, t := range l.Tensors {
+		p, ok := read[t.Key]
+		if !ok {
+			p = t.param()
+			p.Trained = false
+		}
+		all = append(all, p)
+	}
+	return all
+}
+
+func (t Tensor) param() graph.Param {
+	return graph.Param{Key: t.Key, Shape: t.Shape, Trained: t.Role == Parameter, Exact: t.Role != Parameter, Unlisted: t.Role == Constant}
+}
+
+// node returns the node of a step's result.
+func (l *lowering) node(r Ref) *graph.Node {
+	if l.err != nil {
+		return l.graph.Nodes[0]
+	}
+	if l.nodes[r] == nil {
+		s := l.Step(r)
+		if rule := layerRules[s.Name()]; rule != nil && l.batched[r] && s.Result == 0 {
+			l.nodes[r] = rule(l, s)
+		}
+		if l.nodes[r] == nil {
+			l.nodes[r] = l.foreign(s)
+		}
+	}
+	return l.nodes[r]
+}
+
+func (l *lowering) keep(n *graph.Node, err error) *graph.Node {
+	l.err = cmp.Or(l.err, err)
+	return cmp.Or(n, l.graph.Nodes[0])
+}
+
+// perImage is a recorded shape without its first dimension.
+func perImage(shape []int) []int {
+	if len(shape) < 2 || slices.Contains(shape, 0) {
+		return []int{1}
+	}
+	return shape[1:]
+}
+
+// apply lowers a step to layers applied to in, or returns nil unless they give the shape and have the weights that were recorded.
+func (l *lowering) apply(s Step, in Ref, layers ...graph.Layer) *graph.Node {
+	recorded := l.Step(in).Shape
+	trial, err := graph.New(perImage(recorded))
+	if err != nil || !l.batched[in] || len(recorded) < 2 || len(s.Shape) < 2 || recorded[0] != s.Shape[0] {
+		return nil
+	}
+	for _, layer := range layers {
+		n, err := trial.Apply(layer, trial.Output())
+		if err != nil || slices.ContainsFunc(n.Params(), func(p graph.Param) bool { return !l.owns(s, p) }) {
+			return nil
+		}
+	}
+	if !slices.Equal(trial.Output().Shape, perImage(s.Shape)) {
+		return nil
+	}
+	n := l.node(in)
+	for _, layer := range layers {
+		if l.err == nil {
+			n = l.keep(l.graph.Apply(layer, n))
+		}
+	}
+	return n
+}
+
+// owns reports whether a layer's weight is stored under its usual key, and read by that step alone, as its argument of that name.
+func (l *lowering) owns(s Step, p graph.Param) bool {
+	t, r := l.tensors[p.Key], Ref{Key: p.Key}
+	argument := p.Key[strings.LastIndexByte(p.Key, '.')+1:]
+	return slices.Equal(t.Shape, p.Shape) && p.Trained == (t.Role == Parameter) && t.Role != Constant && l.readers[r] == 1 && s.Args[argument].Tensor == r
+}
+
+// foreign lowers a step to a call of its own operator.
+func (l *lowering) foreign(s Step) *graph.Node {
+	c := &call{Step: s, batch: l.Steps[0].Shape[0]}
+	op := &graph.Foreign{Name: s.Name(), Module: s.Module, Forward: c.forward}
+	var inputs []*graph.Node
+	for _, r := range s.Refs() {
+		if r.Step == 0 {
+			op.Params = append(op.Params, l.tensors[r.Key].param())
+		} else {
+			inputs, c.operands = append(inputs, l.node(r)), append(c.operands, operand{r, l.Step(r).Shape, l.batched[r]})
+		}
+	}
+	if inputs == nil { // Every node needs an input, from which it takes its session.
+		inputs = l.graph.Nodes[:1:1]
+	}
+	return l.keep(l.graph.Call(op, perImage(s.Shape), inputs...))
+}
