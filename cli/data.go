@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -110,6 +111,8 @@ type setSummary struct {
 	Classes []string      `json:"classes"`
 	Train   *splitSummary `json:"train"`
 	Test    *splitSummary `json:"test"`
+
+	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"`
 }
 
 type splitSummary struct {
@@ -120,7 +123,7 @@ type splitSummary struct {
 }
 
 func describeDataCommand() *cli.Command {
-	var opts data.Options
+	opts := data.Options{Stream: true}
 	return &cli.Command{
 		Name:      "describe",
 		Usage:     "show a data set's classes, counts and statistics",
@@ -131,7 +134,7 @@ is a twentieth of the training images' mean norm, E‖x − μ‖₂.
 Examples:
    advgap data describe fashion-mnist-sample
    advgap data describe ./photos --resize 64 --json`,
-		Flags: append(labelFlags(&opts.Labels), flags.Value("resize", &opts.Resize, "positive", resizeUsage), flags.JSON()),
+		Flags: slices.Concat([]cli.Flag{flags.Value("resize", &opts.Resize, "positive", resizeUsage)}, resizingFlags(&opts.Resizing), labelFlags(&opts.Labels), []cli.Flag{flags.JSON()}),
 		Action: func(c *cli.Context) error {
 			if err := flags.Expect(c); err != nil {
 				return err
@@ -141,31 +144,36 @@ Examples:
 				return err
 			}
 			warn(c, set.Warnings)
-			shape, classes := cmp.Or(set.Train, set.Test).Shape, len(set.Classes)
-			summary := setSummary{
-				set.Name, [3]int{shape.Channels, shape.Height, shape.Width}, set.Classes,
-				summariseSplit("train", set.Train, classes), summariseSplit("test", set.Test, classes),
+			shape := cmp.Or(set.Train, set.Test).Shape
+			summary := setSummary{Name: set.Name, Shape: [3]int{shape.Channels, shape.Height, shape.Width}, Classes: set.Classes, Preprocessing: set.Preprocessing}
+			if summary.Train, err = summariseSplit(c.Context, "train", set.Train, len(set.Classes)); err != nil {
+				return err
+			}
+			if summary.Test, err = summariseSplit(c.Context, "test", set.Test, len(set.Classes)); err != nil {
+				return err
 			}
 			return show(c, summary, summary.print)
 		},
 	}
 }
 
-func summariseSplit(name string, images *data.Images, classes int) *splitSummary {
+func summariseSplit(ctx context.Context, name string, images *data.Images, classes int) (split *splitSummary, err error) {
 	if images == nil {
-		return nil
+		return nil, nil
 	}
-	split := &splitSummary{name, images.Len(), make([]int, classes), images.Stats()}
+	split = &splitSummary{name: name, N: images.Len(), PerClass: make([]int, classes)}
 	for _, label := range images.Labels {
 		split.PerClass[label]++
 	}
-	return split
+	split.Stats, err = images.Measure(ctx)
+	return split, err
 }
 
 func (s setSummary) print(w io.Writer) {
 	splits := slices.DeleteFunc([]*splitSummary{s.Train, s.Test}, func(split *splitSummary) bool { return split == nil })
-	fmt.Fprintf(w, "%s: %d classes, images of %d×%d×%d\n\n", s.Name, len(s.Classes), s.Shape[0], s.Shape[1], s.Shape[2])
-	fmt.Fprintln(w, "split\timages\tmean\tstd\tmean norm")
+	fmt.Fprintf(w, "%s: %d classes, images of %d×%d×%d\n", s.Name, len(s.Classes), s.Shape[0], s.Shape[1], s.Shape[2])
+	printPreprocessing(w, s.Preprocessing)
+	fmt.Fprintln(w, "\nsplit\timages\tmean\tstd\tmean norm")
 	for _, split := range splits {
 		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%.3f\n", split.name, split.N, perChannel(split.Mean), perChannel(split.Std), split.MeanNorm)
 	}

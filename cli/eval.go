@@ -77,6 +77,7 @@ func evaluate(c *cli.Context, e experiments.Evaluation, all []attacks.Settings, 
 		return err
 	}
 	return showRuns(c, runs, func(w io.Writer, out *experiments.Evaluated) {
+		printPreprocessing(w, out.Preprocessing)
 		if len(e.Ensemble) > 0 {
 			fmt.Fprintf(w, "on the %d substitutes as one ensemble; --matrix attacks each alone\n", 1+len(e.Ensemble))
 		} else if len(e.Targets) > 0 {
@@ -115,6 +116,9 @@ func printSummary(w io.Writer, out *experiments.Evaluated) {
 	}
 }
 
+// manyClasses is the number past which those with no image are not listed.
+const manyClasses = 100
+
 func printClasses(w io.Writer, out *experiments.Evaluated) {
 	attacked := out.RobustCorrect != nil
 	fmt.Fprint(w, "class\timages\tclean")
@@ -123,6 +127,9 @@ func printClasses(w io.Writer, out *experiments.Evaluated) {
 	}
 	fmt.Fprintln(w)
 	for _, class := range out.PerClass {
+		if class.N == 0 && len(out.PerClass) > manyClasses {
+			continue
+		}
 		fmt.Fprintf(w, "%s\t%d\t%s", class.Class, class.N, format.Percent(class.Accuracy))
 		if attacked {
 			fmt.Fprintf(w, "\t%s", format.Percent(class.RobustAccuracy))

@@ -1,6 +1,10 @@
 package cli
 
 import (
+	"fmt"
+	"io"
+	"slices"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
@@ -15,12 +19,26 @@ const (
 
 // selectionFlags pick the images that a model is measured on.
 func selectionFlags(s *experiments.Selection, usualSplit string) []cli.Flag {
-	return append([]cli.Flag{
+	return slices.Concat([]cli.Flag{
 		flags.Value("data", &s.Data, "", dataUsage),
 		flags.Value("split", &s.Split, "", "`SPLIT`: train or test (default: "+usualSplit+")"),
 		flags.Value("limit", &s.Limit, "positive", "use the first `N` images"),
 		flags.Value("resize", &s.Resize, "positive", resizeUsage+" (default: as the model was made)"),
-	}, labelFlags(&s.Labels)...)
+	}, resizingFlags(&s.Resizing), labelFlags(&s.Labels))
+}
+
+func resizingFlags(r *data.Resizing) []cli.Flag {
+	return []cli.Flag{
+		flags.Value("crop", &r.Crop, "positive", "keep the centre `N`×N; --resize is then of the short side, as in --resize 256 --crop 224"),
+		flags.Value("interpolation", &r.Interpolation, "", "the `FILTER` that resizes: bilinear or bicubic (default: the model's, or bilinear)"),
+	}
+}
+
+// printPreprocessing says what was done to the images, if anything.
+func printPreprocessing(w io.Writer, p data.Preprocessing) {
+	if p != (data.Preprocessing{}) {
+		fmt.Fprintf(w, "images are %v\n", p)
+	}
 }
 
 func labelFlags(l *data.Labels) []cli.Flag {

@@ -123,7 +123,7 @@ func (r *importRequest) resolve(c *cli.Context) (err error) {
 	if r.data == "" {
 		return nil
 	}
-	if r.Data, err = data.Open(c.Context, r.data, data.Options{Resize: r.resize, Labels: r.labels}); err != nil {
+	if r.Data, err = data.Open(c.Context, r.data, data.Options{Resize: r.resize, Labels: r.labels, Stream: true}); err != nil {
 		return err
 	}
 	warn(c, r.Data.Warnings)

@@ -44,6 +44,7 @@ Examples:
 				flags.Toggle("clip-kernel", &t.ClipKernel, "clip the flattened kernel's norm instead, as PyTorch measures it"),
 				flags.Toggle("early-stop", &t.EarlyStop, "validate on a tenth of the images, and keep the best epoch"),
 			},
+			resizingFlags(&t.Resizing),
 			labelFlags(&t.Labels),
 			recipeFlags(t.Network.Training),
 			attackFlags(&t.Attack),

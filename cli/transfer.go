@@ -120,6 +120,7 @@ func transferMatrix(c *cli.Context, e experiments.Evaluation, all []attacks.Sett
 }
 
 func printMatrix(w io.Writer, matrix *experiments.Matrix) {
+	printPreprocessing(w, matrix.Preprocessing)
 	fmt.Fprintf(w, "transfer rates under %v, on %d images\n\nfrom \\ to", matrix.Attack, matrix.N)
 	for _, t := range matrix.Rows[0].Targets {
 		fmt.Fprintf(w, "\t%s", t.Model)

@@ -3,8 +3,10 @@ package data
 import (
 	"context"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/advgap/advgap/internal/datasets"
@@ -29,7 +31,7 @@ var _ = register(format{
 // cifar reads one of CIFAR's layouts: batches of images, and perhaps a list of classes.
 type cifar struct {
 	name    string
-	batch   func(content []byte) (pixels []uint8, labels []int64, err error)
+	batch   func(f file, classes []string) (*Images, error)
 	classes func(content []byte) ([]string, error)
 }
 
@@ -62,34 +64,45 @@ func (c cifar) split(batches []file, classes []string) (*Images, error) {
 	if len(batches) == 0 {
 		return nil, nil
 	}
-	pixels, labels := make([][]uint8, len(batches)), make([][]int, len(batches))
+	all, parts, starts := &Images{Shape: cifarShape}, make([]*Images, len(batches)), make([]int, len(batches))
 	for i, f := range batches {
-		if err := f.parse(func(content []byte) (err error) {
-			var stored []int64
-			if pixels[i], stored, err = c.batch(content); err == nil {
-				labels[i], err = toLabels(stored, classes)
-			}
-			return err
-		}); err != nil {
+		var err error
+		if parts[i], err = c.batch(f, classes); err != nil {
 			return nil, err
 		}
+		starts[i], all.Labels = all.Len(), append(all.Labels, parts[i].Labels...)
 	}
-	return &Images{Shape: cifarShape, Pixels: slices.Concat(pixels...), Labels: slices.Concat(labels...)}, nil
+	return Stream(all, false, func(position int) ([]uint8, []float32, error) {
+		i := sort.SearchInts(starts, position+1) - 1
+		return parts[i].image(position-starts[i], false)
+	}), nil
 }
 
 // binaryBatch reads records that begin with some bytes of labels, the finest last.
-func binaryBatch(labelBytes int) func([]byte) ([]uint8, []int64, error) {
-	return func(content []byte) (pixels []uint8, labels []int64, err error) {
-		size := labelBytes + cifarShape.Size()
-		if len(content) == 0 || len(content)%size != 0 {
-			return nil, nil, fmt.Errorf("cut short: %d bytes are not a whole number of %d-byte records; download it again", len(content), size)
-		}
-		pixels = make([]uint8, 0, len(content))
-		for record := range slices.Chunk(content, size) {
-			labels = append(labels, int64(record[labelBytes-1]))
-			pixels = append(pixels, record[labelBytes:]...)
-		}
-		return pixels, labels, nil
+func binaryBatch(labelBytes int) func(file, []string) (*Images, error) {
+	size := int64(labelBytes + cifarShape.Size())
+	return func(f file, classes []string) (im *Images, err error) {
+		err = f.scan(func(r *io.SectionReader) (err error) {
+			if r.Size() == 0 || r.Size()%size != 0 {
+				return fmt.Errorf("cut short: %d bytes are not a whole number of %d-byte records; download it again", r.Size(), size)
+			} else if r.Size()/size > maxImages {
+				return fmt.Errorf("%d images are past the limit of %d", r.Size()/size, maxImages)
+			}
+			labels := make([]uint8, r.Size()/size)
+			for i := range labels {
+				if _, err := r.ReadAt(labels[i:i+1], int64(i)*size+int64(labelBytes-1)); err != nil {
+					return err
+				}
+			}
+			im = Stream(&Images{Shape: cifarShape}, false, func(i int) ([]uint8, []float32, error) {
+				pixels := make([]uint8, cifarShape.Size())
+				_, err := r.ReadAt(pixels, int64(i)*size+int64(labelBytes))
+				return pixels, nil, f.blame(err)
+			})
+			im.Labels, err = toLabels(labels, classes)
+			return err
+		})
+		return im, err
 	}
 }
 

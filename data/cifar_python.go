@@ -43,24 +43,29 @@ func pickledValues(content []byte, keys ...string) ([]any, error) {
 	return values, nil
 }
 
-func pickledBatch(labelKey string) func([]byte) ([]uint8, []int64, error) {
-	return func(content []byte) (pixels []uint8, labels []int64, err error) {
-		values, err := pickledValues(content, "data", labelKey)
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, item := range pickle.Items(values[1]) {
-			if label, ok := item.(int); ok {
-				labels = append(labels, int64(label))
+func pickledBatch(labelKey string) func(file, []string) (*Images, error) {
+	return func(f file, classes []string) (*Images, error) {
+		im := &Images{Shape: cifarShape}
+		return im, f.parse(func(content []byte) error {
+			values, err := pickledValues(content, "data", labelKey)
+			if err != nil {
+				return err
 			}
-		}
-		if labels == nil || len(labels) != len(pickle.Items(values[1])) {
-			return nil, nil, fmt.Errorf("%s is not a list of Python integers; convert it with tolist", labelKey)
-		}
-		if pixels = arrayBytes(values[0], len(labels), cifarShape.Size()); pixels == nil {
-			return nil, nil, fmt.Errorf("data is not a C-ordered uint8 array of %d×%d, a row for each label", len(labels), cifarShape.Size())
-		}
-		return pixels, labels, nil
+			var labels []int64
+			for _, item := range pickle.Items(values[1]) {
+				if label, ok := item.(int); ok {
+					labels = append(labels, int64(label))
+				}
+			}
+			if labels == nil || len(labels) != len(pickle.Items(values[1])) {
+				return fmt.Errorf("%s is not a list of Python integers; convert it with tolist", labelKey)
+			}
+			if im.Pixels = arrayBytes(values[0], len(labels), cifarShape.Size()); im.Pixels == nil {
+				return fmt.Errorf("data is not a C-ordered uint8 array of %d×%d, a row for each label", len(labels), cifarShape.Size())
+			}
+			im.Labels, err = toLabels(labels, classes)
+			return err
+		})
 	}
 }
 

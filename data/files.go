@@ -1,87 +1,138 @@
 package data
 
 import (
-	"archive/tar"
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
-	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/sniff"
+	"github.com/advgap/advgap/internal/spool"
 )
 
-// The limits that docs/data.md states.
+// The limits that docs/formats.md states.
 const (
-	maxBytes   = 4 << 30 // of a file or an archive when unpacked, and of a split's pixels
-	maxFiles   = 2_000_000
-	maxSide    = 1024 // of an image in a Set
-	maxClasses = 100_000
+	maxBytes    = 4 << 30  // of a file or of pixels that are held in memory
+	maxUnpacked = 64 << 30 // of an archive
+	maxFiles    = 20_000_000
+	maxImages   = 100_000_000 // of an array
+	maxSide     = 1024        // of an image in a Set
+	maxPixels   = 64_000_000  // of one before it is resized
+	maxClasses  = 100_000
 )
 
-var errTooLarge = fmt.Errorf("larger than the limit of %d GiB in memory; use fewer images, or smaller ones (`resize` N)", maxBytes>>30)
+var errTooLarge = fmt.Errorf("larger than the limit of %d GiB for a file of this format; an .npz or a folder of images may be larger", maxBytes>>30)
 
 // A file lies in a folder, in an archive or in the program. One whose name
 // ends in a slash is a folder, and has no content.
 type file struct {
-	name string // below the source, with slashes
-	path string // as messages show it
-	load func() ([]byte, error)
+	name    string            // below the source, with slashes
+	path    string            // as messages show it
+	content *io.SectionReader // nil if it lies on the disk, at path
 
 	dangling bool // whether it is a link that leads nowhere, and so may stand for a folder
 }
 
-func folder(name, path string) file {
-	return file{name: name + "/", path: path, load: func() ([]byte, error) { return nil, nil }}
+func diskFile(name, path string) file { return file{name: name, path: path} }
+
+func memoryFile(name, path string, content []byte) file {
+	return file{name: name, path: path, content: io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))}
+}
+
+func folder(name, path string) file { return memoryFile(name+"/", path, nil) }
+
+// An openFile that streamed images read is closed when they are collected.
+type openFile struct {
+	*io.SectionReader
+	io.Closer
+}
+
+func (f file) open() (openFile, error) {
+	if f.content != nil {
+		return openFile{io.NewSectionReader(f.content, 0, f.content.Size()), io.NopCloser(nil)}, nil
+	}
+	info, err := os.Stat(f.path)
+	if err != nil {
+		return openFile{}, cmp.Or(fault.Dangling(f.path), err)
+	} else if !info.Mode().IsRegular() {
+		return openFile{}, errors.New("not an ordinary file")
+	}
+	disk, err := os.Open(f.path)
+	return openFile{io.NewSectionReader(disk, 0, info.Size()), disk}, err
+}
+
+func (f file) load() ([]byte, error) {
+	r, err := f.open()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	if r.Size() > maxBytes {
+		return nil, errTooLarge
+	}
+	content := make([]byte, r.Size())
+	_, err = io.ReadFull(r, content)
+	return content, err
 }
 
 // parse hands over the file's content, and blames the file for any error.
 func (f file) parse(parse func(content []byte) error) error {
 	content, err := f.load()
-	if err != nil {
-		return fault.In(f.path, err)
+	if err == nil {
+		err = explain(content, parse(content))
 	}
-	return fault.In(f.path, explain(content, parse(content)))
+	return f.blame(err)
+}
+
+// scan is parse for a file that need not fit in memory. It stays open for what scan keeps.
+func (f file) scan(scan func(r *io.SectionReader) error) error {
+	r, err := f.open()
+	if err == nil {
+		err = r.explain(scan(r.SectionReader))
+	}
+	return f.blame(err)
+}
+
+func (f file) blame(err error) error {
+	if errors.Is(err, spool.ErrDisk) {
+		return err
+	}
+	return fault.In(f.path, err)
+}
+
+func (r openFile) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	start := make([]byte, 512)
+	n, _ := r.ReadAt(start, 0)
+	return explain(start[:n], err)
 }
 
 // explain prefers the likelier cause of a failure to parse content, if there is one.
 func explain(content []byte, err error) error {
-	if cause := sniff.Check(content); err != nil && cause != nil {
-		return cause
+	if err == nil {
+		return nil
 	}
-	return err
+	return cmp.Or(sniff.Check(content), err)
 }
 
 func damaged(err error) error {
+	if errors.Is(err, spool.ErrDisk) {
+		return err
+	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return errors.New("cut short; download or copy it again")
 	}
 	return fmt.Errorf("cut short or corrupt (%w); download or copy it again", err)
-}
-
-func diskFile(name, location string) file {
-	return file{name: name, path: location, load: func() ([]byte, error) {
-		switch info, err := os.Stat(location); {
-		case err != nil:
-			return nil, cmp.Or(fault.Dangling(location), err)
-		case !info.Mode().IsRegular():
-			return nil, errors.New("not an ordinary file")
-		case info.Size() > maxBytes:
-			return nil, errTooLarge
-		}
-		return os.ReadFile(location)
-	}}
 }
 
 // hidden matches what operating systems and notebooks leave among a user's files.
@@ -100,10 +151,12 @@ func listFolder(ctx context.Context, root string) ([]file, error) {
 		if seen += len(entries); seen > maxFiles {
 			return fault.Newf("%s: more than the limit of %d files; name the data set's own folder", root, maxFiles)
 		}
+		prefix, below := strings.TrimSuffix(filepath.Join(root, dir, "x"), "x"), strings.TrimPrefix(dir+"/", "/")
 		for _, entry := range slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return hidden(e.Name()) }) {
-			name := path.Join(dir, entry.Name())
 			var info fs.FileInfo
-			f := diskFile(name, filepath.Join(root, name))
+			location := prefix + entry.Name()
+			name := location[len(location)-len(below)-len(entry.Name()):] // It shares the path's memory.
+			f := diskFile(name, location)
 			if !entry.Type().IsRegular() {
 				info, _ = os.Stat(f.path) // The cause shows if the file is read.
 				f.dangling = info == nil
@@ -111,7 +164,7 @@ func listFolder(ctx context.Context, root string) ([]file, error) {
 			if info == nil || !info.IsDir() {
 				files = append(files, f)
 			} else if !slices.ContainsFunc(above, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
-				files = append(files, folder(name, filepath.Join(root, name)))
+				files = append(files, folder(name, location))
 				if err := walk(name, append(above, info)); err != nil {
 					return err
 				}
@@ -125,69 +178,4 @@ func listFolder(ctx context.Context, root string) ([]file, error) {
 	}
 	err = walk("", []fs.FileInfo{info})
 	return files, err
-}
-
-var archiveName = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar)$`)
-
-// listArchive unpacks a tar file into memory, so that no name in it can touch the disk.
-func listArchive(ctx context.Context, archive file) (files []file, err error) {
-	err = archive.parse(func(content []byte) error {
-		if err := sniff.Check(content); err != nil {
-			return err
-		}
-		stream, err := unzipped(content)
-		if err != nil {
-			return damaged(err)
-		}
-		members, left, seen := map[string][]byte{}, int64(maxBytes), 0
-		for r := tar.NewReader(stream); ctx.Err() == nil; {
-			header, err := r.Next()
-			if errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return damaged(err)
-			}
-			name, target := path.Clean("/" + header.Name)[1:], path.Clean("/" + header.Linkname)[1:]
-			size := min(header.Size, maxBytes) + int64(len(name)+len(members[target]))
-			if left -= size; left < 0 {
-				return errTooLarge
-			}
-			if seen++; seen > maxFiles {
-				return fmt.Errorf("more than the limit of %d files", maxFiles)
-			}
-			switch {
-			case name == "" || slices.ContainsFunc(strings.Split(name, "/"), hidden):
-			case header.Typeflag == tar.TypeLink:
-				members[name] = members[target]
-			case header.Typeflag == tar.TypeSymlink:
-				return fmt.Errorf("%q is a symbolic link; unpack the archive, or make it with tar --dereference", name)
-			case header.Typeflag == tar.TypeGNUSparse || slices.ContainsFunc(slices.Collect(maps.Keys(header.PAXRecords)), sparseKey):
-				return fmt.Errorf("%q is a sparse file, whose size the archive does not vouch for; unpack the archive", name)
-			case header.Typeflag == tar.TypeDir:
-				files = append(files, folder(name, archive.path+"/"+name))
-			default:
-				if members[name], err = io.ReadAll(r); err != nil {
-					return damaged(err)
-				}
-			}
-		}
-		for name, content := range members {
-			files = append(files, file{name: name, path: archive.path + "/" + name, load: func() ([]byte, error) { return content, nil }})
-		}
-		if _, err := io.CopyN(io.Discard, stream, 1<<20); !errors.Is(err, io.EOF) && err != nil { // gzip's checksum comes last
-			return damaged(err)
-		}
-		return nil
-	})
-	return files, cmp.Or(ctx.Err(), err)
-}
-
-func sparseKey(key string) bool { return strings.HasPrefix(key, "GNU.sparse.") }
-
-// unzipped reads content that may or may not be gzipped.
-func unzipped(content []byte) (io.Reader, error) {
-	if bytes.HasPrefix(content, []byte{0x1f, 0x8b}) {
-		return gzip.NewReader(bytes.NewReader(content))
-	}
-	return bytes.NewReader(content), nil
 }

@@ -20,18 +20,22 @@ import (
 // files are named SPLIT/CLASS/..., where SPLIT is train or test.
 var classFolders = register(format{name: "class-folders", read: readFolders})
 
-var (
-	// pictureName matches all that ImageFolder reads, so that an image we cannot decode is refused and not skipped.
-	pictureName = regexp.MustCompile(`(?i)\.(png|jpe?g|bmp|ppm|pgm|tiff?|webp)$`)
-	splitName   = regexp.MustCompile(`(?i)^(train(ing)?|test(ing)?|val(id|idation)?)$`)
-)
+var splitName = regexp.MustCompile(`(?i)^(train(ing)?|test(ing)?|val(id|idation)?)$`)
+
+// pictureEndings are all that ImageFolder reads, so that an image we cannot decode is refused and not skipped.
+var pictureEndings = []string{".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
+
+func isPictureName(name string) bool {
+	ending := path.Ext(name)
+	return slices.ContainsFunc(pictureEndings, func(known string) bool { return strings.EqualFold(known, ending) })
+}
 
 // folderInputs finds the sets of class folders among files, which lie below root.
 func folderInputs(root string, files []file) []*input {
 	var pictures []string
 	splits := map[string]map[string]bool{} // the split folders in each set's folder
 	for _, f := range files {
-		if !pictureName.MatchString(f.name) || !strings.Contains(f.name, "/") {
+		if !isPictureName(f.name) || !strings.Contains(f.name, "/") {
 			continue
 		}
 		pictures = append(pictures, f.name)
@@ -81,7 +85,7 @@ func folderInputs(root string, files []file) []*input {
 	return []*input{in.sorted(len(pictures))}
 }
 
-func isPicture(f file) bool { return pictureName.MatchString(f.name) }
+func isPicture(f file) bool { return isPictureName(f.name) }
 
 // firstWith returns a name that has the earliest of the prefixes that any has.
 func firstWith(names, prefixes []string) string {
@@ -150,30 +154,19 @@ func readFolders(ctx context.Context, in *input) (*Set, error) {
 		progress.Printf(ctx, "%s: leaving out %d images that are in no class folder of its training or test split", in.path, in.leftOut)
 	}
 	pictures := slices.DeleteFunc(slices.Clone(in.files), func(f file) bool { return !isPicture(f) })
-	var pending [2]int
+	var files [2][]file
+	var like [2]Images
 	for _, f := range pictures {
 		split, class := placeOf(f)
-		if _, ok := slices.BinarySearch(classes, class); !ok {
+		label, ok := slices.BinarySearch(classes, class)
+		if !ok {
 			return nil, fault.Newf("%s: the training images have no class %q; give both splits the same class folders", f.path, class)
 		}
-		pending[split]++
-	}
-	bar := progress.Start(ctx, "reading "+baseName(in.path), int64(len(pictures)))
-	defer bar.Finish()
-	gathered := pictureSet{Options: in.options}
-	for _, f := range pictures {
-		split, class := placeOf(f)
-		label, _ := slices.BinarySearch(classes, class)
-		err := f.parse(func(content []byte) error { return gathered.add(split, f.path, content, label, pending[split]) })
-		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
-		}
-		pending[split]--
-		bar.Add(1)
+		_, name, _ := strings.Cut(f.name, "/")
+		files[split], like[split].Labels, like[split].Names = append(files[split], f), append(like[split].Labels, label), append(like[split].Names, name)
 	}
 	set := &Set{Classes: classes, Warnings: sameSubfolders(in.path, pictures)}
-	set.Train, set.Test = gathered.finish(ctx)
-	return set, nil
+	return set, in.streamPictures(ctx, set, listPictures(files[0], like[0]), listPictures(files[1], like[1]))
 }
 
 // folderClasses lists the folders of the training split, or else of the only one.

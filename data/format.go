@@ -31,6 +31,7 @@ type format struct {
 	version int
 	member  *regexp.Regexp
 	single  *regexp.Regexp
+	loose   bool // whether its members, like a single file, count only where there is no other set
 	read    func(ctx context.Context, in *input) (*Set, error)
 }
 
@@ -67,7 +68,7 @@ func (s *Set) check(in *input) error {
 	}
 	in.unsplit = in.unsplit && s.Train == nil
 	for _, im := range s.splits() {
-		if len(im.Pixels)+len(im.Floats) != im.Len()*im.Shape.Size() || im.Pixels != nil && im.Floats != nil {
+		if im.stream == nil && len(im.Pixels)+len(im.Floats) != im.Len()*im.Shape.Size() || im.Pixels != nil && im.Floats != nil {
 			return fmt.Errorf("its format read %d values for %d images of %v", len(im.Pixels)+len(im.Floats), im.Len(), im.Shape)
 		}
 		if slices.ContainsFunc(im.Floats, func(v float32) bool { return !(v >= 0 && v <= 1) }) {

@@ -108,9 +108,37 @@ func pattern(channels, first int, labels ...int) *Images {
 
 func same(t *testing.T, what string, got, want any) {
 	t.Helper()
+	if im, ok := got.(*Images); ok && im != nil {
+		got = unnamed(im)
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("%s: got %.20v, want %.20v", what, brief(got), brief(want))
 	}
+}
+
+func unnamed(im *Images) *Images {
+	copied := *im
+	copied.Names = nil
+	return &copied
+}
+
+func loaded(t *testing.T, im *Images) *Images {
+	t.Helper()
+	im, err := im.Load(t.Context())
+	testkit.OK(t, err)
+	return im
+}
+
+// readWhole is Open for files that are found already.
+func readWhole(ctx context.Context, in *input) (*Set, error) {
+	set, err := in.format.read(ctx, in)
+	if err == nil {
+		err = fault.In("the set", set.finish(in))
+	}
+	if err == nil {
+		err = set.load(ctx)
+	}
+	return set, err
 }
 
 func brief(value any) any {
@@ -161,8 +189,9 @@ func TestEveryFormatGivesTheSameImages(t *testing.T) {
 				same(t, name+" classes", set.Classes, []string{"Zebra", "ant", "train"})
 			}
 		}
-		testkit.OK(t, test.resize(12))
-		same(t, name+" resized", open(t, folder, Options{Resize: 12}).Test, test)
+		small, err := Preprocessing{Height: 12, Width: 12}.apply(test)
+		testkit.OK(t, err)
+		same(t, name+" resized", open(t, folder, Options{Resize: 12}).Test, loaded(t, small))
 		same(t, name+" fingerprint", fingerprint(t, folder), fingerprint(t, archive))
 	}
 }
@@ -230,12 +259,12 @@ func TestBareClassFolders(t *testing.T) {
 	files := layouts(t)["colour/folders"]
 	bare, want := files.moved("train/", "").folder(t), pattern(3, 0, 0, 0, 1, 1, 2, 2)
 	set, notes := openNoting(t, bare, Options{})
-	same(t, "all for testing", []any{set.Train == nil, set.Test, strings.Contains(notes, "all 6 images")}, []any{true, want, true})
+	same(t, "all for testing", []any{set.Train == nil, unnamed(set.Test), strings.Contains(notes, "all 6 images")}, []any{true, want, true})
 	set, notes = openNoting(t, bare, Options{Training: true})
 	same(t, "held out", []any{set.Train.Len(), set.Test.Len(), strings.Contains(notes, "keeping 1")}, []any{5, 1, true})
 	same(t, "disjoint", bytes.Contains(set.Train.Pixels, set.Test.Pixels), false)
 	set = open(t, files.folder(t)+"/train", Options{})
-	same(t, "named train", []any{set.Train, set.Test == nil}, []any{want, true})
+	same(t, "named train", []any{unnamed(set.Train), set.Test == nil}, []any{want, true})
 	same(t, "named test", open(t, files.folder(t)+"/test", Options{Training: true}).Train == nil, true)
 }
 
@@ -294,7 +323,7 @@ func TestBrokenFilesAreNamed(t *testing.T) {
 			} {
 				t.Run(layout+"/"+name+"/"+cause, func(t *testing.T) {
 					in := inMemory(files.with(tree{name: broken}))
-					_, err := in.format.read(t.Context(), in)
+					_, err := readWhole(t.Context(), in)
 					testkit.Refused(t, err, name+": ", cause)
 				})
 			}
@@ -305,7 +334,7 @@ func TestBrokenFilesAreNamed(t *testing.T) {
 func inMemory(files tree) *input {
 	var list []file
 	for name, content := range files {
-		list = append(list, file{name: name, path: name, load: func() ([]byte, error) { return content, nil }})
+		list = append(list, memoryFile(name, name, content))
 	}
 	return slices.Concat(inputs(".", list))[0]
 }
@@ -336,11 +365,11 @@ func FuzzFormats(f *testing.F) {
 	f.Fuzz(func(t *testing.T, choice uint8, content []byte) {
 		target := targets[int(choice)%len(targets)]
 		in := inMemory(all[target.layout].with(tree{target.name: append([]byte{}, content...)}))
-		set, err := in.format.read(t.Context(), in)
+		set, err := readWhole(t.Context(), in)
 		if err != nil && !fault.Is(err) {
 			t.Fatalf("%v is not blamed on the file", err)
 		}
-		if err != nil || set.finish(0) != nil {
+		if err != nil {
 			return
 		}
 		for _, im := range []*Images{set.Train, set.Test} {
@@ -354,12 +383,12 @@ func FuzzFormats(f *testing.F) {
 func FuzzArchive(f *testing.F) {
 	f.Add(tree{"train/a/1.png": {1}, "train/b/": {}, "../../test_batch": {2}, "x/y/z.jpg": {3}}.tar(f))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		files, _ := listArchive(t.Context(), file{load: func() ([]byte, error) { return content, nil }})
+		files, _ := listArchive(t.Context(), memoryFile("", "", content))
 		for _, in := range slices.Concat(inputs("root", files)) {
 			if !strings.HasPrefix(in.path, "root") {
 				t.Fatalf("%q lies outside the archive", in.path)
 			}
-			_, _ = in.format.read(t.Context(), in)
+			_, _ = readWhole(t.Context(), in)
 		}
 	})
 }

@@ -1,10 +1,10 @@
 // Package data reads image data sets, splits them as Wang and Farnia do, and
-// serves their batches from the device.
+// serves them batch by batch, from memory or from their files.
 package data
 
 import (
 	"fmt"
-	"math"
+	"slices"
 )
 
 // A Set is a labelled data set. A split that its files lack is nil.
@@ -13,6 +13,8 @@ type Set struct {
 	Classes     []string // one name for each label
 	Train, Test *Images
 	Warnings    []string // reasons to doubt that the labels are as the user means them
+
+	Preprocessing Preprocessing // that the images get as they are read
 }
 
 // Shape is the size of one image.
@@ -23,12 +25,19 @@ func (s Shape) Size() int { return s.Channels * s.Height * s.Width }
 
 func (s Shape) String() string { return fmt.Sprintf("%d×%d×%d", s.Channels, s.Height, s.Width) }
 
-// Images holds N labelled images in N×C×H×W order, as bytes or as floats.
+// Images holds N labelled images in N×C×H×W order, as bytes or as floats. Streamed
+// images have neither: [Images.Each], [Images.Batches] and [Images.Load] read their pixels.
 type Images struct {
 	Shape  Shape
 	Pixels []uint8   // 0 to 255; nil if Floats is set
 	Floats []float32 // 0 to 1, for images that bytes would round, such as adversarial ones
 	Labels []int
+
+	Targets []int    // the class for a targeted attack to aim at, where the data gives one for each image
+	Names   []string // each image's file, where it has one: CLASS/NAME in class folders, and its path below images/ in a table
+
+	stream    *stream
+	positions []int // of the images in the stream; nil means the first so many
 }
 
 // Len is the number of images.
@@ -44,24 +53,39 @@ func (im *Images) First(n int) *Images {
 }
 
 func (im *Images) between(start, end int) *Images {
-	part, size := &Images{Shape: im.Shape, Labels: im.Labels[start:end]}, im.Shape.Size()
-	if im.Floats != nil {
-		part.Floats = im.Floats[start*size : end*size]
-	} else {
-		part.Pixels = im.Pixels[start*size : end*size]
+	size := im.Shape.Size()
+	part := &Images{
+		Shape: im.Shape, Pixels: span(im.Pixels, start*size, end*size), Floats: span(im.Floats, start*size, end*size),
+		Labels: im.Labels[start:end], Targets: span(im.Targets, start, end), Names: span(im.Names, start, end),
+		stream: im.stream, positions: span(im.positions, start, end),
+	}
+	if im.stream != nil && im.positions == nil && start > 0 {
+		for i := start; i < end; i++ {
+			part.positions = append(part.positions, i)
+		}
 	}
 	return part
 }
 
-// Select copies the images at the given positions.
+func span[T any](values []T, start, end int) []T {
+	if values == nil {
+		return nil
+	}
+	return values[start:end]
+}
+
+// Select copies the images at the given positions. Streamed ones stay in their files.
 func (im *Images) Select(positions []int) *Images {
 	size := im.Shape.Size()
-	return &Images{
-		Shape:  im.Shape,
-		Pixels: rows(im.Pixels, size, positions),
-		Floats: rows(im.Floats, size, positions),
-		Labels: rows(im.Labels, 1, positions),
+	picked := &Images{
+		Shape: im.Shape, Pixels: rows(im.Pixels, size, positions), Floats: rows(im.Floats, size, positions),
+		Labels: rows(im.Labels, 1, positions), Targets: rows(im.Targets, 1, positions), Names: rows(im.Names, 1, positions),
+		stream: im.stream, positions: rows(im.positions, 1, positions),
 	}
+	if im.stream != nil && im.positions == nil {
+		picked.positions = slices.Clone(positions)
+	}
+	return picked
 }
 
 func rows[T any](values []T, size int, positions []int) []T {
@@ -73,51 +97,4 @@ func rows[T any](values []T, size int, positions []int) []T {
 		picked = append(picked, values[i*size:(i+1)*size]...)
 	}
 	return picked
-}
-
-// Stats describes images in pixel units, 0 to 1.
-type Stats struct {
-	Mean     []float64 `json:"mean"`      // μ, of each channel
-	Std      []float64 `json:"std"`       // of each channel
-	MeanNorm float64   `json:"mean_norm"` // E‖x − μ‖₂, which a relative ε is a share of
-}
-
-// Stats measures the images.
-func (im *Images) Stats() Stats {
-	if im.Floats != nil {
-		return measure(im.Floats, im.Shape, 1)
-	}
-	return measure(im.Pixels, im.Shape, 255)
-}
-
-func measure[T uint8 | float32](values []T, shape Shape, white float64) Stats {
-	area, n := shape.Height*shape.Width, len(values)/shape.Size()
-	plane := func(i, c int) []T { return values[(i*shape.Channels+c)*area:][:area] }
-	stats := Stats{Mean: make([]float64, shape.Channels), Std: make([]float64, shape.Channels)}
-	for c := range shape.Channels {
-		sum := 0.0
-		for i := range n {
-			for _, v := range plane(i, c) {
-				sum += float64(v)
-			}
-		}
-		stats.Mean[c] = sum / float64(n*area) / white
-	}
-	for i := range n {
-		image := 0.0
-		for c, mean := range stats.Mean {
-			squares := 0.0
-			for _, v := range plane(i, c) {
-				d := float64(v) - mean*white
-				squares += d * d
-			}
-			image += squares
-			stats.Std[c] += squares
-		}
-		stats.MeanNorm += math.Sqrt(image) / white / float64(n)
-	}
-	for c, squares := range stats.Std {
-		stats.Std[c] = math.Sqrt(squares/float64(n*area)) / white
-	}
-	return stats
 }

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -22,12 +23,14 @@ import (
 // An input is the files of one data set.
 type input struct {
 	format  *format
-	path    string // of their folder
-	files   []file // named from that folder, in order
-	unsplit bool   // nothing says which split the images are; a format reads them as Test
-	others  []file // in its class folders, but no pictures
-	leftOut int    // pictures beside the set that are no part of it
-	options Options
+	path    string  // of their folder
+	files   []file  // named from that folder, in order
+	unsplit bool    // nothing says which split the images are; a format reads them as Test
+	others  []file  // in its class folders, but no pictures
+	leftOut int     // pictures beside the set that are no part of it
+	options Options // with its Preprocessing resolved
+
+	preprocessed bool // whether the format has seen to that
 }
 
 // choice is what a user would type to mean this input and no other.
@@ -60,7 +63,11 @@ func inputs(root string, files []file) (sets, singles []*input) {
 			case format.isMember(base):
 				if folders[dir] == nil {
 					folders[dir] = &input{format: format, path: filepath.Join(root, dir)}
-					sets = append(sets, folders[dir])
+					if format.loose {
+						singles = append(singles, folders[dir])
+					} else {
+						sets = append(sets, folders[dir])
+					}
 				}
 				folders[dir].files = append(folders[dir].files, f)
 			case format.single != nil && format.single.MatchString(base):
@@ -182,7 +189,8 @@ func locateNamed(ctx context.Context, e datasets.Entry) (*input, error) {
 	paths, err := fs.Glob(sample, "sample/*")
 	in := &input{format: idxFiles, path: datasets.Sample}
 	for _, p := range paths {
-		in.files = append(in.files, file{name: path.Base(p), path: p, load: func() ([]byte, error) { return sample.ReadFile(p) }})
+		content, unreadable := sample.ReadFile(p)
+		in.files, err = append(in.files, memoryFile(path.Base(p), p, content)), cmp.Or(err, unreadable)
 	}
 	return in, err
 }

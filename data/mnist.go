@@ -1,6 +1,7 @@
 package data
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -65,7 +66,7 @@ func idxSplit(in *input, prefix string, classes []string) (*Images, error) {
 
 func idxArray(f file, axes int) (shape []int, values []uint8, err error) {
 	err = f.parse(func(content []byte) error {
-		stream, err := unzipped(content)
+		stream, err := unzipped(bytes.NewReader(content))
 		if err == nil {
 			content, err = io.ReadAll(io.LimitReader(stream, maxBytes+1))
 		}

@@ -5,23 +5,24 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/advgap/advgap/data/internal/resample"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
 )
-
-const resizeAdvice = "give `resize` N, or in a study the key data.resize"
 
 // Options says how to read a data set.
 type Options struct {
 	// Resize brings every image to Resize×Resize, as torchvision's Resize does
 	// with a PIL image. 0 keeps the size.
 	Resize int
+	Resizing
+	// Preprocessing is what the model asks for. Resize replaces its sizes, and Resizing's fields its own.
+	Preprocessing Preprocessing
 	// Channels is the number that the model takes, or 0 if there is none yet.
 	// Grey PNG and JPEG images are given that many, whichever way they are stored.
 	Channels int
@@ -29,17 +30,20 @@ type Options struct {
 	// they are, a fifth of each class is then the test split; otherwise all are.
 	Training bool
 	Labels
+	// Stream leaves the images in their files, to be decoded batch by batch, so that a set may be larger than memory.
+	// Their Pixels and Floats may then be nil, and a damaged image shows only when it is read.
+	Stream bool
 }
 
 // Open reads a data set. source is the path of a folder, a .tar.gz or a file, or
 // a name: cifar10, cifar100, svhn, mnist and fashion-mnist are downloaded if need
 // be, and fashion-mnist-sample is built in.
 func Open(ctx context.Context, source string, opts Options) (*Set, error) {
-	if opts.Resize < 0 || opts.Resize > maxSide {
-		return nil, fault.Newf("cannot resize to %d; the size must be from 1 to %d", opts.Resize, maxSide)
-	}
 	var in *input
 	var err error
+	if opts.Preprocessing, err = opts.preprocessing(); err != nil {
+		return nil, err
+	}
 	e, known := datasets.LookUp(source)
 	if known {
 		if _, err := os.Stat(source); err == nil {
@@ -58,7 +62,7 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 		return nil, err
 	}
 	set.Name = cmp.Or(e.Name, set.Name, baseName(source))
-	if err := set.finish(opts.Resize); err != nil {
+	if err := set.finish(in); err != nil {
 		return nil, fault.In(source, err)
 	}
 	if err := opts.renumber(set, source); err != nil {
@@ -76,7 +80,20 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 	case in.unsplit:
 		progress.Printf(ctx, "%s names no splits: all %d images count as test images, even if a model was trained on them", source, all.Len())
 	}
+	if !opts.Stream {
+		err = set.load(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
 	return set, nil
+}
+
+func (s *Set) load(ctx context.Context) (err error) {
+	if s.Train, err = s.Train.Load(ctx); err == nil {
+		s.Test, err = s.Test.Load(ctx)
+	}
+	return err
 }
 
 // Fingerprint identifies the data that [Open] would read. A name's is constant
@@ -89,21 +106,24 @@ func Fingerprint(source string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	hash := sha256.New()
+	hash, buffer := sha256.New(), make([]byte, 1<<18)
 	fmt.Fprintln(hash, in.unsplit)
 	if f := in.format; f.version != 0 {
 		fmt.Fprintln(hash, f.name, f.version)
 	}
 	for _, f := range in.files {
-		content, err := f.load()
+		r, err := f.open()
 		if err != nil {
-			return "", fault.In(f.path, err)
+			return "", f.blame(err)
 		}
 		if in.unsplit && len(in.files) == 1 {
 			f.name = "" // it means nothing
 		}
-		fmt.Fprintf(hash, "%q %d\n", f.name, len(content))
-		hash.Write(content)
+		fmt.Fprintf(hash, "%q %d\n", f.name, r.Size())
+		_, err = io.CopyBuffer(hash, r, buffer)
+		if err := cmp.Or(err, r.Close()); err != nil {
+			return "", f.blame(err)
+		}
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }
@@ -115,21 +135,21 @@ func baseName(path string) string {
 	return filepath.Base(path)
 }
 
-// finish resizes the splits that a format has read, and checks that they make a set.
-func (s *Set) finish(size int) error {
-	var labels []int
-	for _, im := range []*Images{s.Train, s.Test} {
-		if im == nil {
-			continue
-		}
-		if im.Len() == 0 || im.Shape.Size() == 0 {
+// finish preprocesses the splits that a format has read, and checks that they make a set.
+func (s *Set) finish(in *input) (err error) {
+	s.Preprocessing = in.options.Preprocessing
+	for _, split := range []**Images{&s.Train, &s.Test} {
+		switch im := *split; {
+		case im == nil:
+		case im.Len() == 0 || im.Shape.Size() == 0:
 			return fmt.Errorf("a split is empty: it has %d images of %v", im.Len(), im.Shape)
+		case !in.preprocessed:
+			if *split, err = s.Preprocessing.apply(im); err != nil {
+				return err
+			}
 		}
-		if err := im.resize(size); err != nil {
-			return err
-		}
-		labels = append(labels, im.Labels...)
 	}
+	labels := s.labels()
 	if labels == nil {
 		return fmt.Errorf("neither training nor test images found; %s", formatsHint())
 	}
@@ -152,36 +172,6 @@ func (s *Set) finish(size int) error {
 		return fmt.Errorf("label %d is out of range: only %d different labels occur; number the classes from 0", last, len(used))
 	}
 	s.Classes = datasets.Numbered(last + 1)
-	return nil
-}
-
-func (im *Images) resize(size int) error {
-	from, valueBytes := im.Shape, 1
-	if im.Floats != nil {
-		valueBytes = 4
-	}
-	if size > 0 {
-		im.Shape = Shape{from.Channels, size, size}
-	}
-	switch err := im.Shape.fits(im.Len(), valueBytes); {
-	case err != nil || size == 0:
-		return err
-	case im.Floats != nil:
-		im.Floats = resample.Planes(im.Floats, from.Height, from.Width, size)
-	default:
-		im.Pixels = resample.Planes(im.Pixels, from.Height, from.Width, size)
-	}
-	return nil
-}
-
-// fits checks n images of this shape against the limits.
-func (s Shape) fits(n, valueBytes int) error {
-	if max(s.Height, s.Width) > maxSide {
-		return fmt.Errorf("images of %v are past the limit of %d pixels a side; %s", s, maxSide, resizeAdvice)
-	}
-	if n*s.Size()*valueBytes > maxBytes {
-		return fmt.Errorf("%d images of %v are %w", n, s, errTooLarge)
-	}
 	return nil
 }
 

@@ -3,75 +3,134 @@ package data
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	"github.com/advgap/advgap/data/internal/picture"
-	"github.com/advgap/advgap/data/internal/resample"
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
 )
 
-// A pictureSet gathers PNG and JPEG files into the training split (0) and the test split (1).
-type pictureSet struct {
-	Options
-	pixels        [2][][]uint8 // one plane or three for each image
-	labels        [2][]int
-	first         string // the image that set the size
-	height, width int
-
-	storedInColour, colourful, deepGrey bool
+// A pictureList is a split whose images are PNG and JPEG files.
+type pictureList struct {
+	Images // with no shape and no pixels
+	file   func(position int) (file, error)
 }
 
-// add decodes an image, which is the first of pending that the split is sure to get.
-func (set *pictureSet) add(split int, name string, content []byte, label, pending int) error {
-	p, err := picture.Decode(content)
-	if err != nil {
+// listPictures returns a list of files that are known already.
+func listPictures(files []file, like Images) *pictureList {
+	if len(files) == 0 {
+		return nil
+	}
+	return &pictureList{like, func(i int) (file, error) { return files[i], nil }}
+}
+
+// A pictureReader decodes files into images of one shape.
+type pictureReader struct {
+	preprocessing Preprocessing
+	shape         Shape
+	first         string // the file that set the size
+	noteDeepGrey  func()
+}
+
+// streamPictures gives a set the splits that the lists hold; either may be nil. It decodes none but the first image.
+func (in *input) streamPictures(ctx context.Context, set *Set, train, test *pictureList) error {
+	in.preprocessed = true
+	r := pictureReader{preprocessing: in.options.Preprocessing, noteDeepGrey: sync.OnceFunc(func() {
+		progress.Printf(ctx, "16-bit grey images are scaled from 0–65535 here; torchvision's ImageFolder would clip them at 255")
+	})}
+	lists := slices.DeleteFunc([]*pictureList{train, test}, func(list *pictureList) bool { return list == nil || list.Len() == 0 })
+	if err := r.findShape(ctx, lists, in.options.Channels); err != nil {
 		return err
 	}
-	if set.Resize > 0 {
-		p.Planes, p.Height, p.Width = resample.Planes(p.Planes, p.Height, p.Width, set.Resize), set.Resize, set.Resize
+	for list, split := range map[*pictureList]**Images{train: &set.Train, test: &set.Test} {
+		if slices.Contains(lists, list) {
+			list.Shape = r.shape
+			*split = Stream(&list.Images, false, func(i int) (pixels []uint8, _ []float32, err error) {
+				f, err := list.file(i)
+				if err == nil {
+					err = f.parse(func(content []byte) (err error) { pixels, err = r.decode(content); return err })
+				}
+				return pixels, nil, err
+			}).withCache()
+		}
 	}
-	if set.first == "" {
-		set.first, set.height, set.width = name, p.Height, p.Width
-	}
-	if p.Height != set.height || p.Width != set.width {
-		return fmt.Errorf("images of mixed sizes: this is %d×%d and %s is %d×%d; %s", p.Height, p.Width, set.first, set.height, set.width, resizeAdvice)
-	}
-	if area := p.Height * p.Width; len(p.Planes) > area {
-		set.storedInColour = true
-		set.colourful = set.colourful || !bytes.Equal(p.Planes[area:], p.Planes[:2*area])
-	}
-	if err := set.shape().fits(len(set.labels[split])+pending, 1); err != nil {
-		return err
-	}
-	set.deepGrey = set.deepGrey || p.DeepGrey
-	set.pixels[split], set.labels[split] = append(set.pixels[split], p.Planes), append(set.labels[split], label)
 	return nil
 }
 
-func (set *pictureSet) shape() Shape {
-	if set.colourful || set.Channels == 3 || set.storedInColour && set.Channels != 1 {
-		return Shape{3, set.height, set.width}
-	}
-	return Shape{1, set.height, set.width}
-}
-
-func (set *pictureSet) finish(ctx context.Context) (train, test *Images) {
-	if set.deepGrey {
-		progress.Printf(ctx, "16-bit grey images are scaled from 0–65535 here; torchvision's ImageFolder would clip them at 255")
-	}
-	shape, area := set.shape(), set.height*set.width
-	var splits [2]*Images
-	for split, labels := range set.labels {
-		if labels == nil {
-			continue
-		}
-		pixels := make([]uint8, 0, len(labels)*shape.Size())
-		for _, planes := range set.pixels[split] {
-			for c := range shape.Channels {
-				pixels = append(pixels, planes[c*area%len(planes):][:area]...) // grey serves for each channel
+// findShape takes the size from the first file's header. Unless the model
+// says how many channels it takes, it reads headers until one is of colour.
+func (r *pictureReader) findShape(ctx context.Context, lists []*pictureList, channels int) error {
+	for _, list := range lists {
+		for i := range list.Len() {
+			f, err := list.file(i)
+			if err != nil {
+				return err
+			}
+			header, err := f.pictureHeader()
+			if r.first == "" {
+				if err == nil {
+					r.shape, _, err = r.preprocessing.plan(Shape{1, header.Height, header.Width})
+				}
+				if r.first = f.path; err != nil {
+					return fault.In(f.path, err)
+				}
+			}
+			switch colour := err == nil && !header.Grey; { // A later file's fault shows if it is used.
+			case ctx.Err() != nil:
+				return ctx.Err()
+			case channels == 1:
+				if colour && errors.Is(f.parse(func(content []byte) error { _, err := r.decode(content); return err }), errColour) {
+					r.shape.Channels = 3
+				}
+				return nil
+			case colour || channels == 3:
+				r.shape.Channels = 3
+				return nil
 			}
 		}
-		splits[split] = &Images{Shape: shape, Pixels: pixels, Labels: labels}
 	}
-	return splits[0], splits[1]
+	return nil
+}
+
+func (f file) pictureHeader() (picture.Header, error) {
+	content, err := f.open()
+	if err != nil {
+		return picture.Header{}, err
+	}
+	defer content.Close()
+	header, err := picture.ReadHeader(content)
+	return header, content.explain(err)
+}
+
+var errColour = errors.New("this image is in colour, and the model takes grey ones; convert it")
+
+func (r *pictureReader) decode(content []byte) ([]uint8, error) {
+	p, err := picture.Decode(content)
+	if err != nil {
+		return nil, err
+	}
+	if p.DeepGrey {
+		r.noteDeepGrey()
+	}
+	shape, plan, err := r.preprocessing.plan(Shape{r.shape.Channels, p.Height, p.Width})
+	if shape != r.shape {
+		return nil, fmt.Errorf("images of mixed sizes: this is %d×%d and %s is %d×%d; %s", shape.Height, shape.Width, r.first, r.shape.Height, r.shape.Width, resizeAdvice)
+	} else if err != nil {
+		return nil, err
+	}
+	if plan != nil {
+		p.Planes = plan.Bytes(p.Planes)
+	}
+	switch area := shape.Height * shape.Width; {
+	case len(p.Planes) == shape.Size():
+		return p.Planes, nil
+	case p.Grey:
+		return bytes.Repeat(p.Planes, 3), nil
+	case bytes.Equal(p.Planes[area:], p.Planes[:2*area]): // grey that was saved as colour
+		return bytes.Clone(p.Planes[:area]), nil
+	}
+	return nil, errColour
 }

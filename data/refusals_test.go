@@ -45,7 +45,7 @@ func TestRefusals(t *testing.T) {
 		{folders.moved("val/ant", "val/ant"), []string{"1 class folders"}},
 		{tree{"a/1.png": blank(t, 1, 1025), "b/1.png": blank(t, 1, 1025)}, []string{"1.png", "limit of 1024", "`resize`"}},
 		{all["colour/parquet"].with(tree{"data/train-00001-of-00003.parquet": nil}), []string{"one of 3 shards", "2 files"}},
-		{saved(t, array("images", []uint8{0}, 1)), []string{"a.npz", "x_train", `"images"`}},
+		{saved(t, array("photos", []uint8{0}, 1)), []string{"a.npz", "x_train", `"photos"`}},
 		{saved(t, pixel), []string{"only one of x and y"}},
 		{saved(t, pixel, array("y", []int64{-1}, 1)), []string{"a.npz: y", "label -1, out of range"}},
 		{saved(t, pixel, array("y", []float32{0.5}, 1)), []string{"label 0.5"}},

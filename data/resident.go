@@ -1,7 +1,8 @@
 package data
 
 import (
-	"github.com/advgap/advgap/internal/fault"
+	"context"
+
 	"github.com/advgap/advgap/torch"
 )
 
@@ -9,8 +10,12 @@ import (
 // lasts until the scope that made it ends.
 type Resident struct{ pixels, labels *torch.Tensor }
 
-// Upload copies the images to the device.
+// Upload copies the images to the device. If streamed ones cannot be read, it fails as an operator does.
 func (im *Images) Upload(s *torch.Session) *Resident {
+	im, err := im.Load(context.Background())
+	if err != nil {
+		panic(&torch.Error{Op: "upload", Message: err.Error()})
+	}
 	shape := []int{im.Len(), im.Shape.Channels, im.Shape.Height, im.Shape.Width}
 	if im.Floats != nil {
 		return &Resident{torch.New(s, im.Floats, shape...), torch.New(s, im.Labels)}
@@ -29,14 +34,13 @@ func (r *Resident) Batch(positions *torch.Tensor) (x, y *torch.Tensor) {
 // Each calls f on every batch in order, each in a scope of its own, until f fails.
 // Only one batch is on the device at a time.
 func (im *Images) Each(s *torch.Session, batchSize int, f func(x, y *torch.Tensor) error) error {
-	if batchSize < 1 {
-		return fault.Newf("the batch size %d is not above zero", batchSize)
-	}
-	for start := 0; start < im.Len(); start += batchSize {
-		err := s.Scope(func() error {
-			batch := im.between(start, min(start+batchSize, im.Len())).Upload(s)
-			return f(toUnit(batch.pixels), batch.labels)
-		})
+	for batch, err := range im.Batches(batchSize) {
+		if err == nil {
+			err = s.Scope(func() error {
+				resident := batch.Upload(s)
+				return f(toUnit(resident.pixels), resident.labels)
+			})
+		}
 		if err != nil {
 			return err
 		}

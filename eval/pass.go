@@ -26,7 +26,10 @@ type Pass struct {
 	Model     attacks.Classifier
 	Attack    attacks.Attack // nil leaves the images clean
 	BatchSize int            // 0 means DefaultBatchSize
-	Keep      bool           // whether to return the attacked images
+	Keep      bool           // whether to return the attacked images, in memory
+
+	// Save, if set, is given the attacked images a batch at a time, as floats.
+	Save func(batch *data.Images) error
 }
 
 // Run makes the pass. Random attacks draw from the session as it is seeded. It fails if an example
@@ -43,7 +46,7 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 	defer bar.Finish()
 	out := &Outcome{Labels: images.Labels}
 	if p.Keep {
-		out.Examples = &data.Images{Shape: images.Shape, Labels: images.Labels, Floats: make([]float32, 0, images.Len()*images.Shape.Size())}
+		out.Examples = &data.Images{Shape: images.Shape, Labels: images.Labels, Names: images.Names, Floats: make([]float32, 0, images.Len()*images.Shape.Size())}
 	}
 	// One batch of a strong attack can take minutes, so each call looks for an interrupt.
 	model := func(x *torch.Tensor) *torch.Tensor {
@@ -52,11 +55,16 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 		}
 		return p.Model(x)
 	}
+	lastLabel := slices.Max(images.Labels)
 	err := s.Scope(func() error {
 		attack := torch.Repeat(s, func(batch ...*torch.Tensor) attacked { return p.attack(model, batch[0], batch[1]) })
 		return images.Each(s, cmp.Or(p.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
 			defer bar.Add(int64(y.Len()))
-			return out.add(p.Attack, attack(x, y), x, y)
+			batch := attack(x, y)
+			if err := out.add(p.Attack, batch, x, y, lastLabel); err != nil || p.Save == nil {
+				return err
+			}
+			return p.Save(&data.Images{Shape: images.Shape, Floats: torch.Values[float32](batch.Images), Labels: torch.Values[int](y)})
 		})
 	})
 	return out, cmp.Or(ctx.Err(), err)
@@ -79,9 +87,9 @@ func (p Pass) attack(f attacks.Classifier, x, y *torch.Tensor) attacked {
 	return attacked{result, f(result.Images)}
 }
 
-func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tensor) error {
+func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tensor, last int) error {
 	result, logits := batch.Result, batch.logits
-	if shape, last := logits.Shape(), slices.Max(out.Labels); len(shape) != 2 || shape[0] != y.Len() || shape[1] <= max(last, 1) {
+	if shape := logits.Shape(); len(shape) != 2 || shape[0] != y.Len() || shape[1] <= max(last, 1) {
 		return fault.Newf("the model makes %v of %d images, not a row of logits for each with room for the label %d", shape, y.Len(), last)
 	}
 	if count(logits.IsFinite().Not()) > 0 {

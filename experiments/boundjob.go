@@ -64,6 +64,9 @@ func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result,
 	if d, task.Train, err = w.images(ctx, j.Train); err != nil {
 		return out, err
 	}
+	if err := d.measureFor(ctx, j.Attack); err != nil {
+		return out, err
+	}
 	if j.Test != nil {
 		if _, task.Test, err = w.images(ctx, *j.Test); err != nil {
 			return out, err

@@ -3,11 +3,15 @@ package experiments
 import (
 	"cmp"
 	"context"
+	"fmt"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/progress"
 )
 
 // check opens the data and the outside models that jobs read, each once.
 func (w *worker) check(ctx context.Context, jobs []*job) error {
-	var warnings []string // held back, so that a refusal stays one line
+	var notes, warnings []string // held back, so that a refusal stays one line
 	checked := map[any]bool{}
 	once := func(key any, check func() error) error {
 		if checked[key] {
@@ -24,6 +28,10 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 			return err
 		}
 		warnings = append(warnings, d.Warnings...)
+		if !checked[d] && !w.quiet && d.Preprocessing != (data.Preprocessing{}) {
+			notes = append(notes, fmt.Sprintf("%s: images are %v", d.path, d.Preprocessing))
+		}
+		checked[d] = true
 		for _, src := range sources {
 			err = cmp.Or(err, once(src.attackedBy(""), func() error {
 				_, _, err := d.positions(src)
@@ -41,6 +49,9 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 		if err = cmp.Or(err, ctx.Err(), w.session.Scope(func() error { return work.check(ctx, w) })); err != nil {
 			return err
 		}
+	}
+	for _, note := range notes {
+		progress.Printf(ctx, "%s", note)
 	}
 	for _, warning := range warnings {
 		w.warn(ctx, warning)

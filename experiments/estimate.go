@@ -73,7 +73,7 @@ func (j *trainJob) cost(c *stopwatch) Cost {
 func (j *evalJob) cost(c *stopwatch) Cost {
 	n, perImage := c.count(j.Images), bytesAnImage
 	if images := c.sample(j.Images, 1); j.Keep && images != nil {
-		perImage += 4*images.Shape.Size() + len(images.Pixels) + 4*len(images.Floats) // attacked, and clean
+		perImage += 4*images.Shape.Size() + images.Bytes() // attacked, and clean
 	}
 	return Cost{float64(n) * c.pass(c.model(j.Model, j.Images), j.Attack, torch.Float32), int64(bytesAJob + n*perImage)}
 }

@@ -35,6 +35,9 @@ func (j *evalJob) versions() string { return j.Attack.Versions() }
 func (j *evalJob) check(ctx context.Context, w *worker) error {
 	d, err := w.dataset(ctx, j.Images.dataRef)
 	if err == nil {
+		err = d.measureFor(ctx, j.Attack)
+	}
+	if err == nil {
 		_, err = j.Attack.Build(d.units(nil))
 	}
 	return err
@@ -53,7 +56,7 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 		w.warnOf(ctx, label, out.Outcome.Warnings()...)
 	}
 	if err == nil && j.Keep {
-		err = writeExamples(filepath.Join(dir, examplesFile), images, out.Outcome.Examples)
+		err = writeExamples(ctx, filepath.Join(dir, examplesFile), images, out.Outcome.Examples)
 	}
 	return out, err
 }
@@ -65,18 +68,27 @@ func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *datas
 	if j.Precision == BF16 {
 		precision, out.Precision = torch.BFloat16, BF16
 	}
+	if err := d.measureFor(ctx, j.Attack); err != nil {
+		return out, err
+	}
 	err = w.session.Scope(func() error {
 		model, units, err := j.open(ctx, w, d, precision)
 		if err != nil {
 			return err
 		}
-		pass := eval.Pass{Name: label, Model: model, BatchSize: j.BatchSize, Keep: j.Keep}
+		pass := eval.Pass{Name: label, Model: model, BatchSize: j.BatchSize}
+		var examples recording
+		if j.Keep {
+			pass.Save = examples.add
+		}
 		if pass.Attack, err = j.Attack.Build(units); err != nil {
 			return err
 		}
 		w.session.Seed(j.Seed)
 		out.Eps = pixels(j.Attack, units)
-		out.Outcome, err = pass.Run(ctx, w.session, images)
+		if out.Outcome, err = pass.Run(ctx, w.session, images); j.Keep {
+			out.Outcome.Examples = examples.images(images)
+		}
 		return err
 	})
 	return out, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 )
 
@@ -21,6 +22,8 @@ type Evaluated struct {
 	Targets  []TargetScore    `json:"targets,omitempty"`
 	Rounded  *Rounded         `json:"png,omitempty"`
 	Warnings []string         `json:"warnings,omitempty"`
+
+	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"` // that the images got before any attack
 }
 
 // A StageScore is how many images fell to one member of an attack.

@@ -129,7 +129,7 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, examples := &Evaluated{N: v.images.Len(), Attack: v.Attack}, v.images
+	out, examples := &Evaluated{N: v.images.Len(), Attack: v.Attack, Preprocessing: v.data.Preprocessing}, v.images
 	var aims []int
 	if !v.Attack.IsNone() {
 		attacked, err := v.measure(ctx, v.sources(), v.images, v.Attack, v.Attack.String())
@@ -151,7 +151,7 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 	out.Warnings = append(out.Warnings, v.attackWarnings(out.Eps)...)
 	switch {
 	case isArchive(v.Save):
-		err = v.saveArrays(examples, own, targets)
+		err = v.saveArrays(ctx, examples, own, targets)
 	case v.Save != "":
 		out.Rounded, err = v.savePNGs(ctx, examples, out.Eps, aims)
 	}

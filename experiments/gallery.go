@@ -1,6 +1,7 @@
 package experiments
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"path/filepath"
 
@@ -35,11 +36,15 @@ func (r *reader) gallery(t, twin transferPlan, target targetPlan, n int) (exampl
 	scored, classes := r.outcome(t.Scored), r.result(t.Scored).Classes
 	for _, i := range rand.New(rand.NewPCG(uint64(target.Seed), 2)).Perm(clean.Len()) {
 		if len(examples) < n && r.outcome(target.OnReport).Right(i) && r.outcome(twin.Scored).Right(i) && !scored.Right(i) {
-			pick := func(im *data.Images) []float32 { return asFloats(im.Select([]int{i})).Floats }
+			pick := func(im *data.Images) []float32 {
+				floats, unreadable := im.At(i)
+				err = cmp.Or(err, unreadable)
+				return floats
+			}
 			examples = append(examples, GalleryImage{
 				clean.Shape, pick(clean), pick(twins), pick(regularised), classes[clean.Labels[i]], classes[scored.Predictions[i]],
 			})
 		}
 	}
-	return examples, nil
+	return examples, err
 }

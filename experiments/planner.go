@@ -103,7 +103,7 @@ func (p *planner) recipes(networks []Network) (recipes []recipe, err error) {
 }
 
 func (p *planner) addData(set Dataset) (err error) {
-	p.dataset, p.data = set.Name, dataRef{Resize: set.Resize, Training: true, Labels: set.Labels}
+	p.dataset, p.data = set.Name, dataRef{Resize: set.Resize, Resizing: set.Resizing, Training: true, Labels: set.Labels}
 	if p.data.Data, err = p.Files.add(cmp.Or(set.Path, set.Name), data.Fingerprint); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (p *planner) addData(set Dataset) (err error) {
 	if err != nil {
 		return err
 	}
-	p.data.Resize = cmp.Or(p.data.Resize, wanted.resize)
+	p.data = wanted.fill(p.data)
 	for _, p.seed = range p.Study.Seeds {
 		p.addTargets()
 		for _, r := range p.substitutes {

@@ -51,7 +51,7 @@ func isInside(path, source string) bool {
 	return !isName && err == nil && filepath.IsLocal(relative)
 }
 
-func (v *evaluator) saveArrays(examples *data.Images, own outcomes, targets []outcomes) error {
+func (v *evaluator) saveArrays(ctx context.Context, examples *data.Images, own outcomes, targets []outcomes) error {
 	arrays := own.arrays("")
 	if own.attacked != nil && own.attacked.Targets != nil {
 		arrays = append(arrays, intArray("y_target", own.attacked.Targets))
@@ -59,7 +59,7 @@ func (v *evaluator) saveArrays(examples *data.Images, own outcomes, targets []ou
 	for i, target := range targets {
 		arrays = append(arrays, target.arrays(fmt.Sprintf("target%d_", i))...)
 	}
-	return writeExamples(v.Save, asFloats(v.images), asFloats(examples), arrays...)
+	return writeExamples(ctx, v.Save, asFloats(v.images), asFloats(examples), arrays...)
 }
 
 func (s outcomes) arrays(prefix string) (arrays []npz.Array) {
@@ -77,10 +77,16 @@ func (v *evaluator) savePNGs(ctx context.Context, examples *data.Images, eps *fl
 	if eps != nil {
 		ball = &attacks.Ball{Norm: v.Attack.Norm, Eps: *eps}
 	}
-	rounded, err := pngdir.Round(asFloats(v.images), asFloats(examples), ball)
-	if err != nil {
-		return nil, err
+	var levels recording
+	for batch, err := range pngdir.Round(v.images, examples, ball).Batches(imagesAtOnce) {
+		if err = cmp.Or(ctx.Err(), err); err == nil {
+			err = levels.add(batch)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
+	rounded := levels.images(examples)
 	own, err := v.show(ctx, v.sources(), rounded)
 	if err != nil {
 		return nil, err

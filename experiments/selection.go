@@ -17,6 +17,7 @@ type Selection struct {
 	Limit  int    // the first so many, in file order; 0 means all
 	Resize int    // 0 means as the models ask
 	data.Labels
+	data.Resizing
 }
 
 // source names the selection's images, at the size that the given model files ask for.
@@ -26,12 +27,21 @@ func (s Selection) source(usual part, models ...string) (source, error) {
 		err = fault.Newf("the limit %d is negative", s.Limit)
 	}
 	wanted, misfit := inputOf(models...)
-	ref := dataRef{Data: s.Data, Resize: cmp.Or(s.Resize, wanted.resize), Channels: wanted.channels, Training: part(split) == trainPart, Labels: s.Labels}
+	ref := wanted.fill(dataRef{Data: s.Data, Resize: s.Resize, Resizing: s.Resizing, Channels: wanted.channels, Training: part(split) == trainPart, Labels: s.Labels})
 	return source{dataRef: ref, Part: part(split), Limit: s.Limit}, cmp.Or(err, misfit)
 }
 
 // An input is what some models ask of their data. 0 asks nothing.
-type input struct{ resize, channels int }
+type input struct {
+	resize, channels int
+	preprocessing    data.Preprocessing
+}
+
+// fill gives ref the sizes that the models ask for, where it has none of its own.
+func (wanted input) fill(ref dataRef) dataRef {
+	ref.Resize, ref.Preprocessing = cmp.Or(ref.Resize, wanted.resize), wanted.preprocessing
+	return ref
+}
 
 // inputOf reads the descriptions of model files. It refuses models that take different
 // images, since resizing the data for one would turn the other away.

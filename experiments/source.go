@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/progress"
 )
 
 // A part is one of a data set's splits, or a seeded share of one.
@@ -45,6 +48,15 @@ type dataRef struct {
 	Channels int    `json:"channels,omitempty"`
 	Training bool   `json:"training,omitempty"`
 	data.Labels
+	data.Resizing
+	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"` // that the models bring
+}
+
+func (ref dataRef) options() data.Options {
+	return data.Options{
+		Resize: ref.Resize, Resizing: ref.Resizing, Preprocessing: ref.Preprocessing,
+		Channels: ref.Channels, Training: ref.Training, Labels: ref.Labels, Stream: true,
+	}
 }
 
 // A source names some images of a data set, or the examples that a job made of them.
@@ -63,11 +75,37 @@ func (src source) attackedBy(job string) source {
 	return src
 }
 
-// A dataset is an opened data set, with the statistics of its whole training split.
+// A dataset is an opened data set, whose images are read when they are needed.
 type dataset struct {
 	*data.Set
 	path  string
-	stats data.Stats
+	stats data.Stats // of the training split, once it is measured
+}
+
+// measure finds the statistics of the whole training split, or of a sample of one as large as ImageNet's.
+func (d *dataset) measure(ctx context.Context) (err error) {
+	const mostValues, sampleValues = 4 << 30, 1 << 30
+	images := d.Train
+	if images == nil || d.stats.Mean != nil {
+		return nil
+	}
+	if size := images.Shape.Size(); images.Len()*size > mostValues {
+		images = images.Select(number.Spread(images.Len(), sampleValues/size))
+		progress.Printf(ctx, "%s: taking the means, the deviations and the mean norm from %d evenly spaced training images", d.path, images.Len())
+	}
+	stats, err := images.Measure(ctx)
+	if err == nil {
+		d.stats = stats
+	}
+	return err
+}
+
+// measureFor measures the training split only if the attack has a size that is a percentage of its norm.
+func (d *dataset) measureFor(ctx context.Context, attack attacks.Settings) error {
+	if !strings.Contains(canonical(attack), "%") {
+		return nil
+	}
+	return d.measure(ctx)
 }
 
 func (d *dataset) shape() data.Shape {
@@ -93,14 +131,11 @@ func (w *worker) dataset(ctx context.Context, ref dataRef) (*dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := data.Open(ctx, path, data.Options{Resize: ref.Resize, Channels: ref.Channels, Training: ref.Training, Labels: ref.Labels})
+	set, err := data.Open(ctx, path, ref.options())
 	if err != nil {
 		return nil, err
 	}
 	d := &dataset{Set: set, path: path}
-	if set.Train != nil {
-		d.stats = set.Train.Stats()
-	}
 	w.datasets[ref] = d
 	return d, nil
 }

@@ -52,6 +52,7 @@ type Dataset struct {
 	Path   string `json:"path,omitempty"`
 	Resize int    `json:"resize,omitempty" read:"positive"`
 	data.Labels
+	data.Resizing
 }
 
 // ImageLimits says how many images a study uses. 0 takes all that a part has.

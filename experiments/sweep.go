@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
 )
@@ -63,6 +64,8 @@ type Matrix struct {
 	Eps      *float64         `json:"eps"` // in pixel units
 	Rows     []MatrixRow      `json:"matrix"`
 	Warnings []string         `json:"warnings,omitempty"`
+
+	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"` // that the images got before any attack
 }
 
 // A MatrixRow is a model's own score, and how its examples fare on each target.
@@ -91,7 +94,7 @@ func (e Evaluation) Matrix(ctx context.Context, device torch.Device, models []st
 	if err != nil {
 		return nil, err
 	}
-	matrix := &Matrix{N: rows[0].N, Attack: rows[0].Attack, Eps: rows[0].Eps, Warnings: warnings}
+	matrix := &Matrix{N: rows[0].N, Attack: rows[0].Attack, Eps: rows[0].Eps, Warnings: warnings, Preprocessing: rows[0].Preprocessing}
 	for i, row := range rows {
 		matrix.Rows = append(matrix.Rows, MatrixRow{models[i], row.Score, row.Targets})
 		for _, warning := range row.Warnings {

@@ -22,6 +22,7 @@ type Training struct {
 	Data    string  // a data set's name or path
 	Resize  int
 	data.Labels
+	data.Resizing
 	Limit      int // use only the first so many images
 	Attack     attacks.Settings
 	Beta       Beta
@@ -103,7 +104,7 @@ func (t Training) job(outside files) (*job, error) {
 		return nil, err
 	}
 	j.Beta, j.ClipKernel, j.Seed = t.Beta, t.ClipKernel, t.Seed
-	j.Images = source{dataRef: dataRef{Resize: cmp.Or(t.Resize, wanted.resize), Channels: wanted.channels, Training: true, Labels: t.Labels}, Part: trainPart, Pool: t.Limit}
+	j.Images = source{dataRef: wanted.fill(dataRef{Resize: t.Resize, Resizing: t.Resizing, Channels: wanted.channels, Training: true, Labels: t.Labels}), Part: trainPart, Pool: t.Limit}
 	if j.Images.Data, err = outside.add(t.Data, data.Fingerprint); err != nil {
 		return nil, err
 	}

@@ -76,7 +76,10 @@ func (j *trainJob) check(ctx context.Context, w *worker) error {
 	if j.Start != nil {
 		_, err = j.start(ctx, w, d)
 	} else {
-		_, _, err = j.declare(d)
+		_, _, err = j.declare(ctx, d)
+	}
+	if err == nil {
+		err = d.measureFor(ctx, j.Attack)
 	}
 	if err == nil {
 		_, err = j.Attack.Build(d.units(nil))
@@ -84,7 +87,7 @@ func (j *trainJob) check(ctx context.Context, w *worker) error {
 	return cmp.Or(err, j.Recipe.ValidateWith(j.Attack))
 }
 
-func (j *trainJob) declare(d *dataset) (a models.Architecture, n models.Normalization, err error) {
+func (j *trainJob) declare(ctx context.Context, d *dataset) (a models.Architecture, n models.Normalization, err error) {
 	if j.Declared != nil {
 		a, err = *j.Declared, fault.In(j.Declared.Name, d.fits(*j.Declared))
 	} else if a, err = j.Spec.Build(d.shape(), len(d.Classes)); err != nil && d.shape().Height < 32 {
@@ -92,7 +95,8 @@ func (j *trainJob) declare(d *dataset) (a models.Architecture, n models.Normaliz
 	}
 	channels := d.shape().Channels
 	n = models.Normalization{Mean: perChannel(j.Normalization.Mean, channels), Std: perChannel(j.Normalization.Std, channels)}
-	if n.Mean == nil {
+	if n.Mean == nil && err == nil {
+		err = d.measure(ctx)
 		n = models.Normalization{Mean: d.stats.Mean, Std: slices.Clone(d.stats.Std)}
 		for c, std := range n.Std {
 			if std < 1e-6 { // a blank channel has no scale
@@ -119,7 +123,7 @@ func (j *trainJob) start(ctx context.Context, w *worker, d *dataset) (*models.Mo
 		}
 		return c.model, err
 	}
-	a, n, err := j.declare(d)
+	a, n, err := j.declare(ctx, d)
 	if err != nil {
 		return nil, err
 	}
@@ -150,9 +154,10 @@ func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err er
 	if task.Model, err = j.start(ctx, w, d); err != nil {
 		return task, err
 	}
-	task.Model.Classes, task.Model.Resize = d.Classes, j.Images.Resize > 0
+	task.Model.Classes, task.Model.Resize = d.Classes, j.Images.Resize > 0 && j.Images.Resizing == data.Resizing{}
+	err = d.measureFor(ctx, j.Attack)
 	task.Units = d.units(nil)
-	return task, nil
+	return task, err
 }
 
 func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (result, error) {

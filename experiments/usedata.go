@@ -36,7 +36,7 @@ func (s *Study) UseData(ctx context.Context, choices ...string) error {
 		set := &s.Data[0]
 		if set.Name, set.Path = choice, ""; set.resolve().Path != "" {
 			// The report must name what the files are, not what they replace.
-			opened, err := data.Open(ctx, choice, data.Options{Resize: set.Resize, Training: true})
+			opened, err := data.Open(ctx, choice, data.Options{Resize: set.Resize, Resizing: set.Resizing, Training: true, Stream: true})
 			if err != nil {
 				return err
 			}

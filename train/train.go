@@ -164,10 +164,13 @@ func clone(weights models.Weights) models.Weights {
 }
 
 func (t *trainer) loop(ctx context.Context) error {
-	images := t.Images.Upload(t.session)
-	bar := progress.Start(ctx, cmp.Or(t.Name, "training"), int64(t.Epochs*images.Len()))
+	each, err := newBatches(ctx, t.session, t.Images, t.BatchSize)
+	if err != nil {
+		return err
+	}
+	bar := progress.Start(ctx, cmp.Or(t.Name, "training"), int64(t.Epochs*t.Images.Len()))
 	defer bar.Finish()
-	bar.Skip(int64(len(t.History) * images.Len()))
+	bar.Skip(int64(len(t.History) * t.Images.Len()))
 	if kind := undoesClipping(t.Model.Architecture); kind != "" && t.clips() {
 		t.warn(ctx, fmt.Sprintf("a %s after a clipped layer undoes the clip, so beta does not bound this network; turn %[1]s off", kind))
 	}
@@ -175,7 +178,7 @@ func (t *trainer) loop(ctx context.Context) error {
 		t.warn(ctx, fmt.Sprintf("the milestone %d lies past the last epoch, %d, so it never lowers the learning rate", t.Milestones[i], t.Epochs))
 	}
 	for !t.finished() {
-		if err := t.session.Scope(func() error { return t.epoch(ctx, images, bar) }); err != nil {
+		if err := t.session.Scope(func() error { return t.epoch(ctx, each, bar) }); err != nil {
 			return err
 		}
 		if err := t.save(); err != nil {
@@ -199,8 +202,8 @@ func (t *trainer) endsAfter(e Epoch) bool {
 	return e.Epoch >= t.Epochs || e.Loss < t.StopLoss && e.Epoch > t.EpsWarmup
 }
 
-func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progress.Bar) error {
-	s, n, began := t.session, images.Len(), time.Now()
+func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) error {
+	s, n, began := t.session, t.Images.Len(), time.Now()
 	e := Epoch{Epoch: len(t.History) + 1, LR: t.rate(len(t.History))}
 	s.Seed(t.Seed, e.Epoch)
 	order := s.RandPerm(n)
@@ -210,19 +213,22 @@ func (t *trainer) epoch(ctx context.Context, images *data.Resident, bar *progres
 	if e.Epoch > t.EpsWarmup { // or else each step has its own ε
 		step = torch.Repeat(s, step)
 	}
-	for start := 0; start < n; start += t.BatchSize {
-		var err error
-		attack, err = t.attackAt(float64(len(t.History)) + float64(min(start+t.BatchSize, n))/float64(n))
+	start := 0
+	err := each(order, func(x, y *torch.Tensor) (err error) {
+		end := start + y.Len()
+		attack, err = t.attackAt(float64(len(t.History)) + float64(end)/float64(n))
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
-		s.Do(func() {
-			x, y := images.Batch(order.Slice(0, start, start+t.BatchSize))
-			done := step(x, y)
-			loss.Set(loss.Add(done.loss))
-			predicted.Slice(0, start, start+t.BatchSize).CopyFrom(done.predicted)
-			bar.Add(int64(y.Len()))
-		})
+		done := step(x, y)
+		loss.Set(loss.Add(done.loss))
+		predicted.Slice(0, start, end).CopyFrom(done.predicted)
+		bar.Add(int64(y.Len()))
+		start = end
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	seen := eval.Outcome{Predictions: torch.Values[int](predicted)}
 	for _, i := range torch.Values[int](order) {

@@ -6,154 +6,153 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/spool"
 )
 
 const magic = "\x93NUMPY"
 
-func (a Array) encode(w io.Writer) error {
-	switch values := a.Values.(type) {
-	case []uint8:
-		return encode(w, "|u1", a.Shape, values)
-	case []int64:
-		return encode(w, "<i8", a.Shape, values)
-	case []float32:
-		return encode(w, "<f4", a.Shape, values)
-	case []float64:
-		return encode(w, "<f8", a.Shape, values)
-	}
-	return fmt.Errorf("cannot store a %T", a.Values)
+// maxBytes limits what is held in memory at once.
+const maxBytes = 4 << 30
+
+// A Stored array stays in its file, and is read by rows of its first axis.
+type Stored struct {
+	Name  string
+	Shape []int
+
+	dtype     string // such as f4, or "" for what is not numbers
+	width     int    // of a value, in bytes
+	bigEndian bool
+	values    io.ReaderAt
+	reordered func() ([]byte, error) // all the values, if the file has them in column-major order
 }
 
-func encode[T any](w io.Writer, dtype string, shape []int, values []T) error {
-	if size(shape) != float64(len(values)) {
-		return fmt.Errorf("%d values do not fill the shape %v", len(values), shape)
-	}
-	header := fmt.Appendf(nil, "{'descr': '%s', 'fortran_order': False, 'shape': (", dtype)
-	for _, length := range shape {
-		header = fmt.Appendf(header, "%d,", length)
-	}
-	header = append(header, ")}"...)
-	const preamble, alignment = len(magic) + 4, 64
-	padded := (preamble+len(header)+alignment)/alignment*alignment - preamble
-	_, err := fmt.Fprintf(w, "%s%-*s\n", binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(padded)), padded-1, header)
-	for chunk := range slices.Chunk(values, 1<<16) {
-		if err == nil {
-			err = binary.Write(w, binary.LittleEndian, chunk)
-		}
-	}
-	return err
-}
-
-// size is a float, which cannot overflow into the right answer.
-func size(shape []int) float64 {
-	size := 1.0
-	for _, length := range shape {
-		size *= float64(length)
-	}
-	return size
+// OpenNPY reads the header of an .npy file.
+func OpenNPY(name string, file *io.SectionReader) (*Stored, error) {
+	a, err := open(name, io.NewSectionReader(file, 0, file.Size()), file, file.Size())
+	return a, corrupt(name, err)
 }
 
 var (
-	dtypeField = regexp.MustCompile(`'descr':\s*'([<>|])([a-z])(\d)'`)
+	dtypeField = regexp.MustCompile(`'descr':\s*'([<>|])([a-z]\d)'`)
 	orderField = regexp.MustCompile(`'fortran_order':\s*True`)
 	shapeField = regexp.MustCompile(`'shape':\s*\(([\d,L ]{0,200})\)`)
 	errHeader  = errors.New("bad .npy header")
 )
 
-func decode(content []byte) (a Array, err error) {
-	if len(content) < 12 || !bytes.HasPrefix(content, []byte(magic)) {
-		return a, errHeader
+func corrupt(name string, err error) error {
+	if err == nil || errors.Is(err, spool.ErrDisk) {
+		return err
 	}
-	end := 10 + int(binary.LittleEndian.Uint16(content[8:]))
-	if version := content[len(magic)]; version > 1 {
-		end = 12 + int(binary.LittleEndian.Uint32(content[8:]))
+	return fmt.Errorf("array %q is cut short or corrupt (%w); download or save it again", name, err)
+}
+
+// readHeader returns all that comes before an array's values.
+func readHeader(r io.Reader) (string, error) {
+	start := make([]byte, 12)
+	if _, err := io.ReadFull(r, start); err != nil || !bytes.HasPrefix(start, []byte(magic)) {
+		return "", errHeader
 	}
-	if end > min(len(content), 1<<20) {
-		return a, errHeader
+	end := 10 + int(binary.LittleEndian.Uint16(start[8:]))
+	if version := start[len(magic)]; version > 1 {
+		end = 12 + int(binary.LittleEndian.Uint32(start[8:]))
 	}
-	header, raw := string(content[:end]), content[end:]
+	rest, err := io.ReadAll(io.LimitReader(r, int64(min(end, 1<<20)-len(start))))
+	if err != nil || len(start)+len(rest) != end {
+		return "", errHeader
+	}
+	return string(start) + string(rest), nil
+}
+
+// open reads an array's header from start, and leaves its values in file.
+func open(name string, start io.Reader, file io.ReaderAt, size int64) (*Stored, error) {
+	header, err := readHeader(start)
 	dtype, shape := dtypeField.FindStringSubmatch(header), shapeField.FindStringSubmatch(header)
-	if shape == nil {
-		return a, errHeader
+	if err != nil || shape == nil {
+		return nil, errHeader
 	}
+	size -= int64(len(header))
+	a := &Stored{Name: name, values: io.NewSectionReader(file, int64(len(header)), size)}
 	for field := range strings.FieldsFuncSeq(shape[1], func(r rune) bool { return r < '0' || r > '9' }) {
 		length, err := strconv.Atoi(field)
 		if err != nil {
-			return a, errHeader
+			return nil, errHeader
 		}
 		a.Shape = append(a.Shape, length)
 	}
-	if dtype == nil || decoders[dtype[2]+dtype[3]] == nil {
+	if dtype == nil || decoders[dtype[2]] == nil {
 		return a, nil
 	}
-	width := int(dtype[3][0] - '0')
-	if want := size(a.Shape) * float64(width); want != float64(len(raw)) {
-		return a, fmt.Errorf("it declares %.0f bytes and holds %d", want, len(raw))
-	}
-	if dtype[1] == ">" {
-		for value := range slices.Chunk(raw, width) {
-			slices.Reverse(value)
-		}
+	a.dtype, a.width, a.bigEndian = dtype[2], int(dtype[2][1]-'0'), dtype[1] == ">"
+	if want := number.Volume(a.Shape) * float64(a.width); want != float64(size) {
+		return nil, fmt.Errorf("it declares %.0f bytes and holds %d", want, size)
 	}
 	if orderField.MatchString(header) {
-		raw = rowMajor(raw, a.Shape, width)
+		a.reordered = sync.OnceValues(func() ([]byte, error) {
+			raw, err := a.bytes(0, int(size))
+			return rowMajor(raw, a.Shape, a.width), err
+		})
 	}
-	a.Values = decoders[dtype[2]+dtype[3]](raw)
 	return a, nil
 }
 
-// rowMajor reorders column-major values of width bytes each.
-func rowMajor(raw []byte, shape []int, width int) []byte {
-	shape = slices.DeleteFunc(slices.Clone(shape), func(length int) bool { return length == 1 })
-	ordered := make([]byte, len(raw))
-	for from := range len(raw) / width {
-		to, rest := 0, from
-		for _, length := range shape {
-			to, rest = to*length+rest%length, rest/length
+// IsNumbers reports whether the array holds numbers, and not text or objects.
+func (a *Stored) IsNumbers() bool { return a.dtype != "" }
+
+// IsFloats reports whether it holds floating-point numbers.
+func (a *Stored) IsFloats() bool { return strings.HasPrefix(a.dtype, "f") }
+
+// Row returns the values at one position of the first axis, as [Array.Values] has them.
+func (a *Stored) Row(i int) (any, error) {
+	size := number.Product(a.Shape[1:])
+	return a.between(i*size, (i+1)*size)
+}
+
+// All returns the whole array.
+func (a *Stored) All() (Array, error) {
+	values, err := a.between(0, number.Product(a.Shape))
+	return Array{a.Name, a.Shape, values}, err
+}
+
+func (a *Stored) between(start, end int) (_ any, err error) {
+	if !a.IsNumbers() {
+		return nil, nil
+	}
+	var raw []byte
+	if start, end = start*a.width, end*a.width; a.reordered == nil {
+		raw, err = a.bytes(start, end)
+	} else if raw, err = a.reordered(); err == nil {
+		raw = slices.Clone(raw[start:end])
+	}
+	if err != nil {
+		return nil, err
+	}
+	if a.bigEndian {
+		for value := range slices.Chunk(raw, a.width) {
+			slices.Reverse(value)
 		}
-		copy(ordered[to*width:], raw[from*width:][:width])
 	}
-	return ordered
+	return decoders[a.dtype](raw), nil
 }
 
-var decoders = map[string]func(raw []byte) any{
-	"u1": func(raw []byte) any { return raw },
-	"b1": integers[uint8], "u2": integers[uint16], "u4": integers[uint32], "u8": integers[uint64],
-	"i1": integers[int8], "i2": integers[int16], "i4": integers[int32], "i8": integers[int64],
-	"f2": halves,
-	"f4": func(raw []byte) any { return stored[float32](raw) },
-	"f8": func(raw []byte) any { return stored[float64](raw) },
-}
-
-func stored[T any](raw []byte) []T {
-	values := make([]T, len(raw)/binary.Size(new(T)))
-	_, _ = binary.Decode(raw, binary.LittleEndian, values) // raw is long enough
-	return values
-}
-
-func integers[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](raw []byte) any {
-	narrow := stored[T](raw)
-	wide := make([]int64, len(narrow))
-	for i, v := range narrow {
-		wide[i] = int64(v)
+func (a *Stored) bytes(start, end int) ([]byte, error) {
+	if end-start > maxBytes {
+		return nil, fmt.Errorf("array %q is past the limit of %d GiB for one that is read whole, as one in Fortran order is; save it with numpy.ascontiguousarray", a.Name, maxBytes>>30)
 	}
-	return wide
-}
-
-func halves(raw []byte) any {
-	values := make([]float32, len(raw)/2)
-	for i, half := range stored[uint16](raw) {
-		// Move the fields into place; scaling by 2^(127−15) then corrects the exponent's bias.
-		bits := uint32(half&0x8000)<<16 | uint32(half&0x7fff)<<13
-		if half&0x7c00 == 0x7c00 { // infinite, or not a number
-			bits |= 0x7f800000
-		}
-		values[i] = math.Float32frombits(bits) * 0x1p112
+	if start == end {
+		return []byte{}, nil
 	}
-	return values
+	// The last byte comes first, so that no memory is taken for what the file only declares.
+	if _, err := a.values.ReadAt(make([]byte, 1), int64(end-1)); err != nil {
+		return nil, corrupt(a.Name, err)
+	}
+	raw := make([]byte, end-start)
+	_, err := a.values.ReadAt(raw, int64(start))
+	return raw, corrupt(a.Name, err)
 }

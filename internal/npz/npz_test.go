@@ -1,7 +1,9 @@
 package npz
 
 import (
+	"archive/zip"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +11,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/advgap/advgap/internal/number"
 )
 
 func TestReadsWhatNumPyWrote(t *testing.T) {
@@ -73,6 +77,47 @@ for a in numpy.load(io.BytesIO(sys.stdin.buffer.read())).values(): print(a.dtype
 	}
 }
 
+func decode(content []byte) (Array, error) {
+	a, err := OpenNPY("a", io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))))
+	if err != nil {
+		return Array{}, err
+	}
+	return a.All()
+}
+
+// Each array is longer than the step in which a member is unpacked and checked.
+func TestRowsOfLargeArrays(t *testing.T) {
+	const rows, size = 40, 1 << 20
+	values := make([]uint8, rows*size)
+	for i := range rows {
+		values[i*size] = uint8(i)
+	}
+	for _, method := range []uint16{zip.Store, zip.Deflate} {
+		var file bytes.Buffer
+		archive := zip.NewWriter(&file)
+		member, err := archive.CreateHeader(&zip.FileHeader{Name: "x.npy", Method: method})
+		if err := errors.Join(err, Array{"x", []int{rows, size}, values}.WriteNPY(member), archive.Close()); err != nil {
+			t.Fatal(err)
+		}
+		row := func(i int) (any, error) {
+			arrays, err := Open(io.NewSectionReader(bytes.NewReader(file.Bytes()), 0, int64(file.Len())))
+			if err != nil {
+				t.Fatal(err)
+			}
+			return arrays["x"].Row(i)
+		}
+		for _, i := range []int{39, 2} {
+			if got, err := row(i); err != nil || !bytes.Equal(got.([]uint8), values[i*size:][:size]) {
+				t.Errorf("method %d: row %d is wrong (%v)", method, i, err)
+			}
+		}
+		file.Bytes()[file.Len()/2] ^= 1
+		if _, err := row(39); err == nil || !strings.Contains(err.Error(), "corrupt") {
+			t.Errorf("method %d: a flipped bit gave %v", method, err)
+		}
+	}
+}
+
 func TestDeclaredSizeIsChecked(t *testing.T) {
 	header := "{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296)}"
 	if _, err := decode(fmt.Appendf(nil, "%s\x01\x00%c\x00%s", magic, len(header), header)); err == nil {
@@ -84,7 +129,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(written(f))
 	for _, a := range examples {
 		var member bytes.Buffer
-		if err := a.encode(&member); err != nil {
+		if err := a.WriteNPY(&member); err != nil {
 			f.Fatal(err)
 		}
 		f.Add(member.Bytes())
@@ -96,7 +141,7 @@ func FuzzRead(f *testing.F) {
 			arrays = map[string]Array{"": a}
 		}
 		for _, a := range arrays {
-			if a.Values != nil && size(a.Shape) != float64(reflect.ValueOf(a.Values).Len()) {
+			if a.Values != nil && number.Volume(a.Shape) != float64(reflect.ValueOf(a.Values).Len()) {
 				t.Fatalf("the values do not fill the shape %v", a.Shape)
 			}
 		}

@@ -106,7 +106,7 @@ func findInRoot(ctx context.Context, root, name string) string {
 			return filepath.Join(root, place)
 		}
 	}
-	if set, err := data.Open(progress.To(ctx, io.Discard), root, data.Options{}); err == nil && set.Name == name {
+	if set, err := data.Open(progress.To(ctx, io.Discard), root, data.Options{Stream: true}); err == nil && set.Name == name {
 		return root
 	}
 	return ""

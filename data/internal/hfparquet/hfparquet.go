@@ -2,7 +2,6 @@
 package hfparquet
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,14 +14,15 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const maxRows = 2_000_000
+const maxRows = 20_000_000
 
 // A Table is an open file.
 type Table struct {
 	Labels  []int64
 	Classes []string // nil if the file names none
+	Starts  []int    // the first row of each group
 
-	content []byte
+	content *io.SectionReader
 	file    *parquet.File
 	images  int // their column
 }
@@ -39,10 +39,10 @@ func guard(err *error) {
 }
 
 // Open reads a file's labels and finds its images.
-func Open(content []byte) (t *Table, err error) {
+func Open(content *io.SectionReader) (t *Table, err error) {
 	defer guard(&err)
 	t = &Table{content: content}
-	t.file, err = parquet.OpenFile(bytes.NewReader(content), int64(len(content)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	t.file, err = parquet.OpenFile(content, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, corrupt(err)
 	}
@@ -64,24 +64,34 @@ func Open(content []byte) (t *Table, err error) {
 	text, _ := t.file.Lookup("huggingface")
 	_ = json.Unmarshal([]byte(text), &metadata) // the names are optional, and other features take other forms
 	t.Classes = metadata.Info.Features[name].Names
-	return t, t.each(labels, func(v parquet.Value) error {
-		switch v.Kind() {
-		case parquet.Int32:
-			t.Labels = append(t.Labels, int64(v.Int32()))
-		case parquet.Int64:
-			t.Labels = append(t.Labels, v.Int64())
-		default:
-			return fmt.Errorf("row %d has no whole number in the column %s; encode the classes as numbers", len(t.Labels), name)
+	for group := range t.file.RowGroups() {
+		t.Starts = append(t.Starts, len(t.Labels))
+		err := t.each(group, labels, func(v parquet.Value) error {
+			switch v.Kind() {
+			case parquet.Int32:
+				t.Labels = append(t.Labels, int64(v.Int32()))
+			case parquet.Int64:
+				t.Labels = append(t.Labels, v.Int64())
+			default:
+				return fmt.Errorf("row %d has no whole number in the column %s; encode the classes as numbers", len(t.Labels), name)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
+	}
+	if int64(len(t.Labels)) != t.file.NumRows() {
+		return nil, corrupt("rows are missing")
+	}
+	return t, nil
 }
 
-// Images calls f on the image file in each row, which lasts until f returns.
-func (t *Table) Images(f func(row int, content []byte) error) (err error) {
+// Images calls f on the image file in each row of a group, which lasts until f returns.
+func (t *Table) Images(group int, f func(row int, content []byte) error) (err error) {
 	defer guard(&err)
-	row := -1
-	return t.each(t.images, func(v parquet.Value) error {
+	row := t.Starts[group] - 1
+	return t.each(group, t.images, func(v parquet.Value) error {
 		if row++; v.Kind() != parquet.ByteArray {
 			return fmt.Errorf("row %d holds no image; save the images themselves, not their paths", row)
 		}
@@ -103,25 +113,23 @@ func (t *Table) column(wanted ...string) (index int, name string, err error) {
 	return 0, "", fmt.Errorf("it needs one of the columns %s, and has %.40q", strings.Join(wanted, ", "), have[:min(len(have), 10)])
 }
 
-// each calls f on a column's value in each row.
-func (t *Table) each(column int, f func(parquet.Value) error) error {
-	left := t.file.NumRows()
-	for i, group := range t.file.RowGroups() {
-		if err := t.checkPages(&t.file.Metadata().RowGroups[i].Columns[column].MetaData, left); err != nil {
+// each calls f on a column's value in each row of a group.
+func (t *Table) each(group, column int, f func(parquet.Value) error) error {
+	left := min(t.file.RowGroups()[group].NumRows(), t.file.NumRows()-int64(t.Starts[group]))
+	if err := t.checkPages(&t.file.Metadata().RowGroups[group].Columns[column].MetaData, left); err != nil {
+		return corrupt(err)
+	}
+	values := parquet.NewColumnChunkValueReader(t.file.RowGroups()[group].ColumnChunks()[column])
+	for one := make([]parquet.Value, 1); ; {
+		n, err := values.ReadValues(one)
+		if n == 0 && errors.Is(err, io.EOF) {
+			break
+		}
+		if left--; n == 0 || left < 0 {
 			return corrupt(err)
 		}
-		values := parquet.NewColumnChunkValueReader(group.ColumnChunks()[column])
-		for one := make([]parquet.Value, 1); ; {
-			n, err := values.ReadValues(one)
-			if n == 0 && errors.Is(err, io.EOF) {
-				break
-			}
-			if left--; n == 0 || left < 0 {
-				return corrupt(err)
-			}
-			if err := f(one[0]); err != nil {
-				return err
-			}
+		if err := f(one[0]); err != nil {
+			return err
 		}
 	}
 	if left != 0 {
@@ -136,22 +144,36 @@ func (t *Table) checkPages(chunk *format.ColumnMetaData, rows int64) error {
 	if chunk.DictionaryPageOffset != 0 {
 		start = chunk.DictionaryPageOffset
 	}
-	if start < 0 || chunk.TotalCompressedSize < 0 || chunk.TotalCompressedSize > int64(len(t.content))-start {
+	if start < 0 || chunk.TotalCompressedSize < 0 || chunk.TotalCompressedSize > t.content.Size()-start {
 		return errors.New("a column lies outside the file")
 	}
-	for rest := t.content[start:][:chunk.TotalCompressedSize]; len(rest) > 0; {
-		var page format.PageHeader
-		r := new(thrift.CompactProtocol).NewReaderFromBytes(rest)
-		if err := thrift.NewDecoder(r).Decode(&page); err != nil {
+	for end := start + chunk.TotalCompressedSize; start < end; {
+		page, size, err := t.pageHeader(start, end)
+		if err != nil {
 			return err
 		}
-		rest = rest[r.BytesRead():]
+		start += size
 		values := max(page.DataPageHeader.V.NumValues, page.DataPageHeaderV2.V.NumValues)
-		if page.CompressedPageSize < 0 || int(page.CompressedPageSize) > len(rest) || int64(values) > rows ||
+		if page.CompressedPageSize < 0 || int64(page.CompressedPageSize) > end-start || int64(values) > rows ||
 			int64(page.UncompressedPageSize) > chunk.TotalUncompressedSize || page.DictionaryPageHeader.V.NumValues > maxRows {
 			return errors.New("a page declares more than its column holds")
 		}
-		rest = rest[page.CompressedPageSize:]
+		start += int64(page.CompressedPageSize)
 	}
 	return nil
+}
+
+// pageHeader reads a header, whose size is not known beforehand: its statistics may hold whole images.
+func (t *Table) pageHeader(start, end int64) (page format.PageHeader, size int64, err error) {
+	for most := int64(1 << 10); ; most *= 16 {
+		window := make([]byte, min(most, end-start))
+		if _, err := t.content.ReadAt(window, start); err != nil {
+			return page, 0, err
+		}
+		page = format.PageHeader{}
+		r := new(thrift.CompactProtocol).NewReaderFromBytes(window)
+		if err := thrift.NewDecoder(r).Decode(&page); err == nil || most >= min(end-start, 64<<20) {
+			return page, int64(r.BytesRead()), err
+		}
+	}
 }

@@ -2,6 +2,8 @@ package hfparquet
 
 import (
 	"bytes"
+	"cmp"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -27,14 +29,16 @@ func written[Row any](t testing.TB, rows ...Row) []byte {
 }
 
 func read(content []byte) (labels []int64, images []string, err error) {
-	table, err := Open(content)
+	table, err := Open(io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))))
 	if err != nil {
 		return nil, nil, err
 	}
-	err = table.Images(func(_ int, content []byte) error {
-		images = append(images, string(content))
-		return nil
-	})
+	for group := range table.Starts {
+		err = cmp.Or(err, table.Images(group, func(_ int, content []byte) error {
+			images = append(images, string(content))
+			return nil
+		}))
+	}
 	return table.Labels, images, err
 }
 

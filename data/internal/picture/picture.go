@@ -10,6 +10,7 @@ import (
 	"image/color"
 	_ "image/jpeg" // for image.Decode
 	_ "image/png"
+	"io"
 )
 
 const (
@@ -18,13 +19,26 @@ const (
 	maxRatio = 1032 * 8
 )
 
+// A Header is what a file says of its image before the pixels.
+type Header struct {
+	Height, Width int
+	Grey          bool
+}
+
 // A Picture holds one plane if its file is grey, and otherwise three.
 type Picture struct {
-	Height, Width int
-	Planes        []uint8
+	Header
+	Planes []uint8
 	// DeepGrey marks 16-bit grey, the one departure from Pillow: that clips it
 	// at 255 of 65535, while here it is scaled as 16-bit colour is.
 	DeepGrey bool
+}
+
+// ReadHeader reads the start of a file.
+func ReadHeader(r io.Reader) (Header, error) {
+	content, _ := io.ReadAll(r)
+	p, err := Decode(content)
+	return p.Header, err
 }
 
 // Decode reads a PNG or JPEG file. Transparency is dropped, and EXIF rotation is not applied.
@@ -47,7 +61,7 @@ func Decode(content []byte) (Picture, error) {
 	// Go's decoder makes colour of grey that has transparency, so ask the header.
 	const pngColourType, colourBit = 25, 2
 	grey := config.ColorModel == color.GrayModel || kind == "png" && content[pngColourType]&colourBit == 0
-	p := Picture{Height: config.Height, Width: config.Width, DeepGrey: config.ColorModel == color.Gray16Model}
+	p := Picture{Header: Header{config.Height, config.Width, grey}, DeepGrey: config.ColorModel == color.Gray16Model}
 	area, at := p.Height*p.Width, sampler(decoded)
 	p.Planes = make([]uint8, 3*area)
 	for y := range p.Height {

@@ -1,32 +1,61 @@
-// Package resample resizes images with an antialiased bilinear filter. On bytes
-// it agrees exactly with Pillow, and so with torchvision's Resize of a PIL image.
+// Package resample resizes images with an antialiased filter. On bytes it agrees
+// exactly with Pillow, and so with torchvision's Resize of a PIL image.
 package resample
 
-import "math"
+import (
+	"image"
+	"math"
+)
 
-// Planes resizes each height×width plane of values to size×size.
-func Planes[T uint8 | float32](values []T, height, width, size int) []T {
-	if height == size && width == size {
-		return values
-	}
-	across, down := filters(width, size), filters(height, size)
-	planes := len(values) / (height * width)
-	narrow, resized := make([]T, height*size), make([]T, planes*size*size)
-	sum := any(sumFloats)
-	if _, ok := any(values).([]uint8); ok {
-		sum = sumBytes
-	}
-	apply := sum.(func(*filter, []T, int) T)
-	for p := range planes {
-		for y := range height {
-			for x := range across {
-				narrow[y*size+x] = apply(&across[x], values[(p*height+y)*width:], 1)
-			}
+// A Kernel weighs an input by its distance from an output.
+type Kernel struct {
+	radius float64
+	weight func(distance float64) float64
+}
+
+// Bilinear is the triangle, and Bicubic is Keys's cubic with a = −1/2.
+var (
+	Bilinear = Kernel{1, func(x float64) float64 { return max(1-x, 0) }}
+	Bicubic  = Kernel{2, func(x float64) float64 {
+		const a = -0.5
+		switch {
+		case x < 1:
+			return ((a+2)*x-(a+3))*x*x + 1
+		case x < 2:
+			return (((x-5)*x+8)*x - 4) * a
 		}
-		for y := range down {
-			for x := range size {
-				resized[(p*size+y)*size+x] = apply(&down[y], narrow[x:], size)
-			}
+		return 0
+	}}
+)
+
+// A Plan resizes images of one size to another, and keeps a window of the result.
+type Plan struct {
+	from         image.Point
+	across, down []filter
+}
+
+// NewPlan computes the filters of the window alone, since the rest is never seen.
+func NewPlan(k Kernel, from, to image.Point, window image.Rectangle) Plan {
+	return Plan{from, k.filters(from.X, to.X, window.Min.X, window.Max.X), k.filters(from.Y, to.Y, window.Min.Y, window.Max.Y)}
+}
+
+// Bytes resizes each plane of values.
+func (p Plan) Bytes(values []uint8) []uint8 { return planes(p, values, filterBytes) }
+
+// Floats resizes each plane of values, which lie in [0,1] and stay there.
+func (p Plan) Floats(values []float32) []float32 { return planes(p, values, filterFloats) }
+
+// planes filters rows and then columns. Each pass transposes, so that both read along lines.
+func planes[T any](p Plan, values []T, apply func(out []T, stride int, line []T, filters []filter)) []T {
+	width, height, area := len(p.across), len(p.down), p.from.X*p.from.Y
+	last := p.down[height-1]
+	columns, resized := make([]T, width*p.from.Y), make([]T, len(values)/area*width*height)
+	for plane := range len(values) / area {
+		for y := p.down[0].first; y < last.first+len(last.weights); y++ {
+			apply(columns[y:], p.from.Y, values[plane*area+y*p.from.X:], p.across)
+		}
+		for x := range width {
+			apply(resized[plane*width*height+x:], width, columns[x*p.from.Y:], p.down)
 		}
 	}
 	return resized
@@ -39,43 +68,49 @@ const fractionBits = 22
 type filter struct {
 	first   int
 	weights []float64
-	fixed   []int
+	fixed   []int32
 }
 
-// filters returns a triangle for each output, widened when shrinking so that every input counts.
-func filters(from, to int) []filter {
+// filters returns one for each output from start to end, widened when shrinking so that every input counts.
+func (k Kernel) filters(from, to, start, end int) []filter {
 	scale := float64(from) / float64(to)
-	radius := max(scale, 1)
-	all := make([]filter, to)
+	stretch := max(scale, 1)
+	radius := float64(k.radius * stretch)
+	all := make([]filter, end-start)
 	for i := range all {
-		centre := float64((float64(i) + 0.5) * scale) // the conversion forbids a fused multiply-add
-		f, total := filter{first: max(int(centre-radius+0.5), 0)}, 0.0
-		for j := f.first; j < min(int(centre+radius+0.5), from); j++ {
-			weight := max(1-math.Abs((float64(j)-centre+0.5)*(1/radius)), 0)
-			f.weights = append(f.weights, weight)
-			total += weight
+		centre := float64((float64(start+i) + 0.5) * scale) // the conversion forbids a fused multiply-add
+		first, total := max(int(centre-radius+0.5), 0), 0.0
+		n := min(int(centre+radius+0.5), from) - first
+		f := filter{first, make([]float64, n), make([]int32, n)}
+		for j := range n {
+			f.weights[j] = k.weight(math.Abs((float64(first+j) - centre + 0.5) * (1 / stretch)))
+			total += f.weights[j]
 		}
-		for j := range f.weights {
+		for j := range n {
 			f.weights[j] /= total
-			f.fixed = append(f.fixed, int(0.5+f.weights[j]*(1<<fractionBits)))
+			f.fixed[j] = int32(math.Round(f.weights[j] * (1 << fractionBits)))
 		}
 		all[i] = f
 	}
 	return all
 }
 
-func sumBytes(f *filter, line []uint8, stride int) uint8 {
-	sum := 1 << (fractionBits - 1)
-	for j, weight := range f.fixed {
-		sum += weight * int(line[(f.first+j)*stride])
+func filterBytes(out []uint8, stride int, line []uint8, filters []filter) {
+	for i := range filters {
+		weights, sum := filters[i].fixed, int32(1<<(fractionBits-1))
+		for j, v := range line[filters[i].first:][:len(weights)] {
+			sum += weights[j] * int32(v)
+		}
+		out[i*stride] = uint8(min(max(sum>>fractionBits, 0), 255))
 	}
-	return uint8(min(sum>>fractionBits, 255))
 }
 
-func sumFloats(f *filter, line []float32, stride int) float32 {
-	sum := 0.0
-	for j, weight := range f.weights {
-		sum += weight * float64(line[(f.first+j)*stride])
+func filterFloats(out []float32, stride int, line []float32, filters []filter) {
+	for i := range filters {
+		weights, sum := filters[i].weights, 0.0
+		for j, v := range line[filters[i].first:][:len(weights)] {
+			sum += weights[j] * float64(v)
+		}
+		out[i*stride] = float32(min(max(sum, 0), 1))
 	}
-	return float32(sum)
 }

@@ -53,15 +53,19 @@ func fill(ctx context.Context, dir string, images *data.Images, folders []string
 			return err
 		}
 	}
-	size := images.Shape.Size()
-	for i, label := range images.Labels {
+	i := 0
+	for one, err := range images.Batches(1) {
 		var content bytes.Buffer
-		if err := cmp.Or(ctx.Err(), png.Encode(&content, picture(images.Pixels[i*size:][:size], images.Shape))); err != nil {
+		if err = cmp.Or(ctx.Err(), err); err == nil {
+			err = png.Encode(&content, picture(one.Pixels, one.Shape))
+		}
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, folders[one.Labels[0]], padded(i, images.Len())+".png"), content.Bytes(), 0o666)
+		}
+		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(dir, folders[label], padded(i, images.Len())+".png"), content.Bytes(), 0o666); err != nil {
-			return err
-		}
+		i++
 	}
 	return nil
 }

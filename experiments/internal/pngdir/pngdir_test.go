@@ -37,7 +37,7 @@ func TestRoundingGivesUpNoMoreThanItMust(t *testing.T) {
 		{&attacks.Ball{Norm: attacks.L2, Eps: 5.0 / 255}, row(103, 96, 100, 0), []uint8{103, 96, 100, 0}},
 		{&attacks.Ball{Norm: attacks.L2, Eps: 4.8 / 255}, row(102.9, 97.4, 102.8, 0), []uint8{103, 98, 103, 0}},
 	} {
-		got, err := Round(clean, c.attacked, c.ball)
+		got, err := Round(clean, c.attacked, c.ball).Load(t.Context())
 		testkit.OK(t, err)
 		if !slices.Equal(got.Pixels, c.want) {
 			t.Errorf("within %v: %v, want %v", c.ball, got.Pixels, c.want)
@@ -58,7 +58,7 @@ func TestRoundedImagesStayWithinTheBudget(t *testing.T) {
 			for _, eps := range []float64{0, 0.001, 0.03, 8.0 / 255, 0.3, 1} {
 				ball := attacks.Ball{Norm: norm, Eps: eps}
 				attacked := ball.Project(clean.Add(s.Randn(n, 3, 8, 8)), clean)
-				got, err := Round(images(clean), images(attacked), &ball)
+				got, err := Round(images(clean), images(attacked), &ball).Load(t.Context())
 				testkit.OK(t, err)
 				rounded := torch.New(s, got.Pixels, n, 3, 8, 8).To(torch.Float64)
 				size, change := norm.Of(rounded.Sub(levels)).Max().Item(), rounded.Sub(attacked.Mul(255)).Abs().Max().Item()
@@ -72,7 +72,7 @@ func TestRoundedImagesStayWithinTheBudget(t *testing.T) {
 
 func TestAnImageBetweenLevelsMayHaveNoPNG(t *testing.T) {
 	for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
-		_, err := Round(row(100.5), row(100.6), &attacks.Ball{Norm: norm, Eps: 0.2 / 255})
+		_, err := Round(row(100.5), row(100.6), &attacks.Ball{Norm: norm, Eps: 0.2 / 255}).Load(t.Context())
 		testkit.Refused(t, err, "image 0", ".npz")
 	}
 }

@@ -13,26 +13,29 @@ import (
 // slack, in levels of 1/255, covers float32's rounding of a pixel.
 const slack = 1e-4
 
-// Round returns attacked images, which are floats, as bytes. Each pixel goes to
-// its nearest level, unless that takes its image out of the ball around the clean
-// one, which is floats too. A nil ball sets no limit.
-func Round(clean, attacked *data.Images, ball *attacks.Ball) (*data.Images, error) {
-	size := attacked.Shape.Size()
-	rounded := &data.Images{Shape: attacked.Shape, Labels: attacked.Labels, Pixels: make([]uint8, len(attacked.Floats))}
-	pixels := make([]pixel, size)
-	for i := range attacked.Len() {
+// Round streams attacked images as bytes. Each pixel goes to its nearest level, unless
+// that takes its image out of the ball around the clean one. A nil ball sets no limit.
+func Round(clean, attacked *data.Images, ball *attacks.Ball) *data.Images {
+	return data.Stream(attacked, false, func(i int) ([]uint8, []float32, error) {
+		from, err := clean.At(i)
+		to, unreadable := attacked.At(i)
+		if err := cmp.Or(err, unreadable); err != nil {
+			return nil, nil, err
+		}
+		pixels := make([]pixel, len(to))
 		for j := range pixels {
-			wanted := 255 * float64(attacked.Floats[i*size+j])
-			pixels[j] = pixel{clean: exactLevel(clean.Floats[i*size+j]), wanted: wanted, level: math.Round(wanted)}
+			wanted := 255 * float64(to[j])
+			pixels[j] = pixel{clean: exactLevel(from[j]), wanted: wanted, level: math.Round(wanted)}
 		}
 		if ball != nil && !fit(pixels, ball.Norm, 255*ball.Eps+slack) {
-			return nil, fault.Newf("image %d is not made of 8-bit levels, and no PNG near its example is within the budget; save to an .npz file", i)
+			return nil, nil, fault.Newf("image %d is not made of 8-bit levels, and no PNG near its example is within the budget; save to an .npz file", i)
 		}
+		levels := make([]uint8, len(pixels))
 		for j, p := range pixels {
-			rounded.Pixels[i*size+j] = uint8(p.level)
+			levels[j] = uint8(p.level)
 		}
-	}
-	return rounded, nil
+		return levels, nil, nil
+	})
 }
 
 // exactLevel undoes float32's rounding of a pixel that was a byte.

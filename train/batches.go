@@ -1,0 +1,35 @@
+package train
+
+import (
+	"context"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/torch"
+)
+
+// residentBytes is the size up to which streamed images are decoded once and kept on the device.
+const residentBytes = 256 << 20
+
+// batches calls f on the training images in the given order, each batch in a scope of its own, until f fails.
+type batches func(order *torch.Tensor, f func(x, y *torch.Tensor) error) error
+
+// newBatches serves images from the device if they are few or in memory already, and otherwise
+// from their files. The batches are the same either way.
+func newBatches(ctx context.Context, s *torch.Session, images *data.Images, size int) (batches, error) {
+	if images.Pixels == nil && images.Floats == nil && images.Bytes() > residentBytes {
+		return func(order *torch.Tensor, f func(x, y *torch.Tensor) error) error {
+			return images.Select(torch.Values[int](order)).Each(s, size, f)
+		}, nil
+	}
+	loaded, err := images.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resident := loaded.Upload(s)
+	return func(order *torch.Tensor, f func(x, y *torch.Tensor) error) (err error) {
+		for start := 0; start < resident.Len() && err == nil; start += size {
+			s.Do(func() { err = f(resident.Batch(order.Slice(0, start, start+size))) })
+		}
+		return err
+	}, nil
+}
