@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"image"
 	"image/color"
-	_ "image/jpeg" // for image.Decode
-	_ "image/png"
+	"image/png"
+
 	"io"
+
+	"github.com/advgap/advgap/data/internal/jpeg"
 )
 
 const (
@@ -34,34 +36,65 @@ type Picture struct {
 	DeepGrey bool
 }
 
-// ReadHeader reads the start of a file.
+const pngSignature = "\x89PNG"
+
+// ReadHeader reads no more of a file than it needs.
 func ReadHeader(r io.Reader) (Header, error) {
-	content, _ := io.ReadAll(r)
-	p, err := Decode(content)
-	return p.Header, err
+	var start bytes.Buffer
+	for more := int64(4 << 10); ; more *= 4 {
+		_, end := io.CopyN(&start, r, more)
+		if p, err := describe(start.Bytes()); end != nil || !errors.Is(err, io.ErrUnexpectedEOF) {
+			return p.Header, err
+		}
+	}
+}
+
+// describe returns a picture with no planes. A file's kind is in its content, whatever its name.
+func describe(content []byte) (p Picture, err error) {
+	switch {
+	case bytes.HasPrefix(content, []byte(jpeg.Signature)):
+		var header jpeg.Header
+		header, err = jpeg.ReadHeader(content)
+		p.Header = Header{header.Height, header.Width, header.Components == 1}
+	case bytes.HasPrefix(content, []byte(pngSignature)):
+		// Go's decoder makes colour of grey that has transparency, so ask the file.
+		const colourType, colourBit = 25, 2
+		var config image.Config
+		if config, err = png.DecodeConfig(bytes.NewReader(content)); err == nil {
+			p = Picture{Header: Header{config.Height, config.Width, content[colourType]&colourBit == 0}, DeepGrey: config.ColorModel == color.Gray16Model}
+		}
+	default:
+		return p, errors.New("not a PNG or JPEG image; convert it or remove it")
+	}
+	if err == nil && p.Height*p.Width == 0 {
+		err = errors.New("it has no pixels")
+	}
+	return p, unreadable(err)
 }
 
 // Decode reads a PNG or JPEG file. Transparency is dropped, and EXIF rotation is not applied.
 func Decode(content []byte) (Picture, error) {
-	config, kind, err := image.DecodeConfig(bytes.NewReader(content))
-	switch pixels := config.Width * config.Height; {
-	case kind != "png" && kind != "jpeg":
-		return Picture{}, errors.New("not a PNG or JPEG image; convert it or remove it")
+	p, err := describe(content)
+	switch pixels := p.Width * p.Height; {
 	case err != nil:
-		return Picture{}, unreadable(err)
-	case pixels == 0 || pixels > maxRatio*len(content):
-		return Picture{}, unreadable(fmt.Errorf("it declares %d×%d pixels in %d bytes", config.Height, config.Width, len(content)))
+		return p, err
+	case pixels > maxRatio*len(content):
+		return p, unreadable(fmt.Errorf("it declares %d×%d pixels in %d bytes", p.Height, p.Width, len(content)))
 	case pixels > maxPixels:
-		return Picture{}, fmt.Errorf("%d×%d is past the limit of %d million pixels; shrink it", config.Height, config.Width, maxPixels/1_000_000)
+		return p, fmt.Errorf("%d×%d is past the limit of %d million pixels; shrink it", p.Height, p.Width, maxPixels/1_000_000)
+	case bytes.HasPrefix(content, []byte(jpeg.Signature)):
+		p.Planes, err = jpeg.Decode(content)
+	default:
+		err = p.decodePNG(content)
 	}
-	decoded, _, err := image.Decode(bytes.NewReader(content))
+	return p, unreadable(err)
+}
+
+func (p *Picture) decodePNG(content []byte) error {
+	decoded, err := png.Decode(bytes.NewReader(content))
 	if err != nil {
-		return Picture{}, unreadable(err)
+		return err
 	}
-	// Go's decoder makes colour of grey that has transparency, so ask the header.
-	const pngColourType, colourBit = 25, 2
-	grey := config.ColorModel == color.GrayModel || kind == "png" && content[pngColourType]&colourBit == 0
-	p := Picture{Header: Header{config.Height, config.Width, grey}, DeepGrey: config.ColorModel == color.Gray16Model}
 	area, at := p.Height*p.Width, sampler(decoded)
 	p.Planes = make([]uint8, 3*area)
 	for y := range p.Height {
@@ -70,13 +103,16 @@ func Decode(content []byte) (Picture, error) {
 			p.Planes[i], p.Planes[area+i], p.Planes[2*area+i] = at(x, y)
 		}
 	}
-	if grey {
+	if p.Grey {
 		p.Planes = bytes.Clone(p.Planes[:area])
 	}
-	return p, nil
+	return nil
 }
 
 func unreadable(err error) error {
+	if err == nil || errors.Is(err, jpeg.ErrUnsupported) {
+		return err
+	}
 	return fmt.Errorf("cut short or corrupt (%w); replace it or remove it", err)
 }
 
@@ -88,9 +124,10 @@ func sampler(decoded image.Image) func(x, y int) (r, g, b uint8) {
 			c := m.RGBAAt(x, y) // opaque, or it would be NRGBA
 			return c.R, c.G, c.B
 		}
-	case *image.YCbCr:
+	case *image.Gray:
 		return func(x, y int) (r, g, b uint8) {
-			return toRGB(m.Y[m.YOffset(x, y)], chroma(m, m.Cb, x, y), chroma(m, m.Cr, x, y))
+			c := m.GrayAt(x, y)
+			return c.Y, c.Y, c.Y
 		}
 	}
 	return func(x, y int) (r, g, b uint8) {

@@ -30,15 +30,14 @@ func TestDecodeAgreesWithPillow(t *testing.T) {
 		if len(p.Planes) != len(c.RGB) || p.DeepGrey != (name == "L-16.png") {
 			t.Fatalf("%s: %d values, want %d; DeepGrey is %v", name, len(p.Planes), len(c.RGB), p.DeepGrey)
 		}
-		tolerance := 0
-		if strings.HasSuffix(name, ".jpg") {
-			tolerance = 3 // a level each of luma and chroma, by which inverse DCTs may differ
-		}
 		for i, got := range p.Planes {
-			if d := int(got) - int(c.RGB[i]); max(d, -d) > tolerance {
+			if got != c.RGB[i] {
 				t.Errorf("%s: value %d is %d, want %d", name, i, got, c.RGB[i])
 				break
 			}
+		}
+		if header, err := ReadHeader(bytes.NewReader(c.File)); header != p.Header {
+			t.Errorf("%s: the header is %v (%v), want %v", name, header, err, p.Header)
 		}
 		if _, err := Decode(c.File[:len(c.File)-20]); err == nil || !strings.Contains(err.Error(), "cut short") {
 			t.Errorf("%s, cut short: %v", name, err)

@@ -51,6 +51,40 @@ files |= {
 for sampling in "4:4:4", "4:2:2", "4:2:0":
     files[f"{sampling}.jpg"] = saved(rgb, "jpeg", subsampling=sampling, quality=95)
 
+
+def sampled(content: bytes, luma: int) -> bytes:
+    """A JPEG file whose blocks are read under sampling factors that Pillow cannot write."""
+    at = content.index(b"\xff\xc0") + 11
+    return content[:at] + bytes([luma]) + content[at + 1 :]
+
+
+def without_tables(content: bytes) -> bytes:
+    """A frame of Motion JPEG, which relies on the standard's Huffman tables."""
+    return content[: content.index(b"\xff\xc4")] + content[content.index(b"\xff\xda") :]
+
+
+large = rgb.resize((37, 21))
+square = rgb.resize((32, 32))
+cmyk = saved(Image.frombytes("CMYK", rgba.size, rgba.tobytes()), "jpeg")
+transform = cmyk.index(b"Adobe") + 11
+restarts = saved(large, "jpeg", restart_marker_blocks=1)
+files |= {
+    "restarts.jpg": restarts,
+    "restart-lost.jpg": restarts.replace(b"\xff\xd1", b""),
+    "progressive-restarts.jpg": saved(
+        large, "jpeg", progressive=True, restart_marker_blocks=2
+    ),
+    "4:4:0.jpg": sampled(saved(square, "jpeg", subsampling="4:2:2"), 0x12),
+    "4:1:1.jpg": sampled(saved(square, "jpeg", subsampling="4:2:0"), 0x41),
+    "L-sampled.jpg": sampled(files["L.jpg"], 0x22),
+    "rgb.jpg": saved(rgb, "jpeg", keep_rgb=True),
+    "black-ink.jpg": cmyk,
+    "YCCK.jpg": cmyk[:transform] + b"\2" + cmyk[transform + 1 :],
+    "motion.jpg": without_tables(saved(rgb, "jpeg")),
+    "stray-bytes.jpg": saved(rgb, "jpeg").replace(b"\xff\xda", b"\0\0\xff\xda"),
+    "long-header.jpg": saved(rgb, "jpeg", comment=b"x" * 4200),
+}
+
 cases = {}
 for name, content in files.items():
     image = Image.open(io.BytesIO(content))
