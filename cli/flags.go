@@ -43,7 +43,7 @@ func printPreprocessing(w io.Writer, p data.Preprocessing) {
 
 func labelFlags(l *data.Labels) []cli.Flag {
 	return []cli.Flag{
-		flags.Value("class-order", &l.ClassOrder, "", "the `ORDER` of class folders: alphabetical, as in torchvision, or numeric, with 2 before 10"),
+		flags.Value("class-order", &l.ClassOrder, "", "the `ORDER` of class folders: alphabetical, as in torchvision; numeric, with 2 before 10; or imagenet, for WordNet IDs"),
 		flags.Value("label-offset", &l.LabelOffset, "", "add `N` to every label: 1 where the model's class 0 is a background"),
 	}
 }

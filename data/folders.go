@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/progress"
@@ -41,7 +42,7 @@ func folderInputs(root string, files []file) []*input {
 		pictures = append(pictures, f.name)
 		// A split holds folders, which tells it from CIFAR-100's class "train".
 		parts := strings.Split(f.name, "/")
-		if i := slices.IndexFunc(parts[:len(parts)-2], splitName.MatchString); i >= 0 {
+		if i := slices.IndexFunc(parts[:len(parts)-2], splitName.MatchString); i >= 0 && !isUnlabelled(parts[i:]) {
 			dir := path.Join(parts[:i]...)
 			if splits[dir] == nil {
 				splits[dir] = map[string]bool{}
@@ -79,11 +80,14 @@ func folderInputs(root string, files []file) []*input {
 	}
 	in.addSplit(files, dir, split)
 	first, last := in.files[0], in.files[len(in.files)-1]
-	if _, class := placeOf(first); strings.HasPrefix(last.name, split+"/"+class+"/") { // a folder of figures, say
+	if _, class := placeOf(first); strings.HasPrefix(last.name, split+"/"+class+"/") && !datasets.InImageNet(class) { // a folder of figures, say
 		return nil
 	}
 	return []*input{in.sorted(len(pictures))}
 }
+
+// isUnlabelled reports whether a picture's path, from its split on, is as in Tiny-ImageNet's test split.
+func isUnlabelled(parts []string) bool { return len(parts) == 3 && parts[1] == "images" }
 
 func isPicture(f file) bool { return isPictureName(f.name) }
 
@@ -146,9 +150,18 @@ func placeOf(f file) (split int, class string) {
 }
 
 func readFolders(ctx context.Context, in *input) (*Set, error) {
-	classes, err := folderClasses(ctx, in)
+	set, lists, err := listFolders(ctx, in)
 	if err != nil {
 		return nil, err
+	}
+	return set, in.streamPictures(ctx, set, lists[0], lists[1])
+}
+
+// listFolders returns a set with no images yet, and the files of its training and test splits.
+func listFolders(ctx context.Context, in *input) (_ *Set, lists [2]*pictureList, _ error) {
+	classes, err := folderClasses(ctx, in)
+	if err != nil {
+		return nil, lists, err
 	}
 	if in.leftOut > 0 {
 		progress.Printf(ctx, "%s: leaving out %d images that are in no class folder of its training or test split", in.path, in.leftOut)
@@ -160,13 +173,13 @@ func readFolders(ctx context.Context, in *input) (*Set, error) {
 		split, class := placeOf(f)
 		label, ok := slices.BinarySearch(classes, class)
 		if !ok {
-			return nil, fault.Newf("%s: the training images have no class %q; give both splits the same class folders", f.path, class)
+			return nil, lists, fault.Newf("%s: the training images have no class %q; give both splits the same class folders", f.path, class)
 		}
 		_, name, _ := strings.Cut(f.name, "/")
 		files[split], like[split].Labels, like[split].Names = append(files[split], f), append(like[split].Labels, label), append(like[split].Names, name)
 	}
 	set := &Set{Classes: classes, Warnings: sameSubfolders(in.path, pictures)}
-	return set, in.streamPictures(ctx, set, listPictures(files[0], like[0]), listPictures(files[1], like[1]))
+	return set, [2]*pictureList{listPictures(files[0], like[0]), listPictures(files[1], like[1])}, nil
 }
 
 // folderClasses lists the folders of the training split, or else of the only one.
@@ -191,7 +204,7 @@ func folderClasses(ctx context.Context, in *input) ([]string, error) {
 	if empty > 0 {
 		progress.Printf(ctx, "%s: %d of the %d class folders are empty, and keep their labels", in.path, empty, len(classes))
 	}
-	if len(classes) < 2 || len(classes) > maxClasses {
+	if len(classes) < 2 && !datasets.InImageNet(classes...) || len(classes) > maxClasses {
 		return nil, fault.Newf("%s has %d class folders; a data set needs from 2 to %d", in.path, len(classes), maxClasses)
 	}
 	misnumbered := ""

@@ -31,11 +31,17 @@ type format struct {
 	version int
 	member  *regexp.Regexp
 	single  *regexp.Regexp
+	foreign bool // whether another package registered it
 	loose   bool // whether its members, like a single file, count only where there is no other set
 	read    func(ctx context.Context, in *input) (*Set, error)
 }
 
 func (f *format) isMember(name string) bool { return f.member != nil && f.member.MatchString(name) }
+
+// claims reports whether a file of that name is a set of the format, or part of one.
+func (f *format) claims(name string) bool {
+	return f.isMember(name) || f.single != nil && f.single.MatchString(name)
+}
 
 var formats = registry.Registry[*format]{Kind: "data format"}
 
@@ -46,7 +52,7 @@ func register(f format) *format {
 
 // RegisterFormat adds a data format. Call it as the program starts; it panics if the name is taken.
 func RegisterFormat(f Format) {
-	register(format{name: f.Name, version: f.Version, member: f.Members, single: f.Single, read: func(_ context.Context, in *input) (*Set, error) {
+	register(format{name: f.Name, version: f.Version, member: f.Members, single: f.Single, foreign: true, read: func(_ context.Context, in *input) (*Set, error) {
 		contents := map[string][]byte{}
 		for _, file := range in.files {
 			if err := file.parse(func(content []byte) error { contents[file.name] = content; return nil }); err != nil {

@@ -15,6 +15,7 @@ import (
 type Labels struct {
 	// ClassOrder is "alphabetical", as torchvision numbers class folders, or
 	// "numeric", in which 2 comes before 10. "" is alphabetical, with a warning where the two differ.
+	// "imagenet" gives classes that are named by WordNet IDs their numbers among ImageNet's 1,000.
 	ClassOrder string `json:"class_order,omitempty"`
 	// LabelOffset is added to every label: 1 for a model whose class 0 is a
 	// background, or -1 for labels that start at 1.
@@ -54,22 +55,36 @@ func (l Labels) reorder(s *Set, source string) error {
 		}
 		return nil
 	}
-	order, err := names.Find("class order", l.ClassOrder, []string{"alphabetical", "numeric"})
+	order, err := names.Find("class order", l.ClassOrder, []string{"alphabetical", "numeric", "imagenet"})
 	if err != nil {
 		return err
 	}
 	if !slices.IsSorted(s.Classes) {
 		return fault.Newf("%s numbers its own classes, so `class_order` has no effect; it is for class folders", source)
 	}
-	if order == "numeric" {
-		place := map[string]int{}
-		for label, class := range numeric {
-			place[class] = label
-		}
-		s.relabel(func(label int) int { return place[s.Classes[label]] })
-		s.Classes = numeric
+	classes := map[string][]string{"alphabetical": s.Classes, "numeric": numeric, "imagenet": slices.Clone(datasets.ImageNet)}[order]
+	place := map[string]int{}
+	for label, class := range classes {
+		place[class] = label
 	}
+	if i := slices.IndexFunc(s.Classes, func(class string) bool { _, found := place[class]; return !found }); i >= 0 {
+		return fault.Newf("%s has the class %q, which is none of ImageNet's WordNet IDs, such as %s", source, s.Classes[i], classes[0])
+	}
+	s.relabel(func(label int) int { return place[s.Classes[label]] })
+	s.Classes = classes
 	return nil
+}
+
+// doubtFirstLabel warns of numbered labels that may start at 1, or returns "". Those of a table
+// may whenever 0 is missing. Those of a program may if every class from 1 on has several images.
+func (in *input) doubtFirstLabel(s *Set) string {
+	labels := slices.Sorted(slices.Values(s.labels()))
+	n, used := len(labels), slices.Compact(labels)
+	complete := used[0] == 1 && len(used) == len(s.Classes)-1 && len(used) > 1 && n >= 2*len(used)
+	if used[0] == 0 || in.options.LabelOffset != 0 || !in.typedLabels && (!complete || !in.numbered) {
+		return ""
+	}
+	return fmt.Sprintf("its labels run from %d to %d, and are taken as they are, with 0 as the first class; if they start at 1, give `label_offset` -1", used[0], used[len(used)-1])
 }
 
 // describeOrder lists classes up to a little past the first place where another order differs.
@@ -102,6 +117,9 @@ func (s *Set) relabel(to func(label int) int) {
 	for _, images := range s.splits() {
 		for i, label := range images.Labels {
 			images.Labels[i] = to(label)
+		}
+		for i, target := range images.Targets {
+			images.Targets[i] = to(target)
 		}
 	}
 }

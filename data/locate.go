@@ -31,6 +31,8 @@ type input struct {
 	options Options // with its Preprocessing resolved
 
 	preprocessed bool // whether the format has seen to that
+	numbered     bool // whether the files name no classes
+	typedLabels  bool // whether the labels are numbers in a table that does not say where they start
 }
 
 // choice is what a user would type to mean this input and no other.
@@ -39,7 +41,7 @@ func (in *input) choice(all []*input) string {
 		relative, err := filepath.Rel(in.path, other.path)
 		return other != in && err == nil && filepath.IsLocal(relative)
 	}
-	if in.format != classFolders && slices.ContainsFunc(all, holds) {
+	if in.format != classFolders && in.format != tinyImageNet && slices.ContainsFunc(all, holds) {
 		return in.files[len(in.files)-1].path
 	}
 	return in.path
@@ -53,13 +55,14 @@ func (in *input) matching(pattern string) []file {
 // inputs sorts files, which lie below root, into the data sets that several make
 // up together and those that are one file each.
 func inputs(root string, files []file) (sets, singles []*input) {
-	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(files, byName)
 	for _, format := range formats.All() {
 		folders := map[string]*input{}
 		for _, f := range files {
 			dir, base := path.Split(f.name)
 			f.name = base
 			switch {
+			case !format.foreign && isPictureName(base): // There may be millions.
 			case format.isMember(base):
 				if folders[dir] == nil {
 					folders[dir] = &input{format: format, path: filepath.Join(root, dir)}
@@ -70,12 +73,40 @@ func inputs(root string, files []file) (sets, singles []*input) {
 					}
 				}
 				folders[dir].files = append(folders[dir].files, f)
-			case format.single != nil && format.single.MatchString(base):
+			case format.claims(base):
 				singles = append(singles, &input{format: format, path: filepath.Join(root, dir), files: []file{f}, unsplit: true})
 			}
 		}
 	}
-	return append(sets, folderInputs(root, files)...), singles
+	pictures, strayTables := pictureInputs(root, files)
+	if len(singles) == 0 {
+		singles = strayTables
+	}
+	return append(sets, pictures...), singles
+}
+
+// pictureInputs finds the sets of image files among sorted files, and the tables that may be none.
+func pictureInputs(root string, files []file) (sets, strayTables []*input) {
+	outside := func(sets []*input) []file {
+		taken := map[string]bool{}
+		for _, in := range sets {
+			for _, f := range in.files {
+				taken[f.path] = in.format == tinyImageNet || strings.HasPrefix(f.name, "images/")
+			}
+		}
+		return slices.DeleteFunc(files, func(f file) bool { return taken[f.path] })
+	}
+	files = slices.Clone(files)
+	sets = tinyInputs(root, files)
+	files = outside(sets)
+	tables, strayTables := tableInputs(root, files)
+	sets = append(sets, tables...)
+	for _, in := range folderInputs(root, outside(tables)) {
+		if len(sets) == 0 || !in.unsplit { // Beside a table, bare folders are splits or saved examples.
+			sets = append(sets, in)
+		}
+	}
+	return sets, strayTables
 }
 
 // locate finds the one data set at a path.
@@ -96,6 +127,8 @@ func locate(ctx context.Context, source string) (*input, error) {
 		files, err = listFolder(ctx, source)
 	case archiveName.MatchString(source):
 		files, err = listArchive(ctx, diskFile("", source))
+	case tableName.MatchString(source) && !slices.ContainsFunc(formats.All(), func(f *format) bool { return f.claims(filepath.Base(source)) }):
+		return locateTable(ctx, source)
 	default:
 		return locateAround(ctx, source)
 	}
@@ -152,6 +185,18 @@ func danglingAmong(files []file, found []*input) error {
 	return nil
 }
 
+// locateTable finds the pictures that a table may list.
+func locateTable(ctx context.Context, source string) (*input, error) {
+	files, err := listFolder(ctx, filepath.Dir(source))
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(files, byName)
+	return tableInput(filepath.Dir(source), picturesBelow(files, ""), diskFile(filepath.Base(source), source)), nil
+}
+
+func byName(a, b file) int { return strings.Compare(a.name, b.name) }
+
 // locateAround finds the data set that one file is, or is a part of.
 func locateAround(ctx context.Context, source string) (*input, error) {
 	dir, base := filepath.Dir(source), filepath.Base(source)
@@ -164,7 +209,7 @@ func locateAround(ctx context.Context, source string) (*input, error) {
 	}
 	files[base] = diskFile(base, source)
 	for _, in := range slices.Concat(inputs(dir, slices.Collect(maps.Values(files)))) {
-		if slices.ContainsFunc(in.files, func(f file) bool { return f.name == base }) {
+		if in.format.claims(base) && slices.ContainsFunc(in.files, func(f file) bool { return f.name == base }) {
 			if len(in.files) > 1 {
 				progress.Printf(ctx, "%s is one of a data set's %d files; reading them all", source, len(in.files))
 			}

@@ -65,7 +65,10 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 	if err := set.finish(in); err != nil {
 		return nil, fault.In(source, err)
 	}
-	if err := opts.renumber(set, source); err != nil {
+	if doubt := in.doubtFirstLabel(set); doubt != "" {
+		set.Warnings = append(set.Warnings, source+": "+doubt)
+	}
+	if err := in.options.renumber(set, source); err != nil {
 		return nil, err
 	}
 	switch all := set.Test; {
@@ -160,7 +163,7 @@ func (s *Set) finish(in *input) (err error) {
 		}
 		return fmt.Errorf("the training images are %v and the test images %v; %s", s.Train.Shape, s.Test.Shape, advice)
 	}
-	if s.Classes != nil {
+	if in.numbered = s.Classes == nil; !in.numbered {
 		return nil
 	}
 	n := len(labels)

@@ -27,6 +27,13 @@ func listPictures(files []file, like Images) *pictureList {
 	return &pictureList{like, func(i int) (file, error) { return files[i], nil }}
 }
 
+func (list *pictureList) count() int {
+	if list == nil {
+		return 0
+	}
+	return list.Len()
+}
+
 // A pictureReader decodes files into images of one shape.
 type pictureReader struct {
 	preprocessing Preprocessing
@@ -41,7 +48,7 @@ func (in *input) streamPictures(ctx context.Context, set *Set, train, test *pict
 	r := pictureReader{preprocessing: in.options.Preprocessing, noteDeepGrey: sync.OnceFunc(func() {
 		progress.Printf(ctx, "16-bit grey images are scaled from 0–65535 here; torchvision's ImageFolder would clip them at 255")
 	})}
-	lists := slices.DeleteFunc([]*pictureList{train, test}, func(list *pictureList) bool { return list == nil || list.Len() == 0 })
+	lists := slices.DeleteFunc([]*pictureList{train, test}, func(list *pictureList) bool { return list.count() == 0 })
 	if err := r.findShape(ctx, lists, in.options.Channels); err != nil {
 		return err
 	}

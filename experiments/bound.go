@@ -35,6 +35,9 @@ func (b Bounding) Run(ctx context.Context, device torch.Device) (report *bounds.
 		if err := w.keepOpen(append([]string{b.Model}, b.Targets...)...); err != nil {
 			return err
 		}
+		if j.Train.dataRef, err = w.numberedFor(ctx, j.Train.dataRef, b.Model); err != nil {
+			return err
+		}
 		d, err := w.dataset(ctx, j.Train.dataRef)
 		switch {
 		case err != nil:

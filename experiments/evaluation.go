@@ -76,16 +76,19 @@ func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) 
 	if err != nil {
 		return nil, nil, err
 	}
-	var checks []*job
-	for _, e := range all {
-		j := e.job(append(e.sources(), e.Targets...), e.Attack)
-		j.Images = src
-		checks = append(checks, newJob("", settings{Eval: j}))
-	}
 	err = withWorker(device, engine.Store{}, nil, func(w *worker) (err error) {
 		w.quiet = true
 		if err := w.keepOpen(paths...); err != nil {
 			return err
+		}
+		if src.dataRef, err = w.numberedFor(ctx, src.dataRef, all[0].Model); err != nil {
+			return err
+		}
+		var checks []*job
+		for _, e := range all {
+			j := e.job(append(e.sources(), e.Targets...), e.Attack)
+			j.Images = src
+			checks = append(checks, newJob("", settings{Eval: j}))
 		}
 		if err := w.check(ctx, checks); err != nil {
 			return err

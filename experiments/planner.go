@@ -117,7 +117,9 @@ func (p *planner) addData(set Dataset) (err error) {
 	if err != nil {
 		return err
 	}
-	p.data = wanted.fill(p.data)
+	if p.data, err = wanted.numberedFor(wanted.fill(p.data), cmp.Or(set.Path, set.Name)); err != nil {
+		return err
+	}
 	for _, p.seed = range p.Study.Seeds {
 		p.addTargets()
 		for _, r := range p.substitutes {

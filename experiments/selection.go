@@ -33,8 +33,8 @@ func (s Selection) source(usual part, models ...string) (source, error) {
 
 // An input is what some models ask of their data. 0 asks nothing.
 type input struct {
-	resize, channels int
-	preprocessing    data.Preprocessing
+	resize, channels, classes int
+	preprocessing             data.Preprocessing
 }
 
 // fill gives ref the sizes that the models ask for, where it has none of its own.
@@ -61,6 +61,7 @@ func inputOf(paths ...string) (wanted input, err error) {
 			return wanted, fault.Newf("%s takes %v images and %s takes %v, but both are shown the same ones; "+
 				"train or import them for one shape, as `resize` does for the size", first, shape, path, takes)
 		}
+		wanted.classes = max(wanted.classes, description.Architecture.Classes())
 		if wanted.channels = shape.Channels; description.Resize {
 			wanted.resize = shape.Height
 		}

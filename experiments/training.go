@@ -108,6 +108,9 @@ func (t Training) job(outside files) (*job, error) {
 	if j.Images.Data, err = outside.add(t.Data, data.Fingerprint); err != nil {
 		return nil, err
 	}
+	if j.Images.dataRef, err = wanted.numberedFor(j.Images.dataRef, t.Data); err != nil {
+		return nil, err
+	}
 	if t.EarlyStop {
 		j.Images.Part, j.Images.Seed = fitPart, t.Seed
 		j.Validation, j.KeepBest = new(j.Images), true
