@@ -45,8 +45,9 @@ func importCommand() *cli.Command {
 		Name:      "import",
 		Usage:     "make a model of a PyTorch checkpoint",
 		ArgsUsage: "FILE",
-		Description: `FILE is from torch.save or safetensors; nothing in it is run. A built-in network
-is recognised by its keys and shapes. The normalisation and the activation are not
+		Description: `FILE is from torch.export (.pt2), torch.save or safetensors; nothing in it is run.
+It may also be hf:OWNER/NAME, or such a folder, of timm or transformers.
+In a state dict, a built-in network is recognised by its keys and shapes. The normalisation and the activation are not
 in the file: give them, or give --data to try the usual ones and take a clear best.
 Normalisations: none, half, imagenet, kuangliu, robust-overfitting, cifar100, mnist, mnist-neyshabur.
 TorchScript needs no import: give it as MODEL to eval or transfer. Such a file is
@@ -123,7 +124,8 @@ func (r *importRequest) resolve(c *cli.Context) (err error) {
 	if r.data == "" {
 		return nil
 	}
-	if r.Data, err = data.Open(c.Context, r.data, data.Options{Resize: r.resize, Labels: r.labels, Stream: true}); err != nil {
+	own, _ := checkpoint.Describe(c.Args().First()) // Only a repository has one.
+	if r.Data, err = data.Open(c.Context, r.data, data.Options{Resize: r.resize, Preprocessing: own.Preprocessing, Labels: r.labels, Stream: true}); err != nil {
 		return err
 	}
 	warn(c, r.Data.Warnings)
@@ -151,7 +153,7 @@ func (r *importRequest) run(c *cli.Context, s *torch.Session) error {
 			fmt.Fprintln(w)
 		}
 		fmt.Fprintf(w, "model\t%s\n", r.out)
-		printNetwork(w, a, m.Resize)
+		printNetwork(w, a, m.Resize, m.Preprocessing)
 		fmt.Fprintf(w, "normalization\t%s\n", describeNormalization(m.Normalization))
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/yamlx"
@@ -70,7 +71,7 @@ func inspect(c *cli.Context, path string) (err error) {
 		return fault.In(path, err)
 	}
 	return show(c, d, func(w io.Writer) {
-		printNetwork(w, d.Architecture, d.Resize)
+		printNetwork(w, d.Architecture, d.Resize, d.Preprocessing)
 		if !isYAML {
 			fmt.Fprintf(w, "normalization\t%s\n", describeNormalization(d.Normalization))
 		}
@@ -112,7 +113,7 @@ func inspectForeign(c *cli.Context, path string) error {
 	})
 }
 
-func printNetwork(w io.Writer, a models.Architecture, resize bool) {
+func printNetwork(w io.Writer, a models.Architecture, resize bool, own data.Preprocessing) {
 	total := 0
 	for _, n := range parameterCounts(a) {
 		total += n
@@ -121,6 +122,8 @@ func printNetwork(w io.Writer, a models.Architecture, resize bool) {
 	fmt.Fprintf(w, "input\t%v", a.InputShape())
 	if resize {
 		fmt.Fprint(w, ", to which any data is resized")
+	} else if own != (data.Preprocessing{}) {
+		fmt.Fprintf(w, ", from images %v", own)
 	}
 	fmt.Fprintln(w)
 }

@@ -111,7 +111,7 @@ func explainMistakes(commands []*cli.Command) {
 			}
 			taken = append(taken, flag.Names()...)
 		}
-		command.Action = namingFlags(command.Action)
+		command.Action = namingFlags(fetchingModels(command.Action))
 		explainMistakes(command.Subcommands)
 	}
 }

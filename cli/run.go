@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -79,6 +80,11 @@ func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
 	}
 	if err := study.UseData(c.Context, r.data...); err != nil {
 		return nil, err
+	}
+	for _, n := range slices.Concat(study.Substitutes, study.Targets) {
+		if err := fetchModels(c, n.Arch, n.Model, n.Start); err != nil {
+			return nil, err
+		}
 	}
 	warnOfNorms(c, study)
 	if r.seeds != nil {

@@ -26,7 +26,7 @@ type modelRef struct {
 
 func (w *worker) modelPath(ref modelRef) (string, error) {
 	if ref.Job == "" {
-		return w.path(ref.File, engine.Digest)
+		return w.path(ref.File, modelDigest)
 	}
 	return ref.in(w.store), nil
 }

@@ -1,7 +1,14 @@
 package experiments
 
 import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/models/checkpoint"
 )
 
 // files maps the digests of outside files, which jobs name them by, to their paths.
@@ -28,4 +35,19 @@ func (w *worker) path(key string, digest func(string) (string, error)) (string, 
 		err = fault.Newf("%s has changed since the study was planned; run the study again", path)
 	}
 	return path, err
+}
+
+// modelDigest is the SHA-256 of a model's one file, or that of its files' digests.
+func modelDigest(model string) (string, error) {
+	paths, err := checkpoint.Files(context.Background(), model)
+	if err != nil {
+		return "", err
+	}
+	digests := make([]string, len(paths))
+	for i, path := range paths {
+		if digests[i], err = engine.Digest(path); err != nil || len(paths) == 1 {
+			return digests[i], err
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(digests, "")))), nil
 }

@@ -133,7 +133,7 @@ func inherit(document *yaml.Node, list, recipe string) error {
 // anchorPaths makes the document's paths independent of where the file lies.
 func anchorPaths(document *yaml.Node, dir string) {
 	anchor := func(node *yaml.Node, isPath bool) {
-		if node.Kind != yaml.ScalarNode || node.Tag == "!!null" || !isPath {
+		if node.Kind != yaml.ScalarNode || node.Tag == "!!null" || !isPath || onHub(node.Value) {
 			return
 		}
 		if node.Value = expandHome(node.Value); node.Line > 0 && !filepath.IsAbs(node.Value) {

@@ -23,8 +23,11 @@ func expandHome(path string) string {
 	return path
 }
 
+// onHub reports whether a model's name is no path, but that of a repository.
+func onHub(name string) bool { return strings.HasPrefix(name, "hf:") }
+
 func absolute(path string) string {
-	if full, err := filepath.Abs(path); err == nil {
+	if full, err := filepath.Abs(path); err == nil && !onHub(path) {
 		return full
 	}
 	return path

@@ -90,7 +90,7 @@ func (p *planner) recipes(networks []Network) (recipes []recipe, err error) {
 	for _, n := range networks {
 		r := recipe{Network: n}
 		if n.Model != "" {
-			r.model.File, err = p.Files.add(n.Model, engine.Digest)
+			r.model.File, err = p.Files.add(n.Model, modelDigest)
 		} else {
 			r.job, err = newTrainJob(n, p.Files)
 		}

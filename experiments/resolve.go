@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -145,7 +146,7 @@ func resolveNetworks(list string, networks []Network, recipe train.Settings, tra
 }
 
 func isModelFile(arch string) bool {
-	return filepath.IsAbs(arch) && !isDeclaration(arch)
+	return filepath.IsAbs(arch) && !isDeclaration(arch) || onHub(arch)
 }
 
 func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
@@ -198,8 +199,11 @@ func resolveAttack(attack attacks.Settings) (attacks.Settings, error) {
 	return attack.Resolve()
 }
 
-// modelName names a model by its file, or by its folder if training named the file.
+// modelName names a model by its file, or by its folder if training named the file. A repository's name is whole, dots and all.
 func modelName(path string) string {
+	if info, err := os.Stat(path); onHub(path) || err == nil && info.IsDir() {
+		return filepath.Base(absolute(path))
+	}
 	if filepath.Base(path) == modelFile {
 		return filepath.Base(filepath.Dir(absolute(path)))
 	}

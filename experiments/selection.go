@@ -44,11 +44,11 @@ func (wanted input) fill(ref dataRef) dataRef {
 }
 
 // inputOf reads the descriptions of model files. It refuses models that take different
-// images, since resizing the data for one would turn the other away.
+// images, since resizing the data for one would turn the other away. The preprocessing is the first's.
 func inputOf(paths ...string) (wanted input, err error) {
 	first, shape := "", data.Shape{}
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		if path == "" || checkpoint.IsScript(path) { // TorchScript does not say.
+	for i, path := range paths {
+		if path == "" || slices.Contains(paths[:i], path) || checkpoint.IsScript(path) { // TorchScript does not say.
 			continue
 		}
 		description, err := checkpoint.Describe(path)
@@ -60,6 +60,9 @@ func inputOf(paths ...string) (wanted input, err error) {
 		} else if takes != shape {
 			return wanted, fault.Newf("%s takes %v images and %s takes %v, but both are shown the same ones; "+
 				"train or import them for one shape, as `resize` does for the size", first, shape, path, takes)
+		}
+		if i == 0 {
+			wanted.preprocessing = description.Preprocessing
 		}
 		wanted.classes = max(wanted.classes, description.Architecture.Classes())
 		if wanted.channels = shape.Channels; description.Resize {

@@ -49,7 +49,7 @@ func newTrainJob(n Network, outside files) (job trainJob, err error) {
 	switch {
 	case n.Start != "":
 		job.Start = &modelRef{}
-		job.Start.File, err = outside.add(n.Start, engine.Digest)
+		job.Start.File, err = outside.add(n.Start, modelDigest)
 	case isDeclaration(n.Arch):
 		job.Declared = &models.Architecture{}
 		*job.Declared, err = models.ReadArchitecture(n.Arch)
@@ -155,6 +155,9 @@ func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err er
 		return task, err
 	}
 	task.Model.Classes, task.Model.Resize = d.Classes, j.Images.Resize > 0 && j.Images.Resizing == data.Resizing{}
+	if task.Model.Preprocessing = d.Preprocessing; task.Model.Resize {
+		task.Model.Preprocessing = data.Preprocessing{}
+	}
 	err = d.measureFor(ctx, j.Attack)
 	task.Units = d.units(nil)
 	return task, err

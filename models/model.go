@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
@@ -44,8 +45,9 @@ func (n Normalization) Check(channels int) error {
 type Model struct {
 	Architecture  Architecture
 	Normalization Normalization
-	Classes       []string // names, if they are known
-	Resize        bool     // whether data of any size is to be brought to the input's
+	Classes       []string           // names, if they are known
+	Resize        bool               // whether data of any size is to be brought to the input's
+	Preprocessing data.Preprocessing // that its makers give images as they are read
 	Weights       Weights
 
 	uploaded  Normalization // what mean and std hold, on the device

@@ -23,7 +23,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// agreesWithPyTorch checks a .pt2 file against the results that lie beside it.
+// agreesWithPyTorch checks a model against the results that lie beside it.
 func agreesWithPyTorch(t *testing.T, path string) {
 	testkit.Run(t, func(s *torch.Session) {
 		m, err := checkpoint.Load(s, path)

@@ -15,6 +15,7 @@ import (
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint/internal/hub"
 	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 	"github.com/advgap/advgap/torch"
 )
@@ -47,8 +48,8 @@ type Imported struct {
 	Trials     []Trial  // on the options' Data
 }
 
-// Import makes a model of a file of torch.save, torch.export or safetensors, running nothing
-// in it. Where more than one function fits, it fails unless Data clearly favours
+// Import makes a model of a file of torch.save, torch.export or safetensors, or of a repository as [Files]
+// takes it, running nothing in it. Where more than one function fits, it fails unless Data clearly favours
 // one; the result then still holds the trials.
 func Import(ctx context.Context, s *torch.Session, path string, o ImportOptions) (Imported, error) {
 	job := importer{ImportOptions: o, session: s}
@@ -99,20 +100,28 @@ func (job *importer) prepare() (err error) {
 	return err
 }
 
-func (job *importer) run(ctx context.Context, path string) error {
+func (job *importer) importFile(ctx context.Context, path string) (*contender, error) {
 	content, err := readFile(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	job.Provenance = Provenance{"imported_from": filepath.Base(path), "sha256": fmt.Sprintf("%x", sha256.Sum256(content))}
-	var winner *contender
 	if !torchfile.IsExported(content) {
-		winner, err = job.importStateDict(ctx, content)
-	} else if e, damage := readExported(path, content); damage != nil {
-		return damage
-	} else {
-		winner, err = job.importExported(ctx, e)
+		return job.importStateDict(ctx, content)
 	}
+	e, err := readExported(path, content)
+	if err != nil {
+		return nil, err
+	}
+	return job.importExported(ctx, e)
+}
+
+func (job *importer) run(ctx context.Context, path string) error {
+	read := job.importFile
+	if hub.Is(path) {
+		read = job.importRepository
+	}
+	winner, err := read(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -167,7 +176,7 @@ func (job *importer) importStateDict(ctx context.Context, content []byte) (*cont
 		job.Provenance["key"] = key
 	}
 	if own, m := src.own, winner.model; own != nil {
-		m.Resize, job.Provenance["earlier"] = own.Resize, own.Provenance
+		m.Resize, m.Preprocessing, job.Provenance["earlier"] = own.Resize, own.Preprocessing, own.Provenance
 		if len(own.Classes) == m.Architecture.Classes() {
 			m.Classes = own.Classes
 		}

@@ -5,6 +5,7 @@ package checkpoint
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,9 +14,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint/internal/hub"
 	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 	"github.com/advgap/advgap/torch"
 )
@@ -35,6 +38,7 @@ type Description struct {
 	Classes       []string             `json:"classes,omitempty"`
 	Resize        bool                 `json:"resize,omitempty"`
 	Provenance    Provenance           `json:"provenance,omitempty"`
+	Preprocessing data.Preprocessing   `json:"preprocessing,omitzero"`
 }
 
 type header struct {
@@ -55,8 +59,8 @@ func Save(path string, m *models.Model, provenance Provenance) error {
 }
 
 func describe(m *models.Model, provenance Provenance) (string, error) {
-	h := header{1, Description{m.Architecture, m.Normalization, m.Classes, m.Resize, provenance}}
-	if m.Architecture.Program != nil {
+	h := header{1, Description{m.Architecture, m.Normalization, m.Classes, m.Resize, provenance, m.Preprocessing}}
+	if m.Architecture.Program != nil || m.Preprocessing != (data.Preprocessing{}) {
 		h.Version = formatVersion
 	}
 	text, err := json.Marshal(h)
@@ -77,7 +81,7 @@ func Describe(path string) (Description, error) {
 	return file.Description, fault.In(path, err)
 }
 
-// Load reads a model file, or a file of torch.export, onto the session's device.
+// Load reads a model file, a file of torch.export, or a repository as [Files] takes it, onto the session's device.
 func Load(s *torch.Session, path string) (*models.Model, error) {
 	defer debug.FreeOSMemory() // or the file's bytes stay resident beside the tensors
 	file, err := read(path, os.ReadFile)
@@ -92,7 +96,7 @@ func Load(s *torch.Session, path string) (*models.Model, error) {
 		return nil, fault.In(path, err)
 	}
 	m := models.Assemble(s, file.Architecture, file.Normalization, weights)
-	m.Classes, m.Resize = file.Classes, file.Resize
+	m.Classes, m.Resize, m.Preprocessing = file.Classes, file.Resize, file.Preprocessing
 	return m, nil
 }
 
@@ -104,6 +108,9 @@ type modelFile struct {
 }
 
 func read(path string, load func(path string) ([]byte, error)) (file modelFile, err error) {
+	if hub.Is(path) {
+		return readRepository(context.Background(), path, load)
+	}
 	head, err := sniffFile(path)
 	if err != nil {
 		return file, err
