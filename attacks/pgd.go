@@ -66,6 +66,7 @@ func newPGD(s Setup, parts ...Definition) (Attack, error) {
 // transfer attacks. It reads nothing back from the device.
 type pgd struct {
 	Ball
+	aims     *torch.Tensor // that [Aim] has given it
 	settings Settings
 	stepSize float64
 	parts    []*part
@@ -145,6 +146,8 @@ func (a pgd) targets(r *search) *torch.Tensor {
 	logits := r.f(r.clean)
 	classes := logits.Shape()[1]
 	switch a.settings.TargetClass {
+	case DataTarget:
+		return a.givenTargets()
 	case randomTarget:
 		other := r.session.RandInt(classes-1, r.y.Len())
 		return other.Add(other.Ge(r.y))

@@ -143,9 +143,9 @@ func (c *Settings) resolveTarget() error {
 		c.TargetClass = strconv.FormatUint(class, 10)
 		return nil
 	}
-	target, err := names.Find("target", c.TargetClass, []string{randomTarget, leastLikelyTarget})
+	target, err := names.Find("target", c.TargetClass, []string{randomTarget, leastLikelyTarget, DataTarget})
 	if err != nil {
-		return fault.Newf("the target %q is not a class's number, random or least-likely", c.TargetClass)
+		return fault.Newf("the target %q is not a class's number, random, least-likely or data", c.TargetClass)
 	}
 	c.TargetClass = target
 	return nil

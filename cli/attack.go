@@ -36,7 +36,7 @@ func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
 		flags.Toggle("random-start", &a.RandomStart, "start from a random point of the ball"),
 		flags.Value("restarts", &a.Restarts, "positive", "make `N` runs from random points, and keep each image's worst (default: 1)"),
 		flags.Value("loss", &a.Loss, "", "the `LOSS` that fgm, pgd or a transfer attack climbs: ce, margin or kl (default: ce)"),
-		flags.Value("target-class", &a.TargetClass, "", "aim at `CLASS`: its number, random or least-likely (default: any wrong one)"),
+		flags.Value("target-class", &a.TargetClass, "", "aim at `CLASS`: its number, random, least-likely, or data for the table's own (default: any wrong one)"),
 		flags.Toggle("exhaustive", &a.Exhaustive, "keep attacking images that have fallen, to find their least margins"),
 		flags.Value("attack-momentum", &a.Momentum, "positive", "the decay `M` of mi, ni and vmi (default: 1)"),
 		flags.Value("neighbors", &a.Neighbors, "positive", "vmi averages over `N` neighbours (default: 20)"),

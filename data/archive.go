@@ -21,6 +21,8 @@ import (
 
 var archiveName = regexp.MustCompile(`(?i)\.(tar\.gz|tgz|tar)$`)
 
+func isArchive(f file) bool { return !isPicture(f) && archiveName.MatchString(f.name) }
+
 // listArchive unpacks a tar file into one temporary file, so that no name in it can touch the disk.
 func listArchive(ctx context.Context, archive file) (files []file, err error) {
 	err = archive.scan(func(content *io.SectionReader) error {

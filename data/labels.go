@@ -27,7 +27,11 @@ func (l Labels) renumber(s *Set, source string) error {
 	if err := l.reorder(s, source); err != nil {
 		return err
 	}
-	switch least := slices.Min(s.labels()); {
+	least := slices.Min(s.labels())
+	for _, images := range s.splits() {
+		least = slices.Min(append([]int{least}, images.Targets...))
+	}
+	switch {
 	case least+l.LabelOffset < 0:
 		return fault.Newf("%s has the label %d, which `label_offset` %d would make negative", source, least, l.LabelOffset)
 	case len(s.Classes)+l.LabelOffset > maxClasses:

@@ -79,7 +79,7 @@ func inputs(root string, files []file) (sets, singles []*input) {
 		}
 	}
 	pictures, strayTables := pictureInputs(root, files)
-	if len(singles) == 0 {
+	if len(singles) == 0 && !slices.ContainsFunc(files, isArchive) {
 		singles = strayTables
 	}
 	return append(sets, pictures...), singles
@@ -143,7 +143,7 @@ func locate(ctx context.Context, source string) (*input, error) {
 		return nil, err
 	}
 	if len(found) == 0 {
-		archives := slices.DeleteFunc(files, func(f file) bool { return !archiveName.MatchString(f.name) })
+		archives := slices.DeleteFunc(files, func(f file) bool { return !isArchive(f) })
 		if info.IsDir() && len(archives) == 1 {
 			return locate(ctx, archives[0].path)
 		}

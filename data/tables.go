@@ -24,8 +24,8 @@ var (
 	usualTable = regexp.MustCompile(`(?i)^((labels?|images|annotations|metadata|dev_dataset)|(train|test|val)([_-](labels|annotations))?)\.`)
 )
 
-// tableInputs finds the tables of labels among sorted files, which lie below root. A table is sure if a
-// folder beside it, called images or as its split, holds pictures itself. Any other may be a stray.
+// tableInputs finds the tables of labels among sorted files, which lie below root. A table is sure if it has a usual
+// name, and a folder beside it, called images or as its split, holds pictures itself. Any other may be a stray.
 func tableInputs(root string, files []file) (sure, strays []*input) {
 	tables := map[string][]file{}
 	for _, f := range files {
@@ -41,7 +41,8 @@ func tableInputs(root string, files []file) (sure, strays []*input) {
 		for _, group := range groupTables(tables[dir]) {
 			in := tableInput(filepath.Join(root, dir), pictures, group...)
 			homes := homesOf(group[0])[1:]
-			if slices.ContainsFunc(pictures, func(f file) bool { return slices.Contains(homes, path.Dir(f.name)) }) {
+			atHome := func(f file) bool { return slices.Contains(homes, path.Dir(f.name)) }
+			if usualTable.MatchString(path.Base(group[0].name)) && slices.ContainsFunc(pictures, atHome) {
 				sure = append(sure, in)
 			} else {
 				strays = append(strays, in)

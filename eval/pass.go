@@ -57,10 +57,14 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 	}
 	lastLabel := slices.Max(images.Labels)
 	err := s.Scope(func() error {
-		attack := torch.Repeat(s, func(batch ...*torch.Tensor) attacked { return p.attack(model, batch[0], batch[1]) })
+		attack := torch.Repeat(s, func(batch ...*torch.Tensor) attacked { return p.attack(model, batch[0], batch[1], batch[2:]...) })
 		return images.Each(s, cmp.Or(p.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
 			defer bar.Add(int64(y.Len()))
-			batch := attack(x, y)
+			inputs := []*torch.Tensor{x, y}
+			if images.Targets != nil {
+				inputs = append(inputs, torch.New(s, images.Targets[len(out.Predictions):][:y.Len()]))
+			}
+			batch := attack(inputs...)
 			if err := out.add(p.Attack, batch, x, y, lastLabel); err != nil || p.Save == nil {
 				return err
 			}
@@ -76,8 +80,11 @@ type attacked struct {
 	logits *torch.Tensor
 }
 
-func (p Pass) attack(f attacks.Classifier, x, y *torch.Tensor) attacked {
+func (p Pass) attack(f attacks.Classifier, x, y *torch.Tensor, targets ...*torch.Tensor) attacked {
 	result := attacks.Result{Images: x}
+	if len(targets) > 0 {
+		p.Attack = attacks.Aim(p.Attack, targets[0])
+	}
 	if p.Attack != nil {
 		result = p.Attack.Perturb(f, x.Clone(), y.Clone()) // An attack that changed x would move its own budget.
 	}

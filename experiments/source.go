@@ -108,6 +108,14 @@ func (d *dataset) measureFor(ctx context.Context, attack attacks.Settings) error
 	return d.measure(ctx)
 }
 
+// checkTargets refuses an attack that aims at the data's target classes, if a part has none.
+func (d *dataset) checkTargets(p part, attack attacks.Settings) error {
+	if _, split := d.split(p); attack.TargetClass == attacks.DataTarget && (split == nil || split.Targets == nil) {
+		return fault.Newf("%s gives no target classes, as a table's column targeted_label does; set `target_class` to a number, random or least-likely", d.path)
+	}
+	return nil
+}
+
 func (d *dataset) shape() data.Shape {
 	if d.Train != nil {
 		return d.Train.Shape

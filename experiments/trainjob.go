@@ -69,6 +69,9 @@ func (j *trainJob) inputs() ([]modelRef, []source) {
 func (j *trainJob) versions() string { return j.Attack.Versions() + j.Recipe.Versions() }
 
 func (j *trainJob) check(ctx context.Context, w *worker) error {
+	if j.Attack.TargetClass == attacks.DataTarget {
+		return fault.Newf("training cannot aim at the data's target classes; set `target_class` to a number, random or least-likely")
+	}
 	d, err := w.dataset(ctx, j.Images.dataRef)
 	if err != nil {
 		return err
