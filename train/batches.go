@@ -8,7 +8,7 @@ import (
 )
 
 // residentBytes is the size up to which streamed images are decoded once and kept on the device.
-const residentBytes = 256 << 20
+var residentBytes = 256 << 20
 
 // batches calls f on the training images in the given order, each batch in a scope of its own, until f fails.
 type batches func(order *torch.Tensor, f func(x, y *torch.Tensor) error) error

@@ -50,7 +50,10 @@ func main() {
 	if err := errors.Join(err, os.MkdirAll(os.Args[2], 0o777), os.Chdir(os.Args[2])); err != nil {
 		log.Fatal(err)
 	}
-	if err := errors.Join(prepare(program), measure(program, os.Args[3:])); err != nil {
+	if err = prepare(program); err == nil {
+		err = measure(program, os.Args[3:])
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }

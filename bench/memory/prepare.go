@@ -25,15 +25,12 @@ const (
 
 // prepare makes the data sets and two tiny models, unless an earlier run has.
 func prepare(program string) error {
-	if _, err := os.Stat(large); err == nil {
-		return nil
-	}
-	const network = "input: [3, %d, %[1]d]\nlayers:\n  - conv: {out: 8, kernel: %d, stride: %[2]d}\n  - relu\n  - flatten\n  - linear: {out: %d}\n"
+	const network = "input: [3, %d, %[1]d]\nlayers:\n  - conv: {name: conv, out: 8, kernel: %d, stride: %[2]d}\n  - relu\n  - flatten\n  - linear: {name: fc, out: %d}\n"
 	err := cmp.Or(
 		writeArrays("stored.npz", zip.Store, arrayImages, 10),
 		writeArrays("compressed.npz", zip.Deflate, arrayImages, 10),
 		writeArrays("classes.npz", zip.Store, 2*len(datasets.ImageNet), len(datasets.ImageNet)),
-		atomicfile.WriteFolder("val", writePhotos),
+		once("val", atomicfile.WriteFolder, writePhotos),
 		os.WriteFile("small.yaml", fmt.Appendf(nil, network, 32, 8, 10), 0o666),
 		os.WriteFile("large.yaml", fmt.Appendf(nil, network, 224, 32, len(datasets.ImageNet)), 0o666))
 	for _, command := range []string{"small.yaml --data stored.npz --out small", "large.yaml --data classes.npz --resize 224 --out large"} {
@@ -42,6 +39,14 @@ func prepare(program string) error {
 		}
 	}
 	return err
+}
+
+// once writes a file or a folder that is not there yet.
+func once[F any](path string, write func(string, F) error, fill F) error {
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	return write(path, fill)
 }
 
 // writeArrays writes images of noise as generated CIFAR images are published.
@@ -62,7 +67,7 @@ func writeArrays(path string, method uint16, n, classes int) error {
 			}
 		}
 	}
-	return atomicfile.Write(path, func(w io.Writer) error {
+	return once(path, atomicfile.Write, func(w io.Writer) error {
 		archive := zip.NewWriter(w)
 		for _, a := range []npz.Array{{Name: "image", Shape: []int{n, 32, 32, 3}, Values: images}, {Name: "label", Shape: []int{n}, Values: labels}} {
 			member, err := archive.CreateHeader(&zip.FileHeader{Name: a.Name + ".npy", Method: method})
