@@ -306,6 +306,8 @@ func TestSavedExamplesAreNotRounded(t *testing.T) {
 	adversarial := []float32{0.1, 0.2, 0.3, 0.5}
 	root := saved(t, array("x", make([]float32, 4), 1, 1, 2, 2), array("x_adv", adversarial, 1, 1, 2, 2), array("y", []int64{42}, 1)).folder(t)
 	same(t, "x_adv", open(t, root+"/a.npz", Options{}).Test, &Images{Shape: Shape{1, 2, 2}, Floats: adversarial, Labels: []int{42}})
+	own := Options{Preprocessing: Preprocessing{ShortSide: 3, CropHeight: 2, CropWidth: 2}}
+	same(t, "not cropped again", open(t, root, own).Test.Floats, adversarial)
 	testkit.Near(t, "resized", float64(open(t, root, Options{Resize: 1}).Test.Floats[0]), 0.275, 1e-7)
 }
 

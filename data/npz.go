@@ -88,6 +88,9 @@ func (all arrays) read(ctx context.Context, in *input, source string) (set *Set,
 	if in.unsplit = err == nil && set.Train == nil && set.Test == nil; in.unsplit {
 		if _, ok := all["x_adv"]; ok {
 			progress.Printf(ctx, "%s: reading the adversarial images, x_adv; an attack on them adds to the one that made them", source)
+			if in.options.Resize == 0 && in.options.Resizing == (Resizing{}) { // They were made after the model's preprocessing.
+				in.options.Preprocessing = Preprocessing{}
+			}
 		}
 		set.Test, err = all.split(arrayNames.unsplit, source)
 	}

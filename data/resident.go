@@ -50,7 +50,7 @@ func (im *Images) Each(s *torch.Session, batchSize int, f func(x, y *torch.Tenso
 
 func toUnit(x *torch.Tensor) *torch.Tensor {
 	if x.DType() == torch.Uint8 {
-		return x.To(torch.Float32).Div(255)
+		return x.Session().Compute(func() *torch.Tensor { return x.To(torch.Float32).Div(255) })
 	}
 	return x
 }

@@ -3,6 +3,7 @@ package experiments
 import (
 	"cmp"
 	"context"
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -35,7 +36,8 @@ func (j *evalJob) versions() string { return j.Attack.Versions() }
 func (j *evalJob) check(ctx context.Context, w *worker) error {
 	d, err := w.dataset(ctx, j.Images.dataRef)
 	if err == nil {
-		err = cmp.Or(d.checkTargets(j.Images.Part, j.Attack), d.measureFor(ctx, j.Attack))
+		_, split := d.split(j.Images.Part)
+		err = cmp.Or(d.checkTargets(split, j.Attack, math.MaxInt), d.measureFor(ctx, j.Attack))
 	}
 	if err == nil {
 		_, err = j.Attack.Build(d.units(nil))
@@ -68,7 +70,7 @@ func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *datas
 	if j.Precision == BF16 {
 		precision, out.Precision = torch.BFloat16, BF16
 	}
-	if err := cmp.Or(d.checkTargets(j.Images.Part, j.Attack), d.measureFor(ctx, j.Attack)); err != nil {
+	if err := d.measureFor(ctx, j.Attack); err != nil {
 		return out, err
 	}
 	err = w.session.Scope(func() error {
@@ -76,8 +78,8 @@ func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *datas
 		if err != nil {
 			return err
 		}
-		if j.Attack.TargetClass == attacks.DataTarget && len(images.Targets) > 0 && slices.Max(images.Targets) >= units.Classes {
-			return fault.Newf("%s has the target %d, and the model %d classes", d.path, slices.Max(images.Targets), units.Classes)
+		if err := d.checkTargets(images, j.Attack, units.Classes); err != nil {
+			return err
 		}
 		pass := eval.Pass{Name: label, Model: model, BatchSize: j.BatchSize}
 		var examples recording

@@ -108,10 +108,14 @@ func (d *dataset) measureFor(ctx context.Context, attack attacks.Settings) error
 	return d.measure(ctx)
 }
 
-// checkTargets refuses an attack that aims at the data's target classes, if a part has none.
-func (d *dataset) checkTargets(p part, attack attacks.Settings) error {
-	if _, split := d.split(p); attack.TargetClass == attacks.DataTarget && (split == nil || split.Targets == nil) {
+// checkTargets refuses an attack that aims at the images' target classes, if they have none or the model lacks one.
+func (d *dataset) checkTargets(images *data.Images, attack attacks.Settings, classes int) error {
+	switch {
+	case attack.TargetClass != attacks.DataTarget || images == nil:
+	case images.Targets == nil:
 		return fault.Newf("%s gives no target classes, as a table's column targeted_label does; set `target_class` to a number, random or least-likely", d.path)
+	case slices.Max(images.Targets) >= classes:
+		return fault.Newf("%s has the target %d, and the model %d classes", d.path, slices.Max(images.Targets), classes)
 	}
 	return nil
 }

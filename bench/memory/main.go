@@ -58,14 +58,14 @@ func main() {
 	}
 }
 
-// measure prints each row beside the same command on one batch of images, which is what the model takes.
+// measure prints each row beside the same command on one image, which is what the program and the model take.
 func measure(program string, wanted []string) (failures error) {
-	fmt.Println("| Row | Seconds | Peak MB | On one batch | Beyond that |\n|---|--:|--:|--:|--:|")
+	fmt.Println("| Row | Seconds | Peak MB | On one image | Beyond that |\n|---|--:|--:|--:|--:|")
 	for _, r := range rows {
 		if len(wanted) > 0 && !slices.Contains(wanted, r.name) {
 			continue
 		}
-		_, base, err := run(program, r.command+" --limit 128")
+		_, base, err := run(program, r.command+" --limit 1")
 		seconds, peak, failed := run(program, r.command)
 		if err := errors.Join(err, failed, os.RemoveAll("saved.npz"), os.RemoveAll("trained")); err != nil {
 			return err

@@ -71,9 +71,7 @@ restarts = saved(large, "jpeg", restart_marker_blocks=1)
 files |= {
     "restarts.jpg": restarts,
     "restart-lost.jpg": restarts.replace(b"\xff\xd1", b""),
-    "progressive-restarts.jpg": saved(
-        large, "jpeg", progressive=True, restart_marker_blocks=2
-    ),
+    "progressive-restarts.jpg": saved(large, "jpeg", progressive=True, restart_marker_blocks=2),
     "4:4:0.jpg": sampled(saved(square, "jpeg", subsampling="4:2:2"), 0x12),
     "4:1:1.jpg": sampled(saved(square, "jpeg", subsampling="4:2:0"), 0x41),
     "L-sampled.jpg": sampled(files["L.jpg"], 0x22),
