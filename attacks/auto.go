@@ -12,20 +12,31 @@ import (
 type member struct {
 	name     string
 	steps    int
+	blind    bool // whether it takes no gradients
 	targeted bool // whether it runs once for each of the likeliest wrong classes
 	attack   func(r *search, t try)
 }
 
 var members = []member{
-	{"apgd-ce", 100, false, apgd},
-	{"apgd-t", 100, true, apgd},
-	{"fab-t", 100, true, fab},
-	{"square", 5000, false, square},
-	{"polish", 100, false, polish},
+	{name: "apgd-ce", steps: 100, attack: apgd},
+	{name: "apgd-t", steps: 100, targeted: true, attack: apgd},
+	{name: "fab-t", steps: 100, targeted: true, attack: fab},
+	{name: "square", steps: 5000, blind: true, attack: square},
+	{name: "polish", steps: 100, attack: polish},
 }
 
 // targetClasses is how many wrong classes a targeted member tries.
 const targetClasses = 9
+
+// gradients is the most that a run of some steps takes for an image.
+func (m member) gradients(steps int) int {
+	if m.blind {
+		return 0
+	} else if m.targeted {
+		return steps * targetClasses
+	}
+	return steps
+}
 
 // A try is one run of a member.
 type try struct {
@@ -47,6 +58,12 @@ func init() {
 	register := func(rank int, name string, steps int, takes []string, chosen ...member) {
 		Register(Definition{
 			Name: name, rank: rank, Takes: append(takes, "eps", "restarts", "exhaustive"), Defaults: Settings{Steps: steps},
+			Gradients: func(c Settings) (n int) {
+				for _, m := range chosen {
+					n += m.gradients(cmp.Or(c.Steps, m.steps))
+				}
+				return n * max(c.Restarts, 1)
+			},
 			New: func(s Setup) (Attack, error) {
 				a := auto{Ball: s.Ball, members: slices.Clone(chosen), restarts: max(s.Settings.Restarts, 1), exhaustive: s.Settings.Exhaustive}
 				a.members[0].steps = cmp.Or(s.Settings.Steps, a.members[0].steps)
@@ -55,7 +72,11 @@ func init() {
 		})
 	}
 	for _, m := range members[:len(members)-1] { // polish needs a start from the others.
-		register(-95, m.name, m.steps, []string{"steps"}, m)
+		takes := []string{"steps", "gradients"}
+		if m.blind {
+			takes = takes[:1]
+		}
+		register(-95, m.name, m.steps, takes, m)
 	}
 	register(-94, "auto", 0, nil, members...)
 }
@@ -75,7 +96,7 @@ func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 			result.Stages = append(result.Stages, Stage{m.name, stood.And(r.fallen)})
 		}
 	}
-	if a.Eps > 0 && a.members[0].name != "square" {
+	if a.Eps > 0 && !a.members[0].blind {
 		result.ZeroGradient, result.NaNGradient = attacked.And(r.guided.Not()), r.metNaN
 	}
 	return result

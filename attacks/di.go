@@ -15,7 +15,7 @@ func init() {
 			}
 			return nil
 		},
-		part: &part{depth: 1, wrap: func(p probe, a pgd, _ *torch.Tensor) probe {
+		part: &part{depth: 10, wrap: func(p probe, a pgd, _ *torch.Tensor) probe {
 			return diverse(p, a.settings.Diversity)
 		}},
 	})

@@ -52,7 +52,7 @@ func (n Norm) toPlane(x, normal, gap *torch.Tensor) *torch.Tensor {
 		wanted := torch.Where(steepest.Gt(0), gap.Abs().Div(steepest), 0).Minimum(x.Numel() / x.Len())
 		sign, weight := normal.Sign(), normal.Abs()
 		room, pace := sign.ReLU().Sub(x).Abs(), weight
-		if n.isLinf() {
+		if n == Linf {
 			pace = sign.Abs()
 		}
 		rate := weight.Mul(pace)

@@ -3,7 +3,9 @@ package attacks
 import (
 	"math"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -27,6 +29,12 @@ func brief(t testkit.T, c Settings) Attack {
 	}
 	if c.Takes("neighbors") {
 		c.Neighbors = 2
+	}
+	if c.Takes("scales") {
+		c.Scales = 2
+	}
+	if c.Takes("copies") {
+		c.Options = c.Options.With("copies", 2)
 	}
 	attack := build(t, c)
 	if a, ok := attack.(auto); ok {
@@ -52,6 +60,25 @@ func smoothNetwork(s *torch.Session, inputs, classes int) Classifier {
 func problem(s *torch.Session, n, classes int) (f Classifier, x, y *torch.Tensor) {
 	f, x = smoothNetwork(s, 3*6*6, classes), s.Rand(n, 3, 6, 6).Mul(0.5).Add(0.25)
 	return f, x, f(x).ArgMax(1)
+}
+
+// residualProblem returns a smooth network that every attack can work in, images away from 0 and 1, and its labels for them.
+func residualProblem(t testkit.T, s *torch.Session, classes int, shape ...int) (f Classifier, network *graph.Compiled, x, y *torch.Tensor) {
+	a := models.Architecture{Input: shape[1:], Layers: models.Sequence{
+		models.Flatten{}, models.Linear{Name: "first", Out: 12}, models.Tanh,
+		models.Sum{{models.Linear{Name: "branch", Out: 12}, models.Tanh}, {}}, models.Linear{Name: "last", Out: classes, Bias: true},
+	}}
+	testkit.OK(t, a.Validate())
+	f, network = models.New(s, a, models.Normalization{}).Open(torch.Float32)
+	x = s.Rand(shape...).Mul(0.5).Add(0.25)
+	return f, network, x, f(x).ArgMax(1)
+}
+
+func inside(t testkit.T, attack Attack, network *graph.Compiled) Attack {
+	t.Helper()
+	attack, err := Inside(attack, network)
+	testkit.OK(t, err)
+	return attack
 }
 
 func times(f Classifier, factor float64) Classifier {

@@ -9,7 +9,8 @@ import (
 
 func init() {
 	Register(Definition{
-		Name: "lambda", rank: -9, Takes: []string{"steps", "lambda"}, Defaults: Settings{Steps: 20},
+		Name: "lambda", rank: -9, Takes: []string{"steps", "lambda", "gradients"}, Defaults: Settings{Steps: 20},
+		Gradients: func(c Settings) int { return c.Steps + 1 },
 		Check: func(c Settings) error {
 			if !inRange(c.Lambda, 1e-12, math.MaxFloat32) {
 				return errors.New("the attack lambda needs a lambda above zero, such as 1; the smaller it is, the larger the perturbation")

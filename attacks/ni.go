@@ -5,8 +5,7 @@ import "github.com/advgap/advgap/torch"
 func init() {
 	Register(Definition{
 		Name: "ni", rank: -89, Takes: pgdKeys("momentum", "exhaustive"), Defaults: Settings{Steps: pgdSteps, Momentum: 1},
-		Check: checkMomentum,
-		part: &part{depth: 6, includes: "mi", wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
+		part: &part{depth: 60, includes: []string{"mi"}, wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
 			return lookingAhead(p, clean.ZerosLike(), a.Norm, a.settings.Momentum*a.stepSize)
 		}},
 	})

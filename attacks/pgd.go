@@ -2,7 +2,6 @@ package attacks
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/advgap/advgap/internal/fault"
@@ -12,14 +11,20 @@ import (
 
 const pgdSteps = 15
 
-// pgdKeys lists the settings that pgd takes, and any more.
-func pgdKeys(more ...string) []string {
-	return append([]string{"eps", "restarts", "steps", "step_size", "random_start", "loss", "target_class"}, more...)
+// fgmKeys lists the settings that fgm takes.
+func fgmKeys() []string {
+	return []string{"eps", "restarts", "steps", "step_size", "random_start", "loss", "target_class"}
 }
+
+// pgdKeys lists the settings that pgd takes, and any more.
+func pgdKeys(more ...string) []string { return append(append(fgmKeys(), "gradients"), more...) }
+
+// oneEachStep counts the gradients of an attack that takes one at each step.
+func oneEachStep(c Settings) int { return c.Steps * max(c.Restarts, 1) }
 
 func init() {
 	Register(Definition{
-		Name: "fgm", rank: -99, Takes: pgdKeys(), Defaults: Settings{Steps: 1},
+		Name: "fgm", rank: -99, Takes: fgmKeys(), Defaults: Settings{Steps: 1}, Gradients: oneEachStep, l1: true,
 		Check: func(c Settings) error {
 			if c.Steps != 1 {
 				return fmt.Errorf("fgm cannot take %d steps; it takes one, and pgd one or more", c.Steps)
@@ -34,41 +39,27 @@ func init() {
 		},
 	})
 	Register(Definition{
-		Name: "pgd", rank: -98, Takes: pgdKeys(), Defaults: Settings{Steps: pgdSteps},
+		Name: "pgd", rank: -98, Takes: pgdKeys(), Defaults: Settings{Steps: pgdSteps}, Gradients: oneEachStep, l1: true,
 		New: func(s Setup) (Attack, error) { return newPGD(s) },
 	})
-}
-
-// A part makes a transfer attack of pgd, by changing its gradient. Parts combine.
-type part struct {
-	depth    int                                             // A part of less depth is applied nearer to the model.
-	includes string                                          // another part that it does the work of
-	wrap     func(p probe, a pgd, clean *torch.Tensor) probe // Its state lasts until the caller's scope ends.
 }
 
 func newPGD(s Setup, parts ...Definition) (Attack, error) {
 	if class, err := strconv.Atoi(s.Settings.TargetClass); err == nil && s.Units.Classes > 0 && class >= s.Units.Classes {
 		return nil, fault.Newf("the target %d is not one of the model's classes, 0 to %d", class, s.Units.Classes-1)
 	}
-	a := pgd{Ball: s.Ball, settings: s.Settings, stepSize: s.Step}
-	for _, d := range parts {
-		if included, err := definitions.Find(d.part.includes); err == nil && !slices.Contains(a.parts, included.part) {
-			a.parts = append(a.parts, included.part)
-		}
-		a.parts = append(a.parts, d.part)
-	}
-	slices.SortStableFunc(a.parts, func(p, q *part) int { return p.depth - q.depth })
-	return a, nil
+	return pgd{Ball: s.Ball, settings: s.Settings, stepSize: s.Step, parts: parts}, nil
 }
 
 // pgd climbs a loss by x ← Project(x + stepSize·Direction(g)), and returns the
 // last iterate. One step of size ε is FGM, and parts that change g make the
-// transfer attacks. It reads nothing back from the device.
+// transfer attacks. Only bsr reads anything back from the device.
 type pgd struct {
 	Ball
 	settings Settings
 	stepSize float64
-	parts    []*part
+	parts    []Definition      // the nearest to the model first
+	sites    map[string][]site // of each part that works inside the network
 }
 
 func (a pgd) Perturb(f Classifier, clean, y *torch.Tensor) Result {
@@ -106,8 +97,8 @@ func (a pgd) ascend(r *search, l loss) *torch.Tensor {
 		x = a.Project(x.AddScaled(r.session.Randn(x.Shape()...), 0.001), r.clean)
 	}
 	p := r.gradientOf(l)
-	for _, part := range a.parts {
-		p = part.wrap(p, a, r.clean)
+	for _, d := range a.parts {
+		p = d.part.wrap(p, a, r.clean)
 	}
 	r.climb(x, a.settings.Steps, p, func(_ int, gradient, logits *torch.Tensor) *torch.Tensor {
 		if logits == nil && a.settings.Exhaustive {
@@ -116,7 +107,7 @@ func (a pgd) ascend(r *search, l loss) *torch.Tensor {
 		if logits != nil {
 			r.least.Set(r.least.Minimum(Margin(logits, r.y)))
 		}
-		return a.Project(x.AddScaled(a.Norm.Direction(gradient), a.stepSize), r.clean)
+		return a.Project(a.Norm.geometry().ascend(x, gradient, a.stepSize), r.clean)
 	})
 	return x
 }

@@ -9,11 +9,13 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// eachBounded runs a test for every norm-bounded attack in both norms.
+var combinations = []string{"ni+vmi+di+ti+si", "ni+di+bsr+admix+sgm", "ssm+pgn", "ti+sgm+mef+ilpd"}
+
+// eachBounded runs a test for every norm-bounded attack in each norm that it takes.
 func eachBounded(t *testing.T, test func(t *testing.T, c Settings)) {
-	for _, name := range append(Names(), "ni+vmi+di+ti+si") {
-		for _, norm := range []Norm{L2, Linf} {
-			if c := within(name, norm, 0.05); c.Takes("eps") {
+	for _, name := range append(Names(), combinations...) {
+		for _, norm := range []Norm{L1, L2, Linf} {
+			if c := within(name, norm, 0.05); c.Validate() == nil {
 				t.Run(name+"/"+string(norm), func(t *testing.T) { test(t, c) })
 			}
 		}
@@ -61,9 +63,9 @@ func checkPromises(t *testing.T, s *torch.Session, c Settings, p trial) {
 	}
 	s.Seed(p.seed)
 	x := s.Rand(p.shape...).Mul(1.4).Sub(0.2).Clamp(0, 1) // some pixels at each end
-	f := smoothNetwork(s, x.Numel()/x.Len(), p.classes)
+	f, network, _, _ := residualProblem(t, s, p.classes, p.shape...)
 	y := f(x).ArgMax(1)
-	before, attack := x.Clone(), brief(t, c)
+	before, attack := x.Clone(), inside(t, brief(t, c), network)
 	s.Seed(1)
 	result := attack.Perturb(f, x, y)
 
@@ -84,10 +86,10 @@ func checkPromises(t *testing.T, s *torch.Session, c Settings, p trial) {
 func TestZeroGradientsAreCountedAndGiveNoNaN(t *testing.T) {
 	eachBounded(t, func(t *testing.T, c Settings) {
 		testkit.Run(t, func(s *torch.Session) {
-			smooth, x, _ := problem(s, 3, 5)
+			smooth, network, x, _ := residualProblem(t, s, 5, 3, 3, 6, 6)
 			bias := torch.New(s, []float32{5, 4, 3, 2, 1})
 			f := func(x *torch.Tensor) *torch.Tensor { return smooth(x).Mul(0).Add(bias) }
-			result := brief(t, c).Perturb(f, x, s.Full(torch.Int64, 0, 3))
+			result := inside(t, brief(t, c), network).Perturb(f, x, s.Full(torch.Int64, 0, 3))
 			same(t, "images", result.Images, x, 0)
 			if c.Name != "square" && count(result.ZeroGradient) != 3 {
 				t.Errorf("%d zero gradients, want 3", count(result.ZeroGradient))
@@ -99,9 +101,11 @@ func TestZeroGradientsAreCountedAndGiveNoNaN(t *testing.T) {
 func TestTinyGradientsGiveAFullStep(t *testing.T) {
 	eachBounded(t, func(t *testing.T, c Settings) {
 		testkit.Run(t, func(s *torch.Session) {
-			f, x, y := problem(s, 3, 2)
-			c.Exhaustive = true
-			result := brief(t, c).Perturb(times(f, 1e-30), x, y)
+			f, network, x, y := residualProblem(t, s, 2, 3, 3, 6, 6)
+			if c.Exhaustive = true; c.Takes("step_size") { // Steps that wander would end short of ε.
+				c.StepSize = c.Eps
+			}
+			result := inside(t, brief(t, c), network).Perturb(times(f, 1e-30), x, y)
 			if c.Name == "square" {
 				return // it takes none, and must only not fail
 			}
@@ -116,7 +120,7 @@ func TestRandomStartsAreUniform(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		const n, eps = 20000, 0.25
 		clean := s.Full(torch.Float32, 0.5, n, 3, 1, 1)
-		for _, norm := range []Norm{L2, Linf} {
+		for _, norm := range []Norm{L1, L2, Linf} {
 			delta := Ball{norm, eps}.Sample(clean).Sub(clean)
 			for _, share := range []float64{0.5, 0.8, 1} { // a ball's volume goes as its radius cubed
 				inside := float64(count(norm.Of(delta).Le(share*eps+1e-6))) / n

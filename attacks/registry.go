@@ -29,6 +29,11 @@ type Definition struct {
 	Check func(Settings) error // refuses resolved settings that are out of range; may be nil
 	New   func(Setup) (Attack, error)
 
+	// Gradients counts the most that resolved settings take for each image. If it is nil, results state none.
+	// An attack that takes "gradients" needs it.
+	Gradients func(Settings) int
+
+	l1   bool  // whether it has a form in that norm
 	rank int   // of a built-in attack, in lists and in the name of a combination
 	part *part // in place of New, if it changes pgd's gradient
 }
@@ -50,7 +55,7 @@ func init() {
 		}
 		return keys
 	})
-	definitions.Add(none, Definition{Name: none, rank: -100})
+	definitions.Add(none, Definition{Name: none, rank: -100, Gradients: noGradients})
 }
 
 // Register adds an attack, which training, evaluation and studies then take by its name. Evaluation
@@ -77,6 +82,9 @@ func Register(d Definition) {
 	}
 	if d.New == nil && d.part == nil {
 		panic("advgap: the attack " + d.Name + " needs a function New")
+	}
+	if d.Gradients == nil && d.part == nil && d.takes("gradients") {
+		panic("advgap: the attack " + d.Name + " takes gradients, and so needs a function Gradients")
 	}
 	definitions.Add(d.Name, d)
 }
@@ -120,14 +128,10 @@ func lookUp(name string) (named []Definition, err error) {
 		}
 		named = append(named, d)
 	}
-	if i := slices.IndexFunc(named, func(d Definition) bool { return d.part == nil }); i >= 0 && len(named) > 1 {
-		parts := slices.DeleteFunc(Definitions(), func(d Definition) bool { return d.part == nil })
-		return nil, fault.Newf("%s does not combine with other attacks; only %s do, as in mi+di+ti", named[i].Name, names.Join(namesOf(parts)))
+	if len(named) > 1 {
+		return combine(named)
 	}
-	slices.SortStableFunc(named, func(a, b Definition) int { return a.rank - b.rank })
-	return slices.DeleteFunc(slices.Clone(named), func(d Definition) bool {
-		return slices.ContainsFunc(named, func(other Definition) bool { return other.part != nil && other.part.includes == d.Name })
-	}), nil
+	return named, nil
 }
 
 // otherNames are what papers and other tools call attacks, where the nearest name alone would give another attack.
@@ -135,6 +139,7 @@ var otherNames = []struct{ pattern, advice string }{
 	{`fgsm`, "FGSM is fgm with the norm linf"},
 	{`bim|ifgsm`, "BIM is pgd with the norm linf"},
 	{`(mi|ni|vmi|di|ti|si)(fgsm|m)`, "write mi, ni, vmi, di, ti or si, with the norm linf; they combine as in mi+di+ti"},
+	{`ssa|s2ifgsm`, "the spectrum simulation attack is ssm"},
 	{`pgd\d+`, "write pgd, and give the number as its steps"},
 	{`cw|c&w`, "for Carlini and Wagner's loss within a budget, take pgd with the loss margin"},
 	{`.*,.*`, "name one attack, or join transfer attacks as in mi+di+ti"},
@@ -153,10 +158,12 @@ func explainUnknown(typed string, err error) error {
 // key, such as "eps" or "step_size".
 func (c Settings) Takes(key string) bool {
 	named, _ := lookUp(c.Name) // An unknown attack takes nothing.
-	return slices.ContainsFunc(named, func(d Definition) bool {
-		return slices.Contains(d.Takes, key) || key == "norm" && slices.Contains(d.Takes, "eps") ||
-			slices.ContainsFunc(d.Options, func(spec option.Spec) bool { return spec.Key == key })
-	})
+	return slices.ContainsFunc(named, func(d Definition) bool { return d.takes(key) })
+}
+
+func (d Definition) takes(key string) bool {
+	return slices.Contains(d.Takes, key) || key == "norm" && slices.Contains(d.Takes, "eps") ||
+		slices.ContainsFunc(d.Options, func(spec option.Spec) bool { return spec.Key == key })
 }
 
 // Versions lists the versions that the named attack declares, or is "" if there are none.

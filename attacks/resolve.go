@@ -3,6 +3,7 @@ package attacks
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +28,7 @@ func (c Settings) Resolve() (Settings, error) {
 	if err != nil {
 		return c, err
 	}
+	given := c
 	c.Name = strings.Join(namesOf(named), "+")
 	c.Exhaustive = c.Exhaustive && c.Takes("exhaustive")
 	if err := c.fillDefaults(named); err != nil {
@@ -36,30 +38,35 @@ func (c Settings) Resolve() (Settings, error) {
 		c.Restarts = 0
 	}
 	c.RandomStart = c.RandomStart || c.Restarts > 1 && c.Takes("random_start")
-	if err := cmp.Or(c.resolveBall(), c.resolveLoss(), c.resolveTarget()); err != nil {
+	if err := cmp.Or(c.resolveBall(named), c.resolveLoss(), c.resolveTarget()); err != nil {
 		return c, err
 	}
 	if min(c.Steps, c.Restarts) < 0 || max(c.Steps, c.Restarts) > mostSteps {
 		return c, fault.Newf("steps and restarts must each be from 1 to %d", mostSteps)
 	}
-	for _, d := range named {
-		if d.Check != nil && err == nil {
-			err = d.Check(c)
+	for _, d := range withIncluded(named) {
+		if d.Check == nil {
+			continue
+		} else if err := d.Check(c); err != nil {
+			return c, fault.Newf("%w", err)
 		}
 	}
-	if err != nil {
-		return c, fault.Newf("%w", err)
+	if c.Gradients == 0 {
+		return c, nil
 	}
-	return c, nil
+	if err := c.spend(named, given); err != nil {
+		return c, err
+	}
+	return c.Resolve()
 }
 
-// fillDefaults also refuses a setting that none of the definitions takes.
+// fillDefaults lets the last of several definitions decide. It also refuses a setting that none of the definitions takes.
 func (c *Settings) fillDefaults(named []Definition) error {
 	for field, value := range reflect.ValueOf(c).Elem().Fields() {
 		if key := keyOf(field); !value.IsZero() && key != "name" && key != "options" && !c.Takes(key) {
 			return c.unused(key)
 		}
-		for _, d := range named {
+		for _, d := range slices.Backward(named) {
 			if usual := reflect.ValueOf(d.Defaults).FieldByIndex(field.Index); value.IsZero() && usual.Kind() == reflect.Pointer && !usual.IsNil() {
 				value.Set(reflect.New(usual.Type().Elem())) // The definition's own value is not the caller's to change.
 				value.Elem().Set(usual.Elem())
@@ -97,12 +104,15 @@ func (c Settings) unused(key string) error {
 	return fault.Newf("the attack %s has no use for %s, which is a setting of %s", c.Name, setting, strings.Join(takers, ", "))
 }
 
-func (c *Settings) resolveBall() error {
+func (c *Settings) resolveBall(named []Definition) error {
 	if !c.Takes("eps") {
 		return nil
 	}
 	if err := c.Norm.UnmarshalText([]byte(cmp.Or(c.Norm, L2))); err != nil {
 		return err
+	}
+	if c.Norm == L1 && !named[0].l1 {
+		return fault.Newf("the attack %s has no form in the norm l1; take fgm or pgd, or the norm l2 or linf", c.Name)
 	}
 	if c.Eps == nil {
 		return fault.Newf("the attack %s needs eps, such as 0.5, 8/255 or 5%%", c.Name)
@@ -116,6 +126,8 @@ func (c Settings) checkSize(what string, size *Size) error {
 		return nil
 	case c.Norm == Linf && size.Percent:
 		return fault.Newf("%s %v is a share of the images' L2 norm; with linf, give it in pixel units, such as 8/255", what, size)
+	case c.Norm == L1 && size.Percent:
+		return fault.Newf("%s %v is a share of the images' L2 norm; with l1, give it in pixel units, such as 12", what, size)
 	case c.Norm == Linf && size.Value > 1:
 		return fault.Newf("%s %v is more than the whole pixel range, 0 to 1; did you mean %[2]v/255?", what, size)
 	case size.Value > 1e6:

@@ -23,21 +23,24 @@ type Settings struct {
 	Steps    int    `json:"steps,omitempty" read:"positive"`    // the attack's usual number; square's queries; spatial's angles
 	Restarts int    `json:"restarts,omitempty" read:"positive"` // runs in all: 1
 
+	// Gradients is a budget for each image. It resolves to 0, and to the copies or steps that use the most of it.
+	Gradients int `json:"gradients,omitempty" read:"positive"`
+
 	// Exhaustive asks for the least margin over every iterate, with no early
 	// exit. Any attack takes it, and it resolves to false where that is so anyway.
 	Exhaustive bool `json:"exhaustive,omitempty"`
 
 	// Of fgm, pgd and the transfer parts.
-	StepSize    *Size  `json:"step_size,omitempty"` // 1.5ε/Steps, and ε for fgm
+	StepSize    *Size  `json:"step_size,omitempty"` // 1.5ε/Steps for pgd, and ε for fgm
 	RandomStart bool   `json:"random_start,omitempty"`
 	Loss        string `json:"loss,omitempty"`         // "ce", which resolves to ""; or "margin", or "kl" from the clean prediction
 	TargetClass string `json:"target_class,omitempty"` // any wrong class; or a class's number, "random" or "least-likely"
 
-	Momentum  float64 `json:"momentum,omitempty" read:"positive"`  // mi, ni, vmi: 1
+	Momentum  float64 `json:"momentum,omitempty" read:"positive"`  // mi and the parts that include it: 1
 	Neighbors int     `json:"neighbors,omitempty" read:"positive"` // vmi: 20
 	Diversity float64 `json:"diversity,omitempty" read:"positive"` // di: resizes with probability 0.5
 	Kernel    int     `json:"kernel,omitempty" read:"positive"`    // ti: a side of 5
-	Scales    int     `json:"scales,omitempty" read:"positive"`    // si: 5
+	Scales    int     `json:"scales,omitempty" read:"positive"`    // si, admix: 5
 
 	Degrees *float64 `json:"degrees,omitempty" read:"natural"` // spatial: up to 30 each way
 	Shift   *float64 `json:"shift,omitempty" read:"natural"`   // spatial: up to 3 pixels each way
@@ -61,20 +64,20 @@ func (c Settings) Build(units Units) (Attack, error) {
 	if err != nil || c.IsNone() {
 		return nil, err
 	}
+	named, _ := lookUp(c.Name) // Resolve has found it.
 	setup := Setup{Settings: c, Units: units, Ball: Ball{Norm: c.Norm}}
 	if c.Eps != nil {
 		if setup.Ball.Eps, err = c.Eps.Pixels(units); err != nil {
 			return nil, fault.In("eps", err)
 		}
 	}
-	if setup.Step = 1.5 * setup.Ball.Eps / float64(max(c.Steps, 1)); c.StepSize != nil {
+	if setup.Step = reachOf(named) * setup.Ball.Eps / float64(max(c.Steps, 1)); c.StepSize != nil {
 		if setup.Step, err = c.StepSize.Pixels(units); err != nil {
 			return nil, fault.In("step size", err)
 		}
 	}
-	named, _ := lookUp(c.Name) // Resolve has found it.
 	if named[0].part != nil {
-		return newPGD(setup, named...)
+		return newPGD(setup, withIncluded(named)...)
 	}
 	attack, err := named[0].New(setup)
 	if bounded, ok := attack.(Bounded); err == nil && c.Eps != nil && (!ok || bounded.Budget() != setup.Ball) {

@@ -30,6 +30,8 @@ func TestResolvedSettings(t *testing.T) {
 		`{"name":"auto","eps":"0.5"}`:                                          `{"name":"auto","norm":"l2","eps":"0.5"}`,
 		`{"name":"TI + di+mi","eps":"1"}`:                                      `{"name":"mi+di+ti","norm":"l2","eps":"1","steps":15,"momentum":1,"diversity":0.5,"kernel":5}`,
 		`{"name":"mi+vmi","eps":"1","momentum":0.9}`:                           `{"name":"vmi","norm":"l2","eps":"1","steps":15,"momentum":0.9,"neighbors":20}`,
+		`{"name":"admix+si+mi+di","eps":"1"}`:                                  `{"name":"di+admix","norm":"l2","eps":"1","steps":10,"momentum":1,"diversity":0.5,"scales":5,"options":{"copies":3}}`,
+		`{"name":"mef+ni","eps":"1"}`:                                          `{"name":"ni+mef","norm":"l2","eps":"1","steps":20,"momentum":0.5,"options":{"copies":20}}`,
 		`{"name":"spatial","shift":0}`:                                         `{"name":"spatial","steps":31,"degrees":30,"shift":0}`,
 		`{"name":"lambda","lambda":2}`:                                         `{"name":"lambda","steps":20,"lambda":2}`,
 	} {
@@ -51,6 +53,18 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		`{"name":"pgd+di","eps":"1"}`:                             "pgd does not combine",
 		`{"name":"mi+mi","eps":"1"}`:                              "names mi twice",
 		`{"eps":"1"}`:                                             "eps is set, but no attack is named",
+		`{"name":"pgn+mef","eps":"1"}`:                            "mef does not combine with pgn, as",
+		`{"name":"ilpd+di","eps":"1"}`:                            "ilpd does not combine with di, as",
+		`{"name":"auto","norm":"l1","eps":"1"}`:                   "auto has no form in the norm l1",
+		`{"name":"mi+di","norm":"l1","eps":"1"}`:                  "mi+di has no form in the norm l1",
+		`{"name":"pgd","norm":"l1","eps":"5%"}`:                   "with l1, give it in pixel units",
+		`{"name":"pgn","eps":"1","gradients":19}`:                 "19 is too few for pgn, which takes at least 20",
+		`{"name":"pgd","eps":"1","gradients":-1}`:                 "-1 is too few",
+		`{"name":"square","eps":"1","gradients":5}`:               "no use for gradients",
+		`{"name":"ssm","eps":"1","options":{"copies":0}}`:         "`copies` 0",
+		`{"name":"admix","eps":"1","scales":99}`:                  "scales 99",
+		`{"name":"bsr","eps":"1","momentum":3}`:                   "momentum 3",
+		`{"name":"sgm","eps":"1","options":{"sgm_gamma":2}}`:      "`sgm_gamma` 2",
 		`{"name":"auto"}`:                                         "needs eps",
 		`{"name":"pgd","norm":"linf","eps":"8"}`:                  "did you mean 8/255?",
 		`{"name":"pgd","norm":"linf","eps":"5%"}`:                 "give it in pixel units",
@@ -83,10 +97,10 @@ func TestBadSettingsAreRefused(t *testing.T) {
 
 func TestAnUnknownNormDoesNotPassForL2(t *testing.T) {
 	err := torch.Run(torch.CPU, func(s *torch.Session) error {
-		Ball{Norm: "l1", Eps: 1}.Project(s.Rand(1, 1, 2, 2), s.Rand(1, 1, 2, 2))
+		Ball{Norm: "l0", Eps: 1}.Project(s.Rand(1, 1, 2, 2), s.Rand(1, 1, 2, 2))
 		return nil
 	})
-	if err == nil || !strings.Contains(err.Error(), `"l1" is neither`) {
+	if err == nil || !strings.Contains(err.Error(), `"l0" is none of`) {
 		t.Errorf("got %v", err)
 	}
 }

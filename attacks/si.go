@@ -7,18 +7,22 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
+const mostScales = 24
+
 func init() {
 	Register(Definition{
 		Name: "si", rank: -85, Takes: pgdKeys("scales", "exhaustive"), Defaults: Settings{Steps: pgdSteps, Scales: 5},
 		Check: func(c Settings) error {
-			if c.Scales < 0 || c.Scales > 24 {
-				return fmt.Errorf("scales %d is not from 1 to 24", c.Scales)
+			if c.Scales < 0 || c.Scales > mostScales {
+				return fmt.Errorf("scales %d is not from 1 to %d", c.Scales, mostScales)
 			}
 			return nil
 		},
-		part: &part{depth: 2, wrap: func(p probe, a pgd, _ *torch.Tensor) probe {
-			return scaled(p, a.settings.Scales)
-		}},
+		part: &part{
+			depth: 20,
+			calls: func(c Settings, n int) int { return n * c.Scales },
+			wrap:  func(p probe, a pgd, _ *torch.Tensor) probe { return scaled(p, a.settings.Scales) },
+		},
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 func init() {
 	Register(Definition{
 		Name: "spatial", rank: -10, Takes: []string{"steps", "degrees", "shift"}, Defaults: Settings{Steps: 31, Degrees: new(30.0), Shift: new(3.0)},
+		Gradients: noGradients,
 		Check: func(c Settings) error {
 			if !inRange(*c.Degrees, 0, 180) || !inRange(*c.Shift, 0, math.MaxInt16) {
 				return fmt.Errorf("spatial turns by 0 to 180 degrees and shifts by 0 to %d pixels, not by %g and %g", math.MaxInt16, *c.Degrees, *c.Shift)

@@ -15,7 +15,7 @@ func init() {
 			}
 			return nil
 		},
-		part: &part{depth: 4, wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
+		part: &part{depth: 40, wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
 			return smoothed(p, gaussian(clean.Session(), a.settings.Kernel))
 		}},
 	})

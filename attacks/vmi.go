@@ -13,11 +13,15 @@ func init() {
 			if c.Neighbors < 0 || c.Neighbors > mostSteps {
 				return fmt.Errorf("neighbors must be from 1 to %d", mostSteps)
 			}
-			return checkMomentum(c)
+			return nil
 		},
-		part: &part{depth: 3, includes: "mi", wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
-			return varianceTuned(p, clean.Session(), Ball{a.Norm, 1.5 * a.Eps}, a.settings.Neighbors)
-		}},
+		part: &part{
+			depth: 30, includes: []string{"mi"},
+			calls: func(c Settings, n int) int { return n + (n-1)*c.Neighbors }, // The first step has no last one to look around.
+			wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
+				return varianceTuned(p, clean.Session(), Ball{a.Norm, 1.5 * a.Eps}, a.settings.Neighbors)
+			},
+		},
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/torch"
 )
 
 // The bracket's size. Bisection attacks each image at three of seven budgets.
@@ -39,10 +40,7 @@ func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean
 	positions := number.Spread(images.Len(), bracketImages)
 
 	// Past the width of the whole pixel box, a larger budget changes nothing.
-	widest := 1.0
-	if ball.Norm == attacks.L2 {
-		widest = math.Sqrt(float64(images.Shape.Size()))
-	}
+	widest := ball.Norm.Of(r.session.Full(torch.Float64, 1, 1, images.Shape.Size())).Item()
 	useless := func(eps float64) bool { return !(eps > 0 && eps <= widest) }
 	budgets := slices.DeleteFunc(each(bracketMultiples, func(k float64) float64 { return k * ball.Eps }), useless)
 

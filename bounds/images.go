@@ -49,7 +49,7 @@ func (c scale) extent(images *data.Images, batchSize int) (extent, error) {
 	e := extent{largest: map[attacks.Norm]float64{}}
 	err := images.Each(c.mean.Session(), batchSize, func(x, _ *torch.Tensor) error {
 		x = c.normalise(x)
-		for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
+		for _, norm := range []attacks.Norm{attacks.L1, attacks.L2, attacks.Linf} {
 			e.largest[norm] = max(e.largest[norm], norm.Of(x).Max().Item())
 		}
 		e.frobenius = math.Hypot(e.frobenius, x.Norm(2).Item())

@@ -100,7 +100,7 @@ func (p pacBayes) lnExplicit(st statement, gamma float64) float64 {
 	return ln(4) + (lnSum(lnKL, ln(ln(6*d*m*m)-ln(p.Delta)))-ln(m-1))/2
 }
 
-// inL2 is the largest L2 norm of n values whose given norm is length.
+// inL2 is the largest L2 norm of n values whose ℓp norm is length: that times max(1, n^(1/2−1/p)).
 func inL2(norm attacks.Norm, length float64, n int) float64 {
 	if norm == attacks.Linf {
 		return length * math.Sqrt(float64(n))

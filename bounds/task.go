@@ -101,6 +101,11 @@ func (t Task) check() error {
 }
 
 func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {
+	classifier, network := r.Model.Open(torch.Float32)
+	attack, err := attacks.Inside(attack, network)
+	if r.classifier = classifier; err != nil {
+		return err
+	}
 	net, initial, targets, err := r.networks(ctx)
 	if err != nil {
 		return err
@@ -116,7 +121,7 @@ func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {
 		report.Log10PhiResidual = log10(layers.plusOne().lnPhi())
 	}
 
-	r.classifier, r.scale = r.Model.Freeze(torch.Float32), scaleOf(r.session, r.Model)
+	r.scale = scaleOf(r.session, r.Model)
 	images, err := r.scale.extent(r.Train, r.BatchSize)
 	if err != nil {
 		return err

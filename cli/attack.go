@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -29,24 +30,36 @@ func attackUsage() string {
 func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
 		name,
-		flags.Value("norm", &a.Norm, "", "`NORM`: l2 or linf (default: l2)"),
+		flags.Value("norm", &a.Norm, "", "`NORM`: l2, linf, or for fgm and pgd l1 (default: l2)"),
 		eps,
-		flags.Value("steps", &a.Steps, "positive", "`N` steps (default: 15 for pgd and the transfer attacks, 100 for apgd and fab, 5000 for square)"),
-		flags.Value("step-size", &a.StepSize, "", "each step's `SIZE` (default: 1.5·eps/steps)"),
+		flags.Value("steps", &a.Steps, "positive", "`N` steps (default: 15 for pgd, mi and its like, 10 from ssm to sgm, 20 for mef, 100 for ilpd, apgd and fab, 5000 for square)"),
+		flags.Value("gradients", &a.Gradients, "positive", "give each attack at most `N` gradients for each image, by scaling its copies or else its steps"),
+		flags.Value("step-size", &a.StepSize, "", "each step's `SIZE` (default: 1.5·eps/steps for pgd)"),
 		flags.Toggle("random-start", &a.RandomStart, "start from a random point of the ball"),
 		flags.Value("restarts", &a.Restarts, "positive", "make `N` runs from random points, and keep each image's worst (default: 1)"),
 		flags.Value("loss", &a.Loss, "", "the `LOSS` that fgm, pgd or a transfer attack climbs: ce, margin or kl (default: ce)"),
 		flags.Value("target-class", &a.TargetClass, "", "aim at `CLASS`: its number, random or least-likely (default: any wrong one)"),
 		flags.Toggle("exhaustive", &a.Exhaustive, "keep attacking images that have fallen, to find their least margins"),
-		flags.Value("attack-momentum", &a.Momentum, "positive", "the decay `M` of mi, ni and vmi (default: 1)"),
+		flags.Value("attack-momentum", &a.Momentum, "positive", "the decay `M` of the momentum (default: 1, and 0.5 for mef)"),
 		flags.Value("neighbors", &a.Neighbors, "positive", "vmi averages over `N` neighbours (default: 20)"),
 		flags.Value("diversity", &a.Diversity, "positive", "di resizes with probability `P` (default: 0.5)"),
 		flags.Value("kernel", &a.Kernel, "positive", "ti smooths with a Gaussian of this odd `SIDE` (default: 5)"),
-		flags.Value("scales", &a.Scales, "positive", "si averages over `N` scales (default: 5)"),
+		flags.Value("scales", &a.Scales, "positive", "si and admix average over `N` scales (default: 5)"),
 		flags.Value("degrees", &a.Degrees, "natural", "spatial turns by up to `D` degrees (default: 30)"),
 		flags.Value("shift", &a.Shift, "natural", "spatial shifts by up to `P` pixels (default: 3)"),
 		flags.Value("lambda", &a.Lambda, "positive", "the attack lambda's penalty `V`, in normalised units"),
 	}, flags.Options(attacks.Options(), &a.Options)...)
+}
+
+// printGradients states what an attack costs, if it is known.
+func printGradients(w io.Writer, attack attacks.Settings) {
+	if n := attack.GradientCount(); n != nil && !attack.IsNone() {
+		most := ""
+		if *n > 0 && attack.Takes("exhaustive") && !attack.Takes("step_size") { // It leaves an image once that has fallen.
+			most = "at most "
+		}
+		fmt.Fprintf(w, "gradients for each image: %s%d\n", most, *n)
+	}
 }
 
 // described gives a choice for the help.

@@ -66,4 +66,5 @@ func printCurve(w io.Writer, curve *experiments.Curve) {
 		}
 		fmt.Fprintln(w)
 	}
+	printGradients(w, first.Attack)
 }

@@ -111,6 +111,7 @@ func printSummary(w io.Writer, out *experiments.Evaluated) {
 	if out.Eps != nil {
 		fmt.Fprintf(w, "eps is %.6g in pixel units\n", *out.Eps)
 	}
+	printGradients(w, out.Attack)
 	if out.Residual != nil {
 		fmt.Fprintf(w, "the largest relative residual is %.3g\n", *out.Residual)
 	}

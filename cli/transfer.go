@@ -139,4 +139,5 @@ func printMatrix(w io.Writer, matrix *experiments.Matrix) {
 	}
 	fmt.Fprintln(w)
 	explainMarks(w, cells)
+	printGradients(w, matrix.Attack)
 }

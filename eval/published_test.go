@@ -72,6 +72,29 @@ func TestTransferMatchesPyTorch(t *testing.T) {
 	})
 }
 
+// The counts are of one run of TransferAttack. Each tolerance is TOL.
+func TestTransferMatchesTransferAttack(t *testing.T) {
+	testkit.Slow(t)
+	images := firstImages(t, "data/cifar-10-sample.tar.gz", 300)
+	testkit.Run(t, func(s *torch.Session) {
+		source, target := pretrained.Load(t, s, "resnet2b").Freeze(torch.Float32), pretrained.Load(t, s, "resnet20").Freeze(torch.Float32)
+		for _, want := range []struct {
+			name                     string
+			right, fooled, tolerance float64
+		}{
+			{"admix", 96, 40, 5}, {"ssm", 94, 33, 5}, {"bsr", 162, 26, 5}, {"pgn", 78, 46, 5}, {"mef", 89, 40, 5},
+		} {
+			attack, err := within(want.name, attacks.Linf, 8.0/255).Build(attacks.Units{})
+			testkit.OK(t, err)
+			s.Seed(0)
+			out, rates, err := eval.Pass{Model: source, Attack: attack, BatchSize: 100}.Transfer(t.Context(), s, images, target)
+			testkit.OK(t, err)
+			testkit.Near(t, want.name+": still right", float64(out.Correct()), want.right, want.tolerance)
+			testkit.Near(t, want.name+": fooled", float64(rates[0].Count), want.fooled, want.tolerance)
+		}
+	})
+}
+
 func TestAdversariallyTrainedLeNetMatchesPyTorch(t *testing.T) {
 	testkit.Slow(t)
 	images := firstImages(t, "data/mnist", 1000)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
@@ -45,13 +44,6 @@ type classifier struct {
 	model   *models.Model // nil for TorchScript
 	script  *torch.Script
 	classes int
-}
-
-func (c classifier) freeze(precision torch.DType) attacks.Classifier {
-	if c.script != nil {
-		return func(x *torch.Tensor) *torch.Tensor { return scriptLogits(c.script, x) }
-	}
-	return c.model.Freeze(precision)
 }
 
 // std is the deviations that the model is known to normalise by.

@@ -72,17 +72,14 @@ func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *datas
 		return out, err
 	}
 	err = w.session.Scope(func() error {
-		model, units, err := j.open(ctx, w, d, precision)
+		pass := eval.Pass{Name: label, BatchSize: j.BatchSize}
+		units, err := j.open(ctx, w, d, precision, &pass)
 		if err != nil {
 			return err
 		}
-		pass := eval.Pass{Name: label, Model: model, BatchSize: j.BatchSize}
 		var examples recording
 		if j.Keep {
 			pass.Save = examples.add
-		}
-		if pass.Attack, err = j.Attack.Build(units); err != nil {
-			return err
 		}
 		w.session.Seed(j.Seed)
 		out.Eps = pixels(j.Attack, units)
@@ -94,23 +91,31 @@ func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *datas
 	return out, err
 }
 
-// open returns the job's models as one classifier, and the units of an attack on it.
-func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision torch.DType) (_ attacks.Classifier, units attacks.Units, _ error) {
-	var members []attacks.Classifier
+// open gives a pass the job's models as one classifier, and its attack. It returns the units of that attack.
+func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision torch.DType, pass *eval.Pass) (units attacks.Units, _ error) {
+	members := make([]attacks.Classifier, len(j.models()))
 	for i, ref := range j.models() {
-		switch c, err := w.classifier(ctx, ref, d); {
+		c, err := w.classifier(ctx, ref, d)
+		switch {
 		case err != nil:
-			return nil, units, err
+			return units, err
 		case c.script != nil && precision != torch.Float32:
-			return nil, units, fault.Newf("%s is TorchScript, which runs in the precision that it was saved in; leave `precision` out", c.path)
-		case i > 0 && c.classes != units.Classes:
-			return nil, units, fault.Newf("%s has %d classes, and the models before it %d; an ensemble needs the same classes", c.path, c.classes, units.Classes)
-		case i > 0 && j.Attack.Takes("lambda") && !slices.Equal(units.Std, c.std()):
-			return nil, units, fault.Newf("the attack lambda works in a model's normalised units, and %s has other units than the models before it", c.path)
-		default:
-			members, units = append(members, c.freeze(precision)), d.units(c.std())
+			return units, fault.Newf("%s is TorchScript, which runs in the precision that it was saved in; leave `precision` out", c.path)
+		case i == 0:
+			units = d.units(c.std())
 			units.Classes = c.classes
+			if pass.Attack, err = j.Attack.Build(units); err != nil {
+				return units, err
+			}
+		case c.classes != units.Classes:
+			return units, fault.Newf("%s has %d classes, and the models before it %d; an ensemble needs the same classes", c.path, c.classes, units.Classes)
+		case j.Attack.Takes("lambda") && !slices.Equal(units.Std, c.std()):
+			return units, fault.Newf("the attack lambda works in a model's normalised units, and %s has other units than the models before it", c.path)
+		}
+		if members[i], pass.Attack, err = c.expose(precision, pass.Attack); err != nil {
+			return units, err
 		}
 	}
-	return attacks.Ensemble(members[0], members[1:]...), units, nil
+	pass.Model = attacks.Ensemble(members[0], members[1:]...)
+	return units, nil
 }

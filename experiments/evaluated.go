@@ -13,15 +13,16 @@ import (
 type Evaluated struct {
 	N int `json:"n"`
 	Score
-	Attack   attacks.Settings `json:"attack"`
-	Eps      *float64         `json:"eps"`                // in pixel units
-	Stages   []StageScore     `json:"stages,omitempty"`   // of the attack auto
-	Hits     *Rate            `json:"hits,omitempty"`     // images that a targeted attack brought to their target, of those with another label
-	Residual *float64         `json:"residual,omitempty"` // the attack lambda's largest, relative to the perturbation
-	PerClass []ClassScore     `json:"per_class"`
-	Targets  []TargetScore    `json:"targets,omitempty"`
-	Rounded  *Rounded         `json:"png,omitempty"`
-	Warnings []string         `json:"warnings,omitempty"`
+	Attack    attacks.Settings `json:"attack"`
+	Eps       *float64         `json:"eps"`                // in pixel units
+	Gradients *int             `json:"gradients"`          // for each image, at most; nil if the attack does not say
+	Stages    []StageScore     `json:"stages,omitempty"`   // of the attack auto
+	Hits      *Rate            `json:"hits,omitempty"`     // images that a targeted attack brought to their target, of those with another label
+	Residual  *float64         `json:"residual,omitempty"` // the attack lambda's largest, relative to the perturbation
+	PerClass  []ClassScore     `json:"per_class"`
+	Targets   []TargetScore    `json:"targets,omitempty"`
+	Rounded   *Rounded         `json:"png,omitempty"`
+	Warnings  []string         `json:"warnings,omitempty"`
 
 	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"` // that the images got before any attack
 }

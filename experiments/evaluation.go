@@ -132,7 +132,7 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, examples := &Evaluated{N: v.images.Len(), Attack: v.Attack, Preprocessing: v.data.Preprocessing}, v.images
+	out, examples := &Evaluated{N: v.images.Len(), Attack: v.Attack, Gradients: v.Attack.GradientCount(), Preprocessing: v.data.Preprocessing}, v.images
 	var aims []int
 	if !v.Attack.IsNone() {
 		attacked, err := v.measure(ctx, v.sources(), v.images, v.Attack, v.Attack.String())
@@ -183,6 +183,9 @@ func (v *evaluator) attackWarnings(eps *float64) (warnings []string) {
 	if len(v.Targets) > 0 && a.Takes("exhaustive") && !a.Takes("step_size") && !a.Exhaustive {
 		warnings = append(warnings, fmt.Sprintf("%s leaves each image at the first point that fools the substitute, "+
 			"and such examples transfer poorly; set `exhaustive` to carry on", a.Name))
+	}
+	if slices.Contains(strings.Split(a.Name, "+"), "admix") && (v.BatchSize == 1 || v.images.Len() == 1) {
+		warnings = append(warnings, "admix mixes in other images of the batch, and a batch of one has none; take more images, or a larger `batch_size`")
 	}
 	if a.StepSize != nil {
 		step, _ := a.StepSize.Pixels(v.data.units(nil)) // the attack has run with it

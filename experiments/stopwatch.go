@@ -156,9 +156,13 @@ func (c *stopwatch) pass(m timedModel, attack attacks.Settings, precision torch.
 	question := short
 	question.Norm, question.Eps, question.StepSize = "", nil, nil
 	timed := c.once(m, []any{question, precision}, func(opened classifier, d *dataset) (float64, error) {
-		pass, images := eval.Pass{Model: opened.freeze(precision)}, c.sample(m.images, n)
-		var err error
-		if pass.Attack, err = short.Build(d.units(opened.std())); cmp.Or(err, c.err) != nil {
+		var pass eval.Pass
+		images := c.sample(m.images, n)
+		built, err := short.Build(d.units(opened.std()))
+		if cmp.Or(err, c.err) != nil {
+			return 0, err
+		}
+		if pass.Model, pass.Attack, err = opened.expose(precision, built); err != nil {
 			return 0, err
 		}
 		took, err := seconds(func() error { _, err := pass.Run(c.ctx, c.worker.session, images); return err })

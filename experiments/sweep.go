@@ -13,11 +13,12 @@ import (
 
 // A Curve is one evaluation at several budgets.
 type Curve struct {
-	N        int          `json:"n"`
-	Correct  int          `json:"correct"`
-	Accuracy *float64     `json:"accuracy"`
-	Points   []*Evaluated `json:"curve"` // in the order of the budgets given
-	Warnings []string     `json:"warnings,omitempty"`
+	N         int          `json:"n"`
+	Correct   int          `json:"correct"`
+	Accuracy  *float64     `json:"accuracy"`
+	Gradients *int         `json:"gradients"` // at each budget, as in [Evaluated]
+	Points    []*Evaluated `json:"curve"`     // in the order of the budgets given
+	Warnings  []string     `json:"warnings,omitempty"`
 }
 
 // Curve makes the evaluation at each budget, in place of the attack's own. Each
@@ -41,7 +42,7 @@ func (e Evaluation) Curve(ctx context.Context, device torch.Device, budgets []at
 	if err != nil {
 		return nil, err
 	}
-	curve := &Curve{N: points[0].N, Correct: points[0].Correct, Accuracy: points[0].Accuracy, Points: points, Warnings: warnings}
+	curve := &Curve{N: points[0].N, Correct: points[0].Correct, Accuracy: points[0].Accuracy, Gradients: points[0].Gradients, Points: points, Warnings: warnings}
 	for _, p := range points {
 		for _, warning := range p.Warnings {
 			curve.Warnings = append(curve.Warnings, fmt.Sprintf("at eps %v, %s", p.Attack.Eps, warning))
@@ -59,11 +60,12 @@ func (e Evaluation) Curve(ctx context.Context, device torch.Device, budgets []at
 
 // A Matrix is one attack on each of several models, shown to the same targets.
 type Matrix struct {
-	N        int              `json:"n"`
-	Attack   attacks.Settings `json:"attack"`
-	Eps      *float64         `json:"eps"` // in pixel units
-	Rows     []MatrixRow      `json:"matrix"`
-	Warnings []string         `json:"warnings,omitempty"`
+	N         int              `json:"n"`
+	Attack    attacks.Settings `json:"attack"`
+	Eps       *float64         `json:"eps"`       // in pixel units
+	Gradients *int             `json:"gradients"` // as in [Evaluated]
+	Rows      []MatrixRow      `json:"matrix"`
+	Warnings  []string         `json:"warnings,omitempty"`
 
 	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"` // that the images got before any attack
 }
@@ -94,7 +96,7 @@ func (e Evaluation) Matrix(ctx context.Context, device torch.Device, models []st
 	if err != nil {
 		return nil, err
 	}
-	matrix := &Matrix{N: rows[0].N, Attack: rows[0].Attack, Eps: rows[0].Eps, Warnings: warnings, Preprocessing: rows[0].Preprocessing}
+	matrix := &Matrix{N: rows[0].N, Attack: rows[0].Attack, Eps: rows[0].Eps, Gradients: rows[0].Gradients, Warnings: warnings, Preprocessing: rows[0].Preprocessing}
 	for i, row := range rows {
 		matrix.Rows = append(matrix.Rows, MatrixRow{models[i], row.Score, row.Targets})
 		for _, warning := range row.Warnings {

@@ -66,6 +66,11 @@ func (g *Graph) readers() []int {
 // what can be fused is. It takes its input in that precision, and lasts until the current scope ends.
 // It is differentiable by whichever weights are variables.
 func (g *Graph) Compile(weights Weights, precision torch.DType) func(*torch.Tensor, Mode) *torch.Tensor {
+	return g.Open(weights, precision).Forward
+}
+
+// Open is [Graph.Compile] for a caller that may tap the pass.
+func (g *Graph) Open(weights Weights, precision torch.DType) *Compiled {
 	cast := Weights{}
 	for _, n := range g.Nodes {
 		for _, p := range n.Params() {
@@ -81,8 +86,5 @@ func (g *Graph) Compile(weights Weights, precision torch.DType) func(*torch.Tens
 			})
 		}
 	}
-	fused := g.fuse()
-	return func(x *torch.Tensor, mode Mode) *torch.Tensor {
-		return fused.Run(x, func(n *Node, in ...*torch.Tensor) *torch.Tensor { return n.Forward(cast, mode, in...) })
-	}
+	return &Compiled{Graph: g, weights: cast, fused: g.fuse()}
 }

@@ -103,15 +103,21 @@ func (m *Model) Forward(x *torch.Tensor, mode Mode, precision torch.DType) *torc
 // many calls: batch norms folded, weights cast, and no gradient but the input's.
 // It lasts until the current scope ends.
 func (m *Model) Freeze(precision torch.DType) func(x *torch.Tensor) *torch.Tensor {
+	f, _ := m.Open(precision)
+	return f
+}
+
+// Open is [Model.Freeze] that also returns the network which the function runs, for attacks that work inside it.
+func (m *Model) Open(precision torch.DType) (func(x *torch.Tensor) *torch.Tensor, *graph.Compiled) {
 	frozen := m.With(nil)
 	for key, w := range m.Weights {
 		frozen.Weights[key] = w.Detach()
 	}
 	g, weights := m.Architecture.Graph().Fold(frozen.Weights)
-	network := g.Compile(weights, precision)
+	network := g.Open(weights, precision)
 	return func(x *torch.Tensor) *torch.Tensor {
-		return x.Session().Compute(func() *torch.Tensor { return frozen.run(network, x, Evaluation, precision) })
-	}
+		return x.Session().Compute(func() *torch.Tensor { return frozen.run(network.Forward, x, Evaluation, precision) })
+	}, network
 }
 
 // Folded returns the same function in evaluation mode, with each batch norm that

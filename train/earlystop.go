@@ -15,7 +15,8 @@ func (t *trainer) earlyStopping() Hook {
 	}
 	t.best = clone(t.Model.Weights)
 	return Hook{Name: "best", State: t.best, AfterEpoch: func(ctx context.Context, e *Epoch, model func() *models.Model) error {
-		out, err := eval.Pass{Model: model().Freeze(torch.Float32), Attack: t.attack}.Run(ctx, t.session, t.Validation)
+		f, attack := freeze(model(), torch.Float32, t.attack)
+		out, err := eval.Pass{Model: f, Attack: attack}.Run(ctx, t.session, t.Validation)
 		if err != nil {
 			return err
 		}

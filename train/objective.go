@@ -111,6 +111,22 @@ func (t *trainer) attackAt(done float64) (attacks.Attack, error) {
 	return c.Build(t.Units)
 }
 
+// freeze returns the model as a function, and the attack with that function's network known to it.
+func freeze(m *models.Model, precision torch.DType, attack attacks.Attack) (attacks.Classifier, attacks.Attack) {
+	f, network := m.Open(precision)
+	attack, _ = attacks.Inside(attack, network) // newTrainer has seen that it fits.
+	return f, attack
+}
+
+// checkInside refuses an attack that finds no place to work in the model.
+func checkInside(s *torch.Session, m *models.Model, attack attacks.Attack) error {
+	return s.Scope(func() error {
+		_, network := m.Open(torch.Float32)
+		_, err := attacks.Inside(attack, network)
+		return err
+	})
+}
+
 // perturb returns the attacked images of a batch.
 func (c Settings) perturb(attack attacks.Attack, f attacks.Classifier, x, y *torch.Tensor) *torch.Tensor {
 	if c.PredictedLabels {

@@ -32,9 +32,9 @@ func (t *trainer) watchOverfitting(ctx context.Context, e *Epoch, final func() *
 	if err != nil {
 		return err
 	}
-	model := final().Freeze(torch.Float32)
+	model, own := freeze(final(), torch.Float32, t.attack)
 	var accuracy [2]float64
-	for i, attack := range []attacks.Attack{t.attack, pgd} {
+	for i, attack := range []attacks.Attack{own, pgd} {
 		out, err := eval.Pass{Model: model, Attack: attack}.Run(ctx, t.session, images)
 		if err != nil {
 			return err

@@ -29,7 +29,10 @@ func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) 
 	batch := Batch{Clean: x, Attacked: x, Labels: y, Weights: model.Weights}
 	batch.Forward = func(x *torch.Tensor) *torch.Tensor { return model.Forward(x, models.Training, t.precision) }
 	if attack != nil {
-		batch.Attacked = t.session.Compute(func() *torch.Tensor { return t.perturb(attack, model.Freeze(t.precision), x, y) })
+		batch.Attacked = t.session.Compute(func() *torch.Tensor {
+			f, attack := freeze(model, t.precision, attack)
+			return t.perturb(attack, f, x, y)
+		})
 	}
 	losses, logits := t.losses(batch)
 	t.optimizer.step(torch.Grad(losses.Mean(), variables...), rate)

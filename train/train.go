@@ -136,6 +136,9 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 	if t.attack, err = task.Attack.Build(task.Units); err != nil {
 		return nil, err
 	}
+	if err := checkInside(s, task.Model, t.attack); err != nil {
+		return nil, err
+	}
 	if !(task.Beta >= 0) {
 		return nil, fault.Newf("beta %g is not above zero", task.Beta)
 	}

@@ -36,10 +36,11 @@ func squeeze(strength float64, _ *models.Model) train.Hook {
 
 func main() {
 	attacks.Register(attacks.Definition{
-		Name:    "noisy-fgm",
-		Version: 1, // Raising it has the jobs that use this attack done again.
-		Takes:   []string{"eps"},
-		Options: []option.Spec{{Key: "copies", Usage: "noisy-fgm sums `N` gradients", Default: 4}},
+		Name:      "noisy-fgm",
+		Version:   1, // Raising it has the jobs that use this attack done again.
+		Takes:     []string{"eps"},
+		Options:   []option.Spec{{Key: "copies", Usage: "noisy-fgm sums `N` gradients", Default: 4}},
+		Gradients: func(c attacks.Settings) int { return option.Get[int](c.Options, "copies") },
 		New: func(s attacks.Setup) (attacks.Attack, error) {
 			return noisyFGM{s.Ball, option.Get[int](s.Settings.Options, "copies")}, nil
 		},

@@ -81,6 +81,8 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	number("log10_order", bound.Log10Order)
 	text("clipped_norm", s.clippedNorm(sub))
 	add("white_box", orNil(&t.WhiteBox, t.Target.Name != ""))
+	gradients := t.Attack.GradientCount()
+	add("gradients", orNil(gradients, gradients != nil && t.Target.Name != ""))
 	values := sub.Axes.Map()
 	for _, key := range slices.Sorted(maps.Keys(s.Study.Axes)) {
 		column := key

@@ -3,6 +3,7 @@ package figure
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // Curve draws accuracy (Y, from 0 to 1) against ε (X, in pixel units). The
@@ -49,8 +50,5 @@ func Bracket[B ~Budget](title, norm, split string, budgets []B) Panel {
 }
 
 func budget(norm string) string {
-	if norm == "linf" {
-		return "ε (L∞, pixels in [0,1])"
-	}
-	return "ε (L2, pixels in [0,1])"
+	return "ε (L" + strings.Replace(strings.TrimPrefix(norm, "l"), "inf", "∞", 1) + ", pixels in [0,1])"
 }

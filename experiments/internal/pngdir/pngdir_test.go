@@ -54,7 +54,7 @@ func TestRoundedImagesStayWithinTheBudget(t *testing.T) {
 		}
 		levels := s.RandInt(256, n, 3, 8, 8)
 		clean := levels.To(torch.Float32).Div(255)
-		for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
+		for _, norm := range []attacks.Norm{attacks.L1, attacks.L2, attacks.Linf} {
 			for _, eps := range []float64{0, 0.001, 0.03, 8.0 / 255, 0.3, 1} {
 				ball := attacks.Ball{Norm: norm, Eps: eps}
 				attacked := ball.Project(clean.Add(s.Randn(n, 3, 8, 8)), clean)

@@ -53,9 +53,9 @@ type pixel struct{ clean, wanted, level float64 }
 // inward is the next level towards the clean value.
 func (p pixel) inward() float64 { return p.level + math.Copysign(1, p.clean-p.level) }
 
-// nearer is how much going inward cuts the squared distance to a value.
-func (p pixel) nearer(to float64) float64 {
-	return (p.level-to)*(p.level-to) - (p.inward()-to)*(p.inward()-to)
+// nearer is how much going inward cuts the distance to a value, raised to a power.
+func (p pixel) nearer(to, power float64) float64 {
+	return math.Pow(math.Abs(p.level-to), power) - math.Pow(math.Abs(p.inward()-to), power)
 }
 
 // fit moves levels inward until the image is within radius of the clean one, and reports whether it got there.
@@ -70,22 +70,26 @@ func fit(pixels []pixel, norm attacks.Norm, radius float64) bool {
 		}
 		return true
 	}
-	excess := -radius * radius
+	power := 2.0
+	if norm == attacks.L1 {
+		power = 1
+	}
+	excess := -math.Pow(radius, power)
 	var movable []*pixel
 	for i, p := range pixels {
-		excess += (p.level - p.clean) * (p.level - p.clean)
-		if p.nearer(p.clean) > 0 {
+		excess += math.Pow(math.Abs(p.level-p.clean), power)
+		if p.nearer(p.clean, power) > 0 {
 			movable = append(movable, &pixels[i])
 		}
 	}
 	// First go those that give up least of the attack for the budget that they free.
-	price := func(p *pixel) float64 { return -p.nearer(p.wanted) / p.nearer(p.clean) }
+	price := func(p *pixel) float64 { return -p.nearer(p.wanted, 2) / p.nearer(p.clean, power) }
 	slices.SortStableFunc(movable, func(a, b *pixel) int { return cmp.Compare(price(a), price(b)) })
 	for _, p := range movable {
 		if excess <= 0 {
 			break
 		}
-		excess -= p.nearer(p.clean)
+		excess -= p.nearer(p.clean, power)
 		p.level = p.inward()
 	}
 	return excess <= 0

@@ -1,0 +1,23 @@
+package attacks
+
+import "github.com/advgap/advgap/torch"
+
+func init() {
+	Register(Definition{
+		Name: "admix", rank: -77, Takes: pgdKeys("momentum", "scales", "exhaustive"), Defaults: Settings{Steps: 10, Momentum: 1, Scales: 5},
+		Options: copiesOption(3),
+		part: &part{depth: 24, includes: []string{"mi", "si"}, reach: 1, wrap: func(p probe, _ pgd, clean *torch.Tensor) probe {
+			return admixed(p, clean)
+		}},
+	})
+}
+
+// admixed is a copy of admix: x + 0.2x′, where x′ is another clean image of the batch. An image alone has only itself.
+func admixed(p probe, clean *torch.Tensor) probe {
+	return func(f Classifier, x *torch.Tensor) (_, _ *torch.Tensor) {
+		s, n := x.Session(), x.Len()
+		others := s.Call("remainder.Scalar", s.Arange(n).Add(s.RandInt(max(n-1, 1), n)).Add(1), n)[0]
+		gradient, _ := p(f, x.AddScaled(clean.IndexSelect(0, others), 0.2))
+		return gradient, nil
+	}
+}

@@ -1,0 +1,94 @@
+package attacks
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/fault"
+)
+
+// An outline is how the images flow through a graph. It leaves out what is computed from weights alone.
+type outline struct {
+	nodes  []*graph.Node
+	inputs map[*graph.Node][]*graph.Node
+	fork   map[*graph.Node]*graph.Node // the last node that every path to this one passes
+	depth  map[*graph.Node]int         // the most conv and linear layers on any such path
+}
+
+// mixingKinds are the operators that count towards a depth.
+var mixingKinds = []string{"conv", "linear", "aten.conv1d", "aten.conv2d", "aten.convolution", "aten.linear", "aten.addmm", "aten.matmul"}
+
+func newOutline(g *graph.Graph) outline {
+	o := outline{g.Nodes[:1:1], map[*graph.Node][]*graph.Node{}, map[*graph.Node]*graph.Node{}, map[*graph.Node]int{}}
+	order := map[*graph.Node]int{g.Nodes[0]: 1}
+	for _, n := range g.Nodes[1:] {
+		inputs := slices.DeleteFunc(slices.Clone(n.Inputs), func(in *graph.Node) bool { return order[in] == 0 })
+		if len(inputs) == 0 {
+			continue
+		}
+		fork := inputs[0]
+		for _, in := range inputs {
+			o.depth[n] = max(o.depth[n], o.depth[in])
+			for in != fork {
+				if order[in] > order[fork] {
+					in = o.fork[in]
+				} else {
+					fork = o.fork[fork]
+				}
+			}
+		}
+		if slices.Contains(mixingKinds, n.Op.Kind()) {
+			o.depth[n]++
+		}
+		o.nodes, o.inputs[n], o.fork[n] = append(o.nodes, n), inputs, fork
+		order[n] = len(o.nodes)
+	}
+	return o
+}
+
+// trunk lists, in order, the nodes that every path from the images to the logits passes.
+func (o outline) trunk() (nodes []*graph.Node) {
+	for n := o.nodes[len(o.nodes)-1]; n != nil; n = o.fork[n] {
+		nodes = append(nodes, n)
+	}
+	slices.Reverse(nodes)
+	return nodes
+}
+
+// residuals lists the inputs of a sum that are deeper than its shallowest, which is the shortcut.
+func (o outline) residuals(n *graph.Node) []*graph.Node {
+	if _, isSum := n.Op.(graph.Add); !isSum {
+		return nil
+	}
+	shortcut := slices.MinFunc(o.inputs[n], func(a, b *graph.Node) int { return o.depth[a] - o.depth[b] })
+	return slices.DeleteFunc(slices.Clone(o.inputs[n]), func(in *graph.Node) bool { return o.depth[in] == o.depth[shortcut] })
+}
+
+// module lists, in order, the nodes that a PyTorch module is known to hold. key is the setting that named it.
+func (o outline) module(key, name string) ([]*graph.Node, error) {
+	var held []*graph.Node
+	var nearby []string // the modules beside the deepest part of name that exists
+	shared := 0
+	for _, n := range o.nodes {
+		own, wanted, common := strings.Split(n.Name(), "."), strings.Split(name, "."), 0
+		for common < min(len(own), len(wanted)) && own[common] == wanted[common] {
+			common++
+		}
+		if n.Name() == "" {
+			continue
+		} else if common == len(wanted) {
+			held = append(held, n)
+		} else if common > shared {
+			nearby, shared = nil, common
+		}
+		if other := strings.Join(own[:min(common+1, len(own))], "."); common == shared && !slices.Contains(nearby, other) {
+			nearby = append(nearby, other)
+		}
+	}
+	if held == nil {
+		return nil, fault.Newf("`%s` names %q, which is no module with weights, or is a batch norm that is folded away; the model has %s",
+			key, name, strings.Join(nearby, ", "))
+	}
+	return held, nil
+}

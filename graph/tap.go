@@ -1,0 +1,68 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/advgap/advgap/torch"
+)
+
+// A Tap changes a node's value on its way to later nodes.
+type Tap struct {
+	Node   *Node
+	Reader *Node // the one that gets the changed value; nil means all
+	Change func(value *torch.Tensor) *torch.Tensor
+}
+
+// A Compiled graph is a fast forward pass that can be tapped.
+type Compiled struct {
+	Graph *Graph // before anything is fused
+
+	weights Weights
+	taps    []Tap
+	fused   *Graph
+}
+
+// Forward returns the output's value, given the input's.
+func (c *Compiled) Forward(x *torch.Tensor, mode Mode) *torch.Tensor {
+	return c.fused.Run(x, func(n *Node, in ...*torch.Tensor) *torch.Tensor { return n.Forward(c.weights, mode, in...) })
+}
+
+// Tapped calls f, during which each forward pass goes through the taps.
+func (c *Compiled) Tapped(taps []Tap, f func()) {
+	before := *c
+	defer func() { *c = before }()
+	c.taps = slices.Concat(c.taps, taps)
+	c.fused = c.Graph.withTaps(c.taps).fuse()
+	f()
+}
+
+// withTaps returns a copy of g with a node for each tap, across which nothing fuses.
+func (g *Graph) withTaps(taps []Tap) *Graph {
+	tapped, copies := &Graph{}, map[*Node]*Node{}
+	add := func(op Op, shape []int, inputs ...*Node) *Node {
+		tapped.Nodes = append(tapped.Nodes, &Node{Op: op, Inputs: inputs, Shape: shape, place: len(tapped.Nodes)})
+		return tapped.Output()
+	}
+	insert := func(value, node, reader *Node) *Node {
+		for i, t := range taps {
+			if t.Node == node && t.Reader == reader {
+				value = add(tapOp{&taps[i]}, node.Shape, value)
+			}
+		}
+		return value
+	}
+	for _, n := range g.Nodes {
+		var inputs []*Node
+		for _, in := range n.Inputs {
+			inputs = append(inputs, insert(copies[in], in, n))
+		}
+		copies[n] = insert(add(n.Op, n.Shape, inputs...), n, nil)
+	}
+	return tapped
+}
+
+type tapOp struct{ *Tap }
+
+func (tapOp) Kind() string                                    { return "tap" }
+func (tapOp) Output(in []int) ([]int, error)                  { return in, nil }
+func (t tapOp) forward(_ pass, x *torch.Tensor) *torch.Tensor { return t.Change(x) }
