@@ -1,8 +1,6 @@
 package bounds
 
 import (
-	"slices"
-
 	"github.com/advgap/advgap/attacks"
 )
 
@@ -112,19 +110,6 @@ const (
 	PercentileGamma GammaRule = "percentile" // the 5th percentile of the training margins
 	MedianGamma     GammaRule = "median"     // of the positive margins, as that percentile is not positive
 )
-
-// Compare returns the bounds' values under one rule for γ: if any had to fall
-// back on the median, all do.
-func Compare(bounds ...Bound) []Value {
-	median := slices.ContainsFunc(bounds, func(b Bound) bool { return b.GammaRule == MedianGamma })
-	values := make([]Value, len(bounds))
-	for i, b := range bounds {
-		if values[i] = b.Value; median && b.AtMedian != nil {
-			values[i] = *b.AtMedian
-		}
-	}
-	return values
-}
 
 // Transfer holds Wang and Farnia's Theorem 1, with the model as the substitute.
 type Transfer struct {

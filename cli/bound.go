@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
@@ -17,18 +18,20 @@ func boundCommand() *cli.Command {
 	var precision experiments.Precision
 	return &cli.Command{
 		Name:      "bound",
-		Usage:     "compute a model's layer norms, margins and generalization bounds",
-		ArgsUsage: "MODEL",
+		Usage:     "compute a model's layer norms, margins and generalization bounds, or compare several models",
+		ArgsUsage: "MODEL...",
 		Description: `MODEL is a file from advgap train or advgap import. TorchScript cannot be taken:
 the bounds are made of each layer's norms, and a program does not list its layers.
 
 The bounds are about the training split, and the gaps are measured against the
 test split; --limit cuts both. An attack adds the robust bounds, and --target
-adds Wang and Farnia's. docs/bounds.md gives each formula.
+adds Wang and Farnia's. Several models are compared in one table.
+docs/bounds.md gives each formula.
 
 Examples:
    advgap bound runs/mlp/model.safetensors --data fashion-mnist-sample
    advgap bound model.safetensors --data cifar10 --limit 1000 --attack pgd --norm linf --eps 8/255 --plot bracket.pdf
+   advgap bound standard.safetensors adversarial.safetensors --data cifar10 --limit 1000
    advgap bound substitute.safetensors --data cifar10 --target vgg16.safetensors --json`,
 		Flags: slices.Concat(
 			selectionFlags(&b.Selection, "train"),
@@ -53,27 +56,64 @@ Examples:
 			if attack, err := b.Attack.Resolve(); err == nil && c.IsSet("plot") && !attack.IsNone() && attack.Eps == nil {
 				return fault.Newf("--plot draws accuracy against eps, and the attack %s has none", attack.Name)
 			}
-			on, err := flags.ChosenDevice(c)
+			if c.NArg() > 1 && b.Initial != "" {
+				return fault.Newf("--initial is one model's weights before training; give that model alone, or leave --initial out")
+			}
+			paths := c.Args().Slice()
+			reports, err := boundEach(c, b, paths)
 			if err != nil {
 				return err
 			}
-			warnOfNorm(c)
-			b.Model = c.Args().First()
-			report, err := b.Run(c.Context, on)
-			if err != nil {
+			if len(reports) == 1 {
+				err = show(c, reports[0], func(w io.Writer) { printBounds(w, reports[0]) })
+			} else {
+				compared := compare(paths, reports)
+				err = show(c, compared, compared.print)
+			}
+			if err != nil || !c.IsSet("plot") {
 				return err
 			}
-			for i, note := range report.Notes {
-				report.Notes[i].Text = withFlags(c, note.Text)
-			}
-			if err := show(c, report, func(w io.Writer) { printBounds(w, report) }); err != nil || !c.IsSet("plot") {
-				return err
-			}
-			if report.Bracket == nil || len(report.Bracket.Points) == 0 {
-				return fault.Newf("--plot has nothing to draw, as no image is certified at any eps")
-			}
-			bracket := report.Bracket
-			return plot(c, figure.Chart(1, figure.Bracket("", string(bracket.Norm), bracket.Split, bracket.Points)))
+			return plotBrackets(c, paths, reports)
 		},
 	}
+}
+
+// boundEach computes each model's bounds, once it has seen that every file can be read.
+func boundEach(c *cli.Context, b experiments.Bounding, paths []string) (reports []*bounds.Report, _ error) {
+	on, err := flags.ChosenDevice(c)
+	if err != nil {
+		return nil, err
+	}
+	warnOfNorm(c)
+	for _, b.Model = range paths {
+		if err := b.Validate(); err != nil {
+			return nil, err
+		}
+	}
+	for _, b.Model = range paths {
+		report, err := b.Run(c.Context, on)
+		if err != nil {
+			return nil, err
+		}
+		for i, note := range report.Notes {
+			report.Notes[i].Text = withFlags(c, note.Text)
+		}
+		reports = append(reports, report)
+	}
+	return reports, nil
+}
+
+// plotBrackets draws a panel for each model.
+func plotBrackets(c *cli.Context, paths []string, reports []*bounds.Report) error {
+	var panels []figure.Panel
+	for i, report := range reports {
+		b, title := report.Bracket, ""
+		if b == nil || len(b.Points) == 0 {
+			return fault.Newf("--plot has nothing to draw, as no image is certified at any eps by %s", paths[i])
+		} else if len(reports) > 1 {
+			title = paths[i]
+		}
+		panels = append(panels, figure.Bracket(title, string(b.Norm), b.Split, b.Points))
+	}
+	return plot(c, figure.Chart(2, panels...))
 }

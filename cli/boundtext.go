@@ -5,15 +5,14 @@ import (
 	"io"
 	"math"
 
-	"github.com/advgap/advgap/cli/internal/format"
-
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/cli/internal/format"
 )
 
-// printBounds puts the details first, so that the bounds and what they mean stay on the screen.
+// printBounds opens with what the bound means, and ends with the bounds and their notes, which stay on the screen.
 func printBounds(w io.Writer, r *bounds.Report) {
 	for i, section := range []func(io.Writer, *bounds.Report){
-		printLayers, printPhi, printMeasures, printTransferBound, printBracket, printMargins, printTheorems, printNotes,
+		printMeaning, printLayers, printPhi, printMeasures, printTransferBound, printBracket, printMargins, printTheorems, printNotes,
 	} {
 		if i > 0 {
 			fmt.Fprintln(w)
@@ -22,9 +21,36 @@ func printBounds(w io.Writer, r *bounds.Report) {
 	}
 }
 
-// format.Absent stands for an undefined value, which the notes explain.
+// printMeaning explains the robust bound if there is one, and else the standard one.
+func printMeaning(w io.Writer, r *bounds.Report) {
+	b, margins, name, under := r.Bounds.Standard, r.Clean, "standard", ""
+	if robust := r.Bounds.Robust; robust != nil && robust.Log10Order != nil {
+		b, margins, name, under = *robust, *r.Robust, "robust", fmt.Sprintf(" under %v", r.Attack)
+	}
+	if b.Log10Order == nil {
+		fmt.Fprintln(w, "This model has no bound on its generalization gap; the notes at the end say why.")
+		return
+	}
+	fmt.Fprintf(w, "The %s bound has the order %s. It limits how far the error on new images%s can exceed\n", name, format.Power(b.Log10Order), under)
+	fmt.Fprintf(w, "the share of training images with a margin of at most γ = %s, which is %s.\n", format.Digits(b.Gamma), share(b.MarginLoss))
+	switch {
+	case b.Vacuous == nil:
+		fmt.Fprint(w, "The order leaves the theorem's constants out, so it guarantees nothing.")
+	case *b.Vacuous:
+		fmt.Fprint(w, "An error is never above 1, so the bound is vacuous: it can compare models, and guarantees nothing.")
+	default:
+		fmt.Fprintf(w, "With its constants the bound is %s, which is not vacuous.", format.Power(b.Log10Explicit))
+	}
+	if margins.Gap != nil {
+		fmt.Fprintf(w, " The measured gap is %s.", share(margins.Gap))
+	}
+	weights, divisor := *b.Log10Phi()/2, math.Log10(*b.Gamma*math.Sqrt(float64(b.M)))
+	fmt.Fprintf(w, "\nWhat drives it:\n  × %s\tthe weights, √Φ: the norms of d = %d layers multiply, and the largest is that of %s\n",
+		format.Power(&weights), b.Depth, r.Contributions[0].Name)
+	fmt.Fprintf(w, "  × %s\tthe sizes: of the images, B + ε, and of the network, d and h\n", format.Power(new(*b.Log10Order-weights+divisor)))
+	fmt.Fprintf(w, "  ÷ %s\tthe margin γ, times the root of the m = %d training images\n", format.Power(&divisor), b.M)
+}
 
-// power prints a number from its logarithm to base 10, even one too large for a float64.
 func share(v *float64) string {
 	if v == nil {
 		return format.Absent
@@ -119,19 +145,10 @@ func printTheorems(w io.Writer, r *bounds.Report) {
 			if b.Residual {
 				theorem += " and 9"
 			}
-			fmt.Fprintf(w, "  %s\t%s\t%s\t%.4g\t%.4g\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", []string{"standard", "robust", "FGM"}[i], theorem, b.Norm, b.B, b.Eps,
-				format.Power(ownPhi(b.Value)), format.Digits(b.Gamma), share(b.MarginLoss), format.Power(b.Log10PhiByGamma2), format.Power(b.Log10Order), format.Power(b.Log10Explicit), verdict(b.Vacuous))
+			fmt.Fprintf(w, "  %s\t%s\t%s\t%.4g\t%.4g\t%s\n", []string{"standard", "robust", "FGM"}[i], theorem, b.Norm, b.B, b.Eps, valueCells(b.Value))
 		}
 	}
 	fmt.Fprintln(w, "  B and eps are in the units of normalised images. Φ is each theorem's own.")
-}
-
-// ownPhi is the logarithm of the Φ that a bound was made of, which Theorems 3 and 9 enlarge.
-func ownPhi(v bounds.Value) *float64 {
-	if v.Log10PhiByGamma2 == nil {
-		return nil
-	}
-	return new(*v.Log10PhiByGamma2 + 2*math.Log10(*v.Gamma))
 }
 
 func printNotes(w io.Writer, r *bounds.Report) {

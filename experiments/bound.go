@@ -60,6 +60,12 @@ func (b Bounding) Run(ctx context.Context, device torch.Device) (report *bounds.
 	return report, err
 }
 
+// Validate reports what can be seen to be wrong without reading the data or the weights.
+func (b Bounding) Validate() error {
+	_, err := b.job()
+	return err
+}
+
 func (b Bounding) job() (j *boundJob, err error) {
 	j = &boundJob{Model: modelRef{File: b.Model}, Seed: b.Seed, BatchSize: b.BatchSize}
 	if j.Settings, err = b.Resolve(); err != nil {

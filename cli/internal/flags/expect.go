@@ -1,6 +1,7 @@
 package flags
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -10,12 +11,14 @@ import (
 )
 
 // Expect checks that the command got exactly the arguments in its ArgsUsage, and the given flags.
+// An argument that ends in ... may be given several times.
 func Expect(c *cli.Context, flags ...string) error {
-	wanted := strings.Fields(c.Command.ArgsUsage)
-	if c.NArg() > len(wanted) {
+	usage, repeats := strings.CutSuffix(c.Command.ArgsUsage, "...")
+	wanted := strings.Fields(usage)
+	if c.NArg() > len(wanted) && (!repeats || slices.ContainsFunc(c.Args().Slice(), isNumber)) {
 		return Unexpected(c, len(wanted), Usage(c.Command))
 	}
-	missing := wanted[c.NArg():]
+	missing := wanted[min(c.NArg(), len(wanted)):]
 	for _, flag := range flags {
 		if !c.IsSet(flag) {
 			missing = append(missing, "--"+flag)
@@ -31,11 +34,16 @@ func Expect(c *cli.Context, flags ...string) error {
 // most likely from a list typed as argparse takes one, such as --mean 0.5 0.5 0.5.
 func Unexpected(c *cli.Context, wanted int, advice string) error {
 	for _, arg := range c.Args().Slice() {
-		if _, err := number.Parse(strings.TrimSuffix(arg, "%")); err == nil {
+		if isNumber(arg) {
 			return fault.Newf("unexpected argument %q; if it is part of a list, write that with commas and no spaces", arg)
 		}
 	}
 	return fault.Newf("unexpected argument %q; %s", c.Args().Get(wanted), advice)
+}
+
+func isNumber(arg string) bool {
+	_, err := number.Parse(strings.TrimSuffix(arg, "%"))
+	return err == nil
 }
 
 // Usage gives a command's first example, and says where the rest is.
