@@ -6,6 +6,7 @@ import (
 
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
@@ -64,7 +65,7 @@ func decayedFeatures(o outline, c Settings) ([]graph.Tap, error) {
 		}
 		last = held[len(held)-1]
 	} else if last == nil {
-		return nil, fault.Newf("the attack ilpd finds no convolution or residual block in the model; name a layer with `ilpd_module`")
+		return nil, fault.Newf("the attack ilpd finds no convolution or residual block that all of the model passes through; name a layer with `ilpd_module`")
 	}
 	later := o.nodes[slices.Index(o.nodes, last):]
 	end := slices.IndexFunc(trunk, func(n *graph.Node) bool { return slices.Contains(later, n) })
@@ -80,7 +81,9 @@ func decayedFeatures(o outline, c Settings) ([]graph.Tap, error) {
 // A block is a residual sum or, in a network with none, a convolution or a concatenation. A stage's blocks have one size.
 func secondStage(o outline) *graph.Node {
 	blocks := slices.DeleteFunc(o.trunk(), func(n *graph.Node) bool { return len(o.residuals(n)) == 0 })
+	size := func(n *graph.Node) int { return number.Product(n.Shape) } // A transformer's channels may come first or last.
 	if len(blocks) == 0 {
+		size = func(n *graph.Node) int { return number.Product(n.Shape[1:]) }
 		blocks = slices.DeleteFunc(o.trunk(), func(n *graph.Node) bool { return n.Op.Kind() != "conv" && n.Op.Kind() != "concat" })
 	}
 	if len(blocks) == 0 {
@@ -88,7 +91,7 @@ func secondStage(o outline) *graph.Node {
 	}
 	var ends []*graph.Node // of each stage but the last
 	for i, next := range blocks[1:] {
-		if !slices.Equal(blocks[i].Shape[1:], next.Shape[1:]) {
+		if size(blocks[i]) != size(next) {
 			ends = append(ends, blocks[i])
 		}
 	}

@@ -46,9 +46,9 @@ func (a pgd) Inside(network *graph.Compiled) (Attack, error) {
 		if d.part.locate == nil {
 			continue
 		}
-		if network == nil {
+		if network == nil || len(network.Graph.Nodes) == 2 { // One operator stands for all of a program whose batch is fixed.
 			return nil, fault.Newf("the attack %s works inside the network, and this model does not list its layers; "+
-				"give it as a file of torch.export, or import its state_dict", d.Name)
+				"give it as a file of torch.export with a dynamic batch, or import its state_dict", d.Name)
 		}
 		taps, err := d.part.locate(newOutline(network.Graph), a.settings)
 		if err != nil {

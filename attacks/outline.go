@@ -24,7 +24,7 @@ func newOutline(g *graph.Graph) outline {
 	order := map[*graph.Node]int{g.Nodes[0]: 1}
 	for _, n := range g.Nodes[1:] {
 		inputs := slices.DeleteFunc(slices.Clone(n.Inputs), func(in *graph.Node) bool { return order[in] == 0 })
-		if len(inputs) == 0 {
+		if op, foreign := n.Op.(*graph.Foreign); len(inputs) == 0 || foreign && op.Constant {
 			continue
 		}
 		fork := inputs[0]
@@ -56,13 +56,18 @@ func (o outline) trunk() (nodes []*graph.Node) {
 	return nodes
 }
 
-// residuals lists the inputs of a sum that are deeper than its shallowest, which is the shortcut.
+// residuals lists the inputs of a sum that are deeper than its shallowest, which is the shortcut. On the trunk,
+// a branch beside the identity is residual however shallow it is, as PoolFormer's are.
 func (o outline) residuals(n *graph.Node) []*graph.Node {
 	if _, isSum := n.Op.(graph.Add); !isSum {
 		return nil
 	}
-	shortcut := slices.MinFunc(o.inputs[n], func(a, b *graph.Node) int { return o.depth[a] - o.depth[b] })
-	return slices.DeleteFunc(slices.Clone(o.inputs[n]), func(in *graph.Node) bool { return o.depth[in] == o.depth[shortcut] })
+	inputs := slices.Clone(o.inputs[n])
+	if slices.Contains(inputs, o.fork[n]) && slices.Contains(o.trunk(), n) {
+		return slices.DeleteFunc(inputs, func(in *graph.Node) bool { return in == o.fork[n] })
+	}
+	shortcut := slices.MinFunc(inputs, func(a, b *graph.Node) int { return o.depth[a] - o.depth[b] })
+	return slices.DeleteFunc(inputs, func(in *graph.Node) bool { return o.depth[in] == o.depth[shortcut] })
 }
 
 // module lists, in order, the nodes that a PyTorch module is known to hold. key is the setting that named it.

@@ -61,7 +61,7 @@ func TestNoAttackBreaksACertifiedImage(t *testing.T) {
 		r := &run{session: s, classifier: m.Freeze(torch.Float32), scale: scaleOf(s, m)}
 		clean, err := r.pass("", r.classifier, nil).Run(t.Context(), s, images)
 		testkit.OK(t, err)
-		for _, norm := range []attacks.Norm{attacks.L1, attacks.L2, attacks.Linf} {
+		for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
 			radii := each(clean.Margins, func(margin float64) float64 { return r.certifiedRadius(margin, lnL, norm) })
 			eps, fallen := sorted(radii).percentile(70), 0 // so that 12 images are certified
 			for _, settings := range []attacks.Settings{

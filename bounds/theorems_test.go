@@ -135,6 +135,28 @@ func TestTheRemarkOnLinfByHand(t *testing.T) {
 	})
 }
 
+// In L1 the steepest pixel takes the whole budget, and an L2 norm is at most the L1 norm.
+func TestTheRemarkOnL1ByHand(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		task := byHand(t, s)
+		task.Attack = pgd(attacks.L1, 0.01)
+		r := mustRun(t, s, task)
+		gamma := handGamma - 0.01*16
+		near(t, "B", &r.Bounds.Robust.B, 2)
+		nearLog(t, "the order", r.Bounds.Robust.Log10Order, order(2+0.02, 180, gamma))
+		nearLog(t, "the explicit form", r.Bounds.Robust.Log10Explicit, explicit(4+0.02, gamma))
+		// The one right test image has the margin 1, and L = 8, so it is certified up to 1/(√2·8) in normalised units.
+		for _, p := range r.Bracket.Points {
+			if radius := 0.5 / (math.Sqrt2 * 8); math.Abs(p.Eps/radius-1) > 1e-3 && (p.Certified == 0.5) != (p.Eps < radius) {
+				t.Errorf("%g is certified at %g", p.Certified, p.Eps)
+			}
+		}
+		if r.Bounds.FGM != nil || r.Bracket.Norm != attacks.L1 {
+			t.Errorf("got %+v and %+v", r.Bounds.FGM, r.Bracket)
+		}
+	})
+}
+
 func TestTheorem1AtZeroIsTheorem2(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		m := plain(t, s)

@@ -72,25 +72,25 @@ func TestTransferMatchesPyTorch(t *testing.T) {
 	})
 }
 
-// The counts are of one run of TransferAttack. Each tolerance is TOL.
+// The counts are of one run of TransferAttack. The tolerances are three deviations of a count over seeds, or more.
 func TestTransferMatchesTransferAttack(t *testing.T) {
 	testkit.Slow(t)
 	images := firstImages(t, "data/cifar-10-sample.tar.gz", 300)
 	testkit.Run(t, func(s *torch.Session) {
 		source, target := pretrained.Load(t, s, "resnet2b").Freeze(torch.Float32), pretrained.Load(t, s, "resnet20").Freeze(torch.Float32)
 		for _, want := range []struct {
-			name                     string
-			right, fooled, tolerance float64
+			name                                           string
+			right, rightTolerance, fooled, fooledTolerance float64
 		}{
-			{"admix", 96, 40, 5}, {"ssm", 94, 33, 5}, {"bsr", 162, 26, 5}, {"pgn", 78, 46, 5}, {"mef", 89, 40, 5},
+			{"admix", 96, 6, 40, 9}, {"ssm", 94, 3, 33, 6}, {"bsr", 162, 10, 26, 16}, {"pgn", 78, 3, 46, 6}, {"mef", 89, 3, 40, 4},
 		} {
 			attack, err := within(want.name, attacks.Linf, 8.0/255).Build(attacks.Units{})
 			testkit.OK(t, err)
 			s.Seed(0)
 			out, rates, err := eval.Pass{Model: source, Attack: attack, BatchSize: 100}.Transfer(t.Context(), s, images, target)
 			testkit.OK(t, err)
-			testkit.Near(t, want.name+": still right", float64(out.Correct()), want.right, want.tolerance)
-			testkit.Near(t, want.name+": fooled", float64(rates[0].Count), want.fooled, want.tolerance)
+			testkit.Near(t, want.name+": still right", float64(out.Correct()), want.right, want.rightTolerance)
+			testkit.Near(t, want.name+": fooled", float64(rates[0].Count), want.fooled, want.fooledTolerance)
 		}
 	})
 }

@@ -9,6 +9,9 @@ type Foreign struct {
 	Module string  // the PyTorch module that called it
 	Params []Param // the weights that it reads
 
+	// Constant says that its result does not depend on the images, though it has inputs.
+	Constant bool
+
 	Forward func(w Weights, mode Mode, in ...*torch.Tensor) *torch.Tensor
 }
 

@@ -85,7 +85,7 @@ func (l *lowering) node(r Ref) *graph.Node {
 			l.nodes[r] = rule(l, s)
 		}
 		if l.nodes[r] == nil {
-			l.nodes[r] = l.foreign(s)
+			l.nodes[r] = l.foreign(s, !l.batched[r])
 		}
 	}
 	return l.nodes[r]
@@ -137,9 +137,9 @@ func (l *lowering) owns(s Step, p graph.Param) bool {
 }
 
 // foreign lowers a step to a call of its own operator.
-func (l *lowering) foreign(s Step) *graph.Node {
+func (l *lowering) foreign(s Step, constant bool) *graph.Node {
 	c := &call{Step: s, batch: l.Steps[0].Shape[0]}
-	op := &graph.Foreign{Name: s.Name(), Module: s.Module, Forward: c.forward}
+	op := &graph.Foreign{Name: s.Name(), Module: s.Module, Constant: constant, Forward: c.forward}
 	var inputs []*graph.Node
 	for _, r := range s.Refs() {
 		if r.Step == 0 {
