@@ -6,11 +6,6 @@ package api
 
 import (
 	"context"
-	"io"
-	"regexp"
-
-	"gopkg.in/yaml.v3"
-
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/cli"
@@ -26,6 +21,10 @@ import (
 	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
+	"gopkg.in/yaml.v3"
+	"io"
+	"iter"
+	"regexp"
 )
 
 var _ attacks.Attack // attacks.Attack
@@ -73,6 +72,8 @@ var _ *func(attacks.Settings) error = &(&attacks.Definition{Check: *new(func(att
 
 var _ *attacks.Settings = &(&attacks.Definition{Defaults: *new(attacks.Settings)}).Defaults // attacks.Definition.Defaults
 
+var _ *func(attacks.Settings) int = &(&attacks.Definition{Gradients: *new(func(attacks.Settings) int)}).Gradients // attacks.Definition.Gradients
+
 var _ *string = &(&attacks.Definition{Name: *new(string)}).Name // attacks.Definition.Name
 
 var _ *func(attacks.Setup) (attacks.Attack, error) = &(&attacks.Definition{New: *new(func(attacks.Setup) (attacks.Attack, error))}).New // attacks.Definition.New
@@ -90,6 +91,23 @@ var _ func() []attacks.Definition = attacks.Definitions // attacks.Definitions
 var _ func(attacks.Classifier, ...attacks.Classifier) attacks.Classifier = attacks.Ensemble // attacks.Ensemble
 
 var _ func(attacks.Classifier, *torch.Tensor, func(logits *torch.Tensor) *torch.Tensor) (*torch.Tensor, *torch.Tensor) = attacks.Gradient // attacks.Gradient
+
+var _ func(attacks.Attack, *graph.Compiled) (attacks.Attack, error) = attacks.Inside // attacks.Inside
+
+var _ attacks.Intrusive // attacks.Intrusive
+
+var _ map[attacks.Intrusive]bool // attacks.Intrusive comparable
+
+var _ attacks.Intrusive = (interface {
+	Inside(*graph.Compiled) (attacks.Attack, error)
+	Perturb(attacks.Classifier, *torch.Tensor, *torch.Tensor) attacks.Result
+})(nil) // attacks.Intrusive implemented
+
+var _ func(attacks.Intrusive, *graph.Compiled) (attacks.Attack, error) = (attacks.Intrusive).Inside // attacks.Intrusive.Inside
+
+var _ func(attacks.Intrusive, attacks.Classifier, *torch.Tensor, *torch.Tensor) attacks.Result = (attacks.Intrusive).Perturb // attacks.Intrusive.Perturb
+
+var _ = map[bool]attacks.Norm{false: attacks.L1, attacks.L1 == "l1": attacks.L1} // attacks.L1
 
 var _ = map[bool]attacks.Norm{false: attacks.L2, attacks.L2 == "l2": attacks.L2} // attacks.L2
 
@@ -142,6 +160,10 @@ var _ *float64 = &(&attacks.Settings{Diversity: *new(float64)}).Diversity // att
 var _ **attacks.Size = &(&attacks.Settings{Eps: *new(*attacks.Size)}).Eps // attacks.Settings.Eps
 
 var _ *bool = &(&attacks.Settings{Exhaustive: *new(bool)}).Exhaustive // attacks.Settings.Exhaustive
+
+var _ func(attacks.Settings) *int = (attacks.Settings).GradientCount // attacks.Settings.GradientCount
+
+var _ *int = &(&attacks.Settings{Gradients: *new(int)}).Gradients // attacks.Settings.Gradients
 
 var _ func(attacks.Settings) bool = (attacks.Settings).IsNone // attacks.Settings.IsNone
 
@@ -243,6 +265,8 @@ var _ *float64 = &(&bounds.Bound{Eps: *new(float64)}).Eps // bounds.Bound.Eps
 
 var _ **float64 = &(&bounds.Bound{Log10Kappa: *new(*float64)}).Log10Kappa // bounds.Bound.Log10Kappa
 
+var _ func(bounds.Bound) *float64 = (bounds.Bound).Log10Phi // bounds.Bound.Log10Phi
+
 var _ *int = &(&bounds.Bound{M: *new(int)}).M // bounds.Bound.M
 
 var _ *attacks.Norm = &(&bounds.Bound{Norm: *new(attacks.Norm)}).Norm // bounds.Bound.Norm
@@ -296,6 +320,8 @@ var _ **float64 = &(&bounds.Contribution{StableRank: *new(*float64)}).StableRank
 var _ = (*string)(new(bounds.Convention)) // bounds.Convention
 
 var _ map[bounds.Convention]bool // bounds.Convention comparable
+
+var _ func(...bounds.Bound) float64 = bounds.DepthShare // bounds.DepthShare
 
 var _ = bounds.Distribution{} // bounds.Distribution
 
@@ -501,6 +527,8 @@ var _ **float64 = &(&bounds.Value{Log10Explicit: *new(*float64)}).Log10Explicit 
 
 var _ **float64 = &(&bounds.Value{Log10Order: *new(*float64)}).Log10Order // bounds.Value.Log10Order
 
+var _ func(bounds.Value) *float64 = (bounds.Value).Log10Phi // bounds.Value.Log10Phi
+
 var _ **float64 = &(&bounds.Value{Log10PhiByGamma2: *new(*float64)}).Log10PhiByGamma2 // bounds.Value.Log10PhiByGamma2
 
 var _ **float64 = &(&bounds.Value{MarginLoss: *new(*float64)}).MarginLoss // bounds.Value.MarginLoss
@@ -517,6 +545,8 @@ var _ *[]string = &(&checkpoint.Description{Classes: *new([]string)}).Classes //
 
 var _ *models.Normalization = &(&checkpoint.Description{Normalization: *new(models.Normalization)}).Normalization // checkpoint.Description.Normalization
 
+var _ *data.Preprocessing = &(&checkpoint.Description{Preprocessing: *new(data.Preprocessing)}).Preprocessing // checkpoint.Description.Preprocessing
+
 var _ *checkpoint.Provenance = &(&checkpoint.Description{Provenance: *new(checkpoint.Provenance)}).Provenance // checkpoint.Description.Provenance
 
 var _ *bool = &(&checkpoint.Description{Resize: *new(bool)}).Resize // checkpoint.Description.Resize
@@ -526,6 +556,8 @@ var _ *error = &checkpoint.ErrForeign // checkpoint.ErrForeign
 var _ func(string, *models.Model, checkpoint.Provenance) error = checkpoint.Export // checkpoint.Export
 
 var _ func(string, *models.Model) error = checkpoint.ExportModule // checkpoint.ExportModule
+
+var _ func(context.Context, string) ([]string, error) = checkpoint.Files // checkpoint.Files
 
 var _ func(context.Context, *torch.Session, string, checkpoint.ImportOptions) (checkpoint.Imported, error) = checkpoint.Import // checkpoint.Import
 
@@ -621,15 +653,29 @@ var _ *int = &(&data.Format{Version: *new(int)}).Version // data.Format.Version
 
 var _ = data.Images{} // data.Images
 
+var _ func(*data.Images, int) ([]float32, error) = (*data.Images).At // data.Images.At
+
+var _ func(*data.Images, int) iter.Seq2[*data.Images, error] = (*data.Images).Batches // data.Images.Batches
+
+var _ func(*data.Images) int = (*data.Images).Bytes // data.Images.Bytes
+
 var _ func(*data.Images, *torch.Session, int, func(x *torch.Tensor, y *torch.Tensor) error) error = (*data.Images).Each // data.Images.Each
 
 var _ func(*data.Images, int) *data.Images = (*data.Images).First // data.Images.First
 
 var _ *[]float32 = &(&data.Images{Floats: *new([]float32)}).Floats // data.Images.Floats
 
+var _ func(*data.Images) bool = (*data.Images).HasFloats // data.Images.HasFloats
+
 var _ *[]int = &(&data.Images{Labels: *new([]int)}).Labels // data.Images.Labels
 
 var _ func(*data.Images) int = (*data.Images).Len // data.Images.Len
+
+var _ func(*data.Images, context.Context) (*data.Images, error) = (*data.Images).Load // data.Images.Load
+
+var _ func(*data.Images, context.Context) (data.Stats, error) = (*data.Images).Measure // data.Images.Measure
+
+var _ *[]string = &(&data.Images{Names: *new([]string)}).Names // data.Images.Names
 
 var _ *[]uint8 = &(&data.Images{Pixels: *new([]uint8)}).Pixels // data.Images.Pixels
 
@@ -640,6 +686,8 @@ var _ *data.Shape = &(&data.Images{Shape: *new(data.Shape)}).Shape // data.Image
 var _ func(*data.Images, float64, int) ([]int, []int) = (*data.Images).Split // data.Images.Split
 
 var _ func(*data.Images) data.Stats = (*data.Images).Stats // data.Images.Stats
+
+var _ *[]int = &(&data.Images{Targets: *new([]int)}).Targets // data.Images.Targets
 
 var _ func(*data.Images, *torch.Session) *data.Resident = (*data.Images).Upload // data.Images.Upload
 
@@ -661,9 +709,35 @@ var _ *int = &(&data.Options{Channels: *new(int)}).Channels // data.Options.Chan
 
 var _ *data.Labels = &(&data.Options{Labels: *new(data.Labels)}).Labels // data.Options.Labels
 
+var _ *data.Preprocessing = &(&data.Options{Preprocessing: *new(data.Preprocessing)}).Preprocessing // data.Options.Preprocessing
+
 var _ *int = &(&data.Options{Resize: *new(int)}).Resize // data.Options.Resize
 
+var _ *data.Resizing = &(&data.Options{Resizing: *new(data.Resizing)}).Resizing // data.Options.Resizing
+
+var _ *bool = &(&data.Options{Stream: *new(bool)}).Stream // data.Options.Stream
+
 var _ *bool = &(&data.Options{Training: *new(bool)}).Training // data.Options.Training
+
+var _ = data.Preprocessing{} // data.Preprocessing
+
+var _ map[data.Preprocessing]bool // data.Preprocessing comparable
+
+var _ *int = &(&data.Preprocessing{CropHeight: *new(int)}).CropHeight // data.Preprocessing.CropHeight
+
+var _ *int = &(&data.Preprocessing{CropWidth: *new(int)}).CropWidth // data.Preprocessing.CropWidth
+
+var _ *int = &(&data.Preprocessing{Height: *new(int)}).Height // data.Preprocessing.Height
+
+var _ *string = &(&data.Preprocessing{Interpolation: *new(string)}).Interpolation // data.Preprocessing.Interpolation
+
+var _ *int = &(&data.Preprocessing{ShortSide: *new(int)}).ShortSide // data.Preprocessing.ShortSide
+
+var _ func(data.Preprocessing) string = (data.Preprocessing).String // data.Preprocessing.String
+
+var _ *int = &(&data.Preprocessing{Width: *new(int)}).Width // data.Preprocessing.Width
+
+var _ = (*func(position int) (pixels []uint8, floats []float32, err error))(new(data.Reader)) // data.Reader
 
 var _ func(data.Format) = data.RegisterFormat // data.RegisterFormat
 
@@ -675,11 +749,21 @@ var _ func(*data.Resident, *torch.Tensor) (*torch.Tensor, *torch.Tensor) = (*dat
 
 var _ func(*data.Resident) int = (*data.Resident).Len // data.Resident.Len
 
+var _ = data.Resizing{} // data.Resizing
+
+var _ map[data.Resizing]bool // data.Resizing comparable
+
+var _ *int = &(&data.Resizing{Crop: *new(int)}).Crop // data.Resizing.Crop
+
+var _ *string = &(&data.Resizing{Interpolation: *new(string)}).Interpolation // data.Resizing.Interpolation
+
 var _ = data.Set{} // data.Set
 
 var _ *[]string = &(&data.Set{Classes: *new([]string)}).Classes // data.Set.Classes
 
 var _ *string = &(&data.Set{Name: *new(string)}).Name // data.Set.Name
+
+var _ *data.Preprocessing = &(&data.Set{Preprocessing: *new(data.Preprocessing)}).Preprocessing // data.Set.Preprocessing
 
 var _ **data.Images = &(&data.Set{Test: *new(*data.Images)}).Test // data.Set.Test
 
@@ -708,6 +792,8 @@ var _ *[]float64 = &(&data.Stats{Mean: *new([]float64)}).Mean // data.Stats.Mean
 var _ *float64 = &(&data.Stats{MeanNorm: *new(float64)}).MeanNorm // data.Stats.MeanNorm
 
 var _ *[]float64 = &(&data.Stats{Std: *new([]float64)}).Std // data.Stats.Std
+
+var _ func(*data.Images, bool, data.Reader) *data.Images = data.Stream // data.Stream
 
 var _ = map[bool]int{false: eval.DefaultBatchSize, eval.DefaultBatchSize == 128: eval.DefaultBatchSize} // eval.DefaultBatchSize
 
@@ -772,6 +858,8 @@ var _ *attacks.Classifier = &(&eval.Pass{Model: *new(attacks.Classifier)}).Model
 var _ *string = &(&eval.Pass{Name: *new(string)}).Name // eval.Pass.Name
 
 var _ func(eval.Pass, context.Context, *torch.Session, *data.Images) (*eval.Outcome, error) = (eval.Pass).Run // eval.Pass.Run
+
+var _ *func(batch *data.Images) error = &(&eval.Pass{Save: *new(func(batch *data.Images) error)}).Save // eval.Pass.Save
 
 var _ func(eval.Pass, context.Context, *torch.Session, *data.Images, ...attacks.Classifier) (*eval.Outcome, []eval.Rate, error) = (eval.Pass).Transfer // eval.Pass.Transfer
 
@@ -865,6 +953,8 @@ var _ **float64 = &(&experiments.Curve{Accuracy: *new(*float64)}).Accuracy // ex
 
 var _ *int = &(&experiments.Curve{Correct: *new(int)}).Correct // experiments.Curve.Correct
 
+var _ **int = &(&experiments.Curve{Gradients: *new(*int)}).Gradients // experiments.Curve.Gradients
+
 var _ *int = &(&experiments.Curve{N: *new(int)}).N // experiments.Curve.N
 
 var _ *[]*experiments.Evaluated = &(&experiments.Curve{Points: *new([]*experiments.Evaluated)}).Points // experiments.Curve.Points
@@ -882,6 +972,8 @@ var _ *string = &(&experiments.Dataset{Name: *new(string)}).Name // experiments.
 var _ *string = &(&experiments.Dataset{Path: *new(string)}).Path // experiments.Dataset.Path
 
 var _ *int = &(&experiments.Dataset{Resize: *new(int)}).Resize // experiments.Dataset.Resize
+
+var _ *data.Resizing = &(&experiments.Dataset{Resizing: *new(data.Resizing)}).Resizing // experiments.Dataset.Resizing
 
 var _ = map[bool]experiments.State{false: experiments.Done, experiments.Done == "done": experiments.Done} // experiments.Done
 
@@ -908,6 +1000,8 @@ var _ *float64 = &(&experiments.EvalAttack{Diversity: *new(float64)}).Diversity 
 var _ **attacks.Size = &(&experiments.EvalAttack{Eps: *new(*attacks.Size)}).Eps // experiments.EvalAttack.Eps
 
 var _ *bool = &(&experiments.EvalAttack{Exhaustive: *new(bool)}).Exhaustive // experiments.EvalAttack.Exhaustive
+
+var _ *int = &(&experiments.EvalAttack{Gradients: *new(int)}).Gradients // experiments.EvalAttack.Gradients
 
 var _ *int = &(&experiments.EvalAttack{Kernel: *new(int)}).Kernel // experiments.EvalAttack.Kernel
 
@@ -947,11 +1041,15 @@ var _ *attacks.Settings = &(&experiments.Evaluated{Attack: *new(attacks.Settings
 
 var _ **float64 = &(&experiments.Evaluated{Eps: *new(*float64)}).Eps // experiments.Evaluated.Eps
 
+var _ **int = &(&experiments.Evaluated{Gradients: *new(*int)}).Gradients // experiments.Evaluated.Gradients
+
 var _ **experiments.Rate = &(&experiments.Evaluated{Hits: *new(*experiments.Rate)}).Hits // experiments.Evaluated.Hits
 
 var _ *int = &(&experiments.Evaluated{N: *new(int)}).N // experiments.Evaluated.N
 
 var _ *[]experiments.ClassScore = &(&experiments.Evaluated{PerClass: *new([]experiments.ClassScore)}).PerClass // experiments.Evaluated.PerClass
+
+var _ *data.Preprocessing = &(&experiments.Evaluated{Preprocessing: *new(data.Preprocessing)}).Preprocessing // experiments.Evaluated.Preprocessing
 
 var _ **float64 = &(&experiments.Evaluated{Residual: *new(*float64)}).Residual // experiments.Evaluated.Residual
 
@@ -1051,7 +1149,11 @@ var _ *attacks.Settings = &(&experiments.Matrix{Attack: *new(attacks.Settings)})
 
 var _ **float64 = &(&experiments.Matrix{Eps: *new(*float64)}).Eps // experiments.Matrix.Eps
 
+var _ **int = &(&experiments.Matrix{Gradients: *new(*int)}).Gradients // experiments.Matrix.Gradients
+
 var _ *int = &(&experiments.Matrix{N: *new(int)}).N // experiments.Matrix.N
+
+var _ *data.Preprocessing = &(&experiments.Matrix{Preprocessing: *new(data.Preprocessing)}).Preprocessing // experiments.Matrix.Preprocessing
 
 var _ *[]experiments.MatrixRow = &(&experiments.Matrix{Rows: *new([]experiments.MatrixRow)}).Rows // experiments.Matrix.Rows
 
@@ -1196,6 +1298,8 @@ var _ *data.Labels = &(&experiments.Selection{Labels: *new(data.Labels)}).Labels
 var _ *int = &(&experiments.Selection{Limit: *new(int)}).Limit // experiments.Selection.Limit
 
 var _ *int = &(&experiments.Selection{Resize: *new(int)}).Resize // experiments.Selection.Resize
+
+var _ *data.Resizing = &(&experiments.Selection{Resizing: *new(data.Resizing)}).Resizing // experiments.Selection.Resizing
 
 var _ *string = &(&experiments.Selection{Split: *new(string)}).Split // experiments.Selection.Split
 
@@ -1401,6 +1505,8 @@ var _ *experiments.Precision = &(&experiments.Training{Precision: *new(experimen
 
 var _ *int = &(&experiments.Training{Resize: *new(int)}).Resize // experiments.Training.Resize
 
+var _ *data.Resizing = &(&experiments.Training{Resizing: *new(data.Resizing)}).Resizing // experiments.Training.Resizing
+
 var _ func(experiments.Training, context.Context, torch.Device, string) (*experiments.Trained, error) = (experiments.Training).Run // experiments.Training.Run
 
 var _ *int = &(&experiments.Training{Seed: *new(int)}).Seed // experiments.Training.Seed
@@ -1529,6 +1635,14 @@ var _ map[graph.Cat]bool // graph.Cat comparable
 
 var _ func(graph.Cat) string = (graph.Cat).Kind // graph.Cat.Kind
 
+var _ = graph.Compiled{} // graph.Compiled
+
+var _ func(*graph.Compiled, *torch.Tensor, graph.Mode) *torch.Tensor = (*graph.Compiled).Forward // graph.Compiled.Forward
+
+var _ **graph.Graph = &(&graph.Compiled{Graph: *new(*graph.Graph)}).Graph // graph.Compiled.Graph
+
+var _ func(*graph.Compiled, []graph.Tap, func()) = (*graph.Compiled).Tapped // graph.Compiled.Tapped
+
 var _ = graph.Conv{} // graph.Conv
 
 var _ map[graph.Conv]bool // graph.Conv comparable
@@ -1581,6 +1695,8 @@ var _ func(graph.Flatten, []int) ([]int, error) = (graph.Flatten).Output // grap
 
 var _ = graph.Foreign{} // graph.Foreign
 
+var _ *bool = &(&graph.Foreign{Constant: *new(bool)}).Constant // graph.Foreign.Constant
+
 var _ *func(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *torch.Tensor = &(&graph.Foreign{Forward: *new(func(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *torch.Tensor)}).Forward // graph.Foreign.Forward
 
 var _ func(*graph.Foreign) string = (*graph.Foreign).Kind // graph.Foreign.Kind
@@ -1614,6 +1730,8 @@ var _ func(*graph.Graph, graph.Weights, torch.DType) func(*torch.Tensor, graph.M
 var _ func(*graph.Graph, graph.Weights) (*graph.Graph, graph.Weights) = (*graph.Graph).Fold // graph.Graph.Fold
 
 var _ *[]*graph.Node = &(&graph.Graph{Nodes: *new([]*graph.Node)}).Nodes // graph.Graph.Nodes
+
+var _ func(*graph.Graph, graph.Weights, torch.DType) *graph.Compiled = (*graph.Graph).Open // graph.Graph.Open
 
 var _ func(*graph.Graph) *graph.Node = (*graph.Graph).Output // graph.Graph.Output
 
@@ -1766,6 +1884,14 @@ var _ func(graph.Subsample, []int) ([]int, error) = (graph.Subsample).Output // 
 var _ *int = &(&graph.Subsample{PadChannels: *new(int)}).PadChannels // graph.Subsample.PadChannels
 
 var _ *int = &(&graph.Subsample{Stride: *new(int)}).Stride // graph.Subsample.Stride
+
+var _ = graph.Tap{} // graph.Tap
+
+var _ *func(value *torch.Tensor) *torch.Tensor = &(&graph.Tap{Change: *new(func(value *torch.Tensor) *torch.Tensor)}).Change // graph.Tap.Change
+
+var _ **graph.Node = &(&graph.Tap{Node: *new(*graph.Node)}).Node // graph.Tap.Node
+
+var _ **graph.Node = &(&graph.Tap{Reader: *new(*graph.Node)}).Reader // graph.Tap.Reader
 
 var _ = map[bool]graph.Mode{false: graph.Training, graph.Training == 1: graph.Training} // graph.Training
 
@@ -1986,6 +2112,10 @@ var _ func(*models.Model, *torch.Tensor, models.Mode, torch.DType) *torch.Tensor
 var _ func(*models.Model, torch.DType) func(x *torch.Tensor) *torch.Tensor = (*models.Model).Freeze // models.Model.Freeze
 
 var _ *models.Normalization = &(&models.Model{Normalization: *new(models.Normalization)}).Normalization // models.Model.Normalization
+
+var _ func(*models.Model, torch.DType) (func(x *torch.Tensor) *torch.Tensor, *graph.Compiled) = (*models.Model).Open // models.Model.Open
+
+var _ *data.Preprocessing = &(&models.Model{Preprocessing: *new(data.Preprocessing)}).Preprocessing // models.Model.Preprocessing
 
 var _ *bool = &(&models.Model{Resize: *new(bool)}).Resize // models.Model.Resize
 

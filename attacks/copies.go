@@ -10,7 +10,7 @@ import (
 
 // copiesOption is the setting of a part that draws one random copy of the images at each call.
 func copiesOption(usual int) []option.Spec {
-	return []option.Spec{{Key: "copies", Usage: "average each step's gradient over `N` random copies, of which admix has 3 by default", Default: usual}}
+	return []option.Spec{{Key: "copies", Usage: "ssm, bsr, pgn and mef average over `N` random copies, and so does admix, which starts from 3", Default: usual}}
 }
 
 func copiesOf(c Settings) int { return option.Get[int](c.Options, "copies") }

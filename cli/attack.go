@@ -32,7 +32,7 @@ func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
 		name,
 		flags.Value("norm", &a.Norm, "", "`NORM`: l2, linf, or for fgm and pgd l1 (default: l2)"),
 		eps,
-		flags.Value("steps", &a.Steps, "positive", "`N` steps (default: 15 for pgd, mi and its like, 10 from ssm to sgm, 20 for mef, 100 for ilpd, apgd and fab, 5000 for square)"),
+		flags.Value("steps", &a.Steps, "positive", "`N` steps (default: the attack's own, such as 15 for pgd and mi, 10 for admix, 100 for apgd and 5000 for square)"),
 		flags.Value("gradients", &a.Gradients, "positive", "give each attack at most `N` gradients for each image, by scaling its copies or else its steps"),
 		flags.Value("step-size", &a.StepSize, "", "each step's `SIZE` (default: 1.5·eps/steps for pgd)"),
 		flags.Toggle("random-start", &a.RandomStart, "start from a random point of the ball"),
