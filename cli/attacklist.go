@@ -83,18 +83,23 @@ func (l *attackList) crossed() (all []attacks.Settings, err error) {
 	return all, err
 }
 
-// forEach runs an evaluation under each attack, and prints the warnings that come of it. Only the last saves its examples.
-func forEach[T any](c *cli.Context, e experiments.Evaluation, all []attacks.Settings, run func(experiments.Evaluation, torch.Device) (T, []string, error)) ([]T, error) {
-	on, err := flags.ChosenDevice(c)
-	if err != nil {
-		return nil, err
-	}
+// warnOfLists warns of flags that may not mean what they seem to, for the given attacks.
+func warnOfLists(c *cli.Context, all []attacks.Settings) {
 	warnOfNorm(c)
 	for _, flag := range []string{"save", "plot"} {
 		if c.IsSet(flag) && len(all) > 1 {
 			warn(c, []string{fmt.Sprintf("--%s takes only the last attack, %s", flag, all[len(all)-1].Name)})
 		}
 	}
+}
+
+// forEach runs an evaluation under each attack, and prints the warnings that come of it. Only the last saves its examples.
+func forEach[T any](c *cli.Context, e experiments.Evaluation, all []attacks.Settings, run func(experiments.Evaluation, torch.Device) (T, []string, error)) ([]T, error) {
+	on, err := flags.ChosenDevice(c)
+	if err != nil {
+		return nil, err
+	}
+	warnOfLists(c, all)
 	results := make([]T, len(all))
 	for i, attack := range slices.Backward(all) { // The last goes first, since --save may yet be refused.
 		var warnings []string

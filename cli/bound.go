@@ -115,5 +115,5 @@ func plotBrackets(c *cli.Context, paths []string, reports []*bounds.Report) erro
 		}
 		panels = append(panels, figure.Bracket(title, string(b.Norm), b.Split, b.Points))
 	}
-	return plot(c, figure.Chart(2, panels...))
+	return plot(c, figure.Chart(panels...))
 }

@@ -23,8 +23,8 @@ func evalCommand() *cli.Command {
 		Name:      "eval",
 		Usage:     "measure a model's accuracy, clean and under an attack",
 		ArgsUsage: "MODEL",
-		Description: `MODEL is a file from advgap train or advgap import, or TorchScript that takes
-images in [0,1]. A TorchScript file is a program: trust it like one.
+		Description: `MODEL is a file from advgap train or advgap import, hf:OWNER/NAME, or a .pt2 file or
+TorchScript that takes images in [0,1]. A TorchScript file is a program: trust it like one.
 
 Examples:
    advgap eval runs/mlp/model.safetensors --data fashion-mnist-sample
@@ -49,7 +49,7 @@ Examples:
 			if c.IsSet("plot") {
 				return fault.Newf("--plot draws a curve; give --eps a list, such as 0,0.25,0.5")
 			}
-			return evaluate(c, e, all, printClasses)
+			return evaluate(c, e, all)
 		},
 	}
 }
@@ -60,12 +60,13 @@ func evaluationFlags(e *experiments.Evaluation, attack []cli.Flag) []cli.Flag {
 		attack,
 		[]cli.Flag{
 			flags.Value("save", &e.Save, "", "write the examples to `PATH`: an .npz file, with the images, predictions and margins, or a new folder of PNG files"),
+			flags.Value("layout", &e.Layout, "", "that folder's `LAYOUT`: classes, or transferattack for one folder with a labels.csv (default: as the data's)"),
 		},
 		computeFlags(&e.Seed, &e.BatchSize, &e.Precision))
 }
 
-// evaluate runs an evaluation under each attack, and prints its summary and then its details.
-func evaluate(c *cli.Context, e experiments.Evaluation, all []attacks.Settings, details func(io.Writer, *experiments.Evaluated)) error {
+// evaluate runs an evaluation under each attack, and prints its summary and then its classes.
+func evaluate(c *cli.Context, e experiments.Evaluation, all []attacks.Settings) error {
 	runs, err := forEach(c, e, all, func(e experiments.Evaluation, on torch.Device) (*experiments.Evaluated, []string, error) {
 		out, err := e.Run(c.Context, on)
 		if err != nil {
@@ -78,14 +79,9 @@ func evaluate(c *cli.Context, e experiments.Evaluation, all []attacks.Settings, 
 	}
 	return showRuns(c, runs, func(w io.Writer, out *experiments.Evaluated) {
 		printPreprocessing(w, out.Preprocessing)
-		if len(e.Ensemble) > 0 {
-			fmt.Fprintf(w, "on the %d substitutes as one ensemble; --matrix attacks each alone\n", 1+len(e.Ensemble))
-		} else if len(e.Targets) > 0 {
-			fmt.Fprintln(w, "on the substitute itself")
-		}
 		printSummary(w, out)
 		fmt.Fprintln(w)
-		details(w, out)
+		printClasses(w, out)
 	})
 }
 

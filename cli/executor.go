@@ -77,7 +77,7 @@ func deviceNames(given []string, gpus int) (devices []string) {
 }
 
 // runLocally does a run's jobs on this machine, and writes its report.
-func runLocally(c *cli.Context, run *experiments.Run, devices []string) error {
+func runLocally(c *cli.Context, run *experiments.Run, devices []string, then reported) error {
 	commands, err := workers(c, devices)
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func runLocally(c *cli.Context, run *experiments.Run, devices []string) error {
 		return err
 	}
 	debug.FreeOSMemory() // of the data that was read to check the study
-	return holding(c, run, func() error { return conclude(c, run, run.Dispatch(c.Context, commands)) })
+	return holding(c, run, func() error { return conclude(c, run, run.Dispatch(c.Context, commands), then) })
 }
 
 // submit hands a run's jobs to Slurm. It reports whether any is left to do.

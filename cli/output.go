@@ -24,20 +24,22 @@ func show(c *cli.Context, result any, text func(w io.Writer)) error {
 	return w.Flush()
 }
 
-// showRuns prints the results of a list of attacks or budgets. Under --json
-// they stand in runs, and the last one's fields at the top level too.
-func showRuns[T any](c *cli.Context, runs []T, text func(io.Writer, T)) error {
+// runFields returns the JSON fields of the last of some results. If there are several, they all stand in runs too.
+func runFields[T any](runs []T) (fields map[string]json.RawMessage, err error) {
+	last, err := json.Marshal(runs[len(runs)-1])
+	if err = cmp.Or(err, json.Unmarshal(last, &fields)); err == nil && len(runs) > 1 {
+		fields["runs"], err = json.Marshal(runs)
+	}
+	return fields, err
+}
+
+// showRuns prints the results of a list of attacks or budgets.
+func showRuns[T any](c *cli.Context, runs []T, text func(io.Writer, T)) (err error) {
 	var result any = runs[0]
 	if len(runs) > 1 {
-		var fields map[string]json.RawMessage
-		last, err := json.Marshal(runs[len(runs)-1])
-		if err := cmp.Or(err, json.Unmarshal(last, &fields)); err != nil {
+		if result, err = runFields(runs); err != nil {
 			return err
 		}
-		if fields["runs"], err = json.Marshal(runs); err != nil {
-			return err
-		}
-		result = fields
 	}
 	return show(c, result, func(w io.Writer) {
 		for i, run := range runs {

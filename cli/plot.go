@@ -2,9 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"path/filepath"
-	"slices"
-	"strings"
+	"reflect"
 
 	"github.com/urfave/cli/v2"
 
@@ -35,46 +33,24 @@ func curveFigure(curve *experiments.Curve) figure.Figure {
 	for _, p := range curve.Points {
 		series.Points = append(series.Points, figure.Point{X: *p.Eps, Y: *p.RobustAccuracy})
 	}
-	return figure.Curve(string(attack.Norm), series)
+	return figure.AgainstEps("Accuracy under attack", string(attack.Norm), series)
 }
 
-func matrixFigure(matrix *experiments.Matrix) figure.Figure {
-	m := figure.Matrix{Title: "Transfer rate under " + matrix.Attack.String(), RowLabel: "Substitute", ColumnLabel: "Target", Starred: map[[2]int]bool{}}
-	var paths []string
-	for i, row := range matrix.Rows {
+// matrixFigure draws the rows of a comparison's last attack.
+func matrixFigure(c *experiments.Comparison) figure.Figure {
+	last := c.Rows[len(c.Rows)-1].Attack
+	m := figure.Matrix{Title: "Transfer rate under " + last.String(), RowLabel: "Substitute", ColumnLabel: "Target", Columns: c.Targets, Starred: map[[2]int]bool{}}
+	for _, row := range c.Rows {
+		if !reflect.DeepEqual(row.Attack, last) {
+			continue
+		}
 		var rates []*float64
 		for j, t := range row.Targets {
 			if rates = append(rates, t.Rate); t.WhiteBox {
-				m.Starred[[2]int{i, j}], m.ColumnLabel = true, "Target (* white-box)"
+				m.Starred[[2]int{len(m.Rows), j}], m.ColumnLabel = true, "Target (* white-box)"
 			}
 		}
-		paths, m.Values = append(paths, row.From), append(m.Values, rates)
+		m.Rows, m.Values = append(m.Rows, row.Source), append(m.Values, rates)
 	}
-	for _, t := range matrix.Rows[0].Targets {
-		paths = append(paths, t.Model)
-	}
-	names := shorten(paths)
-	m.Rows, m.Columns = names[:len(matrix.Rows)], names[len(matrix.Rows):]
 	return figure.HeatMap(m)
-}
-
-// shorten drops the folders, file name and ending that all of some paths share,
-// so that runs/a/model.safetensors and runs/b/model.safetensors become a and b.
-func shorten(paths []string) []string {
-	names := slices.Clone(paths)
-	drop := func(trim func(s, part string) string, part string) bool {
-		if slices.ContainsFunc(names, func(name string) bool { return trim(name, part) == name || trim(name, part) == "" }) {
-			return false
-		}
-		for i := range names {
-			names[i] = trim(names[i], part)
-		}
-		return true
-	}
-	if !drop(strings.TrimSuffix, "/"+filepath.Base(names[0])) {
-		drop(strings.TrimSuffix, filepath.Ext(names[0]))
-	}
-	for drop(strings.TrimPrefix, names[0][:strings.Index(names[0], "/")+1]) {
-	}
-	return names
 }

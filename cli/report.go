@@ -24,7 +24,7 @@ Examples:
    advgap report runs/demo --json`,
 		Flags: []cli.Flag{flags.JSON()},
 		Action: onRun(func(c *cli.Context, run *experiments.Run) error {
-			return holding(c, run, func() error { return writeReport(c, run) })
+			return holding(c, run, func() error { return writeReport(c, run, showSummary(c)) })
 		}),
 	}
 }
@@ -40,15 +40,22 @@ func holding(c *cli.Context, run *experiments.Run, f func() error) error {
 }
 
 // conclude reports on a run that ended with the given error, unless it was interrupted or never began.
-func conclude(c *cli.Context, run *experiments.Run, err error) error {
+func conclude(c *cli.Context, run *experiments.Run, err error, then reported) error {
 	hasFailed := func(j experiments.JobStatus) bool { return j.State == experiments.Failed }
 	if err != nil && (c.Err() != nil || fault.Is(err) || !slices.ContainsFunc(run.Status(), hasFailed)) {
 		return err
 	}
-	return cmp.Or(err, writeReport(c, run))
+	return cmp.Or(err, writeReport(c, run, then))
 }
 
-func writeReport(c *cli.Context, run *experiments.Run) error {
+// reported is what a command does once a report is written.
+type reported func(*experiments.Results, *report.Summary) error
+
+func showSummary(c *cli.Context) reported {
+	return func(_ *experiments.Results, summary *report.Summary) error { return show(c, summary, summary.Print) }
+}
+
+func writeReport(c *cli.Context, run *experiments.Run, then reported) error {
 	results, err := run.Results()
 	if err != nil {
 		return err
@@ -58,5 +65,5 @@ func writeReport(c *cli.Context, run *experiments.Run) error {
 		return err
 	}
 	warn(c, summary.Warnings) // after a run too: its jobs gave them long ago, or in an earlier run
-	return show(c, summary, summary.Print)
+	return then(results, summary)
 }

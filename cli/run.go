@@ -68,7 +68,7 @@ Examples:
 					return err
 				}
 			}
-			return runLocally(c, run, r.devices)
+			return runLocally(c, run, r.devices, showSummary(c))
 		},
 	}
 }

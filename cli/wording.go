@@ -48,11 +48,18 @@ func namingFlags(action cli.ActionFunc) cli.ActionFunc {
 	}
 }
 
-// tell prints messages of one kind. It rewords them in place, as --json prints them too.
-func tell(c *cli.Context, kind string, messages []string) {
+// nameFlags rewords messages in place, as --json prints them too.
+func nameFlags(c *cli.Context, messages []string) {
 	for i := range messages {
 		messages[i] = withFlags(c, messages[i])
-		progress.Printf(c.Context, "%s: %s", kind, messages[i])
+	}
+}
+
+// tell prints messages of one kind.
+func tell(c *cli.Context, kind string, messages []string) {
+	nameFlags(c, messages)
+	for _, message := range messages {
+		progress.Printf(c.Context, "%s: %s", kind, message)
 	}
 }
 

@@ -20,7 +20,7 @@ func arrayShape(x *npz.Stored) (_ Shape, channelsLast bool, _ error) {
 		return Shape{1, s[1], s[2]}, false, nil
 	case len(s) != 4 || !isChannels(1) && !isChannels(3):
 		return Shape{}, false, fmt.Errorf("the shape %v is not N×H×W, N×C×H×W or N×H×W×C with 1 or 3 channels; reshape it", s)
-	case !isChannels(3) || x.Name == "x_adv":
+	case !isChannels(3) || x.Name == "x_adv" && isChannels(1):
 		return Shape{s[1], s[2], s[3]}, false, nil
 	case !isChannels(1):
 		return Shape{s[3], s[1], s[2]}, true, nil

@@ -143,9 +143,13 @@ func locate(ctx context.Context, source string) (*input, error) {
 		return nil, err
 	}
 	if len(found) == 0 {
+		loose := looseInput(source, files)
 		archives := slices.DeleteFunc(files, func(f file) bool { return !isArchive(f) })
 		if info.IsDir() && len(archives) == 1 {
 			return locate(ctx, archives[0].path)
+		}
+		if len(loose.files) > 0 && !slices.ContainsFunc(loose.files, func(f file) bool { return strings.Contains(f.name, "/") }) {
+			return loose, nil
 		}
 		return nil, fault.Newf("%s: no data set found; %s", source, formatsHint())
 	}

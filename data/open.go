@@ -33,6 +33,8 @@ type Options struct {
 	// Stream leaves the images in their files, to be decoded batch by batch, so that a set may be larger than memory.
 	// Their Pixels and Floats may then be nil, and a damaged image shows only when it is read.
 	Stream bool
+	// Unlabelled lets in a folder of images with no labels, as a test split whose labels are all 0.
+	Unlabelled bool
 }
 
 // Open reads a data set. source is the path of a folder, a .tar.gz or a file, or

@@ -88,7 +88,7 @@ func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result,
 			text := fmt.Sprintf("R_V leaves out the target %s, as TorchScript does not list its layers.", filepath.Base(target.path))
 			notes = append(notes, bounds.Note{Kind: bounds.UndefinedNote, Text: text})
 		case bounds.Check(target.model.Architecture) != nil:
-			text := fmt.Sprintf("R_V leaves out the target %s, as %v.", filepath.Base(target.path), bounds.Check(target.model.Architecture))
+			text := fmt.Sprintf("R_V leaves out the target %s, as %v.", modelName(target.path), bounds.Check(target.model.Architecture))
 			notes = append(notes, bounds.Note{Kind: bounds.UndefinedNote, Text: text})
 		default:
 			task.Targets = append(task.Targets, target.model)

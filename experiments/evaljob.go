@@ -3,9 +3,11 @@ package experiments
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
@@ -55,7 +57,7 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 		w.warnOf(ctx, cmp.Or(w.files[j.Model.File], j.Model.File), out.Outcome.CleanWarnings()...)
 	}
 	if err == nil && !j.Attack.IsNone() {
-		w.warnOf(ctx, label, out.Outcome.Warnings()...)
+		w.warnOf(ctx, label, append(out.Outcome.Warnings(), j.weaknesses(d, j.Keep, images.Len())...)...)
 	}
 	if err == nil && j.Keep {
 		err = writeExamples(ctx, filepath.Join(dir, examplesFile), images, out.Outcome.Examples)
@@ -65,7 +67,7 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 
 // measure is the job on images that are at hand.
 func (j *evalJob) measure(ctx context.Context, w *worker, label string, d *dataset, images *data.Images) (out result, err error) {
-	out = result{Images: images.Len(), Precision: FP32, Classes: d.Classes}
+	out = result{Images: images.Len(), Precision: FP32, Classes: d.Classes, Preprocessing: d.Preprocessing}
 	precision := torch.Float32
 	if j.Precision == BF16 {
 		precision, out.Precision = torch.BFloat16, BF16
@@ -123,4 +125,24 @@ func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision tor
 	}
 	pass.Model = attacks.Ensemble(members[0], members[1:]...)
 	return units, nil
+}
+
+// weaknesses gives the settings that make the attack on so many images weaker than its budget suggests.
+func (j *evalJob) weaknesses(d *dataset, transfers bool, images int) (warnings []string) {
+	a := j.Attack
+	if transfers && a.Takes("exhaustive") && !a.Takes("step_size") && !a.Exhaustive {
+		warnings = append(warnings, fmt.Sprintf("%s leaves each image at the first point that fools the substitute, "+
+			"and such examples transfer poorly; set `exhaustive` to carry on", a.Name))
+	}
+	if slices.Contains(strings.Split(a.Name, "+"), "admix") && (j.BatchSize == 1 || images == 1) {
+		warnings = append(warnings, "admix mixes in other images of the batch, and a batch of one has none; take more images, or a larger `batch_size`")
+	}
+	if eps := pixels(a, d.units(nil)); a.StepSize != nil && eps != nil {
+		step, _ := a.StepSize.Pixels(d.units(nil)) // The attack has been built with it.
+		if reach := step * float64(a.Steps); reach < 0.99**eps {
+			warnings = append(warnings, fmt.Sprintf("%d × the step size is %.4g, short of eps, %.4g, "+
+				"so the attack leaves part of its budget unused; take more or larger steps", a.Steps, reach, *eps))
+		}
+	}
+	return warnings
 }

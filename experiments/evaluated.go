@@ -101,13 +101,14 @@ func hits(out *eval.Outcome, aims []int) *Rate {
 	return &Rate{Count: count, Of: of}
 }
 
-func (v *evaluator) scoreTargets(targets []outcomes, aims []int) (scores []TargetScore) {
+// scoreTargets scores the targets at some paths. attacked holds what the attacked models make of the clean images.
+func scoreTargets(paths []string, targets []outcomes, attacked []*eval.Outcome, aims []int) (scores []TargetScore) {
 	for i, t := range targets {
 		rate := eval.ErrorRate(t.attacked, t.clean)
 		scores = append(scores, TargetScore{
-			Model: v.Targets[i], Correct: rate.Of, Fooled: rate.Count, Rate: rate.Value(), RateCI95: rate.Interval(),
+			Model: paths[i], Correct: rate.Of, Fooled: rate.Count, Rate: rate.Value(), RateCI95: rate.Interval(),
 			ErrorAll: eval.ErrorRate(t.attacked).Value(), Hits: hits(t.attacked, aims),
-			WhiteBox: slices.ContainsFunc(v.sources(), func(source string) bool { return sameModel(v.clean[source], t.clean) }),
+			WhiteBox: slices.ContainsFunc(attacked, func(member *eval.Outcome) bool { return sameModel(member, t.clean) }),
 		})
 	}
 	return scores

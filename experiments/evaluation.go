@@ -30,6 +30,8 @@ type Evaluation struct {
 	// Save names an .npz file for the images, examples, predictions and margins,
 	// or a new folder for the examples as PNG files.
 	Save string
+	// Layout is that of such a folder: "classes", or "transferattack". "" is the second where the images lie in one folder.
+	Layout string
 }
 
 // Run makes the evaluation, with the jobs that a study would use.
@@ -55,49 +57,64 @@ func (e Evaluation) job(paths []string, attack attacks.Settings) *evalJob {
 	return j
 }
 
+// resolve checks the evaluation's own settings, and fills in their defaults.
+func (e *Evaluation) resolve() (err error) {
+	if e.Attack, err = resolveAttack(e.Attack); err != nil {
+		return err
+	}
+	if e.Attack.IsNone() && len(e.Targets) > 0 {
+		return fault.Newf("there is no attack to transfer; name one, such as `attack` pgd `eps` 0.5")
+	}
+	e.Precision, err = e.Precision.resolve()
+	return err
+}
+
 // runEvaluations makes evaluations that differ only in their models and attacks.
 // It checks them all before it starts on any. The warnings hold for them all.
 func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) (results []*Evaluated, warnings []string, err error) {
 	var paths []string
+	images := map[string]source{} // as each attacked model takes them
 	for i := range all {
 		e := &all[i]
-		if e.Attack, err = resolveAttack(e.Attack); err != nil {
+		if err := e.resolve(); err != nil {
 			return nil, nil, err
 		}
-		if e.Precision, err = e.Precision.resolve(); err != nil {
-			return nil, nil, err
+		if _, known := images[e.Model]; !known {
+			paths = slices.Concat(paths, e.sources(), e.Targets)
+			if images[e.Model], err = e.source(testPart, append(e.sources(), e.Targets...)...); err != nil {
+				return nil, nil, err
+			}
 		}
-		if e.Attack.IsNone() && len(e.Targets) > 0 {
-			return nil, nil, fault.Newf("there is no attack to transfer; name one, such as `attack` pgd `eps` 0.5")
-		}
-		paths = slices.Concat(paths, e.sources(), e.Targets)
-	}
-	src, err := all[0].source(testPart, paths...)
-	if err != nil {
-		return nil, nil, err
 	}
 	err = withWorker(device, engine.Store{}, nil, func(w *worker) (err error) {
 		w.quiet = true
 		if err := w.keepOpen(paths...); err != nil {
 			return err
 		}
-		if src.dataRef, err = w.numberedFor(ctx, src.dataRef, all[0].Model); err != nil {
-			return err
-		}
 		var checks []*job
-		for _, e := range all {
+		for i, e := range all {
 			j := e.job(append(e.sources(), e.Targets...), e.Attack)
-			j.Images = src
-			checks = append(checks, newJob("", settings{Eval: j}))
+			if j.Images = images[e.Model]; i == 0 || all[i-1].Model != e.Model {
+				if j.Images.dataRef, err = w.labelledFor(ctx, j.Images.dataRef, e.Model); err != nil {
+					return err
+				}
+			}
+			images[e.Model], checks = j.Images, append(checks, newJob("", settings{Eval: j}))
 		}
 		if err := w.check(ctx, checks); err != nil {
 			return err
 		}
-		v := evaluator{worker: w, clean: map[string]*eval.Outcome{}}
-		if v.data, v.images, err = w.images(ctx, src); err != nil {
-			return err
+		v := evaluator{worker: w, clean: map[shown]*eval.Outcome{}}
+		for _, v.Evaluation = range all {
+			if v.data, v.images, err = w.images(ctx, images[v.Model]); err != nil {
+				return err
+			}
+			if err := v.checkSave(); err != nil {
+				return err
+			}
 		}
 		for _, v.Evaluation = range all {
+			v.data, v.images, _ = w.images(ctx, images[v.Model]) // They have just been opened.
 			out, err := v.run(ctx)
 			if err != nil {
 				return err
@@ -116,13 +133,24 @@ type evaluator struct {
 	worker *worker
 	data   *dataset
 	images *data.Images
-	clean  map[string]*eval.Outcome // by model files; earlier evaluations' too
+	clean  map[shown]*eval.Outcome // earlier evaluations' too
+}
+
+// shown names some models, and the data whose clean images they saw.
+type shown struct {
+	models string
+	data   *dataset
+}
+
+// members returns what each attacked model has made of the clean images.
+func (v *evaluator) members() (all []*eval.Outcome) {
+	for _, path := range v.sources() {
+		all = append(all, v.clean[shown{path, v.data}])
+	}
+	return all
 }
 
 func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
-	if err := v.checkSave(); err != nil {
-		return nil, err
-	}
 	for _, member := range v.sources() { // alone, since an ensemble hides a member's faults
 		if _, err := v.show(ctx, []string{member}, nil); err != nil {
 			return nil, err
@@ -150,8 +178,8 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 		return nil, err
 	}
 	out.fill(v.data.Classes, own)
-	out.Targets = v.scoreTargets(targets, aims)
-	out.Warnings = append(out.Warnings, v.attackWarnings(out.Eps)...)
+	out.Targets = scoreTargets(v.Targets, targets, v.members(), aims)
+	out.Warnings = append(out.Warnings, v.job(v.sources(), v.Attack).weaknesses(v.data, len(v.Targets) > 0, v.images.Len())...)
 	switch {
 	case isArchive(v.Save):
 		err = v.saveArrays(ctx, examples, own, targets)
@@ -177,26 +205,6 @@ func (v *evaluator) examineMembers(ctx context.Context) error {
 	return nil
 }
 
-// attackWarnings gives the settings that make the attack weaker than its budget, eps, suggests.
-func (v *evaluator) attackWarnings(eps *float64) (warnings []string) {
-	a := v.Attack
-	if len(v.Targets) > 0 && a.Takes("exhaustive") && !a.Takes("step_size") && !a.Exhaustive {
-		warnings = append(warnings, fmt.Sprintf("%s leaves each image at the first point that fools the substitute, "+
-			"and such examples transfer poorly; set `exhaustive` to carry on", a.Name))
-	}
-	if slices.Contains(strings.Split(a.Name, "+"), "admix") && (v.BatchSize == 1 || v.images.Len() == 1) {
-		warnings = append(warnings, "admix mixes in other images of the batch, and a batch of one has none; take more images, or a larger `batch_size`")
-	}
-	if a.StepSize != nil {
-		step, _ := a.StepSize.Pixels(v.data.units(nil)) // the attack has run with it
-		if reach := step * float64(a.Steps); reach < 0.99**eps {
-			warnings = append(warnings, fmt.Sprintf("%d × the step size is %.4g, short of eps, %.4g, "+
-				"so the attack leaves part of its budget unused; take more or larger steps", a.Steps, reach, *eps))
-		}
-	}
-	return warnings
-}
-
 func (v *evaluator) measure(ctx context.Context, paths []string, images *data.Images, attack attacks.Settings, what string) (result, error) {
 	return v.job(paths, attack).measure(ctx, v.worker, fmt.Sprintf("%s, %s", ensembleName(paths), what), v.data, images)
 }
@@ -210,7 +218,7 @@ func ensembleName(paths []string) string {
 
 // show returns what an ensemble makes of the clean images, and of any examples.
 func (v *evaluator) show(ctx context.Context, paths []string, examples *data.Images) (outcomes, error) {
-	key := strings.Join(paths, "\x00")
+	key := shown{strings.Join(paths, "\x00"), v.data}
 	if v.clean[key] == nil {
 		out, err := v.measure(ctx, paths, v.images, attacks.Settings{}, "clean images")
 		if err != nil {
@@ -218,7 +226,7 @@ func (v *evaluator) show(ctx context.Context, paths []string, examples *data.Ima
 		}
 		v.clean[key] = out.Outcome
 		if len(paths) == 1 {
-			v.worker.warnOf(ctx, key, out.Outcome.CleanWarnings()...)
+			v.worker.warnOf(ctx, paths[0], out.Outcome.CleanWarnings()...)
 		}
 	}
 	if examples == nil {

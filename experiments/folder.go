@@ -86,6 +86,9 @@ func (r *Run) writePlan(ctx context.Context) error {
 				return err
 			}
 		}
+		if r.plan.Comparison != nil { // No study file would give it.
+			return os.RemoveAll(filepath.Join(r.dir, resolvedFile))
+		}
 		return atomicfile.WriteBytes(filepath.Join(r.dir, resolvedFile), study)
 	})
 }

@@ -54,6 +54,8 @@ type plan struct {
 	Jobs        []*job           `json:"jobs"` // each after those that it needs
 	Substitutes []substitutePlan `json:"substitutes"`
 	Targets     []targetPlan     `json:"targets"`
+
+	Comparison *comparisonPlan `json:"comparison,omitempty"` // in place of the substitutes and the targets
 }
 
 type substitutePlan struct {

@@ -22,6 +22,8 @@ type Results struct {
 	Jobs         []JobStatus
 	Environments []Environment // each that a job ran on
 	Warnings     []string      // about the run as a whole
+
+	Comparison *Comparison // in place of the substitutes and the targets, if the run is of [Evaluation.NewRun]
 }
 
 // A Target is one model that examples are shown to.
@@ -116,7 +118,7 @@ func (r *reader) training(id string) *train.Record {
 // Results reads what the run's jobs have stored. It needs no data and no device.
 func (r *Run) Results() (*Results, error) {
 	read := &reader{r.audit(), r.store(), map[string]*result{}, map[string]*train.Record{}}
-	out := &Results{Study: r.plan.Study, Jobs: r.Status()}
+	out := &Results{Study: r.plan.Study, Jobs: r.Status(), Comparison: read.comparison(r.plan.Comparison)}
 	for _, t := range r.plan.Targets {
 		out.Targets = append(out.Targets, &Target{
 			Dataset: t.Dataset, Name: t.Name, Seed: t.Seed,

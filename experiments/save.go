@@ -16,17 +16,33 @@ import (
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/number"
 )
 
 func isArchive(path string) bool { return strings.EqualFold(filepath.Ext(path), ".npz") }
 
+const classLayout, flatLayout = "classes", "transferattack"
+
+// layout is that of a saved folder. Images that lay in one folder stay in one.
+func (v *evaluator) layout() (string, error) {
+	usual := classLayout
+	if v.images.Names != nil && !strings.Contains(v.images.Names[0], "/") {
+		usual = flatLayout
+	}
+	return names.Find("layout", cmp.Or(v.Layout, usual), []string{classLayout, flatLayout})
+}
+
 // checkSave finds, before the attack, what would keep its examples from being saved.
 func (v *evaluator) checkSave() error {
 	info, err := os.Stat(v.Save)
 	ending := strings.TrimPrefix(filepath.Ext(v.Save), ".")
-	switch {
+	switch _, unknown := v.layout(); {
+	case unknown != nil:
+		return unknown
+	case v.Layout != "" && isArchive(v.Save):
+		return fault.Newf("`layout` is that of a folder of PNG files, and %s is an archive", v.Save)
 	case v.Save == "":
 		return nil
 	case isArchive(v.Save):
@@ -95,6 +111,9 @@ func (v *evaluator) savePNGs(ctx context.Context, examples *data.Images, eps *fl
 	if err != nil {
 		return nil, err
 	}
-	out := &Rounded{own.attacked.Correct(), own.attacked.Accuracy(), v.scoreTargets(targets, aims)}
+	out := &Rounded{own.attacked.Correct(), own.attacked.Accuracy(), scoreTargets(v.Targets, targets, v.members(), aims)}
+	if layout, _ := v.layout(); layout == flatLayout {
+		return out, pngdir.WriteFlat(ctx, v.Save, rounded, aims)
+	}
 	return out, pngdir.Write(ctx, v.Save, rounded, v.data.Classes)
 }

@@ -50,12 +50,13 @@ type dataRef struct {
 	data.Labels
 	data.Resizing
 	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"` // that the models bring
+	LabelledBy    string             `json:"labelled_by,omitempty"`  // the model whose predictions stand for labels that the data lacks
 }
 
 func (ref dataRef) options() data.Options {
 	return data.Options{
 		Resize: ref.Resize, Resizing: ref.Resizing, Preprocessing: ref.Preprocessing,
-		Channels: ref.Channels, Training: ref.Training, Labels: ref.Labels, Stream: true,
+		Channels: ref.Channels, Training: ref.Training, Labels: ref.Labels, Stream: true, Unlabelled: ref.LabelledBy != "",
 	}
 }
 
@@ -148,6 +149,11 @@ func (w *worker) dataset(ctx context.Context, ref dataRef) (*dataset, error) {
 		return nil, err
 	}
 	d := &dataset{Set: set, path: path}
+	if ref.LabelledBy != "" {
+		if err := w.label(ctx, d, ref.LabelledBy); err != nil {
+			return nil, err
+		}
+	}
 	w.datasets[ref] = d
 	return d, nil
 }

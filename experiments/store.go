@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -51,6 +52,8 @@ type result struct {
 	Images      int         `json:"images"`
 	Eps         *float64    `json:"eps,omitempty"` // in pixel units
 	Classes     []string    `json:"classes,omitempty"`
+
+	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"`
 
 	Training *train.Record  `json:"training,omitempty"`
 	Outcome  *eval.Outcome  `json:"outcome,omitempty"`

@@ -80,28 +80,12 @@ type MatrixRow struct {
 // Matrix makes the evaluation with each of the given models in place of Model.
 // With no Targets, they are the targets too.
 func (e Evaluation) Matrix(ctx context.Context, device torch.Device, models []string) (*Matrix, error) {
-	switch {
-	case len(models) == 0:
-		return nil, fault.Newf("a matrix needs one or more models")
-	case e.Save != "":
+	if e.Save != "" {
 		return nil, fault.Newf("examples are saved for one attack at a time, not for a matrix; leave `save` out")
-	case len(e.Targets) == 0:
-		e.Targets = models
 	}
-	var all []Evaluation
-	for _, e.Model = range models {
-		all = append(all, e)
-	}
-	rows, warnings, err := runEvaluations(ctx, device, all)
+	c, err := e.Compare(ctx, device, slices.Collect(slices.Chunk(models, 1)), []attacks.Settings{e.Attack})
 	if err != nil {
 		return nil, err
 	}
-	matrix := &Matrix{N: rows[0].N, Attack: rows[0].Attack, Eps: rows[0].Eps, Gradients: rows[0].Gradients, Warnings: warnings, Preprocessing: rows[0].Preprocessing}
-	for i, row := range rows {
-		matrix.Rows = append(matrix.Rows, MatrixRow{models[i], row.Score, row.Targets})
-		for _, warning := range row.Warnings {
-			matrix.Warnings = append(matrix.Warnings, models[i]+": "+warning)
-		}
-	}
-	return matrix, nil
+	return c.Matrices()[0], nil
 }

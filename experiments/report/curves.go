@@ -69,7 +69,7 @@ func (s *study) trainingPlots() (plots []plot) {
 			panels = append(panels, accuracy, loss)
 		}
 		plots = append(plots, chart("training "+setting[0].setting(), "Training: "+setting[0].setting(),
-			s.seedCaption("Solid lines are means over each epoch's batches, as they were trained on."), 2, panels)...)
+			s.seedCaption("Solid lines are means over each epoch's batches, as they were trained on."), panels)...)
 	}
 	return plots
 }
@@ -92,7 +92,7 @@ func (s *study) phiPlots() (plots []plot) {
 			return panel
 		})
 		plots = append(plots, chart("phi "+models[0].Dataset, "Φ over the epochs: "+models[0].Dataset,
-			s.seedCaption("Φ is the spectral complexity of Xiao, Sun and Luo's equation 1, also in a residual network. It changes with the input's normalisation."), 3, panels)...)
+			s.seedCaption("Φ is the spectral complexity of Xiao, Sun and Luo's equation 1, also in a residual network. It changes with the input's normalisation."), panels)...)
 	}
 	return plots
 }
@@ -113,8 +113,8 @@ func (s *study) byModel(name, title, caption string, draw func(title string, r *
 				panels = append(panels, draw(fmt.Sprintf("%s, %s, %s", m.Arch, m.trainedWith(), m.regulariser()), sub.Bounds)...)
 			}
 		}
-		for page := range slices.Chunk(panels, 8) {
-			plots = append(plots, chart(name+" "+models[0].Dataset, title+": "+models[0].Dataset, s.seedCaption(caption), 2, page)...)
+		for page := range slices.Chunk(panels, 3) {
+			plots = append(plots, chart(name+" "+models[0].Dataset, title+": "+models[0].Dataset, s.seedCaption(caption), page)...)
 		}
 	}
 	return plots
@@ -123,7 +123,7 @@ func (s *study) byModel(name, title, caption string, draw func(title string, r *
 func (s *study) marginPlots() []plot {
 	const caption = "A margin is the true class's logit less the largest other, so a curve's height at 0 is the error."
 	return s.byModel("margins", "Margin distributions", caption, func(title string, r *bounds.Report) []figure.Panel {
-		panel := figure.Panel{Title: title, X: figure.Axis{Label: "Margin"}, Y: figure.Axis{Label: "Share of images at or below"}}
+		panel := figure.Panel{Title: title, X: figure.Axis{Label: "Margin"}, Y: figure.Axis{Label: "Share at or below"}}
 		for style, margins := range []*bounds.Margins{&r.Clean, r.Robust} {
 			if kind := []string{"clean", "robust"}[style]; margins != nil {
 				panel.Series = append(panel.Series, figure.Series{Name: kind + ", training", Style: style, Line: true, Points: cumulative(margins.Train)})

@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/advgap/advgap/experiments/report/internal/table"
@@ -29,17 +30,20 @@ func (f *folder) write(name string, content func(io.Writer) error) {
 	}
 }
 
-// table writes a table that has rows in every format, and returns it for the page.
+// table writes a table that has rows in every format, and returns it for the page. Only the CSV keeps its constant columns.
 func (f *folder) table(name string, t table.Table) []exhibit {
 	if t.Rows == nil {
 		return nil
 	}
-	e := exhibit{Title: t.Title, Notes: t.Notes, Rows: t.Rows, Path: "tables/" + name, Formats: []string{".csv", ".md", ".tex"}}
-	for i, content := range []func(io.Writer) error{t.CSV, t.Markdown, t.LaTeX} {
+	shown := condensed(t)
+	e := exhibit{Title: t.Title, Notes: slices.Concat(shown.Foot, t.Notes), Rows: shown.Rows, Path: "tables/" + name, Formats: []string{".csv", ".md", ".tex"}}
+	for i, content := range []func(io.Writer) error{t.CSV, shown.Markdown, shown.LaTeX} {
 		f.write(e.Path+e.Formats[i], content)
 	}
 	return []exhibit{e}
 }
+
+func condensed(t table.Table) table.Table { return t.Condensed("arch", "source", "target") }
 
 // plots writes figures in every format, and returns them for the page.
 func (f *folder) plots(plots []plot) []exhibit {

@@ -65,6 +65,9 @@ func (p page) write(w io.Writer) error { return pageTemplate.Execute(w, p) }
 
 // Exact lists what the settings came to: budgets in pixel units, numbers of images, and precisions.
 func (p page) Exact() (facts []string) {
+	if c := p.Run.Comparison; c != nil {
+		facts = comparison{c}.facts()
+	}
 	for _, sub := range p.Run.Substitutes {
 		if sub.Eps != nil {
 			facts = append(facts, budget(sub.Dataset, sub.Attack, *sub.Eps))

@@ -18,10 +18,10 @@ type plot struct {
 }
 
 // chart leaves a figure out if it has no points.
-func chart(name, title, caption string, columns int, panels []figure.Panel) []plot {
+func chart(name, title, caption string, panels []figure.Panel) []plot {
 	for _, panel := range panels {
 		if slices.ContainsFunc(panel.Series, func(s figure.Series) bool { return len(s.Points) > 0 }) {
-			return []plot{{figure.Chart(columns, panels...), name, title, caption}}
+			return []plot{{figure.Chart(panels...), name, title, caption}}
 		}
 	}
 	return nil
@@ -101,7 +101,7 @@ func (s *study) betaPlots() (plots []plot) {
 		if s.Study.EarlyStop {
 			caption += " ES is early stopping."
 		}
-		plots = append(plots, chart("regularisers "+scene[0].scene(), "Generalization and transfer against the regulariser: "+scene[0].scene(), caption, 3, panels)...)
+		plots = append(plots, chart("regularisers "+scene[0].scene(), "Generalization and transfer against the regulariser: "+scene[0].scene(), caption, panels)...)
 	}
 	return plots
 }
@@ -161,7 +161,7 @@ func (s *study) gapPlots() (plots []plot) {
 			}
 		}
 		plots = append(plots, chart("gap "+scene[0].scene(), "Gap against transfer: "+scene[0].scene(),
-			"A point is a substitute, and its bar the 95% interval of its rate. τ is Kendall's tau-b. White-box cells are left out.", min(3, max(2, len(scene[0].targets))), panels)...)
+			"A point is a substitute, and its bar the 95% interval of its rate. τ is Kendall's tau-b. White-box cells are left out.", panels)...)
 	}
 	return plots
 }

@@ -31,21 +31,35 @@ type Summary struct {
 
 // Write puts the report in dir, in place of any earlier one. It refuses to replace a file that no report wrote.
 func Write(dir string, results *experiments.Results) (*Summary, error) {
-	s := arrange(results)
-	rows := s.results()
-	galleries, warnings := s.galleries()
-	summary := &Summary{
-		Name: s.Study.Name, Report: filepath.Join(dir, pageFile),
+	s, out := arrange(results), &folder{files: map[string][]byte{}}
+	page := page{Run: results, Summary: &Summary{
+		Name: s.Study.Name, Report: filepath.Join(dir, pageFile), Warnings: s.warnings(),
 		JobCount: len(s.Jobs), Done: len(s.jobsThatAre(experiments.Done)), Failed: len(s.jobsThatAre(experiments.Failed)),
-		Findings: s.findings(), Warnings: append(s.warnings(), warnings...), Results: rows.Records(),
-		tables: []table.Table{s.transferTable(), s.contrastTable()},
+	}}
+	fill := s.fill
+	if results.Comparison != nil {
+		fill = comparison{results.Comparison}.fill
 	}
-	out := &folder{files: map[string][]byte{}}
-	out.write("results.csv", rows.CSV)
-	page := page{Summary: summary, Run: results, BoundNotes: s.notesOnBounds()}
-	for _, section := range []section{
+	rows := fill(&page, out)
+	page.Results = rows.Records()
+	page.Sections = where(page.Sections, func(s section) bool { return s.Exhibits != nil })
+	if rows.Rows != nil {
+		out.write("results.csv", rows.CSV)
+	}
+	if out.write(pageFile, page.write); out.err != nil {
+		return page.Summary, out.err
+	}
+	return page.Summary, ledger.Replace(dir, out.files)
+}
+
+// fill puts a study's findings, tables and figures on a page and in a folder, and returns the rows of results.csv.
+func (s *study) fill(p *page, out *folder) table.Table {
+	galleries, warnings := s.galleries()
+	p.Findings, p.Warnings, p.BoundNotes = s.findings(), append(p.Warnings, warnings...), s.notesOnBounds()
+	p.tables = []table.Table{s.transferTable(), s.contrastTable()}
+	p.Sections = []section{
 		{"Results", slices.Concat(
-			out.table("transfer", summary.tables[0]), out.plots(s.betaPlots()),
+			out.table("transfer", p.tables[0]), out.plots(s.betaPlots()),
 			out.table("chosen-beta", s.chosenTable()), out.table("early-stop", s.earlyStopTable()), out.table("published", s.publishedTable()))},
 		{"Perturbations", out.plots(galleries)},
 		{"Statistics", slices.Concat(out.table("paired", s.pairedTable()), out.plots(s.gapPlots()), out.table("correlation", s.correlationTable()))},
@@ -53,24 +67,16 @@ func Write(dir string, results *experiments.Results) (*Summary, error) {
 			out.table("targets", s.targetTable()), out.table("error-all", s.errorTable()), out.table("attack-gen-err", s.attackGenErrTable()))},
 		{"Training", out.plots(s.trainingPlots())},
 		{"Bounds", slices.Concat(
-			out.table("standard-adversarial", summary.tables[1]), out.table("bounds", s.boundTable()), out.table("transfer-bound", s.transferBoundTable()),
+			out.table("standard-adversarial", p.tables[1]), out.table("bounds", s.boundTable()), out.table("transfer-bound", s.transferBoundTable()),
 			out.plots(s.phiPlots()), out.plots(s.marginPlots()), out.plots(s.bracketPlots()))},
-	} {
-		if section.Exhibits != nil {
-			page.Sections = append(page.Sections, section)
-		}
 	}
-	out.write(pageFile, page.write)
-	if out.err != nil {
-		return summary, out.err
-	}
-	return summary, ledger.Replace(dir, out.files)
+	return s.results()
 }
 
 // Print writes the main tables, with tabs between their columns, and the findings.
 func (s *Summary) Print(w io.Writer) {
 	for _, t := range where(s.tables, func(t table.Table) bool { return t.Rows != nil }) {
-		fmt.Fprintln(w, t.Tabbed())
+		fmt.Fprintln(w, condensed(t).Tabbed())
 		for _, note := range where(t.Notes, isFootnote) {
 			fmt.Fprintf(w, "%s\n\n", note)
 		}
@@ -84,9 +90,7 @@ func (s *Summary) Print(w io.Writer) {
 	fmt.Fprintln(w, "Report:", s.Report)
 }
 
-func isFootnote(note string) bool {
-	return strings.HasPrefix(note, "†") || strings.HasPrefix(note, "*")
-}
+func isFootnote(note string) bool { return strings.HasPrefix(note, "†") }
 
 func (s *Summary) progress() string {
 	return fmt.Sprintf("The run is unfinished: %d of %d jobs are done, and %d failed. %s stands for a value that is undefined or not yet measured.",

@@ -69,7 +69,7 @@ func (s *study) byTarget(title string, models []*model, own func(*model) table.R
 		}))
 	})}
 	if slices.ContainsFunc(models, func(m *model) bool { return slices.ContainsFunc(m.trials, trial.whiteBox) }) {
-		t.Notes = append(t.Notes, "* White-box: the target is the substitute itself. Such cells are left out of means and correlations.")
+		t.Foot = []string{"* White-box: the target is the substitute itself. Such cells are left out of means and correlations."}
 	}
 	return t
 }

@@ -16,6 +16,8 @@ type Axis struct {
 	Include []float64 // values that it must reach, such as 0
 	Log     bool      // for values above zero
 	Whole   bool      // ticks at whole numbers only
+	Percent bool      // label shares as percentages
+	Levels  bool      // label ticks as multiples of 1/255
 	Names   []string  // of the positions 0, 1, 2, ..., in place of numbers
 }
 
@@ -27,7 +29,7 @@ func (a Axis) position(value float64) float64 {
 }
 
 // longestName is the most room that a position's name takes, in points.
-const longestName = 160
+const longestName = 110
 
 // upright is the height of the names where they must stand upright, as they do not fit side by side. Otherwise it is 0.
 func (a Axis) upright(length vg.Length) vg.Length {
@@ -64,9 +66,12 @@ func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 	} else if high-low <= 1e-9*math.Abs(high) {
 		high = low + 1
 	}
-	step := roundStep((high - low) / 6)
+	most := min(6, max(3, float64(length)/24))
+	step := roundStep((high - low) / most)
 	if a.Log || a.Whole {
 		step = max(step, 1)
+	} else if a.Levels {
+		step = math.Exp2(max(0, math.Ceil(math.Log2(255*(high-low)/most)))) / 255
 	}
 	const slack = 1e-9 // so that 0.3 counts as three steps of 0.1
 	for i := math.Floor(low/step + slack); i <= math.Ceil(high/step-slack); i++ {
@@ -76,6 +81,13 @@ func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 }
 
 func (a Axis) label(position, step float64) string {
+	if a.Levels && position != 0 {
+		return strconv.Itoa(int(math.Round(255*position))) + "/255"
+	} else if a.Percent {
+		return strconv.FormatFloat(100*position, 'g', 4, 64)
+	} else if a.Levels {
+		return "0"
+	}
 	if a.Log && math.Abs(position) > 3 {
 		return "1e" + strconv.Itoa(int(position))
 	} else if a.Log {

@@ -33,22 +33,25 @@ type Point struct{ X, Y, Low, High float64 }
 // labelsWidth is what the Y axis takes of a panel, in points.
 const labelsWidth = 35
 
-// Chart lays panels out in rows, over one legend. Those with one Y label share a scale.
-func Chart(columns int, panels ...Panel) Figure {
-	const gap = 10
-	columns = min(columns, len(panels))
-	rows, width, height := (len(panels)+columns-1)/columns, pageWidth, 2.1*vg.Inch
-	if columns == 1 {
-		width, height = 0.6*pageWidth, 2.5*vg.Inch
+// Chart lays panels out down a column of a paper, in pairs if there are many, over one legend. Those with one Y label share a scale.
+func Chart(panels ...Panel) Figure {
+	const gap = 8
+	columns, height := 1, 2.1*vg.Inch
+	if len(panels) > 1 {
+		height = 1.55 * vg.Inch
 	}
-	panelWidth := width/vg.Length(columns) - gap
+	if len(panels) > 3 {
+		columns = 2
+	}
+	rows, width := (len(panels)+columns-1)/columns, columnWidth
+	panelWidth := (width+gap)/vg.Length(columns) - gap
 	heights, titles, names := map[string][]float64{}, []string{}, vg.Length(0)
 	for _, panel := range panels {
 		titles, names = append(titles, panel.Title), max(names, panel.X.upright(panelWidth-labelsWidth))
 		_, _, ys := panel.finite()
 		heights[panel.Y.Label] = append(heights[panel.Y.Label], ys...)
 	}
-	key, titles := newLegend(panels, width), fitAll(titles, normal, panelWidth)
+	key, titles := newLegend(panels, width), fitAll(titles, small, panelWidth)
 	return Figure{width, vg.Length(rows)*(height+names+gap) - gap + key.height(), func(c draw.Canvas) {
 		plots := make([][]*plot.Plot, rows)
 		for i := range plots {
@@ -86,7 +89,7 @@ func (p Panel) finite() (_ Panel, xs, ys []float64) {
 func (p Panel) plot(ys []float64, width, height vg.Length) *plot.Plot {
 	p, xs, _ := p.finite()
 	out := plot.New()
-	out.Title.Text, out.Title.Padding, out.Title.TextStyle.Font = p.Title, 5, lettering(normal, 0, 0).Font
+	out.Title.Text, out.Title.Padding, out.Title.TextStyle.Font = p.Title, 4, lettering(small, 0, 0).Font
 	p.X.set(&out.X, xs, width-labelsWidth)
 	p.Y.set(&out.Y, ys, height)
 	out.Add(plotter{p})

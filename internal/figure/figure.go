@@ -26,9 +26,9 @@ import (
 var Formats = []string{".pdf", ".svg", ".png"}
 
 const (
-	pageWidth = 6.75 * vg.Inch // of a paper's text
-	margin    = 4              // points
-	dpi       = 200
+	margin      = 4                       // points
+	columnWidth = 3.25*vg.Inch - 2*margin // of a paper in two columns, so that type keeps its size there
+	dpi         = 300
 )
 
 // A Figure is a finished drawing.

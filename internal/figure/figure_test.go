@@ -24,10 +24,10 @@ const hostile = `<b>_50%&=1+1`
 
 func samples() map[string]Figure {
 	return map[string]Figure{
-		"curve": Curve("linf",
+		"curve": AgainstEps("Accuracy", "linf",
 			Series{Name: hostile, Points: []Point{{X: 0.03, Y: 0.2}, {X: 0, Y: 0.9}, {X: 0.01, Y: 0.6, Low: 0.55, High: 0.65}}},
 			Series{Name: "β=1\x00", Points: []Point{{X: 0, Y: 0.8}, {X: 0.01, Y: math.NaN()}, {X: 0.03, Y: 0.5}}}),
-		"bracket": Chart(1, Bracket(hostile, "l2", "test", []Budget{
+		"bracket": Chart(Bracket(hostile, "l2", "test", []Budget{
 			{Eps: 1e-6, Certified: 0.8, Attacked: 0.8}, {Eps: 1e-3, Certified: 0.1, Attacked: 0.8}, {Eps: 0.5, Attacked: 0.3},
 		})),
 		"heat": HeatMap(Matrix{
@@ -123,7 +123,7 @@ func TestTicks(t *testing.T) {
 	} {
 		var labels []string
 		axis := plot.New().X
-		c.axis.set(&axis, c.values, pageWidth)
+		c.axis.set(&axis, c.values, columnWidth)
 		for _, tick := range axis.Tick.Marker.Ticks(0, 0) {
 			labels = append(labels, tick.Label)
 		}

@@ -20,7 +20,7 @@ type Matrix struct {
 
 // HeatMap prints each value as a percentage, on a blue that is white at 0 and full at 1.
 func HeatMap(m Matrix) Figure {
-	const cellWidth, cellHeight, line, longest = 40, 24, 14, 130
+	const cellWidth, cellHeight, line, longest = 34, 20, 14, 90
 	m.Rows, m.Columns = fitAll(m.Rows, normal, longest), fitAll(m.Columns, normal, longest)
 	left, below := line+widest(m.Rows, normal)+4, vg.Length(2*line)
 	columnName := lettering(normal, text.XCenter, text.YTop)
@@ -29,7 +29,7 @@ func HeatMap(m Matrix) Figure {
 		columnName.Rotation, below = math.Pi/2, line+widest(m.Columns, normal)+6
 	}
 	width, height := vg.Length(len(m.Columns)*cellWidth), vg.Length(len(m.Rows)*cellHeight)
-	overhang := max(0, measure(fit(m.Title, normal, pageWidth), normal)-width) / 2
+	overhang := max(0, measure(fit(m.Title, normal, columnWidth), normal)-width) / 2
 	left = max(left, overhang)
 
 	return Figure{left + width + overhang, below + height + line, func(c draw.Canvas) {
@@ -39,7 +39,7 @@ func HeatMap(m Matrix) Figure {
 		sideways.Rotation = math.Pi / 2
 		c.FillText(sideways, vg.Point{X: grid.Min.X - widest(m.Rows, normal) - line - 4, Y: centre.Y}, m.RowLabel)
 		c.FillText(lettering(normal, text.XCenter, text.YBottom), vg.Point{X: centre.X, Y: c.Min.Y}, m.ColumnLabel)
-		c.FillText(lettering(normal, text.XCenter, text.YTop), vg.Point{X: centre.X, Y: c.Max.Y}, fit(m.Title, normal, pageWidth))
+		c.FillText(lettering(normal, text.XCenter, text.YTop), vg.Point{X: centre.X, Y: c.Max.Y}, fit(m.Title, normal, columnWidth))
 		for j, name := range m.Columns {
 			c.FillText(columnName, vg.Point{X: grid.Min.X + (vg.Length(j)+0.5)*cellWidth, Y: grid.Min.Y - 3}, name)
 		}

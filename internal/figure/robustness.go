@@ -2,19 +2,28 @@ package figure
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 )
 
-// Curve draws accuracy (Y, from 0 to 1) against ε (X, in pixel units). The
-// series need only their Points, and a Name if there are several.
-func Curve(norm string, series ...Series) Figure {
-	panel := Panel{X: Axis{Label: budget(norm)}, Y: Axis{Label: "Accuracy under attack", Include: []float64{0, 1}}}
+// AgainstEps draws a share, from 0 to 1, against ε in pixel units. The series need only their Points, and a Name if there are several.
+func AgainstEps(measure, norm string, series ...Series) Figure {
+	panel := Panel{X: Axis{Label: budget(norm), Levels: norm == "linf"}, Y: Axis{Label: measure + " (%)", Include: []float64{0}, Percent: true}}
 	for i, s := range series {
 		points := slices.SortedFunc(slices.Values(s.Points), func(a, b Point) int { return cmp.Compare(a.X, b.X) })
 		panel.Series = append(panel.Series, Series{Name: s.Name, Style: i, Points: points, Line: true, Markers: true})
+		for _, p := range points {
+			panel.X.Levels = panel.X.Levels && inLevels(p.X)
+		}
 	}
-	return Chart(1, panel)
+	return Chart(panel)
+}
+
+// inLevels reports whether a budget is one that people write over 255, as they do not write 0.1.
+func inLevels(eps float64) bool {
+	whole := func(v float64) bool { return math.Abs(v-math.Round(v)) < 1e-6 }
+	return eps == 0 || whole(4*255*eps) && !whole(100*eps)
 }
 
 // A Budget is an ε, with the accuracies that are certified and left by an attack there.
@@ -45,10 +54,13 @@ func Bracket[B ~Budget](title, norm, split string, budgets []B) Panel {
 	}
 	return Panel{
 		Title: title, Series: []Series{between, certified, attacked},
-		X: Axis{Label: budget(norm), Log: true}, Y: Axis{Label: "Accuracy on " + split + " images", Include: []float64{0}},
+		X: Axis{Label: budget(norm), Log: true}, Y: Axis{Label: "Accuracy (" + split + ")", Include: []float64{0}},
 	}
 }
 
-func budget(norm string) string {
-	return "ε (L" + strings.Replace(strings.TrimPrefix(norm, "l"), "inf", "∞", 1) + ", pixels in [0,1])"
+// Norm writes a norm's name as papers do.
+func Norm(name string) string {
+	return "L" + strings.Replace(strings.TrimPrefix(name, "l"), "inf", "∞", 1)
 }
+
+func budget(norm string) string { return "ε (" + Norm(norm) + ", pixels in [0,1])" }

@@ -1,11 +1,12 @@
-// Package pngdir saves adversarial examples as class folders of PNG files,
-// which torchvision's ImageFolder reads, without rounding them out of their budget.
+// Package pngdir saves adversarial examples as PNG files, in class folders or as
+// TransferAttack does, without rounding them out of their budget.
 package pngdir
 
 import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"image"
@@ -13,9 +14,12 @@ import (
 	"image/png"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/atomicfile"
@@ -39,20 +43,70 @@ func Check(dir string, shape data.Shape) error {
 
 // Write saves images of bytes as dir/CLASS/POSITION.png, all of them or none.
 func Write(ctx context.Context, dir string, images *data.Images, classes []string) error {
+	folders := folderNames(classes)
+	return writeFolder(dir, images, func(pending string) error {
+		// A class with no image keeps its folder, or a reader would shift the later labels.
+		for _, folder := range folders {
+			if err := os.MkdirAll(filepath.Join(pending, folder), 0o777); err != nil {
+				return err
+			}
+		}
+		return fill(ctx, images, func(i int) string {
+			return filepath.Join(pending, folders[images.Labels[i]], padded(i, images.Len())+".png")
+		})
+	})
+}
+
+// WriteFlat saves images of bytes under their own files' names, beside TransferAttack's labels.csv. targets may be nil.
+func WriteFlat(ctx context.Context, dir string, images *data.Images, targets []int) error {
+	files, rows := flatNames(images), [][]string{{"filename", "label"}}
+	if targets == nil {
+		targets = images.Targets
+	}
+	for i, file := range files {
+		rows = append(rows, []string{file, strconv.Itoa(images.Labels[i])})
+		if strings.ContainsAny(file[:1], "=+-@") { // or a spreadsheet would run it as a formula
+			rows[i+1][0] = "./" + file
+		}
+	}
+	for i := 0; targets != nil && i < len(rows); i++ {
+		cell := "targeted_label"
+		if i > 0 {
+			cell = strconv.Itoa(targets[i-1])
+		}
+		rows[i] = append(rows[i], cell)
+	}
+	return writeFolder(dir, images, func(pending string) error {
+		var table bytes.Buffer
+		return cmp.Or(csv.NewWriter(&table).WriteAll(rows), os.WriteFile(filepath.Join(pending, "labels.csv"), table.Bytes(), 0o666),
+			fill(ctx, images, func(i int) string { return filepath.Join(pending, files[i]) }))
+	})
+}
+
+// flatNames returns the names of the images' files as PNG files, or their positions unless each has a name of its own.
+func flatNames(images *data.Images) []string {
+	own, positions := make([]string, len(images.Names)), make([]string, images.Len())
+	for i, name := range images.Names {
+		own[i] = strings.TrimSuffix(path.Base(name), path.Ext(name)) + ".png"
+	}
+	if len(slices.Compact(slices.Sorted(slices.Values(own)))) == images.Len() {
+		return own
+	}
+	for i := range positions {
+		positions[i] = padded(i, images.Len()) + ".png"
+	}
+	return positions
+}
+
+func writeFolder(dir string, images *data.Images, write func(pending string) error) error {
 	dir, err := filepath.Abs(dir)
 	if err := cmp.Or(err, Check(dir, images.Shape)); err != nil {
 		return err
 	}
-	return atomicfile.WriteFolder(dir, func(pending string) error { return fill(ctx, pending, images, folderNames(classes)) })
+	return atomicfile.WriteFolder(dir, write)
 }
 
-func fill(ctx context.Context, dir string, images *data.Images, folders []string) error {
-	// A class with no image keeps its folder, or a reader would shift the later labels.
-	for _, folder := range folders {
-		if err := os.MkdirAll(filepath.Join(dir, folder), 0o777); err != nil {
-			return err
-		}
-	}
+func fill(ctx context.Context, images *data.Images, place func(i int) string) error {
 	i := 0
 	for one, err := range images.Batches(1) {
 		var content bytes.Buffer
@@ -60,7 +114,7 @@ func fill(ctx context.Context, dir string, images *data.Images, folders []string
 			err = png.Encode(&content, picture(one.Pixels, one.Shape))
 		}
 		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, folders[one.Labels[0]], padded(i, images.Len())+".png"), content.Bytes(), 0o666)
+			err = os.WriteFile(place(i), content.Bytes(), 0o666)
 		}
 		if err != nil {
 			return err

@@ -20,6 +20,8 @@ type Table struct {
 	Title string
 	Notes []string
 	Rows  []Row
+	Rules []int    // the rows that begin a group
+	Foot  []string // short lines without which the rows cannot be read, so that even a bare tabular has them
 }
 
 // A Row is a cell for each column.
@@ -30,6 +32,7 @@ type Cell struct {
 	Key, Heading string // for programs, and for people
 	Value        any    // a string, a bool, an int, a float64, or nil if undefined
 	Interval     *[2]float64
+	Bold         bool
 	mark         string               // what a star after the value means, as a key for programs; "" if there is none
 	format       func(float64) string // nil unless the column holds measurements
 }
@@ -101,7 +104,7 @@ func OneLine(text string) string {
 }
 
 // lines joins the headings, and then each row, into one line each.
-func (t Table) lines(separator string, escape, number func(string) string, interval string) []string {
+func (t Table) lines(separator string, escape, number func(string) string, interval, bold string) []string {
 	var headings []string
 	for _, c := range t.Rows[0] {
 		headings = append(headings, escape(OneLine(c.Heading)))
@@ -112,6 +115,9 @@ func (t Table) lines(separator string, escape, number func(string) string, inter
 		for i, c := range row {
 			if cells[i] = escape(c.Text()); c.Numeric() {
 				cells[i] = number(c.Text())
+			}
+			if c.Bold {
+				cells[i] = fmt.Sprintf(bold, cells[i])
 			}
 			if c.Interval != nil {
 				cells[i] += fmt.Sprintf(interval, number(c.Range()))
@@ -124,7 +130,11 @@ func (t Table) lines(separator string, escape, number func(string) string, inter
 
 // Tabbed is the table with tabs between its columns, for a text/tabwriter.
 func (t Table) Tabbed() string {
-	return strings.Join(t.lines("\t", OneLine, OneLine, " %s"), "\n") + "\n"
+	text := strings.Join(t.lines("\t", OneLine, OneLine, " %s", "%s"), "\n") + "\n"
+	for _, line := range t.Foot {
+		text += OneLine(line) + "\n"
+	}
+	return text
 }
 
 // Records returns each row's values by key.

@@ -1,4 +1,4 @@
-package cli
+package label
 
 import (
 	"strings"
@@ -13,7 +13,7 @@ func TestShortenKeepsWhatTellsModelsApart(t *testing.T) {
 		"a.pt a.safetensors":                                  "a.pt a.safetensors",
 		"a b":                                                 "a b",
 	} {
-		if got := strings.Join(shorten(strings.Fields(paths)), " "); got != want {
+		if got := strings.Join(Shorten(strings.Fields(paths)), " "); got != want {
 			t.Errorf("%s gives %s, want %s", paths, got, want)
 		}
 	}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+)
+
+// exampleFlags are those of transfer that apply to examples which are made already.
+var exampleFlags = strings.Fields(`examples to data split limit resize crop interpolation class-order label-offset
+	norm eps target-class batch-size device precision json`)
+
+func (r *transferRequest) scoreExamples(c *cli.Context) error {
+	for _, name := range c.LocalFlagNames() {
+		if !slices.Contains(exampleFlags, name) {
+			return fault.Newf("--examples scores examples that are made already, so --%s has no effect; leave it out", name)
+		}
+	}
+	if err := flags.Expect(c, "to"); err != nil {
+		return err
+	}
+	on, err := flags.ChosenDevice(c)
+	if err != nil {
+		return err
+	}
+	if r.Attack = r.attacks.shared; len(r.attacks.budgets) > 1 {
+		return fault.Newf("--examples checks one budget; give --eps one value")
+	} else if r.attacks.budgets != nil {
+		r.Attack.Eps = &r.attacks.budgets[0]
+	}
+	warnOfNorm(c)
+	out, err := r.ScoreExamples(c.Context, on, r.examples)
+	if err != nil {
+		return err
+	}
+	warn(c, out.Warnings)
+	return show(c, out, func(w io.Writer) {
+		if out.Preprocessing != (data.Preprocessing{}) {
+			fmt.Fprintf(w, "the clean images are %v; the examples are taken as they are\n", out.Preprocessing)
+		}
+		fmt.Fprintf(w, "examples\t%d\nlargest perturbation\t%.6g (%.4g/255) in L∞, %.6g in L2\n", out.N, out.Linf, 255*out.Linf, out.L2)
+		if out.Eps != nil {
+			fmt.Fprintf(w, "over %s %v\t%d\n", out.Norm, r.Attack.Eps, len(out.OverBudget))
+		}
+		fmt.Fprintln(w)
+		printTargets(w, out.Targets, nil)
+	})
+}

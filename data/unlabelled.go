@@ -1,0 +1,118 @@
+package data
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/npz"
+)
+
+// ErrUnlabelled marks a folder of images that has no labels, which [Options.Unlabelled] lets in.
+var ErrUnlabelled = errors.New("its images have no labels; put them in a folder for each class, or beside a labels.csv")
+
+// loosePictures is no registered format, since any folder of figures would pass for it.
+var loosePictures = &format{name: "images", read: func(ctx context.Context, in *input) (*Set, error) {
+	if !in.options.Unlabelled {
+		return nil, fault.In(in.path, ErrUnlabelled)
+	}
+	like := Images{Labels: make([]int, len(in.files))}
+	for _, f := range in.files {
+		like.Names = append(like.Names, f.name)
+	}
+	set := &Set{}
+	return set, in.streamPictures(ctx, set, nil, listPictures(in.files, like))
+}}
+
+func looseInput(root string, files []file) *input {
+	pictures := slices.DeleteFunc(slices.Clone(files), func(f file) bool { return !isPicture(f) })
+	slices.SortFunc(pictures, byName)
+	return &input{format: loosePictures, path: root, files: pictures}
+}
+
+// Examples are adversarial images that any program made.
+type Examples struct {
+	Attacked *Images // whose Names are their paths in a folder
+	Clean    *Images // nil unless the file holds them too
+	Labelled bool    // whether the file holds the labels; if not, they are all 0
+}
+
+// exampleNames are those of the arrays in a file of examples, the likeliest first.
+var exampleNames = struct{ attacked, clean, labels []string }{
+	attacked: strings.Fields("x_adv xadv adv adv_x adv_images images_adv adversarial examples"),
+	clean:    strings.Fields("x clean x_clean images image"),
+	labels:   strings.Fields("y labels label"),
+}
+
+// OpenExamples streams the examples in a folder, an .npz or an .npy file, as they are. Grey files get so many channels.
+func OpenExamples(ctx context.Context, path string, channels int) (*Examples, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fault.In(path, err)
+	} else if !info.IsDir() {
+		return openArrayExamples(diskFile("", path))
+	}
+	files, err := listFolder(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	in := looseInput(path, files)
+	if in.options = (Options{Channels: channels, Unlabelled: true}); len(in.files) == 0 {
+		return nil, fault.Newf("%s holds no PNG or JPEG file", path)
+	}
+	set, err := in.format.read(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	return &Examples{Attacked: set.Test}, nil
+}
+
+func openArrayExamples(f file) (_ *Examples, err error) {
+	all := arrays{}
+	if err := f.scan(func(r *io.SectionReader) error {
+		if strings.HasSuffix(strings.ToLower(f.path), ".npy") {
+			stored, err := npz.OpenNPY("examples", r)
+			all["examples"] = storedArray{stored, f}
+			return err
+		}
+		stored, err := npz.Open(r)
+		for name, array := range stored {
+			all[strings.ToLower(name)] = storedArray{array, f}
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	first := func(names []string) string {
+		i := slices.IndexFunc(names, func(name string) bool { return all[name].Stored != nil })
+		return slices.Concat([]string{""}, names)[i+1]
+	}
+	pictures := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return len(all[name].Shape) < 3 })
+	attacked, clean, labels := first(exampleNames.attacked), first(exampleNames.clean), first(exampleNames.labels)
+	if len(pictures) == 1 {
+		attacked, clean = pictures[0], ""
+	} else if attacked == "" {
+		return nil, f.blame(fmt.Errorf("none of its arrays of images, %.40q, is known to hold the examples; save them as x_adv", pictures))
+	}
+	read := func(name string) (*Images, error) {
+		if labels != "" {
+			return labelledArray(all[name], all[labels])
+		}
+		im, err := arrayImages(all[name])
+		if err == nil {
+			im.Labels = make([]int, all[name].Shape[0])
+		}
+		return im, all[name].blame(err)
+	}
+	e := &Examples{Labelled: labels != ""}
+	if e.Attacked, err = read(attacked); err == nil && clean != "" {
+		e.Clean, err = read(clean)
+	}
+	return e, err
+}

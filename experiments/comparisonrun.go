@@ -1,0 +1,206 @@
+package experiments
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/progress"
+)
+
+// A comparisonPlan is a comparison's names, and which jobs each row comes from.
+type comparisonPlan struct {
+	Data    string    `json:"data"`
+	Seed    int       `json:"seed"`
+	Targets []string  `json:"targets"`      // their names
+	Paths   []string  `json:"target_paths"` // as they were given
+	Rows    []rowPlan `json:"rows"`
+}
+
+type rowPlan struct {
+	Source string           `json:"source"`
+	From   []string         `json:"from"`
+	Attack attacks.Settings `json:"attack"`
+
+	Members []string    `json:"members"` // each of the source's models on the clean images
+	Own     [2]string   `json:"own"`     // the source on the clean images, and under the attack
+	Targets [][2]string `json:"targets"` // each target on the clean images, and on the examples
+}
+
+// NewRun plans [Evaluation.Compare] as a run, which keeps its work in dir and has a report. It writes nothing.
+func (e Evaluation) NewRun(sources [][]string, all []attacks.Settings, dir string) (*Run, error) {
+	if e.Save != "" {
+		return nil, fault.Newf("a run folder keeps all its examples, under jobs; leave `save` out, or `out`")
+	}
+	crossed, err := e.crossed(sources, all)
+	if err != nil {
+		return nil, err
+	}
+	names := newComparison(crossed)
+	p := &planner{known: map[string]bool{}, plan: &plan{
+		Study: &Study{Name: "Transfer on " + names.Data}, Store: ownStore, Files: files{},
+		Comparison: &comparisonPlan{Data: names.Data, Seed: e.Seed, Targets: names.Targets, Paths: crossed[0].Targets},
+	}}
+	set := Dataset{Name: e.Data}.resolve()
+	if p.data.Data, err = p.Files.add(cmp.Or(set.Path, set.Name), data.Fingerprint); err != nil {
+		return nil, err
+	}
+	keys, images := map[string]string{}, map[string]source{}
+	for i, e := range crossed {
+		paths := slices.Concat(e.sources(), e.Targets)
+		for _, path := range paths {
+			if keys[path] == "" && err == nil {
+				keys[path], err = p.Files.add(absolute(path), modelDigest)
+			}
+		}
+		if _, known := images[e.Model]; !known && err == nil {
+			images[e.Model], err = e.plannedImages(paths)
+		}
+		if err != nil {
+			return nil, err
+		}
+		p.addRow(e, names.Rows[i].Source, images[e.Model], keys)
+	}
+	return &Run{dir: dir, plan: p.plan}, nil
+}
+
+// plannedImages names the evaluation's images as the first of some models takes them.
+func (e Evaluation) plannedImages(models []string) (source, error) {
+	src, err := e.source(testPart, models...)
+	if err != nil {
+		return src, err
+	}
+	if _, err := data.Open(progress.To(context.Background(), io.Discard), e.Data, src.options()); errors.Is(err, data.ErrUnlabelled) {
+		src.LabelledBy = models[0]
+		return src, nil
+	}
+	wanted, _ := inputOf(models...) // It has just been read.
+	src.dataRef, err = wanted.numberedFor(src.dataRef, e.Data)
+	return src, err
+}
+
+// addRow adds an evaluation's jobs. keys gives each model's key among the plan's files.
+func (p *planner) addRow(e Evaluation, name string, images source, keys map[string]string) {
+	row := rowPlan{Source: name, From: e.sources(), Attack: e.Attack}
+	images.Data, images.LabelledBy = p.data.Data, keys[images.LabelledBy]
+	show := func(paths []string, attack attacks.Settings, on source, format string, args ...any) string {
+		var files []string
+		for _, path := range paths {
+			files = append(files, keys[path])
+		}
+		j := e.job(files, attack)
+		j.Images = on
+		return p.add(settings{Eval: j}, format, args...)
+	}
+	clean := func(name string, paths ...string) string {
+		return show(paths, attacks.Settings{}, images, "score %s on clean images", name)
+	}
+	row.Own = [2]string{clean(name, row.From...), show(row.From, e.Attack, images, "attack %s with %v", name, e.Attack)}
+	for _, path := range row.From {
+		row.Members = append(row.Members, clean(modelName(path), path))
+	}
+	for i, path := range e.Targets {
+		target := p.Comparison.Targets[i]
+		row.Targets = append(row.Targets, [2]string{
+			clean(target, path), show([]string{path}, attacks.Settings{}, images.attackedBy(row.Own[1]), "score %s on %v examples of %s", target, e.Attack, name),
+		})
+	}
+	p.Comparison.Rows = append(p.Comparison.Rows, row)
+}
+
+// comparison returns the rows whose jobs are all done, or nil if the run is a study.
+func (r *reader) comparison(p *comparisonPlan) *Comparison {
+	if p == nil {
+		return nil
+	}
+	c, doubts := &Comparison{Data: p.Data, Targets: p.Targets, Seed: p.Seed}, worker{quiet: true}
+	both := func(ids [2]string) outcomes { return outcomes{r.outcome(ids[0]), r.outcome(ids[1])} }
+	for _, row := range p.Rows {
+		own, members, targets := both(row.Own), make([]*eval.Outcome, len(row.Members)), make([]outcomes, len(row.Targets))
+		for i, id := range row.Members {
+			members[i] = r.outcome(id)
+		}
+		for i, ids := range row.Targets {
+			targets[i] = both(ids)
+		}
+		if slices.Contains(members, nil) || slices.ContainsFunc(append(targets, own), func(o outcomes) bool { return o.clean == nil || o.attacked == nil }) {
+			continue
+		}
+		for i, member := range members {
+			doubts.warnOf(context.Background(), row.From[i], member.CleanWarnings()...)
+			if len(members) > 1 { // Their mean would hide one that gives no logits.
+				doubts.warnOf(context.Background(), row.From[i], member.Warnings()...)
+			}
+		}
+		for i, target := range targets {
+			doubts.warnOf(context.Background(), p.Paths[i], target.clean.CleanWarnings()...)
+		}
+		made := r.result(row.Own[1])
+		out := &Evaluated{N: made.Images, Attack: row.Attack, Eps: made.Eps, Gradients: row.Attack.GradientCount(), Preprocessing: made.Preprocessing}
+		out.fill(made.Classes, own)
+		out.Targets = scoreTargets(p.Paths, targets, members, own.attacked.Targets)
+		c.Rows = append(c.Rows, &ComparisonRow{row.Source, row.From, out, func(target, n int) ([]Example, error) {
+			return pickExamples(filepath.Join(r.store.Dir(row.Own[1]), examplesFile), targets[target], made.Classes, n)
+		}})
+	}
+	c.gather(doubts.warnings)
+	return c
+}
+
+// An Example is an image and its adversarial example, with the classes that a target gives them.
+type Example struct {
+	Shape            data.Shape
+	Clean, Attacked  []float32 // C×H×W, in [0,1]
+	Label, Predicted string
+}
+
+// Examples returns up to n of a run's examples, of images that a target gets right when clean. Those that fool it come first.
+func (row *ComparisonRow) Examples(target, n int) ([]Example, error) {
+	if row.examples == nil {
+		return nil, nil
+	}
+	return row.examples(target, n)
+}
+
+func pickExamples(path string, target outcomes, classes []string, n int) (examples []Example, _ error) {
+	clean, attacked, err := readExamples(path)
+	if err != nil {
+		return nil, err
+	}
+	var picked []int
+	for _, stands := range []bool{false, true} {
+		var alike []int
+		for i := range clean.Len() {
+			if target.clean.Right(i) && target.attacked.Right(i) == stands {
+				alike = append(alike, i)
+			}
+		}
+		for _, place := range number.Spread(len(alike), n-len(picked)) {
+			picked = append(picked, alike[place])
+		}
+	}
+	name := func(class int) string {
+		if class < len(classes) && !isNumbered(classes) {
+			return classes[class]
+		}
+		return fmt.Sprint("class ", class)
+	}
+	for _, i := range picked {
+		x, err := clean.At(i)
+		xAdv, other := attacked.At(i)
+		if err := cmp.Or(err, other); err != nil {
+			return nil, err
+		}
+		examples = append(examples, Example{clean.Shape, x, xAdv, name(clean.Labels[i]), name(target.attacked.Predictions[i])})
+	}
+	return examples, nil
+}

@@ -1,0 +1,48 @@
+package report
+
+import (
+	"fmt"
+	"image"
+	"math"
+	"slices"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/figure"
+)
+
+const sheetImages = 4
+
+// sheets shows, for each source, some examples of its attack that transfers best.
+func (c comparison) sheets() (plots []plot, warnings []string) {
+	for _, rows := range groupBy(c.Rows, sourceName) {
+		row := bestOf(rows)
+		target := max(0, slices.IndexFunc(row.Targets, func(t targetScore) bool { return !t.WhiteBox }))
+		examples, err := row.Examples(target, sheetImages)
+		if err != nil {
+			warnings = append(warnings, fmt.Sprintf("The examples of %s are left out: %v", row.Source, err))
+		} else if examples != nil {
+			plots = append(plots, plot{
+				figure.Sheet([]string{"Clean", "Example", "Perturbation"}, each(examples, sheetRow)),
+				"examples " + row.Source, fmt.Sprintf("Examples from %s: %s within %s", row.Source, c.attackName(row), budgetName(row)),
+				fmt.Sprintf("Under the image and its example are the classes that %s gives them. The images are among those that it "+
+					"gets right when clean, and those that fool it come first. In a perturbation, grey is no change.", c.Targets[target]),
+			})
+		}
+	}
+	return plots, warnings
+}
+
+func sheetRow(e experiments.Example) []figure.Captioned {
+	largest := 1e-3
+	for i, clean := range e.Clean {
+		largest = max(largest, math.Abs(float64(e.Attacked[i]-clean)))
+	}
+	drawn := func(values []float32) image.Image {
+		return picture(e.Shape, func(i int) float64 { return float64(values[i]) })
+	}
+	return []figure.Captioned{
+		{Picture: drawn(e.Clean), Caption: e.Label},
+		{Picture: drawn(e.Attacked), Caption: e.Predicted},
+		{Picture: picture(e.Shape, func(i int) float64 { return 0.5 + float64(e.Attacked[i]-e.Clean[i])/(2*largest) }), Caption: "×" + short(0.5/largest)},
+	}
+}

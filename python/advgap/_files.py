@@ -1,0 +1,134 @@
+"""Hand modules and tensors to the program as files."""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ._program import AdvgapError, call
+
+if TYPE_CHECKING:
+    from torch import nn
+
+Model: TypeAlias = "str | os.PathLike[str] | nn.Module"
+Models: TypeAlias = "Model | Sequence[Model] | Mapping[str, Model]"
+Data: TypeAlias = "str | os.PathLike[str] | tuple[Any, Any]"
+
+
+def save(module: nn.Module, path: str | os.PathLike[str], size: Sequence[int] = (3, 32, 32)) -> None:
+    """Write a module as a .pt2 file, in evaluation mode. It takes images in [0,1] of (channels, height, width).
+
+    The module itself keeps its mode and its device.
+    """
+    import torch
+
+    while isinstance(module, (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)):
+        module = module.module
+    module = getattr(module, "_orig_mod", module)
+    if any(t.device.type != "cpu" or t.dtype != torch.float32 for t in module.parameters()):
+        module = copy.deepcopy(module).to("cpu", torch.float32)
+    modes = {part: part.training for part in module.modules()}
+    try:
+        program = torch.export.export(module.eval(), (torch.zeros(2, *size),))
+    finally:
+        for part, training in modes.items():
+            part.training = training
+    with open(path, "wb") as file:
+        torch.export.save(program, file)
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, (str, os.PathLike))
+
+
+def as_array(values: Any) -> Any:
+    import numpy
+
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = (values.float() if values.is_floating_point() else values).numpy()
+    return numpy.asarray(values)
+
+
+class Workspace:
+    """A folder for one call's files. Messages and results name what is in it without its path."""
+
+    def __init__(self, data: Data | None, size: Sequence[int] | None, examples: Any = None) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="advgap-")
+        self._root = Path(self._folder.name)
+        self._data, self._size, self._examples = data, size, examples
+        self._saved: dict[int, Path] = {}
+
+    def __enter__(self) -> Workspace:  # noqa: PYI034
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._folder.cleanup()
+
+    def call(self, command: str, operands: Sequence[str], /, **flags: Any) -> dict[str, Any]:
+        own = re.compile(re.escape(f"{self._root}/") + r"(?:(.*?)\.pt2)?")
+        return call(command, operands, flags, lambda text: own.sub(lambda match: match[1] or "", text))
+
+    def data(self) -> str | None:
+        if isinstance(self._data, (tuple, list)):
+            x, y = self._data
+            return self._arrays("data.npz", x=x, y=y)
+        if self._data is not None and not is_path(self._data):
+            raise TypeError(f"data is a path, a name or (x, y), not a {type(self._data).__name__}")
+        return None if self._data is None else str(self._data)
+
+    def examples(self) -> str | None:
+        if self._examples is None or is_path(self._examples):
+            return self._examples and str(self._examples)
+        return self._arrays("examples.npz", x_adv=self._examples)
+
+    def _arrays(self, name: str, **arrays: Any) -> str:
+        import numpy
+
+        numpy.savez(self._root / name, **{key: as_array(values) for key, values in arrays.items()})
+        return str(self._root / name)
+
+    def models(self, models: Models | None) -> list[str]:
+        if isinstance(models, Mapping):
+            return [self._model(model, name) for name, model in models.items()]
+        if isinstance(models, Sequence) and not isinstance(models, str):
+            return [self._model(model, "") for model in models]
+        return [] if models is None else [self._model(models, "")]
+
+    def _model(self, model: Model, name: str) -> str:
+        if isinstance(model, (str, os.PathLike)):
+            if not name:
+                return str(model)
+            if not os.path.isfile(model):
+                raise AdvgapError(f"only a module or a file can be given a name, and {model} is neither")
+            link = self._place(name)
+            link.symlink_to(os.path.abspath(model))
+            return str(link)
+        if id(model) not in self._saved:
+            self._saved[id(model)] = self._place(name or type(model).__name__)
+            save(model, self._saved[id(model)], self._input_size())
+        return str(self._saved[id(model)])
+
+    def _place(self, name: str) -> Path:
+        name = name.replace("/", "-")
+        path, count = self._root / f"{name}.pt2", 1
+        while path.exists():
+            count += 1
+            path = self._root / f"{name}-{count}.pt2"
+        return path
+
+    def _input_size(self) -> Sequence[int]:
+        if self._size is not None:
+            return self._size
+        images = self._data[0] if isinstance(self._data, (tuple, list)) else self._examples
+        shape = tuple(getattr(images, "shape", ()))[1:]
+        if len(shape) == 2:
+            return (1, *shape)
+        if len(shape) == 3:
+            return shape if shape[0] <= 4 else (shape[2], *shape[:2])
+        raise AdvgapError("the size of a module's images is not known; give size=(channels, height, width)")
