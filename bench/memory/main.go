@@ -1,5 +1,5 @@
 // Memory measures the peak memory and the time of advgap on large data sets, and fails if a row is past its limit.
-// It needs no Python, and 5 GB in a folder that it keeps its data in, for the next run.
+// It needs no Python, and 4 GB in a folder that it keeps its data in, for the next run.
 //
 //	go run ./bench/memory bin/advgap FOLDER [ROW...]
 package main
