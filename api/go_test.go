@@ -27,6 +27,8 @@ import (
 	"regexp"
 )
 
+var _ func(attacks.Attack, *torch.Tensor) attacks.Attack = attacks.Aim // attacks.Aim
+
 var _ attacks.Attack // attacks.Attack
 
 var _ map[attacks.Attack]bool // attacks.Attack comparable
@@ -65,6 +67,8 @@ var _ func(attacks.Bounded) attacks.Ball = (attacks.Bounded).Budget // attacks.B
 var _ func(attacks.Bounded, attacks.Classifier, *torch.Tensor, *torch.Tensor) attacks.Result = (attacks.Bounded).Perturb // attacks.Bounded.Perturb
 
 var _ *func(x *torch.Tensor) *torch.Tensor = new(attacks.Classifier) // attacks.Classifier alias
+
+var _ = map[bool]string{false: attacks.DataTarget, attacks.DataTarget == "data": attacks.DataTarget} // attacks.DataTarget
 
 var _ = attacks.Definition{} // attacks.Definition
 
