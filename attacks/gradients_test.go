@@ -21,11 +21,12 @@ func TestTheStatedGradientsAreThoseTaken(t *testing.T) {
 				} else if c.Takes("lambda") {
 					c.Lambda = 1
 				}
-				if name == "auto" && restarts > 1 { // It is slow.
+				switch {
+				case name == "auto" && restarts > 1: // It is slow.
 					return
-				} else if restarts > 1 && c.Takes("gradients") {
+				case restarts > 1 && c.Takes("gradients"):
 					c.Gradients = 123
-				} else if name != "fgm" && c.Takes("steps") {
+				case name != "fgm" && c.Takes("steps"):
 					c.Steps = 2
 				}
 				if restarts > 1 && slices.Contains(combinations, name) {

@@ -80,11 +80,12 @@ func (o outline) module(key, name string) ([]*graph.Node, error) {
 		for common < min(len(own), len(wanted)) && own[common] == wanted[common] {
 			common++
 		}
-		if n.Name() == "" {
+		switch {
+		case n.Name() == "":
 			continue
-		} else if common == len(wanted) {
+		case common == len(wanted):
 			held = append(held, n)
-		} else if common > shared {
+		case common > shared:
 			nearby, shared = nil, common
 		}
 		if other := strings.Join(own[:min(common+1, len(own))], "."); common == shared && !slices.Contains(nearby, other) {
