@@ -641,6 +641,18 @@ var _ *string = &(&checkpoint.Trial{Normalization: *new(string)}).Normalization 
 
 var _ func() = cli.Main // cli.Main
 
+var _ *error = &data.ErrUnlabelled // data.ErrUnlabelled
+
+var _ = data.Examples{} // data.Examples
+
+var _ map[data.Examples]bool // data.Examples comparable
+
+var _ **data.Images = &(&data.Examples{Attacked: *new(*data.Images)}).Attacked // data.Examples.Attacked
+
+var _ **data.Images = &(&data.Examples{Clean: *new(*data.Images)}).Clean // data.Examples.Clean
+
+var _ *bool = &(&data.Examples{Labelled: *new(bool)}).Labelled // data.Examples.Labelled
+
 var _ func(string) (string, error) = data.Fingerprint // data.Fingerprint
 
 var _ = data.Format{} // data.Format
@@ -705,6 +717,8 @@ var _ *int = &(&data.Labels{LabelOffset: *new(int)}).LabelOffset // data.Labels.
 
 var _ func(context.Context, string, data.Options) (*data.Set, error) = data.Open // data.Open
 
+var _ func(context.Context, string, int) (*data.Examples, error) = data.OpenExamples // data.OpenExamples
+
 var _ = data.Options{} // data.Options
 
 var _ map[data.Options]bool // data.Options comparable
@@ -722,6 +736,8 @@ var _ *data.Resizing = &(&data.Options{Resizing: *new(data.Resizing)}).Resizing 
 var _ *bool = &(&data.Options{Stream: *new(bool)}).Stream // data.Options.Stream
 
 var _ *bool = &(&data.Options{Training: *new(bool)}).Training // data.Options.Training
+
+var _ *bool = &(&data.Options{Unlabelled: *new(bool)}).Unlabelled // data.Options.Unlabelled
 
 var _ = data.Preprocessing{} // data.Preprocessing
 
@@ -943,6 +959,30 @@ var _ *int = &(&experiments.ClassScore{N: *new(int)}).N // experiments.ClassScor
 
 var _ *experiments.Score = &(&experiments.ClassScore{Score: *new(experiments.Score)}).Score // experiments.ClassScore.Score
 
+var _ = experiments.Comparison{} // experiments.Comparison
+
+var _ *string = &(&experiments.Comparison{Data: *new(string)}).Data // experiments.Comparison.Data
+
+var _ func(*experiments.Comparison) []*experiments.Matrix = (*experiments.Comparison).Matrices // experiments.Comparison.Matrices
+
+var _ *[]*experiments.ComparisonRow = &(&experiments.Comparison{Rows: *new([]*experiments.ComparisonRow)}).Rows // experiments.Comparison.Rows
+
+var _ *int = &(&experiments.Comparison{Seed: *new(int)}).Seed // experiments.Comparison.Seed
+
+var _ *[]string = &(&experiments.Comparison{Targets: *new([]string)}).Targets // experiments.Comparison.Targets
+
+var _ *[]string = &(&experiments.Comparison{Warnings: *new([]string)}).Warnings // experiments.Comparison.Warnings
+
+var _ = experiments.ComparisonRow{} // experiments.ComparisonRow
+
+var _ **experiments.Evaluated = &(&experiments.ComparisonRow{Evaluated: *new(*experiments.Evaluated)}).Evaluated // experiments.ComparisonRow.Evaluated
+
+var _ func(*experiments.ComparisonRow, int, int) ([]experiments.Example, error) = (*experiments.ComparisonRow).Examples // experiments.ComparisonRow.Examples
+
+var _ *[]string = &(&experiments.ComparisonRow{From: *new([]string)}).From // experiments.ComparisonRow.From
+
+var _ *string = &(&experiments.ComparisonRow{Source: *new(string)}).Source // experiments.ComparisonRow.Source
+
 var _ = experiments.Cost{} // experiments.Cost
 
 var _ map[experiments.Cost]bool // experiments.Cost comparable
@@ -1073,13 +1113,19 @@ var _ *attacks.Settings = &(&experiments.Evaluation{Attack: *new(attacks.Setting
 
 var _ *int = &(&experiments.Evaluation{BatchSize: *new(int)}).BatchSize // experiments.Evaluation.BatchSize
 
+var _ func(experiments.Evaluation, context.Context, torch.Device, [][]string, []attacks.Settings) (*experiments.Comparison, error) = (experiments.Evaluation).Compare // experiments.Evaluation.Compare
+
 var _ func(experiments.Evaluation, context.Context, torch.Device, []attacks.Size) (*experiments.Curve, error) = (experiments.Evaluation).Curve // experiments.Evaluation.Curve
 
 var _ *[]string = &(&experiments.Evaluation{Ensemble: *new([]string)}).Ensemble // experiments.Evaluation.Ensemble
 
+var _ *string = &(&experiments.Evaluation{Layout: *new(string)}).Layout // experiments.Evaluation.Layout
+
 var _ func(experiments.Evaluation, context.Context, torch.Device, []string) (*experiments.Matrix, error) = (experiments.Evaluation).Matrix // experiments.Evaluation.Matrix
 
 var _ *string = &(&experiments.Evaluation{Model: *new(string)}).Model // experiments.Evaluation.Model
+
+var _ func(experiments.Evaluation, [][]string, []attacks.Settings, string) (*experiments.Run, error) = (experiments.Evaluation).NewRun // experiments.Evaluation.NewRun
 
 var _ *experiments.Precision = &(&experiments.Evaluation{Precision: *new(experiments.Precision)}).Precision // experiments.Evaluation.Precision
 
@@ -1087,11 +1133,25 @@ var _ func(experiments.Evaluation, context.Context, torch.Device) (*experiments.
 
 var _ *string = &(&experiments.Evaluation{Save: *new(string)}).Save // experiments.Evaluation.Save
 
+var _ func(experiments.Evaluation, context.Context, torch.Device, string) (*experiments.ScoredExamples, error) = (experiments.Evaluation).ScoreExamples // experiments.Evaluation.ScoreExamples
+
 var _ *int = &(&experiments.Evaluation{Seed: *new(int)}).Seed // experiments.Evaluation.Seed
 
 var _ *experiments.Selection = &(&experiments.Evaluation{Selection: *new(experiments.Selection)}).Selection // experiments.Evaluation.Selection
 
 var _ *[]string = &(&experiments.Evaluation{Targets: *new([]string)}).Targets // experiments.Evaluation.Targets
+
+var _ = experiments.Example{} // experiments.Example
+
+var _ *[]float32 = &(&experiments.Example{Attacked: *new([]float32)}).Attacked // experiments.Example.Attacked
+
+var _ *[]float32 = &(&experiments.Example{Clean: *new([]float32)}).Clean // experiments.Example.Clean
+
+var _ *string = &(&experiments.Example{Label: *new(string)}).Label // experiments.Example.Label
+
+var _ *string = &(&experiments.Example{Predicted: *new(string)}).Predicted // experiments.Example.Predicted
+
+var _ *data.Shape = &(&experiments.Example{Shape: *new(data.Shape)}).Shape // experiments.Example.Shape
 
 var _ = map[bool]experiments.Precision{false: experiments.FP32, experiments.FP32 == "fp32": experiments.FP32} // experiments.FP32
 
@@ -1233,6 +1293,8 @@ var _ func(string, func(n *experiments.Network, value string)) = experiments.Reg
 
 var _ = experiments.Results{} // experiments.Results
 
+var _ **experiments.Comparison = &(&experiments.Results{Comparison: *new(*experiments.Comparison)}).Comparison // experiments.Results.Comparison
+
 var _ *[]experiments.Environment = &(&experiments.Results{Environments: *new([]experiments.Environment)}).Environments // experiments.Results.Environments
 
 var _ *[]experiments.JobStatus = &(&experiments.Results{Jobs: *new([]experiments.JobStatus)}).Jobs // experiments.Results.Jobs
@@ -1290,6 +1352,26 @@ var _ *int = &(&experiments.Score{Correct: *new(int)}).Correct // experiments.Sc
 var _ **float64 = &(&experiments.Score{RobustAccuracy: *new(*float64)}).RobustAccuracy // experiments.Score.RobustAccuracy
 
 var _ **int = &(&experiments.Score{RobustCorrect: *new(*int)}).RobustCorrect // experiments.Score.RobustCorrect
+
+var _ = experiments.ScoredExamples{} // experiments.ScoredExamples
+
+var _ **float64 = &(&experiments.ScoredExamples{Eps: *new(*float64)}).Eps // experiments.ScoredExamples.Eps
+
+var _ *float64 = &(&experiments.ScoredExamples{L2: *new(float64)}).L2 // experiments.ScoredExamples.L2
+
+var _ *float64 = &(&experiments.ScoredExamples{Linf: *new(float64)}).Linf // experiments.ScoredExamples.Linf
+
+var _ *int = &(&experiments.ScoredExamples{N: *new(int)}).N // experiments.ScoredExamples.N
+
+var _ *attacks.Norm = &(&experiments.ScoredExamples{Norm: *new(attacks.Norm)}).Norm // experiments.ScoredExamples.Norm
+
+var _ *[]string = &(&experiments.ScoredExamples{OverBudget: *new([]string)}).OverBudget // experiments.ScoredExamples.OverBudget
+
+var _ *data.Preprocessing = &(&experiments.ScoredExamples{Preprocessing: *new(data.Preprocessing)}).Preprocessing // experiments.ScoredExamples.Preprocessing
+
+var _ *[]experiments.TargetScore = &(&experiments.ScoredExamples{Targets: *new([]experiments.TargetScore)}).Targets // experiments.ScoredExamples.Targets
+
+var _ *[]string = &(&experiments.ScoredExamples{Warnings: *new([]string)}).Warnings // experiments.ScoredExamples.Warnings
 
 var _ = experiments.Selection{} // experiments.Selection
 
@@ -2328,6 +2410,8 @@ var _ func(reg.Operator, *torch.Tensor, *torch.Tensor) *torch.Tensor = (reg.Oper
 var _ func(reg.Operator, *torch.Tensor, *torch.Tensor) *torch.Tensor = (reg.Operator).Apply // reg.Operator.Apply
 
 var _ func(reg.Operator) []int = (reg.Operator).Domain // reg.Operator.Domain
+
+var _ func(io.Writer, *experiments.Comparison) = report.PrintComparison // report.PrintComparison
 
 var _ = report.Summary{} // report.Summary
 

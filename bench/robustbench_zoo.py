@@ -27,6 +27,7 @@ def zoo() -> Iterator[tuple[str, int, Callable[[], nn.Module]]]:
     vision: Any = import_module("torchvision.models")
     timm.create_model = timm.models.create_model = untrained(timm.create_model)
     vision.resnet50 = untrained(vision.resnet50)
+    import_module("robustbench.model_zoo.architectures.xcit")  # It registers its networks with timm.
     for data, threats in import_module("robustbench.model_zoo").model_dicts.items():
         for threat, models in threats.items():
             for name, entry in models.items():

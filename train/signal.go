@@ -57,6 +57,8 @@ func (t *trainer) remedies() string {
 	switch {
 	case t.clips() && !t.ClipKernel:
 		return "`clip_kernel`, `bias` false or a larger `beta`: each layer whose operator is clipped shrinks the signal, until the biases drown it"
+	case t.clips() && t.attack != nil:
+		return "`eps_warmup` 3, a larger `beta`, or `bias` false"
 	case t.clips():
 		return "a larger `beta`, or `bias` false"
 	case t.attack != nil:

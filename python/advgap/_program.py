@@ -35,7 +35,10 @@ def arguments(flags: Mapping[str, Any]) -> Iterator[str]:
         flag = "--" + key.strip("_").replace("_", "-")
         value = value.tolist() if hasattr(value, "tolist") else value
         if isinstance(value, Mapping):
-            value = [f"{name}={setting if isinstance(setting, str) else json.dumps(setting)}" for name, setting in value.items()]
+            value = [
+                f"{name}={setting if isinstance(setting, str) else json.dumps(setting)}"
+                for name, setting in value.items()
+            ]
         for one in value if isinstance(value, (list, tuple, range)) else [value]:
             if isinstance(one, bool):
                 yield f"{flag}={str(one).lower()}"
@@ -50,7 +53,9 @@ def in_levels(eps: Any) -> Any:
     return eps
 
 
-def call(command: str, operands: Sequence[str], flags: Mapping[str, Any], reword: Callable[[str], str] = str) -> dict[str, Any]:
+def call(
+    command: str, operands: Sequence[str], flags: Mapping[str, Any], reword: Callable[[str], str] = str
+) -> dict[str, Any]:
     """Return a command's JSON. Its progress goes to sys.stderr, where a notebook shows it too."""
     line = [find(), command, "--json", *arguments(flags), "--", *operands]
     message = ""

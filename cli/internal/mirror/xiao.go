@@ -94,6 +94,9 @@ Examples:
 func (x *xiao) translate() (*experiments.Study, error) {
 	dataset, badData := names.Find("data set", x.dataset, []string{"cifar10", "cifar100"})
 	spec, badNetwork := x.network()
+	if x.attack.Norm == attacks.L1 {
+		return nil, fault.Newf("--attack: the original takes linf or l2")
+	}
 	x.attack.Eps = cmp.Or(x.attack.Eps, &attacks.Size{Value: map[attacks.Norm]float64{attacks.Linf: 8. / 255, attacks.L2: 0.25}[x.attack.Norm]})
 	if err := cmp.Or(fault.In("--dataset", badData), badNetwork, x.attack.Validate()); err != nil {
 		return nil, err

@@ -60,9 +60,7 @@ def write(folder: Path, name: str) -> None:
     (gradient,) = torch.autograd.grad(logits[:, 0].sum(), x)
     results = {"x": x.detach(), "logits": logits.detach(), "gradient": gradient.contiguous()}
     safetensors.torch.save_file(results, folder / f"{name}.safetensors")
-    batch, shapes = [(1, None), (2, None), (1, None), (2, ({0: torch.export.Dim.AUTO},))][
-        zlib.crc32(name.encode()) % 4
-    ]
+    batch, shapes = [(1, None), (2, None), (1, None), (2, ({0: torch.export.Dim.AUTO},))][zlib.crc32(name.encode()) % 4]
     program = torch.export.export(model, (torch.rand(batch, 3, side, side),), dynamic_shapes=shapes)
     torch.export.save(program, folder / f"{name}.pt2")
 

@@ -37,7 +37,9 @@ def write(folder: Path) -> None:
     deep = {"stem_type": "deep", "avg_down": True, "cardinality": 2, "base_width": 32}
     for name, model in {
         "resnext50d_32x4d": resnet.ResNet(resnet.Bottleneck, (1, 2, 1, 1), **NARROW, **deep),
-        "vit_tiny_patch8_32": vision_transformer.VisionTransformer(SIDE, 8, num_classes=3, embed_dim=6, depth=2, num_heads=3),
+        "vit_tiny_patch8_32": vision_transformer.VisionTransformer(
+            SIDE, 8, num_classes=3, embed_dim=6, depth=2, num_heads=3
+        ),
     }.items():
         results(folder / f"{name}.safetensors", model, model)
         (folder / name).mkdir(exist_ok=True)

@@ -19,6 +19,8 @@ cp -r "$ROOT/examples" .
 [ ! -d "$ROOT/studies" ] || cp -r "$ROOT/studies" .
 
 advgap import a.pth --normalization none --out cache/a.safetensors >/dev/null
+cp cache/a.safetensors .
+advgap import b.pth --normalization none --out b.safetensors >/dev/null
 for split in train test; do
   advgap eval cache/a.safetensors --data cifar10 --split $split --save my-images/$split/ >/dev/null
 done

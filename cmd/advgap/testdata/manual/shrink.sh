@@ -21,6 +21,8 @@ needs() {
 advgap() {
   case "$*" in
   *--help* | *--dry-run*) command advgap "$@" ;;
+  *hf:*) covered TestPublishedRepositoriesPredictAsTheirLibraries advgap "$@" && return ;;
+  *.pt2*) covered TestScripts/exported advgap "$@" && return ;;
   run\ *slurm*)
     needs ADVGAP_TEST_SLURM advgap "$@" || return 0
     on_slurm "$@"

@@ -74,7 +74,7 @@ func (r *reader) reshape(of program.Ref, shape []int) program.Ref {
 
 var (
 	// sizesOnly matches what computes or checks sizes, which all have their values from the export.
-	sizesOnly = regexp.MustCompile(`^(_operator\.|torch\.sym_|math\.|torch\.ops\.aten\.(sym_|_assert_|_has_compatible_shallow_copy_type))`)
+	sizesOnly = regexp.MustCompile(`^(_operator\.|torch\.sym_|math\.|torch\.ops\.aten\.(sym_|_assert_))`)
 	aten      = regexp.MustCompile(`^torch\.ops\.aten\.(\w+)\.(\w+)$`)
 	// placement matches the arguments that say only where and how a result is laid out.
 	placement = regexp.MustCompile(`^(device|layout|pin_memory|memory_format|non_blocking|implicit)$`)

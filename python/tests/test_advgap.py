@@ -1,0 +1,86 @@
+"""They need PyTorch, and the program in ADVGAP_BIN."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch import nn
+
+import advgap
+
+
+def network(seed):
+    torch.manual_seed(seed)
+    return nn.Sequential(
+        nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.SiLU(), nn.Dropout(), nn.Flatten(), nn.Linear(144, 3)
+    )
+
+
+@pytest.fixture
+def case():
+    model, x = network(0).eval(), torch.rand(40, 3, 8, 8)
+    return model, x, model(x).argmax(1)
+
+
+def fgsm(model, x, y, eps):
+    (gradient,) = torch.autograd.grad(nn.functional.cross_entropy(model(x.requires_grad_()), y), x)
+    return (x + eps * gradient.sign()).clamp(0, 1).detach()
+
+
+def test_eval_agrees_with_pytorch_and_leaves_the_mode(case):
+    model, x, y = case
+    want = (model(fgsm(model, x, y, 2 / 255)).argmax(1) == y).sum().item()
+    got = advgap.eval(model.train(), data=(x, y), attack="fgm", norm="linf", eps=2 / 255)
+    assert (got["correct"], got["robust_correct"], got["attack"]["eps"]) == (40, want, "2/255")
+    assert 0 < want < 40
+    assert model[1].training
+
+
+def test_transfer_names_its_modules(case, tmp_path, capsys):
+    model, x, y = case
+    models = {"mine": model, "other": network(1)}
+    got = advgap.transfer(models, data=(x, y), matrix=True, attack=["fgm", "mi"], norm="linf", eps=0.1, out=tmp_path)
+    assert [row["from"] for row in got["runs"][0]["matrix"]] == ["mine", "other"]
+    assert "| mine | other |" in (tmp_path / "tables" / "transfer.md").read_text()
+    assert "attack mine with mi" in capsys.readouterr().err
+
+
+def test_examples_from_pytorch_are_scored(case):
+    model, x, y = case
+    examples = fgsm(model, x, y, 0.01)
+    examples[7] = fgsm(model, x, y, 0.03)[7]
+    got = advgap.transfer(to=model, data=(x, y), examples=examples, norm="linf", eps=0.01)
+    assert got["targets"][0]["fooled"] == (model(examples).argmax(1) != y).sum().item()
+    assert got["linf"] == pytest.approx(0.03, abs=1e-6)
+    assert got["l2"] == pytest.approx((examples - x).flatten(1).norm(dim=1).max().item(), rel=1e-5)
+    assert got["over_budget"] == ["7"]
+
+
+def test_a_saved_module_is_bounded(case, tmp_path):
+    model, x, y = case
+    advgap.save(model, tmp_path / "a.pt2", size=(3, 8, 8))
+    got = advgap.bound([tmp_path / "a.pt2", model], data=(x, y))
+    assert got["models"][0]["log10_phi"] == got["models"][1]["log10_phi"]
+
+
+def test_run_takes_settings_as_a_dictionary(tmp_path):
+    got = advgap.run("demo", out=tmp_path, dry_run=True, set={"beta": [1, 2], "early_stop": False})
+    assert any("β=2" in job["label"] for job in got["jobs"])
+
+
+def test_the_programs_message_is_the_exception(case):
+    model, x, y = case
+    with pytest.raises(advgap.AdvgapError, match=r'^(--attack: )?unknown attack "pdg"') as failure:
+        advgap.eval(model, data=(x, y), attack="pdg", eps=1)
+    assert failure.value.status == 2
+
+
+def test_a_missing_program_says_how_to_build_it(monkeypatch, tmp_path):
+    monkeypatch.setenv("ADVGAP_BIN", str(tmp_path / "none"))
+    with pytest.raises(advgap.AdvgapError, match="build.sh"):
+        advgap.run("demo")
+
+
+def test_torch_is_not_imported_without_a_module():
+    subprocess.run([sys.executable, "-c", "import advgap, sys; assert 'torch' not in sys.modules"], check=True)
