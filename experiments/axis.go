@@ -52,9 +52,10 @@ func openAxis(spec option.Spec, apply func(*Network, any)) axis {
 
 func describeValue(key string, value any) string {
 	name := strings.ReplaceAll(key, "_", " ")
-	if value == true {
+	switch value {
+	case true:
 		return name
-	} else if value == false {
+	case false:
 		return "no " + name
 	}
 	if number, ok := value.(float64); ok && number == math.Trunc(number) && math.Abs(number) < 1e15 {

@@ -30,7 +30,7 @@ func (j *trainJob) keepOwnPhi(record *train.Record) {
 	}
 	for _, e := range record.History {
 		_, own := e.Measures[phiMeasure+"_"+string(j.WatchPhi)]
-		if unnamed := len(e.Measures) == 1; !own && !(unnamed && j.TrackPhi == j.WatchPhi) {
+		if unnamed := len(e.Measures) == 1 && j.TrackPhi == j.WatchPhi; !own && !unnamed {
 			delete(e.Measures, phiMeasure)
 		}
 	}

@@ -17,19 +17,29 @@ type Layer interface {
 	Output(in []int) ([]int, error)
 }
 
-// These are package graph's, which describes them and has more.
 type (
-	Activation    = graph.Activation
-	AvgPool       = graph.AvgPool
-	BatchNorm     = graph.BatchNorm
-	Conv          = graph.Conv
-	Dropout       = graph.Dropout
-	Flatten       = graph.Flatten
+	// Activation is [graph.Activation].
+	Activation = graph.Activation
+	// AvgPool is [graph.AvgPool].
+	AvgPool = graph.AvgPool
+	// BatchNorm is [graph.BatchNorm].
+	BatchNorm = graph.BatchNorm
+	// Conv is [graph.Conv].
+	Conv = graph.Conv
+	// Dropout is [graph.Dropout].
+	Dropout = graph.Dropout
+	// Flatten is [graph.Flatten].
+	Flatten = graph.Flatten
+	// GlobalAvgPool is [graph.GlobalAvgPool].
 	GlobalAvgPool = graph.GlobalAvgPool
-	LRN           = graph.LRN
-	Linear        = graph.Linear
-	MaxPool       = graph.MaxPool
-	Subsample     = graph.Subsample
+	// LRN is [graph.LRN].
+	LRN = graph.LRN
+	// Linear is [graph.Linear].
+	Linear = graph.Linear
+	// MaxPool is [graph.MaxPool].
+	MaxPool = graph.MaxPool
+	// Subsample is [graph.Subsample].
+	Subsample = graph.Subsample
 )
 
 // Three of the activations. [graph.Activations] lists them all.

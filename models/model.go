@@ -18,7 +18,10 @@ type Weights = graph.Weights
 type Mode = graph.Mode
 
 // Only a pass in Training mode changes anything: the running statistics.
-const Evaluation, Training = graph.Evaluation, graph.Training
+const (
+	Evaluation = graph.Evaluation
+	Training   = graph.Training
+)
 
 // Normalization is a model's first step, (x − Mean)/Std, with a value for each
 // channel. The zero value changes nothing.

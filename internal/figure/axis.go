@@ -81,19 +81,18 @@ func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 }
 
 func (a Axis) label(position, step float64) string {
-	if a.Levels && position != 0 {
+	switch {
+	case a.Levels && position != 0:
 		return strconv.Itoa(int(math.Round(255*position))) + "/255"
-	} else if a.Percent {
+	case a.Percent:
 		return strconv.FormatFloat(100*position, 'g', 4, 64)
-	} else if a.Levels {
+	case a.Levels:
 		return "0"
-	}
-	if a.Log && math.Abs(position) > 3 {
+	case a.Log && math.Abs(position) > 3:
 		return "1e" + strconv.Itoa(int(position))
-	} else if a.Log {
+	case a.Log:
 		return strconv.FormatFloat(math.Pow(10, position), 'g', 4, 64)
-	}
-	if step >= 1e5 || step < 1e-5 {
+	case step >= 1e5 || step < 1e-5:
 		return strconv.FormatFloat(position, 'g', 4, 64)
 	}
 	return strconv.FormatFloat(position, 'f', max(0, -int(math.Floor(math.Log10(step)+1e-9))), 64)

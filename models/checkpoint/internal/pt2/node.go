@@ -102,9 +102,10 @@ func (r *reader) readNode(n node) {
 	if inPlace {
 		name = strings.TrimSuffix(name, "_")
 	}
-	if name == "empty" || name == "new_empty" || name == "empty_like" { // Zeros are as good as whatever memory held.
+	switch name {
+	case "empty", "new_empty", "empty_like": // Zeros are as good as whatever memory held.
 		name, match[2] = strings.Replace(name, "empty", "zeros", 1), "default"
-	} else if name == "zero" {
+	case "zero":
 		name = "zeros_like"
 	}
 	if translations[name] == nil && !program.Allowed(name) {
