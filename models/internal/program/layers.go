@@ -147,7 +147,7 @@ func avgPool(l *lowering, s Step) *graph.Node {
 
 func globalPool(l *lowering, s Step) *graph.Node {
 	dims := s.Args["dim"].Ints
-	if s.Name() == "mean" && !(len(dims) == 2 && (dims[0]+4)%4+(dims[1]+4)%4 == 2+3) {
+	if s.Name() == "mean" && (len(dims) != 2 || (dims[0]+4)%4+(dims[1]+4)%4 != 2+3) {
 		return nil
 	}
 	if len(s.Shape) == 2 {
