@@ -54,6 +54,49 @@ func TestOtherRepositoriesGetTheirLinesOfPython(t *testing.T) {
 	}
 }
 
+func TestLinesOfPythonKeepTheRevision(t *testing.T) {
+	for config, want := range map[string]string{
+		`{"architecture": "resnet50_gn", "pretrained_cfg": {"input_size": [3, 8, 8]}}`: `"hf-hub:me/net@v2"`,
+		`{"model_type": "convnext"}`: `"me/net", revision="v2"`,
+	} {
+		cache, commit := t.TempDir(), strings.Repeat("c", 40)
+		for name, content := range map[string]string{"refs/v2": commit, "snapshots/" + commit + "/config.json": config} {
+			file := filepath.Join(cache, "models--me--net", name)
+			testkit.OK(t, os.MkdirAll(filepath.Dir(file), 0o700))
+			testkit.OK(t, os.WriteFile(file, []byte(content), 0o600))
+		}
+		t.Setenv("HF_HUB_CACHE", cache)
+		t.Setenv("HF_HUB_OFFLINE", "1")
+		if _, err := checkpoint.Describe("hf:me/net@v2"); !fault.Is(err) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", config, err)
+		}
+	}
+}
+
+// At its own size this ResNet pools an odd side, so it has to come through torch.export.
+func TestAgainstPyTorchLinesOfPythonRun(t *testing.T) {
+	python, dir := interpreter(t), t.TempDir()
+	run := func(lines string) {
+		command := exec.CommandContext(t.Context(), python, "-c", lines)
+		command.Dir = dir
+		if output, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+	}
+	run(`import timm; timm.models._hub.save_for_hf(timm.create_model("resnet10t.c3_in1k"), ".", safe_serialization=True)`)
+	_, err := checkpoint.Describe(dir)
+	reason, lines, _ := strings.Cut(fmt.Sprint(err), "\n\n")
+	if !strings.Contains(reason, "odd number of pixels") {
+		t.Fatalf("got %v", err)
+	}
+	run(lines)
+	testkit.Run(t, func(s *torch.Session) {
+		m, err := checkpoint.Load(s, filepath.Join(dir, "model.pt2"))
+		testkit.OK(t, err)
+		testkit.AllNear(t, "the mean", torch.New(s, m.Normalization.Mean, 3), []float64{0.485, 0.456, 0.406}, 1e-6)
+	})
+}
+
 func TestARepositoryIsDownloadedOnceIntoTheUsualCache(t *testing.T) {
 	commit, corrupt := strings.Repeat("c", 40), true
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

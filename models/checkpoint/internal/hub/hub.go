@@ -94,15 +94,6 @@ func (r *Repository) readJSON(file string, into any) error {
 	return nil
 }
 
-// id is the repository's name for its own library.
-func (r *Repository) id() string {
-	if IsRemote(r.name) {
-		id, _, _ := strings.Cut(strings.TrimPrefix(r.name, prefix), "@")
-		return id
-	}
-	return r.name
-}
-
 // Unsupported is the error of a model that has to come through torch.export.
 type Unsupported struct {
 	Reason string
@@ -116,8 +107,10 @@ func (u Unsupported) Error() string {
 // quote is the only way that a repository's text enters Python. Go's escapes are Python's too.
 func quote(text string) string { return strconv.QuoteToASCII(text) }
 
-// exportLines end a recipe that has set model, mean, std and size.
+// exportLines end a recipe that has set model, mean, std, size and processor.
+// The Normalize outside v2 branches on a tensor's values, which torch.export cannot record.
 var exportLines = []string{
-	"whole = torch.nn.Sequential(torchvision.transforms.Normalize(mean, std), model).eval()",
+	"whole = torch.nn.Sequential(torchvision.transforms.v2.Normalize(mean, std), model).eval()",
 	`torch.export.save(torch.export.export(whole, (torch.rand(2, *size),)), "model.pt2")`,
+	`print("Give advgap the --resize, --crop and --interpolation of", processor)`,
 }

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/advgap/advgap/models"
 )
@@ -56,4 +57,16 @@ func resNet(name string, input []int, s Shapes) models.Architecture {
 	}
 	net = append(net, models.GlobalAvgPool{}, models.Flatten{}, models.Linear{Name: "fc", Out: s.length("fc.weight", 0), Bias: true})
 	return models.Architecture{Name: name, Input: input, Layers: net}
+}
+
+// poolsOddSide reports whether a shortcut's pool meets an odd side. timm's then rounds up, which no layer does.
+func poolsOddSide(input []int, s Shapes) bool {
+	for stage := 2; stage <= 4; stage++ {
+		odd := func(side int) bool { return (side-1)>>stage%2 == 0 } // Each earlier stride has halved it, rounding up.
+		pools := s[fmt.Sprintf("layer%d.0.downsample.2.weight", stage)] != nil
+		if pools && slices.ContainsFunc(input[1:], odd) {
+			return true
+		}
+	}
+	return false
 }

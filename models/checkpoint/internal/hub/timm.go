@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"strings"
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/models"
@@ -43,7 +44,12 @@ func (r *Repository) fromTimm(c timmConfig) error {
 	case len(c.Arguments) > 0:
 		return r.timmRecipe("it changes its architecture's arguments")
 	case timmResNet.MatchString(c.Architecture) && cmp.Or(c.GlobalPool, "avg") == "avg":
-		r.Declare = func(s Shapes) (models.Architecture, error) { return resNet(c.Architecture, p.Size, s), nil }
+		r.Declare = func(s Shapes) (models.Architecture, error) {
+			if poolsOddSide(p.Size, s) {
+				return models.Architecture{}, r.timmRecipe("its shortcuts pool an odd number of pixels, which advgap's own ResNets do not")
+			}
+			return resNet(c.Architecture, p.Size, s), nil
+		}
 	case vit != nil && cmp.Or(c.GlobalPool, "token") == "token":
 		r.Declare = transformer{name: c.Architecture, input: p.Size, heads: timmHeads[vit[1]], eps: 1e-6, keys: timmKeys}.declare
 	default:
@@ -64,13 +70,14 @@ func (r *Repository) fromTimm(c timmConfig) error {
 }
 
 func (r *Repository) timmRecipe(reason string) error {
-	scheme := "local-dir:"
+	source := "local-dir:" + r.name
 	if IsRemote(r.name) {
-		scheme = "hf-hub:"
+		source = "hf-hub:" + strings.TrimPrefix(r.name, prefix) // timm also writes a revision after an @.
 	}
 	return Unsupported{reason, append([]string{
-		"import timm, torch, torchvision",
-		fmt.Sprintf("model = timm.create_model(%s, pretrained=True)", quote(scheme+r.id())),
+		"import timm, torch, torchvision.transforms.v2",
+		fmt.Sprintf("model = timm.create_model(%s, pretrained=True)", quote(source)),
 		`mean, std, size = (model.pretrained_cfg[key] for key in ("mean", "std", "input_size"))`,
+		"processor = timm.data.create_transform(**timm.data.resolve_model_data_config(model))",
 	}, exportLines...)}
 }

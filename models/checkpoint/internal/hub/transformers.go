@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/models"
@@ -86,13 +87,22 @@ func (r *Repository) fromTransformers(c transformersConfig) error {
 	return nil
 }
 
+// Some processors ignore their image_mean, or scale twice, so the recipe measures what they make of black and white.
 func (r *Repository) transformersRecipe(reason string) error {
+	source := quote(r.name)
+	if IsRemote(r.name) {
+		id, revision, _ := strings.Cut(strings.TrimPrefix(r.name, prefix), "@")
+		source = quote(id) + ", revision=" + quote(cmp.Or(revision, "main"))
+	}
 	return Unsupported{reason, append([]string{
-		"import torch, torchvision, transformers",
-		fmt.Sprintf("model = transformers.AutoModelForImageClassification.from_pretrained(%s)", quote(r.id())),
+		"import PIL.Image, torch, torchvision.transforms.v2, transformers",
+		fmt.Sprintf("model = transformers.AutoModelForImageClassification.from_pretrained(%s)", source),
 		"model.register_forward_hook(lambda module, images, output: output.logits)",
-		fmt.Sprintf("processor = transformers.AutoImageProcessor.from_pretrained(%s)", quote(r.id())),
-		"mean, std = processor.image_mean, processor.image_std",
-		`size = processor(torch.rand(3, 512, 512), return_tensors="pt").pixel_values.shape[1:]`,
+		fmt.Sprintf("processor = transformers.AutoImageProcessor.from_pretrained(%s)", source),
+		`bgr = getattr(processor, "do_flip_channel_order", False)`,
+		"model.register_forward_pre_hook(lambda module, images: images[0].flip(1) if bgr else None)",
+		`black, white = processor([PIL.Image.new("RGB", (512, 512), c) for c in ("black", "white")], return_tensors="pt").pixel_values`,
+		"span = (white - black).amax((1, 2))", // A crop may pad with black.
+		"mean, std, size = (-black[:, 0, 0] / span).tolist(), (1 / span).tolist(), black.shape",
 	}, exportLines...)}
 }
