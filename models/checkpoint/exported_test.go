@@ -67,7 +67,7 @@ func TestAgainstPyTorchFamilies(t *testing.T) {
 	eachExport(t, dir, 12)
 }
 
-func TestExports(t *testing.T) { eachExport(t, "testdata/exported", 7) }
+func TestExports(t *testing.T) { eachExport(t, "testdata/exported", 8) }
 
 const plainExport = "testdata/exported/plain.pt2"
 
@@ -101,6 +101,7 @@ func TestExportsThatAreRefused(t *testing.T) {
 		"testdata/exported/unlisted.pt2":          {`"lgamma"`},
 		"testdata/exported/coupled.pt2":           {"depend on the rest of its batch"},
 		replaced("aten.conv2d", "aten.from_file"): {`module "conv"`, `"from_file"`},
+		replaced(`"name":"bias"`, `"name":"out"`): {"out=", "model.eval()"},
 		replaced(`"major":8`, `"major":9`):        {"schema 9", "upgrade advgap"},
 	} {
 		testkit.Run(t, func(s *torch.Session) {

@@ -32,6 +32,9 @@ class Net(nn.Module):
         self.token = nn.Parameter(torch.randn(1, 1, 4))
         self.register_buffer("mean", torch.tensor([0.5, 0.4, 0.3]).view(1, 3, 1, 1))
         self.bn.running_var.uniform_(0.5, 2)
+        if function is defended:
+            nn.utils.parametrizations.spectral_norm(self.conv)
+            nn.utils.parametrizations.weight_norm(self.fc)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.function(self, x)
@@ -64,6 +67,14 @@ def chunked(m: Net, x: Tensor) -> Tensor:
     return m.fc(torch.stack([image.mean((1, 2)) for image in m.conv(x)]))
 
 
+def defended(m: Net, x: Tensor) -> Tensor:
+    """Layers that defences use. Net also puts norms on the weights."""
+    smooth = x.unfold(2, 3, 1).unfold(3, 3, 1).flatten(4).median(4).values
+    h = F.softshrink(m.conv(smooth), 0.01)
+    h = F.hardshrink(h * (h >= h.flatten(1).kthvalue(9).values.view(-1, 1, 1, 1)), 0.01).mean((2, 3))
+    return m.fc(h) + F.cosine_similarity(h[:, None], m.token, dim=2) - torch.cdist(h, m.token[0])
+
+
 def save(model: nn.Module, path: Path, batch: int = 2) -> None:
     """Write an export, less its stack traces, which name the files of this machine."""
     whole = io.BytesIO()
@@ -93,5 +104,6 @@ if __name__ == "__main__":
     if "--mixed" not in sys.argv:
         for title, f in {"plain": plain, "training": plain, "in-place": in_place, "chunked": chunked}.items():
             write(out, title, f)
+        write(out, "defended", defended)
         save(Net(lambda m, x: m.fc(m.conv(x).mean((2, 3)).lgamma())).eval(), out / "unlisted.pt2")
         save(Net(lambda m, x: m.fc((m.conv(x) - m.conv(x).mean(0)).mean((2, 3)))).eval(), out / "coupled.pt2")

@@ -14,19 +14,20 @@ var operators = strings.Fields(`
 	where masked_fill eq ne lt le gt ge logical_not logical_and logical_or bitwise_not bitwise_and bitwise_or __and__ __or__ nan_to_num
 
 	relu relu6 leaky_relu elu celu selu gelu silu mish tanh sigmoid hardsigmoid hardswish hardtanh softplus log_sigmoid prelu glu threshold
-	softmax _softmax _safe_softmax log_softmax _log_softmax dropout feature_dropout
+	softshrink hardshrink softmax _softmax _safe_softmax log_softmax _log_softmax dropout feature_dropout
 
 	sum prod mean amax amin max min var std var_mean std_mean argmax cumsum norm linalg_vector_norm linalg_norm logsumexp topk sort argsort all any
+	median kthvalue
 
-	matmul mm bmm addmm baddbmm einsum linear outer tensordot scaled_dot_product_attention embedding
+	matmul mm mv dot vdot bmm addmm baddbmm einsum linear outer tensordot scaled_dot_product_attention embedding cosine_similarity cdist
 	conv1d conv2d conv3d convolution conv_transpose2d im2col col2im
-	batch_norm _native_batch_norm_legit_no_training layer_norm native_layer_norm group_norm native_group_norm instance_norm rms_norm
+	batch_norm _native_batch_norm_legit_no_training layer_norm native_layer_norm group_norm native_group_norm instance_norm rms_norm _weight_norm
 
 	max_pool1d max_pool2d max_pool2d_with_indices avg_pool1d avg_pool2d avg_pool3d
 	adaptive_avg_pool1d adaptive_avg_pool2d _adaptive_avg_pool2d adaptive_max_pool2d
 	upsample_nearest2d upsample_bilinear2d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa grid_sampler affine_grid_generator
 
-	reshape flatten unflatten squeeze unsqueeze permute transpose t movedim moveaxis swapaxes swapdims mT numpy_T expand expand_as repeat repeat_interleave tile
+	reshape flatten unflatten squeeze unsqueeze permute transpose t movedim moveaxis swapaxes swapdims mT matrix_H numpy_T expand expand_as repeat repeat_interleave tile
 	slice select narrow unfold cat concat stack roll flip pad constant_pad_nd pixel_shuffle pixel_unshuffle channel_shuffle
 	index index_select gather index_put scatter slice_scatter select_scatter tril triu diagonal meshgrid
 

@@ -113,6 +113,9 @@ func (r *reader) readNode(n node) {
 		return
 	}
 	a, first := r.arguments(n)
+	if _, writes := a["out"]; writes {
+		r.failf("%q calls %s with out=, as spectral norm does in training mode; call model.eval() before exporting", cmp.Or(r.module, "forward"), name)
+	}
 	if r.err != nil {
 		return
 	}

@@ -1,6 +1,7 @@
 package pt2
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ type memory struct{ changes int }
 
 // views lists the operators whose result may share its input's memory.
 var views = strings.Fields(`view _unsafe_view reshape unflatten view_as reshape_as flatten squeeze unsqueeze permute transpose t movedim moveaxis
-	swapaxes swapdims mT numpy_T expand expand_as slice select narrow unfold diagonal chunk split split_with_sizes tensor_split unbind
+	swapaxes swapdims mT matrix_H numpy_T expand expand_as slice select narrow unfold diagonal chunk split split_with_sizes tensor_split unbind
 	contiguous alias detach to type_as dropout feature_dropout view_as_real view_as_complex`)
 
 func (r *reader) bind(name string, ref program.Ref, shape []int) {
@@ -58,7 +59,7 @@ func (r *reader) refresh(v *value) {
 		r.refresh(v.base)
 		v.ref = v.base.ref
 	default:
-		r.failf("%q reads a tensor that was changed in place through another view of it; save the program's run_decompositions() instead", r.module)
+		r.failf("%q reads a tensor that was changed in place through another view of it; save the program's run_decompositions() instead", cmp.Or(r.module, "forward"))
 	}
 	v.seen = v.memory.changes
 }
