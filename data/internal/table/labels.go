@@ -7,10 +7,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // thousands matches a number such as 1.000, which is 1 in some countries and 1000 in others.
 var thousands = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
+
+// missing matches what people and spreadsheets write where there is no label. As a class, it would renumber the others.
+var missing = regexp.MustCompile(`(?i)^(#?n/a|nan|#(ref|value|div/0)!|#name\?)$`)
+
+// spelling is the same for two names that a reader would take for one.
+func spelling(name string) string {
+	return strings.TrimRight(strings.Join(strings.Fields(strings.ToLower(norm.NFKC.String(name))), " "), ".")
+}
 
 func number(cell string) (float64, bool) {
 	value, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
@@ -26,10 +36,12 @@ func (t *Table) Classes() ([]string, error) {
 		if _, isNumber := number(row.Label); isNumber != numbered {
 			return nil, fmt.Errorf("line %d has the label %q, and line %d has %q; give all labels as numbers, or all as names", row.Line, row.Label, t.Rows[0].Line, t.Rows[0].Label)
 		}
-		switch other, seen := spellings[strings.ToLower(row.Label)]; {
+		switch other, seen := spellings[spelling(row.Label)]; {
 		case numbered:
+		case missing.MatchString(row.Label):
+			return nil, fmt.Errorf("line %d has the label %q, which stands for none; fill it in, or remove the line", row.Line, row.Label)
 		case !seen:
-			spellings[strings.ToLower(row.Label)], classes = row, append(classes, row.Label)
+			spellings[spelling(row.Label)], classes = row, append(classes, row.Label)
 		case other.Label != row.Label:
 			return nil, fmt.Errorf("line %d has the label %q, and line %d has %q; spell a class in one way", row.Line, row.Label, other.Line, other.Label)
 		}
