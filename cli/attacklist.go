@@ -88,7 +88,12 @@ func warnOfLists(c *cli.Context, all []attacks.Settings) {
 	warnOfNorm(c)
 	for _, flag := range []string{"save", "plot"} {
 		if c.IsSet(flag) && len(all) > 1 {
-			warn(c, []string{fmt.Sprintf("--%s takes only the last attack, %s", flag, all[len(all)-1].Name)})
+			last := all[len(all)-1]
+			name := last.Name
+			if all[len(all)-2].Name == name { // Only the budget tells them apart.
+				name = fmt.Sprint(name, " at --eps ", last.Eps)
+			}
+			warn(c, []string{fmt.Sprintf("--%s takes only the last attack, %s", flag, name)})
 		}
 	}
 }

@@ -14,12 +14,17 @@ import (
 )
 
 // exampleFlags are those of transfer that apply to examples which are made already.
-var exampleFlags = strings.Fields(`examples to data split limit resize crop interpolation class-order label-offset
-	norm eps target-class batch-size device precision json`)
+var exampleFlags = strings.Fields(`examples to data limit norm eps target-class batch-size device precision json`)
+
+// cleanImageFlags apply to them too, but only through the clean images of --data.
+var cleanImageFlags = strings.Fields(`split resize crop interpolation class-order label-offset`)
 
 func (r *transferRequest) scoreExamples(c *cli.Context) error {
 	for _, name := range c.LocalFlagNames() {
-		if !slices.Contains(exampleFlags, name) {
+		switch ofData := slices.Contains(cleanImageFlags, name); {
+		case ofData && r.Data == "":
+			return fault.Newf("--%s applies to the clean images of --data, and never to a file of examples; give --data, or leave it out", name)
+		case !ofData && !slices.Contains(exampleFlags, name):
 			return fault.Newf("--examples scores examples that are made already, so --%s has no effect; leave it out", name)
 		}
 	}

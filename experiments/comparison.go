@@ -3,6 +3,7 @@ package experiments
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -80,6 +81,9 @@ func newComparison(crossed []Evaluation) *Comparison {
 	}
 	names := modelNames(paths)
 	c := &Comparison{Data: Dataset{Name: first.Data}.resolve().Name, Targets: names[:len(first.Targets)], Seed: first.Seed}
+	if strings.Trim(c.Data, ".") == "" { // A path such as . names no folder by itself.
+		c.Data = filepath.Base(absolute(first.Data))
+	}
 	for _, e := range crossed {
 		var members []string
 		for _, path := range e.sources() {

@@ -41,6 +41,9 @@ func (e Evaluation) NewRun(sources [][]string, all []attacks.Settings, dir strin
 	if e.Save != "" {
 		return nil, fault.Newf("a run folder keeps all its examples, under jobs; leave `save` out, or `out`")
 	}
+	if isInside(dir, e.Data) {
+		return nil, fault.Newf("%s is inside %s, and the report's figures would be read as part of that data; give `out` another folder", dir, e.Data)
+	}
 	crossed, err := e.crossed(sources, all)
 	if err != nil {
 		return nil, err
@@ -69,6 +72,9 @@ func (e Evaluation) NewRun(sources [][]string, all []attacks.Settings, dir strin
 			return nil, err
 		}
 		p.addRow(e, names.Rows[i].Source, images[e.Model], keys)
+	}
+	if images[crossed[0].Model].LabelledBy != "" { // Each table must say so, or its accuracies would pass for true ones.
+		p.Comparison.Data += ", labelled by the source"
 	}
 	return &Run{dir: dir, plan: p.plan}, nil
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/advgap/advgap/experiments/report/internal/stats"
@@ -42,7 +43,7 @@ func (c comparison) ratePlots() (plots []plot) {
 				}))
 			}
 		}
-		if lines = where(lines, func(s figure.Series) bool { return s.Points != nil }); len(lines) > 0 {
+		if slices.ContainsFunc(lines, func(s figure.Series) bool { return s.Points != nil }) {
 			plots = append(plots, plot{
 				figure.AgainstEps(measure, string(rows[0].Attack.Norm), lines...),
 				"rate " + rows[0].Source, c.measure() + " against ε, from " + rows[0].Source, caption,

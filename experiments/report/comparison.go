@@ -29,16 +29,28 @@ type (
 // PrintComparison writes a comparison's main table, with tabs between its columns.
 func PrintComparison(w io.Writer, c *experiments.Comparison) {
 	fmt.Fprint(w, condensed(comparison{c}.rateTable()).Tabbed())
-	for _, rows := range groupBy(c.Rows, func(row comparisonRow) data.Preprocessing { return row.Preprocessing }) {
+	groups := comparison{c}.byCleanImages()
+	for _, rows := range groups {
 		var right []string
 		for i, t := range rows[0].Targets {
 			right = append(right, fmt.Sprint(table.OneLine(c.Targets[i]), " ", t.Correct))
 		}
+		sources := table.OneLine(names.Join(distinct(rows, sourceName)))
 		if p := rows[0].Preprocessing; p != (data.Preprocessing{}) {
-			fmt.Fprintf(w, "For %s, images are %v. ", table.OneLine(names.Join(distinct(rows, sourceName))), p)
+			fmt.Fprintf(w, "For %s, images are %v. ", sources, p)
+		} else if len(groups) > 1 {
+			fmt.Fprintf(w, "Source: %s. ", sources)
 		}
 		fmt.Fprintf(w, "Right when clean: %s.\n", strings.Join(right, ", "))
 	}
+}
+
+// byCleanImages groups the rows whose targets fare alike on the clean images. Each source
+// may resize those in its own way, and gives them its own labels if they have none.
+func (c comparison) byCleanImages() [][]comparisonRow {
+	return groupBy(c.Rows, func(row comparisonRow) string {
+		return fmt.Sprint(row.Preprocessing, each(row.Targets, func(t targetScore) int { return t.Correct }))
+	})
 }
 
 func (c comparison) fill(p *page, out *folder) table.Table {
@@ -199,10 +211,11 @@ func (c comparison) intervalTable() table.Table {
 
 func (c comparison) targetTable() table.Table {
 	t := table.Table{Title: "The targets' accuracy on clean images, in percent"}
-	for _, rows := range groupBy(c.Rows, func(row comparisonRow) data.Preprocessing { return row.Preprocessing }) {
+	for _, rows := range c.byCleanImages() {
 		for i, score := range rows[0].Targets {
 			right := experiments.Rate{Count: score.Correct, Of: rows[0].N}
 			t.Rows = append(t.Rows, table.Row{
+				table.Plain("dataset", "Data", c.Data), table.Plain("sources", "Source", names.Join(distinct(rows, sourceName))),
 				table.Plain("target", "Target", c.Targets[i]), table.Plain("preprocessing", "Images", rows[0].Preprocessing.String()),
 				table.Number("accuracy", "Accuracy", right.Value(), percentage).Within(right.Interval()),
 			})

@@ -139,3 +139,15 @@ func TestShortenedLabelsStillDiffer(t *testing.T) {
 		t.Errorf("got %q", lines)
 	}
 }
+
+func TestASeriesKeepsItsColourBesideAnEmptyOne(t *testing.T) {
+	drawn := func(series ...Series) string {
+		var svg strings.Builder
+		testkit.OK(t, AgainstEps("Rate", "l2", series...).Encode(&svg, ".svg"))
+		return svg.String()
+	}
+	line := Series{Name: "second", Points: []Point{{X: 1, Y: 0.1}, {X: 2, Y: 0.5}}}
+	if got := drawn(Series{Name: "absent"}, line); strings.Contains(got, "absent") || got == drawn(line) {
+		t.Error("an empty series must take its style, and no place in the legend")
+	}
+}

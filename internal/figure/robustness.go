@@ -8,9 +8,13 @@ import (
 )
 
 // AgainstEps draws a share, from 0 to 1, against ε in pixel units. The series need only their Points, and a Name if there are several.
+// One with no points is left out and still takes its style, so that each keeps its colour from figure to figure.
 func AgainstEps(measure, norm string, series ...Series) Figure {
 	panel := Panel{X: Axis{Label: budget(norm), Levels: norm == "linf"}, Y: Axis{Label: measure + " (%)", Include: []float64{0}, Percent: true}}
 	for i, s := range series {
+		if len(s.Points) == 0 {
+			continue
+		}
 		points := slices.SortedFunc(slices.Values(s.Points), func(a, b Point) int { return cmp.Compare(a.X, b.X) })
 		panel.Series = append(panel.Series, Series{Name: s.Name, Style: i, Points: points, Line: true, Markers: true})
 		for _, p := range points {
