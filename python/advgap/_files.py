@@ -27,6 +27,10 @@ def save(module: nn.Module, path: str | os.PathLike[str], size: Sequence[int] = 
     """
     import torch
 
+    if not isinstance(module, torch.nn.Module):
+        raise TypeError(f"a model is a path, a hub name or an nn.Module, not {type(module).__name__}")
+    if isinstance(module, torch.jit.ScriptModule):
+        raise TypeError("torch.export takes no TorchScript module; write it with torch.jit.save, and give that path")
     while isinstance(module, (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)):
         module = module.module
     module = getattr(module, "_orig_mod", module)
@@ -59,10 +63,12 @@ class Workspace:
     """A folder for one call's files. Messages and results name what is in it without its path."""
 
     def __init__(self, data: Data | None, size: Sequence[int] | None, examples: Any = None) -> None:
+        if not (data is None or is_path(data) or isinstance(data, (tuple, list)) and len(data) == 2):
+            raise TypeError(f"data is a path, a name or (x, y), not this {type(data).__name__}")
         self._folder = tempfile.TemporaryDirectory(prefix="advgap-")
         self._root = Path(self._folder.name)
         self._data, self._size, self._examples = data, size, examples
-        self._saved: dict[int, Path] = {}
+        self._saved: dict[tuple[object, str], Path] = {}
 
     def __enter__(self) -> Workspace:  # noqa: PYI034
         return self
@@ -71,15 +77,13 @@ class Workspace:
         self._folder.cleanup()
 
     def call(self, command: str, operands: Sequence[str], /, **flags: Any) -> dict[str, Any]:
-        own = re.compile(re.escape(f"{self._root}/") + r"(?:(.*?)\.pt2)?")
+        own = re.compile(re.escape(f"{self._root}/") + r"(?:([^/\n]*?)\.pt2)?")
         return call(command, operands, flags, lambda text: own.sub(lambda match: match[1] or "", text))
 
     def data(self) -> str | None:
         if isinstance(self._data, (tuple, list)):
             x, y = self._data
             return self._arrays("data.npz", x=x, y=y)
-        if self._data is not None and not is_path(self._data):
-            raise TypeError(f"data is a path, a name or (x, y), not a {type(self._data).__name__}")
         return None if self._data is None else str(self._data)
 
     def examples(self) -> str | None:
@@ -101,18 +105,21 @@ class Workspace:
         return [] if models is None else [self._model(models, "")]
 
     def _model(self, model: Model, name: str) -> str:
-        if isinstance(model, (str, os.PathLike)):
-            if not name:
+        """Return a model's file. One that comes again with no name keeps the name that it had."""
+        identity = os.path.abspath(model) if isinstance(model, (str, os.PathLike)) else id(model)
+        if (identity, name) not in self._saved:
+            path = self._place(name or type(model).__name__)
+            if not isinstance(model, (str, os.PathLike)):
+                save(model, path, self._input_size())
+            elif not name:
                 return str(model)
-            if not os.path.isfile(model):
+            elif os.path.isfile(model):
+                path.symlink_to(os.path.abspath(model))
+            else:
                 raise AdvgapError(f"only a module or a file can be given a name, and {model} is neither")
-            link = self._place(name)
-            link.symlink_to(os.path.abspath(model))
-            return str(link)
-        if id(model) not in self._saved:
-            self._saved[id(model)] = self._place(name or type(model).__name__)
-            save(model, self._saved[id(model)], self._input_size())
-        return str(self._saved[id(model)])
+            self._saved[identity, name] = path
+            self._saved.setdefault((identity, ""), path)
+        return str(self._saved[identity, name])
 
     def _place(self, name: str) -> Path:
         name = name.replace("/", "-")

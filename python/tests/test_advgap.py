@@ -46,6 +46,22 @@ def test_transfer_names_its_modules(case, tmp_path, capsys):
     assert "attack mine with mi" in capsys.readouterr().err
 
 
+def test_a_model_keeps_each_name_that_it_is_given(case, tmp_path):
+    model, x, y = case
+    advgap.save(network(1), file := tmp_path / "a.pt2", size=(3, 8, 8))
+    sources, targets = {"mine": model, "file": file}, {"again": model, "file": file}
+    got = advgap.transfer(sources, targets, data=(x, y), attack="fgm", eps=1)
+    assert [target["model"] for target in got["targets"]] == ["again", "file"]
+
+
+def test_other_types_are_refused_plainly(case):
+    model, x, y = case
+    with pytest.raises(TypeError, match="or an nn.Module, not OrderedDict"):
+        advgap.eval(model.state_dict(), data=(x, y))
+    with pytest.raises(TypeError, match="not this TensorDataset"):
+        advgap.eval(model, data=torch.utils.data.TensorDataset(x, y))
+
+
 def test_examples_from_pytorch_are_scored(case):
     model, x, y = case
     examples = fgsm(model, x, y, 0.01)
