@@ -4,6 +4,7 @@ robustbench_zoo.py ADVGAP prints a line for each different network, and then the
 counts if its torch.export file gives PyTorch's margins on two images. Nothing is downloaded.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,13 +22,25 @@ def untrained(make: Callable[..., nn.Module]) -> Callable[..., nn.Module]:
     return lambda *args, **options: make(*args, **{**options, "pretrained": False})
 
 
+def renamed(create: Callable[..., nn.Module]) -> Callable[..., nn.Module]:
+    """Release 1.1.1 asks for its AlexNet and its nine XCiTs by other names than it registers."""
+
+    def registered(name: str) -> str:
+        if name == "alexnet":
+            return "alexnet_imagenet_corruptions"
+        return re.sub(r"2020(light_xcit_.)_", r"2022\g<1>12_", name)
+
+    return lambda name, **options: create(registered(name), **options)
+
+
 def zoo() -> Iterator[tuple[str, int, Callable[[], nn.Module]]]:
     """Yield each listed model's name, the side of its images and its maker."""
     timm: Any = import_module("timm")
     vision: Any = import_module("torchvision.models")
-    timm.create_model = timm.models.create_model = untrained(timm.create_model)
+    timm.create_model = timm.models.create_model = untrained(renamed(timm.create_model))
     vision.resnet50 = untrained(vision.resnet50)
-    import_module("robustbench.model_zoo.architectures.xcit")  # It registers its networks with timm.
+    for family in ("xcit", "alexnet"):  # Each registers its networks with timm.
+        import_module(f"robustbench.model_zoo.architectures.{family}")
     for data, threats in import_module("robustbench.model_zoo").model_dicts.items():
         for threat, models in threats.items():
             for name, entry in models.items():
