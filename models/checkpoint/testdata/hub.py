@@ -64,7 +64,8 @@ def predict(name: str, paths: list[str]) -> None:
         logits = [model(transform(image)[None]) for image in images]
     else:
         model = transformers.AutoModelForImageClassification.from_pretrained(name)
-        processor = transformers.AutoImageProcessor.from_pretrained(name)
+        # The fast one resizes with torchvision, whose pixels may be 1/255 off Pillow's.
+        processor = transformers.AutoImageProcessor.from_pretrained(name, use_fast=False)
         logits = [model(**processor(image, return_tensors="pt")).logits for image in images]
     print(torch.cat(logits).argmax(1).tolist())
 
