@@ -9,7 +9,7 @@ from pathlib import Path
 
 import timm
 import torch
-from torchvision.transforms import Normalize
+from torchvision.transforms.v2 import Normalize
 
 import advgap
 
