@@ -1231,6 +1231,8 @@ var _ *experiments.Score = &(&experiments.MatrixRow{Score: *new(experiments.Scor
 
 var _ *[]experiments.TargetScore = &(&experiments.MatrixRow{Targets: *new([]experiments.TargetScore)}).Targets // experiments.MatrixRow.Targets
 
+var _ func([]string) []string = experiments.ModelNames // experiments.ModelNames
+
 var _ = experiments.Network{} // experiments.Network
 
 var _ *[]attacks.Settings = &(&experiments.Network{Attacks: *new([]attacks.Settings)}).Attacks // experiments.Network.Attacks

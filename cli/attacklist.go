@@ -41,11 +41,9 @@ func (l *attackList) each() (all []attacks.Settings, err error) {
 	if l.names == nil {
 		l.names = []string{"none"}
 	}
-	for i, name := range l.names {
+	for _, name := range l.names {
 		if name == "" {
 			return nil, fault.Newf("--attack needs a value")
-		} else if slices.Contains(l.names[:i], name) {
-			continue
 		}
 		a := l.shared
 		forOthers := func(key string) bool {
@@ -61,12 +59,23 @@ func (l *attackList) each() (all []attacks.Settings, err error) {
 				a.Options = a.Options.With(key, nil)
 			}
 		}
-		a.Name = name
+		if a.Name = name; slices.ContainsFunc(all, sameAttack(a)) {
+			continue
+		}
 		if all = append(all, a); a.Validate() != nil && len(l.names) > 1 { // The last must not fail after the first has run.
 			return nil, a.Validate()
 		}
 	}
 	return all, nil
+}
+
+// sameAttack returns a test for an attack under any spelling, as mi+di is di+mi.
+func sameAttack(a attacks.Settings) func(attacks.Settings) bool {
+	resolved, err := a.Resolve()
+	return func(other attacks.Settings) bool {
+		otherResolved, otherErr := other.Resolve()
+		return a.Name == other.Name || cmp.Or(err, otherErr) == nil && reflect.DeepEqual(resolved, otherResolved)
+	}
 }
 
 // crossed returns each attack at each budget.

@@ -111,7 +111,7 @@ func plotBrackets(c *cli.Context, paths []string, reports []*bounds.Report) erro
 		if b == nil || len(b.Points) == 0 {
 			return fault.Newf("--plot has nothing to draw, as no image is certified at any eps by %s", paths[i])
 		} else if len(reports) > 1 {
-			title = paths[i]
+			title = experiments.ModelNames(paths)[i]
 		}
 		panels = append(panels, figure.Bracket(title, string(b.Norm), b.Split, b.Points))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/cli/internal/format"
+	"github.com/advgap/advgap/experiments"
 )
 
 // A comparison is the bounds of several models.
@@ -23,6 +24,8 @@ type comparedBound struct {
 	Depth int    `json:"d"`
 	bounds.Value
 	Gap *float64 `json:"gap"`
+
+	name string // by which the table calls the model
 }
 
 var gammaRules = map[bounds.GammaRule]string{
@@ -32,10 +35,10 @@ var gammaRules = map[bounds.GammaRule]string{
 }
 
 func compare(paths []string, reports []*bounds.Report) comparison {
-	out := comparison{Models: reports}
+	out, names := comparison{Models: reports}, experiments.ModelNames(paths)
 	var all []bounds.Bound
 	add := func(i int, name string, b bounds.Bound, m bounds.Margins) {
-		all, out.Rows = append(all, b), append(out.Rows, comparedBound{Model: paths[i], Bound: name, Depth: b.Depth, Gap: m.Gap})
+		all, out.Rows = append(all, b), append(out.Rows, comparedBound{Model: paths[i], Bound: name, Depth: b.Depth, Gap: m.Gap, name: names[i]})
 	}
 	for i, r := range reports {
 		add(i, "standard", r.Bounds.Standard, r.Clean)
@@ -72,7 +75,7 @@ func (c comparison) print(w io.Writer) {
 	fmt.Fprintln(w, ".\nA smaller order is better. A vacuous bound guarantees nothing, and serves only to compare models.")
 	fmt.Fprintln(w, "\nmodel\tbound\td\tΦ\tγ\tmargin loss\tΦ/γ²\torder\texplicit\tvacuous\tmeasured gap")
 	for _, row := range c.Rows {
-		fmt.Fprintf(w, "%s\t%s\t%d\t%s\t%s\n", row.Model, row.Bound, row.Depth, valueCells(row.Value), share(row.Gap))
+		fmt.Fprintf(w, "%s\t%s\t%d\t%s\t%s\n", row.name, row.Bound, row.Depth, valueCells(row.Value), share(row.Gap))
 	}
 	fmt.Fprintln(w)
 	for _, note := range c.Notes {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -55,6 +56,6 @@ func (r *transferRequest) scoreExamples(c *cli.Context) error {
 			fmt.Fprintf(w, "over %s %v\t%d\n", out.Norm, r.Attack.Eps, len(out.OverBudget))
 		}
 		fmt.Fprintln(w)
-		printTargets(w, out.Targets, nil)
+		printTargets(w, experiments.ModelNames(r.Targets), out.Targets, nil)
 	})
 }

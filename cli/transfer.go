@@ -109,6 +109,7 @@ func (r *transferRequest) compare(c *cli.Context) error {
 // showComparison prints one row in full, and several as a table. page is the path of its report, if it has one.
 func showComparison(c *cli.Context, comparison *experiments.Comparison, page string) error {
 	var runs []any
+	nameFlags(c, comparison.Warnings)
 	for _, row := range comparison.Rows {
 		nameFlags(c, row.Warnings)
 		runs = append(runs, row.Evaluated)
@@ -128,7 +129,7 @@ func showComparison(c *cli.Context, comparison *experiments.Comparison, page str
 	}
 	return errors.Join(show(c, fields, func(w io.Writer) {
 		if len(comparison.Rows) == 1 && !c.Bool("matrix") {
-			printTransfer(w, comparison.Rows[0])
+			printTransfer(w, comparison.Rows[0], comparison.Targets)
 		} else {
 			report.PrintComparison(w, comparison)
 		}
@@ -138,7 +139,7 @@ func showComparison(c *cli.Context, comparison *experiments.Comparison, page str
 	}), plot(c, matrixFigure(comparison)))
 }
 
-func printTransfer(w io.Writer, row *experiments.ComparisonRow) {
+func printTransfer(w io.Writer, row *experiments.ComparisonRow, targets []string) {
 	printPreprocessing(w, row.Preprocessing)
 	if len(row.From) > 1 {
 		fmt.Fprintf(w, "on the %d substitutes as one ensemble; --matrix attacks each alone\n", len(row.From))
@@ -147,10 +148,10 @@ func printTransfer(w io.Writer, row *experiments.ComparisonRow) {
 	}
 	printSummary(w, row.Evaluated)
 	fmt.Fprintln(w)
-	printTargets(w, row.Targets, row.Rounded)
+	printTargets(w, targets, row.Targets, row.Rounded)
 }
 
-func printTargets(w io.Writer, targets []experiments.TargetScore, rounded *experiments.Rounded) {
+func printTargets(w io.Writer, names []string, targets []experiments.TargetScore, rounded *experiments.Rounded) {
 	row := func(name string, t experiments.TargetScore) {
 		interval := format.Percent(nil)
 		if t.RateCI95 != nil {
@@ -168,7 +169,7 @@ func printTargets(w io.Writer, targets []experiments.TargetScore, rounded *exper
 	}
 	fmt.Fprintln(w)
 	for i, t := range targets {
-		row(t.Model, t)
+		row(names[i], t)
 		if rounded != nil {
 			row("  as PNG files", rounded.Targets[i])
 		}

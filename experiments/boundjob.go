@@ -85,7 +85,7 @@ func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result,
 		case err != nil:
 			return out, err
 		case target.model == nil: // a study's targets are there for transfer first
-			text := fmt.Sprintf("R_V leaves out the target %s, as TorchScript does not list its layers.", filepath.Base(target.path))
+			text := fmt.Sprintf("R_V leaves out the target %s, as TorchScript does not list its layers.", modelName(target.path))
 			notes = append(notes, bounds.Note{Kind: bounds.UndefinedNote, Text: text})
 		case bounds.Check(target.model.Architecture) != nil:
 			text := fmt.Sprintf("R_V leaves out the target %s, as %v.", modelName(target.path), bounds.Check(target.model.Architecture))

@@ -75,7 +75,7 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 			return c, fault.In(c.path, lastLine(err))
 		}
 		if c.classes, err = w.probe(ctx, c, d); err == nil {
-			w.warnOf(ctx, c.path, d.oneClassShort(c.classes))
+			w.doubt(ctx, c.path, d.oneClassShort(c.classes))
 		}
 		return c, fault.In(c.path, err)
 	}
@@ -85,11 +85,11 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 		}
 	}
 	c.classes = c.model.Architecture.Classes()
-	w.warnOf(ctx, c.path, c.model.Architecture.Program.Notes()...)
+	w.doubt(ctx, c.path, c.model.Architecture.Program.Notes()...)
 	if err := d.fits(c.model.Architecture); err != nil {
 		return c, fault.In(c.path, err)
 	}
-	w.warnOf(ctx, c.path, d.oneClassShort(c.classes))
+	w.doubt(ctx, c.path, d.oneClassShort(c.classes))
 	return c, fault.In(c.path, w.compareClasses(ctx, c, d))
 }
 
@@ -152,6 +152,6 @@ func (w *worker) compareClasses(ctx context.Context, c classifier, d *dataset) e
 		}
 		reason = cmp.Or(reason, fmt.Sprintf("its class %d is %q, but that of %s is %q", i, name, d.path, d.Classes[i]))
 	}
-	w.warnOf(ctx, c.path, reason)
+	w.doubt(ctx, c.path, reason)
 	return nil
 }

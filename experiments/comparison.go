@@ -79,7 +79,7 @@ func newComparison(crossed []Evaluation) *Comparison {
 	for _, e := range crossed {
 		paths = append(paths, e.sources()...)
 	}
-	names := modelNames(paths)
+	names := ModelNames(paths)
 	c := &Comparison{Data: Dataset{Name: first.Data}.resolve().Name, Targets: names[:len(first.Targets)], Seed: first.Seed}
 	if strings.Trim(c.Data, ".") == "" { // A path such as . names no folder by itself.
 		c.Data = filepath.Base(absolute(first.Data))
@@ -94,8 +94,9 @@ func newComparison(crossed []Evaluation) *Comparison {
 	return c
 }
 
-// modelNames gives each model its short name, or as much of its path as tells it from others of that name.
-func modelNames(paths []string) (names []string) {
+// ModelNames gives the names by which tables call some model files: each one's short name, or as much
+// of its path as tells it from others of that name.
+func ModelNames(paths []string) (names []string) {
 	for _, path := range paths {
 		namesakes := slices.DeleteFunc(slices.Clone(paths), func(other string) bool {
 			return modelName(other) != modelName(path) || absolute(other) == absolute(path)

@@ -141,6 +141,9 @@ func (r *reader) comparison(p *comparisonPlan) *Comparison {
 		if slices.Contains(members, nil) || slices.ContainsFunc(append(targets, own), func(o outcomes) bool { return o.clean == nil || o.attacked == nil }) {
 			continue
 		}
+		for _, id := range slices.Concat(row.Members, row.Own[:]) {
+			doubts.warnings = addNew(doubts.warnings, r.result(id).Warnings...)
+		}
 		for i, member := range members {
 			doubts.warnOf(context.Background(), row.From[i], member.CleanWarnings()...)
 			if len(members) > 1 { // Their mean would hide one that gives no logits.
@@ -148,11 +151,13 @@ func (r *reader) comparison(p *comparisonPlan) *Comparison {
 			}
 		}
 		for i, target := range targets {
+			doubts.warnings = addNew(doubts.warnings, r.result(row.Targets[i][0]).Warnings...)
 			doubts.warnOf(context.Background(), p.Paths[i], target.clean.CleanWarnings()...)
 		}
 		made := r.result(row.Own[1])
 		out := &Evaluated{N: made.Images, Attack: row.Attack, Eps: made.Eps, Gradients: row.Attack.GradientCount(), Preprocessing: made.Preprocessing}
 		out.fill(made.Classes, own)
+		out.Warnings = append(out.Warnings, made.Weaknesses...)
 		out.Targets = scoreTargets(p.Paths, targets, members, own.attacked.Targets)
 		c.Rows = append(c.Rows, &ComparisonRow{row.Source, row.From, out, func(target, n int) ([]Example, error) {
 			return pickExamples(filepath.Join(r.store.Dir(row.Own[1]), examplesFile), targets[target], made.Classes, n)

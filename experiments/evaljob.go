@@ -57,7 +57,8 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 		w.warnOf(ctx, cmp.Or(w.files[j.Model.File], j.Model.File), out.Outcome.CleanWarnings()...)
 	}
 	if err == nil && !j.Attack.IsNone() {
-		w.warnOf(ctx, label, append(out.Outcome.Warnings(), j.weaknesses(d, j.Keep, images.Len())...)...)
+		out.Weaknesses = j.weaknesses(d, j.Keep, images.Len())
+		w.warnOf(ctx, label, append(out.Outcome.Warnings(), out.Weaknesses...)...)
 	}
 	if err == nil && j.Keep {
 		err = writeExamples(ctx, filepath.Join(dir, examplesFile), images, out.Outcome.Examples)

@@ -101,7 +101,7 @@ func (out *ScoredExamples) measure(ctx context.Context, p pairing) error {
 		if out.Linf, out.L2 = max(out.Linf, linf), max(out.L2, l2); linf > 0 {
 			changed++
 		}
-		if l2/math.Sqrt(float64(len(delta))) > 0.2 {
+		if isFar(delta) {
 			far++
 		}
 		if order := orders[out.Norm]; out.Eps != nil && floats.Norm(delta, order) > *out.Eps*(1+1e-5)+rounding*math.Pow(float64(len(delta)), 1/order) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -29,7 +28,7 @@ type pairing struct {
 func (p pairing) perturbation(i int) ([]float64, error) {
 	clean, err := p.clean.At(i)
 	attacked, other := p.attacked.At(i)
-	if err := cmp.Or(err, other); err != nil {
+	if err := cmp.Or(err, withoutResizing(other)); err != nil {
 		return nil, err
 	}
 	delta := number.Convert[float64](attacked)
@@ -44,25 +43,13 @@ func (p pairing) name(i int) string {
 	return p.attacked.Names[i]
 }
 
-// distance is the sum of a few of the perturbations' sizes, or infinite if they cannot be read.
-func (p pairing) distance() (sum float64) {
-	for _, i := range number.Spread(p.clean.Len(), 8) {
-		delta, err := p.perturbation(i)
-		if err != nil {
-			return math.Inf(1)
-		}
-		sum += floats.Norm(delta, 2) + floats.Norm(delta, math.Inf(1))*math.Sqrt(float64(len(delta)))
-	}
-	return sum
-}
-
-// pairUp finds the examples' clean images. Where those can be matched or resized in several ways, it takes the nearest.
+// pairUp finds the examples' clean images. Where those can be matched or resized in several ways, [nearest] chooses.
 func (e Evaluation) pairUp(ctx context.Context, w *worker, file string) (best pairing, err error) {
 	src, err := e.source(testPart, e.Targets...)
 	if err != nil {
 		return best, err
 	}
-	examples, err := data.OpenExamples(ctx, file, src.Channels)
+	examples, err := w.openExamples(ctx, file, src.Channels, e.Targets)
 	switch {
 	case err != nil:
 		return best, err
@@ -74,7 +61,8 @@ func (e Evaluation) pairUp(ctx context.Context, w *worker, file string) (best pa
 		set := &data.Set{Test: examples.Clean, Classes: datasets.Numbered(slices.Max(examples.Clean.Labels) + 1)}
 		return pairing{&dataset{Set: set, path: file}, examples.Clean.First(e.Limit), examples.Attacked.First(e.Limit)}, nil
 	}
-	least, shape, said := math.NaN(), examples.Attacked.Shape, ctx
+	shape, said := examples.Attacked.Shape, ctx
+	var all []candidate
 	var misfit error
 	for _, src.dataRef = range e.sizings(src.dataRef, shape) {
 		src.Limit = 0
@@ -89,7 +77,7 @@ func (e Evaluation) pairUp(ctx context.Context, w *worker, file string) (best pa
 		if err != nil {
 			misfit = cmp.Or(misfit, err)
 			continue
-		} else if best.data != nil && best.clean.Names == nil && best.data.Preprocessing == (data.Preprocessing{}) {
+		} else if all != nil && all[0].clean.Names == nil && all[0].data.Preprocessing == (data.Preprocessing{}) {
 			break // Arrays that have the examples' size were hardly resized.
 		}
 		orders, err := matchings(examples, clean)
@@ -97,16 +85,16 @@ func (e Evaluation) pairUp(ctx context.Context, w *worker, file string) (best pa
 			return best, fault.In(file, err)
 		}
 		for _, order := range orders {
-			p := paired(d, clean, examples.Attacked, order, e.Limit)
-			if distance := p.distance(); !(distance >= least) {
-				best, least = p, distance
-			}
+			all = append(all, paired(d, clean, examples.Attacked, order, e.Limit).judged())
 		}
 	}
-	if best.data == nil {
+	if all == nil {
 		return best, misfit
 	}
-	return best, nil
+	if best = nearest(all); examples.Clean != nil {
+		err = w.noteOwnImages(ctx, file, examples.Clean, best)
+	}
+	return best, err
 }
 
 // sizings lists the ways in which clean images may have been brought to a shape: the user's own, or else the usual ones.

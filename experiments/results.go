@@ -171,6 +171,7 @@ func (r *Run) Results() (*Results, error) {
 		out.Warnings = []string{fmt.Sprintf("An earlier advgap did this run's %s jobs, by a method that has since been corrected, so their values "+
 			"may be wrong. Run the study again to mend them; that trains nothing anew.", kind)}
 	}
+	out.Warnings = append(out.Warnings, read.studyWarnings(r.plan)...)
 	return out, read.Err
 }
 

@@ -39,7 +39,7 @@ func (w *worker) probe(ctx context.Context, c classifier, d *dataset) (classes i
 		classes = logits.Shape()[1]
 		first, again := logits.Select(0, 0), scriptLogits(c.script, torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0)
 		if first.Sub(again).Abs().Max().Item() > 0.01*first.Abs().Max().Item() {
-			w.warnOf(ctx, c.path, "an image's logits change from call to call, or with the rest of its batch, so these numbers "+
+			w.doubt(ctx, c.path, "an image's logits change from call to call, or with the rest of its batch, so these numbers "+
 				"are not those of a fixed classifier; if it was traced in training mode, trace it again after model.eval()")
 		}
 		if raw.Numel() == n {

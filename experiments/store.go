@@ -54,6 +54,8 @@ type result struct {
 	Classes     []string    `json:"classes,omitempty"`
 
 	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"`
+	Warnings      []string           `json:"warnings,omitempty"`   // about its data and its models
+	Weaknesses    []string           `json:"weaknesses,omitempty"` // of its attack's settings
 
 	Training *train.Record  `json:"training,omitempty"`
 	Outcome  *eval.Outcome  `json:"outcome,omitempty"`

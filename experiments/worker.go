@@ -21,6 +21,7 @@ type worker struct {
 	datasets map[dataRef]*dataset
 	models   map[string]*models.Model // that are kept open, by path
 	warnings []string                 // given so far
+	doubts   []string                 // of the current job's models
 	quiet    bool                     // whether to leave it to the caller to show those
 }
 
@@ -60,7 +61,10 @@ func (w *worker) do(ctx context.Context, j *engine.Job) error {
 		var out result
 		err := w.session.Scope(func() (err error) {
 			_, work := c.work()
-			out, err = work.run(ctx, w, j.Label, dir)
+			w.doubts = nil
+			if out, err = work.run(ctx, w, j.Label, dir); err == nil {
+				out.Warnings = w.inputWarnings(work)
+			}
 			return err
 		})
 		lib := torch.Library()

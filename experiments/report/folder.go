@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"hash/crc32"
 	"html/template"
 	"io"
 	"regexp"
@@ -59,10 +60,19 @@ func (f *folder) plots(plots []plot) []exhibit {
 
 var notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
 
-// slug makes a file name that any system, shell and LaTeX takes as it is.
+// foreign matches the letters, digits and emoji that a slug cannot hold.
+var foreign = regexp.MustCompile(`[^[:ascii:]\p{P}\p{Z}\p{Sm}]`)
+
+// slug makes a file name that any system, shell and LaTeX takes as it is. Where that loses letters,
+// a hash of the words follows, so that a figure's name does not depend on which others there are.
 func slug(words string) string {
-	name := notInSlug.ReplaceAllString(strings.ToLower(strings.ReplaceAll(words, "β", "beta")), "-")
-	return strings.Trim(name[:min(len(name), 100)], "-")
+	const longest = 100
+	words = strings.ReplaceAll(words, "β", "beta")
+	name := notInSlug.ReplaceAllString(strings.ToLower(words), "-")
+	if len(name) > longest || foreign.MatchString(words) {
+		name = fmt.Sprintf("%s-%08x", strings.Trim(name[:min(len(name), longest)], "-"), crc32.ChecksumIEEE([]byte(words)))
+	}
+	return strings.Trim(name, "-")
 }
 
 func (f *folder) unused(stem string) string {

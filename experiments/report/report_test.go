@@ -48,6 +48,17 @@ func TestNamesGiveDistinctPlainFiles(t *testing.T) {
 	}
 }
 
+func TestNamesThatLoseLettersKeepTheirOwnFiles(t *testing.T) {
+	long, seen := strings.Repeat("a", 120), map[string]string{}
+	for _, name := range []string{"größe", "grüße", "gr e", "猫", "犬", "", "модель", "сеть", long + "1", long + "2"} {
+		got := slug("rate " + name)
+		if other, taken := seen[got]; taken || strings.Trim(got, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+			t.Errorf("%q gives %s, as does %q", name, got, other)
+		}
+		seen[got] = name
+	}
+}
+
 func TestFigure1Order(t *testing.T) {
 	for assignment, want := range map[string]string{
 		"beta=[3, inf, 1.3]": "1.3 3 ∞ ES",

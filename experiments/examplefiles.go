@@ -1,0 +1,91 @@
+package experiments
+
+import (
+	"archive/zip"
+	"context"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/npz"
+	"github.com/advgap/advgap/internal/number"
+)
+
+// neverResized is the advice on examples of a wrong size. Resizing would change their perturbations.
+const neverResized = "examples are never resized, so make them all at the size that the targets take"
+
+// openExamples opens another program's examples, and checks that the targets take them.
+// That comes before any pairing, which would bring the data to their size and then blame it.
+func (w *worker) openExamples(ctx context.Context, file string, channels int, targets []string) (*data.Examples, error) {
+	examples, err := data.OpenExamples(ctx, file, channels)
+	if err != nil {
+		return nil, explainExamples(file, err)
+	}
+	attacked := examples.Attacked
+	for _, i := range number.Spread(attacked.Len(), pairingSample) { // The shape is that of the first file, which may be the odd one.
+		if _, err := attacked.At(i); err != nil {
+			return nil, withoutResizing(err)
+		}
+	}
+	for _, target := range targets {
+		if m := w.models[target]; m == nil { // TorchScript does not say what it takes, so it is tried.
+			err = w.session.Scope(func() error {
+				_, err := w.classifier(ctx, modelRef{File: target}, &dataset{Set: &data.Set{Test: attacked}, path: file})
+				return err
+			})
+		} else if takes := m.Architecture.InputShape(); takes.Channels != attacked.Shape.Channels {
+			err = fault.Newf("the examples in %s are %v, but %s takes %v images; check that they were made for such a model", file, attacked.Shape, target, takes)
+		} else if takes != attacked.Shape {
+			err = fault.Newf("the examples in %s are %v, but %s takes %v images; %s", file, attacked.Shape, target, takes, neverResized)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return examples, nil
+}
+
+// withoutResizing replaces the advice that suits a data set's images, in an error from reading examples.
+func withoutResizing(err error) error {
+	if err == nil {
+		return nil
+	}
+	if cause, _, advised := strings.Cut(err.Error(), "; give `resize`"); advised {
+		return fault.Newf("%s; %s", cause, neverResized)
+	}
+	return err
+}
+
+// explainExamples prefers the likelier cause of a failure to open examples.
+func explainExamples(file string, err error) error {
+	if isTorchSave(file) {
+		return fault.Newf("%s is a file of torch.save, and examples are not read from those; "+
+			`save them with numpy.savez("adv.npz", x_adv=x_adv.detach().cpu().numpy())`, file)
+	}
+	arrays, other := openArchive(file)
+	if other == nil && !slices.ContainsFunc(slices.Collect(maps.Values(arrays)), func(a *npz.Stored) bool { return len(a.Shape) >= 3 }) {
+		return fault.Newf("%s holds no array of images; save the examples with numpy.savez, as x_adv of the shape N×C×H×W", file)
+	}
+	return withoutResizing(err)
+}
+
+// isTorchSave knows both of torch.save's formats by their content, as the files have many endings.
+func isTorchSave(file string) bool {
+	if archive, err := zip.OpenReader(file); err == nil {
+		defer archive.Close()
+		return slices.ContainsFunc(archive.File, func(f *zip.File) bool { return path.Base(f.Name) == "data.pkl" })
+	}
+	f, err := os.Open(file)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	const magic = "\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19" // The older format starts with this number, pickled.
+	start, _ := io.ReadAll(io.LimitReader(f, 32))
+	return strings.Contains(string(start), magic)
+}
