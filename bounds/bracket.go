@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
@@ -58,14 +59,27 @@ func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean
 		return nil, err
 	}
 
-	radii := sorted(each(positions, func(i int) float64 { return r.certifiedRadius(margins[i], lnL, ball.Norm) }))
-	for p := 0; p <= 100; p += 10 {
-		budgets = append(budgets, radii.above(0).percentile(p))
+	proofs := proofs{
+		images: images.Select(positions), norm: ball.Norm, broken: each(positions, func(i int) float64 { return broken[i] }),
+		radii: each(positions, func(i int) float64 { return r.certifiedRadius(margins[i], lnL, ball.Norm) }),
 	}
-	budgets = append(budgets, radii.above(0).percentile(0)/2)
-	falls := sorted(each(positions, func(i int) float64 { return broken[i] }))
-	b := &Bracket{Norm: ball.Norm, Split: split, N: len(positions), Accuracy: falls.shareAbove(0)}
-	b.Points = each(slices.Compact(sorted(slices.DeleteFunc(budgets, useless))), func(eps float64) Point {
+	lipschitz := sorted(proofs.radii).above(0)
+	for p := 0; p <= 100; p += 10 {
+		budgets = append(budgets, lipschitz.percentile(p))
+	}
+	budgets = append(budgets, lipschitz.percentile(0)/2)
+	if ball.Eps == 0 && certify.Check(r.Model.Architecture) == nil { // Bound propagation reaches far past the Lipschitz radii.
+		ball.Eps = widest / 256
+		budgets = append(budgets, each(bracketMultiples, func(k float64) float64 { return k * ball.Eps })...)
+	}
+	budgets = slices.Compact(sorted(slices.DeleteFunc(budgets, useless)))
+	methods, err := r.propagate(ctx, proofs, budgets, ball.Eps)
+	if err != nil {
+		return nil, err
+	}
+	radii, falls := sorted(proofs.radii), sorted(proofs.broken)
+	b := &Bracket{Norm: ball.Norm, Split: split, N: len(positions), Accuracy: falls.shareAbove(0), Methods: append([]string{"lipschitz"}, methods...)}
+	b.Points = each(budgets, func(eps float64) Point {
 		return Point{Eps: eps, Certified: radii.shareAbove(eps), Attacked: falls.shareAbove(eps)}
 	})
 	return b, nil

@@ -17,6 +17,9 @@ func (r *run) explain(net *network, targets []*network) {
 	r.noteVacuous()
 	r.noteAssumptions(net, targets)
 	r.noteEstimates(net)
+	if r.bracketNote != "" {
+		r.note(EstimateNote, "%s", r.bracketNote)
+	}
 	r.noteUndefined(net, targets)
 }
 

@@ -137,8 +137,9 @@ type Bracket struct {
 	Norm     attacks.Norm `json:"norm"`
 	Split    string       `json:"split"` // "test", or "train" if there are no test images
 	N        int          `json:"n"`
-	Accuracy float64      `json:"accuracy"` // at ε = 0
-	Points   []Point      `json:"points"`   // by rising ε, which spans many powers of ten
+	Accuracy float64      `json:"accuracy"`          // at ε = 0
+	Methods  []string     `json:"methods,omitempty"` // of which each image takes the best certificate: lipschitz, ibp and crown
+	Points   []Point      `json:"points"`            // by rising ε, which spans many powers of ten
 }
 
 // A Point says that the robust accuracy at Eps lies between Certified and Attacked.

@@ -39,11 +39,12 @@ type Task struct {
 // run is a task under way.
 type run struct {
 	Task
-	session    *torch.Session
-	classifier attacks.Classifier
-	scale      scale
-	report     *Report
-	warnings   []string // about the attack
+	session     *torch.Session
+	classifier  attacks.Classifier
+	scale       scale
+	report      *Report
+	warnings    []string // about the attack
+	bracketNote string   // on the certificates that it lacks
 }
 
 // Run measures the model and evaluates the theorems. It reseeds the session.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/cli/internal/format"
@@ -111,7 +112,7 @@ func printTransferBound(w io.Writer, r *bounds.Report) {
 func printBracket(w io.Writer, r *bounds.Report) {
 	fmt.Fprintf(w, "Proven Lipschitz bound L = %s\n", format.Power(r.Log10Lipschitz))
 	if b := r.Bracket; b != nil && len(b.Points) > 0 {
-		fmt.Fprintf(w, "  %s eps\tcertified\tunbroken\t(the robust accuracy of %d %s images lies between)\n", b.Norm, b.N, b.Split)
+		fmt.Fprintf(w, "  %s eps\tcertified\tunbroken\t(the robust accuracy of %d %s images lies between; by %s)\n", b.Norm, b.N, b.Split, strings.Join(b.Methods, ", "))
 		for _, p := range b.Points {
 			fmt.Fprintf(w, "  %.3g\t%s\t%s\n", p.Eps, format.Percent(&p.Certified), format.Percent(&p.Attacked))
 		}

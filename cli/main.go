@@ -77,6 +77,7 @@ func newApp() *cli.App {
 			transferCommand(),
 			dataCommand(),
 			boundCommand(),
+			certifyCommand(),
 			importCommand(),
 			exportCommand(),
 			inspectCommand(),

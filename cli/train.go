@@ -84,7 +84,7 @@ func networkFlags(n *experiments.Network) []cli.Flag {
 		flags.Value("batch-norm", &n.BatchNorm, "", "`true|false`: with or without batch norm"),
 		flags.Value("bias", &n.Bias, "", "`true|false`: with or without biases"),
 		flags.Value("lrn", &n.LRN, "", "`true|false`: AlexNet with or without response normalisation"),
-		flags.Value("init", &n.Init, "", "the initial weights' `RULE`: pytorch, xavier or kaiming"),
+		flags.Value("init", &n.Init, "", "the initial weights' `RULE`: pytorch, xavier, kaiming or ibp"),
 		flags.Value("mean", &n.Mean, "", "normalise by these means, a `LIST` (default: the training set's)"),
 		flags.Value("std", &n.Std, "positive", "and by these deviations, a `LIST`"),
 	}

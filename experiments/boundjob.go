@@ -2,7 +2,6 @@ package experiments
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -123,20 +122,3 @@ func (j *boundJob) initial(w *worker, own classifier) (*models.Model, error) {
 }
 
 func sameTensor(a, b models.Param) bool { return a.Key == b.Key && slices.Equal(a.Shape, b.Shape) }
-
-// provenance is what the bounds need of how a model was made. It is zero for an imported one.
-type provenance struct {
-	InitialDigest string `json:"initial_sha256"`
-	Images        int    `json:"images"`
-	Trained       struct {
-		Images source `json:"images"`
-	} `json:"trained"`
-}
-
-func provenanceOf(path string) (p provenance, err error) {
-	description, err := checkpoint.Describe(path)
-	if err == nil && json.Unmarshal([]byte(canonical(description.Provenance)), &p) != nil {
-		p = provenance{} // a program may save a model with any provenance
-	}
-	return p, err
-}

@@ -49,6 +49,11 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 		if err = cmp.Or(err, ctx.Err(), w.session.Scope(func() error { return work.check(ctx, w) })); err != nil {
 			return err
 		}
+		if c := j.Settings.Certify; c != nil {
+			if err := once([2]any{c.Model, c.Method}, func() error { return w.checkCertifiable(ctx, c, d, jobs) }); err != nil {
+				return err
+			}
+		}
 		if e := j.Settings.Eval; e != nil {
 			if err := once([2]any{e.Model, canonical(e.Attack)}, func() error { return w.checkInside(ctx, e, d, jobs) }); err != nil {
 				return err

@@ -53,10 +53,10 @@ const (
 func (j *trainJob) cost(c *stopwatch) Cost {
 	model, files := c.trained(j), 2 // the initial weights too
 	step := c.step(model, j)
-	if j.Recipe.Objective != "" { // clean images pass through as well
+	if j.Recipe.Objective != "" { // clean images pass through as well, or an interval's radius
 		step *= 2
 	}
-	if !j.Attack.IsNone() {
+	if !j.Attack.IsNone() && !j.Recipe.Certified() {
 		step += c.pass(model, j.Attack, c.precision(j)) - c.pass(model, attacks.Settings{}, c.precision(j))
 	}
 	if j.Recipe.PredictedLabels {

@@ -53,21 +53,33 @@ func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
 			sub.Twin = new(first + twin)
 		}
 		if r.Model == "" {
-			job, err := p.substituteJob(r, v)
-			if err != nil {
+			if err := p.addTraining(&sub, r); err != nil {
 				return err
 			}
-			run := v
-			run.EarlyStop = false
-			sub.Model = p.train(job, p.images(substitutePart), p.name(run))
-			sub.Model.EarlyStop = v.EarlyStop
 		}
+		p.addCertificate(&sub)
 		sub.OnTrain, sub.OnReport = p.attack(&sub, attack, substitutePart), p.attack(&sub, attack, reportPart)
 		if err := cmp.Or(p.addTransfers(&sub), p.addBound(&sub)); err != nil {
 			return err
 		}
 		p.Substitutes = append(p.Substitutes, sub)
 	}
+	return nil
+}
+
+// addTraining adds the jobs that make a substitute's model.
+func (p *planner) addTraining(sub *substitutePlan, r recipe) error {
+	job, err := p.substituteJob(r, sub.Variant)
+	if err != nil {
+		return err
+	}
+	if p.Study.Certify.pacBayes() != nil {
+		return p.addPosterior(sub, job)
+	}
+	run := sub.Variant
+	run.EarlyStop = false
+	sub.Model = p.train(job, p.images(substitutePart), p.name(run))
+	sub.Model.EarlyStop = sub.EarlyStop
 	return nil
 }
 

@@ -29,16 +29,38 @@ func (w *worker) checkInside(ctx context.Context, j *evalJob, d *dataset, jobs [
 	if _, needsGraph := attacks.Inside(attack, nil); err != nil || needsGraph == nil {
 		return err
 	}
-	var c classifier
-	if j.Model.Job == "" {
-		c, err = w.classifier(ctx, j.Model, d)
-	} else if i := slices.IndexFunc(jobs, func(other *job) bool { return other.ID == j.Model.Job }); i < 0 {
-		return nil
-	} else if c.model, err = jobs[i].Settings.Train.start(ctx, w, d); err == nil {
-		c.path = c.model.Architecture.Name
-	}
-	if err == nil {
+	c, err := w.likeness(ctx, j.Model, d, jobs)
+	if err == nil && c != nil {
 		_, _, err = c.expose(torch.Float32, attack)
+	}
+	return err
+}
+
+// likeness opens a model, or its network before training if one of the jobs is yet to make it. It is nil if none of them is.
+func (w *worker) likeness(ctx context.Context, ref modelRef, d *dataset, jobs []*job) (*classifier, error) {
+	if ref.Job == "" {
+		c, err := w.classifier(ctx, ref, d)
+		return &c, err
+	}
+	i := slices.IndexFunc(jobs, func(j *job) bool { return j.ID == ref.Job })
+	if i < 0 {
+		return nil, nil
+	}
+	if origin := jobs[i].Settings.origin(); origin != "" {
+		return w.likeness(ctx, modelRef{Job: origin}, d, jobs)
+	}
+	model, err := jobs[i].Settings.Train.start(ctx, w, d)
+	if err != nil {
+		return nil, err
+	}
+	return &classifier{path: model.Architecture.Name, model: model}, nil
+}
+
+// checkCertifiable refuses a model that the job's method cannot take, before any of the jobs trains it.
+func (w *worker) checkCertifiable(ctx context.Context, j *certifyJob, d *dataset, jobs []*job) error {
+	c, err := w.likeness(ctx, j.Model, d, jobs)
+	if err == nil && c != nil {
+		_, err = j.task(*c, d)
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 
 // methodVersions is part of each job's identity. Raise a kind's number when a
 // change makes its jobs give other results, so that stored ones are not reused.
-var methodVersions = map[string]int{"train": 1, "eval": 1, "bound": 2}
+var methodVersions = map[string]int{"train": 1, "eval": 1, "bound": 2, "certify": 1, "draw": 1}
 
 // A Job is one piece of a study's work.
 type Job struct {
@@ -23,9 +23,11 @@ type Job struct {
 
 // settings holds exactly one kind of job. Nothing in it names a path.
 type settings struct {
-	Train *trainJob `json:"train,omitempty"`
-	Eval  *evalJob  `json:"eval,omitempty"`
-	Bound *boundJob `json:"bound,omitempty"`
+	Train   *trainJob   `json:"train,omitempty"`
+	Eval    *evalJob    `json:"eval,omitempty"`
+	Bound   *boundJob   `json:"bound,omitempty"`
+	Certify *certifyJob `json:"certify,omitempty"`
+	Draw    *drawJob    `json:"draw,omitempty"`
 
 	Versions string `json:"versions,omitempty"` // that the attack, the objective and the regularisers declare
 }
@@ -50,9 +52,24 @@ func (c settings) work() (kind string, w work) {
 		return "train", c.Train
 	case c.Eval != nil:
 		return "eval", c.Eval
+	case c.Certify != nil:
+		return "certify", c.Certify
+	case c.Draw != nil:
+		return "draw", c.Draw
 	default:
 		return "bound", c.Bound
 	}
+}
+
+// origin is the job that trains the network which this one's model is made from, or "".
+func (c settings) origin() string {
+	switch {
+	case c.Draw != nil:
+		return c.Draw.Prior.Job
+	case c.Train != nil && c.Train.Start != nil:
+		return c.Train.Start.Job
+	}
+	return ""
 }
 
 type job struct {
@@ -114,6 +131,8 @@ func (j *job) writes() []string {
 		return []string{modelFile, initialFile, earlyStopFile}
 	case c.Train != nil:
 		return []string{modelFile, initialFile}
+	case c.Draw != nil:
+		return []string{modelFile}
 	case c.Eval != nil && c.Eval.Keep:
 		return []string{examplesFile}
 	}

@@ -65,6 +65,7 @@ type substitutePlan struct {
 	OnTrain   string         `json:"on_train"`
 	OnReport  string         `json:"on_report"`
 	Bound     string         `json:"bound,omitempty"`
+	Certify   *certifyPlan   `json:"certify,omitempty"`
 	Transfers []transferPlan `json:"transfers,omitempty"`
 }
 

@@ -83,6 +83,12 @@ func (s *Study) size() float64 {
 		variants *= count(len(a.values(s)))
 	}
 	each := 3 + count(1+len(s.EvalAttacks))*(1+float64(len(s.Targets))*perTarget)
+	if s.Certify != nil {
+		each++
+	}
+	if c := s.Certify.pacBayes(); c != nil {
+		each += 3 + float64(len(c.Sigmas))
+	}
 	return count(len(s.Data)) * count(len(s.Seeds)) * (variants*each + 3*float64(len(s.Targets)))
 }
 
@@ -170,6 +176,8 @@ func (p *planner) images(of part) source {
 		src.Limit = limits.Validation
 	case of == reportPart:
 		src.Limit = limits.Report
+	case p.Study.Certify.pacBayes() != nil:
+		src.Part, src.Shuffled = trainPart, true
 	case limits.Whole:
 		src.Part = wholePart
 	}

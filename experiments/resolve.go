@@ -58,6 +58,9 @@ func (s Study) resolve() (_ *Study, err error) {
 	if s.Bounds, err = s.Bounds.resolve(); err != nil {
 		return nil, fault.In("bounds", err)
 	}
+	if err := s.resolveCertify(); err != nil {
+		return nil, fault.In("certify", err)
+	}
 	for _, target := range s.Targets {
 		if len(target.Attacks) > 1 {
 			return nil, fault.Newf("targets: %s lists %d attacks, but a target is trained with one", target.Name, len(target.Attacks))

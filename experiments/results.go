@@ -49,8 +49,9 @@ type Substitute struct {
 	Precision                   Precision
 	Training                    *train.Record // the whole run, for an early-stopped snapshot too
 	Bounds                      *bounds.Report
-	Transfers                   []*Transfer // in the same order as its twin's
-	Warnings                    []string    // reasons to doubt it, or the attacks on it
+	Certificate                 *Certificate // nil unless the study asks for one
+	Transfers                   []*Transfer  // in the same order as its twin's
+	Warnings                    []string     // reasons to doubt it, or the attacks on it
 }
 
 // GenErr is the training accuracy less the test accuracy.
@@ -131,11 +132,14 @@ func (r *Run) Results() (*Results, error) {
 			TrainAccuracy: accuracy(read.outcome(p.OnTrain)), TestAccuracy: accuracy(read.outcome(p.OnReport)),
 			Precision: read.result(p.Model.Job).Precision, Training: read.training(p.Model.Job), Bounds: read.result(p.Bound).Bounds,
 		}
-		sub.Warnings = read.warnings(p)
+		sub.Warnings, sub.Certificate = read.warnings(p), read.certificate(p, r.plan.Study.Certify)
+		if p.Certify != nil && p.Certify.Prior != "" {
+			sub.Training = read.training(p.Certify.Prior)
+		}
 		if onTrain := read.outcome(p.OnTrain); onTrain != nil {
 			sub.TrainLoss, sub.Collapsed = &onTrain.Loss, onTrain.Constant() && p.Attack.TargetClass == ""
 		}
-		if read.result(p.Model.Job).Training != nil {
+		if made := read.result(p.Model.Job); made.Training != nil || made.Draw != nil {
 			sub.Model = p.Model.in(read.store)
 		}
 		for i, t := range p.Transfers {
@@ -194,6 +198,13 @@ func (r *reader) warnings(p substitutePlan) (all []string) {
 				if text := fmt.Sprintf("under %v on its %s images, %s", attack, images, warning); !slices.Contains(all, text) {
 					all = append(all, text)
 				}
+			}
+		}
+	}
+	if p.Certify != nil {
+		if c := r.result(p.Certify.Test).Certified; c != nil {
+			if all = append(all, c.Warnings...); c.NoBound != "" {
+				all = append(all, "it has no held-out bound, as "+c.NoBound)
 			}
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,6 +70,12 @@ type source struct {
 	Seed     int    `json:"seed,omitempty"`
 	Limit    int    `json:"limit,omitempty"`
 	Examples string `json:"examples,omitempty"`
+
+	// Shuffled puts the images in a random order that ignores their labels, before the limit. Cut then
+	// keeps that share of them, or with Rest the others.
+	Shuffled bool    `json:"shuffled,omitempty"`
+	Cut      float64 `json:"cut,omitempty"`
+	Rest     bool    `json:"rest,omitempty"`
 }
 
 // attackedBy names the examples that an evaluation job made of the images.
@@ -166,6 +174,9 @@ func (d *dataset) split(p part) (part, *data.Images) {
 
 // positions returns the split that a source draws on, and its images' places there.
 func (d *dataset) positions(src source) (*data.Images, []int, error) {
+	if src.Shuffled {
+		return d.shuffled(src)
+	}
 	share, shared := shares[src.Part]
 	of, split := d.split(src.Part)
 	if split == nil {
@@ -187,11 +198,34 @@ func (d *dataset) positions(src source) (*data.Images, []int, error) {
 	return split, positions, nil
 }
 
+// shuffled is [dataset.positions] for a source that ignores the labels.
+func (d *dataset) shuffled(src source) (*data.Images, []int, error) {
+	split, part, err := d.positions(source{Pool: src.Pool, Part: src.Part, Seed: src.Seed})
+	if err != nil {
+		return nil, nil, err
+	}
+	positions := rand.New(rand.NewPCG(uint64(src.Seed), 1)).Perm(cmp.Or(len(part), split.Len()))
+	for i := range part {
+		positions[i] = part[positions[i]]
+	}
+	positions = positions[:min(cmp.Or(src.Limit, len(positions)), len(positions))]
+	switch cut := int(math.Round(src.Cut * float64(len(positions)))); {
+	case src.Cut == 0:
+		return split, positions, nil
+	case cut == 0 || cut == len(positions):
+		return nil, nil, fault.Newf("%s: %d images are too few to share between the prior and the bound; use more images", d.path, len(positions))
+	case src.Rest:
+		return split, positions[cut:], nil
+	default:
+		return split, positions[:cut], nil
+	}
+}
+
 // limitWarning returns a warning if a source takes the first images of a split that is in order of class, or else "".
 func (d *dataset) limitWarning(src source) string {
 	of, split := d.split(src.Part)
 	n := src.Pool
-	if of == src.Part { // a share's limit keeps the classes' proportions
+	if of == src.Part && !src.Shuffled { // a share's limit keeps the classes' proportions
 		n = cmp.Or(n, src.Limit)
 	}
 	classes := func(labels []int) int { return len(slices.Compact(slices.Sorted(slices.Values(labels)))) }

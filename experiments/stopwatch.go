@@ -31,7 +31,9 @@ func newStopwatch(ctx context.Context, w *worker, p *plan) *stopwatch {
 		training: map[string]*trainJob{}, timed: map[string]float64{}, counts: map[source]int{},
 	}
 	for _, j := range p.Jobs {
-		c.training[j.ID] = j.Settings.Train
+		if c.training[j.ID] = j.Settings.Train; j.Settings.origin() != "" {
+			c.training[j.ID] = c.training[j.Settings.origin()]
+		}
 	}
 	return c
 }
@@ -44,6 +46,9 @@ type timedModel struct {
 }
 
 func (c *stopwatch) trained(j *trainJob) timedModel {
+	if j.Posterior != nil {
+		j = c.training[j.Start.Job]
+	}
 	return timedModel{[]any{j.Spec, j.Declared, j.Start}, j.Images, func(d *dataset) (classifier, error) {
 		model, err := j.start(c.ctx, c.worker, d)
 		return classifier{model: model}, err
@@ -64,7 +69,7 @@ func (c *stopwatch) dataset(src source) *dataset {
 // sample returns up to n of a source's images, clean; 0 means all.
 func (c *stopwatch) sample(src source, n int) *data.Images {
 	if src.Examples = ""; n > 0 {
-		src.Limit = min(n, cmp.Or(src.Limit, n))
+		src.Limit, src.Cut = min(n, cmp.Or(src.Limit, n)), 0
 	}
 	_, images, err := c.worker.images(c.ctx, src)
 	c.err = cmp.Or(c.err, err)

@@ -57,7 +57,9 @@ type result struct {
 	Warnings      []string           `json:"warnings,omitempty"`   // about its data and its models
 	Weaknesses    []string           `json:"weaknesses,omitempty"` // of its attack's settings
 
-	Training *train.Record  `json:"training,omitempty"`
-	Outcome  *eval.Outcome  `json:"outcome,omitempty"`
-	Bounds   *bounds.Report `json:"bounds,omitempty"`
+	Training  *train.Record  `json:"training,omitempty"`
+	Outcome   *eval.Outcome  `json:"outcome,omitempty"`
+	Bounds    *bounds.Report `json:"bounds,omitempty"`
+	Certified *Certified     `json:"certified,omitempty"`
+	Draw      *draw          `json:"draw,omitempty"`
 }

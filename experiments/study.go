@@ -42,6 +42,7 @@ type Study struct {
 	EvalAttacks    []EvalAttack   `json:"eval_attacks,omitempty"`   // shown to the targets, besides a substitute's own
 	AttackGenErr   bool           `json:"attack_gen_err,omitempty"` // Wang and Farnia's Definition 1
 	Bounds         *StudyBounds   `json:"bounds,omitempty"`
+	Certify        *StudyCertify  `json:"certify,omitempty"`
 
 	Slurm Slurm `json:"slurm,omitzero"` // for the executor slurm
 }

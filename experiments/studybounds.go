@@ -11,7 +11,7 @@ import (
 type StudyBounds struct {
 	Enabled *bool `json:"enabled,omitempty" read:"short"` // nil means true
 	bounds.Settings
-	Attack *EvalAttack `json:"attack,omitempty"` // finds the robust margins; nil means each substitute's own
+	Attack *EvalAttack `json:"attack,omitempty"` // finds the robust margins; nil means PGD within a certified budget, or else each substitute's own
 }
 
 func (b *StudyBounds) resolve() (*StudyBounds, error) {
@@ -34,7 +34,11 @@ func (p *planner) addBound(sub *substitutePlan) error {
 	if request == nil {
 		return nil
 	}
-	attack, err := cmp.Or(request.Attack, (*EvalAttack)(&sub.Attack)).resolve(sub.Attack)
+	usual := sub.Attack
+	if c := p.Study.Certify; c != nil {
+		usual = attackWithin(c.Settings)
+	}
+	attack, err := cmp.Or(request.Attack, (*EvalAttack)(&usual)).resolve(sub.Attack)
 	job := &boundJob{
 		Settings: request.Settings, Model: sub.Model, Attack: attack, Seed: p.seed,
 		Train: p.images(substitutePart), Test: new(p.images(reportPart)),

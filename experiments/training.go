@@ -87,6 +87,9 @@ func (t Training) job(outside files) (*job, error) {
 	if t.Limit < 0 {
 		return nil, fault.Newf("the limit %d is negative", t.Limit)
 	}
+	if r := t.Network.Training; r != nil && r.Certified() && t.Attack.Name == "" && t.Attack.Eps != nil {
+		t.Attack.Name = "pgd" // It gives the budget, and validates.
+	}
 	t.Network.Attacks = []attacks.Settings{t.Attack}
 	network, err := t.Network.resolve(train.Settings{})
 	if err != nil {

@@ -9,12 +9,11 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
@@ -37,10 +36,17 @@ type trainJob struct {
 	Seed       int              `json:"seed"`
 	Precision  Precision        `json:"precision"`
 
+	Posterior *posterior `json:"posterior,omitempty"` // around Start
+
 	// WatchPhi is the convention in which Φ is measured after each epoch. That changes no weight, so it is no part of the job's identity.
 	WatchPhi bounds.Convention `json:"watch_phi,omitempty"`
 	// TrackPhi is the same in a job of format version 1, whose identity it is part of.
 	TrackPhi bounds.Convention `json:"track_phi,omitempty"`
+}
+
+type posterior struct {
+	Sigma  float64 `json:"sigma"`
+	Unseen source  `json:"unseen"` // the images that the bound will be measured on
 }
 
 // newTrainJob returns the job for a resolved network, without images.
@@ -60,6 +66,9 @@ func newTrainJob(n Network, outside files) (job trainJob, err error) {
 }
 
 func (j *trainJob) inputs() ([]modelRef, []source) {
+	if j.Posterior != nil {
+		return []modelRef{*j.Start}, []source{j.Images, j.Posterior.Unseen}
+	}
 	if j.Validation != nil {
 		return nil, []source{j.Images, *j.Validation}
 	}
@@ -73,13 +82,19 @@ func (j *trainJob) check(ctx context.Context, w *worker) error {
 		return fault.Newf("training cannot aim at the data's target classes; set `target_class` to a number, random or least-likely")
 	}
 	d, err := w.dataset(ctx, j.Images.dataRef)
-	if err != nil {
+	if err != nil || j.Posterior != nil { // Its prior's job checks the rest.
 		return err
 	}
-	if j.Start != nil {
-		_, err = j.start(ctx, w, d)
+	var a models.Architecture
+	if j.Start == nil {
+		a, _, err = j.declare(ctx, d)
+	} else if start, err := j.start(ctx, w, d); err != nil {
+		return err
 	} else {
-		_, _, err = j.declare(ctx, d)
+		a = start.Architecture
+	}
+	if err == nil && j.Recipe.Certified() {
+		err = fault.In("the objective ibp", certify.Check(a))
 	}
 	if err == nil {
 		err = d.measureFor(ctx, j.Attack)
@@ -96,11 +111,15 @@ func (j *trainJob) declare(ctx context.Context, d *dataset) (a models.Architectu
 	} else if a, err = j.Spec.Build(d.shape(), len(d.Classes)); err != nil && d.shape().Height < 32 {
 		err = fault.Newf("%w; resize the images to 32, with `resize` or a study's data.resize", err)
 	}
+	if j.Recipe.Certified() && (j.Spec == nil && a.Init == "" || j.Spec != nil && j.Spec.Init == "") {
+		a.Init = models.IBPInit
+	}
 	channels := d.shape().Channels
 	n = models.Normalization{Mean: perChannel(j.Normalization.Mean, channels), Std: perChannel(j.Normalization.Std, channels)}
 	if n.Mean == nil && err == nil {
-		err = d.measure(ctx)
-		n = models.Normalization{Mean: d.stats.Mean, Std: slices.Clone(d.stats.Std)}
+		var stats data.Stats
+		stats, err = j.stats(ctx, d)
+		n = models.Normalization{Mean: stats.Mean, Std: slices.Clone(stats.Std)}
 		for c, std := range n.Std {
 			if std < 1e-6 { // a blank channel has no scale
 				n.Std[c] = 1
@@ -108,6 +127,19 @@ func (j *trainJob) declare(ctx context.Context, d *dataset) (a models.Architectu
 		}
 	}
 	return a, n, cmp.Or(err, n.Check(channels))
+}
+
+// stats are those of the training split, except that a prior may know only its own images.
+func (j *trainJob) stats(ctx context.Context, d *dataset) (data.Stats, error) {
+	if j.Images.Cut == 0 {
+		err := d.measure(ctx)
+		return d.stats, err
+	}
+	split, positions, err := d.positions(j.Images)
+	if err != nil {
+		return data.Stats{}, err
+	}
+	return split.Select(positions).Measure(ctx)
 }
 
 func perChannel(values []float64, channels int) []float64 {
@@ -136,7 +168,7 @@ func (j *trainJob) start(ctx context.Context, w *worker, d *dataset) (*models.Mo
 }
 
 func (j *trainJob) usesBFloat16(on torch.Device) bool {
-	return j.Precision == BF16 || j.Precision == AutoPrecision && on.HasBFloat16()
+	return j.Precision == BF16 || j.Precision == AutoPrecision && on.HasBFloat16() && !j.Recipe.Certified()
 }
 
 func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err error) {
@@ -153,6 +185,13 @@ func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err er
 		if _, task.Validation, err = w.images(ctx, *j.Validation); err != nil {
 			return task, err
 		}
+	}
+	if j.Posterior != nil {
+		_, unseen, err := d.positions(j.Posterior.Unseen)
+		if err != nil {
+			return task, err
+		}
+		task.Posterior = &train.Posterior{Sigma: j.Posterior.Sigma, Images: len(unseen)}
 	}
 	if task.Model, err = j.start(ctx, w, d); err != nil {
 		return task, err
@@ -184,33 +223,7 @@ func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (resul
 	if task.BFloat16 {
 		out.Precision = BF16
 	}
-	return out, j.save(dir, task.Model, trained, out, w.datasets[j.Images.dataRef].Set)
-}
-
-func (j *trainJob) save(dir string, initial *models.Model, trained *train.Result, out result, set *data.Set) error {
-	initialPath := filepath.Join(dir, initialFile)
-	if err := checkpoint.Save(initialPath, initial, checkpoint.Provenance{"epoch": 0}); err != nil {
-		return err
-	}
-	initialDigest, err := engine.Digest(initialPath)
-	if err != nil {
-		return err
-	}
-	save := func(file string, m *models.Model, epoch int) error {
-		return checkpoint.Save(filepath.Join(dir, file), m, checkpoint.Provenance{
-			"trained": j, "data": set.Name, "images": out.Images, "epoch": epoch, "eps": out.Eps, "precision": out.Precision,
-			"initial_sha256": initialDigest, "advgap": version.String(), "libtorch": torch.Library().Version,
-		})
-	}
-	if j.KeepBest {
-		return save(modelFile, trained.EarlyStopped, trained.Best.Epoch)
-	}
-	if j.Validation != nil {
-		if err := save(earlyStopFile, trained.EarlyStopped, trained.Best.Epoch); err != nil {
-			return err
-		}
-	}
-	return save(modelFile, trained.Final, len(trained.History))
+	return out, j.save(w, dir, task, trained, out)
 }
 
 // pixels is an attack's ε in pixel units, if it has one.

@@ -32,6 +32,7 @@ var catalog = func() map[string]func(*builder) Sequence {
 		"resnet50-xiao":              xiaoResNet(true, 3, 4, 6).declare,
 		"resnet101-xiao":             xiaoResNet(true, 3, 4, 23).declare,
 		"resnet152-xiao":             xiaoResNet(true, 3, 8, 36).declare,
+		"wong-kolter":                wongKolter,
 		"vgg-neyshabur":              neyshaburVGG,
 		"preactresnet18-deepmind":    deepMindPreAct(2, 2, 2, 2),
 		"preactresnet34-deepmind":    deepMindPreAct(3, 4, 6, 3),

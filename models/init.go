@@ -2,6 +2,7 @@ package models
 
 import (
 	"math"
+	"slices"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/number"
@@ -11,17 +12,18 @@ import (
 // Init is how conv and linear layers start. The zero value is [PyTorchInit].
 type Init string
 
-// Each draws weights uniformly from ±b.
+// All but the last draw weights uniformly from ±b.
 const (
 	PyTorchInit Init = "pytorch" // b = 1/√fan_in, for biases too
 	XavierInit  Init = "xavier"  // b = √(6/(fan_in + fan_out)); zero biases
 	KaimingInit Init = "kaiming" // b = √(6/fan_in); zero biases
+	IBPInit     Init = "ibp"     // normal, of deviation √(2π)/fan_in, under which an interval keeps its width; zero biases
 )
 
 // Validate checks that i is one of the constants, or empty.
 func (i Init) Validate() error {
-	if i != "" && i != PyTorchInit && i != XavierInit && i != KaimingInit {
-		return fault.Newf("unknown init %q; the choices are pytorch, xavier and kaiming", string(i))
+	if !slices.Contains([]Init{"", PyTorchInit, XavierInit, KaimingInit, IBPInit}, i) {
+		return fault.Newf("unknown init %q; the choices are pytorch, xavier, kaiming and ibp", string(i))
 	}
 	return nil
 }
@@ -33,6 +35,8 @@ func (i Init) draw(s *torch.Session, p Param) *torch.Tensor {
 		return s.Full(torch.Float32, p.Start, p.Shape...)
 	case i == "" || i == PyTorchInit:
 		bound = 1 / math.Sqrt(fanIn)
+	case isWeight && i == IBPInit:
+		return s.Compute(func() *torch.Tensor { return s.Randn(p.Shape...).Mul(math.Sqrt(2*math.Pi) / fanIn) })
 	case isWeight && i == XavierInit:
 		bound = math.Sqrt(6 / (fanIn + number.Volume(p.Shape)/float64(p.Shape[1])))
 	case isWeight:

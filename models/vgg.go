@@ -77,6 +77,22 @@ func leNet(b *builder) (net Sequence) {
 	return append(net, b.linear(fmt.Sprint("fc", len(hidden)+1), b.classes))
 }
 
+// wongKolter is the small network of Wong and Kolter, "Provable Defenses against Adversarial Examples via the Convex Outer Adversarial Polytope".
+func wongKolter(b *builder) (net Sequence) {
+	add := func(layers ...Layer) { net = append(net, layers...) }
+	next := func() string { return fmt.Sprint(len(net)) }
+	for _, out := range b.channels(16, 32) {
+		conv := b.conv(next(), out, 4, 2, true)
+		conv.Padding = 1
+		add(conv, b.activation)
+	}
+	add(Flatten{})
+	for _, out := range b.hidden(100) {
+		add(b.linear(next(), out), b.activation)
+	}
+	return append(net, b.linear(next(), b.classes))
+}
+
 // mlp is by default the "fc" of Neyshabur's generalization-bounds.
 func mlp(b *builder) Sequence {
 	classifier := numbered{prefix: "classifier"}

@@ -25,12 +25,16 @@ type Hook struct {
 	// FinalWeights replaces some of the weights that are measured and saved.
 	FinalWeights func(models.Weights)
 
+	// Batch may change a step's images and labels, once they are attacked.
+	Batch func(*Batch)
 	// Loss returns each image's loss, or their mean, and the logits that count towards the epoch's accuracy.
 	// It replaces that of any earlier hook.
 	Loss func(Batch) (losses, logits *torch.Tensor)
 	// Penalty is added to the loss: one value, or one an image.
 	Penalty func(b Batch, logits *torch.Tensor) *torch.Tensor
 
+	// Gradients may replace those of the trained weights, before the update.
+	Gradients func([]*torch.Tensor)
 	// AfterStep sees the weights once they are updated.
 	AfterStep func(models.Weights)
 	// AfterEpoch may add to the epoch's line. model returns the model as it would be saved.
@@ -43,6 +47,9 @@ type Batch struct {
 
 	Forward attacks.Classifier // in training mode, so each call moves the batch norms' statistics
 	Weights models.Weights     // that Forward uses; gradients flow to the trained ones
+
+	ball attacks.Ball // of certified training
+	mode models.Mode
 }
 
 // makeHooks lists the run's hooks, in the order in which they are called.
@@ -58,6 +65,9 @@ func (t *trainer) makeHooks() ([]Hook, error) {
 	hooks := []Hook{named("objective", objective.New(t.Settings, t.Model))}
 	if hooks[0].Loss == nil {
 		return nil, fmt.Errorf("the objective %s gives no Loss", objective.Name)
+	}
+	if t.Posterior != nil {
+		hooks[0] = t.Posterior.around(hooks[0], clone(t.Model.Weights), t.keys)
 	}
 	for _, r := range t.regularisers() {
 		hooks = append(hooks, named(r.Name, r.New(option.Get[float64](t.Options, r.Name), t.Model)))

@@ -86,6 +86,8 @@ func (c Settings) ValidateWith(attack attacks.Settings) (err error) {
 		return err
 	}
 	switch o, _ := c.objective(); { // Resolve has found it.
+	case c.Certified() && (attack.Eps == nil || c.PredictedLabels):
+		return fault.Newf("the objective ibp needs the true labels and a budget, such as that of pgd with `norm` linf `eps` 0.2")
 	case attack.IsNone() && (o.NeedsAttack || c.PredictedLabels || c.EpsWarmup > 0):
 		return fault.Newf("an objective, predicted labels and an eps warm-up are settings of adversarial training, but no attack is named")
 	case c.EpsWarmup > 0 && attack.Eps == nil:

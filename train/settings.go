@@ -11,7 +11,7 @@ import (
 )
 
 // Settings is a training recipe. A zero field takes the default in its comment;
-// together those are Wang and Farnia's recipe.
+// together those are Wang and Farnia's recipe. The objective ibp has its own.
 type Settings struct {
 	Epochs      int      `json:"epochs,omitempty" read:"positive"`     // 100
 	BatchSize   int      `json:"batch_size,omitempty" read:"positive"` // 128
@@ -26,7 +26,7 @@ type Settings struct {
 	StopLoss    float64  `json:"stop_loss,omitempty" read:"natural"`   // end once an epoch's mean loss is below this
 
 	// Of adversarial training.
-	Objective       string  `json:"objective,omitempty"`                     // "plain", which resolves to ""; or "mixture", "trades" or a registered one
+	Objective       string  `json:"objective,omitempty"`                     // "plain", which resolves to ""; or "mixture", "trades", "ibp" or a registered one
 	TradesWeight    float64 `json:"trades_weight,omitempty" read:"positive"` // of the KL term: 6
 	PredictedLabels bool    `json:"predicted_labels,omitempty"`              // attack the model's predictions, not the true labels
 	EpsWarmup       int     `json:"eps_warmup,omitempty" read:"natural"`     // epochs over which ε rises from zero
@@ -40,8 +40,14 @@ func (c Settings) Resolve() (_ Settings, err error) {
 	if c.Optimizer, err = names.Find("optimizer", cmp.Or(c.Optimizer, "adam"), []string{"adam", "sgd"}); err != nil {
 		return c, err
 	}
+	if c.Certified() {
+		c.Schedule = cmp.Or(c.Schedule, "step")
+	}
 	if c.Schedule, err = names.Find("schedule", cmp.Or(c.Schedule, "constant"), []string{"constant", "step", "cosine"}); err != nil {
 		return c, err
+	}
+	if c.Certified() {
+		c.certifiedDefaults()
 	}
 	c.Epochs, c.BatchSize = cmp.Or(c.Epochs, 100), cmp.Or(c.BatchSize, 128)
 	if c.Optimizer == "sgd" {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
-	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -26,16 +25,29 @@ func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) 
 			h.StepWeights(model.Weights)
 		}
 	}
-	batch := Batch{Clean: x, Attacked: x, Labels: y, Weights: model.Weights}
-	batch.Forward = func(x *torch.Tensor) *torch.Tensor { return model.Forward(x, models.Training, t.precision) }
-	if attack != nil {
+	batch := Batch{Clean: x, Attacked: x, Labels: y, Weights: model.Weights, mode: t.mode}
+	batch.Forward = func(x *torch.Tensor) *torch.Tensor { return model.Forward(x, t.mode, t.precision) }
+	if t.Certified() {
+		batch.ball = attack.(attacks.Bounded).Budget()
+	} else if attack != nil {
 		batch.Attacked = t.session.Compute(func() *torch.Tensor {
 			f, attack := freeze(model, t.precision, attack)
 			return t.perturb(attack, f, x, y)
 		})
 	}
+	for _, h := range t.hooks {
+		if h.Batch != nil {
+			h.Batch(&batch)
+		}
+	}
 	losses, logits := t.losses(batch)
-	t.optimizer.step(torch.Grad(losses.Mean(), variables...), rate)
+	gradients := torch.Grad(losses.Mean(), variables...)
+	for _, h := range t.hooks {
+		if h.Gradients != nil {
+			h.Gradients(gradients)
+		}
+	}
+	t.optimizer.step(gradients, rate)
 	for _, h := range t.hooks {
 		if h.AfterStep != nil {
 			h.AfterStep(t.Model.Weights)

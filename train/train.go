@@ -35,6 +35,8 @@ type Task struct {
 	Beta       float64 // each conv and linear layer's norm is clipped at this; 0 or +Inf clips nothing
 	ClipKernel bool    // clip the flattened kernel's norm, as PyTorch does, not the operator's
 
+	Posterior *Posterior // nil trains the weights themselves
+
 	Seed     int
 	BFloat16 bool // train in bf16; validation stays in fp32
 
@@ -88,6 +90,7 @@ type trainer struct {
 	Record
 	session   *torch.Session
 	precision torch.DType
+	mode      models.Mode
 	attack    attacks.Attack
 	keys      []string // of the trained weights
 	optimizer *optimizer
@@ -123,7 +126,7 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		}
 	}
 	task.Units.Std, task.Units.Classes = task.Model.Normalization.Std, a.Classes()
-	t = &trainer{Task: task, session: s, precision: torch.Float32}
+	t = &trainer{Task: task, session: s, precision: torch.Float32, mode: models.Training}
 	if task.BFloat16 {
 		t.precision = torch.BFloat16
 	}
@@ -138,6 +141,14 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 	}
 	if err := checkInside(s, task.Model, t.attack); err != nil {
 		return nil, err
+	}
+	if err := t.checkCertified(); err != nil {
+		return nil, err
+	}
+	if p := t.Posterior; p != nil {
+		if t.mode, t.EpsWarmup = models.Evaluation, 0; !(p.Sigma > 0) || p.Images < 1 {
+			return nil, fault.Newf("a posterior needs a sigma and a number of images above zero")
+		}
 	}
 	if !(task.Beta >= 0) {
 		return nil, fault.Newf("beta %g is not above zero", task.Beta)

@@ -12,7 +12,7 @@ const module = "github.com/advgap/advgap"
 
 // rows is the table of docs/architecture.md.
 var rows = map[string]int{
-	"torch": 1, "graph": 2, "option": 2, "attacks": 3, "reg": 3, "data": 3, "models": 4, "eval": 4, "models/checkpoint": 5,
+	"torch": 1, "graph": 2, "option": 2, "attacks": 3, "reg": 3, "data": 3, "models": 4, "eval": 4, "models/checkpoint": 5, "certify": 5,
 	"train": 6, "bounds": 6, "experiments": 7, "experiments/report": 8, "experiments/slurm": 8, "cli": 9, "cmd/advgap": 9,
 }
 

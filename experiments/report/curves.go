@@ -144,7 +144,7 @@ func cumulative(d bounds.Distribution) (points []figure.Point) {
 }
 
 func (s *study) bracketPlots() []plot {
-	const caption = "The Lipschitz bound certifies it from below, and an attack limits it from above."
+	const caption = "The best of the Lipschitz bound, IBP and CROWN that applies certifies it from below, and an attack limits it from above."
 	return s.byModel("bracket", "Robust accuracy against ε", caption, func(title string, r *bounds.Report) []figure.Panel {
 		if r.Bracket == nil {
 			return nil

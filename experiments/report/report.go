@@ -55,9 +55,10 @@ func Write(dir string, results *experiments.Results) (*Summary, error) {
 // fill puts a study's findings, tables and figures on a page and in a folder, and returns the rows of results.csv.
 func (s *study) fill(p *page, out *folder) table.Table {
 	galleries, warnings := s.galleries()
-	p.Findings, p.Warnings, p.BoundNotes = s.findings(), append(p.Warnings, warnings...), s.notesOnBounds()
-	p.tables = []table.Table{s.transferTable(), s.contrastTable()}
+	p.Findings, p.Warnings, p.BoundNotes = append(s.certificateFindings(), s.findings()...), append(p.Warnings, warnings...), s.notesOnBounds()
+	p.tables = []table.Table{s.transferTable(), s.contrastTable(), s.certificateTable()}
 	p.Sections = []section{
+		{"Guarantees", out.table("certificates", p.tables[2])},
 		{"Results", slices.Concat(
 			out.table("transfer", p.tables[0]), out.plots(s.betaPlots()),
 			out.table("chosen-beta", s.chosenTable()), out.table("early-stop", s.earlyStopTable()), out.table("published", s.publishedTable()))},

@@ -83,6 +83,13 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	add("white_box", orNil(&t.WhiteBox, t.Target.Name != ""))
 	gradients := t.Attack.GradientCount()
 	add("gradients", orNil(gradients, gradients != nil && t.Target.Name != ""))
+	g := guaranteeOf(sub)
+	number("certified_error", g.certified)
+	row = append(row, table.Number("heldout_bound", "", g.heldOut, atMost), table.Number("pac_bayes_bound", "", g.pacBayes, atMost))
+	asked := cmp.Or(s.Study.Certify, &experiments.StudyCertify{})
+	text("certified_norm", string(asked.Norm))
+	number("certified_eps", g.eps)
+	text("certified_method", string(asked.Method))
 	values := sub.Axes.Map()
 	for _, key := range slices.Sorted(maps.Keys(s.Study.Axes)) {
 		column := key

@@ -15,7 +15,7 @@ from typing import Any
 from ._files import Data, Model, Models, Workspace, save
 from ._program import AdvgapError, call
 
-__all__ = ["AdvgapError", "bound", "eval", "run", "save", "transfer"]
+__all__ = ["AdvgapError", "bound", "certify", "eval", "run", "save", "transfer"]
 
 
 def eval(model: Model, *, data: Data, size: Sequence[int] | None = None, **flags: Any) -> dict[str, Any]:
@@ -52,6 +52,12 @@ def bound(
     """Compute the generalization bounds of one model, or of several side by side."""
     with Workspace(data, size) as files:
         return files.call("bound", files.models(model), data=files.data(), target=files.models(target), **flags)
+
+
+def certify(model: Model, *, data: Data, size: Sequence[int] | None = None, **flags: Any) -> dict[str, Any]:
+    """Prove images robust within a budget, and bound the model's true robust error."""
+    with Workspace(data, size) as files:
+        return files.call("certify", files.models([model]), data=files.data(), **flags)
 
 
 def run(study: str | PathLike[str], **flags: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-// Package pretrained gives tests the three published checkpoints under ADVGAP_TEST_DATA.
+// Package pretrained gives tests the published checkpoints under ADVGAP_TEST_DATA.
 package pretrained
 
 import (
@@ -13,12 +13,13 @@ import (
 )
 
 var published = map[string]struct{ file, example, normalization string }{
-	"resnet20": {"akamaster/resnet20-12fca82f.th", "", "imagenet"},
-	"resnet2b": {"abcrown/resnet2b.pth", "resnet2b.yaml", "robust-overfitting"},
-	"lenet":    {"advertorch/mnist_lenet5_advtrained.pt", "lenet-advertorch.yaml", "none"},
+	"resnet20":    {"akamaster/resnet20-12fca82f.th", "", "imagenet"},
+	"resnet2b":    {"abcrown/resnet2b.pth", "resnet2b.yaml", "robust-overfitting"},
+	"wong-kolter": {"wong-kolter/mnist.pth", "", "none"},
+	"lenet":       {"advertorch/mnist_lenet5_advtrained.pt", "lenet-advertorch.yaml", "none"},
 }
 
-// Load imports "resnet20" or "resnet2b" (CIFAR-10) or "lenet" (MNIST) with its
+// Load imports "resnet20" or "resnet2b" (CIFAR-10) or "lenet" or "wong-kolter" (MNIST) with its
 // normalisation. It skips the test where ADVGAP_TEST_DATA is unset.
 func Load(t testing.TB, s *torch.Session, name string) *models.Model {
 	t.Helper()

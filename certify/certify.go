@@ -1,0 +1,106 @@
+// Package certify proves that a classifier keeps an image's label under every perturbation within a
+// budget, and bounds its true robust error from the share of images for which it could.
+package certify
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+)
+
+// A Task certifies one model.
+type Task struct {
+	Settings
+	Name       string // of the progress bar
+	Model      *models.Model
+	Classifier attacks.Classifier // in place of Model; only Smooth takes one
+	Units      attacks.Units      // only for an ε in percent
+
+	// VerdictsOnly spares CROWN the images that IBP certifies or that are wrong when clean. They keep IBP's margin.
+	VerdictsOnly bool
+
+	Seed, BatchSize int // of Smooth's noisy copies
+}
+
+// A Result is what was proven of some images.
+type Result struct {
+	Method  Method       `json:"method"`
+	Norm    attacks.Norm `json:"norm"`
+	Eps     float64      `json:"eps"` // in pixel units
+	Sigma   float64      `json:"sigma,omitempty"`
+	Samples int          `json:"samples,omitempty"`
+	Delta   float64      `json:"delta"`
+
+	N                 int     `json:"n"`
+	Correct           int     `json:"correct"` // when clean; under Smooth, by the smoothed classifier, which may abstain
+	Certified         int     `json:"certified"`
+	CertifiedAccuracy float64 `json:"certified_accuracy"`
+
+	Proven   []bool    `json:"-"`                 // whether each image is certified
+	Margins  []float64 `json:"margins,omitempty"` // the proven least margin of each image
+	Radii    []float64 `json:"radii,omitempty"`   // under Smooth; 0 where the class is wrong or it abstains
+	Warnings []string  `json:"warnings,omitempty"`
+}
+
+var methods = map[Method]func(Task, context.Context, *torch.Session, *data.Images, *Result, *progress.Bar) error{
+	IBP: Task.prove, CROWN: Task.prove, Smooth: Task.smooth,
+}
+
+// Validate reports whether the task's method can take its model.
+func (t Task) Validate() (err error) {
+	switch t.Settings, err = t.Resolve(); {
+	case err != nil:
+		return err
+	case (t.Model == nil) == (t.Classifier == nil):
+		return fault.Newf("a certificate needs either a model or a classifier")
+	case t.Method == Smooth:
+		return nil
+	case t.Model == nil:
+		err = fault.Newf("%s must see the layers, which TorchScript and other functions hide", t.Method)
+	default:
+		err = Check(t.Model.Architecture)
+	}
+	if err != nil {
+		return fault.Newf("%w; `method` smooth certifies any model, in l2", err)
+	}
+	return nil
+}
+
+// Run certifies each image. Its memory does not grow with their number.
+func (t Task) Run(ctx context.Context, s *torch.Session, images *data.Images) (_ *Result, err error) {
+	if err := t.Validate(); err != nil {
+		return nil, err
+	}
+	t.Settings, _ = t.Resolve() // Validate has passed them.
+	if t.Model != nil {
+		err = eval.Fits(images, t.Model.Architecture.InputShape(), t.Model.Architecture.Classes())
+	} else if images.Len() == 0 {
+		err = fault.Newf("there are no images")
+	}
+	if err != nil {
+		return nil, err
+	}
+	out := &Result{Method: t.Method, Norm: t.Norm, Sigma: t.Sigma, Samples: t.Samples, Delta: t.Delta, N: images.Len()}
+	if out.Eps, err = t.Eps.Pixels(t.Units); err != nil {
+		return nil, err
+	}
+	bar := progress.Start(ctx, cmp.Or(t.Name, string(t.Method)), int64(out.N))
+	defer bar.Finish()
+	if err := s.Scope(func() error { return methods[t.Method](t, ctx, s, images, out, bar) }); err != nil {
+		return nil, err
+	}
+	for _, proven := range out.Proven {
+		if proven {
+			out.Certified++
+		}
+	}
+	out.CertifiedAccuracy = float64(out.Certified) / float64(out.N)
+	return out, nil
+}

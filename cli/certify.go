@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/certify"
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/cli/internal/format"
+	"github.com/advgap/advgap/experiments"
+)
+
+func certifyCommand() *cli.Command {
+	var task experiments.Certification
+	return &cli.Command{
+		Name:      "certify",
+		Usage:     "prove that images are robust, and bound the model's true robust error",
+		ArgsUsage: "MODEL",
+		Description: `ibp and crown take networks of convolutions, linear layers, batch norms, pools, sums, concatenations
+and ReLU. smooth takes any model, in l2, and certifies its vote under noise.
+Examples:
+   advgap certify model.safetensors --data mnist --norm linf --eps 0.1
+   advgap certify model.pt2 --data cifar10 --norm l2 --eps 0.25 --method smooth --sigma 0.25 --limit 500`,
+		Flags: slices.Concat(selectionFlags(&task.Selection, "test"), []cli.Flag{
+			flags.Value("norm", &task.Norm, "", "`NORM`: l2 or linf (default: l2)"),
+			flags.Value("eps", &task.Eps, "", epsUsage),
+			flags.Value("method", &task.Method, "", "`M`: crown, the faster and looser ibp, or smooth (default: crown)"),
+			flags.Value("delta", &task.Delta, "positive", "the chance `P` that the bound on the error fails (default: 0.05)"),
+			flags.Value("sigma", &task.Sigma, "positive", "smooth's noise has the deviation `S`, in pixel units"),
+			flags.Value("samples", &task.Samples, "positive", "smooth counts `N` noisy copies of each image (default: 1000)"),
+			flags.Value("seed", &task.Seed, "natural", "seed `N` of that noise (default: 0)"),
+			flags.Value("batch-size", &task.BatchSize, "positive", "`N` noisy copies at a time (default: 128)"),
+			flags.Device(), flags.JSON(),
+		}),
+		Action: func(c *cli.Context) error {
+			if c.NArg() > 1 {
+				return flags.Unexpected(c, 1, "certify takes one model")
+			}
+			if err := flags.Expect(c, "data", "eps"); err != nil {
+				return err
+			}
+			on, err := flags.ChosenDevice(c)
+			if err != nil {
+				return err
+			}
+			warnOfNorm(c)
+			task.Model = c.Args().First()
+			found, err := task.Run(c.Context, on)
+			if err != nil {
+				return err
+			}
+			warn(c, found.Warnings)
+			return show(c, found, func(w io.Writer) { printCertified(w, found) })
+		},
+	}
+}
+
+func printCertified(w io.Writer, c *experiments.Certified) {
+	printPreprocessing(w, c.Preprocessing)
+	subject, clean := "this network", "clean"
+	if c.Method == certify.Smooth {
+		subject, clean = fmt.Sprintf("the smoothed classifier (sigma %g)", c.Sigma), "smoothed"
+	}
+	fmt.Fprintf(w, "%s\t%s\t%d of %d right\n", clean, format.Percent(experiments.Rate{Count: c.Correct, Of: c.N}.Value()), c.Correct, c.N)
+	fmt.Fprintf(w, "certified\t%s\t%d of %d, by %s, within %s %.6g\n\n", format.Percent(&c.CertifiedAccuracy), c.Certified, c.N, c.Method, c.Norm, c.Eps)
+	if c.ErrorBound == nil {
+		fmt.Fprintf(w, "There is no bound on the true robust error: %s.\n", c.NoBound)
+		return
+	}
+	fmt.Fprintf(w, "With probability %.14g%%, no attack within that budget makes %s wrong on more than %.2f%% of new images.\n",
+		100*(1-c.Delta), subject, math.Ceil(1e4**c.ErrorBound)/100)
+	fmt.Fprintf(w, "That holds if these %d are a random sample of such images, and neither the model nor these settings were fitted to them or chosen by them.\n", c.N)
+}

@@ -1,0 +1,154 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/advgap/advgap/certify"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/experiments/report/internal/table"
+)
+
+// guarantee is a substitute's certificates, with nil for what is not measured.
+type guarantee struct {
+	eps, clean, attacked, certified, heldOut *float64
+	pacBayes, priorHeldOut                   *float64
+}
+
+func guaranteeOf(sub *substitute) (g guarantee) {
+	if sub.Certificate == nil {
+		return g
+	}
+	if c := sub.Certificate.Test; c != nil {
+		g.eps, g.clean, g.certified, g.heldOut = &c.Eps, errorOf(c.Correct, c), errorOf(c.Certified, c), c.ErrorBound
+		if c.Broken != nil {
+			g.attacked = errorOf(c.N-*c.Broken, c)
+		}
+	}
+	if p := sub.Certificate.PACBayes; p != nil {
+		g.eps, g.pacBayes, g.priorHeldOut = &p.Drawn.Eps, &p.Bound, p.Prior.ErrorBound
+	}
+	return g
+}
+
+func errorOf(right int, c *experiments.Certified) *float64 {
+	return new(float64(c.N-right) / float64(c.N))
+}
+
+func fine(value float64) string { return strconv.FormatFloat(value, 'f', 4, 64) }
+
+// atMost rounds a bound up, so that what is printed still holds.
+func atMost(bound float64) string { return fine(math.Ceil(1e4*bound) / 1e4) }
+
+func percent(value float64) string { return strconv.FormatFloat(100*value, 'f', 2, 64) + "%" }
+
+func atMostPercent(bound float64) string { return percent(math.Ceil(1e4*bound) / 1e4) }
+
+// certificateTable has a row for each seed, since a bound holds for one network and a mean of them for none.
+func (s *study) certificateTable() table.Table {
+	c := s.Study.Certify
+	if c == nil {
+		return table.Table{}
+	}
+	t := table.Table{Title: fmt.Sprintf("Robust error within %s %v", c.Norm, c.Eps), Notes: s.certificateNotes()}
+	for _, m := range s.models {
+		for _, sub := range m.seeds {
+			g := guaranteeOf(sub)
+			row := append(s.identify(m), table.Plain("seed", "Seed", sub.Seed),
+				table.Number("clean_error", "Clean", g.clean, fine), table.Number("attacked_error", "Attacked", g.attacked, fine),
+				table.Number("certified_error", "Certified", g.certified, fine), table.Number("heldout_bound", "Held-out bound", g.heldOut, atMost))
+			if c.PACBayes != nil {
+				row = append(row, table.Number("pac_bayes_bound", "PAC-Bayes bound", g.pacBayes, atMost),
+					table.Number("prior_heldout_bound", "Prior's bound", g.priorHeldOut, atMost))
+			}
+			if s.Study.Bounds != nil {
+				row = append(row, table.Number("log10_order", "Theorem 1", s.theoremOne(sub), power))
+			}
+			t.Rows = append(t.Rows, row)
+		}
+	}
+	return t
+}
+
+// theoremOne is the order of a substitute's robust bound, if that is about the certified budget.
+func (s *study) theoremOne(sub *substitute) *float64 {
+	if c, r := s.Study.Certify, sub.Bounds; r == nil || r.Attack.Eps == nil || r.Attack.Norm != c.Norm || *r.Attack.Eps != *c.Eps {
+		return nil
+	}
+	return s.value(sub, robustBound).Log10Order
+}
+
+func (s *study) certificateNotes() []string {
+	c := s.Study.Certify
+	notes := []string{
+		fmt.Sprintf("The first columns are errors on the reporting images: clean, under 20 steps of PGD, and counting every image that %s does not certify. "+
+			"The robust error of those images lies between the last two.", c.Method),
+		fmt.Sprintf("The held-out bound is on the true robust error, that of new images from the same distribution. It holds with probability %s over the reporting images. "+
+			"Each bound has that chance alone, so the least of several does not.", confidence(c.Delta)),
+	}
+	if c.Method == certify.Smooth {
+		notes[0] = fmt.Sprintf("The errors are those of the smoothed classifier at σ = %g, not of the network, on the reporting images. Abstaining counts as an error.", c.Sigma)
+	}
+	if c.PACBayes != nil {
+		notes = append(notes, "The PAC-Bayes bound is on the same error of the same saved network, but uses no test image: its chance is over the training set and one draw of the weights. "+
+			"The prior's bound is the held-out bound of another network, the prior's mean, on the training images that it never saw.")
+	}
+	if s.Study.Bounds != nil {
+		notes = append(notes, "Theorem 1 is the order of Xiao, Sun and Luo's bound on the robust gap of the same network, where it is for this budget. At 1 or more it promises nothing.")
+	}
+	return notes
+}
+
+func confidence(delta float64) string { return strconv.FormatFloat(100*(1-delta), 'g', 14, 64) + "%" }
+
+// certificateFindings says in words what is promised of each substitute, if they are few.
+func (s *study) certificateFindings() (all []string) {
+	const few = 3
+	if s.Study.Certify == nil {
+		return nil
+	}
+	if len(s.Substitutes) > few {
+		return []string{"The table of robust errors has each substitute's certified error, and its bounds."}
+	}
+	for _, sub := range s.Substitutes {
+		all = append(all, s.promises(sub)...)
+	}
+	return all
+}
+
+func (s *study) promises(sub *substitute) (all []string) {
+	c, g, name := s.Study.Certify, guaranteeOf(sub), s.name(sub)
+	if c.Method == certify.Smooth {
+		name = "the smoothed classifier of " + name
+	}
+	promise := func(evidence string, bound float64) string {
+		return fmt.Sprintf("From %s: with probability %s, no attack within %s %v makes %s wrong on more than %s of new images.",
+			evidence, confidence(c.Delta), c.Norm, c.Eps, name, atMostPercent(bound))
+	}
+	if p := sub.Certificate.PACBayes; p != nil {
+		verdict := "so the posterior adds nothing to the guarantee"
+		if p.Bound < *p.Prior.ErrorBound {
+			verdict = "which the posterior improves on"
+		}
+		all = append(all, promise("the training set alone", p.Bound),
+			fmt.Sprintf("Its prior was trained on %d of the %d training images. On the other %d the prior's mean has a certified error of %s, and the drawn network %s "+
+				"(σ = %g, ln Q/P = %.1f). The prior alone has the held-out bound %s, %s.",
+				p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N, percent(*errorOf(p.Prior.Certified, p.Prior)), percent(*errorOf(p.Drawn.Certified, p.Drawn)),
+				p.Sigma, p.LogRatio, atMostPercent(*p.Prior.ErrorBound), verdict))
+	}
+	if g.heldOut != nil {
+		sentence := promise(fmt.Sprintf("%d test images", sub.Certificate.Test.N), *g.heldOut)
+		if g.attacked != nil {
+			sentence += fmt.Sprintf(" PGD makes it wrong on %s of them, and %s are not certified.", percent(*g.attacked), percent(*g.certified))
+		}
+		all = append(all, sentence)
+	}
+	if order := s.theoremOne(sub); order != nil && all != nil {
+		all = append(all, fmt.Sprintf("For the same network, the order of Theorem 1 is %s, where an error rate is at most 1.", power(*order)))
+	}
+	if sub.Model != "" && all != nil {
+		all = append(all, "The network that this holds for is "+sub.Model+".")
+	}
+	return all
+}
