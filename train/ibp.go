@@ -2,6 +2,7 @@ package train
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/certify"
@@ -45,6 +46,16 @@ func (c *Settings) certifiedDefaults() {
 			c.Milestones = []int{sevenths(5), sevenths(6)}
 		}
 	}
+}
+
+// ramp is how far a warm-up has come, in epochs of a linear one. Certified training begins
+// its first quarter as t⁴, since ReLUs that meet wide intervals before they have learnt die.
+func (c Settings) ramp(done float64) float64 {
+	if !c.Certified() {
+		return done
+	}
+	quarters := 4 * done / float64(c.EpsWarmup)
+	return float64(c.EpsWarmup) * (math.Pow(min(quarters, 1), 4) + 4*max(quarters-1, 0)) / 13
 }
 
 func (t *trainer) checkCertified() error {

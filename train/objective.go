@@ -99,7 +99,7 @@ func (c Settings) ValidateWith(attack attacks.Settings) (err error) {
 }
 
 // attackAt returns the attack that makes the training images once some number of
-// epochs, whole or not, are done. A warm-up scales its sizes linearly from zero.
+// epochs, whole or not, are done. A warm-up scales its sizes from zero.
 func (t *trainer) attackAt(done float64) (attacks.Attack, error) {
 	c := t.Attack
 	if o, _ := t.objective(); o.AttackLoss != "" && !c.IsNone() {
@@ -107,7 +107,7 @@ func (t *trainer) attackAt(done float64) (attacks.Attack, error) {
 	}
 	for _, size := range []**attacks.Size{&c.Eps, &c.StepSize} {
 		if *size != nil && done < float64(t.EpsWarmup) {
-			*size = &attacks.Size{Value: (*size).Value * done / float64(t.EpsWarmup), Percent: (*size).Percent}
+			*size = &attacks.Size{Value: (*size).Value * t.ramp(done) / float64(t.EpsWarmup), Percent: (*size).Percent}
 		}
 	}
 	return c.Build(t.Units)

@@ -55,6 +55,8 @@ func (t *trainer) ignoresImages(model func() *models.Model) (ignores bool, err e
 
 func (t *trainer) remedies() string {
 	switch {
+	case t.Certified():
+		return "a longer `eps_warmup` or a smaller `batch_size`: certified training needs a ramp of about a thousand steps or more"
 	case t.clips() && !t.ClipKernel:
 		return "`clip_kernel`, `bias` false or a larger `beta`: each layer whose operator is clipped shrinks the signal, until the biases drown it"
 	case t.clips() && t.attack != nil:
