@@ -62,7 +62,7 @@ func TestPromisedJSON(t *testing.T) {
 	lines := promise.Fields(map[string]any{
 		"train": experiments.Trained{}, "eval": experiments.Evaluated{}, "eval at several eps": experiments.Curve{},
 		"transfer matrix": experiments.Matrix{}, "transfer --examples": experiments.ScoredExamples{}, "target": experiments.TargetScore{}, "attack": attacks.Settings{},
-		"bound": bounds.Report{}, "bound of several": comparison{}, "theorem": bounds.Bound{}, "margins": bounds.Margins{},
+		"certify": experiments.Certified{}, "bound": bounds.Report{}, "bound of several": comparison{}, "theorem": bounds.Bound{}, "margins": bounds.Margins{},
 		"import": importResult{}, "export": exportResult{}, "inspect": checkpoint.Description{}, "state dict": checkpoint.Listing{},
 		"report": report.Summary{}, "job": experiments.JobStatus{}, "cost": experiments.Cost{}, "run on slurm": slurm.Submission{},
 		"data set": cachedSet{}, "data describe": setSummary{}, "doctor": diagnosis{},

@@ -21,7 +21,7 @@ func manual(t *testing.T) string {
 
 func TestTheManualHasEveryKey(t *testing.T) {
 	headings := map[string]string{
-		"Dataset": "Data sets", "ImageLimits": "Images", "Network": "Networks", "StudyBounds": "Bounds",
+		"Dataset": "Data sets", "ImageLimits": "Images", "Network": "Networks", "StudyBounds": "Bounds", "StudyCertify": "Certificates",
 		"train.Settings": "Recipes", "attacks.Settings": "Attacks", "EvalAttack": "Attacks",
 	}
 	text := manual(t)

@@ -80,6 +80,14 @@ def test_a_saved_module_is_bounded(case, tmp_path):
     assert got["models"][0]["log10_phi"] == got["models"][1]["log10_phi"]
 
 
+def test_certify_at_eps_zero_gives_pytorchs_margins(case):
+    model, x, y = case
+    got = advgap.certify(model, data=(x, y), norm="linf", eps=0)
+    logits = model.eval()(x).detach()
+    others = logits.scatter(1, y[:, None], -torch.inf).amax(1)
+    assert got["margins"] == pytest.approx((logits.gather(1, y[:, None])[:, 0] - others).tolist(), abs=1e-3)
+
+
 def test_run_takes_settings_as_a_dictionary(tmp_path):
     got = advgap.run("demo", out=tmp_path, dry_run=True, set={"beta": [1, 2], "early_stop": False})
     assert any("β=2" in job["label"] for job in got["jobs"])

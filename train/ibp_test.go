@@ -1,0 +1,119 @@
+package train_test
+
+import (
+	"errors"
+	"math"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/certify"
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+	"github.com/advgap/advgap/train"
+)
+
+func certifiedTask(s *torch.Session) train.Task {
+	task := smallTask(s)
+	task.Objective, task.Beta, task.Augment = "ibp", 0, false
+	task.Attack = attacks.Settings{Name: "pgd", Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.03}, Steps: 1}
+	return task
+}
+
+func TestCertifiedTrainingHasShisRecipe(t *testing.T) {
+	c, err := train.Settings{Objective: "IBP"}.Resolve()
+	testkit.OK(t, err)
+	if c.Epochs != 70 || c.BatchSize != 256 || c.LR != 5e-4 || c.EpsWarmup != 20 || c.Decay != 0.2 || !slices.Equal(c.Milestones, []int{50, 60}) {
+		t.Errorf("the recipe is %+v", c)
+	}
+	testkit.Run(t, func(s *torch.Session) {
+		a := models.Architecture{Input: []int{1, 20, 20}, Init: models.IBPInit, Layers: models.Sequence{models.Flatten{}, models.Linear{Name: "fc", Out: 100}}}
+		weight := models.New(s, a, models.Normalization{}).Weights["fc.weight"]
+		testkit.Near(t, "the deviation", weight.Square().Mean().Sqrt().Item()*400, math.Sqrt(2*math.Pi), 0.03)
+		testkit.Near(t, "what a layer does to a radius", weight.Abs().Sum(1).Mean().Item(), 2, 0.03)
+	})
+}
+
+func TestCertifiedTrainingMakesMoreCertifiable(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		task := certifiedTask(s)
+		task.Epochs, task.Images = 20, stripes(256, 1)
+		certified := func() float64 {
+			settings := certify.Settings{Method: certify.IBP, Norm: attacks.Linf, Eps: task.Attack.Eps}
+			out, err := certify.Task{Settings: settings, Model: run(t, s, task).Final}.Run(t.Context(), s, stripes(200, 3))
+			testkit.OK(t, err)
+			return out.CertifiedAccuracy
+		}
+		with := certified()
+		task.Objective = ""
+		if without := certified(); with < 0.9 || with < without+0.1 {
+			t.Errorf("%g are certified, and %g after adversarial training", with, without)
+		}
+	})
+}
+
+func TestCertifiedAndNoisyRunsCarryOnWithTheSameBits(t *testing.T) {
+	for name, change := range map[string]func(*train.Task){
+		"ibp":       func(*train.Task) {},
+		"noise":     func(task *train.Task) { task.Objective, task.Options = "", task.Options.With("noise", 0.25) },
+		"posterior": func(task *train.Task) { task.Posterior = &train.Posterior{Sigma: 0.05, Images: 100} },
+	} {
+		testkit.Run(t, func(s *torch.Session) {
+			task := certifiedTask(s)
+			change(&task)
+			unbroken, stop := run(t, s, task), errors.New("stop")
+			task.StateFile, task.Log = filepath.Join(t.TempDir(), "state"), func(train.Record) error { return stop }
+			if _, err := task.Run(t.Context(), s); !errors.Is(err, stop) {
+				t.Fatal(err)
+			}
+			if task.Log = nil; !sameBits(run(t, s, task).Final, unbroken.Final) {
+				t.Errorf("%s: the resumed run differs", name)
+			}
+		})
+	}
+}
+
+func TestNoiseHasItsDeviationInPixels(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		task := certifiedTask(s)
+		clear(task.Images.Pixels)
+		task.Objective, task.Attack, task.Epochs, task.BatchSize, task.Options = "", attacks.Settings{}, 1, 65, task.Options.With("noise", 0.25)
+		deviation := 0.0
+		task.Hooks = []train.Hook{{Batch: func(b *train.Batch) { deviation = b.Attacked.Square().Mean().Sqrt().Item() }}}
+		run(t, s, task)
+		testkit.Near(t, "the deviation", deviation, 0.25, 0.01)
+	})
+}
+
+func TestAPosteriorKeepsItsStatisticsAndPaysForMoving(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		task := certifiedTask(s)
+		task.LR, task.Epochs = 0.002, 10
+		moved := func(images int) float64 {
+			task.Posterior = &train.Posterior{Sigma: 0.01, Images: images}
+			final := run(t, s, task).Final
+			testkit.AllNear(t, "the running mean", final.Weights["bn.running_mean"], torch.Values[float64](task.Model.Weights["bn.running_mean"]), 0)
+			return final.Weights["hidden.weight"].Sub(task.Model.Weights["hidden.weight"]).Norm(2).Item()
+		}
+		if few, many := moved(10), moved(1e9); few > many/5 {
+			t.Errorf("the mean moves by %g for a bound on 10 images, and by %g for one on 10⁹", few, many)
+		}
+	})
+}
+
+func TestCertifiedTrainingRefusesWhatItCannotBound(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		for cause, change := range map[string]func(*train.Task){
+			"fp32":   func(task *train.Task) { task.BFloat16 = true },
+			"budget": func(task *train.Task) { task.Attack = attacks.Settings{} },
+			"tanh":   func(task *train.Task) { task.Model.Architecture.Layers[1] = models.Tanh },
+		} {
+			task := certifiedTask(s)
+			change(&task)
+			_, err := task.Run(t.Context(), s)
+			testkit.Refused(t, err, cause)
+		}
+	})
+}
