@@ -82,6 +82,7 @@ def test_a_saved_module_is_bounded(case, tmp_path):
 
 def test_certify_at_eps_zero_gives_pytorchs_margins(case):
     model, x, y = case
+    model[2] = nn.ReLU()
     got = advgap.certify(model, data=(x, y), norm="linf", eps=0)
     logits = model.eval()(x).detach()
     others = logits.scatter(1, y[:, None], -torch.inf).amax(1)
