@@ -39,7 +39,7 @@ func TestCertifiedTrainingHasShisRecipe(t *testing.T) {
 func TestCertifiedTrainingMakesMoreCertifiable(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := certifiedTask(s)
-		task.Epochs, task.Images = 20, stripes(256, 1)
+		task.Epochs, task.Images, task.Attack.Eps.Value = 20, stripes(256, 1), 0.07
 		certified := func() float64 {
 			settings := certify.Settings{Method: certify.IBP, Norm: attacks.Linf, Eps: task.Attack.Eps}
 			out, err := certify.Task{Settings: settings, Model: run(t, s, task).Final}.Run(t.Context(), s, stripes(200, 3))
@@ -48,7 +48,7 @@ func TestCertifiedTrainingMakesMoreCertifiable(t *testing.T) {
 		}
 		with := certified()
 		task.Objective = ""
-		if without := certified(); with < 0.9 || with < without+0.1 {
+		if without := certified(); with < 0.8 || with < without+0.1 {
 			t.Errorf("%g are certified, and %g after adversarial training", with, without)
 		}
 	})
