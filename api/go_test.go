@@ -8,6 +8,7 @@ import (
 	"context"
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/cli"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
@@ -297,6 +298,8 @@ var _ = bounds.Bracket{} // bounds.Bracket
 
 var _ *float64 = &(&bounds.Bracket{Accuracy: *new(float64)}).Accuracy // bounds.Bracket.Accuracy
 
+var _ *[]string = &(&bounds.Bracket{Methods: *new([]string)}).Methods // bounds.Bracket.Methods
+
 var _ *int = &(&bounds.Bracket{N: *new(int)}).N // bounds.Bracket.N
 
 var _ *attacks.Norm = &(&bounds.Bracket{Norm: *new(attacks.Norm)}).Norm // bounds.Bracket.Norm
@@ -538,6 +541,98 @@ var _ **float64 = &(&bounds.Value{Log10PhiByGamma2: *new(*float64)}).Log10PhiByG
 var _ **float64 = &(&bounds.Value{MarginLoss: *new(*float64)}).MarginLoss // bounds.Value.MarginLoss
 
 var _ **bool = &(&bounds.Value{Vacuous: *new(*bool)}).Vacuous // bounds.Value.Vacuous
+
+var _ = map[bool]certify.Method{false: certify.CROWN, certify.CROWN == "crown": certify.CROWN} // certify.CROWN
+
+var _ func(models.Architecture) error = certify.Check // certify.Check
+
+var _ = map[bool]certify.Method{false: certify.IBP, certify.IBP == "ibp": certify.IBP} // certify.IBP
+
+var _ = (*string)(new(certify.Method)) // certify.Method
+
+var _ map[certify.Method]bool // certify.Method comparable
+
+var _ func(certify.Method, models.Architecture) float64 = (certify.Method).Cost // certify.Method.Cost
+
+var _ = certify.Result{} // certify.Result
+
+var _ *int = &(&certify.Result{Certified: *new(int)}).Certified // certify.Result.Certified
+
+var _ *float64 = &(&certify.Result{CertifiedAccuracy: *new(float64)}).CertifiedAccuracy // certify.Result.CertifiedAccuracy
+
+var _ *int = &(&certify.Result{Correct: *new(int)}).Correct // certify.Result.Correct
+
+var _ *float64 = &(&certify.Result{Delta: *new(float64)}).Delta // certify.Result.Delta
+
+var _ *float64 = &(&certify.Result{Eps: *new(float64)}).Eps // certify.Result.Eps
+
+var _ func(*certify.Result) float64 = (*certify.Result).HeldOutBound // certify.Result.HeldOutBound
+
+var _ *[]float64 = &(&certify.Result{Margins: *new([]float64)}).Margins // certify.Result.Margins
+
+var _ *certify.Method = &(&certify.Result{Method: *new(certify.Method)}).Method // certify.Result.Method
+
+var _ *int = &(&certify.Result{N: *new(int)}).N // certify.Result.N
+
+var _ *attacks.Norm = &(&certify.Result{Norm: *new(attacks.Norm)}).Norm // certify.Result.Norm
+
+var _ func(*certify.Result, float64, int) float64 = (*certify.Result).PACBayesBound // certify.Result.PACBayesBound
+
+var _ *[]bool = &(&certify.Result{Proven: *new([]bool)}).Proven // certify.Result.Proven
+
+var _ *[]float64 = &(&certify.Result{Radii: *new([]float64)}).Radii // certify.Result.Radii
+
+var _ *int = &(&certify.Result{Samples: *new(int)}).Samples // certify.Result.Samples
+
+var _ *float64 = &(&certify.Result{Sigma: *new(float64)}).Sigma // certify.Result.Sigma
+
+var _ *[]string = &(&certify.Result{Warnings: *new([]string)}).Warnings // certify.Result.Warnings
+
+var _ = certify.Settings{} // certify.Settings
+
+var _ map[certify.Settings]bool // certify.Settings comparable
+
+var _ *float64 = &(&certify.Settings{Delta: *new(float64)}).Delta // certify.Settings.Delta
+
+var _ **attacks.Size = &(&certify.Settings{Eps: *new(*attacks.Size)}).Eps // certify.Settings.Eps
+
+var _ *certify.Method = &(&certify.Settings{Method: *new(certify.Method)}).Method // certify.Settings.Method
+
+var _ *attacks.Norm = &(&certify.Settings{Norm: *new(attacks.Norm)}).Norm // certify.Settings.Norm
+
+var _ func(certify.Settings) (certify.Settings, error) = (certify.Settings).Resolve // certify.Settings.Resolve
+
+var _ *int = &(&certify.Settings{Samples: *new(int)}).Samples // certify.Settings.Samples
+
+var _ *float64 = &(&certify.Settings{Sigma: *new(float64)}).Sigma // certify.Settings.Sigma
+
+var _ = map[bool]certify.Method{false: certify.Smooth, certify.Smooth == "smooth": certify.Smooth} // certify.Smooth
+
+var _ = certify.Task{} // certify.Task
+
+var _ *int = &(&certify.Task{BatchSize: *new(int)}).BatchSize // certify.Task.BatchSize
+
+var _ *attacks.Classifier = &(&certify.Task{Classifier: *new(attacks.Classifier)}).Classifier // certify.Task.Classifier
+
+var _ **models.Model = &(&certify.Task{Model: *new(*models.Model)}).Model // certify.Task.Model
+
+var _ *string = &(&certify.Task{Name: *new(string)}).Name // certify.Task.Name
+
+var _ func(certify.Task) (certify.Settings, error) = (certify.Task).Resolve // certify.Task.Resolve
+
+var _ func(certify.Task, context.Context, *torch.Session, *data.Images) (*certify.Result, error) = (certify.Task).Run // certify.Task.Run
+
+var _ *int = &(&certify.Task{Seed: *new(int)}).Seed // certify.Task.Seed
+
+var _ *certify.Settings = &(&certify.Task{Settings: *new(certify.Settings)}).Settings // certify.Task.Settings
+
+var _ *attacks.Units = &(&certify.Task{Units: *new(attacks.Units)}).Units // certify.Task.Units
+
+var _ func(certify.Task) error = (certify.Task).Validate // certify.Task.Validate
+
+var _ *bool = &(&certify.Task{VerdictsOnly: *new(bool)}).VerdictsOnly // certify.Task.VerdictsOnly
+
+var _ func(*models.Model, *torch.Tensor, *torch.Tensor, attacks.Ball, models.Mode) *torch.Tensor = certify.WorstLogits // certify.WorstLogits
 
 var _ func(string) (checkpoint.Description, error) = checkpoint.Describe // checkpoint.Describe
 
@@ -949,6 +1044,48 @@ var _ *[]string = &(&experiments.Bounding{Targets: *new([]string)}).Targets // e
 
 var _ func(experiments.Bounding) error = (experiments.Bounding).Validate // experiments.Bounding.Validate
 
+var _ = experiments.Certificate{} // experiments.Certificate
+
+var _ map[experiments.Certificate]bool // experiments.Certificate comparable
+
+var _ **experiments.PACBayes = &(&experiments.Certificate{PACBayes: *new(*experiments.PACBayes)}).PACBayes // experiments.Certificate.PACBayes
+
+var _ **experiments.Certified = &(&experiments.Certificate{Test: *new(*experiments.Certified)}).Test // experiments.Certificate.Test
+
+var _ = experiments.Certification{} // experiments.Certification
+
+var _ map[experiments.Certification]bool // experiments.Certification comparable
+
+var _ *int = &(&experiments.Certification{BatchSize: *new(int)}).BatchSize // experiments.Certification.BatchSize
+
+var _ *string = &(&experiments.Certification{Model: *new(string)}).Model // experiments.Certification.Model
+
+var _ func(experiments.Certification) (certify.Settings, error) = (experiments.Certification).Resolve // experiments.Certification.Resolve
+
+var _ func(experiments.Certification, context.Context, torch.Device) (*experiments.Certified, error) = (experiments.Certification).Run // experiments.Certification.Run
+
+var _ *int = &(&experiments.Certification{Seed: *new(int)}).Seed // experiments.Certification.Seed
+
+var _ *experiments.Selection = &(&experiments.Certification{Selection: *new(experiments.Selection)}).Selection // experiments.Certification.Selection
+
+var _ *certify.Settings = &(&experiments.Certification{Settings: *new(certify.Settings)}).Settings // experiments.Certification.Settings
+
+var _ = experiments.Certified{} // experiments.Certified
+
+var _ **int = &(&experiments.Certified{Broken: *new(*int)}).Broken // experiments.Certified.Broken
+
+var _ **float64 = &(&experiments.Certified{ErrorBound: *new(*float64)}).ErrorBound // experiments.Certified.ErrorBound
+
+var _ func(*experiments.Certified) float64 = (*experiments.Certified).HeldOutBound // experiments.Certified.HeldOutBound
+
+var _ *string = &(&experiments.Certified{NoBound: *new(string)}).NoBound // experiments.Certified.NoBound
+
+var _ func(*experiments.Certified, float64, int) float64 = (*experiments.Certified).PACBayesBound // experiments.Certified.PACBayesBound
+
+var _ *data.Preprocessing = &(&experiments.Certified{Preprocessing: *new(data.Preprocessing)}).Preprocessing // experiments.Certified.Preprocessing
+
+var _ *certify.Result = &(&experiments.Certified{Result: *new(certify.Result)}).Result // experiments.Certified.Result
+
 var _ = experiments.ClassScore{} // experiments.ClassScore
 
 var _ map[experiments.ClassScore]bool // experiments.ClassScore comparable
@@ -1259,6 +1396,22 @@ var _ func(*experiments.Study, string, string) (*experiments.Run, error) = exper
 
 var _ func(string) (*experiments.Run, error) = experiments.OpenRun // experiments.OpenRun
 
+var _ = experiments.PACBayes{} // experiments.PACBayes
+
+var _ map[experiments.PACBayes]bool // experiments.PACBayes comparable
+
+var _ *float64 = &(&experiments.PACBayes{Bound: *new(float64)}).Bound // experiments.PACBayes.Bound
+
+var _ **experiments.Certified = &(&experiments.PACBayes{Drawn: *new(*experiments.Certified)}).Drawn // experiments.PACBayes.Drawn
+
+var _ *float64 = &(&experiments.PACBayes{LogRatio: *new(float64)}).LogRatio // experiments.PACBayes.LogRatio
+
+var _ **experiments.Certified = &(&experiments.PACBayes{Prior: *new(*experiments.Certified)}).Prior // experiments.PACBayes.Prior
+
+var _ *int = &(&experiments.PACBayes{PriorImages: *new(int)}).PriorImages // experiments.PACBayes.PriorImages
+
+var _ *float64 = &(&experiments.PACBayes{Sigma: *new(float64)}).Sigma // experiments.PACBayes.Sigma
+
 var _ = (*string)(new(experiments.Precision)) // experiments.Precision
 
 var _ map[experiments.Precision]bool // experiments.Precision comparable
@@ -1437,6 +1590,8 @@ var _ *[]experiments.Beta = &(&experiments.Study{Beta: *new([]experiments.Beta)}
 
 var _ **experiments.StudyBounds = &(&experiments.Study{Bounds: *new(*experiments.StudyBounds)}).Bounds // experiments.Study.Bounds
 
+var _ **experiments.StudyCertify = &(&experiments.Study{Certify: *new(*experiments.StudyCertify)}).Certify // experiments.Study.Certify
+
 var _ *bool = &(&experiments.Study{ChooseBeta: *new(bool)}).ChooseBeta // experiments.Study.ChooseBeta
 
 var _ *bool = &(&experiments.Study{ClipKernel: *new(bool)}).ClipKernel // experiments.Study.ClipKernel
@@ -1487,9 +1642,31 @@ var _ *bounds.Settings = &(&experiments.StudyBounds{Settings: *new(bounds.Settin
 
 var _ func(experiments.StudyBounds) error = (experiments.StudyBounds).Validate // experiments.StudyBounds.Validate
 
+var _ = experiments.StudyCertify{} // experiments.StudyCertify
+
+var _ map[experiments.StudyCertify]bool // experiments.StudyCertify comparable
+
+var _ **experiments.StudyPACBayes = &(&experiments.StudyCertify{PACBayes: *new(*experiments.StudyPACBayes)}).PACBayes // experiments.StudyCertify.PACBayes
+
+var _ func(experiments.StudyCertify) (certify.Settings, error) = (experiments.StudyCertify).Resolve // experiments.StudyCertify.Resolve
+
+var _ *certify.Settings = &(&experiments.StudyCertify{Settings: *new(certify.Settings)}).Settings // experiments.StudyCertify.Settings
+
+var _ = experiments.StudyPACBayes{} // experiments.StudyPACBayes
+
+var _ **bool = &(&experiments.StudyPACBayes{Enabled: *new(*bool)}).Enabled // experiments.StudyPACBayes.Enabled
+
+var _ *int = &(&experiments.StudyPACBayes{Epochs: *new(int)}).Epochs // experiments.StudyPACBayes.Epochs
+
+var _ *float64 = &(&experiments.StudyPACBayes{PriorShare: *new(float64)}).PriorShare // experiments.StudyPACBayes.PriorShare
+
+var _ *[]float64 = &(&experiments.StudyPACBayes{Sigmas: *new([]float64)}).Sigmas // experiments.StudyPACBayes.Sigmas
+
 var _ = experiments.Substitute{} // experiments.Substitute
 
 var _ **bounds.Report = &(&experiments.Substitute{Bounds: *new(*bounds.Report)}).Bounds // experiments.Substitute.Bounds
+
+var _ **experiments.Certificate = &(&experiments.Substitute{Certificate: *new(*experiments.Certificate)}).Certificate // experiments.Substitute.Certificate
 
 var _ *bool = &(&experiments.Substitute{Chosen: *new(bool)}).Chosen // experiments.Substitute.Chosen
 
@@ -2118,6 +2295,8 @@ var _ *graph.GlobalAvgPool = new(models.GlobalAvgPool) // models.GlobalAvgPool a
 var _ map[models.GlobalAvgPool]bool // models.GlobalAvgPool comparable
 
 var _ func(models.GlobalAvgPool, []int) ([]int, error) = (models.GlobalAvgPool).Output // models.GlobalAvgPool.Output
+
+var _ = map[bool]models.Init{false: models.IBPInit, models.IBPInit == "ibp": models.IBPInit} // models.IBPInit
 
 var _ = (*string)(new(models.Init)) // models.Init
 
@@ -2789,7 +2968,11 @@ var _ *func(ctx context.Context, e *train.Epoch, model func() *models.Model) err
 
 var _ *func(models.Weights) = &(&train.Hook{AfterStep: *new(func(models.Weights))}).AfterStep // train.Hook.AfterStep
 
+var _ *func(*train.Batch) = &(&train.Hook{Batch: *new(func(*train.Batch))}).Batch // train.Hook.Batch
+
 var _ *func(models.Weights) = &(&train.Hook{FinalWeights: *new(func(models.Weights))}).FinalWeights // train.Hook.FinalWeights
+
+var _ *func([]*torch.Tensor) = &(&train.Hook{Gradients: *new(func([]*torch.Tensor))}).Gradients // train.Hook.Gradients
 
 var _ *func(train.Batch) (losses *torch.Tensor, logits *torch.Tensor) = &(&train.Hook{Loss: *new(func(train.Batch) (losses *torch.Tensor, logits *torch.Tensor))}).Loss // train.Hook.Loss
 
@@ -2820,6 +3003,14 @@ var _ *int = &(&train.Objective{Version: *new(int)}).Version // train.Objective.
 var _ func() []train.Objective = train.Objectives // train.Objectives
 
 var _ func() []option.Spec = train.Options // train.Options
+
+var _ = train.Posterior{} // train.Posterior
+
+var _ map[train.Posterior]bool // train.Posterior comparable
+
+var _ *int = &(&train.Posterior{Images: *new(int)}).Images // train.Posterior.Images
+
+var _ *float64 = &(&train.Posterior{Sigma: *new(float64)}).Sigma // train.Posterior.Sigma
 
 var _ = train.Record{} // train.Record
 
@@ -2858,6 +3049,8 @@ var _ = train.Settings{} // train.Settings
 var _ *bool = &(&train.Settings{Augment: *new(bool)}).Augment // train.Settings.Augment
 
 var _ *int = &(&train.Settings{BatchSize: *new(int)}).BatchSize // train.Settings.BatchSize
+
+var _ func(train.Settings) bool = (train.Settings).Certified // train.Settings.Certified
 
 var _ *float64 = &(&train.Settings{Decay: *new(float64)}).Decay // train.Settings.Decay
 
@@ -2901,6 +3094,8 @@ var _ *bool = &(&train.Task{BFloat16: *new(bool)}).BFloat16 // train.Task.BFloat
 
 var _ *float64 = &(&train.Task{Beta: *new(float64)}).Beta // train.Task.Beta
 
+var _ func(train.Task) bool = (train.Task).Certified // train.Task.Certified
+
 var _ *bool = &(&train.Task{ClipKernel: *new(bool)}).ClipKernel // train.Task.ClipKernel
 
 var _ *[]train.Hook = &(&train.Task{Hooks: *new([]train.Hook)}).Hooks // train.Task.Hooks
@@ -2914,6 +3109,8 @@ var _ *func(*models.Model) (map[string]float64, error) = &(&train.Task{Measure: 
 var _ **models.Model = &(&train.Task{Model: *new(*models.Model)}).Model // train.Task.Model
 
 var _ *string = &(&train.Task{Name: *new(string)}).Name // train.Task.Name
+
+var _ **train.Posterior = &(&train.Task{Posterior: *new(*train.Posterior)}).Posterior // train.Task.Posterior
 
 var _ func(train.Task) (train.Settings, error) = (train.Task).Resolve // train.Task.Resolve
 

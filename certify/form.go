@@ -70,23 +70,33 @@ func (f form) plus(g form) form {
 	return form{widen(f).Add(widen(g)), top, left, f.images}
 }
 
-// before places the coefficients a, which a sliding window's adjoint made of f, on that window's input. What falls on the padding is cut off.
-func (f form) before(a *torch.Tensor, stride, padTop, padLeft int, in []int) form {
-	g := form{a, f.top*stride - padTop, f.left*stride - padLeft, f.images}
-	top, left, bottom, right := max(g.top, 0), max(g.left, 0), min(g.bottom(), in[1]), min(g.right(), in[2])
-	if top >= bottom || left >= right {
-		return form{}
+// A sliding is how an operator's window moves over its input.
+type sliding struct {
+	reach, stride, padTop, padLeft int
+	in                             []int
+}
+
+// before returns the form over a sliding operator's input. Its coefficients are a part of the adjoint that
+// ignores padding, and adjoint returns that part: what falls on the padding is cut off.
+func (f form) before(s sliding, adjoint func(top, left, height, width int) *torch.Tensor) form {
+	top, left := f.top*s.stride-s.padTop, f.left*s.stride-s.padLeft
+	bottom, right := min((f.bottom()-1)*s.stride-s.padTop+s.reach, s.in[1]), min((f.right()-1)*s.stride-s.padLeft+s.reach, s.in[2])
+	g := form{top: max(top, 0), left: max(left, 0), images: f.images}
+	if g.top < bottom && g.left < right {
+		g.a = adjoint(g.top-top, g.left-left, bottom-g.top, right-g.left)
 	}
-	return form{a.Slice(2, top-g.top, bottom-g.top).Slice(3, left-g.left, right-g.left), top, left, f.images}
+	return g
 }
 
 // spread is the adjoint of taking a pool's windows. columns has a coefficient for each row, channel, place
 // in the pool's window, and place in f's window.
 func (f form) spread(columns *torch.Tensor, kernel, stride, padding int, in []int) form {
-	shape := columns.Shape()
-	size := []int{(shape[3]-1)*stride + kernel, (shape[4]-1)*stride + kernel}
-	columns = columns.Reshape(shape[0], shape[1]*shape[2], shape[3]*shape[4])
-	return f.before(columns.Session().Call("col2im", columns, size, pair(kernel), pair(1), pair(0), pair(stride))[0], stride, padding, padding, in)
+	return f.before(sliding{kernel, stride, padding, padding, in}, func(top, left, height, width int) *torch.Tensor {
+		shape := columns.Shape()
+		size := []int{(shape[3]-1)*stride + kernel, (shape[4]-1)*stride + kernel}
+		a := columns.Session().Call("col2im", columns.Reshape(shape[0], -1, shape[3]*shape[4]), size, pair(kernel), pair(1), pair(0), pair(stride))[0]
+		return a.Slice(2, top, top+height).Slice(3, left, left+width)
+	})
 }
 
 func pair(n int) []int { return []int{n, n} }

@@ -30,9 +30,12 @@ var relaxationRules = graph.Rules[relaxationRule]{
 
 func relaxConv(net network, n *graph.Node, _ interval) relaxation {
 	c, weight := n.Op.(graph.Conv), net.weights[n.Name()+".weight"]
+	dilation := max(c.Dilation, 1)
+	s := sliding{(c.Kernel-1)*dilation + 1, c.Stride, c.Padding + c.Pad[2], c.Padding + c.Pad[0], n.Inputs[0].Shape}
 	return func(f form) ([]form, *torch.Tensor) {
-		a := weight.Session().Call("conv_transpose2d.input", f.a.ChannelsLast(), weight, nil, pair(c.Stride), pair(0), pair(0), max(c.Groups, 1), pair(max(c.Dilation, 1)))[0]
-		return []form{f.before(a, c.Stride, c.Padding+c.Pad[2], c.Padding+c.Pad[0], n.Inputs[0].Shape)}, f.dotChannels(net.weights[n.Name()+".bias"])
+		return []form{f.before(s, func(top, left, height, width int) *torch.Tensor {
+			return weight.Session().Call("advgap::conv_adjoint", f.a, weight, c.Stride, dilation, max(c.Groups, 1), []int{top, left, height, width})[0]
+		})}, f.dotChannels(net.weights[n.Name()+".bias"])
 	}
 }
 

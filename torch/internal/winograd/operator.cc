@@ -1,7 +1,4 @@
 // Registers winograd.h with the dispatcher and with autograd, as advgap::winograd_conv.
-#include <ATen/Parallel.h>
-#include <ATen/TensorIterator.h>
-#include <ATen/ops/arange.h>
 #include <ATen/ops/convolution_backward.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/threshold_backward.h>
@@ -9,8 +6,8 @@
 #include <torch/library.h>
 
 #include <algorithm>
-#include <atomic>
 
+#include "parallel.h"
 #include "winograd.h"
 
 namespace {
@@ -18,18 +15,6 @@ namespace {
 using at::Tensor;
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
-
-// Calls body(i) for each i below count, on libtorch's threads. at::parallel_for would be
-// compiled here, with an OpenMP that need not be libtorch's; an iterator's loop is compiled there.
-template <class F>
-void parallel(int64_t count, const F& body) {
-  std::atomic<int64_t> next = 0;
-  Tensor threads = at::arange(std::min<int64_t>(count, at::get_num_threads()));
-  auto work = [&](char**, const int64_t*, int64_t) {
-    for (int64_t i; (i = next++) < count;) body(i);
-  };
-  at::TensorIteratorConfig().add_const_input(threads).build().for_each(work, /*grain_size=*/1);
-}
 
 const float* floats(const Tensor& t) { return t.defined() ? t.const_data_ptr<float>() : nullptr; }
 
