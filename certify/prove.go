@@ -31,8 +31,8 @@ type prover struct {
 // prove is the methods IBP and CROWN.
 func (t Task) prove(ctx context.Context, s *torch.Session, images *data.Images, out *Result, bar *progress.Bar) error {
 	weights := graph.Weights{}
-	for key, w := range t.Model.Weights {
-		weights[key] = w.Detach().To(torch.Float64)
+	for _, p := range t.Model.Architecture.Params() {
+		weights[p.Key] = t.Model.Weights[p.Key].Detach().To(torch.Float64)
 	}
 	p := prover{Task: t, single: t.Model.Freeze(torch.Float32), ball: attacks.Ball{Norm: t.Norm}}
 	p.Graph, p.weights = t.Model.Architecture.Graph().Fold(weights)

@@ -29,7 +29,7 @@ func (t Task) smooth(ctx context.Context, s *torch.Session, images *data.Images,
 		out.Warnings = append(out.Warnings, fmt.Sprintf("%d samples at sigma %g prove no radius above %.3g, so none reaches eps; take more samples or a larger sigma", t.Samples, t.Sigma, most))
 	}
 	return images.Each(s, 1, func(x, y *torch.Tensor) error {
-		s.Seed(t.Seed, len(out.Radii))
+		s.Seed(t.Seed, -2, len(out.Radii)) // Training takes the keys from 0 up.
 		label := int(y.Item())
 		first, err := t.votes(ctx, x, label, choosingCopies)
 		if err != nil {

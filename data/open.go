@@ -73,6 +73,7 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 	if err := in.options.renumber(set, source); err != nil {
 		return nil, err
 	}
+	set.Unsplit = in.unsplit
 	switch all := set.Test; {
 	case in.unsplit && opts.Training:
 		const testShare = 0.2

@@ -53,6 +53,9 @@ func (j *certifyJob) check(ctx context.Context, w *worker) error {
 // task returns the job's task, if its method can take the classifier.
 func (j *certifyJob) task(c classifier, d *dataset) (certify.Task, error) {
 	task := certify.Task{Settings: j.Settings, Model: c.model, Units: d.units(nil), VerdictsOnly: j.Verdicts, Seed: j.Seed, BatchSize: j.BatchSize}
+	if c.varies {
+		return task, fault.In(c.path, fault.Newf(varying, "nothing can be certified"))
+	}
 	if c.script != nil {
 		task.Classifier = func(x *torch.Tensor) *torch.Tensor { return scriptLogits(c.script, x) }
 	}

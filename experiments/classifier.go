@@ -44,6 +44,7 @@ type classifier struct {
 	model   *models.Model // nil for TorchScript
 	script  *torch.Script
 	classes int
+	varies  bool // whether an image's logits depend on chance or on its batch
 }
 
 // std is the deviations that the model is known to normalise by.
@@ -74,7 +75,7 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 		if c.script, err = w.session.LoadScript(c.path); err != nil {
 			return c, fault.In(c.path, lastLine(err))
 		}
-		if c.classes, err = w.probe(ctx, c, d); err == nil {
+		if c.classes, err = w.probe(ctx, &c, d); err == nil {
 			w.doubt(ctx, c.path, d.oneClassShort(c.classes))
 		}
 		return c, fault.In(c.path, err)

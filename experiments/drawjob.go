@@ -5,6 +5,7 @@ import (
 	"math"
 	"path/filepath"
 
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
@@ -29,8 +30,15 @@ func (j *drawJob) inputs() ([]modelRef, []source) {
 	return append([]modelRef{j.Prior}, j.Posteriors...), []source{j.Images}
 }
 
-func (j *drawJob) versions() string                     { return "" }
-func (j *drawJob) check(context.Context, *worker) error { return nil }
+func (j *drawJob) versions() string { return "" }
+
+func (j *drawJob) check(ctx context.Context, w *worker) error {
+	d, err := w.dataset(ctx, j.Images.dataRef)
+	if err == nil && d.Unsplit {
+		return fault.Newf("there is no PAC-Bayes bound: %s", d.noPlainSample())
+	}
+	return err
+}
 
 func (j *drawJob) cost(c *stopwatch) Cost {
 	return Cost{Bytes: int64(bytesAJob + c.modelBytes(c.training[j.Prior.Job]))}

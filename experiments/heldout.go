@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/fnv"
-	"path/filepath"
 	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
@@ -21,6 +20,8 @@ func (j *certifyJob) whyNoBound(c classifier, d *dataset, images *data.Images) (
 		return "", nil
 	case of == trainPart:
 		return "these are training images, and the bound needs images that nothing was fitted to", nil
+	case d.Unsplit && d.Train != nil:
+		return d.noPlainSample(), nil
 	case !j.Images.Shuffled && images.Len() < split.Len() && (d.limitWarning(j.Images) != "" || isClumped(split.Labels)):
 		return fmt.Sprintf("the images of %s are grouped by class, so the first %d are no random sample; leave the limit out", d.path, images.Len()), nil
 	case c.model == nil:
@@ -30,15 +31,23 @@ func (j *certifyJob) whyNoBound(c classifier, d *dataset, images *data.Images) (
 	if err != nil {
 		return "", err
 	}
-	if on := made.Trained.Validation; j.Model.Job == "" && on != nil && on.Part == validationPart &&
-		(filepath.Base(c.path) == earlyStopFile || made.Epoch < made.Trained.Recipe.Epochs) {
-		return "a study stopped this model early, by validation images from the test split; a study's key certify leaves those images out", nil
+	if j.Model.EarlyStop { // Its own study has kept those validation images apart.
+		made.TestStops--
+	}
+	if made.TestStops > 0 {
+		return "a study stopped this model or its start early, by validation images from the test split; a study's key certify leaves those images out", nil
 	}
 	seen, err := wasTrainedOn(made, d, images)
 	if seen {
-		return fmt.Sprintf("the model was trained on images of %s that are among these, and the bound needs images that nothing was fitted to", d.path), nil
+		return fmt.Sprintf("the model was trained on images of %s that are among these, and the bound needs images that nothing was fitted to; keep some apart, in a test split or a file of their own", d.path), nil
 	}
 	return "", err
+}
+
+// noPlainSample says why the splits that are made of unsplit data give no bound.
+func (d *dataset) noPlainSample() string {
+	return fmt.Sprintf("%s names no splits, and those made for it keep the classes' proportions, which can leave rare classes out of one; "+
+		"give it train and test splits that were drawn at random", d.path)
 }
 
 // isClumped reports whether neighbours share a label far more often than they would in a random order.
@@ -57,7 +66,7 @@ func isClumped(labels []int) bool {
 
 // wasTrainedOn looks among some images for those that a model's file remembers. One alone may be a duplicate.
 func wasTrainedOn(made provenance, d *dataset, images *data.Images) (bool, error) {
-	if made.Trained.Images.Data != "" && d.Train == nil { // Data without splits is all training data, and all test data.
+	if made.Trained.Images.Data != "" && d.Unsplit { // Data without splits is all training data, and all test data.
 		if key, err := data.Fingerprint(d.path); err != nil || key == made.Trained.Images.Data {
 			return err == nil, err
 		}

@@ -181,6 +181,9 @@ func (p *planner) images(of part) source {
 	case limits.Whole:
 		src.Part = wholePart
 	}
+	if s := p.Study; s.Certify != nil && (s.EarlyStop || s.ChooseBeta) && shares[of].of == testPart {
+		src.Shuffled = true
+	}
 	if limits.WholeTest && shares[of].of == testPart {
 		src.Part, src.Seed = testPart, 0
 	}

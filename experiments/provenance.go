@@ -2,6 +2,7 @@ package experiments
 
 import (
 	"encoding/json"
+	"path/filepath"
 
 	"github.com/advgap/advgap/models/checkpoint"
 )
@@ -11,14 +12,10 @@ type provenance struct {
 	InitialDigest string   `json:"initial_sha256"`
 	Images        int      `json:"images"`
 	ImageSums     []string `json:"image_sums"` // of a few training images
-	Epoch         int      `json:"epoch"`
-	Objective     float64  `json:"objective"` // of a posterior, in its last epoch
+	TestStops     int      `json:"test_stops"` // how often it or its start was stopped early by images of a test split
+	Objective     float64  `json:"objective"`  // of a posterior, in its last epoch
 	Trained       struct {
-		Images     source  `json:"images"`
-		Validation *source `json:"validation"`
-		Recipe     struct {
-			Epochs int `json:"epochs"`
-		} `json:"training"`
+		Images source `json:"images"`
 	} `json:"trained"`
 }
 
@@ -26,6 +23,9 @@ func provenanceOf(path string) (p provenance, err error) {
 	description, err := checkpoint.Describe(path)
 	if err == nil && json.Unmarshal([]byte(canonical(description.Provenance)), &p) != nil {
 		p = provenance{} // a program may save a model with any provenance
+	}
+	if filepath.Base(path) == earlyStopFile && p.Images > 0 { // A file of the first release does not count its stop.
+		p.TestStops = max(p.TestStops, 1)
 	}
 	return p, err
 }

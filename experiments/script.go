@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -25,8 +26,10 @@ func scriptLogits(script *torch.Script, x *torch.Tensor) *torch.Tensor {
 	return logits
 }
 
+const varying = "an image's logits change from call to call, or with the rest of its batch, so %s; if it was traced in training mode, trace it again after model.eval()"
+
 // probe tries a TorchScript module on images of the data's shape, and returns its number of classes.
-func (w *worker) probe(ctx context.Context, c classifier, d *dataset) (classes int, err error) {
+func (w *worker) probe(ctx context.Context, c *classifier, d *dataset) (classes int, err error) {
 	const n = 3 // a trace may have fixed the batch size, which is often 1 or 2
 	s, in := w.session, d.shape()
 	err = s.Scope(func() error {
@@ -39,8 +42,8 @@ func (w *worker) probe(ctx context.Context, c classifier, d *dataset) (classes i
 		classes = logits.Shape()[1]
 		first, again := logits.Select(0, 0), scriptLogits(c.script, torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0)
 		if first.Sub(again).Abs().Max().Item() > 0.01*first.Abs().Max().Item() {
-			w.doubt(ctx, c.path, "an image's logits change from call to call, or with the rest of its batch, so these numbers "+
-				"are not those of a fixed classifier; if it was traced in training mode, trace it again after model.eval()")
+			c.varies = true
+			w.doubt(ctx, c.path, fmt.Sprintf(varying, "these numbers are not those of a fixed classifier"))
 		}
 		if raw.Numel() == n {
 			return refuseProbability(s, c.script, d)

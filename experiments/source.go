@@ -71,8 +71,8 @@ type source struct {
 	Limit    int    `json:"limit,omitempty"`
 	Examples string `json:"examples,omitempty"`
 
-	// Shuffled puts the images in a random order that ignores their labels, before the limit. Cut then
-	// keeps that share of them, or with Rest the others.
+	// Shuffled takes the part and the limit from a random order that ignores the labels, as a bound needs. Cut then
+	// keeps that share of the images, or with Rest the others.
 	Shuffled bool    `json:"shuffled,omitempty"`
 	Cut      float64 `json:"cut,omitempty"`
 	Rest     bool    `json:"rest,omitempty"`
@@ -200,25 +200,34 @@ func (d *dataset) positions(src source) (*data.Images, []int, error) {
 
 // shuffled is [dataset.positions] for a source that ignores the labels.
 func (d *dataset) shuffled(src source) (*data.Images, []int, error) {
-	split, part, err := d.positions(source{Pool: src.Pool, Part: src.Part, Seed: src.Seed})
+	of, _ := d.split(src.Part)
+	split, _, err := d.positions(source{Pool: src.Pool, Part: of})
 	if err != nil {
 		return nil, nil, err
 	}
-	positions := rand.New(rand.NewPCG(uint64(src.Seed), 1)).Perm(cmp.Or(len(part), split.Len()))
-	for i := range part {
-		positions[i] = part[positions[i]]
+	positions := rand.New(rand.NewPCG(uint64(src.Seed), 1)).Perm(split.Len())
+	if share, shared := shares[src.Part]; shared {
+		if positions = cut(positions, share.cut, !share.first); len(positions) == 0 {
+			return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part; use more images", d.path, split.Len(), of, src.Part)
+		}
 	}
 	positions = positions[:min(cmp.Or(src.Limit, len(positions)), len(positions))]
-	switch cut := int(math.Round(src.Cut * float64(len(positions)))); {
-	case src.Cut == 0:
+	if src.Cut == 0 {
 		return split, positions, nil
-	case cut == 0 || cut == len(positions):
-		return nil, nil, fault.Newf("%s: %d images are too few to share between the prior and the bound; use more images", d.path, len(positions))
-	case src.Rest:
-		return split, positions[cut:], nil
-	default:
-		return split, positions[:cut], nil
 	}
+	if own := cut(positions, src.Cut, src.Rest); len(own) > 0 && len(own) < len(positions) {
+		return split, own, nil
+	}
+	return nil, nil, fault.Newf("%s: %d images are too few to share between the prior and the bound; use more images", d.path, len(positions))
+}
+
+// cut returns a first share of some positions, or the rest.
+func cut(positions []int, share float64, rest bool) []int {
+	n := int(math.Round(share * float64(len(positions))))
+	if rest {
+		return positions[n:]
+	}
+	return positions[:n]
 }
 
 // limitWarning returns a warning if a source takes the first images of a split that is in order of class, or else "".

@@ -29,7 +29,7 @@ type StudyPACBayes struct {
 
 // A Certificate is what a study proves of one substitute.
 type Certificate struct {
-	Test     *Certified // on the reporting images
+	Test     *Certified // on test images
 	PACBayes *PACBayes  // nil unless the study asks for it, and until it is measured
 }
 
@@ -131,9 +131,11 @@ func (p *planner) addPosterior(sub *substitutePlan, prior trainJob) error {
 func (p *planner) addCertificate(sub *substitutePlan) {
 	if c := p.Study.Certify; c != nil {
 		images := p.images(reportPart)
-		images.Shuffled, images.Seed = true, p.seed
+		if !images.Shuffled { // Then nothing was chosen by validation images.
+			images.Part, images.Shuffled, images.Seed = testPart, true, p.seed
+		}
 		sub.Certify = cmp.Or(sub.Certify, &certifyPlan{})
-		sub.Certify.Test = p.certify(certifyJob{Model: sub.Model, Images: images, Attacked: c.Method != certify.Smooth}, "%s on report images", p.name(sub.Variant))
+		sub.Certify.Test = p.certify(certifyJob{Model: sub.Model, Images: images, Attacked: c.Method != certify.Smooth}, "%s on test images", p.name(sub.Variant))
 	}
 }
 

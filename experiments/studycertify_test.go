@@ -86,7 +86,9 @@ func TestThePriorOwesNothingToTheImagesOfTheBound(t *testing.T) {
 			t.Errorf("the normalisations are %v, %v and %v", prior.Normalization, other.Normalization, drawn.Normalization)
 		}
 		for _, p := range prior.Architecture.Params() {
-			same := func(m *models.Model) bool { return slices.Equal(prior.Weights[p.Key].Bytes(), m.Weights[p.Key].Bytes()) }
+			same := func(m *models.Model) bool {
+				return slices.Equal(prior.Weights[p.Key].Bytes(), m.Weights[p.Key].Bytes())
+			}
 			if !same(other) || same(drawn) == p.Trained {
 				t.Errorf("%s depends on those images, or is drawn though it is not trained, or the other way", p.Key)
 			}
@@ -134,5 +136,20 @@ func TestLabelsInRunsAreNoRandomOrder(t *testing.T) {
 	}
 	if isClumped(shuffled) || !isClumped(runs) || isClumped([]int{3}) || isClumped(make([]int, 100)) {
 		t.Error("a random order counts as grouped, or runs of one class do not")
+	}
+}
+
+func TestShuffledPartsAreDisjointWhateverTheLabels(t *testing.T) {
+	parts := func(labels []int) (all []int) {
+		for _, of := range []part{validationPart, reportPart} {
+			_, positions, err := (&dataset{Set: &data.Set{Test: &data.Images{Labels: labels}}}).positions(source{Part: of, Shuffled: true, Seed: 3})
+			testkit.OK(t, err)
+			all = append(all, positions...)
+		}
+		return all
+	}
+	alike, mixed := parts(make([]int, 10)), parts([]int{0, 0, 1, 2, 2, 2, 3, 4, 5, 5})
+	if !slices.Equal(alike, mixed) || !slices.Equal(slices.Sorted(slices.Values(alike)), []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}) {
+		t.Errorf("the parts hold %v, and under other labels %v", alike, mixed)
 	}
 }

@@ -3,7 +3,6 @@ package experiments
 import (
 	"path/filepath"
 
-	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/models"
@@ -12,24 +11,24 @@ import (
 	"github.com/advgap/advgap/train"
 )
 
-// imageSums are those of a few of the images that the model and its start were trained on.
-func (j *trainJob) imageSums(w *worker, images *data.Images) ([]string, error) {
+// inherited is the provenance of the model that training starts from, if there is one.
+func (j *trainJob) inherited(w *worker) (provenance, error) {
 	if j.Start == nil {
-		return remember(nil, images)
+		return provenance{}, nil
 	}
 	path, err := w.modelPath(*j.Start)
 	if err != nil {
-		return nil, err
+		return provenance{}, err
 	}
-	made, err := provenanceOf(path)
-	if err != nil {
-		return nil, err
-	}
-	return remember(made.ImageSums, images)
+	return provenanceOf(path)
 }
 
 func (j *trainJob) save(w *worker, dir string, task train.Task, trained *train.Result, out result) error {
-	sums, err := j.imageSums(w, task.Images)
+	start, err := j.inherited(w)
+	if err != nil {
+		return err
+	}
+	sums, err := remember(start.ImageSums, task.Images)
 	if err != nil {
 		return err
 	}
@@ -45,6 +44,11 @@ func (j *trainJob) save(w *worker, dir string, task train.Task, trained *train.R
 		made := checkpoint.Provenance{
 			"trained": j, "data": w.datasets[j.Images.dataRef].Name, "images": out.Images, "image_sums": sums, "epoch": epoch, "eps": out.Eps, "precision": out.Precision,
 			"initial_sha256": initialDigest, "advgap": version.String(), "libtorch": torch.Library().Version,
+		}
+		if file == earlyStopFile {
+			made["test_stops"] = start.TestStops + 1
+		} else if start.TestStops > 0 {
+			made["test_stops"] = start.TestStops
 		}
 		if j.Posterior != nil {
 			made["objective"] = trained.History[epoch-1].Loss

@@ -41,9 +41,9 @@ func fine(value float64) string { return strconv.FormatFloat(value, 'f', 4, 64) 
 // atMost rounds a bound up, so that what is printed still holds.
 func atMost(bound float64) string { return fine(math.Ceil(1e4*bound) / 1e4) }
 
-func percent(value float64) string { return strconv.FormatFloat(100*value, 'f', 2, 64) + "%" }
+func asPercent(value float64) string { return strconv.FormatFloat(100*value, 'f', 2, 64) + "%" }
 
-func atMostPercent(bound float64) string { return percent(math.Ceil(1e4*bound) / 1e4) }
+func atMostPercent(bound float64) string { return asPercent(math.Ceil(1e4*bound) / 1e4) }
 
 // certificateTable has a row for each seed, since a bound holds for one network and a mean of them for none.
 func (s *study) certificateTable() table.Table {
@@ -79,16 +79,19 @@ func (s *study) theoremOne(sub *substitute) *float64 {
 	return s.value(sub, robustBound).Log10Order
 }
 
+const assumptions = "A bound assumes that the images are an independent random sample, and that the settings and the seed were fixed before it was seen. " +
+	"Each has its own chance of failing, so the least of several is less sure."
+
 func (s *study) certificateNotes() []string {
 	c := s.Study.Certify
 	notes := []string{
-		fmt.Sprintf("The first columns are errors on the reporting images: clean, under 20 steps of PGD, and counting every image that %s does not certify. "+
+		fmt.Sprintf("The first columns are errors on test images: clean, under 20 steps of PGD, and counting every image that %s does not certify. "+
 			"The robust error of those images lies between the last two.", c.Method),
-		fmt.Sprintf("The held-out bound is on the true robust error, that of new images from the same distribution. It holds with probability %s over the reporting images. "+
-			"Each bound has that chance alone, so the least of several does not.", confidence(c.Delta)),
+		fmt.Sprintf("The held-out bound is on the true robust error, that of new images from the same distribution. It holds with probability %s over the test images.", confidence(c.Delta)),
+		assumptions,
 	}
 	if c.Method == certify.Smooth {
-		notes[0] = fmt.Sprintf("The errors are those of the smoothed classifier at σ = %g, not of the network, on the reporting images. Abstaining counts as an error.", c.Sigma)
+		notes[0] = fmt.Sprintf("The errors are those of the smoothed classifier at σ = %g, not of the network, on test images. Abstaining counts as an error.", c.Sigma)
 	}
 	if c.PACBayes != nil {
 		notes = append(notes, "The PAC-Bayes bound is on the same error of the same saved network, but uses no test image: its chance is over the training set and one draw of the weights. "+
@@ -114,6 +117,9 @@ func (s *study) certificateFindings() (all []string) {
 	for _, sub := range s.Substitutes {
 		all = append(all, s.promises(sub)...)
 	}
+	if all != nil {
+		all = append(all, assumptions)
+	}
 	return all
 }
 
@@ -134,13 +140,13 @@ func (s *study) promises(sub *substitute) (all []string) {
 		all = append(all, promise("the training set alone", p.Bound),
 			fmt.Sprintf("Its prior was trained on %d of the %d training images. On the other %d the prior's mean has a certified error of %s, and the drawn network %s "+
 				"(σ = %g, ln Q/P = %.1f). The prior alone has the held-out bound %s, %s.",
-				p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N, percent(*errorOf(p.Prior.Certified, p.Prior)), percent(*errorOf(p.Drawn.Certified, p.Drawn)),
+				p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N, asPercent(*errorOf(p.Prior.Certified, p.Prior)), asPercent(*errorOf(p.Drawn.Certified, p.Drawn)),
 				p.Sigma, p.LogRatio, atMostPercent(*p.Prior.ErrorBound), verdict))
 	}
 	if g.heldOut != nil {
 		sentence := promise(fmt.Sprintf("%d test images", sub.Certificate.Test.N), *g.heldOut)
 		if g.attacked != nil {
-			sentence += fmt.Sprintf(" PGD makes it wrong on %s of them, and %s are not certified.", percent(*g.attacked), percent(*g.certified))
+			sentence += fmt.Sprintf(" PGD makes it wrong on %s of them, and %s are not certified.", asPercent(*g.attacked), asPercent(*g.certified))
 		}
 		all = append(all, sentence)
 	}

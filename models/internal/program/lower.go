@@ -113,7 +113,7 @@ func (l *lowering) apply(s Step, in Ref, layers ...graph.Layer) *graph.Node {
 	}
 	for _, layer := range layers {
 		n, err := trial.Apply(layer, trial.Output())
-		if err != nil || slices.ContainsFunc(n.Params(), func(p graph.Param) bool { return !l.owns(s, p) }) {
+		if err != nil || l.hasUnusedBias(n) || slices.ContainsFunc(n.Params(), func(p graph.Param) bool { return !l.owns(s, p) }) {
 			return nil
 		}
 	}
@@ -127,6 +127,16 @@ func (l *lowering) apply(s Step, in Ref, layers ...graph.Layer) *graph.Node {
 		}
 	}
 	return n
+}
+
+// hasUnusedBias reports whether a layer's module stores a bias that the layer does not add. Folding and the analyses would take it for the layer's.
+func (l *lowering) hasUnusedBias(n *graph.Node) bool {
+	params := n.Params()
+	if len(params) == 0 {
+		return false
+	}
+	bias, stored := l.tensors[n.Name()+".bias"]
+	return stored && !slices.ContainsFunc(params, func(p graph.Param) bool { return p.Key == bias.Key })
 }
 
 // owns reports whether a layer's weight is stored under its usual key, and read by that step alone, as its argument of that name.

@@ -112,5 +112,5 @@ func quote(text string) string { return strconv.QuoteToASCII(text) }
 var exportLines = []string{
 	"whole = torch.nn.Sequential(torchvision.transforms.v2.Normalize(mean, std), model).eval()",
 	`torch.export.save(torch.export.export(whole, (torch.rand(2, *size),)), "model.pt2")`,
-	`print("Give advgap the --resize, --crop and --interpolation of", processor)`,
+	`print("Give advgap the resize, crop and interpolation of", processor)`,
 }
