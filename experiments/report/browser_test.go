@@ -62,7 +62,7 @@ func TestPageInChromium(t *testing.T) {
 		if page.Markup+page.Broken+page.Overflow != 0 {
 			t.Errorf("at width %d: %d foreign elements, %d broken pictures, %d pixels of overflow", width, page.Markup, page.Broken, page.Overflow)
 		}
-		contains(t, page.Text, "Rate on "+hostile, "With β=0.2, Gen. Err.", "Bounds and measured gaps", "libtorch "+torch.Library().Version, "in pixel units", "hidden: [16]")
+		contains(t, page.Text, "Rate on "+hostile, "With β=0.2 on the operator's norm, Gen. Err.", "Bounds and measured gaps", "libtorch "+torch.Library().Version, "in pixel units", "hidden: [16]")
 		lacks(t, page.Text, "NaN", "unfinished", "ZgotmplZ")
 		contains(t, strings.Join(page.Pictures, "\n"),
 			"against the regulariser", "Perturbations that transfer", "Gap against transfer", "Training", "Φ over the epochs", "Margin", "Robust accuracy")

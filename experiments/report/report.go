@@ -55,7 +55,7 @@ func Write(dir string, results *experiments.Results) (*Summary, error) {
 // fill puts a study's findings, tables and figures on a page and in a folder, and returns the rows of results.csv.
 func (s *study) fill(p *page, out *folder) table.Table {
 	galleries, warnings := s.galleries()
-	p.Findings, p.Warnings, p.BoundNotes = append(s.certificateFindings(), s.findings()...), append(p.Warnings, warnings...), s.notesOnBounds()
+	p.Findings, p.Warnings, p.BoundNotes = slices.Insert(s.findings(), 0, s.certificateFindings()...), append(p.Warnings, warnings...), s.notesOnBounds()
 	p.tables = []table.Table{s.transferTable(), s.contrastTable(), s.certificateTable()}
 	p.Sections = []section{
 		{"Guarantees", out.table("certificates", p.tables[2])},

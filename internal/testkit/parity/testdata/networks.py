@@ -65,6 +65,19 @@ class Inception(nn.Module):
         return self.fc(F.avg_pool2d(x, 7, 1, 3, count_include_pad=False).flatten(1))
 
 
+def wong_kolter(d: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(3, 16 // d, 4, 2, 1),
+        nn.ReLU(),
+        nn.Conv2d(16 // d, 32 // d, 4, 2, 1),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(32 // d * 64, 100 // d),
+        nn.ReLU(),
+        nn.Linear(100 // d, CLASSES),
+    )
+
+
 class LeNet(nn.Module):
     def __init__(self, d: int) -> None:
         super().__init__()
@@ -341,6 +354,7 @@ def catalog() -> dict[str, tuple[int, Callable[[int], nn.Module]]]:
         "inception": (8, Inception),
         "lenet": (1, LeNet),
         "mlp": (16, mlp),
+        "wong-kolter": (4, wong_kolter),
         "vgg-neyshabur": (8, neyshabur),
         "resnet18": (16, partial(resnet18, skip="shortcut")),
         "resnet18-huyvnphan": (16, partial(resnet18, pool=True)),
