@@ -89,6 +89,7 @@ func wongKolter(b *builder) (net Sequence) {
 	add(Flatten{})
 	for _, out := range b.hidden(100) {
 		add(b.linear(next(), out), b.activation)
+		add(b.dropout(0)...)
 	}
 	return append(net, b.linear(next(), b.classes))
 }
