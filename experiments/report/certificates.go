@@ -139,7 +139,7 @@ func (s *study) promises(sub *substitute) (all []string) {
 		}
 		all = append(all, promise("the training set alone", p.Bound),
 			fmt.Sprintf("Its prior was trained on %d of the %d training images. On the other %d the prior's mean has a certified error of %s, and the drawn network %s "+
-				"(σ = %g, ln Q/P = %.1f). The prior alone has the held-out bound %s, %s.",
+				"(σ = %g, ln Q/P = %.3g). The prior alone has the held-out bound %s, %s.",
 				p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N, asPercent(*errorOf(p.Prior.Certified, p.Prior)), asPercent(*errorOf(p.Drawn.Certified, p.Drawn)),
 				p.Sigma, p.LogRatio, atMostPercent(*p.Prior.ErrorBound), verdict))
 	}
