@@ -62,8 +62,9 @@ def main(advgap: str, model: str, data: str, eps: str, count: str) -> None:
         theirs, their_seconds = lirpa_margins(net, x, y, ours["eps"], batch)
         lead = np.array(ours["margins"]) - theirs
         print(
-            f"auto_LiRPA in batches of {batch}: {(theirs > 0).sum()} certified, {1e3 * their_seconds / len(x):.0f} ms an image,"
-            f" {their_seconds / seconds:.1f} times as long; our margins lead by {lead.min():.4f} to {lead.max():.4f}"
+            f"auto_LiRPA in batches of {batch}: {(theirs > 0).sum()} certified,"
+            f" {1e3 * their_seconds / len(x):.0f} ms an image, {their_seconds / seconds:.1f} times as long;"
+            f" our margins lead by {lead.min():.4f} to {lead.max():.4f}"
         )
 
 
