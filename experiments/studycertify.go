@@ -23,7 +23,7 @@ type StudyCertify struct {
 type StudyPACBayes struct {
 	Enabled    *bool     `json:"enabled,omitempty" read:"short"`        // nil means true
 	PriorShare float64   `json:"prior_share,omitempty" read:"positive"` // 0.7
-	Sigmas     []float64 `json:"sigmas,omitempty" read:"positive"`      // the grid of deviations: 0.0003, 0.001 and 0.003
+	Sigmas     []float64 `json:"sigmas,omitempty" read:"positive"`      // the grid of deviations: 0.00003, 0.0001 and 0.0003
 	Epochs     int       `json:"epochs,omitempty" read:"positive"`      // of each posterior: 3
 }
 
@@ -72,7 +72,7 @@ func (s *Study) resolveCertify() (err error) {
 	}
 	p := &StudyPACBayes{PriorShare: cmp.Or(c.PACBayes.PriorShare, 0.7), Sigmas: c.PACBayes.Sigmas, Epochs: cmp.Or(c.PACBayes.Epochs, 3)}
 	if c.PACBayes = p; len(p.Sigmas) == 0 {
-		p.Sigmas = []float64{0.0003, 0.001, 0.003}
+		p.Sigmas = []float64{0.00003, 0.0001, 0.0003}
 	}
 	return fault.In("pac_bayes", cmp.Or(s.checkPACBayes(), distinct("sigmas", p.Sigmas, func(sigma float64) any { return sigma })))
 }
