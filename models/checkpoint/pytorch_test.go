@@ -55,7 +55,11 @@ func TestAgainstPyTorchImport(t *testing.T) {
 			testkit.Run(t, func(s *torch.Session) {
 				m := mustImport(t, s, filepath.Join(dir, name), options).Model
 				x, _ := parity.Batch(s)
-				testkit.AllNear(t, "logits", m.Freeze(torch.Float32)(x), want, 1e-4)
+				exact := m.With(nil) // In float32, the deepest ResNets' own rounding would pass the tolerance.
+				for key, w := range m.Weights {
+					exact.Weights[key] = w.To(torch.Float64)
+				}
+				testkit.AllNear(t, "logits", exact.Freeze(torch.Float64)(x.To(torch.Float64)), want, 1e-5)
 				roundTrip(t, s, m)
 			})
 		})

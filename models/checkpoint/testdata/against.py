@@ -36,13 +36,13 @@ def write(folder: Path) -> dict[str, torch.Tensor]:
     logits = {}
     for name, model in models.items():
         torch.save(settle(model).state_dict(), folder / f"{name}.pt")
-        logits[f"{name}.pt"] = model(normalize(X))
+        logits[f"{name}.pt"] = copy.deepcopy(model).double()(normalize(X.double()))
     for name in ("vgg11-xiao", "resnet20", "wrn-10-1", "mlp"):
         save_all(models[name], folder / name)
         for path in (folder / name).iterdir():
             stored = getattr(torch, path.stem) if "float" in path.stem else torch.float32
-            rounded = copy.deepcopy(models[name]).to(stored).float()
-            logits[f"{name}/{path.name}"] = rounded(normalize(X))
+            rounded = copy.deepcopy(models[name]).to(stored).double()
+            logits[f"{name}/{path.name}"] = rounded(normalize(X.double()))
     return logits
 
 
