@@ -884,6 +884,8 @@ var _ **data.Images = &(&data.Set{Test: *new(*data.Images)}).Test // data.Set.Te
 
 var _ **data.Images = &(&data.Set{Train: *new(*data.Images)}).Train // data.Set.Train
 
+var _ *bool = &(&data.Set{Unsplit: *new(bool)}).Unsplit // data.Set.Unsplit
+
 var _ *[]string = &(&data.Set{Warnings: *new([]string)}).Warnings // data.Set.Warnings
 
 var _ = data.Shape{} // data.Shape
