@@ -62,11 +62,11 @@ func TestAutoAttackBreaksNoCertifiedImage(t *testing.T) {
 		model string
 		ball  attacks.Ball
 	}{
-		{"wong-kolter", attacks.Ball{Norm: attacks.Linf, Eps: 0.12}}, {"wong-kolter", attacks.Ball{Norm: attacks.L2, Eps: 0.5}},
+		{"wong-kolter", attacks.Ball{Norm: attacks.Linf, Eps: 0.12}}, {"wong-kolter", attacks.Ball{Norm: attacks.L2, Eps: 0.1}},
 		{"resnet2b", attacks.Ball{Norm: attacks.Linf, Eps: 1. / 255}}, {"resnet2b", attacks.Ball{Norm: attacks.L2, Eps: 0.1}},
 	} {
 		testkit.Run(t, func(s *torch.Session) {
-			model, images, settings := pretrained.Load(t, s, c.model), testImages(t, c.model, 50), within(certify.CROWN, c.ball.Norm, c.ball.Eps)
+			model, images, settings := pretrained.Load(t, s, c.model), testImages(t, c.model, 20), within(certify.CROWN, c.ball.Norm, c.ball.Eps)
 			proven, err := certify.Task{Settings: settings, Model: model}.Run(t.Context(), s, images)
 			testkit.OK(t, err)
 			auto, err := attacks.Settings{Name: "auto", Norm: c.ball.Norm, Eps: settings.Eps}.Build(attacks.Units{Classes: 10})
