@@ -63,7 +63,7 @@ func TestAutoAttackBreaksNoCertifiedImage(t *testing.T) {
 		ball  attacks.Ball
 	}{
 		{"wong-kolter", attacks.Ball{Norm: attacks.Linf, Eps: 0.12}}, {"wong-kolter", attacks.Ball{Norm: attacks.L2, Eps: 0.1}},
-		{"resnet2b", attacks.Ball{Norm: attacks.Linf, Eps: 1. / 255}}, {"resnet2b", attacks.Ball{Norm: attacks.L2, Eps: 0.1}},
+		{"resnet2b", attacks.Ball{Norm: attacks.Linf, Eps: 1. / 255}}, {"resnet2b", attacks.Ball{Norm: attacks.L2, Eps: 0.02}},
 	} {
 		testkit.Run(t, func(s *torch.Session) {
 			model, images, settings := pretrained.Load(t, s, c.model), testImages(t, c.model, 20), within(certify.CROWN, c.ball.Norm, c.ball.Eps)
