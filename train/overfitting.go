@@ -20,9 +20,7 @@ const watchedImages, watchedSteps, watchEvery = 128, 10, 25_000
 // It watches validation images, or training images if there are none.
 func (t *trainer) watchOverfitting(ctx context.Context, e *Epoch, final func() *models.Model) error {
 	c, err := t.Attack.Resolve()
-	n := t.Images.Len()
-	due := e.Epoch*n/watchEvery > (e.Epoch-1)*n/watchEvery || t.endsAfter(*e)
-	if err != nil || c.Steps != 1 || !c.Takes("step_size") || !due {
+	if err != nil || c.Steps != 1 || !c.Takes("step_size") || !t.due(*e, watchEvery) {
 		return err
 	}
 	images := cmp.Or(t.Validation, t.Images)

@@ -14,6 +14,9 @@ import (
 
 const constantWarning = "the model predicts one class for every image"
 
+// Looking at a clipped model converges its norms, which would show beside an epoch of few images.
+const signalEvery = 1000
+
 // watchSignal warns as soon as a model has collapsed to one class: its loss is that of guessing, and its
 // logits no longer depend on the image. If the model comes to learn after all, the warning leaves the record.
 func (t *trainer) watchSignal(ctx context.Context, e *Epoch, model func() *models.Model) error {
@@ -23,7 +26,7 @@ func (t *trainer) watchSignal(ctx context.Context, e *Epoch, model func() *model
 		t.Warnings = slices.DeleteFunc(t.Warnings, warned)
 		return nil
 	}
-	if slices.ContainsFunc(t.Warnings, warned) {
+	if slices.ContainsFunc(t.Warnings, warned) || !t.due(*e, signalEvery) {
 		return nil
 	}
 	collapsed, err := t.constant && t.endsAfter(*e), error(nil)

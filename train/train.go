@@ -216,6 +216,12 @@ func (t *trainer) endsAfter(e Epoch) bool {
 	return e.Epoch >= t.Epochs || e.Loss < t.StopLoss && e.Epoch > t.EpsWarmup
 }
 
+// due reports whether e is the last epoch, or one in which the images trained on passed a multiple of every.
+func (t *trainer) due(e Epoch, every int) bool {
+	n := t.Images.Len()
+	return e.Epoch*n/every > (e.Epoch-1)*n/every || t.endsAfter(e)
+}
+
 func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) error {
 	s, n, began := t.session, t.Images.Len(), time.Now()
 	e := Epoch{Epoch: len(t.History) + 1, LR: t.rate(len(t.History))}
