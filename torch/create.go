@@ -28,6 +28,11 @@ func (s *Session) RandPerm(n int) *Tensor {
 	return s.Call("randperm.generator", n, generator{}, Int64, nil, s.device)[0]
 }
 
+// RandGamma returns float32 values from the gamma distribution of scale 1 with the given parameter.
+func (s *Session) RandGamma(alpha float64, shape ...int) *Tensor {
+	return s.Full(Float32, alpha, shape...).op("_standard_gamma", generator{})
+}
+
 // ZerosLike returns zeros of t's shape, type and layout.
 func (t *Tensor) ZerosLike() *Tensor { return t.op("zeros_like") }
 

@@ -60,7 +60,7 @@ void advgap_free(advgap_handle tensor);
 
 // Autograd.
 char* advgap_require_grad(advgap_handle tensor);
-char* advgap_grad(advgap_handle output, const advgap_handle* inputs, int64_t count, advgap_handle* gradients);
+char* advgap_grad(advgap_handle output, const advgap_handle* inputs, int64_t count, int differentiable, advgap_handle* gradients);
 
 // Random numbers.
 char* advgap_generator(int64_t device, advgap_handle* generator);

@@ -60,7 +60,11 @@ struct Conv : torch::autograd::Function<Conv> {
     const Tensor &x = saved[0], &weight = saved[1], &y = saved[2];
     auto needs = context->saved_data["needs"].toBoolList();
     Tensor g = channels_last(y.defined() ? at::threshold_backward(gradients[0], y, 0) : gradients[0]);
-    if (needs[0]) by[0] = convolve(g, weight, true, {}, {}, false);
+    if (needs[0] && at::GradMode::is_enabled()) {  // A second derivative is to follow, so the adjoint must be recorded.
+      by[0] = apply(g, weight.transpose(0, 1).flip({2, 3}), std::optional<Tensor>(), std::optional<Tensor>(), false);
+    } else if (needs[0]) {
+      by[0] = convolve(g, weight, true, {}, {}, false);
+    }
     if (x.defined()) {
       int64_t pad = weight.size(2) / 2;
       std::tie(std::ignore, by[1], by[2]) = at::convolution_backward(g, x, weight, weight.size(0), {1, 1}, {pad, pad}, {1, 1},
