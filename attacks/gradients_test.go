@@ -22,7 +22,7 @@ func TestTheStatedGradientsAreThoseTaken(t *testing.T) {
 					c.Lambda = 1
 				}
 				switch {
-				case name == "auto" && restarts > 1: // It is slow.
+				case name == "auto" && restarts > 1, name == "game": // The one is slow, and the other's test gives it no classifier at all.
 					return
 				case restarts > 1 && c.Takes("gradients"):
 					c.Gradients = 123

@@ -15,7 +15,7 @@ var combinations = []string{"ni+vmi+di+ti+si", "ni+di+bsr+admix+sgm", "ssm+pgn",
 func eachBounded(t *testing.T, test func(t *testing.T, c Settings)) {
 	for _, name := range append(Names(), combinations...) {
 		for _, norm := range []Norm{L1, L2, Linf} {
-			if c := within(name, norm, 0.05); c.Validate() == nil {
+			if c := within(name, norm, 0.05); c.Validate() == nil && name != "game" { // It follows no gradient, and has its own test.
 				t.Run(name+"/"+string(norm), func(t *testing.T) { test(t, c) })
 			}
 		}

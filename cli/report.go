@@ -2,7 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -18,15 +21,45 @@ func reportCommand() *cli.Command {
 		Usage:     "write a run's results.csv, report.html, tables and figures",
 		ArgsUsage: "DIR",
 		Description: `It reads only what the run folder has stored, so it needs no data, and the run may be unfinished.
+Given the folder of advgap train, it draws that run's curves, and writes history.csv.
 
 Examples:
    advgap report runs/demo
    advgap report runs/demo --json`,
 		Flags: []cli.Flag{flags.JSON()},
-		Action: onRun(func(c *cli.Context, run *experiments.Run) error {
-			return holding(c, run, func() error { return writeReport(c, run, showSummary(c)) })
-		}),
+		Action: func(c *cli.Context) error {
+			if err := flags.Expect(c); err != nil {
+				return err
+			}
+			dir := c.Args().First()
+			run, err := experiments.OpenRun(dir)
+			if err == nil {
+				return holding(c, run, func() error { return writeReport(c, run, showSummary(c)) })
+			}
+			if trained, _ := experiments.ReadTrained(dir); trained != nil { // or else the first error stands
+				return reportTraining(c, dir, trained)
+			}
+			return err
+		},
 	}
+}
+
+func reportTraining(c *cli.Context, dir string, trained *experiments.Trained) error {
+	files, err := report.WriteTraining(dir, trained)
+	if err != nil {
+		return err
+	}
+	warn(c, trained.Warnings)
+	out := struct {
+		*experiments.Trained
+		Files []string `json:"files"`
+	}{trained, files}
+	return show(c, out, func(w io.Writer) {
+		if trained.Model != "" {
+			printTrained(w, trained)
+		}
+		fmt.Fprintf(w, "wrote\t%s\n", strings.Join(files, "\n\t"))
+	})
 }
 
 // holding calls f while no other study can take the run's folder.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -81,7 +80,7 @@ func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
 	if err := study.UseData(c.Context, r.data...); err != nil {
 		return nil, err
 	}
-	for _, n := range slices.Concat(study.Substitutes, study.Targets) {
+	for _, n := range study.Networks() {
 		if err := fetchModels(c, n.Arch, n.Model, n.Start); err != nil {
 			return nil, err
 		}

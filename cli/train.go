@@ -25,7 +25,8 @@ func trainCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "train",
 		Usage: "train one model, on clean or adversarial images",
-		Description: `Writes DIR/model.safetensors. If it is interrupted, the same command carries on.
+		Description: `Writes DIR/model.safetensors. If it is interrupted, the same command carries on;
+so it does from a finished run, given more --epochs.
 Networks: ` + strings.Join(models.Names(), ", ") + `.
 
 Examples:
@@ -76,6 +77,8 @@ func networkFlags(n *experiments.Network) []cli.Flag {
 	return []cli.Flag{
 		flags.Value("arch", &n.Arch, "", "the network `A`: a name, or a declaration's FILE.yaml"),
 		flags.Value("start", &n.Start, "", "train this `MODEL` further, in place of --arch"),
+		flags.Toggle("new-head", &n.NewHead, "replace the last layer of --start by an untrained one for the data's classes"),
+		flags.Value("extra-data", &n.ExtraData, "", "mix the images of the data set `D` into each batch, at --extra-share"),
 		flags.Value("width", &n.Width, "positive", "multiply the channels and hidden units by `W`"),
 		flags.Value("channels", &n.Channels, "positive", "each stage's channels, as a `LIST` such as 32,64"),
 		flags.Value("hidden", &n.Hidden, "positive", "each hidden linear layer's units, as a `LIST`"),
@@ -97,13 +100,16 @@ func recipeFlags(r *train.Settings) []cli.Flag {
 	}
 	return append([]cli.Flag{
 		flags.Value("epochs", &r.Epochs, "positive", "`N` epochs (default: 100)"),
-		flags.Value("optimizer", &r.Optimizer, "", "`O`: adam or sgd (default: adam)"),
+		flags.Value("optimizer", &r.Optimizer, "", "`O`: adam, adamw or sgd (default: adam)"),
 		flags.Value("lr", &r.LR, "positive", "the learning rate `R` (default: 0.001 for adam, 0.1 for sgd)"),
 		flags.Value("momentum", &r.Momentum, "natural", "sgd's momentum `M` (default: 0.9)"),
-		flags.Value("weight-decay", &r.WeightDecay, "natural", "the L2 penalty `D`"),
+		flags.Value("weight-decay", &r.WeightDecay, "natural", "the L2 penalty `D`, or adamw's decoupled decay"),
 		flags.Value("schedule", &r.Schedule, "", "`S`: constant, step or cosine (default: constant)"),
 		flags.Value("milestones", &r.Milestones, "positive", "the epochs after which step lowers the rate, a `LIST` (default: 1/2 and 3/4 of the way)"),
 		flags.Value("decay", &r.Decay, "positive", "the `FACTOR` at each milestone (default: 0.1)"),
+		flags.Value("lr-warmup", &r.LRWarmup, "natural", "raise the learning rate from zero over the first `N` epochs"),
+		flags.Value("freeze", &r.Freeze, "", "leave this `LIST` of modules as it is, such as conv1,layer1; or all-but-head"),
+		flags.Value("extra-share", &r.ExtraShare, "positive", "the `SHARE` of each batch that --extra-data gives, such as 0.7"),
 		flags.Value("stop-loss", &r.StopLoss, "natural", "end once an epoch's mean loss is below `L`"),
 		flags.Toggle("augment", &r.Augment, "crop and flip the images at random"),
 		flags.Value("objective", &r.Objective, "", "the loss `O`: "+strings.Join(objectives, ", ")+" (default: plain)"),
@@ -122,4 +128,11 @@ func printTrained(w io.Writer, t *experiments.Trained) {
 		fmt.Fprintf(w, "stopped early\tat epoch %d, validation accuracy %s\n", kept.Epoch, format.Percent(kept.ValidationAccuracy))
 	}
 	fmt.Fprintf(w, "in that epoch\tloss %.4f, accuracy %s\n", kept.Loss, format.Percent(&kept.Accuracy))
+	if test := t.Test; test != nil {
+		fmt.Fprintf(w, "test accuracy\t%s of %d images", format.Percent(&test.Accuracy), test.Images)
+		if test.RobustAccuracy != nil {
+			fmt.Fprintf(w, "; under the attack, %s of %d", format.Percent(test.RobustAccuracy), test.AttackedImages)
+		}
+		fmt.Fprintln(w)
+	}
 }

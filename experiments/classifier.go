@@ -66,6 +66,13 @@ func (w *worker) keepOpen(paths ...string) (err error) {
 	return err
 }
 
+func (w *worker) model(path string) (*models.Model, error) {
+	if m := w.models[path]; m != nil {
+		return m, nil
+	}
+	return checkpoint.Load(w.session, path)
+}
+
 // classifier opens a model for the current scope, and checks that it fits d.
 func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c classifier, err error) {
 	if c.path, err = w.modelPath(ref); err != nil {
@@ -80,10 +87,8 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 		}
 		return c, fault.In(c.path, err)
 	}
-	if c.model = w.models[c.path]; c.model == nil {
-		if c.model, err = checkpoint.Load(w.session, c.path); err != nil {
-			return c, err
-		}
+	if c.model, err = w.model(c.path); err != nil {
+		return c, err
 	}
 	c.classes = c.model.Architecture.Classes()
 	w.doubt(ctx, c.path, c.model.Architecture.Program.Notes()...)

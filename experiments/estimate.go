@@ -56,16 +56,21 @@ func (j *trainJob) cost(c *stopwatch) Cost {
 	if j.Recipe.Objective != "" { // clean images pass through as well, or an interval's radius
 		step *= 2
 	}
-	if !j.Attack.IsNone() && !j.Recipe.Certified() {
+	if isGame(j.Attack) { // Each of the generator's steps goes through both networks.
+		step *= 1 + 1.5*float64(j.Attack.Steps)
+	} else if !j.Attack.IsNone() && !j.Recipe.Certified() {
 		step += c.pass(model, j.Attack, c.precision(j)) - c.pass(model, attacks.Settings{}, c.precision(j))
 	}
 	if j.Recipe.PredictedLabels {
 		step += c.pass(model, attacks.Settings{}, c.precision(j))
 	}
-	epoch := float64(c.count(j.Images))*step + c.phi(model, j.WatchPhi)
+	epoch := float64(c.count(j.Images))/(1-j.Recipe.ExtraShare)*step + c.phi(model, j.WatchPhi)
 	if j.Validation != nil {
 		epoch += float64(c.count(*j.Validation)) * c.pass(model, j.Attack, torch.Float32)
 		files++
+	}
+	if j.canLengthen() { // Its state stays: about as much again, less the initial weights, and Adam's two moments.
+		files += files + 1
 	}
 	return Cost{float64(j.Recipe.Epochs) * epoch, int64(bytesAJob + j.Recipe.Epochs*bytesAnEpoch + files*c.modelBytes(j))}
 }

@@ -39,10 +39,10 @@ func (j *evalJob) check(ctx context.Context, w *worker) error {
 	d, err := w.dataset(ctx, j.Images.dataRef)
 	if err == nil {
 		_, split := d.split(j.Images.Part)
-		err = cmp.Or(d.checkTargets(split, j.Attack, math.MaxInt), d.measureFor(ctx, j.Attack))
+		err = d.checkTargets(split, j.Attack, math.MaxInt)
 	}
 	if err == nil {
-		_, err = j.Attack.Build(d.units(nil))
+		_, err = d.tryAttack(ctx, j.Attack)
 	}
 	return err
 }
@@ -111,10 +111,16 @@ func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision tor
 			return units, fault.Newf("%s is TorchScript, which runs in the precision that it was saved in; leave `precision` out", c.path)
 		case i == 0:
 			units = d.units(c.std())
-			units.Classes = c.classes
+			if units.Classes = c.classes; isGame(j.Attack) {
+				if units.Generator, err = w.generator(c); err != nil {
+					return units, err
+				}
+			}
 			if pass.Attack, err = j.Attack.Build(units); err != nil {
 				return units, err
 			}
+		case isGame(j.Attack):
+			return units, fault.Newf("the attack game uses one model's generator, so it takes no ensemble")
 		case c.classes != units.Classes:
 			return units, fault.Newf("%s has %d classes, and the models before it %d; an ensemble needs the same classes", c.path, c.classes, units.Classes)
 		case j.Attack.Takes("lambda") && !slices.Equal(units.Std, c.std()):

@@ -42,37 +42,91 @@ func along[T any](variants []Variant, axis []T, set func(*Variant, T)) (crossed 
 // addFamily adds the substitutes that share a network and an attack, and so a twin.
 func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
 	variants := []Variant{{Dataset: p.dataset, Arch: r.Name, Attack: attack, Beta: Beta(math.Inf(1)), Seed: p.seed}}
-	if r.Model == "" {
-		variants = p.variants(variants[0])
+	if r.Model != "" {
+		return p.addSubstitute(substitutePlan{Variant: variants[0]}, r)
 	}
+	variants = p.variants(variants[0])
 	twin := slices.IndexFunc(variants, func(v Variant) bool { return v.Beta.Unclipped() && !v.EarlyStop })
 	first := len(p.Substitutes)
 	for i, v := range variants {
-		sub := substitutePlan{Variant: v, Model: r.model}
+		sub := substitutePlan{Variant: v}
 		if twin >= 0 && i != twin {
 			sub.Twin = new(first + twin)
 		}
-		if r.Model == "" {
-			if err := p.addTraining(&sub, r); err != nil {
-				return err
-			}
-		}
-		p.addCertificate(&sub)
-		sub.OnTrain, sub.OnReport = p.attack(&sub, attack, substitutePart), p.attack(&sub, attack, reportPart)
-		if err := cmp.Or(p.addTransfers(&sub), p.addBound(&sub)); err != nil {
+		if err := p.addSubstitute(sub, r); err != nil {
 			return err
 		}
-		p.Substitutes = append(p.Substitutes, sub)
+	}
+	baseline := first + max(twin, 0)
+	for _, c := range p.Study.Variants {
+		v := p.Substitutes[baseline].Variant
+		v.Change, v.Beta, v.EarlyStop = c.Name, *cmp.Or(c.Beta, &v.Beta), c.EarlyStop
+		if err := p.addSubstitute(substitutePlan{Variant: v, Twin: &baseline}, r); err != nil {
+			return fault.In("variants: "+c.Name, err)
+		}
+		if p.Substitutes[len(p.Substitutes)-1].Model == p.Substitutes[baseline].Model {
+			return fault.Newf("the variant %s changes nothing: the baseline has its settings already", c.Name)
+		}
 	}
 	return nil
 }
 
-// addTraining adds the jobs that make a substitute's model.
-func (p *planner) addTraining(sub *substitutePlan, r recipe) error {
-	job, err := p.substituteJob(r, sub.Variant)
+func (p *planner) addSubstitute(sub substitutePlan, r recipe) error {
+	r, err := p.vary(r, sub.Variant)
 	if err != nil {
 		return err
 	}
+	if sub.Model = r.model; r.Model == "" {
+		if err := p.addTraining(&sub, r.job); err != nil {
+			return err
+		}
+	}
+	p.addCertificate(&sub)
+	sub.OnTrain, sub.OnReport = p.attack(&sub, sub.Attack, substitutePart), p.attack(&sub, sub.Attack, reportPart)
+	if err := cmp.Or(p.addTransfers(&sub), p.addBound(&sub), checkGame(&sub, r.job.Attack)); err != nil {
+		return err
+	}
+	p.addMeasures(&sub)
+	p.Substitutes = append(p.Substitutes, sub)
+	return nil
+}
+
+// vary returns a network's recipe under one attack, on each of the study's axes, and as one of its variants.
+func (p *planner) vary(r recipe, v Variant) (recipe, error) {
+	if r.Model != "" {
+		return r, nil
+	}
+	n := clone(r.Network) // An axis may write into its lists.
+	n.Attacks = []attacks.Settings{v.Attack}
+	for _, a := range p.Study.axes() {
+		value, _ := a.Read(a.get(v)) // The study is resolved.
+		if a.apply(&n, value); r.job.Spec == nil && !reflect.DeepEqual(n.Spec, r.Spec) {
+			return r, fault.Newf("%s can be an axis only of a built-in network", a.Key)
+		}
+	}
+	n, err := p.Study.Change(v.Change).apply(n).resolve(train.Settings{})
+	if err != nil {
+		return r, err
+	}
+	key := canonical(n)
+	if _, read := p.varied[key]; !read {
+		one, err := p.recipes([]Network{n})
+		if err != nil {
+			return r, err
+		}
+		p.varied[key] = one[0]
+	}
+	return p.varied[key], nil
+}
+
+// addTraining adds the jobs that make a substitute's model.
+func (p *planner) addTraining(sub *substitutePlan, job trainJob) error {
+	job.Beta, job.WatchPhi = sub.Beta, p.Study.Bounds.phiConvention()
+	if sub.Beta.Unclipped() || sub.EarlyStop {
+		// An unclipped run validates with or without early stopping, so that asking for it later costs no second run.
+		job.Validation = new(p.images(validationPart))
+	}
+	job.ClipKernel = !sub.Beta.Unclipped() && *cmp.Or(p.Study.Change(sub.Change).ClipKernel, &p.Study.ClipKernel)
 	if p.Study.Certify.pacBayes() != nil {
 		return p.addPosterior(sub, job)
 	}
@@ -81,33 +135,6 @@ func (p *planner) addTraining(sub *substitutePlan, r recipe) error {
 	sub.Model = p.train(job, p.images(substitutePart), p.name(run))
 	sub.Model.EarlyStop = sub.EarlyStop
 	return nil
-}
-
-func (p *planner) substituteJob(r recipe, v Variant) (trainJob, error) {
-	job := r.job
-	job.Attack, job.Beta, job.WatchPhi = v.Attack, v.Beta, p.Study.Bounds.phiConvention()
-	if v.Beta.Unclipped() {
-		// With or without early stopping, so that asking for it later costs no second run.
-		job.Validation = new(p.images(validationPart))
-	} else {
-		job.ClipKernel = p.Study.ClipKernel
-	}
-	n := r.Network
-	n.Spec, n.Normalization, n.Training = clone(n.Spec), clone(n.Normalization), clone(n.Training) // An axis may write into their lists.
-	for _, a := range p.Study.axes() {
-		value, _ := a.Read(a.get(v)) // The study is resolved.
-		if a.apply(&n, value); job.Spec == nil && !reflect.DeepEqual(n.Spec, r.Spec) {
-			return job, fault.Newf("%s can be an axis only of a built-in network", a.Key)
-		}
-	}
-	n, err := n.resolve(train.Settings{})
-	if err != nil {
-		return job, err
-	}
-	if job.Recipe, job.Normalization = *n.Training, n.Normalization; job.Spec != nil {
-		job.Spec = &n.Spec
-	}
-	return job, nil
 }
 
 func (p *planner) addTransfers(sub *substitutePlan) error {
@@ -120,7 +147,7 @@ func (p *planner) addTransfers(sub *substitutePlan) error {
 				return examples, p.score(model, p.images(of).attackedBy(examples), "%s on %s %s examples of %s", name, p.attackName(attack), of, p.name(sub.Variant))
 			}
 			t.Examples, t.Scored = show(p.Targets[t.Target].Model, r.Name, reportPart)
-			if p.Study.ChooseBeta && !sub.Beta.Unclipped() && canonical(attack) == canonical(all[0]) {
+			if p.Study.ChooseBeta && !sub.Beta.Unclipped() && sub.Change == "" && canonical(attack) == canonical(all[0]) {
 				_, t.Validation = show(p.Targets[t.Target].Model, r.Name, validationPart)
 			}
 			if p.Study.AttackGenErr && r.Model == "" {

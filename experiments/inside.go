@@ -25,7 +25,14 @@ func (c classifier) expose(precision torch.DType, attack attacks.Attack) (f atta
 
 // checkInside refuses an attack that finds no place to work in its model, which one of the jobs may be yet to train.
 func (w *worker) checkInside(ctx context.Context, j *evalJob, d *dataset, jobs []*job) error {
-	attack, err := j.Attack.Build(d.units(nil))
+	if isGame(j.Attack) && j.Model.Job == "" {
+		c, err := w.classifier(ctx, j.Model, d)
+		if err == nil {
+			_, err = w.generator(c)
+		}
+		return err
+	}
+	attack, err := d.tryAttack(ctx, j.Attack)
 	if _, needsGraph := attacks.Inside(attack, nil); err != nil || needsGraph == nil {
 		return err
 	}

@@ -8,11 +8,12 @@ import (
 	"path"
 
 	"github.com/advgap/advgap/experiments/internal/engine"
+	"github.com/advgap/advgap/experiments/internal/tensorboard"
 )
 
 // methodVersions is part of each job's identity. Raise a kind's number when a
 // change makes its jobs give other results, so that stored ones are not reused.
-var methodVersions = map[string]int{"train": 1, "eval": 1, "bound": 2, "certify": 1, "draw": 1}
+var methodVersions = map[string]int{"train": 1, "eval": 1, "bound": 2, "certify": 1, "draw": 1, "measure": 1}
 
 // A Job is one piece of a study's work.
 type Job struct {
@@ -28,6 +29,7 @@ type settings struct {
 	Bound   *boundJob   `json:"bound,omitempty"`
 	Certify *certifyJob `json:"certify,omitempty"`
 	Draw    *drawJob    `json:"draw,omitempty"`
+	Measure *measureJob `json:"measure,omitempty"`
 
 	Versions string `json:"versions,omitempty"` // that the attack, the objective and the regularisers declare
 }
@@ -56,6 +58,8 @@ func (c settings) work() (kind string, w work) {
 		return "certify", c.Certify
 	case c.Draw != nil:
 		return "draw", c.Draw
+	case c.Measure != nil:
+		return "measure", c.Measure
 	default:
 		return "bound", c.Bound
 	}
@@ -75,6 +79,9 @@ func (c settings) origin() string {
 type job struct {
 	Job
 	Settings settings `json:"settings"`
+
+	pace string // and size are the engine's, once the run is prepared
+	size float64
 }
 
 func newJob(label string, c settings) *job {
@@ -89,7 +96,7 @@ func newJob(label string, c settings) *job {
 func (c settings) identity() string {
 	if c.Train != nil {
 		unwatched := *c.Train
-		unwatched.WatchPhi, c.Train = "", &unwatched
+		unwatched.WatchPhi, unwatched.Watch, c.Train = "", false, &unwatched
 	}
 	kind, _ := c.work()
 	hash := sha256.Sum256(fmt.Appendf(nil, "%d %s", methodVersions[kind], canonical(c)))
@@ -99,10 +106,14 @@ func (c settings) identity() string {
 // forEngine describes jobs by their files.
 func forEngine(jobs ...*job) (all []*engine.Job) {
 	for _, j := range jobs {
-		all = append(all, &engine.Job{
-			ID: j.ID, Label: j.Label, Settings: json.RawMessage(canonical(j.Settings)),
-			Reads: j.reads(), Writes: j.writes(), Resumes: []string{stateFile, historyFile}, Scratch: []string{stateFile},
-		})
+		described := &engine.Job{
+			ID: j.ID, Label: j.Label, Settings: json.RawMessage(canonical(j.Settings)), Pace: j.pace, Size: j.size,
+			Reads: j.reads(), Writes: j.writes(), Resumes: []string{stateFile, historyFile, tensorboard.File},
+		}
+		if !j.Settings.Train.canLengthen() {
+			described.Scratch = []string{stateFile}
+		}
+		all = append(all, described)
 	}
 	return all
 }
@@ -127,10 +138,15 @@ func (j *job) reads() (files []string) {
 // writes lists the files that j makes for other jobs.
 func (j *job) writes() []string {
 	switch c := j.Settings; {
-	case c.Train != nil && c.Train.Validation != nil && !c.Train.KeepBest:
-		return []string{modelFile, initialFile, earlyStopFile}
 	case c.Train != nil:
-		return []string{modelFile, initialFile}
+		files := []string{modelFile, initialFile}
+		if c.Train.Validation != nil && !c.Train.KeepBest {
+			files = append(files, earlyStopFile)
+		}
+		if isGame(c.Train.Attack) {
+			files = append(files, generatorFile)
+		}
+		return files
 	case c.Draw != nil:
 		return []string{modelFile}
 	case c.Eval != nil && c.Eval.Keep:

@@ -72,6 +72,9 @@ func readStudy(text io.Reader, dir string, assignments []string) (*Study, error)
 	if err := yamlx.Decode(document, &study); err != nil {
 		return nil, err
 	}
+	for i := range study.Variants {
+		study.Variants[i].noteResets(yamlx.Items(yamlx.Child(document, "variants"))[i])
+	}
 	_, err = study.resolve()
 	return &study, locateUnknown(document, err)
 }
@@ -158,10 +161,12 @@ func anchorPaths(document *yaml.Node, dir string) {
 		_, known := datasets.Known(set.Value)
 		anchor(set, !known)
 	}
-	for _, network := range slices.Concat(items("substitutes"), items("targets")) {
+	for _, network := range slices.Concat(items("substitutes"), items("targets"), items("variants")) {
 		anchor(network, filepath.Ext(network.Value) != "")
 		anchor(yamlx.Child(network, "arch"), isDeclaration(yamlx.Child(network, "arch").Value))
 		anchor(yamlx.Child(network, "model"), true)
 		anchor(yamlx.Child(network, "start"), true)
+		_, known := datasets.Known(yamlx.Child(network, "extra_data").Value)
+		anchor(yamlx.Child(network, "extra_data"), !known)
 	}
 }

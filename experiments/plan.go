@@ -20,12 +20,16 @@ type Variant struct {
 	WeightDecay *float64         `json:"weight_decay,omitempty"` // these three are nil unless they are axes
 	Dropout     *float64         `json:"dropout,omitempty"`
 	BatchNorm   *bool            `json:"batch_norm,omitempty"`
-	Axes        option.Values    `json:"axes,omitzero"` // its value on each registered axis of the study
+	Axes        option.Values    `json:"axes,omitzero"`     // its value on each registered axis of the study
+	Change      string           `json:"variant,omitempty"` // the name of the study's variant that it is, if any
 	Seed        int              `json:"seed"`
 }
 
-// Regulariser describes how the substitute is regularised, such as "β=1" or "β=inf, early stop".
+// Regulariser describes how the substitute is regularised, such as "β=1" or "β=inf, early stop". A study's variant has its name.
 func (v Variant) Regulariser() string {
+	if v.Change != "" {
+		return v.Change
+	}
 	parts := []string{"β=" + v.Beta.String()}
 	if v.EarlyStop {
 		parts = append(parts, "early stop")
@@ -65,6 +69,7 @@ type substitutePlan struct {
 	OnTrain   string         `json:"on_train"`
 	OnReport  string         `json:"on_report"`
 	Bound     string         `json:"bound,omitempty"`
+	Measures  string         `json:"measures,omitempty"`
 	Certify   *certifyPlan   `json:"certify,omitempty"`
 	Transfers []transferPlan `json:"transfers,omitempty"`
 }

@@ -3,7 +3,6 @@ package experiments
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
@@ -22,6 +21,7 @@ type planner struct {
 	known       map[string]bool
 	substitutes []recipe
 	targets     []recipe
+	varied      map[string]recipe // by the canonical network, so that its files are read once
 	attackName  func(attacks.Settings) string
 
 	dataset     string
@@ -46,7 +46,7 @@ func (into *plan) fill(study *Study, store engine.Store) (err error) {
 		return fault.Newf("the study has about %.0f jobs, over the limit of %d; shorten its lists, or split it", jobs, maxJobs)
 	}
 	into.Study = study
-	p := &planner{plan: into, store: store, known: map[string]bool{}, attackName: label.Attacks(study.allAttacks())}
+	p := &planner{plan: into, store: store, known: map[string]bool{}, varied: map[string]recipe{}, attackName: label.Attacks(study.allAttacks())}
 	if p.substitutes, err = p.recipes(study.Substitutes); err != nil {
 		return err
 	}
@@ -78,11 +78,14 @@ func (s *Study) size() float64 {
 	if s.ChooseBeta {
 		perTarget += 2
 	}
-	variants *= regularisers
+	variants *= regularisers + float64(len(s.Variants))
 	for _, a := range s.axes() {
 		variants *= count(len(a.values(s)))
 	}
 	each := 3 + count(1+len(s.EvalAttacks))*(1+float64(len(s.Targets))*perTarget)
+	if s.Measures {
+		each++
+	}
 	if s.Certify != nil {
 		each++
 	}
@@ -113,13 +116,7 @@ func (p *planner) addData(set Dataset) (err error) {
 	if p.data.Data, err = p.Files.add(cmp.Or(set.Path, set.Name), data.Fingerprint); err != nil {
 		return err
 	}
-	var paths []string
-	for _, n := range slices.Concat(p.Study.Substitutes, p.Study.Targets) {
-		if path := cmp.Or(n.Model, n.Start); path != "" {
-			paths = append(paths, path)
-		}
-	}
-	wanted, err := inputOf(paths...)
+	wanted, err := inputOfNetworks(p.Study.Networks()...)
 	if err != nil {
 		return err
 	}
@@ -181,7 +178,7 @@ func (p *planner) images(of part) source {
 	case limits.Whole:
 		src.Part = wholePart
 	}
-	if s := p.Study; s.Certify != nil && (s.EarlyStop || s.ChooseBeta) && shares[of].of == testPart {
+	if s := p.Study; s.Certify != nil && (s.stopsEarly() || s.ChooseBeta) && shares[of].of == testPart {
 		src.Shuffled = true
 	}
 	if limits.WholeTest && shares[of].of == testPart {

@@ -9,12 +9,13 @@ import (
 
 // provenance is what bounds need of how a model was made. It is zero for an imported one.
 type provenance struct {
-	InitialDigest string   `json:"initial_sha256"`
-	Images        int      `json:"images"`
-	ImageSums     []string `json:"image_sums"` // of a few training images
-	TestStops     int      `json:"test_stops"` // how often it or its start was stopped early by images of a test split
-	Objective     float64  `json:"objective"`  // of a posterior, in its last epoch
-	Trained       struct {
+	InitialDigest   string   `json:"initial_sha256"`
+	GeneratorDigest string   `json:"generator_sha256"`
+	Images          int      `json:"images"`
+	ImageSums       []string `json:"image_sums"` // of a few training images
+	TestStops       int      `json:"test_stops"` // how often it or its start was stopped early by images of a test split
+	Objective       float64  `json:"objective"`  // of a posterior, in its last epoch
+	Trained         struct {
 		Images source `json:"images"`
 	} `json:"trained"`
 }

@@ -38,7 +38,7 @@ func (s Study) resolve() (_ *Study, err error) {
 			return nil, err
 		}
 	}
-	if err := s.checkUnused(); err != nil {
+	if err := cmp.Or(s.checkVariants(), s.checkUnused()); err != nil {
 		return nil, err
 	}
 	typed := s.Substitutes
@@ -46,9 +46,14 @@ func (s Study) resolve() (_ *Study, err error) {
 		return nil, err
 	}
 	for i, n := range s.Substitutes {
-		// One default may follow from another, as milestones do from epochs, so they are filled in after the axes have had their say.
-		if n.Training != nil && slices.ContainsFunc(registeredAxes.Names(), func(key string) bool { return len(s.Axes[key]) > 0 }) {
+		// One default may follow from another, as milestones do from epochs, so they are filled in after the axes and variants have had their say.
+		if n.Training != nil && (len(s.Variants) > 0 || slices.ContainsFunc(registeredAxes.Names(), func(key string) bool { return len(s.Axes[key]) > 0 })) {
 			s.Substitutes[i].Training = new(*cmp.Or(typed[i].Training, &s.Training))
+		}
+		for _, c := range s.Variants {
+			if _, err := c.apply(s.Substitutes[i]).resolve(train.Settings{}); err != nil && n.Model == "" {
+				return nil, fault.In("variants: "+c.Name, err)
+			}
 		}
 	}
 	if s.Targets, err = resolveNetworks("targets", s.Targets, s.TargetTraining, nil); err != nil {
@@ -82,7 +87,7 @@ func (s *Study) checkNames() error {
 	for _, set := range s.Data {
 		names = append(names, set.Name)
 	}
-	for _, n := range slices.Concat(s.Substitutes, s.Targets) {
+	for _, n := range s.Networks() {
 		names = append(names, n.Name)
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return strings.ContainsFunc(name, unicode.IsControl) }); i >= 0 {
@@ -95,7 +100,8 @@ func (s *Study) checkNames() error {
 func (s *Study) checkUnused() error {
 	trained := func(n Network) bool { return n.Model == "" && (n.Arch == "" || !isModelFile(n.Arch)) }
 	clips := slices.ContainsFunc(s.Beta, func(b Beta) bool { return !b.Unclipped() })
-	regularises := clips || s.EarlyStop || len(s.axes()) > 0
+	variantClips := slices.ContainsFunc(s.Variants, func(c Change) bool { return c.Beta != nil && !c.Beta.Unclipped() })
+	regularises := clips || s.EarlyStop || len(s.Variants) > 0 || len(s.axes()) > 0
 	switch noTargets := len(s.Targets) == 0; {
 	case len(s.Data) == 0:
 		return fault.Newf("the study has no data; add a line such as data: cifar10")
@@ -110,9 +116,9 @@ func (s *Study) checkUnused() error {
 		return fault.Newf("images.whole leaves no half of the training set for the targets to train on")
 	case s.AttackGenErr && (s.Images.Whole || !slices.ContainsFunc(s.Targets, trained)):
 		return fault.Newf("attack_gen_err trains the targets anew on each half, so it needs halves, and a target that is not a finished model")
-	case s.Images.WholeTest && (s.ChooseBeta || s.EarlyStop):
+	case s.Images.WholeTest && (s.ChooseBeta || s.stopsEarly()):
 		return fault.Newf("images.whole_test keeps no validation images apart, so early_stop and choose_beta would choose on the reporting images")
-	case (s.ChooseBeta || s.ClipKernel) && !clips:
+	case (s.ChooseBeta || s.ClipKernel && !variantClips) && !clips:
 		return fault.Newf("choose_beta and clip_kernel need a beta other than inf")
 	case !slices.ContainsFunc(s.Substitutes, trained) && (regularises || !reflect.ValueOf(s.Training).IsZero()):
 		return fault.Newf("every substitute is a finished model, so training and regularisers have no effect; write start in place of model to train one further")
@@ -171,7 +177,9 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 		return n, fault.Newf("a network needs exactly one of arch, model and start")
 	case file != "" && (adjusted || n.Mean != nil || n.Std != nil):
 		return n, fault.Newf("%s fixes its own layers and normalisation, so those settings cannot be changed", file)
-	case n.Model != "" && n.Training != nil:
+	case n.NewHead && n.Start == "":
+		return n, fault.Newf("`new_head` replaces the last layer of the model that training starts from; give `start`")
+	case n.Model != "" && (n.Training != nil || n.ExtraData != ""):
 		return n, fault.Newf("%s is used as it is; write start in place of model to train it further", file)
 	case (n.Mean == nil) != (n.Std == nil):
 		return n, fault.Newf("mean and std go together; give both or neither")
@@ -189,7 +197,9 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 	}
 	if n.Model == "" {
 		recipe, err = cmp.Or(n.Training, &recipe).Resolve()
-		n.Training = &recipe
+		if n.Training = &recipe; err == nil && (n.ExtraData == "") != (recipe.ExtraShare == 0) {
+			err = fault.Newf("`extra_data` and `extra_share`, its share of each batch, go together; give both or neither")
+		}
 	}
 	return n, err
 }
@@ -226,7 +236,7 @@ func distinct[T any](list string, items []T, key func(T) any) error {
 		if seen[key(item)] {
 			advice := "remove one"
 			switch any(item).(type) {
-			case Network:
+			case Network, Change:
 				advice = "give each its own name"
 			case Beta, float64:
 				advice += ", and write decimals with a point (1.3)"

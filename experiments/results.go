@@ -49,6 +49,7 @@ type Substitute struct {
 	Precision                   Precision
 	Training                    *train.Record // the whole run, for an early-stopped snapshot too
 	Bounds                      *bounds.Report
+	GradientNorm, Curvature     *float64     // of its loss by clean images, if the study asks for measures
 	Certificate                 *Certificate // nil unless the study asks for one
 	Transfers                   []*Transfer  // in the same order as its twin's
 	Warnings                    []string     // reasons to doubt it, or the attacks on it
@@ -81,6 +82,7 @@ type Transfer struct {
 	Gained, Lost Rate
 
 	AttackGenErr *float64 // Wang and Farnia's Definition 1, in cross-entropy
+	Alignment    *float64 // the mean cosine between the substitute's gradient and the target's, if the study asks for measures
 
 	validation Rate
 	gallery    func(n int) ([]GalleryImage, error)
@@ -142,13 +144,19 @@ func (r *Run) Results() (*Results, error) {
 		if made := read.result(p.Model.Job); made.Training != nil || made.Draw != nil {
 			sub.Model = p.Model.in(read.store)
 		}
+		measured := cmp.Or(read.result(p.Measures).Measures, &measures{})
+		if sub.GradientNorm, sub.Curvature = measured.GradientNorm, measured.Curvature; measured.Warning != "" {
+			sub.Warnings = append(sub.Warnings, measured.Warning)
+		}
 		for i, t := range p.Transfers {
 			var twin transferPlan
 			if p.Twin != nil {
 				twin = r.plan.Substitutes[*p.Twin].Transfers[i]
 			}
 			transfer := read.transfer(t, twin, r.plan.Targets[t.Target])
-			transfer.Target = out.Targets[t.Target]
+			if transfer.Target = out.Targets[t.Target]; len(measured.Alignments) > 0 {
+				transfer.Alignment = measured.Alignments[t.Target-p.Transfers[0].Target]
+			}
 			transfer.WhiteBox = p.Model == r.plan.Targets[t.Target].Model || sameModel(read.outcome(t.Examples), read.outcome(t.Scored))
 			sub.Transfers = append(sub.Transfers, transfer)
 		}
@@ -242,7 +250,7 @@ func (r *reader) transfer(t, twin transferPlan, target targetPlan) *Transfer {
 func chooseBeta(substitutes []*Substitute) {
 	groups := map[string][]*Substitute{}
 	for _, sub := range substitutes {
-		if rest := sub.Variant; !sub.Beta.Unclipped() {
+		if rest := sub.Variant; !sub.Beta.Unclipped() && sub.Change == "" {
 			rest.Beta = 0
 			groups[canonical(rest)] = append(groups[canonical(rest)], sub)
 		}

@@ -135,6 +135,10 @@ func (r *Run) prepare(ctx context.Context, w *worker) error {
 	if err := r.writePlan(ctx); err != nil {
 		return err
 	}
+	for _, j := range pending {
+		w.weigh(j)
+	}
+	r.linkBoard()
 	stored := r.audit()
 	for _, j := range forEngine(r.plan.Jobs...) {
 		if stored.Done(j.ID) {

@@ -71,3 +71,21 @@ func inputOf(paths ...string) (wanted input, err error) {
 	}
 	return wanted, nil
 }
+
+// inputOfNetworks is inputOf for those that come from files. The classes of a head that is replaced count for nothing.
+func inputOfNetworks(networks ...Network) (input, error) {
+	var all, withHeads []string
+	for _, n := range networks {
+		if path := cmp.Or(n.Model, n.Start); path != "" {
+			if all = append(all, path); !n.NewHead {
+				withHeads = append(withHeads, path)
+			}
+		}
+	}
+	wanted, err := inputOf(all...)
+	if err == nil && len(withHeads) < len(all) {
+		kept, _ := inputOf(withHeads...) // They have been read.
+		wanted.classes = kept.classes
+	}
+	return wanted, err
+}

@@ -117,6 +117,16 @@ func (d *dataset) measureFor(ctx context.Context, attack attacks.Settings) error
 	return d.measure(ctx)
 }
 
+// tryAttack builds an attack to see that it can be, before there is a model.
+func (d *dataset) tryAttack(ctx context.Context, attack attacks.Settings) (attacks.Attack, error) {
+	if err := d.measureFor(ctx, attack); err != nil {
+		return nil, err
+	}
+	units := d.units(nil)
+	units.Generator = attacks.Generator{}
+	return attack.Build(units)
+}
+
 // checkTargets refuses an attack that aims at the images' target classes, if they have none or the model lacks one.
 func (d *dataset) checkTargets(images *data.Images, attack attacks.Settings, classes int) error {
 	switch {

@@ -142,6 +142,9 @@ const busy = 1e-3
 
 // pass is the time to attack and score one image, scaled up from two of the attack's steps.
 func (c *stopwatch) pass(m timedModel, attack attacks.Settings, precision torch.DType) float64 {
+	if isGame(attack) { // Its generator costs about as much as a small network.
+		return 2 * c.pass(m, attacks.Settings{}, precision)
+	}
 	if attack.Name == "auto" { // it has no steps of its own to shorten
 		total := 0.0
 		for _, attack.Name = range []string{"apgd-ce", "apgd-t", "fab-t", "square", "apgd-ce"} { // the last stands for polish
@@ -181,7 +184,13 @@ func (c *stopwatch) pass(m timedModel, attack attacks.Settings, precision torch.
 
 // step is the time to train on one clean image, from the second of two short epochs.
 func (c *stopwatch) step(m timedModel, j *trainJob) float64 {
-	recipe := train.Settings{Epochs: 2, BatchSize: j.Recipe.BatchSize, Optimizer: j.Recipe.Optimizer, Augment: j.Recipe.Augment, LR: 1e-6}
+	recipe := train.Settings{Epochs: 2, BatchSize: j.Recipe.BatchSize, Optimizer: j.Recipe.Optimizer, Augment: j.Recipe.Augment, LR: 1e-6, Freeze: j.Recipe.Freeze}
+	recipe.Options = j.Recipe.Options // A regulariser may take a second pass.
+	for _, o := range train.Objectives() {
+		for _, own := range o.Options {
+			recipe.Options = recipe.Options.With(own.Key, nil)
+		}
+	}
 	n := 2 * recipe.BatchSize
 	if c.pass(m, attacks.Settings{}, torch.Float32) > busy {
 		n /= 2

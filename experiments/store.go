@@ -21,6 +21,7 @@ const (
 	modelFile     = "model.safetensors"
 	earlyStopFile = "early-stop.safetensors"
 	initialFile   = "initial.safetensors"
+	generatorFile = "generator.safetensors"
 	examplesFile  = "examples.npz"
 )
 
@@ -28,6 +29,9 @@ func storeAt(path string) engine.Store { return engine.Store{Path: path, Readabl
 
 // readable reports whether a job's model or examples can be opened.
 func readable(path string) bool {
+	if filepath.Base(path) == generatorFile { // Its model holds its digest.
+		return true
+	}
 	if filepath.Base(path) != examplesFile {
 		_, err := checkpoint.Describe(path)
 		return err == nil || errors.Is(err, fs.ErrPermission)
@@ -61,5 +65,7 @@ type result struct {
 	Outcome   *eval.Outcome  `json:"outcome,omitempty"`
 	Bounds    *bounds.Report `json:"bounds,omitempty"`
 	Certified *Certified     `json:"certified,omitempty"`
+	Measures  *measures      `json:"measures,omitempty"`
+	Test      *TestScore     `json:"test,omitempty"`
 	Draw      *draw          `json:"draw,omitempty"`
 }

@@ -37,10 +37,13 @@ type Study struct {
 	BatchNorm   []bool    `json:"batch_norm,omitempty"`
 	Axes        Axes      `json:"axes,omitempty" open:"study"` // those of [RegisterAxis] and of registered regularisers
 
+	Variants []Change `json:"variants,omitempty"` // each is run alone, and paired with the baseline
+
 	Targets        []Network      `json:"targets,omitempty"`
 	TargetTraining train.Settings `json:"target_training,omitzero"`
 	EvalAttacks    []EvalAttack   `json:"eval_attacks,omitempty"`   // shown to the targets, besides a substitute's own
 	AttackGenErr   bool           `json:"attack_gen_err,omitempty"` // Wang and Farnia's Definition 1
+	Measures       bool           `json:"measures,omitempty"`       // each substitute's gradient norm, curvature and alignment with the targets
 	Bounds         *StudyBounds   `json:"bounds,omitempty"`
 	Certify        *StudyCertify  `json:"certify,omitempty"`
 
@@ -72,6 +75,9 @@ type Network struct {
 	models.Spec
 	Start string `json:"start,omitempty"`
 	Model string `json:"model,omitempty"`
+
+	NewHead   bool   `json:"new_head,omitempty"`   // Start's last layer is replaced by one for the data's classes
+	ExtraData string `json:"extra_data,omitempty"` // a data set that is mixed into each batch, at the recipe's ExtraShare
 
 	// One value, or one a channel. Without them, the training set's own.
 	models.Normalization

@@ -3,6 +3,7 @@ package experiments
 import (
 	"cmp"
 
+	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/internal/fault"
 )
@@ -37,6 +38,8 @@ func (p *planner) addBound(sub *substitutePlan) error {
 	usual := sub.Attack
 	if c := p.Study.Certify; c != nil {
 		usual = attackWithin(c.Settings)
+	} else if isGame(usual) { // A generator does not search for the least margin.
+		usual = attacks.Settings{Name: "pgd"}
 	}
 	attack, err := cmp.Or(request.Attack, (*EvalAttack)(&usual)).resolve(sub.Attack)
 	job := &boundJob{

@@ -92,6 +92,8 @@ func (s *Study) checkPACBayes() error {
 		return fault.Newf("the bound needs a sample that ignores the labels, and a study's halves keep the classes' proportions; set images.whole")
 	case fromFile >= 0:
 		return fault.Newf("%s comes from a file, and may have seen the images that the prior must not; give an arch", s.Substitutes[fromFile].Name)
+	case len(s.Variants) > 0 || slices.ContainsFunc(s.Substitutes, func(n Network) bool { return n.ExtraData != "" || slices.ContainsFunc(n.Attacks, isGame) }):
+		return fault.Newf("the bound is not implemented with variants, extra_data or the attack game; leave them out")
 	case s.EarlyStop || slices.ContainsFunc(s.Beta, func(b Beta) bool { return !b.Unclipped() }):
 		return fault.Newf("the bound holds for the drawn weights, which early_stop and beta would change; leave them out")
 	case c.Eps.Percent || strings.Contains(canonical(s.allAttacks()), "%"):

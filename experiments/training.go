@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments/internal/engine"
+	"github.com/advgap/advgap/experiments/internal/tensorboard"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
@@ -35,15 +36,17 @@ type Training struct {
 
 // Trained is a finished [Training].
 type Trained struct {
-	Model     string    `json:"model"` // the file's path
-	Images    int       `json:"n"`
-	Eps       *float64  `json:"eps"` // in pixel units
-	Precision Precision `json:"precision"`
+	Model     string     `json:"model"` // the file's path
+	Images    int        `json:"n"`
+	Eps       *float64   `json:"eps"` // in pixel units
+	Precision Precision  `json:"precision"`
+	Test      *TestScore `json:"test,omitempty"` // nil if the data has no test split
 	train.Record
 }
 
 // Run trains into dir, and writes dir/model.safetensors. Called again, it
 // carries on from the last whole epoch, or does nothing if the model is done.
+// With more epochs it carries on from the run's end, unless the schedule would have differed.
 func (t Training) Run(ctx context.Context, device torch.Device, dir string) (*Trained, error) {
 	outside := files{}
 	j, err := t.job(outside)
@@ -70,11 +73,24 @@ func (t Training) Run(ctx context.Context, device torch.Device, dir string) (*Tr
 	if err != nil {
 		return nil, err
 	}
+	return ReadTrained(dir)
+}
+
+// ReadTrained reads the folder of a [Training], or of a study's training job. Of an unfinished run it
+// gives the record so far, and no model. It returns nil if the folder holds neither.
+func ReadTrained(dir string) (*Trained, error) {
 	out, err := engine.Read[result](filepath.Join(dir, engine.ResultFile))
 	if err != nil {
 		return nil, err
 	}
-	return &Trained{filepath.Join(dir, modelFile), out.Images, out.Eps, out.Precision, *out.Training}, nil
+	if out != nil && out.Training != nil {
+		return &Trained{filepath.Join(dir, modelFile), out.Images, out.Eps, out.Precision, out.Test, *out.Training}, nil
+	}
+	record, err := engine.ReadIntact[train.Record](filepath.Join(dir, historyFile))
+	if record == nil || record.History == nil {
+		return nil, err
+	}
+	return &Trained{Record: *record}, nil
 }
 
 func (t Training) job(outside files) (*job, error) {
@@ -99,14 +115,17 @@ func (t Training) job(outside files) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := inputOf(network.Start)
+	wanted, err := inputOfNetworks(network)
 	if err != nil {
 		return nil, err
 	}
 	if j.Precision, err = t.Precision.resolve(); err != nil {
 		return nil, err
 	}
-	j.Beta, j.ClipKernel, j.Seed = t.Beta, t.ClipKernel, t.Seed
+	if t.EarlyStop && isGame(j.Attack) {
+		return nil, errStoppedGame
+	}
+	j.Beta, j.ClipKernel, j.Seed, j.Watch = t.Beta, t.ClipKernel, t.Seed, true
 	j.Images = source{dataRef: wanted.fill(dataRef{Resize: t.Resize, Resizing: t.Resizing, Channels: wanted.channels, Training: true, Labels: t.Labels}), Part: trainPart, Pool: t.Limit}
 	if j.Images.Data, err = outside.add(t.Data, data.Fingerprint); err != nil {
 		return nil, err
@@ -127,6 +146,7 @@ func (t Training) claim(dir string, j *job) error {
 	here := storeAt(dir)
 	earlier, err := engine.Read[job](filepath.Join(dir, engine.JobFile))
 	var stale []string
+	more := earlier != nil && earlier.Settings.Train != nil && earlier.Settings.Train.Recipe.Epochs < j.Settings.Train.Recipe.Epochs
 	switch same := earlier != nil && earlier.ID == j.ID; {
 	case err != nil:
 		return err
@@ -135,12 +155,18 @@ func (t Training) claim(dir string, j *job) error {
 		return engine.ErrBusy
 	case t.Network.Start != "" && absolute(t.Network.Start) == absolute(filepath.Join(dir, modelFile)):
 		return fault.Newf("%s holds the model that training starts from; choose another folder", dir)
+	case more && j.Settings.Train.canLengthen() && j.Settings.Train.lasting(earlier.Settings.Train.Recipe.Epochs) == earlier.ID && here.Has("", stateFile):
+		stale = []string{engine.ResultFile}
+	case !t.Overwrite && more && here.Has("", modelFile):
+		return fault.Newf("%s holds a model trained with other settings, and its %d epochs cannot be carried on: another setting differs, "+
+			"or the rates do (under cosine or default milestones), or its %s is gone; give `start` its model and another folder, or set `overwrite`",
+			dir, earlier.Settings.Train.Recipe.Epochs, stateFile)
 	case !t.Overwrite && (here.Has("", modelFile) || here.Has("", engine.ResultFile) || here.Has("", stateFile) && !here.Has("", engine.FailureFile)):
 		return fault.Newf("%s holds a model trained with other settings; choose another folder, or set `overwrite`", dir)
 	case !t.Overwrite && earlier == nil && (here.Has("", historyFile) || here.Has("", initialFile) || here.Has("", engine.FailureFile)):
 		return fault.Newf("%s holds a %s, %s or %s that advgap did not write; choose another folder, or set `overwrite`", dir, historyFile, initialFile, engine.FailureFile)
 	default:
-		stale = []string{engine.ResultFile, stateFile, historyFile, modelFile}
+		stale = []string{engine.ResultFile, stateFile, historyFile, tensorboard.File, modelFile, generatorFile}
 	}
 	for _, file := range stale {
 		if err := os.RemoveAll(filepath.Join(dir, file)); err != nil {

@@ -12,8 +12,10 @@ import (
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments/internal/engine"
+	"github.com/advgap/advgap/experiments/internal/tensorboard"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
@@ -23,9 +25,11 @@ type trainJob struct {
 	Spec          *models.Spec         `json:"network,omitempty"`
 	Declared      *models.Architecture `json:"declared,omitempty"`
 	Start         *modelRef            `json:"start,omitempty"`
+	NewHead       bool                 `json:"new_head,omitempty"`
 	Normalization models.Normalization `json:"normalization,omitzero"`
 
 	Images     source  `json:"images"`
+	Extra      string  `json:"extra,omitempty"` // a name, or a key of the plan's files
 	Validation *source `json:"validation,omitempty"`
 	KeepBest   bool    `json:"keep_best,omitempty"` // the early-stopped model is the model, not a second file
 
@@ -40,7 +44,9 @@ type trainJob struct {
 
 	// WatchPhi is the convention in which Φ is measured after each epoch. That changes no weight, so it is no part of the job's identity.
 	WatchPhi bounds.Convention `json:"watch_phi,omitempty"`
-	// TrackPhi is the same in a job of format version 1, whose identity it is part of.
+	// Watch has test images scored as the run goes, and at its end. Nothing is chosen by them, so it is no part either.
+	Watch bool `json:"watch,omitempty"`
+	// TrackPhi is WatchPhi in a job of format version 1, whose identity it is part of.
 	TrackPhi bounds.Convention `json:"track_phi,omitempty"`
 }
 
@@ -51,7 +57,12 @@ type posterior struct {
 
 // newTrainJob returns the job for a resolved network, without images.
 func newTrainJob(n Network, outside files) (job trainJob, err error) {
-	job = trainJob{Normalization: n.Normalization, Recipe: *n.Training, Attack: n.Attacks[0]}
+	job = trainJob{Normalization: n.Normalization, Recipe: *n.Training, Attack: n.Attacks[0], NewHead: n.NewHead}
+	if n.ExtraData != "" {
+		if job.Extra, err = outside.add(n.ExtraData, data.Fingerprint); err != nil {
+			return job, fault.In("`extra_data`", err)
+		}
+	}
 	switch {
 	case n.Start != "":
 		job.Start = &modelRef{}
@@ -97,10 +108,13 @@ func (j *trainJob) check(ctx context.Context, w *worker) error {
 		err = fault.In("the objective ibp", certify.Check(a))
 	}
 	if err == nil {
-		err = d.measureFor(ctx, j.Attack)
+		_, err = j.Recipe.FrozenIn(a)
 	}
 	if err == nil {
-		_, err = j.Attack.Build(d.units(nil))
+		_, err = j.extraImages(ctx, w, d)
+	}
+	if err == nil {
+		_, err = d.tryAttack(ctx, j.Attack)
 	}
 	return cmp.Or(err, j.Recipe.ValidateWith(j.Attack))
 }
@@ -151,20 +165,36 @@ func perChannel(values []float64, channels int) []float64 {
 
 // start returns the model that training begins with.
 func (j *trainJob) start(ctx context.Context, w *worker, d *dataset) (*models.Model, error) {
-	if j.Start != nil {
-		c, err := w.classifier(ctx, *j.Start, d)
-		if err == nil && c.model == nil {
-			err = fault.Newf("%s: a TorchScript file cannot be trained, as its layers are not known; import its state dict", c.path)
-		}
-		return c.model, err
-	}
-	a, n, err := j.declare(ctx, d)
-	if err != nil {
-		return nil, err
-	}
 	// Twins start alike. A target must not start like a substitute, or it would be easier to fool.
 	w.session.Seed(j.Seed, 0, int(crc32.ChecksumIEEE([]byte(j.Images.Part))))
-	return models.New(w.session, a, n), nil
+	if j.Start == nil {
+		a, n, err := j.declare(ctx, d)
+		if err != nil {
+			return nil, err
+		}
+		return models.New(w.session, a, n), nil
+	}
+	path, err := w.modelPath(*j.Start)
+	switch {
+	case err != nil:
+		return nil, err
+	case checkpoint.IsScript(path):
+		return nil, fault.Newf("%s: a TorchScript file cannot be trained, as its layers are not known; import its state dict", path)
+	case j.NewHead:
+		m, err := w.model(path)
+		if err != nil {
+			return nil, err
+		}
+		if m, err = m.WithNewHead(w.session, len(d.Classes)); err == nil {
+			err = d.fits(m.Architecture)
+		}
+		return m, fault.In(path, err)
+	}
+	c, err := w.classifier(ctx, *j.Start, d)
+	if c.model != nil && err != nil && c.classes != len(d.Classes) {
+		err = fault.Newf("%w; or set `new_head` to train it for these", err)
+	}
+	return c.model, err
 }
 
 func (j *trainJob) usesBFloat16(on torch.Device) bool {
@@ -185,6 +215,12 @@ func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err er
 		if _, task.Validation, err = w.images(ctx, *j.Validation); err != nil {
 			return task, err
 		}
+	}
+	if task.Extra, err = j.extraImages(ctx, w, d); err != nil {
+		return task, err
+	}
+	if j.Watch {
+		task.Watched = watched(d.Test, task.Images.Len())
 	}
 	if j.Posterior != nil {
 		_, unseen, err := d.positions(j.Posterior.Unseen)
@@ -211,7 +247,12 @@ func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (resul
 		return result{}, err
 	}
 	task.Name, task.StateFile = label, filepath.Join(dir, stateFile)
-	task.Log = func(record train.Record) error { return engine.Write(filepath.Join(dir, historyFile), record) }
+	task.Log = func(record train.Record) error {
+		return cmp.Or(engine.Write(filepath.Join(dir, historyFile), record), tensorboard.Write(filepath.Join(dir, tensorboard.File), record.History))
+	}
+	if err := j.takeOver(w.store, dir); err != nil {
+		return result{}, err
+	}
 	trained, err := task.Run(ctx, w.session)
 	if err == nil { // a kill may have come between the last epoch's state and its history
 		err = task.Log(trained.Record)
@@ -223,7 +264,15 @@ func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (resul
 	if task.BFloat16 {
 		out.Precision = BF16
 	}
-	return out, j.save(w, dir, task, trained, out)
+	if err := j.save(w, dir, task, trained, out); err != nil {
+		return out, err
+	}
+	kept := trained.Final
+	if task.Units.Generator = trained.Generator; j.KeepBest {
+		kept = trained.EarlyStopped
+	}
+	out.Test, err = j.scoreTest(ctx, w, task, kept)
+	return out, err
 }
 
 // pixels is an attack's ε in pixel units, if it has one.

@@ -29,6 +29,9 @@ func (j *trainJob) save(w *worker, dir string, task train.Task, trained *train.R
 		return err
 	}
 	sums, err := remember(start.ImageSums, task.Images)
+	if err == nil && task.Extra != nil {
+		sums, err = remember(sums, task.Extra)
+	}
 	if err != nil {
 		return err
 	}
@@ -37,6 +40,10 @@ func (j *trainJob) save(w *worker, dir string, task train.Task, trained *train.R
 		return err
 	}
 	initialDigest, err := engine.Digest(initialPath)
+	if err != nil {
+		return err
+	}
+	generatorDigest, err := saveGenerator(dir, trained.Generator)
 	if err != nil {
 		return err
 	}
@@ -49,6 +56,9 @@ func (j *trainJob) save(w *worker, dir string, task train.Task, trained *train.R
 			made["test_stops"] = start.TestStops + 1
 		} else if start.TestStops > 0 {
 			made["test_stops"] = start.TestStops
+		}
+		if generatorDigest != "" && epoch == len(trained.History) {
+			made["generator_sha256"] = generatorDigest
 		}
 		if j.Posterior != nil {
 			made["objective"] = trained.History[epoch-1].Loss

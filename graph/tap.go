@@ -15,7 +15,8 @@ type Tap struct {
 
 // A Compiled graph is a fast forward pass that can be tapped.
 type Compiled struct {
-	Graph *Graph // before anything is fused
+	Graph  *Graph          // before anything is fused
+	Frozen map[string]bool // by key; an operator whose weights are all among these is always in evaluation mode
 
 	weights Weights
 	taps    []Tap
@@ -24,7 +25,16 @@ type Compiled struct {
 
 // Forward returns the output's value, given the input's.
 func (c *Compiled) Forward(x *torch.Tensor, mode Mode) *torch.Tensor {
-	return c.fused.Run(x, func(n *Node, in ...*torch.Tensor) *torch.Tensor { return n.Forward(c.weights, mode, in...) })
+	return c.fused.Run(x, func(n *Node, in ...*torch.Tensor) *torch.Tensor {
+		if mode == Training && c.isFrozen(n) {
+			return n.Forward(c.weights, Evaluation, in...)
+		}
+		return n.Forward(c.weights, mode, in...)
+	})
+}
+
+func (c *Compiled) isFrozen(n *Node) bool {
+	return len(c.Frozen) > 0 && n.Params() != nil && !slices.ContainsFunc(n.Params(), func(p Param) bool { return !c.Frozen[p.Key] })
 }
 
 // Tapped calls f, during which each forward pass goes through the taps.

@@ -52,6 +52,7 @@ type Model struct {
 	Resize        bool               // whether data of any size is to be brought to the input's
 	Preprocessing data.Preprocessing // that its makers give images as they are read
 	Weights       Weights
+	Frozen        map[string]bool // by key; a layer whose weights are all among these acts in training as in evaluation
 
 	uploaded  Normalization // what mean and std hold, on the device
 	mean, std *torch.Tensor
@@ -98,7 +99,9 @@ func (m *Model) With(changed Weights) *Model {
 // in x's. It is differentiable by whichever weights are variables.
 func (m *Model) Forward(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
 	return x.Session().Compute(func() *torch.Tensor {
-		return m.run(m.Architecture.Graph().Compile(m.Weights, precision), x, mode, precision)
+		network := m.Architecture.Graph().Open(m.Weights, precision)
+		network.Frozen = m.Frozen
+		return m.run(network.Forward, x, mode, precision)
 	})
 }
 

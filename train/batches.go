@@ -27,9 +27,25 @@ func newBatches(ctx context.Context, s *torch.Session, images *data.Images, size
 	}
 	resident := loaded.Upload(s)
 	return func(order *torch.Tensor, f func(x, y *torch.Tensor) error) (err error) {
-		for start := 0; start < resident.Len() && err == nil; start += size {
+		for start := 0; start < order.Len() && err == nil; start += size {
 			s.Do(func() { err = f(resident.Batch(order.Slice(0, start, start+size))) })
 		}
 		return err
 	}, nil
+}
+
+// batches serves the run's images. Any extra ones are drawn at random, and follow a batch's own in the recipe's proportion.
+func (t *trainer) batches(ctx context.Context) (batches, error) {
+	s, whole := t.session, t.BatchSize-t.extraCount()
+	own, err := newBatches(ctx, s, t.Images, whole)
+	if err != nil || t.Extra == nil {
+		return own, err
+	}
+	extra, err := newBatches(ctx, s, t.Extra, t.BatchSize)
+	return func(order *torch.Tensor, f func(x, y *torch.Tensor) error) error {
+		return own(order, func(x, y *torch.Tensor) error {
+			drawn := s.RandInt(t.Extra.Len(), (y.Len()*t.extraCount()+whole-1)/whole)
+			return extra(drawn, func(moreX, moreY *torch.Tensor) error { return f(torch.Cat(0, x, moreX), torch.Cat(0, y, moreY)) })
+		})
+	}, err
 }

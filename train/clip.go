@@ -16,6 +16,9 @@ func (t *trainer) clips() bool { return t.Beta != 0 && !math.IsInf(t.Beta, 1) }
 
 // checkClippable refuses to clip a network with trained weights that clipping would pass over.
 func (t *trainer) checkClippable() error {
+	if t.clips() && t.Freeze != nil {
+		return fault.Newf("clipping would change the frozen layers; leave `beta` or `freeze` out")
+	}
 	for _, n := range t.Model.Architecture.Graph().Nodes {
 		if _, foreign := n.Op.(*graph.Foreign); foreign && t.clips() && slices.ContainsFunc(n.Params(), func(p graph.Param) bool { return p.Trained }) {
 			return fault.Newf("clipping has no rule for the operator %v; leave `beta` out", n)

@@ -3,6 +3,7 @@ package train
 import (
 	"context"
 
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -15,17 +16,33 @@ func (t *trainer) earlyStopping() Hook {
 	}
 	t.best = clone(t.Model.Weights)
 	return Hook{Name: "best", State: t.best, AfterEpoch: func(ctx context.Context, e *Epoch, model func() *models.Model) error {
-		f, attack := freeze(model(), torch.Float32, t.attack)
-		out, err := eval.Pass{Model: f, Attack: attack}.Run(ctx, t.session, t.Validation)
-		if err != nil {
+		if err := t.validate(ctx, e, model(), t.Validation); err != nil {
 			return err
 		}
-		e.ValidationAccuracy = new(out.Accuracy())
-		if t.Best.Observe(e.Epoch, out.Accuracy()) {
+		if t.Best.Observe(e.Epoch, *e.ValidationAccuracy) {
 			for key, w := range model().Weights {
 				t.best[key].CopyFrom(w)
 			}
 		}
 		return nil
 	}}
+}
+
+// watching gives a run that does not stop early its curve of validation accuracy.
+func (t *trainer) watching() Hook {
+	if t.Watched == nil || t.Validation != nil {
+		return Hook{}
+	}
+	return Hook{AfterEpoch: func(ctx context.Context, e *Epoch, model func() *models.Model) error {
+		return t.validate(ctx, e, model(), t.Watched)
+	}}
+}
+
+func (t *trainer) validate(ctx context.Context, e *Epoch, model *models.Model, images *data.Images) error {
+	f, attack := freeze(model, torch.Float32, t.attack)
+	out, err := eval.Pass{Model: f, Attack: attack}.Run(ctx, t.session, images)
+	if err == nil {
+		e.ValidationAccuracy = new(out.Accuracy())
+	}
+	return err
 }

@@ -25,6 +25,8 @@ type Hook struct {
 	// FinalWeights replaces some of the weights that are measured and saved.
 	FinalWeights func(models.Weights)
 
+	// BeforeAttack may change a step's clean images and labels. The batch holds nothing else yet.
+	BeforeAttack func(*Batch)
 	// Batch may change a step's images and labels, once they are attacked.
 	Batch func(*Batch)
 	// Loss returns each image's loss, or their mean, and the logits that count towards the epoch's accuracy.
@@ -33,6 +35,9 @@ type Hook struct {
 	// Penalty is added to the loss: one value, or one an image.
 	Penalty func(b Batch, logits *torch.Tensor) *torch.Tensor
 
+	// Displace returns a step for each trained weight, or nil for none. The batch's
+	// gradients are then taken again at the displaced weights, and update the true ones.
+	Displace func(weights, gradients []*torch.Tensor) []*torch.Tensor
 	// Gradients may replace those of the trained weights, before the update.
 	Gradients func([]*torch.Tensor)
 	// AfterStep sees the weights once they are updated.
@@ -48,8 +53,25 @@ type Batch struct {
 	Forward attacks.Classifier // in training mode, so each call moves the batch norms' statistics
 	Weights models.Weights     // that Forward uses; gradients flow to the trained ones
 
-	ball attacks.Ball // of certified training
-	mode models.Mode
+	ball    attacks.Ball // of certified training
+	mode    models.Mode
+	classes int
+	soft    *torch.Tensor // each image's distribution over the classes, once labels are smoothed or mixed
+}
+
+// CrossEntropy is each image's loss against its label, as label smoothing and CutMix leave it.
+func (b Batch) CrossEntropy(logits *torch.Tensor) *torch.Tensor {
+	if b.soft == nil {
+		return logits.CrossEntropy(b.Labels)
+	}
+	return logits.LogSoftmax().Mul(b.soft).Sum(1).Neg()
+}
+
+func (b Batch) distribution() *torch.Tensor {
+	if b.soft != nil {
+		return b.soft
+	}
+	return b.Labels.Session().Arange(b.classes).Eq(b.Labels.Unsqueeze(1)).To(torch.Float32)
 }
 
 // makeHooks lists the run's hooks, in the order in which they are called.
@@ -76,7 +98,7 @@ func (t *trainer) makeHooks() ([]Hook, error) {
 		hooks = append(hooks, named(fmt.Sprint(i, ".", h.Name), h))
 	}
 	// Clipping comes after the others, so that what is saved is within β whatever they do.
-	return append(hooks, t.clipping(), t.earlyStopping(), t.measuring(), Hook{AfterEpoch: t.watchOverfitting}, Hook{AfterEpoch: t.watchSignal}), nil
+	return append(hooks, t.game.hook(), t.clipping(), t.earlyStopping(), t.watching(), t.measuring(), Hook{AfterEpoch: t.watchOverfitting}, Hook{AfterEpoch: t.watchSignal}), nil
 }
 
 // final is the model as it is measured and saved.

@@ -38,7 +38,7 @@ func (c *Settings) certifiedDefaults() {
 	c.Epochs, c.BatchSize = cmp.Or(c.Epochs, 70), cmp.Or(c.BatchSize, 256)
 	sevenths := func(n int) int { return (n*c.Epochs + 6) / 7 }
 	c.EpsWarmup = cmp.Or(c.EpsWarmup, sevenths(2))
-	if c.Optimizer == "adam" {
+	if c.Optimizer != "sgd" {
 		c.LR = cmp.Or(c.LR, 5e-4)
 	}
 	if c.Schedule == "step" {
@@ -70,11 +70,7 @@ func (t *trainer) checkCertified() error {
 
 // clipNorm scales gradients down to a joint L2 norm, as PyTorch's clip_grad_norm_ does.
 func clipNorm(gradients []*torch.Tensor, most float64) {
-	squares := gradients[0].Square().Sum()
-	for _, g := range gradients[1:] {
-		squares = squares.Add(g.Square().Sum())
-	}
-	scale := squares.Sqrt().Add(1e-6).Pow(-1).Mul(most).Clamp(0, 1)
+	scale := jointNorm(gradients).Add(1e-6).Pow(-1).Mul(most).Clamp(0, 1)
 	for i, g := range gradients {
 		gradients[i] = g.Mul(scale)
 	}

@@ -21,6 +21,10 @@ type Objective struct {
 	NeedsAttack bool   // whether it is refused in clean training
 	AttackLoss  string // the loss that it has the attack climb; "" leaves the attack's own
 
+	// PlainLoss says that its Loss goes through [Batch.CrossEntropy], and returns the logits of the attacked
+	// images. Label smoothing, CutMix and the gradient penalty are refused with an objective that does not.
+	PlainLoss bool
+
 	// New returns the hook for one run, which must have a Loss. m is the model before training, which it must leave as it is.
 	New func(c Settings, m *models.Model) Hook
 }
@@ -30,16 +34,16 @@ const plain = "plain"
 var objectives = registry.Registry[Objective]{Kind: "objective"}
 
 func init() {
-	RegisterObjective(Objective{Name: plain, Usage: "attacked images alone", New: func(Settings, *models.Model) Hook {
+	RegisterObjective(Objective{Name: plain, Usage: "attacked images alone", PlainLoss: true, New: func(Settings, *models.Model) Hook {
 		return Hook{Loss: func(b Batch) (_, _ *torch.Tensor) {
 			logits := b.Forward(b.Attacked)
-			return logits.CrossEntropy(b.Labels), logits
+			return b.CrossEntropy(logits), logits
 		}}
 	}})
-	RegisterObjective(Objective{Name: "mixture", Usage: "the mean of the clean and the attacked loss", NeedsAttack: true, New: func(Settings, *models.Model) Hook {
+	RegisterObjective(Objective{Name: "mixture", Usage: "the mean of the clean and the attacked loss", NeedsAttack: true, PlainLoss: true, New: func(Settings, *models.Model) Hook {
 		return Hook{Loss: func(b Batch) (_, _ *torch.Tensor) {
 			clean, logits := b.Forward(b.Clean), b.Forward(b.Attacked)
-			return clean.CrossEntropy(b.Labels).Add(logits.CrossEntropy(b.Labels)).Div(2), logits
+			return b.CrossEntropy(clean).Add(b.CrossEntropy(logits)).Div(2), logits
 		}}
 	}})
 }
@@ -73,6 +77,8 @@ func (c *Settings) resolveObjective() error {
 		return fault.Newf("the objective %s attacks without labels, so it has no use for predicted labels", o.Name)
 	case c.EpsWarmup < 0 || c.EpsWarmup > c.Epochs:
 		return fault.Newf("an eps warm-up of %d epochs does not fit in a run of %d", c.EpsWarmup, c.Epochs)
+	case c.Certified() && c.Freeze != nil:
+		return fault.Newf("the objective ibp trains every layer; leave `freeze` out")
 	}
 	return c.resolveOptions(o)
 }
@@ -110,7 +116,11 @@ func (t *trainer) attackAt(done float64) (attacks.Attack, error) {
 			*size = &attacks.Size{Value: (*size).Value * t.ramp(done) / float64(t.EpsWarmup), Percent: (*size).Percent}
 		}
 	}
-	return c.Build(t.Units)
+	attack, err := c.Build(t.Units)
+	if err == nil && t.game != nil {
+		attack = t.game.within(attack.(attacks.Bounded).Budget())
+	}
+	return attack, err
 }
 
 // freeze returns the model as a function, and the attack with that function's network known to it.

@@ -6,21 +6,22 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// An optimizer updates parameters in place, as torch.optim's Adam and SGD do,
+// An optimizer updates parameters in place, as torch.optim's Adam, AdamW and SGD do,
 // with one fused operator a step.
 type optimizer struct {
 	Settings
+	beta1, beta2          float64
 	params                []*torch.Tensor
 	first, second, counts []*torch.Tensor // the moments and step count of each parameter, where used
 }
 
 func newOptimizer(c Settings, params []*torch.Tensor) *optimizer {
-	o := &optimizer{Settings: c, params: params}
+	o := &optimizer{Settings: c, params: params, beta1: 0.9, beta2: 0.999}
 	for _, p := range params {
-		if c.Optimizer == "adam" || *c.Momentum > 0 {
+		if c.Optimizer != "sgd" || *c.Momentum > 0 {
 			o.first = append(o.first, p.ZerosLike())
 		}
-		if c.Optimizer == "adam" {
+		if c.Optimizer != "sgd" {
 			o.second = append(o.second, p.ZerosLike())
 			o.counts = append(o.counts, p.Session().Full(torch.Float32, 0))
 		}
@@ -29,7 +30,7 @@ func newOptimizer(c Settings, params []*torch.Tensor) *optimizer {
 }
 
 func (o *optimizer) step(gradients []*torch.Tensor, rate float64) {
-	const beta1, beta2, eps = 0.9, 0.999, 1e-8
+	const eps = 1e-8
 	s := o.params[0].Session()
 	for i, g := range gradients {
 		gradients[i] = g.Contiguous() // the fused operators pair elements by their place in memory
@@ -39,8 +40,8 @@ func (o *optimizer) step(gradients []*torch.Tensor, rate float64) {
 		return
 	}
 	s.Call("_foreach_add_.Scalar", o.counts, 1)
-	s.Call("_fused_adam_", o.params, gradients, o.first, o.second, []*torch.Tensor{}, o.counts,
-		rate, beta1, beta2, o.WeightDecay, eps, false, false)
+	s.Call("_fused_"+o.Optimizer+"_", o.params, gradients, o.first, o.second, []*torch.Tensor{}, o.counts,
+		rate, o.beta1, o.beta2, o.WeightDecay, eps, false, false)
 }
 
 // state adds the optimizer's tensors to a run's saved state.

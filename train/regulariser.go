@@ -16,11 +16,14 @@ import (
 // train, a key of a recipe and an axis of a study. A strength of 0 leaves it out.
 type Regulariser struct {
 	Name    string
-	Usage   string // for the help
-	Version int    // part of the identity of each job that uses it; raise it when its results change
+	Usage   string  // for the help
+	Version int     // part of the identity of each job that uses it; raise it when its results change
+	Below   float64 // what the strength must stay under; 0 sets no limit
 
 	// New returns the hook for one run. m is the model before training, which it must leave as it is.
 	New func(strength float64, m *models.Model) Hook
+
+	needsPlainLoss bool
 }
 
 var regularisers = registry.Registry[Regulariser]{Kind: "regulariser"}
@@ -81,10 +84,15 @@ func (c *Settings) resolveOptions(o Objective) error {
 		return fault.Newf("%s is no regulariser, and no setting of the objective %s", unknown[0], o.Name)
 	}
 	for _, r := range regularisers.All() {
-		if strength := option.Get[float64](options, r.Name); strength < 0 {
+		switch strength := option.Get[float64](options, r.Name); {
+		case strength < 0:
 			return fault.Newf("%s: %g is negative", r.Name, strength)
-		} else if strength == 0 {
+		case strength == 0:
 			options = options.With(r.Name, nil)
+		case r.Below > 0 && strength >= r.Below:
+			return fault.Newf("%s: %g is not below %g", r.Name, strength, r.Below)
+		case r.needsPlainLoss && !o.PlainLoss:
+			return fault.Newf("%s works on the plain cross-entropy, which the objective %s does not use", r.Name, o.Name)
 		}
 	}
 	c.Options = options

@@ -15,15 +15,18 @@ import (
 type Settings struct {
 	Epochs      int      `json:"epochs,omitempty" read:"positive"`     // 100
 	BatchSize   int      `json:"batch_size,omitempty" read:"positive"` // 128
-	Optimizer   string   `json:"optimizer,omitempty"`                  // "adam", or "sgd"
+	Optimizer   string   `json:"optimizer,omitempty"`                  // "adam", or "adamw" or "sgd"
 	LR          float64  `json:"lr,omitempty" read:"positive"`         // 0.001 for Adam, 0.1 for SGD
 	Momentum    *float64 `json:"momentum,omitempty" read:"natural"`    // 0.9; SGD only
 	WeightDecay float64  `json:"weight_decay,omitempty" read:"natural"`
-	Schedule    string   `json:"schedule,omitempty"`                   // "constant", or "step" or "cosine"
-	Milestones  []int    `json:"milestones,omitempty" read:"positive"` // step: after half and three quarters of the epochs
-	Decay       float64  `json:"decay,omitempty" read:"positive"`      // step: the rate is multiplied by 0.1 at each milestone
-	Augment     bool     `json:"augment,omitempty"`                    // random crops and flips
-	StopLoss    float64  `json:"stop_loss,omitempty" read:"natural"`   // end once an epoch's mean loss is below this
+	Schedule    string   `json:"schedule,omitempty"`                    // "constant", or "step" or "cosine"
+	Milestones  []int    `json:"milestones,omitempty" read:"positive"`  // step: after half and three quarters of the epochs
+	Decay       float64  `json:"decay,omitempty" read:"positive"`       // step: the rate is multiplied by 0.1 at each milestone
+	Augment     bool     `json:"augment,omitempty"`                     // random crops and flips
+	StopLoss    float64  `json:"stop_loss,omitempty" read:"natural"`    // end once an epoch's mean loss is below this
+	LRWarmup    int      `json:"lr_warmup,omitempty" read:"natural"`    // epochs over which the rate rises from zero, step by step
+	Freeze      []string `json:"freeze,omitempty"`                      // modules that are left as they are, or "all-but-head"
+	ExtraShare  float64  `json:"extra_share,omitempty" read:"positive"` // of each batch that is Task.Extra's images; needed with those
 
 	// Of adversarial training.
 	Objective       string  `json:"objective,omitempty"`                     // "plain", which resolves to ""; or "mixture", "trades", "ibp" or a registered one
@@ -37,7 +40,7 @@ type Settings struct {
 
 // Resolve checks the settings, and returns them with the defaults filled in.
 func (c Settings) Resolve() (_ Settings, err error) {
-	if c.Optimizer, err = names.Find("optimizer", cmp.Or(c.Optimizer, "adam"), []string{"adam", "sgd"}); err != nil {
+	if c.Optimizer, err = names.Find("optimizer", cmp.Or(c.Optimizer, "adam"), []string{"adam", "adamw", "sgd"}); err != nil {
 		return c, err
 	}
 	if c.Certified() {
@@ -71,6 +74,10 @@ func (c Settings) check() error {
 		return fault.Newf("epochs, the batch size and milestones must be above zero")
 	case slices.ContainsFunc([]float64{c.LR, c.WeightDecay, c.Decay, c.StopLoss}, unusable):
 		return fault.Newf("the learning rate, weight decay, decay and stop loss must be finite and not negative")
+	case c.LRWarmup < 0 || c.LRWarmup > c.Epochs:
+		return fault.Newf("a warm-up of %d epochs does not fit in a run of %d", c.LRWarmup, c.Epochs)
+	case c.ExtraShare != 0 && !(c.ExtraShare > 0 && c.extraCount() > 0 && c.extraCount() < c.BatchSize):
+		return fault.Newf("an extra share of %g leaves a batch of %d without one kind of image; give a share between 0 and 1, such as 0.7", c.ExtraShare, c.BatchSize)
 	case c.Momentum != nil && c.Optimizer != "sgd":
 		return fault.Newf("momentum is a setting of the optimizer sgd, not of %s", c.Optimizer)
 	case c.Momentum != nil && !(*c.Momentum >= 0 && *c.Momentum < 1):
@@ -95,3 +102,14 @@ func (c Settings) rate(done int) float64 {
 	}
 	return rate
 }
+
+// warmth is what the rate is multiplied by in the step that brings the epochs done, whole or not, to the given number.
+func (c Settings) warmth(done float64) float64 {
+	if done >= float64(c.LRWarmup) {
+		return 1
+	}
+	return done / float64(c.LRWarmup)
+}
+
+// extraCount is the number of extra images in a whole batch.
+func (c Settings) extraCount() int { return int(math.Round(c.ExtraShare * float64(c.BatchSize))) }

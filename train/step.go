@@ -4,44 +4,28 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
 
-// A stepResult is a batch's summed loss and its predictions.
-type stepResult struct{ loss, predicted *torch.Tensor }
+// A stepResult is each image's loss, whether it was right by the label that it was trained with, and its predicted class.
+type stepResult struct{ losses, right, predicted *torch.Tensor }
 
 // step makes one update, and reads nothing back from the device.
 func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) stepResult {
 	if t.Augment {
 		x = augment(x)
 	}
-	model, variables := t.Model.With(nil), make([]*torch.Tensor, len(t.keys))
-	for i, key := range t.keys {
-		variables[i] = model.Weights[key].Variable()
-		model.Weights[key] = variables[i]
-	}
-	for _, h := range t.hooks {
-		if h.StepWeights != nil {
-			h.StepWeights(model.Weights)
-		}
-	}
-	batch := Batch{Clean: x, Attacked: x, Labels: y, Weights: model.Weights, mode: t.mode}
-	batch.Forward = func(x *torch.Tensor) *torch.Tensor { return model.Forward(x, t.mode, t.precision) }
-	if t.Certified() {
-		batch.ball = attack.(attacks.Bounded).Budget()
-	} else if attack != nil {
-		batch.Attacked = t.session.Compute(func() *torch.Tensor {
-			f, attack := freeze(model, t.precision, attack)
-			return t.perturb(attack, f, x, y)
-		})
-	}
-	for _, h := range t.hooks {
-		if h.Batch != nil {
-			h.Batch(&batch)
-		}
-	}
+	model, variables := t.stepModel(nil)
+	batch := t.makeBatch(model, attack, x, y)
 	losses, logits := t.losses(batch)
 	gradients := torch.Grad(losses.Mean(), variables...)
+	if displaced := t.displace(gradients); displaced != nil {
+		model, variables = t.stepModel(displaced)
+		t.bind(&batch, model)
+		there, _ := t.losses(batch)
+		gradients = torch.Grad(there.Mean(), variables...)
+	}
 	for _, h := range t.hooks {
 		if h.Gradients != nil {
 			h.Gradients(gradients)
@@ -53,7 +37,83 @@ func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) 
 			h.AfterStep(t.Model.Weights)
 		}
 	}
-	return stepResult{losses.Detach().Sum(), logits.ArgMax(1)}
+	return stepResult{losses.Detach(), logits.ArgMax(1).Eq(batch.Labels), logits.ArgMax(1)}
+}
+
+// stepModel returns the model that a step runs, with some weights changed, and the variables that it is trained by.
+func (t *trainer) stepModel(changed models.Weights) (*models.Model, []*torch.Tensor) {
+	model := t.Model.With(changed)
+	model.Frozen = t.frozen
+	variables := makeVariables(model.Weights, t.keys)
+	for _, h := range t.hooks {
+		if h.StepWeights != nil {
+			h.StepWeights(model.Weights)
+		}
+	}
+	return model, variables
+}
+
+// makeVariables replaces some weights by variables, and lists those.
+func makeVariables(weights map[string]*torch.Tensor, keys []string) []*torch.Tensor {
+	for _, key := range keys {
+		weights[key] = weights[key].Variable()
+	}
+	return pick(weights, keys)
+}
+
+func pick(weights map[string]*torch.Tensor, keys []string) (picked []*torch.Tensor) {
+	for _, key := range keys {
+		picked = append(picked, weights[key])
+	}
+	return picked
+}
+
+func (t *trainer) makeBatch(model *models.Model, attack attacks.Attack, x, y *torch.Tensor) Batch {
+	b := Batch{Clean: x, Labels: y, mode: t.mode, classes: t.classes}
+	for _, h := range t.hooks {
+		if h.BeforeAttack != nil {
+			h.BeforeAttack(&b)
+		}
+	}
+	if b.Attacked = b.Clean; t.Certified() {
+		b.ball = attack.(attacks.Bounded).Budget()
+	} else if attack != nil {
+		b.Attacked = t.session.Compute(func() *torch.Tensor {
+			f, attack := freeze(model, t.precision, attack)
+			return t.perturb(attack, f, b.Clean, b.Labels)
+		})
+	}
+	t.bind(&b, model)
+	for _, h := range t.hooks {
+		if h.Batch != nil {
+			h.Batch(&b)
+		}
+	}
+	return b
+}
+
+func (t *trainer) bind(b *Batch, model *models.Model) {
+	b.Weights = model.Weights
+	b.Forward = func(x *torch.Tensor) *torch.Tensor { return model.Forward(x, t.mode, t.precision) }
+}
+
+// displace returns the weights at which the hooks want the gradients taken again, or nil.
+// The running statistics there are copies, so that a batch moves the true ones once.
+func (t *trainer) displace(gradients []*torch.Tensor) (displaced models.Weights) {
+	for _, h := range t.hooks {
+		if h.Displace == nil {
+			continue
+		}
+		if displaced == nil {
+			displaced = clone(t.Model.Weights)
+		}
+		for i, by := range h.Displace(t.optimizer.params, gradients) {
+			if by != nil {
+				t.session.Call("add_.Tensor", displaced[t.keys[i]], by)
+			}
+		}
+	}
+	return displaced
 }
 
 // losses returns each image's loss with all the penalties, and the logits.

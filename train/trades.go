@@ -14,10 +14,10 @@ const trades = "trades"
 
 // TRADES lowers CE(x) + weight·KL(p(x)‖p(x′)), where the attacked image x′ maximises that KL.
 func init() {
-	RegisterObjective(Objective{Name: trades, Usage: "TRADES", NeedsAttack: true, AttackLoss: "kl", New: func(c Settings, _ *models.Model) Hook {
+	RegisterObjective(Objective{Name: trades, Usage: "TRADES", NeedsAttack: true, AttackLoss: "kl", PlainLoss: true, New: func(c Settings, _ *models.Model) Hook {
 		return Hook{Loss: func(b Batch) (_, _ *torch.Tensor) {
 			clean, logits := b.Forward(b.Clean), b.Forward(b.Attacked)
-			return clean.CrossEntropy(b.Labels).AddScaled(logit.Divergence(clean, logits), c.TradesWeight), logits
+			return b.CrossEntropy(clean).AddScaled(logit.Divergence(clean, logits), c.TradesWeight), logits
 		}}
 	}})
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/advgap/advgap/attacks"
@@ -28,6 +29,8 @@ type Task struct {
 	Model      *models.Model // the starting point, which is left as it is
 	Images     *data.Images
 	Validation *data.Images // scored under the attack after each epoch; nil skips that, and early stopping
+	Watched    *data.Images // scored likewise if Validation is nil, but nothing is chosen by them
+	Extra      *data.Images // generated or other images, mixed into each batch at Settings.ExtraShare
 
 	Attack attacks.Settings // makes the training images, with the model in evaluation mode
 	Units  attacks.Units    // only MeanNorm is read; the rest is the model's
@@ -56,7 +59,7 @@ type Task struct {
 }
 
 // An Epoch is one line of a run's history. Loss and Accuracy are means over the
-// epoch's batches as they were trained on.
+// epoch's batches as they were trained on, less any extra images. LR is its last step's.
 type Epoch struct {
 	Epoch              int                `json:"epoch"` // from 1
 	LR                 float64            `json:"lr"`
@@ -81,7 +84,8 @@ type Record struct {
 type Result struct {
 	Record
 	Final        *models.Model
-	EarlyStopped *models.Model // at Record.Best; nil with no validation images
+	EarlyStopped *models.Model     // at Record.Best; nil with no validation images
+	Generator    attacks.Generator // of the attack game, at the last epoch
 }
 
 // trainer is a task under way.
@@ -93,6 +97,9 @@ type trainer struct {
 	mode      models.Mode
 	attack    attacks.Attack
 	keys      []string // of the trained weights
+	frozen    map[string]bool
+	classes   int
+	game      *game // nil unless the attack is that
 	optimizer *optimizer
 	hooks     []Hook
 	best      models.Weights // at the best epoch, if there are validation images
@@ -111,7 +118,7 @@ func (task Task) Run(ctx context.Context, s *torch.Session) (*Result, error) {
 	if err := s.Scope(func() error { return t.loop(ctx) }); err != nil {
 		return nil, err
 	}
-	result := &Result{Record: t.Record, Final: t.final()}
+	result := &Result{Record: t.Record, Final: t.final(), Generator: t.Units.Generator}
 	if t.best != nil {
 		result.EarlyStopped = t.Model.With(t.best)
 	}
@@ -120,13 +127,13 @@ func (task Task) Run(ctx context.Context, s *torch.Session) (*Result, error) {
 
 func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 	a := task.Model.Architecture
-	for _, images := range []*data.Images{task.Images, cmp.Or(task.Validation, task.Images)} {
+	for _, images := range []*data.Images{task.Images, cmp.Or(task.Validation, task.Watched, task.Images), cmp.Or(task.Extra, task.Images)} {
 		if err := eval.Fits(images, a.InputShape(), a.Classes()); err != nil {
 			return nil, err
 		}
 	}
 	task.Units.Std, task.Units.Classes = task.Model.Normalization.Std, a.Classes()
-	t = &trainer{Task: task, session: s, precision: torch.Float32, mode: models.Training}
+	t = &trainer{Task: task, session: s, precision: torch.Float32, mode: models.Training, classes: a.Classes()}
 	if task.BFloat16 {
 		t.precision = torch.BFloat16
 	}
@@ -136,7 +143,17 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 	if err := task.ValidateWith(task.Attack); err != nil {
 		return nil, err
 	}
-	if t.attack, err = task.Attack.Build(task.Units); err != nil {
+	if (task.Extra == nil) != (t.ExtraShare == 0) {
+		return nil, fault.Newf("extra images and `extra_share` go together; give both or neither")
+	}
+	if t.frozen, err = t.FrozenIn(a); err != nil {
+		return nil, err
+	}
+	s.Seed(task.Seed, 0)
+	if err := t.beginGame(); err != nil {
+		return nil, err
+	}
+	if t.attack, err = task.Attack.Build(t.Units); err != nil {
 		return nil, err
 	}
 	if err := checkInside(s, task.Model, t.attack); err != nil {
@@ -157,14 +174,12 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		return nil, err
 	}
 	t.Model = task.Model.With(clone(task.Model.Weights))
-	var params []*torch.Tensor
 	for _, p := range a.Params() {
-		if p.Trained {
-			t.keys, params = append(t.keys, p.Key), append(params, t.Model.Weights[p.Key])
+		if p.Trained && !t.frozen[p.Key] {
+			t.keys = append(t.keys, p.Key)
 		}
 	}
-	t.optimizer = newOptimizer(t.Settings, params)
-	s.Seed(task.Seed, 0)
+	t.optimizer = newOptimizer(t.Settings, pick(t.Model.Weights, t.keys))
 	t.hooks, err = t.makeHooks()
 	return t, err
 }
@@ -178,7 +193,7 @@ func clone(weights models.Weights) models.Weights {
 }
 
 func (t *trainer) loop(ctx context.Context) error {
-	each, err := newBatches(ctx, t.session, t.Images, t.BatchSize)
+	each, err := t.batches(ctx)
 	if err != nil {
 		return err
 	}
@@ -188,6 +203,10 @@ func (t *trainer) loop(ctx context.Context) error {
 	if kind := undoesClipping(t.Model.Architecture); kind != "" && t.clips() {
 		t.warn(ctx, fmt.Sprintf("a %s after a clipped layer undoes the clip, so beta does not bound this network; turn %[1]s off", kind))
 	}
+	if t.Optimizer == "adamw" && t.WeightDecay == 0 {
+		t.warn(ctx, "adamw without a weight decay is adam; PyTorch's default is `weight_decay` 0.01")
+	}
+	t.Warnings = slices.DeleteFunc(t.Warnings, func(w string) bool { return strings.HasPrefix(w, "the milestone") }) // The run may have grown longer.
 	if i := slices.IndexFunc(t.Milestones, func(epoch int) bool { return epoch > t.Epochs }); i >= 0 {
 		t.warn(ctx, fmt.Sprintf("the milestone %d lies past the last epoch, %d, so it never lowers the learning rate", t.Milestones[i], t.Epochs))
 	}
@@ -211,7 +230,7 @@ func (t *trainer) finished() bool {
 	return len(t.History) > 0 && t.endsAfter(t.History[len(t.History)-1])
 }
 
-// endsAfter reports whether e is the last epoch. A low loss within the warm-up ends nothing.
+// endsAfter reports whether e is the last epoch. A low loss within the ε warm-up ends nothing.
 func (t *trainer) endsAfter(e Epoch) bool {
 	return e.Epoch >= t.Epochs || e.Loss < t.StopLoss && e.Epoch > t.EpsWarmup
 }
@@ -227,23 +246,28 @@ func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) er
 	e := Epoch{Epoch: len(t.History) + 1, LR: t.rate(len(t.History))}
 	s.Seed(t.Seed, e.Epoch)
 	order := s.RandPerm(n)
-	loss, predicted := s.Full(torch.Float64, 0), s.Full(torch.Int64, 0, n)
+	loss, right, predicted := s.Full(torch.Float64, 0), s.Full(torch.Int64, 0), s.Full(torch.Int64, 0, n)
 	var attack attacks.Attack
-	step := func(batch ...*torch.Tensor) stepResult { return t.step(attack, batch[0], batch[1], e.LR) }
-	if e.Epoch > t.EpsWarmup { // or else each step has its own ε
+	var rate float64
+	step := func(batch ...*torch.Tensor) stepResult { return t.step(attack, batch[0], batch[1], rate) }
+	if e.Epoch > max(t.EpsWarmup, t.LRWarmup) { // or else each step has its own ε or rate
 		step = torch.Repeat(s, step)
 	}
 	start := 0
 	err := each(order, func(x, y *torch.Tensor) (err error) {
-		end := start + y.Len()
-		attack, err = t.attackAt(float64(len(t.History)) + float64(end)/float64(n))
+		own := min(t.BatchSize-t.extraCount(), n-start)
+		end := start + own
+		reached := float64(len(t.History)) + float64(end)/float64(n)
+		attack, err = t.attackAt(reached)
+		rate = e.LR * t.warmth(reached)
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
 		done := step(x, y)
-		loss.Set(loss.Add(done.loss))
-		predicted.Slice(0, start, end).CopyFrom(done.predicted)
-		bar.Add(int64(y.Len()))
+		loss.Set(loss.Add(done.losses.Slice(0, 0, own).Sum()))
+		right.Set(right.Add(done.right.Slice(0, 0, own).Sum()))
+		predicted.Slice(0, start, end).CopyFrom(done.predicted.Slice(0, 0, own))
+		bar.Add(int64(own))
 		start = end
 		return nil
 	})
@@ -254,7 +278,7 @@ func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) er
 	for _, i := range torch.Values[int](order) {
 		seen.Labels = append(seen.Labels, t.Images.Labels[i])
 	}
-	e.Loss, e.Accuracy, t.constant = loss.Item()/float64(n), seen.Accuracy(), seen.Constant()
+	e.LR, e.Loss, e.Accuracy, t.constant = rate, loss.Item()/float64(n), right.Item()/float64(n), seen.Constant()
 	if math.IsNaN(e.Loss) || math.IsInf(e.Loss, 0) || !t.finite() {
 		return fmt.Errorf("training diverged in epoch %d: the loss or a weight is not finite; try a lower learning rate", e.Epoch)
 	}
@@ -271,7 +295,11 @@ func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) er
 		e.Measures = nil
 	}
 	t.History = append(t.History, e)
-	bar.Notef("epoch %d/%d, loss %.3f, accuracy %.3f", e.Epoch, t.Epochs, e.Loss, e.Accuracy)
+	note := fmt.Sprintf("epoch %d/%d, loss %.3f, accuracy %.3f", e.Epoch, t.Epochs, e.Loss, e.Accuracy)
+	if e.ValidationAccuracy != nil {
+		note += fmt.Sprintf(", validation %.3f", *e.ValidationAccuracy)
+	}
+	bar.Notef("%s", note)
 	return nil
 }
 

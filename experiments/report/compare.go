@@ -31,10 +31,12 @@ func (m *model) change(measure func(*substitute) *float64) change {
 func rounded(value float64) float64 { return math.Round(value*1e12) / 1e12 }
 
 // rateChange pairs by image in a study of one seed. With more it pairs by seed,
-// since seeds share their images, and training varies more than images do.
+// since seeds share their images, and training varies more than images do. A variant's is adjusted.
 func (t trial) rateChange() change {
 	c := t.change(func(sub *substitute) *float64 { return sub.Transfers[t.index].Rate.Value() })
-	if len(t.seeds) == 1 {
+	if adjusted, ok := t.adjusted[t.index]; ok {
+		c.by = adjusted
+	} else if len(t.seeds) == 1 {
 		c.by = pairedByImage(t.Transfers[t.index])
 	}
 	return c
@@ -57,20 +59,6 @@ func (m *model) collapsed() bool {
 // comparable reports whether a model and its twin can test a regulariser.
 func (m *model) comparable() bool { return m.twin != nil && !m.collapsed() && !m.twin.collapsed() }
 
-// A predictor is a measure of substitutes that may go with their transfer rate.
-type predictor struct {
-	name, axis string
-	measure    func(*substitute) *float64
-}
-
-func (s *study) predictors() []predictor {
-	all := []predictor{{"Gen. Err.", "Gen. Err.", (*substitute).GenErr}}
-	if s.Study.Bounds != nil {
-		all = append(all, predictor{"(B+ε)²Φ/γ²", "log10 (B+ε)²Φ/γ²", s.complexity})
-	}
-	return all
-}
-
 // alike groups trials that differ only in network and regulariser. Rates of
 // different data, attacks or targets are never ranked together.
 func alike(trials []trial) [][]trial {
@@ -86,7 +74,7 @@ type correlation struct {
 func (p predictor) correlate(trials []trial) correlation {
 	var x, y []float64
 	for _, t := range trials {
-		if measure, rate := t.mean(p.measure).Value, t.rate().Value; measure != nil && rate != nil && !t.collapsed() {
+		if measure, rate := t.meanOf(p.measure).Value, t.rate().Value; measure != nil && rate != nil && !t.collapsed() {
 			x, y = append(x, rounded(*measure)), append(y, rounded(*rate))
 		}
 	}

@@ -14,11 +14,13 @@ import (
 func (s *study) findings() []string {
 	regularised := where(s.models, isRegularised)
 	several := len(where(s.models, func(m *model) bool { return m.twin == nil })) > 1
-	var all []string
+	all := []string{s.variantFinding(), s.rankingFinding()}
 	for _, models := range groupBy(regularised, (*model).regulariser) {
-		with := "With " + strings.Replace(models[0].regulariser(), "early stop", "early stopping", 1)
-		if norm := models[0].norm; norm != "" {
-			with += " on the " + norm + "'s norm"
+		with := "With " + models[0].regulariser()
+		if !isVariant(models[0]) {
+			if with = strings.Replace(with, "early stop", "early stopping", 1); models[0].norm != "" {
+				with += " on the " + models[0].norm + "'s norm"
+			}
 		}
 		all = append(all, effect(with, models, several))
 	}
@@ -29,7 +31,9 @@ func (s *study) findings() []string {
 	}
 	all = append(all, verdict(where(s.trials(), isCompared)))
 	for _, p := range s.predictors() {
-		all = append(all, p.finding(s.trials()))
+		if !s.Study.Measures { // or else the ranking has said it
+			all = append(all, p.finding(s.trials()))
+		}
 	}
 	all = append(all, s.boundFindings()...)
 	if all = where(all, func(sentence string) bool { return sentence != "" }); len(all) == 0 {

@@ -62,6 +62,7 @@ func arch(m *model) string { return m.Arch }
 // betaPlots is Wang and Farnia's Figure 1.
 func (s *study) betaPlots() (plots []plot) {
 	for _, scene := range s.scenes() {
+		scene = where(scene, func(l line) bool { return !isVariant(l.model) })
 		axis, place, name := s.regulariserAxis(each(scene, func(l line) *model { return l.model }))
 		if len(axis.Names) < 2 {
 			continue
@@ -135,7 +136,10 @@ func (s *study) regulariserAxis(models []*model) (axis figure.Axis, place func(*
 
 // gapPlots draws each predictor against the transfer rate.
 func (s *study) gapPlots() (plots []plot) {
-	regularisers := distinct(s.models, (*model).regulariser)
+	regularisers, title := distinct(s.models, (*model).regulariser), "Gap against transfer: "
+	if s.Study.Measures {
+		title = "Each measure against transfer: "
+	}
 	for _, scene := range where(s.scenes(), func(scene []line) bool { return len(scene) > 1 }) {
 		networks := distinct(scene, func(l line) string { return l.Arch })
 		var panels []figure.Panel
@@ -149,7 +153,7 @@ func (s *study) gapPlots() (plots []plot) {
 				panel.Series = each(trials, func(t trial) figure.Series {
 					n := slices.Index(networks, t.Arch)
 					series := figure.Series{
-						Name: t.regulariser(), Points: point(t.mean(p.measure).Value, t.rate()), Markers: true,
+						Name: t.regulariser(), Points: point(t.meanOf(p.measure).Value, t.rate()), Markers: true,
 						Style: slices.Index(regularisers, t.regulariser()) + n/2*len(regularisers), Hollow: n%2 == 1,
 					}
 					if len(networks) > 1 {
@@ -160,7 +164,7 @@ func (s *study) gapPlots() (plots []plot) {
 				panels = append(panels, panel)
 			}
 		}
-		plots = append(plots, chart("gap "+scene[0].scene(), "Gap against transfer: "+scene[0].scene(),
+		plots = append(plots, chart("gap "+scene[0].scene(), title+scene[0].scene(),
 			"A point is a substitute, and its bar the 95% interval of its rate. τ is Kendall's tau-b. White-box cells are left out.", panels)...)
 	}
 	return plots

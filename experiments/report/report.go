@@ -56,12 +56,13 @@ func Write(dir string, results *experiments.Results) (*Summary, error) {
 func (s *study) fill(p *page, out *folder) table.Table {
 	galleries, warnings := s.galleries()
 	p.Findings, p.Warnings, p.BoundNotes = slices.Insert(s.findings(), 0, s.certificateFindings()...), append(p.Warnings, warnings...), s.notesOnBounds()
-	p.tables = []table.Table{s.transferTable(), s.contrastTable(), s.certificateTable()}
+	p.tables = []table.Table{s.transferTable(), s.contrastTable(), s.certificateTable(), s.variantTable(), s.rankingTable()}
 	p.Sections = []section{
 		{"Guarantees", out.table("certificates", p.tables[2])},
 		{"Results", slices.Concat(
-			out.table("transfer", p.tables[0]), out.plots(s.betaPlots()),
+			out.table("variants", p.tables[3]), out.plots(s.variantPlots()), out.table("transfer", p.tables[0]), out.plots(s.betaPlots()),
 			out.table("chosen-beta", s.chosenTable()), out.table("early-stop", s.earlyStopTable()), out.table("published", s.publishedTable()))},
+		{"Measures", slices.Concat(out.table("ranking", p.tables[4]), out.table("measures", s.measureTable()))},
 		{"Perturbations", out.plots(galleries)},
 		{"Statistics", slices.Concat(out.table("paired", s.pairedTable()), out.plots(s.gapPlots()), out.table("correlation", s.correlationTable()))},
 		{"Targets", slices.Concat(

@@ -90,6 +90,10 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	text("certified_norm", string(asked.Norm))
 	number("certified_eps", g.eps)
 	text("certified_method", string(asked.Method))
+	text("variant", sub.Change)
+	number("gradient_norm", sub.GradientNorm)
+	number("curvature", sub.Curvature)
+	number("alignment", t.Alignment)
 	values := sub.Axes.Map()
 	for _, key := range slices.Sorted(maps.Keys(s.Study.Axes)) {
 		column := key

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -35,6 +36,8 @@ type model struct {
 	norm        string   // that was clipped, if any
 	betas       []string // of each seed, where the model stands for each seed's choice of β
 	twin        *model
+	baseline    bool                   // whether it is the twin of the study's variants
+	adjusted    map[int]stats.Estimate // a variant's change in each trial's rate, allowing for the number of comparisons
 	trials      []trial
 }
 
@@ -50,19 +53,22 @@ func arrange(results *experiments.Results) *study {
 	s.attackName = label.Attacks(s.attacks())
 	modelOf := map[*substitute]*model{}
 	for _, seeds := range groupBy(s.Substitutes, func(sub *substitute) string {
-		return asJSON([]any{sub.Dataset, sub.Arch, sub.Attack, sub.Regulariser()})
+		return asJSON([]any{sub.Dataset, sub.Arch, sub.Attack, sub.Regulariser(), sub.Change})
 	}) {
-		m := &model{substitute: seeds[0], seeds: seeds, attack: s.attackName(seeds[0].Attack)}
+		m := &model{substitute: seeds[0], seeds: seeds, attack: s.attackName(seeds[0].Attack), adjusted: map[int]stats.Estimate{}}
 		m.norm = s.clippedNorm(m.substitute)
-		m.finished = network(s.Study.Substitutes, m.Arch).Model != ""
+		m.finished = network(s.Study.Substitutes, m.Arch).Model != "" || s.Study.Change(m.Change).Model != ""
 		for i, t := range m.Transfers {
 			m.trials = append(m.trials, trial{m, i, s.attackName(t.Attack), t.Target.Name})
 		}
 		s.models, modelOf[m.substitute] = append(s.models, m), m
 	}
 	for _, m := range s.models {
-		m.twin = modelOf[m.Twin]
+		if m.twin = modelOf[m.Twin]; isVariant(m) {
+			m.twin.baseline = true
+		}
 	}
+	s.compareVariants()
 	s.compareBounds()
 	return s
 }
@@ -88,7 +94,7 @@ func (s *study) clippedNorm(sub *substitute) string {
 	switch {
 	case sub.Beta.Unclipped():
 		return ""
-	case s.Study.ClipKernel:
+	case *cmp.Or(s.Study.Change(sub.Change).ClipKernel, &s.Study.ClipKernel):
 		return "kernel"
 	}
 	return "operator"
@@ -112,7 +118,7 @@ func (t trial) whiteBox() bool {
 
 // chosen returns a model for each choice of β. Its seeds are those that each seed chose, so their β may differ.
 func (s *study) chosen() (all []*model) {
-	clipped := where(s.models, func(m *model) bool { return !m.Beta.Unclipped() })
+	clipped := where(s.models, func(m *model) bool { return !m.Beta.Unclipped() && !isVariant(m) })
 	for _, candidates := range groupBy(clipped, func(m *model) string {
 		rest := m.Variant
 		rest.Beta = 0
@@ -183,6 +189,11 @@ func (m *model) firstSeed(has func(*substitute) bool) *substitute {
 // regulariser leaves out the β of a model that is regularised in another way.
 func (m *model) regulariser() string {
 	text := m.Regulariser()
+	if m.baseline {
+		return "baseline"
+	} else if isVariant(m) {
+		return text
+	}
 	if len(slices.Compact(slices.Clone(m.betas))) > 1 {
 		text = strings.Replace(text, m.Beta.String(), strings.Join(m.betas, ", "), 1)
 	}

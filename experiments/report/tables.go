@@ -36,9 +36,13 @@ func (s *study) identify(m *model) table.Row {
 	} else if chosen > 0 {
 		regulariser += fmt.Sprintf(" (chosen by %d of %d seeds)", chosen, len(m.seeds))
 	}
+	heading := "Regulariser"
+	if len(s.Study.Variants) > 0 {
+		heading = "Variant"
+	}
 	row := table.Row{
 		table.Plain("dataset", "Data", m.Dataset), table.Plain("arch", "Network", m.Arch),
-		table.Plain("attack", "Attack", m.attack), table.Plain("regulariser", "Regulariser", regulariser),
+		table.Plain("attack", "Attack", m.attack), table.Plain("regulariser", heading, regulariser),
 	}
 	if slices.ContainsFunc(s.Study.Beta, func(b experiments.Beta) bool { return !b.Unclipped() }) {
 		row = append(row, table.Plain("clipped_norm", "Clipped norm", orNil(&m.norm, m.norm != "")))
@@ -168,10 +172,16 @@ func (s *study) pairedTable() table.Table {
 	if len(s.Study.Seeds) > 1 {
 		test = "The two are paired by seed, on the same images. The 95% interval and p are from Student's paired test over the seeds."
 	}
+	test += " No p is adjusted for the number of comparisons."
+	if variants := len(s.variantTrials()); variants > 0 && variants == len(s.twinned()) {
+		test = s.variantTest()
+	} else if variants > 0 {
+		test += " That is not so for the variants. " + s.variantTest()
+	}
 	return table.Table{
 		Title: "Each regularised substitute against its twin",
 		Notes: []string{
-			"The twin is the same network, attack and seed with no regulariser. " + test + " No p is adjusted for the number of comparisons.",
+			"The twin is the same network, attack and seed with no regulariser. " + test,
 			fmt.Sprintf("Rate-Int is the rate on the n images whose adversarial examples both substitutes classify correctly, each its own. "+
 				"With several seeds, n is the least of any. Rate-Int is left out where n is below %d.", fewestForRateInt),
 		},

@@ -31,6 +31,10 @@ type Job struct {
 	Writes  []string // files that it makes for others
 	Resumes []string // files by which an interrupted attempt carries on
 	Scratch []string // those of them that are of no use once it is done
+
+	// Jobs of one Pace take a time in proportion to their Size.
+	Pace string
+	Size float64
 }
 
 // Needs lists the jobs that must be done first.

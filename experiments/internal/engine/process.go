@@ -35,6 +35,7 @@ func (q *Queue) Dispatch(ctx context.Context, workers [][]string, outside map[st
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	q.workers = max(len(workers), 1)
 	var all sync.WaitGroup
 	for _, command := range workers {
 		all.Go(func() {

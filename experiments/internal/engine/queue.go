@@ -28,12 +28,14 @@ type Queue struct {
 	busy     map[string]time.Time // when a job was last found to be with another process
 	done     int
 	failures []error
+	forecast forecast
+	workers  int
 }
 
 // Queue returns a queue of the pending jobs, which are among all.
 func (s Store) Queue(all, pending []*Job) *Queue {
 	q := &Queue{store: s, audit: s.Audit(all), total: len(pending), waiting: slices.Clone(pending), open: map[string]bool{}, busy: map[string]time.Time{}}
-	q.needs = map[*Job][]string{}
+	q.needs, q.forecast, q.workers = map[*Job][]string{}, newForecast(pending), 1
 	for _, j := range pending {
 		q.open[j.ID], q.needs[j] = true, j.Needs()
 	}
@@ -87,7 +89,7 @@ func (q *Queue) next() (_ *Job, more bool) {
 		if !slices.ContainsFunc(q.needs[j], func(id string) bool { return !q.audit.doneByNow(id) }) {
 			return j, true
 		}
-		delete(q.open, j.ID)
+		q.close(j)
 		i--
 	}
 	return nil, len(q.waiting) > 0
@@ -104,11 +106,22 @@ func (q *Queue) settle(ctx context.Context, j *Job, err error, took time.Duratio
 		// Not wrapped: whatever its cause, a failed job gives a failed run, not a refusal.
 		q.failures = append(q.failures, fmt.Errorf("%s: %s", j.Label, err.Error()))
 		progress.Printf(ctx, "failed: %v", q.failures[len(q.failures)-1])
+		q.close(j)
 	default:
 		q.done++
-		progress.Printf(ctx, "[%d/%d] %s: %v", q.done, q.total, j.Label, took.Round(100*time.Millisecond))
+		q.forecast.timed(j, took)
+		q.close(j)
+		eta := ""
+		if left := (q.forecast.remaining() / time.Duration(q.workers)).Round(time.Second); left > 0 {
+			eta = fmt.Sprintf("; ETA of the whole run %v", left)
+		}
+		progress.Printf(ctx, "[%d/%d] %s: %v%s", q.done, q.total, j.Label, took.Round(100*time.Millisecond), eta)
 	}
+}
+
+func (q *Queue) close(j *Job) {
 	delete(q.open, j.ID)
+	q.forecast.drop(j)
 }
 
 // outcome says what was left undone, once all work has ended.

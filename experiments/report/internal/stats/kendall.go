@@ -10,24 +10,33 @@ import (
 	"gonum.org/v1/gonum/stat/combin"
 )
 
-// Kendall is tau-b, which allows for ties, and is undefined if x or y is constant.
-// For up to 33 pairs, p is that of the permutation test; for more, it is normal.
+// Tau is Kendall's tau-b, which allows for ties, and is nil if x or y is constant.
+func Tau(x, y []float64) *float64 {
+	pairs := float64(len(x) * (len(x) - 1) / 2)
+	untied := (pairs - tiesIn(x).pairs) * (pairs - tiesIn(y).pairs)
+	if untied == 0 {
+		return nil
+	}
+	return new(concordance(x, y) / math.Sqrt(untied))
+}
+
+// Kendall is [Tau] with its test. For up to 33 pairs, p is that of the permutation test; for more, it is normal.
 func Kendall(x, y []float64) Estimate {
 	score := concordance(x, y)
 	n, inX, inY := float64(len(x)), tiesIn(x), tiesIn(y)
 	pairs := n * (n - 1) / 2
-	if inX.pairs == pairs || inY.pairs == pairs {
+	tau := Tau(x, y)
+	if tau == nil {
 		return Estimate{}
 	}
-	tau := score / math.Sqrt((pairs-inX.pairs)*(pairs-inY.pairs))
 	if inX.pairs+inY.pairs == 0 && n <= 33 { // The least p is 2/n!.
-		return Estimate{Value: &tau, P: new(min(1, 2*inversionTail(len(x), int(pairs-math.Abs(score))/2))), TooFew: n < 5}
+		return Estimate{Value: tau, P: new(min(1, 2*inversionTail(len(x), int(pairs-math.Abs(score))/2))), TooFew: n < 5}
 	} else if n <= 33 {
 		p, least := permutationTail(x, y)
-		return Estimate{Value: &tau, P: &p, TooFew: least >= 0.05}
+		return Estimate{Value: tau, P: &p, TooFew: least >= 0.05}
 	}
 	variance := (2*pairs*(2*n+5)-inX.spread-inY.spread)/18 + inX.pairs*inY.pairs/pairs + inX.triples*inY.triples/(18*pairs*(n-2))
-	return Estimate{Value: &tau, P: new(math.Erfc(math.Abs(score) / math.Sqrt(2*variance)))}
+	return Estimate{Value: tau, P: new(math.Erfc(math.Abs(score) / math.Sqrt(2*variance)))}
 }
 
 // concordance counts the concordant pairs, less the discordant ones.

@@ -17,6 +17,8 @@ type Estimate struct {
 	Interval *[2]float64
 	P        *float64
 	TooFew   bool // whether no outcome of so few items could have given p < 0.05
+
+	spread, freedom float64 // of Student's distribution, where the interval is from that
 }
 
 // Sign is the sign of the value if p is below 0.05, and otherwise 0.
@@ -36,13 +38,21 @@ func Mean(values []float64) Estimate {
 	if slices.Max(values)-slices.Min(values) <= 1e-12*math.Abs(mean) {
 		return Estimate{Value: &mean}
 	}
-	return student(mean, variance, float64(len(values)))
+	n := float64(len(values))
+	return student(mean, variance/n, n-1)
 }
 
-func student(mean, variance, n float64) Estimate {
-	t, spread := distuv.StudentsT{Sigma: 1, Nu: n - 1}, math.Sqrt(variance/n)
-	half := t.Quantile(0.975) * spread
-	return Estimate{Value: &mean, Interval: &[2]float64{mean - half, mean + half}, P: new(2 * t.Survival(math.Abs(mean)/spread))}
+// student takes the variance of the value itself.
+func student(value, variance, freedom float64) Estimate {
+	e := Estimate{Value: &value, spread: math.Sqrt(variance), freedom: freedom}
+	e.Interval, e.P = e.within(0.05), new(2*distuv.StudentsT{Sigma: 1, Nu: freedom}.Survival(math.Abs(value)/e.spread))
+	return e
+}
+
+// within is the interval that misses with the chance alpha.
+func (e Estimate) within(alpha float64) *[2]float64 {
+	half := distuv.StudentsT{Sigma: 1, Nu: e.freedom}.Quantile(1-alpha/2) * e.spread
+	return &[2]float64{*e.Value - half, *e.Value + half}
 }
 
 // Paired is the difference of two rates on the same n items, of which gained count
@@ -55,7 +65,7 @@ func Paired(gained, lost, n int) Estimate {
 	g, l, items := float64(gained), float64(lost), float64(n)
 	out := Estimate{Value: new((g - l) / items)}
 	if squares := g + l - (g-l)*(g-l)/items; squares > 0 {
-		out = student(*out.Value, squares/(items-1), items)
+		out = student(*out.Value, squares/(items-1)/items, items-1)
 	}
 	out.TooFew = n < 6 // The least p is 2/2ⁿ.
 	if out.P = new(1.0); gained != lost {

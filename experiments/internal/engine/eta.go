@@ -1,0 +1,40 @@
+package engine
+
+import "time"
+
+// A forecast tells the time that is left from the pace of the jobs that are done.
+type forecast struct {
+	left, done, seconds map[string]float64 // sizes and times, by Job.Pace
+}
+
+func newForecast(pending []*Job) forecast {
+	f := forecast{map[string]float64{}, map[string]float64{}, map[string]float64{}}
+	for _, j := range pending {
+		f.left[j.Pace] += j.Size
+	}
+	return f
+}
+
+// drop takes a job out of what is left, and timed counts it as done here.
+func (f forecast) drop(j *Job) { f.left[j.Pace] -= j.Size }
+
+func (f forecast) timed(j *Job, took time.Duration) {
+	f.done[j.Pace] += j.Size
+	f.seconds[j.Pace] += took.Seconds()
+}
+
+// remaining is the time for one worker, or 0 if nothing is known. A kind that has not been timed goes at the mean pace.
+func (f forecast) remaining() time.Duration {
+	var done, seconds, left float64
+	for pace := range f.done {
+		done, seconds = done+f.done[pace], seconds+f.seconds[pace]
+	}
+	for pace, size := range f.left {
+		if f.done[pace] > 0 {
+			left += size * f.seconds[pace] / f.done[pace]
+		} else if done > 0 {
+			left += size * seconds / done
+		}
+	}
+	return time.Duration(left * float64(time.Second))
+}
