@@ -11,10 +11,16 @@ import (
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/models"
 )
 
 // bracketCost is the multiply-adds that each of IBP and CROWN may spend on a bracket, by [certify.Method.Cost].
 const bracketCost = 4e11
+
+// BracketTrials is the most images, each at one budget, that a bracket tries by IBP or CROWN. The network must pass [certify.Check].
+func BracketTrials(method certify.Method, a models.Architecture) int {
+	return int(bracketCost / method.Cost(a))
+}
 
 // proofs is what is known of the bracket's images.
 type proofs struct {
@@ -36,7 +42,7 @@ func (r *run) propagate(ctx context.Context, p proofs, budgets []float64, centre
 	})
 	var short []string
 	for _, method := range []certify.Method{certify.IBP, certify.CROWN} {
-		trials := int(bracketCost / method.Cost(r.Model.Architecture))
+		trials := BracketTrials(method, r.Model.Architecture)
 		finished, err := r.tryBudgets(ctx, method, p, budgets, trials)
 		if err != nil {
 			return nil, err

@@ -33,6 +33,7 @@ type Task struct {
 	Attack    attacks.Settings // finds the robust margins; the zero value leaves the robust bounds out
 	Units     attacks.Units    // only MeanNorm is read; the rest is the model's
 	BatchSize int              // 0 means 128
+	NoBracket bool             // leave out the bracket, which can take most of the time
 	Seed      int
 }
 
@@ -150,7 +151,7 @@ func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {
 		}
 		ball, bounded = budgetOf(attack)
 	}
-	if bounded && lnL < math.Inf(1) {
+	if bounded && lnL < math.Inf(1) && !r.NoBracket {
 		if report.Bracket, err = r.bracket(ctx, ball, lnL, clean, robust); err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ func reportCommand() *cli.Command {
 		Usage:     "write a run's results.csv, report.html, tables and figures",
 		ArgsUsage: "DIR",
 		Description: `It reads only what the run folder has stored, so it needs no data, and the run may be unfinished.
-Given the folder of advgap train, it draws that run's curves, and writes history.csv.
+Given the folder of advgap train, it draws that run's curves, and writes tables/history.csv.
 
 Examples:
    advgap report runs/demo

@@ -25,6 +25,7 @@ type boundJob struct {
 	Attack    attacks.Settings `json:"attack"`
 	Seed      int              `json:"seed"`
 	BatchSize int              `json:"batch_size,omitempty"`
+	NoBracket bool             `json:"no_bracket,omitempty"`
 }
 
 func (j *boundJob) inputs() ([]modelRef, []source) {
@@ -58,7 +59,7 @@ func refuseScripts(paths ...string) error {
 }
 
 func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result, err error) {
-	task := bounds.Task{Settings: j.Settings, Attack: j.Attack, Seed: j.Seed, BatchSize: j.BatchSize}
+	task := bounds.Task{Settings: j.Settings, Attack: j.Attack, Seed: j.Seed, BatchSize: j.BatchSize, NoBracket: j.NoBracket}
 	var d *dataset
 	if d, task.Train, err = w.images(ctx, j.Train); err != nil {
 		return out, err

@@ -21,7 +21,7 @@ func manual(t *testing.T) string {
 
 func TestTheManualHasEveryKey(t *testing.T) {
 	headings := map[string]string{
-		"Dataset": "Data sets", "ImageLimits": "Images", "Network": "Networks", "StudyBounds": "Bounds", "StudyCertify": "Certificates",
+		"Dataset": "Data sets", "ImageLimits": "Images", "Network": "Networks", "Change": "Variants", "StudyBounds": "Bounds", "StudyCertify": "Certificates",
 		"train.Settings": "Recipes", "attacks.Settings": "Attacks", "EvalAttack": "Attacks",
 	}
 	text := manual(t)
@@ -39,7 +39,7 @@ func TestTheManualHasEveryKey(t *testing.T) {
 		_, section, _ := strings.Cut(text, "# "+heading+"\n")
 		section, _, _ = strings.Cut(section, "\n#")
 		for _, field := range reflect.VisibleFields(of) {
-			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" {
+			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && (heading != "Variants" || len(field.Index) == 1) { // A variant's other keys are a network's.
 				if !strings.Contains(section, "`"+key+"`") {
 					t.Errorf("the section %s lacks the key %s", heading, key)
 				}

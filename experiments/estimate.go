@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/torch"
 )
@@ -90,9 +92,32 @@ func (j *boundJob) cost(c *stopwatch) Cost {
 		perImage += c.pass(model, j.Attack, torch.Float32)
 	}
 	took := c.norms(model, j.Settings) + float64(c.count(j.Train)+c.count(*j.Test))*perImage
-	if j.Attack.Eps != nil { // the bracket's bisection takes about 20 steps on each of 500 images
-		bisection := attacks.Settings{Name: "pgd", Norm: j.Attack.Norm, Eps: j.Attack.Eps, Steps: 20}
-		took += float64(min(500, c.count(*j.Test))) * c.pass(model, bisection, torch.Float32)
+	if !j.NoBracket {
+		took += j.bracketSeconds(c, model)
 	}
 	return Cost{took, bytesABound}
+}
+
+// A bracket's bisection takes about 20 steps on each of 500 images, and IBP and CROWN each try them at about two budgets.
+func (j *boundJob) bracketSeconds(c *stopwatch, model timedModel) (took float64) {
+	n := min(500, c.count(*j.Test))
+	if j.Attack.Eps != nil {
+		took = float64(n) * c.pass(model, attacks.Settings{Name: "pgd", Norm: j.Attack.Norm, Eps: j.Attack.Eps, Steps: 20}, torch.Float32)
+	}
+	for _, method := range []certify.Method{certify.IBP, certify.CROWN} {
+		took += c.once(model, []any{method, n}, func(opened classifier, _ *dataset) (float64, error) {
+			if opened.model == nil || certify.Check(opened.model.Architecture) != nil {
+				return 0, nil
+			}
+			trials := min(2*n, bounds.BracketTrials(method, opened.model.Architecture))
+			images := c.sample(*j.Test, min(trials/50+1, 16))
+			if trials == 0 || c.err != nil {
+				return 0, c.err
+			}
+			task := certify.Task{Settings: certify.Settings{Method: method, Eps: &attacks.Size{Value: 0.1}}, Model: opened.model}
+			each, err := seconds(func() error { _, err := task.Run(c.ctx, c.worker.session, images); return err })
+			return each * float64(trials) / float64(images.Len()), err
+		})
+	}
+	return took
 }

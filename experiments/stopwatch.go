@@ -225,7 +225,7 @@ func (c *stopwatch) phi(m timedModel, convention bounds.Convention) float64 {
 func (c *stopwatch) norms(m timedModel, settings bounds.Settings) float64 {
 	return c.once(m, settings, func(opened classifier, _ *dataset) (float64, error) {
 		began := time.Now()
-		_, err := bounds.Task{Settings: settings, Model: opened.model, Train: c.sample(m.images, 2)}.Run(c.ctx, c.worker.session)
+		_, err := bounds.Task{Settings: settings, Model: opened.model, Train: c.sample(m.images, 2), NoBracket: true}.Run(c.ctx, c.worker.session)
 		return time.Since(began).Seconds(), err
 	})
 }

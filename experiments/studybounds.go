@@ -12,7 +12,8 @@ import (
 type StudyBounds struct {
 	Enabled *bool `json:"enabled,omitempty" read:"short"` // nil means true
 	bounds.Settings
-	Attack *EvalAttack `json:"attack,omitempty"` // finds the robust margins; nil means PGD within a certified budget, or else each substitute's own
+	Bracket *bool       `json:"bracket,omitempty"` // nil means true
+	Attack  *EvalAttack `json:"attack,omitempty"`  // finds the robust margins; nil means PGD within a certified budget, or else each substitute's own
 }
 
 func (b *StudyBounds) resolve() (*StudyBounds, error) {
@@ -20,7 +21,7 @@ func (b *StudyBounds) resolve() (*StudyBounds, error) {
 		return nil, nil
 	}
 	settings, err := b.Resolve()
-	return &StudyBounds{Settings: settings, Attack: b.Attack}, err
+	return &StudyBounds{Settings: settings, Bracket: b.Bracket, Attack: b.Attack}, err
 }
 
 func (b *StudyBounds) phiConvention() bounds.Convention {
@@ -44,7 +45,7 @@ func (p *planner) addBound(sub *substitutePlan) error {
 	attack, err := cmp.Or(request.Attack, (*EvalAttack)(&usual)).resolve(sub.Attack)
 	job := &boundJob{
 		Settings: request.Settings, Model: sub.Model, Attack: attack, Seed: p.seed,
-		Train: p.images(substitutePart), Test: new(p.images(reportPart)),
+		Train: p.images(substitutePart), Test: new(p.images(reportPart)), NoBracket: !*cmp.Or(request.Bracket, new(true)),
 	}
 	for _, target := range p.Targets[p.firstTarget:] {
 		job.Targets = append(job.Targets, target.Model)

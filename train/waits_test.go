@@ -6,17 +6,22 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
 
 // A step that waits for the device leaves a GPU idle, and cannot be a CUDA graph.
 func TestStepsNeverWaitForTheDevice(t *testing.T) {
+	var options option.Values
+	for _, key := range []string{"label_smoothing", "cutmix", "ema", "sam", "awp", "gradient_penalty"} {
+		options = options.With(key, 0.1)
+	}
 	for _, objective := range []string{"plain", "trades"} {
 		testkit.Run(t, func(s *torch.Session) {
 			waits := func(batchSize int) int {
 				task := train.Task{
-					Settings: train.Settings{Epochs: 1, BatchSize: batchSize, Augment: true, Objective: objective},
+					Settings: train.Settings{Epochs: 1, BatchSize: batchSize, Augment: true, Objective: objective, Options: options},
 					Model:    parity.Case{Arch: "alexnet", Width: 0.125}.Model(t, s), Images: parity.Images(),
 					Attack: attacks.Settings{Name: "pgd", Eps: &attacks.Size{Value: 0.5}, Steps: 2, RandomStart: true},
 				}

@@ -23,4 +23,4 @@ variants:
 targets: [{name: vgg, arch: vgg13, channels: [16, 32, 64]}, {name: resnet20, arch: resnet20}]
 target_training: {epochs: 15}
 measures: true
-bounds: true
+bounds: {bracket: false}

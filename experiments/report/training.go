@@ -30,7 +30,7 @@ func WriteTraining(dir string, run *experiments.Trained) (paths []string, _ erro
 		}},
 		{X: epochAxis, Y: figure.Axis{Label: "Training loss", Include: []float64{0}}, Series: []figure.Series{curve("", 0, func(e train.Epoch) *float64 { return &e.Loss })}},
 	}))
-	out.write("history.csv", table.Table{Rows: each(run.History, func(e train.Epoch) table.Row {
+	out.write("tables/history.csv", table.Table{Rows: each(run.History, func(e train.Epoch) table.Row {
 		return table.Row{
 			table.Plain("epoch", "", e.Epoch), table.Number("lr", "", &e.LR, short), table.Number("loss", "", &e.Loss, short),
 			table.Number("accuracy", "", &e.Accuracy, share), table.Number("validation_accuracy", "", e.ValidationAccuracy, share),

@@ -98,7 +98,7 @@ func (s *study) variantPlots() (plots []plot) {
 			}
 			panel.Series = append(panel.Series, series)
 		}
-		if len(curves) > 0 {
+		if slices.ContainsFunc(panel.Series[1:], func(s figure.Series) bool { return s.Points != nil }) {
 			plots = append(plots, chart("variants "+scene[0].scene(), "Change in transfer from the baseline: "+scene[0].scene(), s.variantTest(), []figure.Panel{panel})...)
 		}
 	}

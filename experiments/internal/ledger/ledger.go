@@ -21,7 +21,8 @@ const File = ".report-files"
 // Usual lists the files whose names are known before a study runs.
 func Usual() []string {
 	names := []string{"results.csv", "report.html"}
-	const tables = "transfer chosen-beta early-stop published paired correlation targets error-all attack-gen-err standard-adversarial bounds transfer-bound intervals"
+	const tables = "transfer chosen-beta early-stop published paired correlation targets error-all attack-gen-err standard-adversarial bounds transfer-bound intervals " +
+		"certificates variants ranking measures"
 	for table := range strings.FieldsSeq(tables) {
 		names = append(names, "tables/"+table+".csv", "tables/"+table+".md", "tables/"+table+".tex")
 	}
@@ -30,7 +31,7 @@ func Usual() []string {
 
 var (
 	listable = regexp.MustCompile(`^((figures|tables)/[a-z0-9-]+\.[a-z]+|results\.csv|report\.html)$`)
-	drawn    = regexp.MustCompile(`^figures/(regularisers|perturbations|gap|training|phi|margins|bracket|rate|accuracy|examples)-[a-z0-9-]+\.(pdf|svg|png)$`)
+	drawn    = regexp.MustCompile(`^figures/(variants|regularisers|perturbations|gap|training|phi|margins|bracket|rate|accuracy|examples)-[a-z0-9-]+\.(pdf|svg|png)$`)
 )
 
 // own lists the files of the last report.
