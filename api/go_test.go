@@ -95,6 +95,10 @@ var _ func() []attacks.Definition = attacks.Definitions // attacks.Definitions
 
 var _ func(attacks.Classifier, ...attacks.Classifier) attacks.Classifier = attacks.Ensemble // attacks.Ensemble
 
+var _ = (*map[string]*torch.Tensor)(new(attacks.Generator)) // attacks.Generator
+
+var _ func(attacks.Generator, attacks.Ball, *torch.Tensor, *torch.Tensor) *torch.Tensor = (attacks.Generator).Apply // attacks.Generator.Apply
+
 var _ func(attacks.Classifier, *torch.Tensor, func(logits *torch.Tensor) *torch.Tensor) (*torch.Tensor, *torch.Tensor) = attacks.Gradient // attacks.Gradient
 
 var _ func(attacks.Attack, *graph.Compiled) (attacks.Attack, error) = attacks.Inside // attacks.Inside
@@ -121,6 +125,8 @@ var _ = map[bool]attacks.Norm{false: attacks.Linf, attacks.Linf == "linf": attac
 var _ func(*torch.Tensor, *torch.Tensor) *torch.Tensor = attacks.Margin // attacks.Margin
 
 var _ func() []string = attacks.Names // attacks.Names
+
+var _ func(*torch.Session, []int, int) attacks.Generator = attacks.NewGenerator // attacks.NewGenerator
 
 var _ = (*string)(new(attacks.Norm)) // attacks.Norm
 
@@ -250,6 +256,8 @@ var _ = attacks.Units{} // attacks.Units
 
 var _ *int = &(&attacks.Units{Classes: *new(int)}).Classes // attacks.Units.Classes
 
+var _ *attacks.Generator = &(&attacks.Units{Generator: *new(attacks.Generator)}).Generator // attacks.Units.Generator
+
 var _ *float64 = &(&attacks.Units{MeanNorm: *new(float64)}).MeanNorm // attacks.Units.MeanNorm
 
 var _ *[]float64 = &(&attacks.Units{Std: *new([]float64)}).Std // attacks.Units.Std
@@ -307,6 +315,8 @@ var _ *attacks.Norm = &(&bounds.Bracket{Norm: *new(attacks.Norm)}).Norm // bound
 var _ *[]bounds.Point = &(&bounds.Bracket{Points: *new([]bounds.Point)}).Points // bounds.Bracket.Points
 
 var _ *string = &(&bounds.Bracket{Split: *new(string)}).Split // bounds.Bracket.Split
+
+var _ func(certify.Method, models.Architecture) int = bounds.BracketTrials // bounds.BracketTrials
 
 var _ func(models.Architecture) error = bounds.Check // bounds.Check
 
@@ -473,6 +483,8 @@ var _ *int = &(&bounds.Task{BatchSize: *new(int)}).BatchSize // bounds.Task.Batc
 var _ **models.Model = &(&bounds.Task{Initial: *new(*models.Model)}).Initial // bounds.Task.Initial
 
 var _ **models.Model = &(&bounds.Task{Model: *new(*models.Model)}).Model // bounds.Task.Model
+
+var _ *bool = &(&bounds.Task{NoBracket: *new(bool)}).NoBracket // bounds.Task.NoBracket
 
 var _ func(bounds.Task) (bounds.Settings, error) = (bounds.Task).Resolve // bounds.Task.Resolve
 
@@ -1088,6 +1100,24 @@ var _ *data.Preprocessing = &(&experiments.Certified{Preprocessing: *new(data.Pr
 
 var _ *certify.Result = &(&experiments.Certified{Result: *new(certify.Result)}).Result // experiments.Certified.Result
 
+var _ = experiments.Change{} // experiments.Change
+
+var _ **experiments.Beta = &(&experiments.Change{Beta: *new(*experiments.Beta)}).Beta // experiments.Change.Beta
+
+var _ func(experiments.Change, data.Shape, int) (models.Architecture, error) = (experiments.Change).Build // experiments.Change.Build
+
+var _ func(experiments.Change, int) error = (experiments.Change).Check // experiments.Change.Check
+
+var _ **bool = &(&experiments.Change{ClipKernel: *new(*bool)}).ClipKernel // experiments.Change.ClipKernel
+
+var _ *bool = &(&experiments.Change{EarlyStop: *new(bool)}).EarlyStop // experiments.Change.EarlyStop
+
+var _ *experiments.Network = &(&experiments.Change{Network: *new(experiments.Network)}).Network // experiments.Change.Network
+
+var _ *[]string = &(&experiments.Change{Reset: *new([]string)}).Reset // experiments.Change.Reset
+
+var _ func(experiments.Change) (models.Spec, error) = (experiments.Change).Resolve // experiments.Change.Resolve
+
 var _ = experiments.ClassScore{} // experiments.ClassScore
 
 var _ map[experiments.ClassScore]bool // experiments.ClassScore comparable
@@ -1380,9 +1410,13 @@ var _ func(experiments.Network, data.Shape, int) (models.Architecture, error) = 
 
 var _ func(experiments.Network, int) error = (experiments.Network).Check // experiments.Network.Check
 
+var _ *string = &(&experiments.Network{ExtraData: *new(string)}).ExtraData // experiments.Network.ExtraData
+
 var _ *string = &(&experiments.Network{Model: *new(string)}).Model // experiments.Network.Model
 
 var _ *string = &(&experiments.Network{Name: *new(string)}).Name // experiments.Network.Name
+
+var _ *bool = &(&experiments.Network{NewHead: *new(bool)}).NewHead // experiments.Network.NewHead
 
 var _ *models.Normalization = &(&experiments.Network{Normalization: *new(models.Normalization)}).Normalization // experiments.Network.Normalization
 
@@ -1439,6 +1473,8 @@ var _ *int = &(&experiments.Rate{Of: *new(int)}).Of // experiments.Rate.Of
 var _ func(experiments.Rate) *float64 = (experiments.Rate).Value // experiments.Rate.Value
 
 var _ func(io.Reader, ...string) (*experiments.Study, error) = experiments.ReadStudy // experiments.ReadStudy
+
+var _ func(string) (*experiments.Trained, error) = experiments.ReadTrained // experiments.ReadTrained
 
 var _ func(string, func(n *experiments.Network, value bool)) = experiments.RegisterAxis[bool] // experiments.RegisterAxis[bool]
 
@@ -1594,6 +1630,8 @@ var _ **experiments.StudyBounds = &(&experiments.Study{Bounds: *new(*experiments
 
 var _ **experiments.StudyCertify = &(&experiments.Study{Certify: *new(*experiments.StudyCertify)}).Certify // experiments.Study.Certify
 
+var _ func(*experiments.Study, string) experiments.Change = (*experiments.Study).Change // experiments.Study.Change
+
 var _ *bool = &(&experiments.Study{ChooseBeta: *new(bool)}).ChooseBeta // experiments.Study.ChooseBeta
 
 var _ *bool = &(&experiments.Study{ClipKernel: *new(bool)}).ClipKernel // experiments.Study.ClipKernel
@@ -1610,7 +1648,11 @@ var _ *[]experiments.EvalAttack = &(&experiments.Study{EvalAttacks: *new([]exper
 
 var _ *experiments.ImageLimits = &(&experiments.Study{Images: *new(experiments.ImageLimits)}).Images // experiments.Study.Images
 
+var _ *bool = &(&experiments.Study{Measures: *new(bool)}).Measures // experiments.Study.Measures
+
 var _ *string = &(&experiments.Study{Name: *new(string)}).Name // experiments.Study.Name
+
+var _ func(*experiments.Study) []experiments.Network = (*experiments.Study).Networks // experiments.Study.Networks
 
 var _ *experiments.Precision = &(&experiments.Study{Precision: *new(experiments.Precision)}).Precision // experiments.Study.Precision
 
@@ -1628,6 +1670,8 @@ var _ *train.Settings = &(&experiments.Study{Training: *new(train.Settings)}).Tr
 
 var _ func(*experiments.Study, context.Context, ...string) error = (*experiments.Study).UseData // experiments.Study.UseData
 
+var _ *[]experiments.Change = &(&experiments.Study{Variants: *new([]experiments.Change)}).Variants // experiments.Study.Variants
+
 var _ *[]float64 = &(&experiments.Study{WeightDecay: *new([]float64)}).WeightDecay // experiments.Study.WeightDecay
 
 var _ = experiments.StudyBounds{} // experiments.StudyBounds
@@ -1635,6 +1679,8 @@ var _ = experiments.StudyBounds{} // experiments.StudyBounds
 var _ map[experiments.StudyBounds]bool // experiments.StudyBounds comparable
 
 var _ **experiments.EvalAttack = &(&experiments.StudyBounds{Attack: *new(*experiments.EvalAttack)}).Attack // experiments.StudyBounds.Attack
+
+var _ **bool = &(&experiments.StudyBounds{Bracket: *new(*bool)}).Bracket // experiments.StudyBounds.Bracket
 
 var _ **bool = &(&experiments.StudyBounds{Enabled: *new(*bool)}).Enabled // experiments.StudyBounds.Enabled
 
@@ -1674,9 +1720,13 @@ var _ *bool = &(&experiments.Substitute{Chosen: *new(bool)}).Chosen // experimen
 
 var _ *bool = &(&experiments.Substitute{Collapsed: *new(bool)}).Collapsed // experiments.Substitute.Collapsed
 
+var _ **float64 = &(&experiments.Substitute{Curvature: *new(*float64)}).Curvature // experiments.Substitute.Curvature
+
 var _ **float64 = &(&experiments.Substitute{Eps: *new(*float64)}).Eps // experiments.Substitute.Eps
 
 var _ func(*experiments.Substitute) *float64 = (*experiments.Substitute).GenErr // experiments.Substitute.GenErr
+
+var _ **float64 = &(&experiments.Substitute{GradientNorm: *new(*float64)}).GradientNorm // experiments.Substitute.GradientNorm
 
 var _ *string = &(&experiments.Substitute{Model: *new(string)}).Model // experiments.Substitute.Model
 
@@ -1736,6 +1786,18 @@ var _ **[2]float64 = &(&experiments.TargetScore{RateCI95: *new(*[2]float64)}).Ra
 
 var _ *bool = &(&experiments.TargetScore{WhiteBox: *new(bool)}).WhiteBox // experiments.TargetScore.WhiteBox
 
+var _ = experiments.TestScore{} // experiments.TestScore
+
+var _ map[experiments.TestScore]bool // experiments.TestScore comparable
+
+var _ *float64 = &(&experiments.TestScore{Accuracy: *new(float64)}).Accuracy // experiments.TestScore.Accuracy
+
+var _ *int = &(&experiments.TestScore{AttackedImages: *new(int)}).AttackedImages // experiments.TestScore.AttackedImages
+
+var _ *int = &(&experiments.TestScore{Images: *new(int)}).Images // experiments.TestScore.Images
+
+var _ **float64 = &(&experiments.TestScore{RobustAccuracy: *new(*float64)}).RobustAccuracy // experiments.TestScore.RobustAccuracy
+
 var _ = experiments.Trained{} // experiments.Trained
 
 var _ **float64 = &(&experiments.Trained{Eps: *new(*float64)}).Eps // experiments.Trained.Eps
@@ -1747,6 +1809,8 @@ var _ *string = &(&experiments.Trained{Model: *new(string)}).Model // experiment
 var _ *experiments.Precision = &(&experiments.Trained{Precision: *new(experiments.Precision)}).Precision // experiments.Trained.Precision
 
 var _ *train.Record = &(&experiments.Trained{Record: *new(train.Record)}).Record // experiments.Trained.Record
+
+var _ **experiments.TestScore = &(&experiments.Trained{Test: *new(*experiments.TestScore)}).Test // experiments.Trained.Test
 
 var _ = experiments.Training{} // experiments.Training
 
@@ -1779,6 +1843,8 @@ var _ func(experiments.Training, context.Context, torch.Device, string) (*experi
 var _ *int = &(&experiments.Training{Seed: *new(int)}).Seed // experiments.Training.Seed
 
 var _ = experiments.Transfer{} // experiments.Transfer
+
+var _ **float64 = &(&experiments.Transfer{Alignment: *new(*float64)}).Alignment // experiments.Transfer.Alignment
 
 var _ *attacks.Settings = &(&experiments.Transfer{Attack: *new(attacks.Settings)}).Attack // experiments.Transfer.Attack
 
@@ -1817,6 +1883,8 @@ var _ *option.Values = &(&experiments.Variant{Axes: *new(option.Values)}).Axes /
 var _ **bool = &(&experiments.Variant{BatchNorm: *new(*bool)}).BatchNorm // experiments.Variant.BatchNorm
 
 var _ *experiments.Beta = &(&experiments.Variant{Beta: *new(experiments.Beta)}).Beta // experiments.Variant.Beta
+
+var _ *string = &(&experiments.Variant{Change: *new(string)}).Change // experiments.Variant.Change
 
 var _ *string = &(&experiments.Variant{Dataset: *new(string)}).Dataset // experiments.Variant.Dataset
 
@@ -1905,6 +1973,8 @@ var _ func(graph.Cat) string = (graph.Cat).Kind // graph.Cat.Kind
 var _ = graph.Compiled{} // graph.Compiled
 
 var _ func(*graph.Compiled, *torch.Tensor, graph.Mode) *torch.Tensor = (*graph.Compiled).Forward // graph.Compiled.Forward
+
+var _ *map[string]bool = &(&graph.Compiled{Frozen: *new(map[string]bool)}).Frozen // graph.Compiled.Frozen
 
 var _ **graph.Graph = &(&graph.Compiled{Graph: *new(*graph.Graph)}).Graph // graph.Compiled.Graph
 
@@ -2192,6 +2262,8 @@ var _ func(models.Architecture) int = (models.Architecture).Classes // models.Ar
 
 var _ func(models.Architecture) *graph.Graph = (models.Architecture).Graph // models.Architecture.Graph
 
+var _ func(models.Architecture) string = (models.Architecture).Head // models.Architecture.Head
+
 var _ *models.Init = &(&models.Architecture{Init: *new(models.Init)}).Init // models.Architecture.Init
 
 var _ *[]int = &(&models.Architecture{Input: *new([]int)}).Input // models.Architecture.Input
@@ -2380,6 +2452,8 @@ var _ func(*models.Model, *torch.Tensor, models.Mode, torch.DType) *torch.Tensor
 
 var _ func(*models.Model, torch.DType) func(x *torch.Tensor) *torch.Tensor = (*models.Model).Freeze // models.Model.Freeze
 
+var _ *map[string]bool = &(&models.Model{Frozen: *new(map[string]bool)}).Frozen // models.Model.Frozen
+
 var _ *models.Normalization = &(&models.Model{Normalization: *new(models.Normalization)}).Normalization // models.Model.Normalization
 
 var _ func(*models.Model, torch.DType) (func(x *torch.Tensor) *torch.Tensor, *graph.Compiled) = (*models.Model).Open // models.Model.Open
@@ -2391,6 +2465,8 @@ var _ *bool = &(&models.Model{Resize: *new(bool)}).Resize // models.Model.Resize
 var _ *models.Weights = &(&models.Model{Weights: *new(models.Weights)}).Weights // models.Model.Weights
 
 var _ func(*models.Model, models.Weights) *models.Model = (*models.Model).With // models.Model.With
+
+var _ func(*models.Model, *torch.Session, int) (*models.Model, error) = (*models.Model).WithNewHead // models.Model.WithNewHead
 
 var _ func() []string = models.Names // models.Names
 
@@ -2618,6 +2694,8 @@ var _ *[]string = &(&report.Summary{Warnings: *new([]string)}).Warnings // repor
 
 var _ func(string, *experiments.Results) (*report.Summary, error) = report.Write // report.Write
 
+var _ func(string, *experiments.Trained) ([]string, error) = report.WriteTraining // report.WriteTraining
+
 var _ = slurm.Submission{} // slurm.Submission
 
 var _ *[]string = &(&slurm.Submission{Arrays: *new([]string)}).Arrays // slurm.Submission.Arrays
@@ -2655,6 +2733,8 @@ var _ func(torch.Device) bool = (torch.Device).HasBFloat16 // torch.Device.HasBF
 var _ func(torch.Device) string = (torch.Device).String // torch.Device.String
 
 var _ func(torch.Device, torch.GPUOptions) (torch.Device, error) = (torch.Device).With // torch.Device.With
+
+var _ func(*torch.Tensor, ...*torch.Tensor) []*torch.Tensor = torch.DifferentiableGrad // torch.DifferentiableGrad
 
 var _ = torch.Error{} // torch.Error
 
@@ -2753,6 +2833,8 @@ var _ func(*torch.Session, torch.DType, float64, ...int) *torch.Tensor = (*torch
 var _ func(*torch.Session, string) (*torch.Script, error) = (*torch.Session).LoadScript // torch.Session.LoadScript
 
 var _ func(*torch.Session, ...int) *torch.Tensor = (*torch.Session).Rand // torch.Session.Rand
+
+var _ func(*torch.Session, float64, ...int) *torch.Tensor = (*torch.Session).RandGamma // torch.Session.RandGamma
 
 var _ func(*torch.Session, int, ...int) *torch.Tensor = (*torch.Session).RandInt // torch.Session.RandInt
 
@@ -2940,6 +3022,8 @@ var _ **torch.Tensor = &(&train.Batch{Attacked: *new(*torch.Tensor)}).Attacked /
 
 var _ **torch.Tensor = &(&train.Batch{Clean: *new(*torch.Tensor)}).Clean // train.Batch.Clean
 
+var _ func(train.Batch, *torch.Tensor) *torch.Tensor = (train.Batch).CrossEntropy // train.Batch.CrossEntropy
+
 var _ *attacks.Classifier = &(&train.Batch{Forward: *new(attacks.Classifier)}).Forward // train.Batch.Forward
 
 var _ **torch.Tensor = &(&train.Batch{Labels: *new(*torch.Tensor)}).Labels // train.Batch.Labels
@@ -2972,6 +3056,10 @@ var _ *func(models.Weights) = &(&train.Hook{AfterStep: *new(func(models.Weights)
 
 var _ *func(*train.Batch) = &(&train.Hook{Batch: *new(func(*train.Batch))}).Batch // train.Hook.Batch
 
+var _ *func(*train.Batch) = &(&train.Hook{BeforeAttack: *new(func(*train.Batch))}).BeforeAttack // train.Hook.BeforeAttack
+
+var _ *func(weights []*torch.Tensor, gradients []*torch.Tensor) []*torch.Tensor = &(&train.Hook{Displace: *new(func(weights []*torch.Tensor, gradients []*torch.Tensor) []*torch.Tensor)}).Displace // train.Hook.Displace
+
 var _ *func(models.Weights) = &(&train.Hook{FinalWeights: *new(func(models.Weights))}).FinalWeights // train.Hook.FinalWeights
 
 var _ *func([]*torch.Tensor) = &(&train.Hook{Gradients: *new(func([]*torch.Tensor))}).Gradients // train.Hook.Gradients
@@ -2997,6 +3085,8 @@ var _ *bool = &(&train.Objective{NeedsAttack: *new(bool)}).NeedsAttack // train.
 var _ *func(c train.Settings, m *models.Model) train.Hook = &(&train.Objective{New: *new(func(c train.Settings, m *models.Model) train.Hook)}).New // train.Objective.New
 
 var _ *[]option.Spec = &(&train.Objective{Options: *new([]option.Spec)}).Options // train.Objective.Options
+
+var _ *bool = &(&train.Objective{PlainLoss: *new(bool)}).PlainLoss // train.Objective.PlainLoss
 
 var _ *string = &(&train.Objective{Usage: *new(string)}).Usage // train.Objective.Usage
 
@@ -3030,6 +3120,8 @@ var _ func(train.Regulariser) = train.RegisterRegulariser // train.RegisterRegul
 
 var _ = train.Regulariser{} // train.Regulariser
 
+var _ *float64 = &(&train.Regulariser{Below: *new(float64)}).Below // train.Regulariser.Below
+
 var _ *string = &(&train.Regulariser{Name: *new(string)}).Name // train.Regulariser.Name
 
 var _ *func(strength float64, m *models.Model) train.Hook = &(&train.Regulariser{New: *new(func(strength float64, m *models.Model) train.Hook)}).New // train.Regulariser.New
@@ -3043,6 +3135,8 @@ var _ = train.Result{} // train.Result
 var _ **models.Model = &(&train.Result{EarlyStopped: *new(*models.Model)}).EarlyStopped // train.Result.EarlyStopped
 
 var _ **models.Model = &(&train.Result{Final: *new(*models.Model)}).Final // train.Result.Final
+
+var _ *attacks.Generator = &(&train.Result{Generator: *new(attacks.Generator)}).Generator // train.Result.Generator
 
 var _ *train.Record = &(&train.Result{Record: *new(train.Record)}).Record // train.Result.Record
 
@@ -3060,7 +3154,15 @@ var _ *int = &(&train.Settings{Epochs: *new(int)}).Epochs // train.Settings.Epoc
 
 var _ *int = &(&train.Settings{EpsWarmup: *new(int)}).EpsWarmup // train.Settings.EpsWarmup
 
+var _ *float64 = &(&train.Settings{ExtraShare: *new(float64)}).ExtraShare // train.Settings.ExtraShare
+
+var _ *[]string = &(&train.Settings{Freeze: *new([]string)}).Freeze // train.Settings.Freeze
+
+var _ func(train.Settings, models.Architecture) (map[string]bool, error) = (train.Settings).FrozenIn // train.Settings.FrozenIn
+
 var _ *float64 = &(&train.Settings{LR: *new(float64)}).LR // train.Settings.LR
+
+var _ *int = &(&train.Settings{LRWarmup: *new(int)}).LRWarmup // train.Settings.LRWarmup
 
 var _ *[]int = &(&train.Settings{Milestones: *new([]int)}).Milestones // train.Settings.Milestones
 
@@ -3100,6 +3202,10 @@ var _ func(train.Task) bool = (train.Task).Certified // train.Task.Certified
 
 var _ *bool = &(&train.Task{ClipKernel: *new(bool)}).ClipKernel // train.Task.ClipKernel
 
+var _ **data.Images = &(&train.Task{Extra: *new(*data.Images)}).Extra // train.Task.Extra
+
+var _ func(train.Task, models.Architecture) (map[string]bool, error) = (train.Task).FrozenIn // train.Task.FrozenIn
+
 var _ *[]train.Hook = &(&train.Task{Hooks: *new([]train.Hook)}).Hooks // train.Task.Hooks
 
 var _ **data.Images = &(&train.Task{Images: *new(*data.Images)}).Images // train.Task.Images
@@ -3131,3 +3237,5 @@ var _ func(train.Task, attacks.Settings) error = (train.Task).ValidateWith // tr
 var _ **data.Images = &(&train.Task{Validation: *new(*data.Images)}).Validation // train.Task.Validation
 
 var _ func(train.Task) string = (train.Task).Versions // train.Task.Versions
+
+var _ **data.Images = &(&train.Task{Watched: *new(*data.Images)}).Watched // train.Task.Watched
