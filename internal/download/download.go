@@ -2,6 +2,7 @@
 package download
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -53,6 +54,7 @@ func (s Source) Request(ctx context.Context, method string) (*http.Request, erro
 
 // File fetches a file to path, unless path exists. It appears whole and
 // with its checksum, or not at all. Of several processes, one does the work.
+// A download with a checksum carries on from where it broke, in this call or a later one.
 func File(ctx context.Context, from Source, path string) error {
 	if exists(path) {
 		return nil
@@ -68,13 +70,14 @@ func File(ctx context.Context, from Source, path string) error {
 	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil || exists(path) {
 		return err
 	}
-	// Under the lock one temporary name serves, so what a killed process left is overwritten.
-	partial := filepath.Join(filepath.Dir(path), ".partial")
-	defer os.Remove(partial)
+	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial")
 	for attempt := 1; ; attempt++ {
 		err := fetch(ctx, from, partial)
 		if err == nil {
 			return os.Rename(partial, path)
+		}
+		if from.SHA256 == "" { // Nothing would tell whether the pieces are of one file.
+			_ = os.Remove(partial)
 		}
 		if attempt == attempts || errors.As(err, new(refusal)) {
 			return err
@@ -92,6 +95,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// fetch adds to the file at path what it lacks. It removes one that cannot become the source's.
 func fetch(ctx context.Context, from Source, path string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -101,31 +105,48 @@ func fetch(ctx context.Context, from Source, path string) error {
 	if err != nil {
 		return refusal{err}
 	}
+	var had int64
+	if info, err := os.Stat(path); err == nil && from.SHA256 != "" {
+		had = info.Size()
+		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", had))
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return errors.Unwrap(err) // without the address, which the caller knows
 	}
 	defer response.Body.Close()
-	if code := response.StatusCode; code != http.StatusOK {
+	switch code := response.StatusCode; code {
+	case http.StatusOK:
+		had = 0
+	case http.StatusPartialContent:
+	case http.StatusRequestedRangeNotSatisfiable:
+		return cmp.Or(os.Remove(path), errors.New("the server's file is no longer than the part that was kept"))
+	default:
 		err := fmt.Errorf("the server answered %s", response.Status)
 		if code < http.StatusInternalServerError && code != http.StatusTooManyRequests {
 			return refusal{err}
 		}
 		return err
 	}
-	file, err := os.Create(path)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return refusal{err}
 	}
 	defer file.Close()
+	if err := file.Truncate(had); err != nil {
+		return refusal{err}
+	}
 	bar := progress.Start(ctx, "downloading "+filepath.Base(request.URL.Path), response.ContentLength)
 	defer bar.Finish()
-	hash := sha256.New()
-	if _, err := io.Copy(io.MultiWriter(file, hash, meter{bar, watchdog}), io.LimitReader(response.Body, maxBytes)); err != nil {
+	if _, err := io.Copy(io.MultiWriter(file, meter{bar, watchdog}), io.LimitReader(response.Body, maxBytes-had)); err != nil {
 		return err
 	}
+	hash := sha256.New()
+	if _, err := io.Copy(hash, io.NewSectionReader(file, 0, maxBytes)); err != nil {
+		return refusal{err}
+	}
 	if got := hex.EncodeToString(hash.Sum(nil)); from.SHA256 != "" && got != from.SHA256 {
-		return fmt.Errorf("wrong checksum: SHA-256 %.12s…, not %.12s…", got, from.SHA256)
+		return cmp.Or(os.Remove(path), fmt.Errorf("wrong checksum: SHA-256 %.12s…, not %.12s…", got, from.SHA256))
 	}
 	return file.Sync()
 }

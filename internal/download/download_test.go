@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -65,7 +67,7 @@ func TestFailureLeavesNothing(t *testing.T) {
 		answer   http.HandlerFunc
 		want     string
 		requests int64
-	}{{wrong, "checksum", attempts}, {cut, "EOF", attempts}, {busy, "503", attempts}, {http.NotFound, "404", 1}} {
+	}{{wrong, "checksum", attempts}, {busy, "503", attempts}, {http.NotFound, "404", 1}} {
 		server, requests := serve(t, c.answer)
 		dir := t.TempDir()
 		err := File(t.Context(), Source{Address: server.URL, SHA256: sum}, filepath.Join(dir, "file"))
@@ -74,6 +76,38 @@ func TestFailureLeavesNothing(t *testing.T) {
 		}
 		if left, _ := os.ReadDir(dir); len(left) != 1 || left[0].Name() != ".lock" {
 			t.Errorf("%s: left %v", c.want, left)
+		}
+	}
+}
+
+func TestABrokenDownloadResumes(t *testing.T) {
+	for _, c := range []struct {
+		sum, left string
+		ranges    []string
+	}{
+		{sum, "", []string{"bytes=3-"}},
+		{"", "", []string{""}},
+		{sum, "her", []string{"bytes=3-", ""}},
+		{sum, content + content, []string{"bytes=20-", ""}},
+	} {
+		var ranges []string
+		server, _ := serve(t, cut, cut, cut, cut, func(w http.ResponseWriter, r *http.Request) {
+			ranges = append(ranges, r.Header.Get("Range"))
+			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(content))
+		})
+		dir, from := t.TempDir(), Source{Address: server.URL, SHA256: c.sum}
+		path := filepath.Join(dir, "file")
+		if err := File(t.Context(), from, path); !errors.Is(err, io.ErrUnexpectedEOF) || exists(path) {
+			t.Fatalf("a download that broke gave %v", err)
+		}
+		if c.left != "" {
+			if err := os.WriteFile(filepath.Join(dir, ".file.partial"), []byte(c.left), 0o666); err != nil {
+				t.Fatal(err)
+			}
+		}
+		err := File(t.Context(), from, path)
+		if got, _ := os.ReadFile(path); err != nil || string(got) != content || !slices.Equal(ranges, c.ranges) {
+			t.Errorf("%+v: got %q and %v, by the ranges %q", c, got, err, ranges)
 		}
 	}
 }
