@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/probe"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/torch"
 )
@@ -37,8 +38,8 @@ func doctorCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			if err := torch.Run(on, tryConvolution); err != nil {
-				return fmt.Errorf("libtorch does not work on %v: %w", on, err)
+			if err := torch.Run(on, probe.Device); err != nil {
+				return err
 			}
 			d := diagnosis{version.String(), runtime.Version(), torch.Library(), on.String(), experiments.FP32}
 			if on.HasBFloat16() {
@@ -47,16 +48,6 @@ func doctorCommand() *cli.Command {
 			return show(c, d, d.print)
 		},
 	}
-}
-
-// tryConvolution checks a gradient: a 3×3 kernel of ones fits a 4×4 image four times.
-func tryConvolution(s *torch.Session) error {
-	x := s.Full(torch.Float32, 1, 1, 1, 4, 4).Variable()
-	y := x.Conv2d(s.Full(torch.Float32, 1, 1, 1, 3, 3), nil, 1, 0, 1)
-	if total := torch.Grad(y.Sum(), x)[0].Sum().Item(); total != 4*9 {
-		return fmt.Errorf("a convolution's gradient sums to %g, not 36", total)
-	}
-	return nil
 }
 
 func (d diagnosis) print(w io.Writer) {

@@ -94,6 +94,9 @@ func submit(c *cli.Context, run *experiments.Run) (pending bool, err error) {
 	if c.IsSet("device") {
 		return false, fault.Newf("--device has no effect with --executor slurm; set slurm.gpus to 0 or 1")
 	}
+	if gpus := run.Study().Slurm.GPUs; gpus != "" && gpus != "0" && !torch.Library().CUDA {
+		return false, fault.Newf("the jobs ask for a GPU, but this libtorch is a CPU build; build again with LIBTORCH_CUDA=1 ./build.sh, or set slurm.gpus to 0")
+	}
 	program, err := executable()
 	if err != nil {
 		return false, err

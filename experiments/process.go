@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/advgap/advgap/experiments/internal/engine"
+	"github.com/advgap/advgap/internal/probe"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -34,6 +35,11 @@ func Serve(ctx context.Context, device string, options torch.GPUOptions, in io.R
 			return err
 		}
 		return withWorker(on, engine.Store{}, nil, func(w *worker) error {
+			if on != torch.CPU { // A GPU may be listed, and yet be full, broken or too old for this libtorch.
+				if err := probe.Device(w.session); err != nil {
+					return err
+				}
+			}
 			return serve(func(ctx context.Context, asked engine.Request) error {
 				w.store, w.files = storeAt(asked.Store.Path), asked.Outside
 				return w.do(ctx, asked.Job)

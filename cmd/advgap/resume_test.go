@@ -186,6 +186,29 @@ func TestATaskWithoutItsDeviceFailsWithTheCause(t *testing.T) {
 	}
 }
 
+func TestAWorkerWithoutItsDeviceRetires(t *testing.T) {
+	f := newFolder(t)
+	study, err := experiments.LoadStudy(f.flags[0], "training.epochs=1")
+	testkit.OK(t, err)
+	run, err := experiments.NewRun(study, f.dir, "")
+	testkit.OK(t, err)
+	testkit.OK(t, run.Prepare(t.Context()))
+	broken, sound := []string{"advgap", "worker", "--device=cuda:99"}, []string{"advgap", "worker", "--device=cpu"}
+
+	err = run.Dispatch(t.Context(), [][]string{broken, broken})
+	if lost := f.jobs(experiments.Failed); err == nil || !strings.Contains(err.Error(), "device cuda:99") || len(lost) != 1 {
+		t.Fatalf("with no sound worker, got %v and the failed jobs %v", err, lost)
+	}
+	testkit.OK(t, run.Prepare(t.Context()))
+	// The sound worker finds nothing to take at first, and must stay for the job that comes back.
+	late := []string{"sh", "-c", "sleep 0.3; exec " + strings.Join(broken, " ")}
+	testkit.OK(t, run.Dispatch(t.Context(), [][]string{late, late, sound}, run.Status()[0].ID))
+	testkit.OK(t, run.Dispatch(t.Context(), [][]string{broken, sound}))
+	if done := f.jobs(experiments.Done); len(done) != 13 {
+		t.Errorf("%d jobs of 13 are done", len(done))
+	}
+}
+
 func TestAFolderHoldsOneStudyAtATime(t *testing.T) {
 	f := newFolder(t)
 	f.start("--set", "training.epochs=1").ends(0)

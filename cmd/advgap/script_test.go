@@ -11,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/torch"
 )
 
 // The exit statuses that the manual gives.
@@ -34,13 +35,15 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
-			if name == "full" { // as testkit.Slow
-				return os.Getenv("ADVGAP_TEST_FULL") != "", nil
-			}
-			if name != "data" {
+			holds, known := map[string]bool{
+				"full": os.Getenv("ADVGAP_TEST_FULL") != "", // as testkit.Slow
+				"data": data != "",
+				"cuda": torch.Library().CUDA,
+			}[name]
+			if !known {
 				return false, errors.New("unknown condition " + name)
 			}
-			return data != "", nil
+			return holds, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"field": field, "refused": refused},
 	})

@@ -10,8 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/advgap/advgap/internal/progress"
 )
 
 // A Request carries the whole job to a worker, since another run may replace the folder's plan at any time.
@@ -22,12 +25,19 @@ type Request struct {
 }
 
 type reply struct {
-	Busy    bool
-	Failure string
+	Busy     bool
+	Failure  string
+	Unusable bool // whether the failure is the worker's own, and not the job's
 }
+
+// retired is the error of a worker that can do no job.
+type retired struct{ error }
+
+func (r retired) Unwrap() error { return r.error }
 
 // Dispatch does the jobs in worker processes, one for each command line; each must call [Serve].
 // If the system kills a worker, its job is marked failed, and a new worker goes on with the others.
+// A worker that cannot start retires, and leaves its job to the rest. If it is the last, that job fails with the cause.
 func (q *Queue) Dispatch(ctx context.Context, workers [][]string, outside map[string]string) error {
 	var messages io.Writer = os.Stderr
 	if len(workers) > 1 {
@@ -37,9 +47,11 @@ func (q *Queue) Dispatch(ctx context.Context, workers [][]string, outside map[st
 	defer cancel()
 	q.workers = max(len(workers), 1)
 	var all sync.WaitGroup
+	var retirements atomic.Int64
+	last := func() bool { return retirements.Add(1) == int64(len(workers)) }
 	for _, command := range workers {
 		all.Go(func() {
-			p := process{command: command, messages: messages}
+			p := process{command: command, messages: messages, last: last}
 			defer p.stop() //nolint:errcheck // It has answered for every job.
 			if q.work(ctx, func(j *Job) error { return p.do(ctx, Request{j, q.store, outside}) }) != nil {
 				cancel()
@@ -54,6 +66,7 @@ func (q *Queue) Dispatch(ctx context.Context, workers [][]string, outside map[st
 type process struct {
 	command  []string
 	messages io.Writer
+	last     func() bool // counts it as retired, and reports whether all now are
 
 	child    *exec.Cmd
 	requests io.WriteCloser
@@ -105,6 +118,11 @@ func (p *process) do(ctx context.Context, asked Request) error {
 		return ErrBusy
 	case answer.Failure == "":
 		return nil
+	case answer.Unusable && !p.last():
+		progress.Printf(ctx, "warning: a worker retires, and the others take its jobs: %s", answer.Failure)
+		return retired{ErrBusy}
+	case answer.Unusable:
+		err = retired{errors.New(answer.Failure)}
 	default:
 		_ = p.stop()
 		err = errors.New(answer.Failure)

@@ -72,6 +72,9 @@ func (q *Queue) work(ctx context.Context, do func(*Job) error) error {
 		if ctx.Err() == nil {
 			q.settle(ctx, j, err, time.Since(began))
 		}
+		if errors.As(err, new(retired)) {
+			break
+		}
 	}
 	return ctx.Err()
 }
@@ -92,7 +95,7 @@ func (q *Queue) next() (_ *Job, more bool) {
 		q.close(j)
 		i--
 	}
-	return nil, len(q.waiting) > 0
+	return nil, len(q.open) > 0 // A worker that retires gives its job back.
 }
 
 func (q *Queue) settle(ctx context.Context, j *Job, err error, took time.Duration) {

@@ -12,7 +12,7 @@ type Handler func(context.Context, Request) error
 
 // Serve is the worker's side of [Queue.Dispatch]. start sets the worker up, and calls serve, which does
 // the jobs that it is sent until in or ctx ends, or one fails: a failure can leave a GPU unusable
-// to the process. The cause goes to out, and is not returned.
+// to the process. The cause goes to out, and is not returned. If start fails before it calls serve, the worker retires.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, start func(serve func(Handler) error) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -28,8 +28,9 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, start func(serve fu
 		}
 	}()
 	replies := json.NewEncoder(out)
-	if err := start(func(do Handler) error { return serve(ctx, requests, replies, do) }); err != nil {
-		return replies.Encode(reply{Failure: err.Error()})
+	started := false
+	if err := start(func(do Handler) error { started = true; return serve(ctx, requests, replies, do) }); err != nil {
+		return replies.Encode(reply{Failure: err.Error(), Unusable: !started})
 	}
 	return nil
 }
