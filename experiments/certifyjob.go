@@ -125,7 +125,7 @@ func (j *certifyJob) cost(c *stopwatch) Cost {
 		if err := cmp.Or(err, c.err); err != nil {
 			return 0, err
 		}
-		took, err := seconds(func() error { _, err := task.Run(c.ctx, c.worker.session, images); return err })
+		took, err := seconds(c.onGPU, func() error { _, err := task.Run(c.ctx, c.worker.session, images); return err })
 		return took / float64(images.Len()), err
 	})
 	if j.Attacked {

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/torch"
@@ -35,6 +37,15 @@ func TestEstimatedDiskIsWhatARunLeaves(t *testing.T) {
 			t.Errorf("%s takes %g s", job.Label, costs[job.ID].Seconds)
 		}
 	}
+}
+
+func TestAGPUsWarmUpIsNotTimed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		next := time.Minute
+		took, err := seconds(true, func() error { time.Sleep(next); next = time.Second; return nil })
+		testkit.OK(t, err)
+		testkit.Near(t, "the seconds", took, 1, 0)
+	})
 }
 
 func TestTheWholeTestSetIsReportedOn(t *testing.T) {

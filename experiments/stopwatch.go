@@ -19,6 +19,7 @@ import (
 type stopwatch struct {
 	ctx      context.Context
 	worker   *worker
+	onGPU    bool
 	training map[string]*trainJob // by ID
 	timed    map[string]float64
 	counts   map[source]int
@@ -27,7 +28,7 @@ type stopwatch struct {
 
 func newStopwatch(ctx context.Context, w *worker, p *plan) *stopwatch {
 	c := &stopwatch{
-		ctx: progress.To(ctx, io.Discard), worker: w,
+		ctx: progress.To(ctx, io.Discard), worker: w, onGPU: w.session.Device() != torch.CPU,
 		training: map[string]*trainJob{}, timed: map[string]float64{}, counts: map[source]int{},
 	}
 	for _, j := range p.Jobs {
@@ -121,10 +122,11 @@ func (c *stopwatch) once(m timedModel, question any, f func(classifier, *dataset
 }
 
 // seconds times f. A quick one is called again, and the first call left out as a warm-up.
-func seconds(f func() error) (float64, error) {
+// On a GPU so is a slow one, since a first call there loads libraries and times cuDNN's kernels.
+func seconds(onGPU bool, f func() error) (float64, error) {
 	const slow, enough = 2 * time.Second, 50 * time.Millisecond
 	began := time.Now()
-	if err := f(); err != nil || time.Since(began) > slow {
+	if err := f(); err != nil || !onGPU && time.Since(began) > slow {
 		return time.Since(began).Seconds(), err
 	}
 	calls := 0.0
@@ -173,7 +175,7 @@ func (c *stopwatch) pass(m timedModel, attack attacks.Settings, precision torch.
 		if pass.Model, pass.Attack, err = opened.expose(precision, built); err != nil {
 			return 0, err
 		}
-		took, err := seconds(func() error { _, err := pass.Run(c.ctx, c.worker.session, images); return err })
+		took, err := seconds(c.onGPU, func() error { _, err := pass.Run(c.ctx, c.worker.session, images); return err })
 		return took / float64(images.Len()), err
 	})
 	if attack.IsNone() {
@@ -217,15 +219,14 @@ func (c *stopwatch) phi(m timedModel, convention bounds.Convention) float64 {
 		return 0
 	}
 	return c.once(m, convention, func(opened classifier, _ *dataset) (float64, error) {
-		return seconds(func() error { _, err := measurePhi(convention)(opened.model); return err })
+		return seconds(c.onGPU, func() error { _, err := measurePhi(convention)(opened.model); return err })
 	})
 }
 
 // norms is the part of the bounds' time that does not grow with the images.
 func (c *stopwatch) norms(m timedModel, settings bounds.Settings) float64 {
 	return c.once(m, settings, func(opened classifier, _ *dataset) (float64, error) {
-		began := time.Now()
-		_, err := bounds.Task{Settings: settings, Model: opened.model, Train: c.sample(m.images, 2), NoBracket: true}.Run(c.ctx, c.worker.session)
-		return time.Since(began).Seconds(), err
+		task := bounds.Task{Settings: settings, Model: opened.model, Train: c.sample(m.images, 2), NoBracket: true}
+		return seconds(c.onGPU, func() error { _, err := task.Run(c.ctx, c.worker.session); return err })
 	})
 }
