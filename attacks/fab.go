@@ -44,8 +44,11 @@ func dot(a, b *torch.Tensor) *torch.Tensor { return a.Mul(b).Sum(1, 2, 3) }
 // in L2. The gap closed is concave and piecewise linear in t, so Newton's method
 // from 0 reaches the root in a few steps, and nothing needs sorting.
 func (n Norm) toPlane(x, normal, gap *torch.Tensor) *torch.Tensor {
-	const mostSteps, tolerance = 50, 1e-4
-	s := x.Session()
+	const tolerance = 1e-4
+	s, mostSteps := x.Session(), 50
+	if onGPU(s) { // It takes them all, and never asks whether it is done. A step that falls short is made up for by FAB's next.
+		mostSteps = 8
+	}
 	return s.Compute(func() *torch.Tensor {
 		steepest := Linf.Of(normal)
 		normal := divide(normal, steepest).Mul(perImage(gap.Sign())) // or its squares could underflow
@@ -63,7 +66,7 @@ func (n Norm) toPlane(x, normal, gap *torch.Tensor) *torch.Tensor {
 				move.Set(room.Minimum(pace.Mul(perImage(t))))
 				missing.Set(wanted.Sub(dot(weight, move)))
 				slope.Set(dot(rate, room.Sub(move).Sign()))
-				open = missing.Gt(wanted.Mul(tolerance)).And(slope.Gt(0)).Sum().Item() > 0
+				open = onGPU(s) || missing.Gt(wanted.Mul(tolerance)).And(slope.Gt(0)).Sum().Item() > 0
 			})
 		}
 		return move.Mul(sign)

@@ -2,6 +2,7 @@ package attacks
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/advgap/advgap/torch"
 )
@@ -62,9 +63,20 @@ func (r *search) climb(x *torch.Tensor, steps int, p probe, next func(step int, 
 func (r *search) steps(n int) func(yield func(int) bool) {
 	return func(yield func(int) bool) {
 		for step, more := 0, true; step < n && more; step++ {
-			r.session.Do(func() { more = r.retire() && yield(step) })
+			r.session.Do(func() { more = (step%r.stepsALook() > 0 || r.retire()) && yield(step) })
 		}
 	}
+}
+
+// onGPU reports whether reading a value, or a batch of a new size, costs more than some needless work.
+func onGPU(s *torch.Session) bool { return s.Device() != torch.CPU }
+
+// stepsALook spaces the looks for fallen images.
+func (r *search) stepsALook() int {
+	if onGPU(r.session) {
+		return 20
+	}
+	return 1
 }
 
 // see records points that the attack may return, and returns their margins.
@@ -83,6 +95,9 @@ func (r *search) finish(x *torch.Tensor) {
 
 func (r *search) record(x, margin, wrong *torch.Tensor) {
 	lower := margin.Lt(r.least)
+	if r.earlyExit { // An image that has fallen keeps its point, however long it stays in play.
+		lower = lower.And(r.fallen.Not())
+	}
 	r.worst.Set(choose(lower.Or(wrong.And(r.fallen.Not())), x, r.worst)) // At a tie, a margin of 0 may go either way.
 	r.least.Set(torch.Where(lower, margin, r.least))
 	r.fallen.Set(r.fallen.Or(wrong))
@@ -116,14 +131,19 @@ func (r *search) retire() bool {
 	if !r.earlyExit {
 		return true
 	}
-	standing := r.session.Call("nonzero", r.fallen.Not())[0].Flatten(0)
-	if n := standing.Len(); n > 0 && n < r.y.Len() {
+	standing := r.y.Len() - int(r.fallen.Sum().Item())
+	kept := standing
+	if onGPU(r.session) { // cuDNN times its kernels for each new size, so fallen images fill the batch up to a power of two.
+		kept = 1 << bits.Len(uint(max(standing, 8)-1))
+	}
+	if standing > 0 && kept < r.y.Len() {
 		r.report()
+		rows := r.session.Call("argsort.stable", r.fallen.To(torch.Int64), true)[0].Slice(0, 0, kept)
 		for _, t := range r.carried {
-			t.Set(t.IndexSelect(0, standing))
+			t.Set(t.IndexSelect(0, rows))
 		}
 	}
-	return standing.Len() > 0
+	return standing > 0
 }
 
 // report writes a run's findings into the whole search.

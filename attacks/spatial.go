@@ -41,11 +41,18 @@ func (a spatial) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 	r := newSearch(f, clean, y)
 	r.see(clean, f(clean))
 	offsets := spread(a.shift, shifts)
+	var moves []float64
 	for _, degrees := range spread(a.degrees, a.angles) {
-		for i := range r.steps(len(offsets) * len(offsets)) {
-			x := move(clean, degrees, offsets[i/len(offsets)], offsets[i%len(offsets)])
-			r.see(x, f(x))
+		for _, right := range offsets {
+			for _, down := range offsets {
+				moves = append(moves, motion(clean, degrees, right, down)...)
+			}
 		}
+	}
+	grid := torch.New(r.session, moves).To(torch.Float32).Reshape(-1, 2, 3) // Each copy waits for the device, so there is one.
+	for i := range r.steps(grid.Len()) {
+		x := move(clean, grid.Slice(0, i, i+1))
+		r.see(x, f(x))
 	}
 	return Result{Images: r.worst, LeastMargin: r.least}
 }
@@ -62,17 +69,21 @@ func spread(limit float64, n int) []float64 {
 	return values
 }
 
-// move turns images anticlockwise about their centre, and then shifts them by some pixels.
-func move(x *torch.Tensor, degrees, right, down float64) *torch.Tensor {
-	const bilinear, fillZeros = 0, 0
-	s, shape := x.Session(), x.Shape()
+// motion turns images like x anticlockwise about their centre, and then shifts them by some pixels. It is the
+// 2×3 matrix of where each pixel comes from, on axes that run from −1 to 1 across the image.
+func motion(x *torch.Tensor, degrees, right, down float64) []float64 {
 	sin, cos := math.Sincos(degrees * math.Pi / 180)
-	h, w := float64(shape[2])/2, float64(shape[3])/2
-	// Where each pixel comes from, on axes that run from −1 to 1 across the image.
-	source := torch.New(s, []float64{
+	h, w := float64(x.Shape()[2])/2, float64(x.Shape()[3])/2
+	return []float64{
 		cos, -sin * h / w, (sin*down - cos*right) / w,
 		sin * w / h, cos, (-sin*right - cos*down) / h,
-	}, 1, 2, 3).To(torch.Float32)
+	}
+}
+
+// move applies one motion to images.
+func move(x, source *torch.Tensor) *torch.Tensor {
+	const bilinear, fillZeros = 0, 0
+	s, shape := x.Session(), x.Shape()
 	grid := s.Call("affine_grid_generator", source, []int{1, 1, shape[2], shape[3]}, false)[0]
 	return s.Call("grid_sampler", x, grid.Expand(x.Len(), shape[2], shape[3], 2), bilinear, fillZeros, false)[0].Clamp(0, 1)
 }

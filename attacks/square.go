@@ -34,8 +34,17 @@ func windowArea(query int) float64 {
 	return area
 }
 
-// A window is a square of pixels, the same in each image and channel.
-type window struct{ top, left, side int }
+// A window is a square of pixels, the same in each image and channel. Its place stays on the device, so that no query waits for it.
+type window struct {
+	pixels *torch.Tensor // their positions in a flattened channel
+	side   int
+}
+
+// windowAt returns the window in x whose first pixel has the given position.
+func windowAt(x *torch.Tensor, corner torch.Operand, side int) window {
+	along := x.Session().Arange(side)
+	return window{along.Mul(x.Shape()[3]).Unsqueeze(1).Add(along).Flatten(0).Add(corner), side}
+}
 
 // windowSide returns the side of a square with the given share of x's area.
 func windowSide(x *torch.Tensor, area float64) int {
@@ -47,13 +56,22 @@ func randomWindow(x *torch.Tensor, side int) window {
 	height, width := x.Shape()[2], x.Shape()[3]
 	side = min(side, height, width)
 	across := width - side + 1
-	place := int(x.Session().RandInt((height-side+1)*across, 1).Item())
-	return window{place / across, place % across, side}
+	place := x.Session().RandInt((height-side+1)*across, 1)
+	top := x.Session().Call("floor_divide.Scalar", place, across)[0]
+	return windowAt(x, place.Add(top.Mul(width-across)), side)
 }
 
-// of returns a view of the window in x.
+// of returns the window's part of x.
 func (w window) of(x *torch.Tensor) *torch.Tensor {
-	return x.Slice(2, w.top, w.top+w.side).Slice(3, w.left, w.left+w.side)
+	shape := x.Shape()
+	return x.Flatten(2).Gather(2, w.pixels.Expand(shape[0], shape[1], -1)).Reshape(shape[0], shape[1], w.side, w.side)
+}
+
+// fill writes values into the window's part of x, in place.
+func (w window) fill(x, values *torch.Tensor) {
+	shape := x.Shape()
+	channels := x.Session().Call("view", x, []int{shape[0], shape[1], -1})[0]
+	x.Session().Call("scatter_.src", channels, 2, w.pixels.Expand(shape[0], shape[1], -1), values.Flatten(2))
 }
 
 // signs draws ±1 for each channel of each image, in the given number of columns.
@@ -66,18 +84,18 @@ func stripes(clean *torch.Tensor) *torch.Tensor { return signs(clean, clean.Shap
 
 // repaint is the move in L∞: each channel of a window goes to +ε or −ε.
 func repaint(b Ball, x, clean *torch.Tensor, area float64) *torch.Tensor {
-	w, next := randomWindow(x, windowSide(x, area)), x.Clone()
-	w.of(next).CopyFrom(w.of(clean).AddScaled(signs(x, 1), b.Eps).Clamp(0, 1))
+	w, next := randomWindow(x, windowSide(x, area)), x.Contiguous().Clone()
+	w.fill(next, w.of(clean).AddScaled(signs(x, 1), b.Eps).Clamp(0, 1))
 	return next
 }
 
 // tiles is the first perturbation in L2: a five by five grid of dipoles.
 func tiles(clean *torch.Tensor) *torch.Tensor {
 	height, width := clean.Shape()[2], clean.Shape()[3]
-	side, delta := max(min(height, width)/5, 1), clean.ZerosLike()
+	side, delta := max(min(height, width)/5, 1), clean.Contiguous().ZerosLike()
 	for top := height % side / 2; top+side <= height; top += side {
 		for left := width % side / 2; left+side <= width; left += side {
-			window{top, left, side}.of(delta).CopyFrom(dipole(clean, side))
+			windowAt(clean, top*width+left, side).fill(delta, dipole(clean, side))
 		}
 	}
 	return delta
@@ -87,7 +105,7 @@ func tiles(clean *torch.Tensor) *torch.Tensor {
 // what that frees, and what clipping left unused, on a dipole in another.
 func shiftMass(b Ball, x, clean *torch.Tensor, area float64) *torch.Tensor {
 	side := max(windowSide(x, area), 3) | 1
-	to, from, delta := randomWindow(x, side), randomWindow(x, side), x.Sub(clean)
+	to, from, delta := randomWindow(x, side), randomWindow(x, side), x.Sub(clean).Contiguous()
 	mass := func(v *torch.Tensor) *torch.Tensor { return v.Square().Sum(2, 3).Reshape(v.Len(), -1, 1, 1) }
 	unit := func(v *torch.Tensor) *torch.Tensor { return v.Div(mass(v).Sqrt().Maximum(1e-12)) }
 
@@ -96,9 +114,9 @@ func shiftMass(b Ball, x, clean *torch.Tensor, area float64) *torch.Tensor {
 	budget := unused.Div(x.Shape()[1])
 	for _, w := range []window{to, from} {
 		budget = budget.Add(mass(w.of(delta)))
-		x.Session().Call("zero_", w.of(delta))
+		w.fill(delta, pattern.ZerosLike())
 	}
-	to.of(delta).CopyFrom(pattern.Mul(budget.Sqrt()))
+	to.fill(delta, pattern.Mul(budget.Sqrt()))
 	return b.reach(clean, delta)
 }
 
@@ -117,16 +135,9 @@ func dipole(x *torch.Tensor, side int) *torch.Tensor {
 // has the height Σ 1/(k+1)² over the rings k ≥ d.
 func peak(s *torch.Session, rows, columns int) *torch.Tensor {
 	rings := max(rows, columns)/2 + 1
-	heights := make([]float32, rings+1)
-	for k := rings - 1; k >= 0; k-- {
-		heights[k] = heights[k+1] + 1/float32((k+1)*(k+1))
-	}
-	values := make([]float32, 0, rows*columns)
-	for i := range rows {
-		for j := range columns {
-			values = append(values, heights[max(i-rows/2, rows/2-i, j-columns/2, columns/2-j)])
-		}
-	}
-	rectangle := torch.New(s, values, rows, columns)
+	inwards := s.Arange(rings).Neg().Add(rings).To(torch.Float32) // k+1, from the outermost ring
+	heights := s.Call("cumsum", inwards.Pow(-2), 0)[0]
+	ring := s.Arange(rows).Sub(rows / 2).Abs().Unsqueeze(1).Maximum(s.Arange(columns).Sub(columns / 2).Abs())
+	rectangle := heights.IndexSelect(0, ring.Neg().Add(rings-1).Flatten(0)).Reshape(rows, columns)
 	return rectangle.Div(rectangle.Norm(2))
 }

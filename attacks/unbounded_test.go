@@ -49,10 +49,13 @@ func TestLambdaClipsToThePixelRange(t *testing.T) {
 func TestMoveTurnsAndShifts(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		x := s.Rand(2, 3, 4, 6)
-		same(t, "a shift", move(x, 0, 2, -1), x.Pad(2, -2, -1, 1), 1e-5)
+		moved := func(degrees, right, down float64) *torch.Tensor {
+			return move(x, torch.New(s, motion(x, degrees, right, down), 1, 2, 3).To(torch.Float32))
+		}
+		same(t, "a shift", moved(0, 2, -1), x.Pad(2, -2, -1, 1), 1e-5)
 		turned := s.Call("rot90", x.Slice(3, 1, 5), 1, []int{2, 3})[0].Pad(1, 1)
-		same(t, "a quarter turn", move(x, 90, 0, 0), turned, 1e-5)
-		same(t, "both", move(x, 90, 1, 0), turned.Pad(1, -1), 1e-5)
+		same(t, "a quarter turn", moved(90, 0, 0), turned, 1e-5)
+		same(t, "both", moved(90, 1, 0), turned.Pad(1, -1), 1e-5)
 	})
 }
 
