@@ -59,6 +59,9 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 	err := s.Scope(func() error {
 		attack := torch.Repeat(s, func(batch ...*torch.Tensor) attacked { return p.attack(model, batch[0], batch[1], batch[2:]...) })
 		return images.Each(s, cmp.Or(p.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
+			if ctx.Err() != nil { // A CUDA graph is replayed with no call of the model.
+				return ctx.Err()
+			}
 			defer bar.Add(int64(y.Len()))
 			inputs := []*torch.Tensor{x, y}
 			if images.Targets != nil {

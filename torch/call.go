@@ -43,6 +43,7 @@ func (s *Session) Call(name string, args ...any) []*Tensor {
 		words = s.encode(words, name, arg)
 	}
 	s.words = words
+	s.calls++
 	if slices.Contains(waitingOperators, name) {
 		s.waits++
 	}

@@ -80,7 +80,7 @@ func (d Device) String() string {
 // HasBFloat16 reports whether the hardware computes in bf16 natively.
 func (d Device) HasBFloat16() bool {
 	if d.cuda {
-		return C.advgap_cuda_has_bf16() != 0
+		return C.advgap_cuda_has_bf16(C.int64_t(d.gpu)) != 0
 	}
 	return cpu.X86.HasAVX512BF16 || cpu.X86.HasAMXBF16
 }

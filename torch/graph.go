@@ -9,25 +9,26 @@ import "slices"
 // result is valid until the next call, and no longer than that call's scope.
 //
 // On a device with [GPUOptions.Graphs], f's kernels are recorded once and then
-// launched as one CUDA graph, unless f makes [Session.Waits] or the inputs'
-// shapes differ from the first call's. So f must do the same work at each call,
-// on its inputs and on tensors that it changes only in place.
+// launched as one CUDA graph, unless f makes [Session.Waits], is very long, or
+// the inputs' shapes differ from the first call's. So f must do the same work at
+// each call, on its inputs and on tensors that it changes only in place.
 func Repeat[T any](s *Session, f func(inputs ...*Tensor) T) func(inputs ...*Tensor) T {
 	if !s.device.options.Graphs {
 		return f
 	}
-	const warmUp = 2 // calls in which cuDNN chooses its kernels
+	const warmUp = 2       // calls in which cuDNN chooses its kernels
+	const longest = 50_000 // operators; nothing can interrupt a replay
 	g := &graph{session: s}
 	s.owned = append(s.owned, g)
 	var result T
-	calls, waited := 0, false
+	calls, eager := 0, false
 	return func(inputs ...*Tensor) T {
-		if waited || !g.load(inputs) {
+		if eager || !g.load(inputs) {
 			return f(inputs...)
 		}
 		if calls++; calls <= warmUp {
-			before := s.waits
-			defer func() { waited = s.waits > before }()
+			waits, operators := s.waits, s.calls
+			defer func() { eager = s.waits > waits || s.calls-operators > longest }()
 			return f(g.inputs...)
 		}
 		if g.handle == 0 {

@@ -51,6 +51,7 @@ type Session struct {
 	owned     []resource // oldest first; a scope owns those added since it began
 	words     []int64    // reused for every call's arguments
 	waits     int
+	calls     int // of operators
 }
 
 type resource interface{ free() }

@@ -2,6 +2,7 @@
 
 exported.py DIR writes DIR/NAME.pt2 and DIR/NAME.safetensors, as families.py does. With
 --mixed it writes only the model that has most operators, under PyTorch's version.
+Run it with internal/testkit/parity/testdata on PYTHONPATH.
 """
 
 import io
@@ -15,6 +16,7 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from layouts import save_script
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -75,6 +77,14 @@ def defended(m: Net, x: Tensor) -> Tensor:
     return m.fc(h) + F.cosine_similarity(h[:, None], m.token, dim=2) - torch.cdist(h, m.token[0])
 
 
+def pooled(m: Net, x: Tensor) -> Tensor:
+    """What goes wrong on a GPU: padded pools that no layer stands for, and a device in the program."""
+    mean = torch.as_tensor([0.5, 0.4, 0.3], device=x.device).view(-1, 1, 1)
+    h = F.avg_pool2d(m.conv(x - mean), (3, 2), 1, (1, 1), divisor_override=5).tanh()
+    h = F.avg_pool1d(h.flatten(2), 3, 1, 1).tanh()
+    return m.fc((h * torch.linspace(0, 1, 20, device=x.device)).sum(2))
+
+
 def save(model: nn.Module, path: Path, batch: int = 2) -> None:
     """Write an export, less its stack traces, which name the files of this machine."""
     whole = io.BytesIO()
@@ -96,6 +106,8 @@ def write(folder: Path, name: str, function: Callable[[Net, Tensor], Tensor], ba
     results = {"x": x.detach(), "logits": logits.detach(), "gradient": gradient.contiguous()}
     safetensors.torch.save_file(results, folder / f"{name}.safetensors")
     save(model.train(name == "training"), folder / f"{name}.pt2", batch)
+    if function is pooled:
+        save_script(torch.jit.trace(model, x), folder / f"{name}.pt")
 
 
 if __name__ == "__main__":
@@ -105,5 +117,6 @@ if __name__ == "__main__":
         for title, f in {"plain": plain, "training": plain, "in-place": in_place, "chunked": chunked}.items():
             write(out, title, f)
         write(out, "defended", defended)
+        write(out, "pooled", pooled)
         save(Net(lambda m, x: m.fc(m.conv(x).mean((2, 3)).lgamma())).eval(), out / "unlisted.pt2")
         save(Net(lambda m, x: m.fc((m.conv(x) - m.conv(x).mean(0)).mean((2, 3)))).eval(), out / "coupled.pt2")

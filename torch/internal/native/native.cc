@@ -8,8 +8,6 @@
 #include <ATen/ops/zeros_like.h>
 #include <pthread.h>
 #include <torch/csrc/autograd/autograd.h>
-#include <torch/csrc/jit/serialization/import.h>
-#include <torch/headeronly/version.h>
 
 #include <bit>
 #include <cstring>
@@ -17,20 +15,11 @@
 
 #include "handles.h"
 
-static_assert(TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 210, "advgap needs libtorch 2.10 or later");
+static_assert(ADVGAP_TORCH >= 210, "advgap needs libtorch 2.10 or later");
 
 namespace {
 
-template <class T>
-advgap_handle own(T value) {
-  return reinterpret_cast<advgap_handle>(new T(std::move(value)));
-}
-
 at::Tensor& tensor(advgap_handle handle) { return object<at::Tensor>(handle); }
-
-at::Device device(int64_t index) {
-  return index < 0 ? at::Device(at::kCPU) : at::Device(at::kCUDA, static_cast<at::DeviceIndex>(index));
-}
 
 std::span<const int64_t> take_list(const int64_t*& word) {
   std::span<const int64_t> list(word + 1, *word);
@@ -102,13 +91,8 @@ advgap_handle result(const c10::IValue& value) {
 }  // namespace
 
 const char* advgap_version(void) { return TORCH_VERSION; }
-int advgap_cuda_built(void) { return at::detail::getCUDAHooks().isBuilt(); }
-int advgap_cuda_devices(void) { return at::hasCUDA() ? at::detail::getCUDAHooks().deviceCount() : 0; }
 int advgap_threads(void) { return at::get_num_threads(); }
 advgap_handle advgap_thread(void) { return (advgap_handle)pthread_self(); }
-
-// The hook tests for compute capability 8, and needs no CUDA header.
-int advgap_cuda_has_bf16(void) { return at::detail::getCUDAHooks().supportsBFloat16RNNWithCuDNN(); }
 
 char* advgap_configure(int deterministic) {
   return guarded([&] {
@@ -205,22 +189,3 @@ char* advgap_seed(advgap_handle generator, uint64_t seed) {
 }
 
 void advgap_generator_free(advgap_handle generator) { delete reinterpret_cast<at::Generator*>(generator); }
-
-char* advgap_script_load(const char* path, int64_t index, advgap_handle* out) {
-  return guarded([&] {
-    auto module = torch::jit::load(path, device(index));
-    module.eval();
-    for (auto parameter : module.parameters()) parameter.set_requires_grad(false);
-    *out = own(std::move(module));
-  });
-}
-
-char* advgap_script_forward(advgap_handle module, advgap_handle input, advgap_handle* output) {
-  return guarded([&] {
-    auto value = object<torch::jit::Module>(module).forward({tensor(input)});
-    TORCH_CHECK(value.isTensor(), "forward returns a ", value.tagKind(), ", not one tensor of logits");
-    *output = own(value.toTensor());
-  });
-}
-
-void advgap_script_free(advgap_handle module) { delete reinterpret_cast<torch::jit::Module*>(module); }

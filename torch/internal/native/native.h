@@ -40,7 +40,7 @@ typedef struct {
 const char* advgap_version(void);
 int advgap_cuda_built(void);
 int advgap_cuda_devices(void);
-int advgap_cuda_has_bf16(void);
+int advgap_cuda_has_bf16(int64_t device);
 int advgap_threads(void);
 advgap_handle advgap_thread(void);
 char* advgap_configure(int deterministic);

@@ -5,8 +5,11 @@
 
 #include <ATen/core/Generator.h>
 #include <ATen/cuda/CUDAGraph.h>
+#include <c10/core/Event.h>
 #include <c10/core/StreamGuard.h>
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
+#include <torch/library.h>
 
 #include <map>
 
@@ -15,6 +18,8 @@ namespace {
 struct Graph {
   at::cuda::CUDAGraph graph;
   c10::OptionalStreamGuard recording;
+  c10::DeviceIndex device;
+  c10::Event older{c10::kCUDA}, newer{c10::kCUDA};  // the ends of the last two replays
 };
 
 // The default stream cannot be recorded. cuBLAS keeps a workspace for each stream, so a thread has just one other.
@@ -23,7 +28,14 @@ c10::cuda::CUDAStream recording_stream(c10::DeviceIndex device) {
   return streams.try_emplace(device, c10::cuda::getStreamFromPool(false, device)).first->second;
 }
 
+int64_t reserved_bytes(c10::Device device) {
+  return c10::cuda::CUDACachingAllocator::getDeviceStats(device.index()).reserved_bytes[0].current;
+}
+
 }  // namespace
+
+// The GPU check watches the memory that libtorch holds.
+TORCH_LIBRARY_FRAGMENT(advgap, library) { library.def("reserved_bytes(Device device) -> int", &reserved_bytes); }
 
 int advgap_has_graphs(void) { return 1; }
 
@@ -31,9 +43,14 @@ char* advgap_graph_begin(advgap_handle generator, advgap_handle* handle) {
   return guarded([&] {
     const auto& random = object<at::Generator>(generator);
     auto g = std::make_unique<Graph>();
-    g->recording.reset_stream(recording_stream(random.device().index()));
+    g->device = random.device().index();
+    g->recording.reset_stream(recording_stream(g->device));
     c10::cuda::device_synchronize();
+    // Each graph has a pool of its own, and only this gives back the pools of those that are gone.
+    c10::cuda::CUDACachingAllocator::emptyCache();
+#if ADVGAP_TORCH < 214  // Later ones register a generator when it is first drawn from.
     g->graph.register_generator_state(random);
+#endif
     g->graph.capture_begin();
     *handle = reinterpret_cast<advgap_handle>(g.release());
   });
@@ -46,7 +63,14 @@ char* advgap_graph_end(advgap_handle handle) {
 }
 
 char* advgap_graph_replay(advgap_handle handle) {
-  return guarded([&] { object<Graph>(handle).graph.replay(); });
+  return guarded([&] {
+    auto& g = object<Graph>(handle);
+    // A launch returns at once, so an interrupt would otherwise wait for a whole epoch that is queued.
+    g.older.synchronize();
+    g.graph.replay();
+    g.older.record(c10::cuda::getCurrentCUDAStream(g.device));
+    std::swap(g.older, g.newer);
+  });
 }
 
 void advgap_graph_free(advgap_handle handle) { delete reinterpret_cast<Graph*>(handle); }

@@ -1,0 +1,81 @@
+package device_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+	"github.com/advgap/advgap/train"
+)
+
+func TestGraphsMatchEagerCalls(t *testing.T) {
+	eager, graphs := device(t, torch.GPUOptions{Deterministic: true}), device(t, torch.GPUOptions{Deterministic: true, Graphs: true})
+	for _, name := range []string{"pgd", "mi+di+ti"} {
+		compare(t, name, eager, graphs, 1e-3, perturbations(pgd(name, true)))
+	}
+	eachAttack(t, func(t *testing.T, c attacks.Settings) {
+		if c.Name == "auto" {
+			t.Skip("its members are tried, each with few steps")
+		}
+		c.Exhaustive = true // A search that drops no image can be recorded.
+		agree(t, eager, graphs, 1e-3, tiny, perturbations(c))
+	})
+	recipe := train.Settings{BatchSize: 4, Augment: true, Schedule: "cosine"}
+	compare(t, "clean training", eager, graphs, 1e-2, updates(train.Task{Settings: recipe}))
+	compare(t, "clipped training", eager, graphs, 1e-2, updates(train.Task{Settings: recipe, Attack: pgd("pgd", true), Beta: 2}))
+	compare(t, "bf16 training", eager, graphs, 0.05, updates(train.Task{Settings: recipe, Attack: pgd("pgd", true), BFloat16: true}))
+	for _, recipe.Objective = range []string{"trades", "ibp"} {
+		t.Run(recipe.Objective, func(t *testing.T) {
+			agree(t, eager, graphs, 1e-2, tiny, updates(train.Task{Settings: recipe, Attack: pgd("pgd", true)}))
+		})
+	}
+}
+
+func TestMemoryIsFlatOverTwentyEpochsOfGraphs(t *testing.T) {
+	on := device(t, torch.GPUOptions{Graphs: true})
+	testkit.OK(t, torch.Run(on, func(s *torch.Session) error {
+		var held []float64 // at the end of each epoch, while its graph lives
+		task := train.Task{
+			Settings: train.Settings{Epochs: 20, BatchSize: 4, Schedule: "cosine"},
+			Model:    builtIn("resnet20")(t, s), Images: images(), Attack: pgd("pgd", true),
+			Hooks: []train.Hook{{AfterEpoch: func(context.Context, *train.Epoch, func() *models.Model) error {
+				held = append(held, s.Call("advgap::reserved_bytes", on)[0].Item()/(1<<20))
+				return nil
+			}}},
+		}
+		if _, err := task.Run(t.Context(), s); err != nil {
+			return err
+		}
+		t.Logf("MiB after each epoch: %.0f", held)
+		// The first epochs also hold what cuDNN took to time its kernels, which could hide a leak.
+		if early, late := slices.Max(held[2:6]), slices.Max(held[6:]); len(held) != 20 || early == 0 || late > 1.1*early {
+			t.Errorf("the device's memory went from %.0f MiB to %.0f", early, late)
+		}
+		return nil
+	}))
+}
+
+func TestAnInterruptStopsReplays(t *testing.T) {
+	testkit.OK(t, torch.Run(device(t, torch.GPUOptions{Graphs: true}), func(s *torch.Session) error {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		batches := 0
+		pass := eval.Pass{Model: tiny(t, s).Freeze(torch.Float32), BatchSize: 2, Save: func(*data.Images) error {
+			if batches++; batches == 5 {
+				cancel()
+			}
+			return nil
+		}}
+		if _, err := pass.Run(ctx, s, images()); !errors.Is(err, context.Canceled) || batches != 5 {
+			t.Errorf("got %v after %d batches, want an interruption after 5", err, batches)
+		}
+		return nil
+	}))
+}

@@ -1,0 +1,95 @@
+package device_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/certify"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+	"github.com/advgap/advgap/train"
+)
+
+// Devices draw different random numbers, so these jobs draw none that matter: training takes one batch an epoch.
+func TestTheDeviceMatchesTheProcessor(t *testing.T) {
+	on := device(t, torch.GPUOptions{})
+	compare(t, "norms", torch.CPU, on, 1e-4, norms)
+	compare(t, "pgd", torch.CPU, on, 0.05, perturbations(pgd("pgd", false)))
+	compare(t, "mi+ti", torch.CPU, on, 0.05, perturbations(pgd("mi+ti", false)))
+	for _, optimizer := range []string{"sgd", "adam"} {
+		compare(t, optimizer, torch.CPU, on, 0.05, updates(train.Task{Settings: train.Settings{Optimizer: optimizer}, Attack: pgd("pgd", false), Beta: 2}))
+	}
+}
+
+func TestEveryAttackIsAsStrongAsOnTheProcessor(t *testing.T) {
+	on := device(t, torch.GPUOptions{})
+	eachAttack(t, func(t *testing.T, c attacks.Settings) { agreeByChance(t, on, tiny, harm(c)) })
+}
+
+func TestCertificatesMatchTheProcessors(t *testing.T) {
+	on := device(t, torch.GPUOptions{})
+	proofs := func(c certify.Settings) job {
+		return func(t *testing.T, s *torch.Session, m *models.Model) []float64 {
+			c.Eps = &attacks.Size{Value: 0.01}
+			proven, err := certify.Task{Settings: c, Model: m, Seed: int(s.RandInt(1000, 1).Item())}.Run(t.Context(), s, images())
+			testkit.OK(t, err)
+			return append(proven.Margins, proven.Radii...)
+		}
+	}
+	for _, method := range []certify.Method{certify.IBP, certify.CROWN} {
+		for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
+			t.Run(string(method)+"/"+string(norm), func(t *testing.T) {
+				agree(t, torch.CPU, on, 1e-6, tiny, proofs(certify.Settings{Method: method, Norm: norm}))
+			})
+		}
+	}
+	t.Run("smooth", func(t *testing.T) {
+		agreeByChance(t, on, tiny, proofs(certify.Settings{Method: certify.Smooth, Sigma: 0.25, Samples: 200}))
+	})
+}
+
+func TestSearchesSeldomWaitAndUseFewBatchSizes(t *testing.T) {
+	if device(t, torch.GPUOptions{}) == torch.CPU {
+		t.Skip("neither costs the processor anything")
+	}
+	for _, c := range []attacks.Settings{
+		{Name: "square", Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.03}, Steps: 200},
+		{Name: "square", Norm: attacks.L2, Eps: &attacks.Size{Value: 2}, Steps: 200},
+		{Name: "fab-t", Norm: attacks.L2, Eps: &attacks.Size{Value: 0.5}},
+		{Name: "spatial", Steps: 5},
+	} {
+		testkit.Run(t, func(s *torch.Session) {
+			attack, err := c.Build(attacks.Units{})
+			testkit.OK(t, err)
+			f, x := tiny(t, s).Freeze(torch.Float32), s.Rand(50, 3, 32, 32)
+			calls, sizes, before := 0, map[int]bool{}, s.Waits()
+			attack.Perturb(func(x *torch.Tensor) *torch.Tensor { calls, sizes[x.Len()] = calls+1, true; return f(x) }, x, f(x).ArgMax(1))
+			waits, seen := s.Waits()-before, slices.Sorted(maps.Keys(sizes))
+			t.Logf("%s: %d waits in %d calls, on batches of %v", c.Name, waits, calls, seen)
+			if waits > calls/10 || slices.ContainsFunc(seen, func(n int) bool { return n != 50 && n&(n-1) != 0 }) {
+				t.Error("want a wait for ten calls at most, and batches of 50 or a power of two")
+			}
+		})
+	}
+}
+
+func TestAStudyRuns(t *testing.T) {
+	on := device(t, torch.GPUOptions{})
+	study, err := experiments.LoadStudy("demo", "images={train: 40, validation: 20, report: 20}", "seeds=0",
+		"substitutes={arch: mlp, hidden: 8}", "targets={arch: mlp, hidden: 8}", "training.epochs=2", "target_training.epochs=1", "bounds=true")
+	testkit.OK(t, err)
+	run, err := experiments.NewRun(study, t.TempDir(), "")
+	testkit.OK(t, err)
+	costs, err := run.Estimate(t.Context(), on)
+	testkit.OK(t, err)
+	testkit.OK(t, run.Execute(t.Context(), on))
+	for _, job := range run.Status() {
+		if job.State != experiments.Done || !(costs[job.ID].Seconds > 0) {
+			t.Errorf("%s is %s, and was to take %g s", job.Label, job.State, costs[job.ID].Seconds)
+		}
+	}
+}
