@@ -9,7 +9,8 @@ usage: ./build.sh [COMMAND]
   demo         build, then run the demo study into runs/demo
   dist         pack the program and its manual into dist/advgap.tar.gz
   test         run the tests
-  test-full    run the tests and the slow checks
+  test-full    run the tests, the slow checks and test-wheels
+  test-wheels  run the tests against PyTorch's CUDA wheels: 2.10, and the newest
   go ARGS...   run the go command with libtorch's flags
   env          print those flags, for eval in a shell or an editor
 USAGE
@@ -38,6 +39,28 @@ build() {
   go build -o bin/advgap ./cmd/advgap
 }
 
+# One package at a time: libtorch already uses every core.
+run_tests() {
+  go test -p 1 "$@" ./...
+  ADVGAP_TEST_DEVICE=cuda go test -p 1 -tags mockgpu "$@" ./torch ./bench/device
+}
+
+# Each wheel takes up to 7 GB under third_party. None needs a GPU.
+test_wheels() {
+  local newest version
+  newest=$(python3 -m pip index versions torch | sed -n '1s/.*(\(.*\))/\1/p') || die "pip cannot tell the newest version of PyTorch; check Python and the network."
+  for version in "$LIBTORCH_CUDA_VERSION" "$newest"; do
+    LIBTORCH=$PWD/third_party/libtorch-wheel-$version
+    if [ ! -d "$LIBTORCH/lib" ]; then
+      rm -rf "$LIBTORCH"
+      install_wheel "$LIBTORCH" "$version"
+    fi
+    set_up
+    [[ $CGO_CXXFLAGS = *-DADVGAP_CUDA* ]] || die "the code for CUDA graphs would not be compiled against PyTorch $version."
+    run_tests -timeout 20m "$@"
+  done
+}
+
 # These two may be relative to where the user stands.
 [ -z "${LIBTORCH:-}" ] || LIBTORCH=$(realpath -ms "$LIBTORCH")
 [ -z "${ADVGAP_TEST_DATA:-}" ] || ADVGAP_TEST_DATA=$(realpath -ms "$ADVGAP_TEST_DATA")
@@ -59,14 +82,15 @@ dist)
   ;;
 test)
   set_up
-  # One package at a time: libtorch already uses every core.
-  go test -p 1 -timeout 20m "${@:2}" ./...
+  run_tests -timeout 20m "${@:2}"
   ;;
 test-full)
   set_up
   export LIBTORCH
-  ADVGAP_TEST_FULL=1 go test -p 1 -timeout 3h "${@:2}" ./...
+  ADVGAP_TEST_FULL=1 run_tests -timeout 3h "${@:2}"
+  test_wheels "${@:2}"
   ;;
+test-wheels) test_wheels "${@:2}" ;;
 go)
   set_up
   "$@"
