@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
@@ -31,10 +32,25 @@ func TestGraphsMatchEagerCalls(t *testing.T) {
 	compare(t, "clean training", eager, graphs, 1e-2, updates(train.Task{Settings: recipe}))
 	compare(t, "clipped training", eager, graphs, 1e-2, updates(train.Task{Settings: recipe, Attack: pgd("pgd", true), Beta: 2}))
 	compare(t, "bf16 training", eager, graphs, 0.05, updates(train.Task{Settings: recipe, Attack: pgd("pgd", true), BFloat16: true}))
-	for _, recipe.Objective = range []string{"trades", "ibp"} {
-		t.Run(recipe.Objective, func(t *testing.T) {
-			agree(t, eager, graphs, 1e-2, tiny, updates(train.Task{Settings: recipe, Attack: pgd("pgd", true)}))
-		})
+}
+
+func TestEveryWayToTrainGivesTheSameUnderGraphs(t *testing.T) {
+	eager, graphs := device(t, torch.GPUOptions{Deterministic: true}), device(t, torch.GPUOptions{Deterministic: true, Graphs: true})
+	tasks := map[string]train.Task{
+		"warm-ups": {Settings: train.Settings{Optimizer: "adamw", WeightDecay: 0.1, LRWarmup: 1, EpsWarmup: 1}},
+		"game":     {Attack: attacks.Settings{Name: "game", Eps: &attacks.Size{Value: 0.5}, Steps: 1}},
+	}
+	for _, o := range train.Objectives() {
+		tasks[o.Name] = train.Task{Settings: train.Settings{Objective: o.Name}}
+	}
+	for _, regulariser := range train.Options() {
+		tasks[regulariser.Key] = train.Task{Settings: train.Settings{Options: option.Values{}.With(regulariser.Key, 0.1)}}
+	}
+	for name, task := range tasks {
+		if task.BatchSize = 4; task.Attack.IsNone() {
+			task.Attack = pgd("pgd", true)
+		}
+		t.Run(name, func(t *testing.T) { agree(t, eager, graphs, 1e-3, tiny, updates(task)) })
 	}
 }
 

@@ -125,7 +125,7 @@ func eachAttack(t *testing.T, test func(t *testing.T, c attacks.Settings)) {
 }
 
 func attacked(t *testing.T, s *torch.Session, m *models.Model, settings attacks.Settings, batchSize int) *eval.Outcome {
-	attack, err := settings.Build(attacks.Units{Std: m.Normalization.Std})
+	attack, err := settings.Build(attacks.Units{Std: m.Normalization.Std, Generator: attacks.NewGenerator(s, m.Architecture.Input, m.Architecture.Classes())})
 	testkit.OK(t, err)
 	f, inside := m.Open(torch.Float32)
 	attack, err = attacks.Inside(attack, inside)
