@@ -115,7 +115,7 @@ func (j *boundJob) bracketSeconds(c *stopwatch, model timedModel) (took float64)
 				return 0, c.err
 			}
 			task := certify.Task{Settings: certify.Settings{Method: method, Eps: &attacks.Size{Value: 0.1}}, Model: opened.model}
-			each, err := seconds(func() error { _, err := task.Run(c.ctx, c.worker.session, images); return err })
+			each, err := seconds(c.onGPU, func() error { _, err := task.Run(c.ctx, c.worker.session, images); return err })
 			return each * float64(trials) / float64(images.Len()), err
 		})
 	}
