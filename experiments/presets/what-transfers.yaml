@@ -18,7 +18,7 @@ variants:
   - {name: augmentation, training: {augment: true}}
   - {name: label smoothing, training: {label_smoothing: 0.1}}
   - {name: SAM, training: {sam: 0.05}}
-  - {name: AWP, training: {awp: 0.01}}
+  - {name: AWP, training: {awp: 0.001}} # From 0.002 up, this network does not start to learn.
   - {name: gradient penalty, training: {gradient_penalty: 0.5}}
 targets: [{name: vgg, arch: vgg13, channels: [16, 32, 64]}, {name: resnet20, arch: resnet20}]
 target_training: {epochs: 15}
