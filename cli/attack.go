@@ -28,7 +28,7 @@ func attackUsage() string {
 }
 
 func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
-	return append([]cli.Flag{
+	common := flags.Group("Attack",
 		name,
 		flags.Value("norm", &a.Norm, "", "`NORM`: l2, linf, or for fgm and pgd l1 (default: l2)"),
 		eps,
@@ -40,6 +40,8 @@ func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
 		flags.Value("loss", &a.Loss, "", "the `LOSS` that fgm, pgd or a transfer attack climbs: ce, margin or kl (default: ce)"),
 		flags.Value("target-class", &a.TargetClass, "", "aim at `CLASS`: its number, random, least-likely, or data for the table's own (default: any wrong one)"),
 		flags.Toggle("exhaustive", &a.Exhaustive, "keep attacking images that have fallen, to find their least margins"),
+	)
+	return append(common, flags.Group("Settings of particular attacks", append([]cli.Flag{
 		flags.Value("attack-momentum", &a.Momentum, "positive", "the decay `M` of the momentum (default: 1, and 0.5 for mef)"),
 		flags.Value("neighbors", &a.Neighbors, "positive", "vmi averages over `N` neighbours (default: 20)"),
 		flags.Value("diversity", &a.Diversity, "positive", "di resizes with probability `P` (default: 0.5)"),
@@ -48,7 +50,7 @@ func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
 		flags.Value("degrees", &a.Degrees, "natural", "spatial turns by up to `D` degrees (default: 30)"),
 		flags.Value("shift", &a.Shift, "natural", "spatial shifts by up to `P` pixels (default: 3)"),
 		flags.Value("lambda", &a.Lambda, "positive", "the attack lambda's penalty `V`, in normalised units"),
-	}, flags.Options(attacks.Options(), &a.Options)...)
+	}, flags.Options(attacks.Options(), &a.Options)...)...)...)
 }
 
 // printGradients states what an attack costs, if it is known.

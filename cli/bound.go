@@ -2,7 +2,6 @@ package cli
 
 import (
 	"io"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -33,10 +32,8 @@ Examples:
    advgap bound model.safetensors --data cifar10 --limit 1000 --attack pgd --norm linf --eps 8/255 --plot bracket.pdf
    advgap bound standard.safetensors adversarial.safetensors --data cifar10 --limit 1000
    advgap bound substitute.safetensors --data cifar10 --target vgg16.safetensors --json`,
-		Flags: slices.Concat(
-			selectionFlags(&b.Selection, "train"),
-			attackFlags(&b.Attack),
-			[]cli.Flag{
+		Flags: flags.Arrange("data limit attack norm eps plot",
+			flags.Group("Bounds",
 				flags.Value("gamma", &b.Gamma, "positive", "the margin `G` (default: the 5th percentile of the training margins)"),
 				flags.Value("delta", &b.Delta, "positive", "the chance `P` that a bound fails (default: 0.05)"),
 				flags.Value("convention", &b.Convention, "", "a convolution's `MATRIX`: operator, the layer itself, or kernel, its reshaped weight (default: operator)"),
@@ -44,7 +41,9 @@ Examples:
 				flags.Value("tau", &b.Tau, "positive", "Wang and Farnia's τ, a number `T` between 0 and 1 (default: 0.5)"),
 				flags.Value("initial", &b.Initial, "", "the `MODEL` before training (default: the initial.safetensors that training wrote)"),
 				plotFlag("the certified and the attacked accuracy against eps"),
-			},
+			),
+			selectionFlags(&b.Selection, "train"),
+			attackFlags(&b.Attack),
 			computeFlags(&b.Seed, &b.BatchSize, &precision)),
 		Action: func(c *cli.Context) error {
 			if err := flags.Expect(c, "data"); err != nil {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -22,20 +21,21 @@ func certifyCommand() *cli.Command {
 		ArgsUsage: "MODEL",
 		Description: `ibp and crown take networks of convolutions, linear layers, batch norms, pools, sums, concatenations
 and ReLU. smooth takes any model, in l2, and certifies its vote under noise.
+
 Examples:
    advgap certify model.safetensors --data mnist --norm linf --eps 0.1
    advgap certify model.pt2 --data cifar10 --norm l2 --eps 0.25 --method smooth --sigma 0.25 --limit 500`,
-		Flags: slices.Concat(selectionFlags(&task.Selection, "test"), []cli.Flag{
+		Flags: flags.Arrange("data norm eps method limit delta", selectionFlags(&task.Selection, "test"), []cli.Flag{
 			flags.Value("norm", &task.Norm, "", "`NORM`: l2 or linf (default: l2)"),
 			flags.Value("eps", &task.Eps, "", epsUsage),
 			flags.Value("method", &task.Method, "", "`M`: crown, the faster and looser ibp, or smooth (default: crown)"),
 			flags.Value("delta", &task.Delta, "positive", "the chance `P` that the bound on the error fails (default: 0.05)"),
+		}, flags.Group("Smoothing",
 			flags.Value("sigma", &task.Sigma, "positive", "smooth's noise has the deviation `S`, in pixel units"),
 			flags.Value("samples", &task.Samples, "positive", "smooth counts `N` noisy copies of each image (default: 1000)"),
 			flags.Value("seed", &task.Seed, "natural", "seed `N` of that noise (default: 0)"),
 			flags.Value("batch-size", &task.BatchSize, "positive", "`N` noisy copies at a time (default: 128)"),
-			flags.Device(), flags.JSON(),
-		}),
+		), flags.Group(runningGroup, flags.Device(), flags.JSON())),
 		Action: func(c *cli.Context) error {
 			if c.NArg() > 1 {
 				return flags.Unexpected(c, 1, "certify takes one model")

@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/advgap/advgap/cli/internal/format"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/torch"
 )

@@ -5,12 +5,11 @@ import (
 	"io"
 	"slices"
 
-	"github.com/advgap/advgap/cli/internal/format"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
@@ -30,7 +29,7 @@ Examples:
    advgap eval runs/mlp/model.safetensors --data fashion-mnist-sample
    advgap eval model.safetensors --data cifar10 --attack auto --norm linf --eps 8/255 --limit 1000
    advgap eval model.safetensors --data cifar10 --attack pgd --eps 0,0.25,0.5,1 --plot curve.pdf`,
-		Flags: append(evaluationFlags(&e, asked.flags()), plotFlag("the curve of a list of eps")),
+		Flags: flags.Arrange("data attack norm eps limit", evaluationFlags(&e, asked.flags(), "the curve of a list of eps")),
 		Action: func(c *cli.Context) error {
 			if c.NArg() > 1 {
 				return flags.Unexpected(c, 1, "eval takes one model, so to compare several, give each the same flags in turn")
@@ -54,14 +53,15 @@ Examples:
 	}
 }
 
-func evaluationFlags(e *experiments.Evaluation, attack []cli.Flag) []cli.Flag {
+func evaluationFlags(e *experiments.Evaluation, attack []cli.Flag, plotted string) []cli.Flag {
 	return slices.Concat(
 		selectionFlags(&e.Selection, "test"),
 		attack,
-		[]cli.Flag{
+		flags.Group("Files to write",
+			plotFlag(plotted),
 			flags.Value("save", &e.Save, "", "write the examples to `PATH`: an .npz file, with the images, predictions and margins, or a new folder of PNG files"),
 			flags.Value("layout", &e.Layout, "", "that folder's `LAYOUT`: classes, or transferattack for one folder with a labels.csv (default: as the data's)"),
-		},
+		),
 		computeFlags(&e.Seed, &e.BatchSize, &e.Precision))
 }
 

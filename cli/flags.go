@@ -15,16 +15,19 @@ import (
 const (
 	dataUsage   = "a data set's name or path `D`"
 	resizeUsage = "bring the images to `N`×N"
+
+	// runningGroup heads the last group, which the flags of a GPU join.
+	runningGroup = "Running"
 )
 
 // selectionFlags pick the images that a model is measured on.
 func selectionFlags(s *experiments.Selection, usualSplit string) []cli.Flag {
-	return slices.Concat([]cli.Flag{
+	return flags.Group("Images", slices.Concat([]cli.Flag{
 		flags.Value("data", &s.Data, "", dataUsage),
 		flags.Value("split", &s.Split, "", "`SPLIT`: train or test (default: "+usualSplit+")"),
 		flags.Value("limit", &s.Limit, "positive", "use the first `N` images"),
 		flags.Value("resize", &s.Resize, "positive", resizeUsage+" (default: as the model was made)"),
-	}, resizingFlags(&s.Resizing), labelFlags(&s.Labels))
+	}, resizingFlags(&s.Resizing), labelFlags(&s.Labels))...)
 }
 
 func resizingFlags(r *data.Resizing) []cli.Flag {
@@ -50,11 +53,11 @@ func labelFlags(l *data.Labels) []cli.Flag {
 
 // computeFlags are those of every command that runs a network.
 func computeFlags(seed, batchSize *int, precision *experiments.Precision) []cli.Flag {
-	return []cli.Flag{
+	return flags.Group(runningGroup,
 		flags.Value("seed", seed, "natural", "seed `N` of every random choice (default: 0)"),
 		flags.Value("batch-size", batchSize, "positive", "`N` images at a time (default: 128)"),
 		flags.Device(),
 		flags.Value("precision", precision, "", "`P`: auto, fp32 or bf16; auto is bf16 only in training, on hardware that has it"),
 		flags.JSON(),
-	}
+	)
 }

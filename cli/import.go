@@ -8,11 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/advgap/advgap/cli/internal/format"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"

@@ -105,6 +105,9 @@ func explainMistakes(commands []*cli.Command) {
 		if command.Action == nil {
 			command.Action = chooseCommand
 		}
+		if len(command.VisibleFlagCategories()) > 0 {
+			command.CustomHelpTemplate = flags.GroupedHelp
+		}
 		var taken []string
 		for _, flag := range command.Flags {
 			if name := flag.Names()[0]; slices.Contains(taken, name) {

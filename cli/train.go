@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/cli/internal/format"
-	"github.com/advgap/advgap/graph"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
@@ -33,22 +32,29 @@ Examples:
    advgap train --arch mlp --data fashion-mnist-sample --epochs 5 --out runs/mlp
    advgap train --arch vgg11 --width 0.25 --data mnist --resize 32 --epochs 3 --out runs/vgg
    advgap train --arch alexnet --data cifar10 --attack pgd --eps 5% --beta 1 --out runs/clipped`,
-		Flags: slices.Concat(
+		Flags: flags.Arrange("arch data out epochs attack norm eps beta",
 			networkFlags(&t.Network),
-			[]cli.Flag{
+			flags.Group("Images", slices.Concat([]cli.Flag{
 				flags.Value("data", &t.Data, "", dataUsage),
 				flags.Value("limit", &t.Limit, "positive", "use the first `N` training images"),
 				flags.Value("resize", &t.Resize, "positive", resizeUsage+"; the model remembers it"),
+			}, resizingFlags(&t.Resizing), labelFlags(&t.Labels), []cli.Flag{
+				flags.Value("extra-data", &t.Network.ExtraData, "", "mix the images of the data set `D` into each batch, at --extra-share"),
+				flags.Value("extra-share", &t.Network.Training.ExtraShare, "positive", "the `SHARE` of each batch that --extra-data gives, such as 0.7"),
+			})...),
+			optimizerFlags(t.Network.Training),
+			regulariserFlags(&t),
+			objectiveFlags(t.Network.Training),
+			flags.Group("Fine-tuning",
+				flags.Value("start", &t.Network.Start, "", "train this `MODEL` further, in place of --arch"),
+				flags.Toggle("new-head", &t.Network.NewHead, "replace the last layer of --start by an untrained one for the data's classes"),
+				flags.Value("freeze", &t.Network.Training.Freeze, "", "leave this `LIST` of modules as it is, such as conv1,layer1; or all-but-head"),
+			),
+			attackFlags(&t.Attack),
+			flags.Group(runningGroup,
 				flags.Value("out", &dir, "", "the folder `DIR` to write"),
 				flags.Toggle("overwrite", &t.Overwrite, "replace a model in DIR that was trained with other settings"),
-				flags.Value("beta", &t.Beta, "", "clip each layer's operator norm at `B` (default: inf)"),
-				flags.Toggle("clip-kernel", &t.ClipKernel, "clip the flattened kernel's norm instead, as PyTorch measures it"),
-				flags.Toggle("early-stop", &t.EarlyStop, "validate on a tenth of the images, and keep the best epoch"),
-			},
-			resizingFlags(&t.Resizing),
-			labelFlags(&t.Labels),
-			recipeFlags(t.Network.Training),
-			attackFlags(&t.Attack),
+			),
 			computeFlags(&t.Seed, &t.Network.Training.BatchSize, &t.Precision)),
 		Action: func(c *cli.Context) error {
 			if err := flags.Expect(c, "data", "out"); err != nil {
@@ -74,11 +80,8 @@ Examples:
 var activationUsage = "the activation `F`: " + strings.Join(graph.Activations(), ", ") + ", or leaky_relu:SLOPE"
 
 func networkFlags(n *experiments.Network) []cli.Flag {
-	return []cli.Flag{
+	return flags.Group("Network",
 		flags.Value("arch", &n.Arch, "", "the network `A`: a name, or a declaration's FILE.yaml"),
-		flags.Value("start", &n.Start, "", "train this `MODEL` further, in place of --arch"),
-		flags.Toggle("new-head", &n.NewHead, "replace the last layer of --start by an untrained one for the data's classes"),
-		flags.Value("extra-data", &n.ExtraData, "", "mix the images of the data set `D` into each batch, at --extra-share"),
 		flags.Value("width", &n.Width, "positive", "multiply the channels and hidden units by `W`"),
 		flags.Value("channels", &n.Channels, "positive", "each stage's channels, as a `LIST` such as 32,64"),
 		flags.Value("hidden", &n.Hidden, "positive", "each hidden linear layer's units, as a `LIST`"),
@@ -90,15 +93,11 @@ func networkFlags(n *experiments.Network) []cli.Flag {
 		flags.Value("init", &n.Init, "", "the initial weights' `RULE`: pytorch, xavier, kaiming or ibp"),
 		flags.Value("mean", &n.Mean, "", "normalise by these means, a `LIST` (default: the training set's)"),
 		flags.Value("std", &n.Std, "positive", "and by these deviations, a `LIST`"),
-	}
+	)
 }
 
-func recipeFlags(r *train.Settings) []cli.Flag {
-	var objectives []string
-	for _, o := range train.Objectives() {
-		objectives = append(objectives, described(o.Name, o.Usage))
-	}
-	return append([]cli.Flag{
+func optimizerFlags(r *train.Settings) []cli.Flag {
+	return flags.Group("Optimiser",
 		flags.Value("epochs", &r.Epochs, "positive", "`N` epochs (default: 100)"),
 		flags.Value("optimizer", &r.Optimizer, "", "`O`: adam, adamw or sgd (default: adam)"),
 		flags.Value("lr", &r.LR, "positive", "the learning rate `R` (default: 0.001 for adam, 0.1 for sgd)"),
@@ -108,15 +107,31 @@ func recipeFlags(r *train.Settings) []cli.Flag {
 		flags.Value("milestones", &r.Milestones, "positive", "the epochs after which step lowers the rate, a `LIST` (default: 1/2 and 3/4 of the way)"),
 		flags.Value("decay", &r.Decay, "positive", "the `FACTOR` at each milestone (default: 0.1)"),
 		flags.Value("lr-warmup", &r.LRWarmup, "natural", "raise the learning rate from zero over the first `N` epochs"),
-		flags.Value("freeze", &r.Freeze, "", "leave this `LIST` of modules as it is, such as conv1,layer1; or all-but-head"),
-		flags.Value("extra-share", &r.ExtraShare, "positive", "the `SHARE` of each batch that --extra-data gives, such as 0.7"),
 		flags.Value("stop-loss", &r.StopLoss, "natural", "end once an epoch's mean loss is below `L`"),
+	)
+}
+
+func regulariserFlags(t *experiments.Training) []cli.Flag {
+	r := t.Network.Training
+	return flags.Group("Regularisers", append([]cli.Flag{
+		flags.Value("beta", &t.Beta, "", "clip each layer's operator norm at `B` (default: inf)"),
+		flags.Toggle("clip-kernel", &t.ClipKernel, "clip the flattened kernel's norm instead, as PyTorch measures it"),
+		flags.Toggle("early-stop", &t.EarlyStop, "validate on a tenth of the images, and keep the best epoch"),
 		flags.Toggle("augment", &r.Augment, "crop and flip the images at random"),
+	}, flags.Options(train.Options(), &r.Options)...)...)
+}
+
+func objectiveFlags(r *train.Settings) []cli.Flag {
+	var objectives []string
+	for _, o := range train.Objectives() {
+		objectives = append(objectives, described(o.Name, o.Usage))
+	}
+	return flags.Group("Adversarial and certified training",
 		flags.Value("objective", &r.Objective, "", "the loss `O`: "+strings.Join(objectives, ", ")+" (default: plain)"),
 		flags.Value("trades-weight", &r.TradesWeight, "positive", "the weight `W` of trades' KL term (default: 6)"),
 		flags.Toggle("predicted-labels", &r.PredictedLabels, "attack the model's predictions, not the true labels"),
 		flags.Value("eps-warmup", &r.EpsWarmup, "natural", "raise eps from zero over the first `N` epochs"),
-	}, flags.Options(train.Options(), &r.Options)...)
+	)
 }
 
 func printTrained(w io.Writer, t *experiments.Trained) {

@@ -7,13 +7,12 @@ import (
 	"io"
 	"slices"
 
-	"github.com/advgap/advgap/cli/internal/format"
-	"github.com/advgap/advgap/experiments/report"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/experiments/report"
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -38,14 +37,13 @@ Examples:
    advgap transfer --from a.pt2 --to b.pt2 c.pt2 --data cifar10 --attack pgd --eps 0.5
    advgap transfer --matrix --from a.pt2 b.pt2 c.pt2 --data photos --attack mi --attack bsr --norm linf --eps 8/255,16/255 --out runs/table
    advgap transfer --examples adv-images --data photos --to hf:timm/resnet50.a1_in1k --norm linf --eps 16/255`,
-		Flags: append([]cli.Flag{
+		Flags: flags.Arrange("from to matrix examples data attack norm eps limit out", []cli.Flag{
 			flags.List("from", &r.from, "the substitute `MODEL`; several are attacked as one, by their mean logits"),
 			flags.List("to", &r.Targets, "one target `MODEL` or several"),
 			flags.Toggle("matrix", nil, "attack each --from model alone; without --to, they are the targets too"),
 			flags.Value("examples", &r.examples, "", "score the examples at `PATH`, a folder of images or an .npz file, and make none"),
 			flags.Value("out", &r.dir, "", "keep the work in the run folder `DIR`, and write a report there"),
-			plotFlag("the matrix as a heat map"),
-		}, evaluationFlags(&r.Evaluation, r.attacks.flags())...),
+		}, evaluationFlags(&r.Evaluation, r.attacks.flags(), "the matrix as a heat map")),
 		Action: func(c *cli.Context) error {
 			if c.IsSet("examples") {
 				return r.scoreExamples(c)
