@@ -18,6 +18,13 @@ var (
 	notInAnchors = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
+// manual lists the pages under docs.
+func manual() []string {
+	top, _ := filepath.Glob("docs/*.md")
+	guides, _ := filepath.Glob("docs/guides/*.md")
+	return append(top, guides...)
+}
+
 func prose(t *testing.T, page string) string {
 	t.Helper()
 	text, err := os.ReadFile(page)
@@ -36,7 +43,7 @@ func anchors(text string) (all []string) {
 }
 
 func TestTheManualsLinksResolve(t *testing.T) {
-	pages, _ := filepath.Glob("docs/*.md")
+	pages := manual()
 	linked := map[string]bool{}
 	for _, page := range append(pages, "README.md") {
 		for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(t, page), ""), -1) {
@@ -83,8 +90,7 @@ func TestTheManualNamesOnlyCodeThatExists(t *testing.T) {
 		t.Fatal(err)
 	}
 	words := regexp.MustCompile(`\w+`).FindAllString(code.String(), -1)
-	pages, _ := filepath.Glob("docs/*.md")
-	for _, page := range append(pages, "README.md") {
+	for _, page := range append(manual(), "README.md") {
 		for _, match := range regexp.MustCompile("`([\\w/]+\\.go)`").FindAllStringSubmatch(prose(t, page), -1) {
 			if !strings.Contains(paths.String(), "/"+match[1]+"\n") {
 				t.Errorf("%s names %s, which is missing", page, match[1])

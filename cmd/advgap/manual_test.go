@@ -24,18 +24,19 @@ import (
 // TestManual runs each page's commands in order, as one bash script in a folder of
 // its own. Beforehand, testdata/manual/prepare.sh makes the files that the pages
 // name, and shrink.sh has the commands take flags that make them quick.
-// -run TestManual/attacks runs one page.
+// -run TestManual/guides-transfer runs one page.
 func TestManual(t *testing.T) {
 	testkit.Slow(t)
 	pages, _ := filepath.Glob("../../docs/*.md")
-	pages = slices.DeleteFunc(pages, func(page string) bool { return filepath.Base(page) == "getting-started.md" }) // TestInstall runs it
+	guides, _ := filepath.Glob("../../docs/guides/*.md")
+	pages = slices.DeleteFunc(append(pages, guides...), func(page string) bool { return filepath.Base(page) == "getting-started.md" }) // TestInstall runs it
 	standIns := t.TempDir()
 	writeCIFAR(t, standIns)
 	writeCheckpoints(t, standIns)
 	runOffline(t, standIns, "prepare.sh", `source "$ROOT/cmd/advgap/testdata/manual/prepare.sh"`)
 
 	for _, page := range append(pages, "../../README.md") {
-		t.Run(filepath.Base(page), func(t *testing.T) {
+		t.Run(strings.NewReplacer("../../", "", "docs/", "", "/", "-").Replace(page), func(t *testing.T) {
 			text, err := os.ReadFile(page)
 			testkit.OK(t, err)
 			dir := t.TempDir()

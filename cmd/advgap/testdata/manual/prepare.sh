@@ -12,15 +12,14 @@ cp "$ROOT"/data/sample/*.gz cache/mnist
 cp "$ROOT"/data/sample/*.gz cache/fashion-mnist
 
 cp cache/cifar*/*.tar.gz .
-cp -r cache/cifar10 PATH
-cp a.pth ckpt.pth
-cp b.pth other.pth
+cp a.pth resnet20.th
 cp -r "$ROOT/examples" .
 [ ! -d "$ROOT/studies" ] || cp -r "$ROOT/studies" .
 
 advgap import a.pth --normalization none --out cache/a.safetensors >/dev/null
 cp cache/a.safetensors .
 advgap import b.pth --normalization none --out b.safetensors >/dev/null
+cp b.safetensors resnet2b.safetensors # for when its import is skipped
 for split in train test; do
   advgap eval cache/a.safetensors --data cifar10 --split $split --save my-images/$split/ >/dev/null
 done
