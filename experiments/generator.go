@@ -11,6 +11,8 @@ import (
 	"github.com/advgap/advgap/internal/tensorfile"
 )
 
+const generatorVersion = "1"
+
 func isGame(attack attacks.Settings) bool { return attack.Name == "game" }
 
 // saveGenerator writes a run's generator, if it has one, and returns the file's digest.
@@ -19,7 +21,7 @@ func saveGenerator(dir string, generator attacks.Generator) (string, error) {
 		return "", nil
 	}
 	path := filepath.Join(dir, generatorFile)
-	if err := tensorfile.Write(path, generator, map[string]string{"generator_version": "1"}); err != nil {
+	if err := tensorfile.Write(path, generator, map[string]string{"generator_version": generatorVersion}); err != nil {
 		return "", err
 	}
 	return engine.Digest(path)
@@ -42,7 +44,10 @@ func (w *worker) generator(c classifier) (attacks.Generator, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, _, err := tensorfile.Parse(content)
+	stored, metadata, err := tensorfile.Parse(content)
+	if version := metadata["generator_version"]; err == nil && version != generatorVersion {
+		return nil, fault.Newf("%s has format version %q; upgrade advgap", path, version)
+	}
 	generator := attacks.Generator{}
 	for key, raw := range stored {
 		generator[key] = raw.Upload(w.session)

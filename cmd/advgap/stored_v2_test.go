@@ -1,10 +1,14 @@
 package main
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -37,5 +41,54 @@ func TestAStoredComparisonIsReported(t *testing.T) {
 	f.holds(want, 0)
 	if len(f.read("run/tables/transfer.tex")) == 0 {
 		t.Error("the table is empty")
+	}
+}
+
+func storedTraining(t *testing.T) fixture {
+	t.Helper()
+	f := fixture{t, t.TempDir()}
+	testkit.OK(t, os.CopyFS(f.dir, os.DirFS("testdata/v2/training")))
+	return f
+}
+
+func TestStoredVariantsMeasuresAndCertificatesAreReportedAndNotDoneAgain(t *testing.T) {
+	for _, study := range []string{"variants", "certified"} {
+		f := storedTraining(t)
+		testkit.OK(t, os.Rename(filepath.Join(f.dir, study), filepath.Join(f.dir, "run")))
+		results, jobs := f.results(), f.files("run/jobs")
+		for _, line := range []string{"report run", "run run/study.resolved.yaml --out run", "run " + study + ".yaml --out run"} {
+			testkit.OK(t, os.Remove(filepath.Join(f.dir, "run/results.csv")))
+			f.advgap(line)
+			if f.holds(results, 1e-9); !maps.Equal(f.files("run/jobs"), jobs) {
+				t.Fatalf("%s: advgap %s did work that was stored: a job's identity has changed", study, line)
+			}
+		}
+	}
+}
+
+func TestAStoredFinishedRunTakesMoreEpochs(t *testing.T) {
+	f := storedTraining(t)
+	train := func(flags string) experiments.Trained {
+		return printed[experiments.Trained](t, f.advgap("train --json "+string(f.read("train.flags"))+flags))
+	}
+	first, longer, unbroken := train("--epochs 2 --out finished"), train("--epochs 3 --out finished"), train("--epochs 3 --out unbroken")
+	if len(longer.History) != 3 || !reflect.DeepEqual(longer.History[:2], first.History) { // Their times show that they were not done again.
+		t.Fatalf("%+v became %+v", first.History, longer.History)
+	}
+	testkit.Near(t, "the last loss", longer.History[2].Loss, unbroken.History[2].Loss, 1e-3)
+	testkit.Near(t, "the averaged model's accuracy", longer.Test.Accuracy, unbroken.Test.Accuracy, 5e-3)
+}
+
+func TestAStoredGeneratorMakesItsExamples(t *testing.T) {
+	f := storedTraining(t)
+	f.advgap("eval game/model.safetensors --data fashion-mnist-sample --limit 4 --attack game --eps 0.5 --save again.npz")
+	examples := func(name string) []float32 {
+		arrays, err := npz.Read(f.read(name))
+		testkit.OK(t, err)
+		return arrays["x_adv"].Values.([]float32)
+	}
+	got := examples("again.npz")
+	for i, want := range examples("game/examples.npz") {
+		testkit.Near(t, "a pixel", float64(got[i]), float64(want), 1e-4)
 	}
 }
