@@ -70,7 +70,7 @@ func (p prover) margins(ctx context.Context, x, y *torch.Tensor, bar *progress.B
 	inputs := func(x *torch.Tensor) interval { return inputSet(p.Model.Normalization, x.To(torch.Float64), p.ball) }
 	input, logits := inputs(x), p.single(x)
 	allowance := p.allowance(input.clean, logits)
-	margins = torch.Values[float64](logit.Without(p.ibp(input, y).Neg(), y).Max(1).Neg().Sub(allowance))
+	margins = leastMargins(p.ibp(input, y), y, allowance)
 	var open []int
 	for i, right := range torch.Values[bool](logits.ArgMax(1).Eq(y)) {
 		if right {
@@ -88,7 +88,7 @@ func (p prover) margins(ctx context.Context, x, y *torch.Tensor, bar *progress.B
 			if err != nil {
 				return err
 			}
-			for j, margin := range torch.Values[float64](logit.Without(least.Neg(), y).Max(1).Neg().Sub(allowance.IndexSelect(0, places))) {
+			for j, margin := range leastMargins(least, y, allowance.IndexSelect(0, places)) {
 				margins[some[j]] = max(margins[some[j]], margin)
 			}
 			return nil
@@ -101,6 +101,11 @@ func (p prover) margins(ctx context.Context, x, y *torch.Tensor, bar *progress.B
 		return nil, 0, fault.Newf("the model's logits or their bounds are not finite; its weights hold NaN or overflow")
 	}
 	return margins, correct, ctx.Err()
+}
+
+// leastMargins takes the least of each image's margins over the other classes, less its allowance.
+func leastMargins(byClass, y, allowance *torch.Tensor) []float64 {
+	return torch.Values[float64](logit.Without(byClass.Neg(), y).Max(1).Neg().Sub(allowance))
 }
 
 // allowance is taken off each margin, since the model is used in float32. It is 2⁻¹⁷ of the largest

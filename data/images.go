@@ -13,7 +13,7 @@ type Set struct {
 	Classes     []string // one name for each label
 	Train, Test *Images
 	Unsplit     bool     // whether its files name no splits, so that any are of [Options.Training]'s making
-	Warnings    []string // reasons to doubt that the labels are as the user means them
+	Warnings    []string // reasons to doubt that the images and labels are as the user means them
 
 	Preprocessing Preprocessing // that the images get as they are read
 }

@@ -101,7 +101,7 @@ func (all arrays) read(ctx context.Context, in *input, source string) (set *Set,
 		return nil, fault.Newf("%s: it needs x_train and y_train, x_test and y_test, x and y, or image and label, and has %.40q", source, names[:min(len(names), 10)])
 	}
 	if !im.HasFloats() && brightest(im) == 1 {
-		progress.Printf(ctx, "warning: %s: whole numbers run from 0 to 255, so these images of 0 and 1 are nearly black; if 1 is white, save them as floats", source)
+		set.Warnings = append(set.Warnings, source+": whole numbers run from 0 to 255, so these images of 0 and 1 are nearly black; if 1 is white, save them as floats")
 	}
 	return set, nil
 }

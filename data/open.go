@@ -84,7 +84,7 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 		set.Train, set.Test = all.Select(train), all.Select(test)
 		progress.Printf(ctx, "%s names no splits: training on %d images and keeping %d for testing", source, len(train), len(test))
 	case in.unsplit:
-		progress.Printf(ctx, "%s names no splits: all %d images count as test images, even if a model was trained on them", source, all.Len())
+		progress.Printf(ctx, "%s names no splits: all %d images are used, even if a model was trained on them", source, all.Len())
 	}
 	if !opts.Stream {
 		err = set.load(ctx)

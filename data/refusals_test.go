@@ -120,8 +120,8 @@ func TestArchivesWriteNothing(t *testing.T) {
 func TestWholeNumbersUpToOneAreDoubted(t *testing.T) {
 	for highest, want := range map[uint8]bool{1: true, 2: false} {
 		root := saved(t, array("x", []uint8{0, highest}, 2, 1, 1), array("y", []int64{0, 1}, 2)).folder(t)
-		if _, notes := openNoting(t, root, Options{}); strings.Contains(notes, "nearly black") != want {
-			t.Errorf("up to %d: %q", highest, notes)
+		if warnings := open(t, root, Options{}).Warnings; strings.Contains(strings.Join(warnings, ""), "nearly black") != want {
+			t.Errorf("up to %d: %q", highest, warnings)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -75,6 +76,12 @@ func (j *certifyJob) run(ctx context.Context, w *worker, label, _ string) (out r
 	if err != nil {
 		return out, err
 	}
+	noBound, err := j.whyNoBound(c, d, images)
+	if err != nil {
+		return out, err
+	} else if noBound != "" && j.Model.Job == "" { // Certifying a user's model can take hours, and may be wanted only for the bound.
+		progress.Printf(ctx, "%s will have no bound on its true robust error: %s", c.path, noBound)
+	}
 	task.Name = label
 	proven, err := task.Run(ctx, w.session, images)
 	if fault.Is(err) {
@@ -82,11 +89,11 @@ func (j *certifyJob) run(ctx context.Context, w *worker, label, _ string) (out r
 	} else if err != nil {
 		return out, err
 	}
-	found := &Certified{Result: *proven, Preprocessing: d.Preprocessing}
-	if found.NoBound, err = j.whyNoBound(c, d, images); found.NoBound == "" {
+	found := &Certified{Result: *proven, NoBound: noBound, Preprocessing: d.Preprocessing}
+	if noBound == "" {
 		found.ErrorBound = new(proven.HeldOutBound())
 	}
-	if err == nil && j.Attacked {
+	if j.Attacked {
 		found.Broken, err = j.attack(ctx, w, task, images, proven.Proven)
 	}
 	if j.Verdicts {

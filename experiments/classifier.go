@@ -83,7 +83,7 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 			return c, fault.In(c.path, lastLine(err))
 		}
 		if c.classes, err = w.probe(ctx, &c, d); err == nil {
-			w.doubt(ctx, c.path, d.oneClassShort(c.classes))
+			w.warnOfInput(ctx, c.path, d.oneClassShort(c.classes))
 		}
 		return c, fault.In(c.path, err)
 	}
@@ -91,11 +91,11 @@ func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c cl
 		return c, err
 	}
 	c.classes = c.model.Architecture.Classes()
-	w.doubt(ctx, c.path, c.model.Architecture.Program.Notes()...)
+	w.warnOfInput(ctx, c.path, c.model.Architecture.Program.Notes()...)
 	if err := d.fits(c.model.Architecture); err != nil {
 		return c, fault.In(c.path, err)
 	}
-	w.doubt(ctx, c.path, d.oneClassShort(c.classes))
+	w.warnOfInput(ctx, c.path, d.oneClassShort(c.classes))
 	return c, fault.In(c.path, w.compareClasses(ctx, c, d))
 }
 
@@ -158,6 +158,6 @@ func (w *worker) compareClasses(ctx context.Context, c classifier, d *dataset) e
 		}
 		reason = cmp.Or(reason, fmt.Sprintf("its class %d is %q, but that of %s is %q", i, name, d.path, d.Classes[i]))
 	}
-	w.doubt(ctx, c.path, reason)
+	w.warnOfInput(ctx, c.path, reason)
 	return nil
 }

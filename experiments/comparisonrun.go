@@ -128,7 +128,8 @@ func (r *reader) comparison(p *comparisonPlan) *Comparison {
 	if p == nil {
 		return nil
 	}
-	c, doubts := &Comparison{Data: p.Data, Targets: p.Targets, Seed: p.Seed}, worker{quiet: true}
+	c := &Comparison{Data: p.Data, Targets: p.Targets, Seed: p.Seed}
+	var warnings []string
 	both := func(ids [2]string) outcomes { return outcomes{r.outcome(ids[0]), r.outcome(ids[1])} }
 	for _, row := range p.Rows {
 		own, members, targets := both(row.Own), make([]*eval.Outcome, len(row.Members)), make([]outcomes, len(row.Targets))
@@ -142,17 +143,17 @@ func (r *reader) comparison(p *comparisonPlan) *Comparison {
 			continue
 		}
 		for _, id := range slices.Concat(row.Members, row.Own[:]) {
-			doubts.warnings = addNew(doubts.warnings, r.result(id).Warnings...)
+			warnings = addNew(warnings, r.result(id).Warnings...)
 		}
 		for i, member := range members {
-			doubts.warnOf(context.Background(), row.From[i], member.CleanWarnings()...)
+			warnings = addNew(warnings, about(row.From[i], member.CleanWarnings())...)
 			if len(members) > 1 { // Their mean would hide one that gives no logits.
-				doubts.warnOf(context.Background(), row.From[i], member.Warnings()...)
+				warnings = addNew(warnings, about(row.From[i], member.Warnings())...)
 			}
 		}
 		for i, target := range targets {
-			doubts.warnings = addNew(doubts.warnings, r.result(row.Targets[i][0]).Warnings...)
-			doubts.warnOf(context.Background(), p.Paths[i], target.clean.CleanWarnings()...)
+			warnings = addNew(warnings, r.result(row.Targets[i][0]).Warnings...)
+			warnings = addNew(warnings, about(p.Paths[i], target.clean.CleanWarnings())...)
 		}
 		made := r.result(row.Own[1])
 		out := &Evaluated{N: made.Images, Attack: row.Attack, Eps: made.Eps, Gradients: row.Attack.GradientCount(), Preprocessing: made.Preprocessing}
@@ -163,7 +164,7 @@ func (r *reader) comparison(p *comparisonPlan) *Comparison {
 			return pickExamples(filepath.Join(r.store.Dir(row.Own[1]), examplesFile), targets[target], made.Classes, n)
 		}})
 	}
-	c.gather(doubts.warnings)
+	c.gather(warnings)
 	return c
 }
 

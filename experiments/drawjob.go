@@ -46,13 +46,14 @@ func (j *drawJob) cost(c *stopwatch) Cost {
 
 func (j *drawJob) run(_ context.Context, w *worker, _, dir string) (out result, _ error) {
 	best, least := 0, math.Inf(1)
+	var stored checkpoint.Provenance // of the best
 	for i, ref := range j.Posteriors {
-		made, err := provenanceOf(ref.in(w.store))
+		description, err := checkpoint.Describe(ref.in(w.store))
 		if err != nil {
 			return out, err
 		}
-		if made.Objective < least {
-			best, least, out.Images = i, made.Objective, made.Images
+		if made := readProvenance(description.Provenance); made.Objective < least {
+			best, least, stored, out.Images = i, made.Objective, description.Provenance, made.Images
 		}
 	}
 	prior, err := checkpoint.Load(w.session, j.Prior.in(w.store))
@@ -63,15 +64,11 @@ func (j *drawJob) run(_ context.Context, w *worker, _, dir string) (out result, 
 	if err != nil {
 		return out, err
 	}
-	description, err := checkpoint.Describe(j.Posteriors[best].in(w.store))
-	if err != nil {
-		return out, err
-	}
 	w.session.Seed(j.Seed, -1) // Training takes the keys from 0 up.
 	drawn, logRatio := drawAround(w.session, mean, prior, j.Sigmas[best])
 	out.Draw, out.Precision = &draw{j.Sigmas[best], logRatio}, FP32
-	description.Provenance["drawn"] = out.Draw
-	return out, checkpoint.Save(filepath.Join(dir, modelFile), drawn, description.Provenance)
+	stored["drawn"] = out.Draw
+	return out, checkpoint.Save(filepath.Join(dir, modelFile), drawn, stored)
 }
 
 // drawAround draws the trained weights w from Q = N(w₁, σ²I), and keeps all else of the prior. With P = N(w₀, σ²I),

@@ -32,5 +32,24 @@ func (j *trainJob) extraImages(ctx context.Context, w *worker, own *dataset) (*d
 		return nil, fault.Newf("the %d classes of %s are not the %d of %s; give extra images the same classes, in the same order (a class folder may be empty)",
 			len(extra.Classes), extra.path, len(own.Classes), own.path)
 	}
+	w.warnOfInput(ctx, extra.path, j.heldOutInExtra(own))
 	return cmp.Or(extra.Train, extra.Test), nil
+}
+
+// heldOutInExtra says which images that were kept from the job its extra images bring back, or returns "".
+func (j *trainJob) heldOutInExtra(own *dataset) string {
+	var heldOut string
+	switch of := j.Images.Part; {
+	case j.Extra != j.Images.Data:
+		return ""
+	case own.Unsplit:
+		heldOut = "those kept for testing, so the test accuracy is too high"
+	case of == fitPart:
+		heldOut = "those that early stopping validates on"
+	case of == substitutePart || of == targetPart:
+		heldOut = "the other half, so substitutes and targets share their training images"
+	default:
+		return ""
+	}
+	return "it is both the data and the extra data, and the extra images include " + heldOut
 }

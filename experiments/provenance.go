@@ -7,7 +7,7 @@ import (
 	"github.com/advgap/advgap/models/checkpoint"
 )
 
-// provenance is what bounds need of how a model was made. It is zero for an imported one.
+// provenance is what jobs need to know of how a model was made. It is zero for an imported one.
 type provenance struct {
 	InitialDigest   string   `json:"initial_sha256"`
 	GeneratorDigest string   `json:"generator_sha256"`
@@ -22,11 +22,15 @@ type provenance struct {
 
 func provenanceOf(path string) (p provenance, err error) {
 	description, err := checkpoint.Describe(path)
-	if err == nil && json.Unmarshal([]byte(canonical(description.Provenance)), &p) != nil {
-		p = provenance{} // a program may save a model with any provenance
-	}
-	if filepath.Base(path) == earlyStopFile && p.Images > 0 { // A file of the first release does not count its stop.
+	if p = readProvenance(description.Provenance); filepath.Base(path) == earlyStopFile && p.Images > 0 { // A file of the first release does not count its stop.
 		p.TestStops = max(p.TestStops, 1)
 	}
 	return p, err
+}
+
+func readProvenance(stored checkpoint.Provenance) (p provenance) {
+	if json.Unmarshal([]byte(canonical(stored)), &p) != nil {
+		return provenance{} // A program may save a model with any provenance.
+	}
+	return p
 }

@@ -43,7 +43,7 @@ func (w *worker) probe(ctx context.Context, c *classifier, d *dataset) (classes 
 		first, again := logits.Select(0, 0), scriptLogits(c.script, torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0)
 		if first.Sub(again).Abs().Max().Item() > 0.01*first.Abs().Max().Item() {
 			c.varies = true
-			w.doubt(ctx, c.path, fmt.Sprintf(varying, "these numbers are not those of a fixed classifier"))
+			w.warnOfInput(ctx, c.path, fmt.Sprintf(varying, "these numbers are not those of a fixed classifier"))
 		}
 		if raw.Numel() == n {
 			return refuseProbability(s, c.script, d)

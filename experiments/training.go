@@ -158,7 +158,7 @@ func (t Training) claim(dir string, j *job) error {
 	case more && j.Settings.Train.canLengthen() && j.Settings.Train.lasting(earlier.Settings.Train.Recipe.Epochs) == earlier.ID && here.Has("", stateFile):
 		stale = []string{engine.ResultFile}
 	case !t.Overwrite && more && here.Has("", modelFile):
-		return fault.Newf("%s holds a model trained with other settings, and its %d epochs cannot be carried on: another setting differs, "+
+		return fault.Newf("%s holds a model trained with other settings, which cannot be carried on from epoch %d: another setting differs, "+
 			"or the rates do (under cosine or default milestones), or its %s is gone; give `start` its model and another folder, or set `overwrite`",
 			dir, earlier.Settings.Train.Recipe.Epochs, stateFile)
 	case !t.Overwrite && (here.Has("", modelFile) || here.Has("", engine.ResultFile) || here.Has("", stateFile) && !here.Has("", engine.FailureFile)):

@@ -6,14 +6,20 @@ import (
 	"slices"
 )
 
-// doubt warns of a model that may not fit its data. The current job keeps the warning, even if an earlier one gave it.
-func (w *worker) doubt(ctx context.Context, path string, reasons ...string) {
+// warnOfInput warns of a model or of extra images that may not fit the data. The current job keeps the warning, even if an earlier one gave it.
+func (w *worker) warnOfInput(ctx context.Context, path string, reasons ...string) {
+	w.jobWarnings = addNew(w.jobWarnings, about(path, reasons)...)
+	w.warnOf(ctx, path, reasons...)
+}
+
+// about makes a warning of each reason that is not "".
+func about(subject string, reasons []string) (warnings []string) {
 	for _, reason := range reasons {
 		if reason != "" {
-			w.doubts = addNew(w.doubts, path+": "+reason)
+			warnings = append(warnings, subject+": "+reason)
 		}
 	}
-	w.warnOf(ctx, path, reasons...)
+	return warnings
 }
 
 // inputWarnings lists the reasons to doubt the data and the models of the job that has just run.
@@ -25,7 +31,7 @@ func (w *worker) inputWarnings(done work) (all []string) {
 			all = addNew(addNew(all, d.Warnings...), d.limitWarning(src))
 		}
 	}
-	return addNew(all, w.doubts...)
+	return addNew(all, w.jobWarnings...)
 }
 
 // studyWarnings lists what a study's jobs have stored, each once however many models share it. A comparison gathers its own.

@@ -21,8 +21,9 @@ type worker struct {
 	datasets map[dataRef]*dataset
 	models   map[string]*models.Model // that are kept open, by path
 	warnings []string                 // given so far
-	doubts   []string                 // of the current job's models
 	quiet    bool                     // whether to leave it to the caller to show those
+
+	jobWarnings []string // of the current job's models and extra images
 }
 
 // withWorker calls f with a worker on device.
@@ -43,10 +44,8 @@ func (w *worker) warn(ctx context.Context, warning string) {
 
 // warnOf warns of a model file or a job, for each reason that is not "".
 func (w *worker) warnOf(ctx context.Context, subject string, reasons ...string) {
-	for _, reason := range reasons {
-		if reason != "" {
-			w.warn(ctx, subject+": "+reason)
-		}
+	for _, warning := range about(subject, reasons) {
+		w.warn(ctx, warning)
 	}
 }
 
@@ -61,7 +60,7 @@ func (w *worker) do(ctx context.Context, j *engine.Job) error {
 		var out result
 		err := w.session.Scope(func() (err error) {
 			_, work := c.work()
-			w.doubts = nil
+			w.jobWarnings = nil
 			if out, err = work.run(ctx, w, j.Label, dir); err == nil {
 				out.Warnings = w.inputWarnings(work)
 			}

@@ -171,11 +171,11 @@ func orZero[T any](value T, wanted bool) (_ T) {
 // on its source within its budget. With one attack, the sources are compared. Where all are equal, none is best.
 func (c comparison) isBest(row comparisonRow, value func(comparisonRow) *float64) bool {
 	oneAttack := len(distinct(c.Rows, c.attackName)) == 1
-	rivals := where(c.Rows, func(other comparisonRow) bool {
+	compared := where(c.Rows, func(other comparisonRow) bool {
 		return other != row && value(other) != nil && budgetName(other) == budgetName(row) && (oneAttack || other.Source == row.Source)
 	})
 	own := value(row)
-	unlike := where(rivals, func(other comparisonRow) bool { return own != nil && percentage(*value(other)) != percentage(*own) })
+	unlike := where(compared, func(other comparisonRow) bool { return own != nil && percentage(*value(other)) != percentage(*own) })
 	return len(unlike) > 0 && !slices.ContainsFunc(unlike, func(other comparisonRow) bool { return *value(other) > *own })
 }
 
