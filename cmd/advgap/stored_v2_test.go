@@ -1,8 +1,12 @@
 package main
 
 import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
 	"testing"
@@ -90,5 +94,20 @@ func TestAStoredGeneratorMakesItsExamples(t *testing.T) {
 	got := examples("again.npz")
 	for i, want := range examples("game/examples.npz") {
 		testkit.Near(t, "a pixel", float64(got[i]), float64(want), 1e-4)
+	}
+}
+
+func TestAGeneratorOfALaterVersionIsRefused(t *testing.T) {
+	f := storedTraining(t)
+	digest := func(content []byte) []byte { return fmt.Appendf(nil, "%x", sha256.Sum256(content)) }
+	generator := f.read("game/generator.safetensors")
+	later := bytes.Replace(generator, []byte(`"generator_version":"1"`), []byte(`"generator_version":"2"`), 1)
+	model := bytes.Replace(f.read("game/model.safetensors"), digest(generator), digest(later), 1)
+	t.Chdir(f.dir)
+	testkit.OK(t, os.WriteFile("generator.safetensors", later, 0o666))
+	testkit.OK(t, os.WriteFile("model.safetensors", model, 0o666))
+	out, _ := exec.CommandContext(t.Context(), "advgap", "eval", "model.safetensors", "--data", "fashion-mnist-sample", "--attack", "game", "--eps", "0.5").CombinedOutput()
+	if !bytes.Contains(out, []byte(`format version "2"; upgrade advgap`)) {
+		t.Errorf("got %s", out)
 	}
 }

@@ -16,19 +16,19 @@ import (
 
 // Limits on one file. Values are counted with aliases expanded.
 const (
-	MaxBytes  = 1 << 20
+	maxBytes  = 1 << 20
 	maxValues = 200_000
 	maxDepth  = 64
 )
 
 // Parse reads one document, and returns it with every alias expanded.
 func Parse(r io.Reader) (*yaml.Node, error) {
-	text, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	text, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(text) > MaxBytes {
-		return nil, fault.Newf("the file is over the limit of %d MiB", MaxBytes>>20)
+	if len(text) > maxBytes {
+		return nil, fault.Newf("the file is over the limit of %d MiB", maxBytes>>20)
 	}
 	if err := noBreakSpace.find(text); err != nil { // YAML would take it for a letter
 		return nil, err

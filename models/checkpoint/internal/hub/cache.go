@@ -26,13 +26,13 @@ const (
 	configFile, processorFile, weightsFile = "config.json", "preprocessor_config.json", "model.safetensors"
 )
 
-// IsRemote reports whether a model's name is that of a repository on the hub.
-func IsRemote(name string) bool { return strings.HasPrefix(name, prefix) }
+// isRemote reports whether a model's name is that of a repository on the hub.
+func isRemote(name string) bool { return strings.HasPrefix(name, prefix) }
 
 // Is reports whether a model's name is that of a repository, on the hub or in a folder.
 func Is(name string) bool {
 	_, err := os.Stat(filepath.Join(name, configFile))
-	return IsRemote(name) || err == nil
+	return isRemote(name) || err == nil
 }
 
 var (

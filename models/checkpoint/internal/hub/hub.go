@@ -49,7 +49,7 @@ func (s Shapes) count(format string) (n int) {
 // Open reads a repository's settings. It downloads the weights only once it knows that it can use them.
 func Open(ctx context.Context, name string) (*Repository, error) {
 	r := &Repository{name: name, path: func(file string) (string, error) { return filepath.Join(name, file), nil }}
-	if IsRemote(name) {
+	if isRemote(name) {
 		remote, err := newRemote(name)
 		if err != nil {
 			return nil, err

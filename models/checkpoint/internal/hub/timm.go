@@ -71,7 +71,7 @@ func (r *Repository) fromTimm(c timmConfig) error {
 
 func (r *Repository) timmRecipe(reason string) error {
 	source := "local-dir:" + r.name
-	if IsRemote(r.name) {
+	if isRemote(r.name) {
 		source = "hf-hub:" + strings.TrimPrefix(r.name, prefix) // timm also writes a revision after an @.
 	}
 	return Unsupported{reason, append([]string{

@@ -90,7 +90,7 @@ func (r *Repository) fromTransformers(c transformersConfig) error {
 // Some processors ignore their image_mean, or scale twice, so the recipe measures what they make of black and white.
 func (r *Repository) transformersRecipe(reason string) error {
 	source := quote(r.name)
-	if IsRemote(r.name) {
+	if isRemote(r.name) {
 		id, revision, _ := strings.Cut(strings.TrimPrefix(r.name, prefix), "@")
 		source = quote(id) + ", revision=" + quote(cmp.Or(revision, "main"))
 	}

@@ -24,8 +24,8 @@ const legacyMagic = "119547037146038801333356"
 // through tensors that share or repeat their storage.
 func allowance(content []byte) int { return 16*len(content) + 1<<20 }
 
-// ErrScript is the answer to a TorchScript archive.
-var ErrScript = errors.New("this is TorchScript, a program rather than a state dict; it needs no import: give it as MODEL to advgap eval or advgap transfer")
+// errScript is the answer to a TorchScript archive.
+var errScript = errors.New("this is TorchScript, a program rather than a state dict; it needs no import: give it as MODEL to advgap eval or advgap transfer")
 
 // Sniff reports whether content begins as torch.save's files do.
 func Sniff(content []byte) bool {
@@ -66,7 +66,7 @@ func loadZip(content []byte, all storages) (any, error) {
 		return nil, errors.New("cut short or corrupt: the archive lacks its index; download or save it again")
 	}
 	if IsScript(archive) {
-		return nil, ErrScript
+		return nil, errScript
 	}
 	if !hasRecord(archive, "data.pkl") {
 		return nil, explainForeign(archive)
