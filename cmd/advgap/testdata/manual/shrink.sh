@@ -27,7 +27,7 @@ advgap() {
     needs ADVGAP_TEST_SLURM advgap "$@" || return 0
     on_slurm "$@"
     ;;
-  run\ *cuda*) study "$@" --device cpu,cpu ;;
+  run\ *cuda*) study "${@/#cuda:*/cpu,cpu}" ;;
   run\ * | mirror\ *) study "$@" ;;
   train\ *) command advgap "$@" --epochs 1 --limit 200 ;;
   import\ resnet2b.pth*) # only a trained network lets the data decide
@@ -65,7 +65,11 @@ on_slurm() {
   [ -z "$(squeue --noheader)" ]
 }
 
-bin/advgap() { advgap "$@"; }
+# build.sh writes under the clone, wherever it is called from.
+bin/extend() {
+  "$ROOT/bin/extend" "$@"
+  ran bin/extend "$@"
+}
 
 ./build.sh() {
   case "$*" in
