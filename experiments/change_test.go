@@ -29,7 +29,7 @@ func TestAVariantChangesWhatItSaysAndNoMore(t *testing.T) {
 		"training: {sam: 0}":                          "training.options=null",
 		"training: {ema: 0.9}":                        "training.options.ema=0.9",
 		"lrn: true, dropout: 0.5":                     "network.dropout=0.5 network.lrn=true",
-		"arch: mlp":                                   `network.arch="mlp" network.channels=null network.lrn=null`,
+		"arch: mlp":                                   `network.arch="mlp" network.channels=null network.hidden=null network.lrn=null`,
 		"attacks: none":                               `attack.eps=null attack.name="none" attack.norm=null attack.steps=null`,
 		"beta: 2, clip_kernel: true":                  "beta=2 clip_kernel=true validation=null",
 		"beta: 2, early_stop: true":                   "beta=2",

@@ -31,5 +31,5 @@ func Example() {
 	for _, sub := range results.Substitutes {
 		fmt.Println(sub.Variant, "was shown", sub.Transfers[0].ErrorAll.Of, "images")
 	}
-	// Output: fashion-mnist-sample mlp (fgm l2 10%, β=inf, seed 0) was shown 50 images
+	// Output: fashion-mnist-sample mlp (fgm l2 20%, β=inf, seed 0) was shown 50 images
 }

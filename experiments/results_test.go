@@ -18,7 +18,7 @@ import (
 func runMLPStudy(t *testing.T, assignments ...string) (*Run, *Results) {
 	t.Helper()
 	study, err := LoadStudy("demo", append([]string{
-		"substitutes={arch: mlp, hidden: 32}", "targets={arch: mlp, hidden: 32}", "beta=[inf, 0.7, 2]", "precision=fp32",
+		"substitutes={arch: mlp, hidden: 32}", "targets={arch: mlp, hidden: 32}", "attacks.eps=10%", "beta=[inf, 0.7, 2]", "precision=fp32",
 		"training={epochs: 4, lr: 0.01}", "target_training={epochs: 4, lr: 0.01}", "images={train: 300, validation: 100, report: 200}",
 	}, assignments...)...)
 	testkit.OK(t, err)

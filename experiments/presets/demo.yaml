@@ -1,17 +1,18 @@
 name: demo
 description: >-
-  A first look, on the built-in sample of Fashion-MNIST. Here clipping narrows the
-  generalization gap but need not raise the transfer rate; the preset quick shows that on CIFAR-10.
+  A first look, on the built-in sample of Fashion-MNIST. Does a substitute that generalizes better make
+  adversarial examples that transfer better? A small AlexNet is trained on FGM examples as it is, with its layers'
+  norms clipped, and stopped early, and its examples are shown to two other networks.
 data: fashion-mnist-sample
-images: {train: 2000, validation: 300, report: 1500}
+images: {train: 1000, validation: 300, report: 2000}
 
-substitutes: {arch: alexnet, channels: [16, 32], lrn: false}
-training: {epochs: 30}
-attacks: {name: fgm, norm: l2, eps: 10%}
+substitutes: {arch: alexnet, channels: [16, 32], hidden: [128, 64], lrn: false}
+training: {epochs: 40, batch_size: 64}
+attacks: {name: fgm, norm: l2, eps: 20%}
 beta: [inf, 1, 2]
 early_stop: true
 
 targets:
   - {name: vgg, arch: vgg13, channels: [8, 16, 32]}
   - {name: resnet, arch: resnet18, channels: [8, 16, 32]}
-target_training: {epochs: 10}
+target_training: {epochs: 10, batch_size: 64}

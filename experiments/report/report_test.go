@@ -96,6 +96,6 @@ func TestAStudyWarnsOfAnAttackThatHadNoGradient(t *testing.T) {
 	testkit.OK(t, err)
 	contains(t, said.String(), "30 of 30 images had a zero gradient")
 	contains(t, strings.Join(summary.Warnings, "\n"),
-		"under fgm l2 10% on its training images, 20 of 20 images had a zero gradient", "on its reporting images, 30 of 30")
+		"under fgm l2 20% on its training images, 20 of 20 images had a zero gradient", "on its reporting images, 30 of 30")
 	contains(t, strings.Join(summary.Findings, "\n"), "predicts one class for every image")
 }
