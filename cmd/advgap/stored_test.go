@@ -69,11 +69,11 @@ func (f fixture) results() [][]string {
 	return rows
 }
 
-// files maps the path of each file under a folder to its content.
-func (f fixture) files(folder string) map[string]string {
+// jobFiles maps the path of each file of the run's jobs to its content.
+func (f fixture) jobFiles() map[string]string {
 	f.Helper()
 	all := map[string]string{}
-	testkit.OK(f, fs.WalkDir(os.DirFS(f.dir), folder, func(path string, entry fs.DirEntry, err error) error {
+	testkit.OK(f, fs.WalkDir(os.DirFS(f.dir), "run/jobs", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			all[path] = string(f.read(path))
 		}
@@ -153,14 +153,14 @@ func TestStoredExamplesAreSavedAlikeAndReadAsData(t *testing.T) {
 
 func TestAStoredRunIsReportedAndNotDoneAgain(t *testing.T) {
 	f := stored(t)
-	results, jobs := f.results(), f.files("run/jobs")
+	results, jobs := f.results(), f.jobFiles()
 	if status := printed[map[string]any](t, f.advgap("status run --json")); status["done"] != 16.0 || status["waiting"] != 0.0 {
 		t.Errorf("the status is %v", status)
 	}
 	for _, line := range []string{"report run", "run run/study.resolved.yaml --out run", "run study.yaml --out run"} {
 		testkit.OK(t, os.Remove(filepath.Join(f.dir, "run/results.csv")))
 		f.advgap(line)
-		now, tolerance := f.files("run/jobs"), 1e-9
+		now, tolerance := f.jobFiles(), 1e-9
 		maps.DeleteFunc(now, func(path, _ string) bool { // The bounds' method has been corrected since, so they are done anew.
 			redone := strings.HasPrefix(path, "run/jobs/bound-") && jobs[path] == ""
 			if redone {

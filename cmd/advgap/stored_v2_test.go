@@ -59,11 +59,11 @@ func TestStoredVariantsMeasuresAndCertificatesAreReportedAndNotDoneAgain(t *test
 	for _, study := range []string{"variants", "certified"} {
 		f := storedTraining(t)
 		testkit.OK(t, os.Rename(filepath.Join(f.dir, study), filepath.Join(f.dir, "run")))
-		results, jobs := f.results(), f.files("run/jobs")
+		results, jobs := f.results(), f.jobFiles()
 		for _, line := range []string{"report run", "run run/study.resolved.yaml --out run", "run " + study + ".yaml --out run"} {
 			testkit.OK(t, os.Remove(filepath.Join(f.dir, "run/results.csv")))
 			f.advgap(line)
-			if f.holds(results, 1e-9); !maps.Equal(f.files("run/jobs"), jobs) {
+			if f.holds(results, 1e-9); !maps.Equal(f.jobFiles(), jobs) {
 				t.Fatalf("%s: advgap %s did work that was stored: a job's identity has changed", study, line)
 			}
 		}
