@@ -1,7 +1,7 @@
 """PyTorch's side of the benchmark.
 
-Usage: baseline.py JOB STYLE. It warms up and prints the time of a short trial, and
-then answers each line of its input with one timed run.
+Usage: baseline.py JOB STYLE. It saves one gradient, warms up, prints the time of a short
+trial, and then answers each line of its input with one timed run.
 """
 
 import json
@@ -14,11 +14,12 @@ import networks
 import numpy as np
 import torch
 import torch.nn.functional as F
-from rows import BATCH, CLASSES, Job
+from rows import CHECKED, CLASSES, Job
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.grad import conv2d_input
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+from vit import ViT
 
 Classifier = Callable[[Tensor], Tensor]
 
@@ -26,7 +27,7 @@ Classifier = Callable[[Tensor], Tensor]
 def network(arch: str) -> nn.Module:
     """Build a network at full width, as the parity tests define it."""
     networks.CLASSES = CLASSES
-    model = networks.catalog()[arch][1](1)
+    model = ViT(CLASSES) if arch == "vit" else networks.catalog()[arch][1](1)
     for module in model.modules():
         if isinstance(module, nn.ReLU):
             module.inplace = True
@@ -47,12 +48,16 @@ def lengths(v: Tensor) -> Tensor:
     return v.flatten(1).norm(dim=1).view(-1, 1, 1, 1)
 
 
+def gradient(f: Classifier, x: Tensor, y: Tensor) -> Tensor:
+    x = x.detach().requires_grad_()
+    return torch.autograd.grad(F.cross_entropy(f(x), y, reduction="sum"), x)[0]
+
+
 def pgd(f: Classifier, clean: Tensor, y: Tensor, job: Job) -> Tensor:
     x = clean
     for _ in range(job.steps):
-        x = x.detach().requires_grad_()
-        (g,) = torch.autograd.grad(F.cross_entropy(f(x), y, reduction="sum"), x)
-        delta = x.detach() + 1.5 * job.eps / job.steps * g / (lengths(g) + 1e-20) - clean
+        g = gradient(f, x, y)
+        delta = x + 1.5 * job.eps / job.steps * g / (lengths(g) + 1e-20) - clean
         x = (clean + delta * (job.eps / lengths(delta)).clamp(max=1)).clamp(0, 1)
     return x
 
@@ -139,7 +144,7 @@ class Baseline:
     def run(self, job: Job) -> dict[str, object]:
         began, values = time.perf_counter(), []
         order = torch.randperm(len(self.y)) if job.train else torch.arange(len(self.y))
-        for batch in order.to(job.device).split(BATCH):
+        for batch in order.to(job.device).split(job.batch):
             if "graphs" in self.style:
                 torch.compiler.cudagraph_mark_step_begin()
             values.append((self.update if job.train else self.attack)(self.x[batch] / 255, self.y[batch], job))
@@ -155,7 +160,9 @@ def main() -> None:
     if sys.argv[3:] == ["once"]:
         print(json.dumps(baseline.run(job)))
         return
-    trials = [baseline.run(replace(job, steps=min(job.steps, 2))) for _ in range(2)]
+    g = gradient(lambda x: baseline.forward({}, x), baseline.x[: job.batch] / 255, baseline.y[: job.batch])
+    np.savez(f"{job.weights}.{style}.npz", gradient=g[:CHECKED].cpu())
+    trials = [baseline.run(replace(job, steps=min(job.steps, 1))) for _ in range(2)]
     if job.train:
         baseline.reset()
     print(json.dumps(trials[-1]), flush=True)

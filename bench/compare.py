@@ -17,7 +17,7 @@ import torch
 import torch.nn.functional as F
 from baseline import network
 from contenders import BIN, Command, Contender, Worker
-from rows import BATCH, CLASSES, MEAN, ROWS, STD, Job, Row
+from rows import CLASSES, MEAN, ROWS, STD, Job, Row
 from torch.utils.flop_counter import FlopCounterMode
 
 
@@ -46,7 +46,7 @@ def convolution_peak(args: argparse.Namespace) -> float:
     for channels, side in [(64, 16), (128, 16), (256, 8), (512, 4)]:
         x, w = (
             torch.randn(n, channels, s, s, device=args.device).to(dtype, memory_format=torch.channels_last)
-            for n, s in [(BATCH, side), (channels, 3)]
+            for n, s in [(128, side), (channels, 3)]
         )
 
         def convolve(x: torch.Tensor = x, w: torch.Tensor = w) -> None:
@@ -60,7 +60,8 @@ def prepare(row: Row, args: argparse.Namespace, folder: Path) -> tuple[Job, int]
     """Write seeded weights and images. Return the job, and the FLOPs of one batch."""
     torch.manual_seed(0)
     model = network(row.arch)
-    x, y = F.interpolate(torch.rand(BATCH, 3, 8, 8), size=32, mode="bilinear"), torch.randint(CLASSES, [BATCH])
+    x = F.interpolate(torch.rand(row.batch, 3, 8, 8), size=row.side, mode="bilinear")
+    y = torch.randint(CLASSES, [row.batch])
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1  # so that one batch sets the running statistics
@@ -71,11 +72,16 @@ def prepare(row: Row, args: argparse.Namespace, folder: Path) -> tuple[Job, int]
     weights, images, copies = folder / "weights.pt", folder / "images.npz", 1 if row.startup else args.batches
     torch.save(model.state_dict(), weights)
     np.savez(images, x_test=(255 * x).byte().repeat(copies, 1, 1, 1), y_test=y.repeat(copies))
+    exported = str(folder / "network.pt2") if row.exported else ""
+    if exported:
+        torch.export.save(torch.export.export(model.eval(), (x[:2].clone(),)), exported)
     bf16 = args.precision == "bf16" and not row.startup
     job = Job(
         row.arch,
         str(weights),
+        exported,
         str(images),
+        row.batch,
         MEAN,
         STD,
         row.steps,
@@ -107,7 +113,9 @@ def measure(name: str, job: Job, args: argparse.Namespace) -> dict[str, Contende
             return stack.enter_context(closing((Command if row.startup else Worker)(job, style)))
 
         contenders = {"advgap": start("advgap"), "plain": start("plain")}
-        contenders["tuned"] = min(map(start, tuned_styles(row, args)), key=lambda c: c.trial)
+        contenders["tuned"], *slower = sorted(map(start, tuned_styles(row, args)), key=lambda c: c.trial)
+        for contender in slower:
+            contender.close()
         if name == "pgd-resnet18":
             contenders["by hand"] = start("channels-last folded")
         for _ in range(args.rounds):
@@ -121,15 +129,28 @@ def difference(values: list[float], plain: list[float]) -> float:
     return float(np.linalg.norm(np.subtract(values, plain)) / np.linalg.norm(np.subtract(plain, np.mean(plain))))
 
 
+def gradient_error(c: Contender, plain: Contender) -> float:
+    """Return the median over the images of how far a gradient is from plain PyTorch's, as a share of its length."""
+    if c.gradient is None or plain.gradient is None:
+        return 0
+    return float(np.median(np.linalg.norm(c.gradient - plain.gradient, axis=1) / np.linalg.norm(plain.gradient, axis=1)))
+
+
+def judged(value: float, limit: float) -> str:
+    return f"{value:.0e}" + ("" if value <= limit else " TOO FAR")
+
+
 def report(name: str, contenders: dict[str, Contender], flops: int, peak: float, args: argparse.Namespace) -> bool:
     """Print a row's lines, and return whether all computed the same thing."""
     row, agree = ROWS[name], True
     batches = 1 if row.startup else args.batches
     # bf16 rounds coarsely, and each side shuffles several batches its own way.
     tolerance = 0.1 if args.precision == "fp32" and batches == 1 else 0.5
+    limit = 0.01 if args.precision == "fp32" else 0.7
     for who, c in contenders.items():
+        error = gradient_error(c, contenders["plain"])
         seconds, apart = median(c.seconds), difference(c.values, contenders["plain"].values)
-        agree &= apart <= tolerance
+        agree &= apart <= tolerance and error <= limit
         cells = [
             row.title if who == "advgap" else "",
             f"{who}: {c.style}" if who == "tuned" else who,
@@ -138,7 +159,8 @@ def report(name: str, contenders: dict[str, Contender], flops: int, peak: float,
             "" if who == "advgap" else f"{seconds / median(contenders['advgap'].seconds):.2f}×",
             "" if row.startup else f"{flops * batches / seconds / peak:.0%}",
             f"{c.peak / 2**20:,.0f}" if c.peak else "",
-            "" if who == "plain" else f"{apart:.0e}" + ("" if apart <= tolerance else " TOO FAR"),
+            "" if who == "plain" else judged(apart, tolerance),
+            "" if who == "plain" or row.startup else judged(error, limit),
         ]
         print("| " + " | ".join(cells) + " |", flush=True)
     return agree
@@ -157,8 +179,8 @@ def main() -> None:
     hardware = platform.machine() + " CPU" if args.device == "cpu" else torch.cuda.get_device_name(args.device)
     print(f"{hardware}, {torch.get_num_threads()} threads, libtorch {ours['version']}, {args.precision}, ", end="")
     print(f"{args.rounds} rounds; convolution peak {peak / 1e9:,.0f} GFLOP/s\n")
-    print("| Row | Program | Seconds | Spread | advgap's gain | Of peak | Peak MiB | Difference |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|", flush=True)
+    print("| Row | Program | Seconds | Spread | advgap's gain | Of peak | Peak MiB | Difference | Gradient |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|--:|", flush=True)
     agree = True
     for name in args.rows or ROWS:
         with tempfile.TemporaryDirectory() as folder:

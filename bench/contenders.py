@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from rows import Job
+from rows import CHECKED, Job
 
 HERE = Path(__file__).parent
 BIN = Path(os.environ["ADVGAP_BIN"])
@@ -30,6 +30,7 @@ class Contender:
         self.job, self.style, self.peak, self.trial = job, style, 0, 0.0
         self.seconds: list[float] = []
         self.values: list[float] = []
+        self.gradient: np.ndarray | None = None  # of the loss, by each of a few images
 
     def run(self) -> None:
         raise NotImplementedError
@@ -51,6 +52,8 @@ class Worker(Contender):
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment)
         self.trial, _ = self.read()
+        with np.load(f"{job.weights}.{style}.npz") as saved:
+            self.gradient = saved["gradient"].reshape(CHECKED, -1)
         self.peak = free - self.free_on_gpu()
 
     def free_on_gpu(self) -> int:
@@ -73,7 +76,8 @@ class Worker(Contender):
             self.peak = 1024 * int(status.split("VmHWM:")[1].split()[0])
 
     def close(self) -> None:
-        self.process.communicate()
+        if self.process.returncode is None:
+            self.process.communicate()
 
 
 class Command(Contender):

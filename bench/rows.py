@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-BATCH, CLASSES = 128, 10
+CLASSES = 10
+CHECKED = 4  # the images whose gradients are compared
 MEAN, STD = [0.49, 0.48, 0.45], [0.25, 0.24, 0.26]
 
 
@@ -14,6 +15,9 @@ class Row:
     train: bool = False
     beta: float = 0  # 0 clips nothing
     startup: bool = False  # time a whole process
+    exported: bool = False  # advgap gets a .pt2
+    batch: int = 128
+    side: int = 32
 
     def passes(self) -> int:
         """Count a batch's work in forward passes; each gradient costs one more."""
@@ -24,6 +28,9 @@ ROWS = {
     "pgd-resnet18": Row("PGD-15, ResNet-18", "resnet18", 15),
     "pgd-vgg16": Row("PGD-15, VGG-16", "vgg16", 15),
     "pgd-resnet20": Row("PGD-15, ResNet-20", "resnet20", 15),
+    "pgd-resnet50": Row("PGD-3, .pt2 ResNet-50 at 224", "resnet50-torchvision", 3, exported=True, batch=16, side=224),
+    "pgd-wrn": Row("PGD-3, .pt2 WRN-28-10 with SiLU", "wrn-28-10-deepmind", 3, exported=True, batch=32),
+    "pgd-vit": Row("PGD-3, .pt2 ViT-B/16", "vit", 3, exported=True, batch=4, side=224),
     "train-alexnet": Row("Clipped PGD training, AlexNet", "alexnet", 15, True, 2),
     "train-inception": Row("Clipped PGD training, Inception", "inception", 15, True, 2),
     "train-resnet18": Row("Clean training, ResNet-18", "resnet18", train=True),
@@ -38,7 +45,9 @@ class Job:
 
     arch: str
     weights: str
+    exported: str  # the same network as a .pt2, or empty
     images: str
+    batch: int
     mean: list[float]
     std: list[float]
     steps: int

@@ -32,13 +32,16 @@ func (b BatchNorm) params(in []int) []Param {
 	}
 }
 
+const normMomentum = 0.1
+
+// learns reports whether a pass uses the batch's statistics. One value a channel has no variance, so such a batch uses the running one.
+func (BatchNorm) learns(p pass, x *torch.Tensor) bool {
+	return p.mode == Training && x.Numel() > x.Shape()[1]
+}
+
 func (b BatchNorm) forward(p pass, x *torch.Tensor) *torch.Tensor {
-	const momentum = 0.1
 	w := func(part string) *torch.Tensor { return p.weights[b.Name+"."+part] }
-	// One value a channel has no variance, so such a batch uses the running one.
-	training := p.mode == Training && x.Numel() > x.Shape()[1]
-	mean, variance := w("running_mean"), w("running_var")
-	return x.BatchNorm(w("weight"), w("bias"), mean, variance, training, momentum, b.eps())
+	return x.BatchNorm(w("weight"), w("bias"), w("running_mean"), w("running_var"), b.learns(p, x), normMomentum, b.eps())
 }
 
 // Affine returns the scale and shift of each channel in evaluation mode.

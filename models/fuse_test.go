@@ -1,7 +1,9 @@
 package models
 
 import (
+	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -17,19 +19,23 @@ func apart(got, want *torch.Tensor) float64 {
 	return got.To(torch.Float64).Sub(want).Norm(2).Item() / max(want.Norm(2).Item(), 1e-30)
 }
 
-// differentiate returns a forward pass's output, and the gradients of a fixed
-// projection of it by the images and by each trained weight.
-func differentiate(m *Model, x *torch.Tensor, dtype torch.DType, forward func(*Model, *torch.Tensor) *torch.Tensor) []*torch.Tensor {
-	variables, weights := []*torch.Tensor{x.To(dtype).Variable()}, Weights{}
+type derivative func(scalar *torch.Tensor, variables ...*torch.Tensor) []*torch.Tensor
+
+// differentiate returns the derivatives of a fixed projection of a forward pass by the
+// images and by each trained weight, then the running statistics, and last the output.
+func differentiate(m *Model, x *torch.Tensor, dtype torch.DType, forward func(*Model, *torch.Tensor) *torch.Tensor, derive derivative) []*torch.Tensor {
+	variables, weights, statistics := []*torch.Tensor{x.To(dtype).Variable()}, Weights{}, []*torch.Tensor{}
 	for _, p := range m.Architecture.Params() {
 		if weights[p.Key] = m.Weights[p.Key].To(dtype).Clone(); p.Trained {
 			weights[p.Key] = weights[p.Key].Variable()
 			variables = append(variables, weights[p.Key])
+		} else {
+			statistics = append(statistics, weights[p.Key])
 		}
 	}
 	y := forward(m.With(weights), variables[0])
 	x.Session().Seed(1)
-	return append(torch.Grad(y.Mul(x.Session().Randn(y.Shape()...)).Sum(), variables...), y.Detach())
+	return slices.Concat(derive(y.Mul(x.Session().Randn(y.Shape()...)).Sum(), variables...), statistics, []*torch.Tensor{y.Detach()})
 }
 
 // unfused runs a model's operators one by one, and shows each node its first input.
@@ -49,7 +55,7 @@ func plain(mode Mode) func(*Model, *torch.Tensor) *torch.Tensor {
 // nearKink reports whether rounding could turn one of m's ReLUs on or off, which changes its gradients.
 func nearKink(m *Model, x *torch.Tensor) bool {
 	nearest := 1.0
-	unfused(m, x, Evaluation, func(n *graph.Node, in *torch.Tensor) {
+	unfused(m, x, Training, func(n *graph.Node, in *torch.Tensor) {
 		if n.Op == graph.Op(ReLU) {
 			nearest = min(nearest, torch.Where(in.Eq(0), 1, in.Abs()).Min().Item())
 		}
@@ -57,37 +63,96 @@ func nearKink(m *Model, x *torch.Tensor) bool {
 	return nearest < 3e-6
 }
 
+// matchesPlain checks a fast pass in training against libtorch's own operators in float64: the output,
+// each gradient, the running statistics, and the gradients of the gradients' length.
+func matchesPlain(t *rapid.T, a Architecture) {
+	if err := a.Validate(); err != nil {
+		t.Skip(err)
+	}
+	testkit.Run(t, func(s *torch.Session) {
+		s.Seed(rapid.IntRange(0, 1000).Draw(t, "seed"))
+		m, x := New(s, a, Normalization{}), s.Randn(append([]int{rapid.IntRange(2, 7).Draw(t, "batch")}, a.Input...)...)
+		if nearKink(m, x) {
+			t.Skip("a ReLU's input is within rounding of zero")
+		}
+		fast := func(m *Model, x *torch.Tensor) *torch.Tensor { return m.Forward(x, Training, torch.Float32) }
+		for _, derive := range []derivative{torch.Grad, secondDerivative} {
+			want, got := differentiate(m, x, torch.Float64, plain(Training), derive), differentiate(m, x, torch.Float32, fast, derive)
+			largest := 0.0 // A batch norm cancels some gradients, and leaves only their rounding.
+			for _, w := range want {
+				largest = max(largest, w.Norm(2).Item())
+			}
+			for i, w := range want {
+				testkit.Near(t, fmt.Sprint("result ", i), got[i].Sub(w).Norm(2).Item(), 0, 1e-4*w.Norm(2).Item()+2e-6*largest)
+			}
+			testkit.Near(t, "the output's error", apart(got[len(got)-1], want[len(want)-1]), 0, 1e-5)
+		}
+	})
+}
+
+func secondDerivative(scalar *torch.Tensor, variables ...*torch.Tensor) []*torch.Tensor {
+	length := scalar.Mul(0)
+	for _, g := range torch.DifferentiableGrad(scalar, variables...) {
+		length = length.Add(g.Square().Sum())
+	}
+	return torch.Grad(length, variables...)
+}
+
+// widths has each kind of vector and panel, and some that no kernel takes.
+var widths = rapid.SampledFrom([]int{4, 8, 12, 16, 24, 32, 40, 48, 64, 80})
+
 func TestFusedLayersMatchPlainOnes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
-		channels := func(name string, of ...int) int { return rapid.SampledFrom(of).Draw(t, name) } // each width of vector and panel
-		in := []int{channels("in", 8, 16, 24, 48), draw("height", 3, 13), draw("width", 3, 13)}
-		conv := func(name string, out int) Conv {
-			kernel := 2*draw(name+" kernel", 0, 2) + 1
-			return Conv{Name: name, Out: out, Kernel: kernel, Stride: 1, Padding: kernel / 2, Bias: draw(name+" bias", 0, 1) == 1}
-		}
 		maybe := func(name string, layer Layer) Sequence { return Sequence{layer}[:draw(name, 0, 1)] }
-		body := Sequence{conv("a", channels("hidden", 4, 8, 12, 16, 32, 40, 64)), maybe("first", ReLU), conv("b", in[0]), maybe("last", ReLU)}
-		a := Architecture{Input: in, Layers: Sequence{
-			Sum{body, maybe("shortcut", conv("c", in[0]))}, maybe("after", ReLU), maybe("again", ReLU),
-			Concat{{conv("d", 8)}, {}}, maybe("joined", ReLU), maybe("pool", MaxPool{Kernel: 3, Stride: 2}),
-			Flatten{}, Linear{Name: "e", Out: 5}, maybe("output", ReLU),
-		}}
-		testkit.Run(t, func(s *torch.Session) {
-			s.Seed(draw("seed", 0, 1000))
-			m, x := New(s, a, Normalization{}), s.Randn(append([]int{draw("batch", 1, 5)}, in...)...)
-			if nearKink(m, x) {
-				t.Skip("a ReLU's input is within rounding of zero")
+		conv := func(name string, out int) Sequence {
+			kernel := 2*draw(name+" kernel", 0, 2) + 1
+			return Sequence{
+				Conv{Name: name, Out: out, Kernel: kernel, Stride: 1, Padding: kernel / 2, Bias: draw(name+" bias", 0, 1) == 1},
+				maybe(name+" norm", BatchNorm{Name: name + "n"}),
 			}
-			want := differentiate(m, x, torch.Float64, plain(Training))
-			got := differentiate(m, x, torch.Float32, func(m *Model, x *torch.Tensor) *torch.Tensor { return m.Forward(x, Training, torch.Float32) })
-			worst := 0.0
-			for i := range want {
-				worst = max(worst, apart(got[i], want[i]))
+		}
+		width := widths.Draw(t, "width")
+		body := Sequence{maybe("hidden", Sequence{conv("a", widths.Draw(t, "hidden")), maybe("first", ReLU)}), conv("b", width), maybe("last", ReLU)}
+		sum := Sum{body, maybe("shortcut", conv("c", width))}
+		if draw("swapped", 0, 1) == 1 {
+			slices.Reverse(sum)
+		}
+		matchesPlain(t, Architecture{Input: []int{3, draw("rows", 3, 13), draw("columns", 3, 13)}, Layers: Sequence{
+			conv("stem", width), maybe("before", ReLU), sum, maybe("after", ReLU), maybe("again", ReLU),
+			Concat{{conv("d", 8), maybe("d's", ReLU)}, {maybe("e", Sequence{conv("e", 16), ReLU})}}, maybe("joined", ReLU), maybe("f", conv("f", 8)),
+			maybe("pool", MaxPool{Kernel: 3, Stride: 2}), Flatten{}, Linear{Name: "g", Out: 5}, maybe("output", ReLU),
+		}})
+	})
+}
+
+func TestConvsOfAnyShapeMatchPlainOnes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
+		conv := func(name string) Conv {
+			return Conv{
+				Name: name, Out: widths.Draw(t, "out"), Kernel: draw("kernel", 1, 7), Stride: draw("stride", 1, 4),
+				Padding: draw("padding", 0, 4), Dilation: draw("dilation", 1, 2), Bias: true,
 			}
-			testkit.Near(t, "the output's error", apart(got[len(got)-1], want[len(want)-1]), 0, 1e-5)
-			testkit.Near(t, "the worst gradient's error", worst, 0, 1e-4)
-		})
+		}
+		input := []int{draw("channels", 1, 4), draw("rows", 1, 24), draw("columns", 1, 24)}
+		matchesPlain(t, Architecture{Input: input, Layers: Sequence{conv("a"), ReLU, conv("b"), Flatten{}, Linear{Name: "c", Out: 2}}})
+	})
+}
+
+// These have several blocks of tiles, of pixels and of rows.
+func TestLargeLayersMatchPlainOnes(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		m := New(s, Architecture{Input: []int{16, 14, 18}, Layers: Sequence{
+			Conv{Name: "a", Out: 128, Kernel: 3, Stride: 1, Padding: 1}, BatchNorm{Name: "n"},
+			Conv{Name: "b", Out: 8, Kernel: 5, Stride: 1, Padding: 2}, Flatten{}, Linear{Name: "c", Out: 48, Bias: true},
+		}}, Normalization{})
+		x := s.Randn(53, 16, 14, 18).Add(3)
+		want := differentiate(m, x, torch.Float64, plain(Training), torch.Grad)
+		got := differentiate(m, x, torch.Float32, func(m *Model, x *torch.Tensor) *torch.Tensor { return m.Forward(x, Training, torch.Float32) }, torch.Grad)
+		for i := range want {
+			testkit.Near(t, fmt.Sprint("result ", i), apart(got[i], want[i]), 0, 2e-5)
+		}
 	})
 }
 
@@ -99,8 +164,8 @@ func TestFrozenNetworksMatchPlainOnes(t *testing.T) {
 			m := New(s, a, Normalization{})
 			frozen := m.Freeze(torch.Float32)
 			x := s.Rand(2, 3, 32, 32)
-			want := differentiate(m, x, torch.Float64, plain(Evaluation))
-			got := differentiate(m, x, torch.Float32, func(_ *Model, x *torch.Tensor) *torch.Tensor { return frozen(x) })
+			want := differentiate(m, x, torch.Float64, plain(Evaluation), torch.Grad)
+			got := differentiate(m, x, torch.Float32, func(_ *Model, x *torch.Tensor) *torch.Tensor { return frozen(x) }, torch.Grad)
 			testkit.Near(t, arch+": the logits' error", apart(got[len(got)-1], want[len(want)-1]), 0, 1e-5)
 			// One ReLU that rounding turns off moves the gradient by a part in a thousand.
 			testkit.Near(t, arch+": the gradient's error", apart(got[0], want[0]), 0, 1e-2)

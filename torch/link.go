@@ -3,7 +3,7 @@
 package torch
 
 import (
-	_ "github.com/advgap/advgap/torch/internal/adjoint"  // our own operators
-	_ "github.com/advgap/advgap/torch/internal/native"   // the C++ side
-	_ "github.com/advgap/advgap/torch/internal/winograd" // likewise
+	_ "github.com/advgap/advgap/torch/internal/adjoint" // our own operators
+	_ "github.com/advgap/advgap/torch/internal/kernels" // likewise
+	_ "github.com/advgap/advgap/torch/internal/native"  // the C++ side
 )

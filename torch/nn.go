@@ -21,7 +21,7 @@ func (t *Tensor) ConvTranspose2d(weight *Tensor, stride, padding int, extra []in
 }
 
 // Linear returns t·weightᵀ + bias. bias may be nil.
-func (t *Tensor) Linear(weight, bias *Tensor) *Tensor { return t.op("linear", weight, bias) }
+func (t *Tensor) Linear(weight, bias *Tensor) *Tensor { return t.op("advgap::linear", weight, bias) }
 
 // BatchNorm normalises each channel by mean and variance. In training it uses
 // the batch's own statistics instead, and moves those two towards them.

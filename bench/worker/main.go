@@ -1,4 +1,4 @@
-// Worker is advgap's side of the benchmark. Given a job as JSON, it warms up and
+// Worker is advgap's side of the benchmark. Given a job as JSON, it saves one gradient, warms up and
 // prints a line, and then answers each line of its input with one timed run.
 package main
 
@@ -27,11 +27,11 @@ import (
 
 // job is Job of rows.py.
 type job struct {
-	Arch, Weights, Images, Device string
-	Mean, Std                     []float64
-	Steps                         int
-	Eps, Beta                     float64
-	Train, BF16, Graphs           bool
+	Arch, Weights, Exported, Images, Device string
+	Mean, Std                               []float64
+	Batch, Steps                            int
+	Eps, Beta                               float64
+	Train, BF16, Graphs                     bool
 }
 
 func main() {
@@ -57,8 +57,15 @@ func (j job) serve(ctx context.Context) error {
 		return err
 	}
 	return torch.Run(device, func(s *torch.Session) error {
-		imported, err := checkpoint.Import(ctx, s, j.Weights, checkpoint.ImportOptions{Arch: j.Arch, Mean: j.Mean, Std: j.Std})
+		file, options := j.Weights, checkpoint.ImportOptions{Arch: j.Arch, Mean: j.Mean, Std: j.Std}
+		if j.Exported != "" {
+			file, options.Arch = j.Exported, ""
+		}
+		imported, err := checkpoint.Import(ctx, s, file, options)
 		if err != nil {
+			return err
+		}
+		if err := s.Scope(func() error { return j.shareGradient(s, imported.Model, set.Test) }); err != nil {
 			return err
 		}
 		if j.Train {
@@ -87,21 +94,17 @@ func (j job) pgd(steps int) attacks.Settings {
 	return attacks.Settings{Name: "pgd", Eps: &attacks.Size{Value: j.Eps}, Steps: min(j.Steps, steps)}
 }
 
-const warmUpSteps = 2
+const warmUpSteps = 1
 
 func (j job) evaluate(ctx context.Context, s *torch.Session, m *models.Model, images *data.Images) error {
-	precision := torch.Float32
-	if j.BF16 {
-		precision = torch.BFloat16
-	}
-	frozen := m.Freeze(precision)
+	frozen := m.Freeze(j.precision())
 	for steps := warmUpSteps; ; steps = j.Steps {
 		attack, err := j.pgd(steps).Build(attacks.Units{})
 		if err != nil {
 			return err
 		}
 		began := time.Now()
-		out, err := eval.Pass{Model: frozen, Attack: attack}.Run(ctx, s, images)
+		out, err := eval.Pass{Model: frozen, Attack: attack, BatchSize: j.Batch}.Run(ctx, s, images)
 		if err != nil {
 			return err
 		}
@@ -139,4 +142,21 @@ func (j job) shareVectors(m *models.Model) error {
 		}
 	}
 	return atomicfile.Write(j.Weights+".vectors.npz", func(w io.Writer) error { return npz.Write(w, vectors...) })
+}
+
+func (j job) precision() torch.DType {
+	if j.BF16 {
+		return torch.BFloat16
+	}
+	return torch.Float32
+}
+
+// shareGradient writes the loss's gradient by the first images of a batch.
+func (j job) shareGradient(s *torch.Session, m *models.Model, images *data.Images) error {
+	const checked = 4 // as in rows.py
+	x, y := images.First(j.Batch).Upload(s).Batch(s.Arange(j.Batch))
+	gradient, _ := attacks.Gradient(m.Freeze(j.precision()), x, func(logits *torch.Tensor) *torch.Tensor { return logits.CrossEntropy(y) })
+	gradient = gradient.Slice(0, 0, checked)
+	array := npz.Array{Name: "gradient", Shape: gradient.Shape(), Values: torch.Values[float32](gradient)}
+	return atomicfile.Write(j.Weights+".advgap.npz", func(w io.Writer) error { return npz.Write(w, array) })
 }

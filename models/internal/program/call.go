@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/advgap/advgap/graph"
@@ -14,6 +15,9 @@ type call struct {
 	batch    int       // the number of images that it was recorded on
 	operands []operand // the results of other steps that it reads, in the order of its node's inputs
 }
+
+// faster maps an operator to one of ours that takes the same arguments.
+var faster = map[string]string{"linear": "advgap::linear"}
 
 type operand struct {
 	Ref
@@ -42,7 +46,7 @@ func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *t
 		args[key] = a.value(func(r Ref) *torch.Tensor { return tensor(key, r) })
 	}
 	c.adjust(args, change, mode)
-	results := in[0].Session().CallNamed(c.Op, args)
+	results := in[0].Session().CallNamed(cmp.Or(faster[c.Name()], c.Op), args)
 	if c.Result >= len(results) || results[c.Result] == nil {
 		panic(&torch.Error{Op: c.Op, Message: "it has no such result"})
 	}

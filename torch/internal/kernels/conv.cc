@@ -1,0 +1,120 @@
+// The operator advgap::conv with its derivatives, and advgap::linear, which is a 1×1 conv.
+#include <ATen/ops/convolution_backward.h>
+#include <ATen/ops/linear.h>
+
+#include "parallel.h"
+#include "tensors.h"
+
+int64_t kernels::threads() { return at::get_num_threads(); }
+
+void kernels::each(int64_t count, const std::function<void(int64_t)>& body) { parallel(count, body); }
+
+std::shared_ptr<float> kernels::allocate(int64_t floats) {
+  auto owner = std::make_shared<Tensor>(at::empty(floats, at::kFloat));
+  return {owner, owner->data_ptr<float>()};
+}
+
+namespace {
+
+Tensor convolve(const kernels::Conv& c, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& addend, bool relu, const Tensor& gate) {
+  Tensor y = empty(c.out);
+  kernels::convolve(c, floats(channels_last(x)), floats(weight.contiguous()),
+                    {floats(contiguous(bias)), floats(channels_last(addend)), floats(channels_last(gate)), relu, y.data_ptr<float>()});
+  return y;
+}
+
+kernels::Conv adjoint_of(kernels::Conv c) {
+  std::swap(c.in, c.out), c.adjoint = !c.adjoint;
+  return c;
+}
+
+Tensor weight_gradient(kernels::Conv c, Tensor x, const Tensor& g, const Tensor& weight) {
+  if (c.adjoint) return weight_gradient(adjoint_of(c), g, x, weight);
+  if (c.suits_winograd() && !at::GradMode::is_enabled()) {
+    Tensor by = at::empty(weight.sizes(), at::kFloat);
+    kernels::weight_gradient(c, floats(channels_last(x)), floats(channels_last(g)), by.data_ptr<float>());
+    return by;
+  }
+  if (c.kernel == 1 && c.padding == 0) {  // oneDNN writes outside its buffers if a narrow one is strided.
+    x = channels_last(x.slice(2, 0, {}, c.stride).slice(3, 0, {}, c.stride)), c.stride = 1;
+  }
+  return std::get<1>(at::convolution_backward(g, x, weight, {}, {c.stride, c.stride}, {c.padding, c.padding}, {c.dilation, c.dilation}, false, {0, 0}, 1,
+                                              {false, true, false}));
+}
+
+// It returns the convolution, and then x again. Whatever reads x later reads that, so that all of x's gradient
+// passes through here, and is summed and gated as it is written.
+struct Conv : torch::autograd::Function<Conv> {
+  struct Saved : torch::CustomClassHolder {
+    kernels::Conv conv;
+    bool gates, needs_bias, needs_addend;
+  };
+
+  static variable_list forward(AutogradContext* context, const Tensor& x, const Tensor& weight, Optional bias, Optional addend, kernels::Conv c,
+                               Ending ending, bool gates) {
+    Tensor y = convolve(c, x, weight, bias.value_or(Tensor()), addend.value_or(Tensor()), ending != linear, {});
+    auto saved = c10::make_intrusive<Saved>();
+    saved->conv = c, saved->gates = gates, saved->needs_bias = is_variable(bias), saved->needs_addend = is_variable(addend);
+    context->saved_data["saved"] = c10::IValue::make_capsule(saved);
+    context->save_for_backward({gates || weight.requires_grad() ? x : Tensor(), weight, ending == relu ? y : Tensor()});
+    context->set_materialize_grads(false);
+    Tensor again = x.variable_data();
+    if (!x.requires_grad()) context->mark_non_differentiable({again});
+    return {y, again};
+  }
+
+  static variable_list backward(AutogradContext* context, variable_list gradients) {
+    const auto& s = static_cast<const Saved&>(*context->saved_data["saved"].toCapsule());
+    variable_list tensors = context->get_saved_variables(), by(7);
+    const Tensor &x = tensors[0], &weight = tensors[1], g = gated(gradients[0], tensors[2]), &later = gradients[1], gate = s.gates ? x : Tensor();
+    if (!g.defined()) return by[0] = gated(later, gate), by;
+
+    if (context->needs_input_grad(0) && (at::GradMode::is_enabled() || s.conv.in.channels < 8)) {  // A second derivative needs each step recorded.
+      Tensor own = apply(g, weight, std::optional<Tensor>(), std::optional<Tensor>(), adjoint_of(s.conv), linear, false)[0];
+      by[0] = gated(later.defined() ? own.add(later) : own, gate);
+    } else if (context->needs_input_grad(0)) {
+      by[0] = convolve(adjoint_of(s.conv), g, weight, {}, later, false, gate);
+    }
+    if (context->needs_input_grad(1)) by[1] = weight_gradient(s.conv, s.gates && at::GradMode::is_enabled() ? x.relu() : x, g, weight);
+    if (s.needs_bias) by[2] = g.sum({0, 2, 3});
+    if (s.needs_addend) by[3] = g;
+    return by;
+  }
+};
+
+std::tuple<Tensor, Tensor> conv(const Tensor& x, const Tensor& weight, Optional bias, Optional addend, int64_t stride, int64_t padding, int64_t dilation,
+                                int64_t ending, bool gates) {
+  TORCH_CHECK(x.is_cpu() && x.dim() == 4 && weight.dim() == 4 && x.size(1) == weight.size(1), "images of shape ", x.sizes(),
+              " do not fit a weight of shape ", weight.sizes());
+  const int64_t in = x.size(1), out = weight.size(0), kernel = weight.size(2);
+  TORCH_CHECK(weight.size(3) == kernel && weight.numel() > 0 && (in % 8 == 0 || in <= 4) && out % 8 == 0, "no kernel suits a weight of shape ", weight.sizes());
+  auto slide = [&](int64_t length) {
+    const int64_t room = length + 2 * padding - (kernel - 1) * dilation - 1;
+    TORCH_CHECK(length > 0 && room >= 0 && stride > 0 && padding >= 0 && dilation > 0, "the window does not fit images of shape ", x.sizes());
+    return room / stride + 1;
+  };
+  const kernels::Conv c{images_of(x), {x.size(0), out, slide(x.size(2)), slide(x.size(3))}, kernel, stride, padding, dilation, false};
+  TORCH_CHECK(std::max(c.in.pixels(), c.out.pixels()) <= INT32_MAX, "the batch has too many pixels; use a smaller one");
+  TORCH_CHECK(!bias || bias->numel() == out, "the bias does not fit the weight");
+  TORCH_CHECK(!addend || addend->sizes().equals(sizes_of(c.out)), "the addend does not fit the output");
+  variable_list results = Conv::apply(x, weight, bias, addend, c, Ending(ending), gates);
+  return {results[0], results[1]};
+}
+
+// MKL's product takes its slow path on AMD's processors. Packing the weight pays only over some rows.
+Tensor dense(const Tensor& x, const Tensor& weight, Optional bias) {
+  const bool suits = kernels::available() && x.is_cpu() && x.scalar_type() == at::kFloat && weight.scalar_type() == at::kFloat && x.dim() > 1 &&
+                     weight.dim() == 2 && weight.numel() > 0 && (weight.size(0) | weight.size(1)) % 8 == 0 && x.size(-1) == weight.size(1) &&
+                     x.numel() >= 32 * x.size(-1) && (!bias || bias->sizes() == weight.sizes().slice(0, 1));
+  if (!suits) return at::linear(x, weight, bias);
+  std::vector<int64_t> sizes = x.sizes().vec();
+  sizes.back() = weight.size(0);
+  return std::get<0>(conv(x.reshape({-1, x.size(-1), 1, 1}), weight.unsqueeze(2).unsqueeze(3), bias, {}, 1, 0, 1, linear, false)).view(sizes);
+}
+
+}  // namespace
+
+TORCH_LIBRARY(advgap, library) {
+  library.def("conv(Tensor x, Tensor weight, Tensor? bias, Tensor? addend, int stride, int padding, int dilation, int ending, bool gates) -> (Tensor, Tensor)", &conv);
+  library.def("linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor", &dense);
+}

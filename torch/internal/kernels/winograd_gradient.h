@@ -1,0 +1,108 @@
+// The weight's gradient by minimal filtering. It is the transpose of winograd.h in the kernel:
+// Gᵀ[Σ (A y Aᵀ) ⊙ (Bᵀ d B)]G, summed over the tiles, where y is the gradient by a tile's outputs.
+
+// Ay
+template <int step>
+INLINE void spread_output(const Lanes* y, Lanes* m) {
+  Lanes y2 = step == 4 ? y[2] : Lanes{}, y3 = step == 4 ? y[3] : Lanes{};
+  Lanes even_a = y[0] + aa * y2, odd_a = a * (y[1] + aa * y3), even_b = y[0] + bb * y2, odd_b = b * (y[1] + bb * y3);
+  m[0] = y[0];
+  m[1] = even_a + odd_a, m[2] = even_a - odd_a;
+  m[3] = even_b + odd_b, m[4] = even_b - odd_b;
+  m[5] = y[step - 1];
+}
+
+// Gᵀu, of which the first `kernel` values count.
+template <int kernel>
+INLINE void collect_kernel(const Lanes* u, Lanes* g) {
+  Lanes sum_a = (u[1] + u[2]) * at_a, difference_a = (u[1] - u[2]) * (a * at_a), sum_b = (u[3] + u[4]) * at_b, difference_b = (u[3] - u[4]) * (b * at_b);
+  g[0] = u[0] / (aa * bb) + sum_a + sum_b;
+  g[1] = difference_a + difference_b;
+  g[2] = aa * sum_a + bb * sum_b;
+  g[3] = aa * difference_a + bb * difference_b;
+  g[4] = aa * aa * sum_a + bb * bb * sum_b;
+  g[kernel - 1] += u[5];
+}
+
+// Writes A y Aᵀ.
+template <int step>
+VECTORISED void spread_tile(const float* y, int64_t channels, const Place place, float* m, int64_t plane) {
+  for (int64_t k = 0; k < channels; k += lanes) {
+    Lanes half[side][side], column[side], result[side];
+    UNROLLED for (int j = 0; j < step; j++) {
+      UNROLLED for (int i = 0; i < step; i++) column[i] = place.holds(i, j) ? load(y + place.pixel(i, j) * channels + k) : Lanes{};
+      spread_output<step>(column, result);
+      UNROLLED for (int i = 0; i < side; i++) half[i][j] = result[i];
+    }
+    float* to = m + k;
+    UNROLLED for (int i = 0; i < side; i++) {
+      spread_output<step>(half[i], result);
+      UNROLLED for (int j = 0; j < side; j++, to += plane) store(to, result[j]);
+    }
+  }
+}
+
+// Adds vᵀm to one point's sums u, which are in × out, or starts them. A row of v or m is a tile's channels and a spare line.
+template <int vectors>
+VECTORISED void sum_tiles(const float* v, const float* m, int64_t tiles, int64_t in, int64_t out, bool start, float* u) {
+  constexpr int height = vectors * 8 <= registers / 2 ? 8 : 4;
+  for (int64_t k = 0; k < out; k += vectors * lanes) {
+    for (int64_t c = 0; c < in; c += height) {
+      const float* from[height];
+      UNROLLED for (int r = 0; r < height; r++) from[r] = v + c + r;
+      Lanes sums[height][vectors] = {};
+      accumulate(sums, from, in + line, m + k, out + line, tiles);
+      UNROLLED for (int r = 0; r < height; r++) {
+        float* to = u + k * in + (c + r) * vectors * lanes;
+        UNROLLED for (int j = 0; j < vectors; j++) store(to + j * lanes, start ? sums[r][j] : sums[r][j] + load(to + j * lanes));
+      }
+    }
+  }
+}
+
+// Writes Gᵀ u G for one panel.
+template <int kernel>
+VECTORISED void collect_panel(const Conv c, const float* sums, int64_t first, int64_t panel, float* by_weight) {
+  const int64_t plane = plane_of(c.in.channels, c.out.channels);
+  const Strides next(c);
+  for (int64_t in = 0; in < c.in.channels; in++) {
+    for (int64_t k = 0; k < panel; k += lanes) {
+      const float* from = sums + first * c.in.channels + in * panel + k;
+      Lanes half[kernel][side], row[side], g[kernel][side];
+      UNROLLED for (int i = 0; i < side; i++) {
+        UNROLLED for (int j = 0; j < side; j++, from += plane) row[j] = load(from);
+        collect_kernel<kernel>(row, g[0]);
+        UNROLLED for (int j = 0; j < kernel; j++) half[j][i] = g[0][j];
+      }
+      UNROLLED for (int j = 0; j < kernel; j++) collect_kernel<kernel>(half[j], g[j]);
+      for (int lane = 0; lane < lanes; lane++) {
+        float* to = by_weight + (first + k + lane) * next.out + in * next.in;
+        UNROLLED for (int i = 0; i < kernel; i++) {
+          UNROLLED for (int j = 0; j < kernel; j++) to[i * kernel + j] = g[j][i][lane];
+        }
+      }
+    }
+  }
+}
+
+// A thread owns a point's sums, so their order, and their rounding, is the same on any number of threads.
+void winograd_gradient(const Conv& c, const float* x, const float* y, float* by_weight) {
+  constexpr int64_t block = 128, share = 16;  // tiles that are summed at once, and that a thread transforms
+  const Tiling tiling(c);
+  const int64_t in = c.in.channels, out = c.out.channels, panel = panel_of(out);
+  const int64_t v_plane = plane_of(block, in + line), m_plane = plane_of(block, out + line), u_plane = plane_of(in, out);
+  const auto v = allocate(points * v_plane), m = allocate(points * m_plane), sums = allocate(points * u_plane);
+  const auto sum = std::array{sum_tiles<1>, sum_tiles<2>, sum_tiles<3>, sum_tiles<4>}[panel / lanes - 1];
+  for (int64_t first = 0; first < tiling.count; first += block) {
+    const int64_t tiles = std::min(block, tiling.count - first);
+    each(ceil_div(tiles, share), [&](int64_t i) {
+      for (int64_t t = i * share; t < std::min((i + 1) * share, tiles); t++) {
+        const Place place(tiling, first + t);
+        read_tile(x, in, c.padding, place, v.get() + t * (in + line), v_plane);
+        (c.kernel == 3 ? spread_tile<4> : spread_tile<2>)(y, out, place, m.get() + t * (out + line), m_plane);
+      }
+    });
+    each(points, [&](int64_t i) { sum(v.get() + i * v_plane, m.get() + i * m_plane, tiles, in, out, first == 0, sums.get() + i * u_plane); });
+  }
+  each(out / panel, [&](int64_t i) { (c.kernel == 3 ? collect_panel<3> : collect_panel<5>)(c, sums.get(), i * panel, panel, by_weight); });
+}
