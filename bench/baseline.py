@@ -14,12 +14,12 @@ import networks
 import numpy as np
 import torch
 import torch.nn.functional as F
+from imported import IMPORTED
 from rows import CHECKED, CLASSES, Job
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.grad import conv2d_input
 from torch.nn.utils.fusion import fuse_conv_bn_eval
-from vit import ViT
 
 Classifier = Callable[[Tensor], Tensor]
 
@@ -27,7 +27,7 @@ Classifier = Callable[[Tensor], Tensor]
 def network(arch: str) -> nn.Module:
     """Build a network at full width, as the parity tests define it."""
     networks.CLASSES = CLASSES
-    model = ViT(CLASSES) if arch == "vit" else networks.catalog()[arch][1](1)
+    model = IMPORTED[arch](CLASSES) if arch in IMPORTED else networks.catalog()[arch][1](1)
     for module in model.modules():
         if isinstance(module, nn.ReLU):
             module.inplace = True

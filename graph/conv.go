@@ -62,10 +62,15 @@ func (c Conv) forward(p pass, x *torch.Tensor) *torch.Tensor {
 	return c.convolve(x, p.weights[c.Name+".weight"], p.weights[c.Name+".bias"])
 }
 
-func (c Conv) convolve(x, weight, bias *torch.Tensor) *torch.Tensor {
-	if c.Pad != [4]int{} {
-		x = x.Pad(c.Pad[:]...)
+func (c Conv) pad(x *torch.Tensor) *torch.Tensor {
+	if c.Pad == [4]int{} {
+		return x
 	}
+	return x.Pad(c.Pad[:]...)
+}
+
+func (c Conv) convolve(x, weight, bias *torch.Tensor) *torch.Tensor {
+	x = c.pad(x)
 	if c.reach() == c.Kernel {
 		return x.Conv2d(weight, bias, c.Stride, c.Padding, c.groups())
 	}

@@ -6,12 +6,10 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// fuse returns the same function with fewer passes over memory. native says that advgap's own kernels will run it.
-func (g *Graph) fuse(native bool) *Graph {
+// fuse returns the same function with fewer passes over memory.
+func (g *Graph) fuse(t target) *Graph {
 	g = g.rewrite(poolFirst).rewrite(fuseEndings)
-	if native {
-		g.deferGates()
-	}
+	g.deferGates(t)
 	return g
 }
 
@@ -46,17 +44,21 @@ func fuseEndings(n *Node, own []*Node) *Node {
 
 // deferGates leaves a ReLU's gradient to the conv that reads its result first. That conv's kernel collects
 // the gradients of all later readers, and gates their sum as it writes it.
-func (g *Graph) deferGates() {
+func (g *Graph) deferGates(t target) {
 	read := map[*Node]bool{}
 	for _, n := range g.Nodes[1:] {
 		x := n.Inputs[0]
 		f, _ := opOf[fused](n)
-		if conv, ok := f.fusible.(Conv); ok && conv.suitsKernel(x.Shape[0]) && !read[x] && !slices.Contains(n.Inputs[1:], x) {
-			if before, ok := opOf[fused](x); ok && before.ending == rectified {
-				x.end(clamped)
-				f.gates = true
-				n.Op = f
-			}
+		before, _ := opOf[fused](x)
+		conv, isConv := f.fusible.(Conv)
+		_, afterConv := before.fusible.(Conv)
+		// The kernel must get x itself, not a padded copy, nor a cast of a batch norm's.
+		itself := conv.evenly().Pad == [4]int{} && (afterConv || t.precision == torch.Float32)
+		first := !read[x] && !slices.Contains(n.Inputs[1:], x)
+		if isConv && before.ending == rectified && itself && first && conv.suitsKernel(t, x.Shape[0]) {
+			x.end(clamped)
+			f.gates = true
+			n.Op = f
 		}
 		for _, in := range n.Inputs {
 			read[in] = true

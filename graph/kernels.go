@@ -1,6 +1,8 @@
 package graph
 
 import (
+	"slices"
+
 	"golang.org/x/sys/cpu"
 
 	"github.com/advgap/advgap/torch"
@@ -44,30 +46,67 @@ func (f fused) finish(y, addend *torch.Tensor) *torch.Tensor {
 	return y
 }
 
-func hasKernels(s *torch.Session, precision torch.DType) bool {
-	return s.Device() == torch.CPU && precision == torch.Float32 && cpu.X86.HasAVX2 && cpu.X86.HasFMA
+// A target is where a graph runs, and in what precision.
+type target struct {
+	device    torch.Device
+	precision torch.DType
 }
 
-func (c Conv) suitsKernel(channels int) bool {
-	return c.groups() == 1 && c.Pad == [4]int{} && c.Out%8 == 0 && (channels%8 == 0 || channels <= 4)
+func targetOf(x *torch.Tensor) target { return target{x.Session().Device(), x.DType()} }
+
+// lanes is what the kernels need the channels to be a multiple of, or 0 if there are none. With AMX, libtorch's bf16 is far faster.
+func (t target) lanes() int {
+	switch {
+	case t == target{torch.CPU, torch.Float32} && cpu.X86.HasAVX2 && cpu.X86.HasFMA:
+		return 8
+	case t == target{torch.CPU, torch.BFloat16} && cpu.X86.HasAVX512BF16 && !cpu.X86.HasAMXBF16 && t.device.HasBFloat16():
+		return 16
+	}
+	return 0
+}
+
+func (t target) suits(channels int) bool { return t.lanes() > 0 && channels%t.lanes() == 0 }
+
+func (c Conv) suitsKernel(t target, channels int) bool {
+	return c.groups() == 1 && t.suits(c.Out) && (t.suits(channels) || channels <= 4 && t.precision == torch.Float32)
+}
+
+// evenly returns the same conv, with as much of its Pad in its Padding as can be.
+func (c Conv) evenly() Conv {
+	even := slices.Min(c.Pad[:])
+	c.Padding += even
+	for i := range c.Pad {
+		c.Pad[i] -= even
+	}
+	return c
 }
 
 func (c Conv) compute(p pass, f fused, x, addend *torch.Tensor) *torch.Tensor {
+	c = c.evenly()
 	return multiply(func(operands ...*torch.Tensor) *torch.Tensor {
 		x, weight, bias, addend := operands[0], operands[1], operands[2], operands[3]
-		if !hasKernels(x.Session(), x.DType()) || !c.suitsKernel(x.Shape()[1]) {
+		if !c.suitsKernel(targetOf(x), x.Shape()[1]) {
 			return f.finish(c.convolve(x, weight, bias), addend)
 		}
-		results := x.Session().Call("advgap::conv", x, weight, bias, addend, c.Stride, c.Padding, c.dilation(), int(f.ending), f.gates)
+		x = c.pad(x)
+		results := x.Session().Call("advgap::conv", x, weight, bias, like(x, addend), c.Stride, c.Padding, c.dilation(), int(f.ending), f.gates)
 		x.Set(results[1]) // It has the same values, and sends the gradients of later readers through this conv.
 		return results[0]
 	}, x, p.weights[c.Name+".weight"], p.weights[c.Name+".bias"], addend)
 }
 
+// like casts an addend, which is in fp32 under bf16 if a foreign operator made it.
+func like(x, addend *torch.Tensor) *torch.Tensor {
+	if addend == nil {
+		return nil
+	}
+	return addend.To(x.DType())
+}
+
 func (b BatchNorm) compute(p pass, f fused, x, addend *torch.Tensor) *torch.Tensor {
-	if shape := x.Shape(); !b.learns(p, x) || !hasKernels(x.Session(), x.DType()) || len(shape) != 4 || shape[1]%8 != 0 {
+	if shape := x.Shape(); !b.learns(p, x) || x.DType() != torch.Float32 || len(shape) != 4 || !targetOf(x).suits(shape[1]) {
 		return f.finish(b.forward(p, x), addend)
 	}
 	w := func(part string) *torch.Tensor { return p.weights[b.Name+"."+part] }
-	return x.Session().Call("advgap::batch_norm", x, w("weight"), w("bias"), addend, w("running_mean"), w("running_var"), normMomentum, b.eps(), int(f.ending))[0]
+	return x.Session().Call("advgap::batch_norm", x, w("weight"), w("bias"), like(x, addend), w("running_mean"), w("running_var"), normMomentum, b.eps(), int(f.ending))[0]
 }

@@ -71,21 +71,21 @@ func (g *Graph) Compile(weights Weights, precision torch.DType) func(*torch.Tens
 
 // Open is [Graph.Compile] for a caller that may tap the pass.
 func (g *Graph) Open(weights Weights, precision torch.DType) *Compiled {
-	cast, native := Weights{}, false
+	cast, on := Weights{}, target{precision: precision}
 	for _, n := range g.Nodes {
 		for _, p := range n.Params() {
 			w := weights[p.Key]
-			native = hasKernels(w.Session(), precision)
+			on.device = w.Session().Device()
 			cast[p.Key] = w.Session().Compute(func() *torch.Tensor {
 				if p.FanIn > 0 || precision == torch.Float64 && w.DType() == torch.Float32 { // Norms stay in fp32 under bf16.
 					w = w.To(precision)
 				}
-				if c, ok := n.Op.(Conv); ok && len(p.Shape) == 4 && (!native || !c.suitsKernel(n.Inputs[0].Shape[0])) {
+				if c, ok := n.Op.(Conv); ok && len(p.Shape) == 4 && !c.suitsKernel(on, n.Inputs[0].Shape[0]) {
 					w = w.ChannelsLast()
 				}
 				return w
 			})
 		}
 	}
-	return &Compiled{Graph: g, weights: cast, native: native, fused: g.fuse(native)}
+	return &Compiled{Graph: g, weights: cast, target: on, fused: g.fuse(on)}
 }

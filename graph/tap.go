@@ -19,7 +19,7 @@ type Compiled struct {
 	Frozen map[string]bool // by key; an operator whose weights are all among these is always in evaluation mode
 
 	weights Weights
-	native  bool // whether advgap's own kernels run it
+	target  target
 	taps    []Tap
 	fused   *Graph
 }
@@ -43,7 +43,7 @@ func (c *Compiled) Tapped(taps []Tap, f func()) {
 	before := *c
 	defer func() { *c = before }()
 	c.taps = slices.Concat(c.taps, taps)
-	c.fused = c.Graph.withTaps(c.taps).fuse(c.native)
+	c.fused = c.Graph.withTaps(c.taps).fuse(c.target)
 	f()
 }
 

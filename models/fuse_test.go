@@ -133,6 +133,7 @@ func TestConvsOfAnyShapeMatchPlainOnes(t *testing.T) {
 			return Conv{
 				Name: name, Out: widths.Draw(t, "out"), Kernel: draw("kernel", 1, 7), Stride: draw("stride", 1, 4),
 				Padding: draw("padding", 0, 4), Dilation: draw("dilation", 1, 2), Bias: true,
+				Pad: rapid.SampledFrom([][4]int{{}, {1, 1, 1, 1}, {0, 1, 0, 1}, {2, 1, 1, 3}}).Draw(t, "pad"),
 			}
 		}
 		input := []int{draw("channels", 1, 4), draw("rows", 1, 24), draw("columns", 1, 24)}
@@ -194,5 +195,32 @@ func TestBFloat16LayersMatchLibtorchs(t *testing.T) {
 		want := x.To(torch.BFloat16).Conv2d(low("a.weight"), nil, 1, 1, 1).ReLU().Flatten(1).Linear(low("b.weight"), nil).To(torch.Float64)
 		rounding := apart(m.Freeze(torch.Float32)(x), want)
 		testkit.Near(t, "the distance from bf16", apart(m.Freeze(torch.BFloat16)(x), want), 0, rounding/4)
+	})
+}
+
+// Small whole numbers are exact in bf16, and so are their sums here, in any order.
+func TestBFloat16ConvsAreExactOnWholeNumbers(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
+		width, kernel := 16*draw("width", 1, 5), 2*draw("kernel", 0, 1)+1
+		a := Architecture{Input: []int{16, draw("rows", 4, 9), draw("columns", 4, 9)}, Layers: Sequence{
+			Conv{Name: "a", Out: width, Kernel: draw("first", 1, 4), Stride: draw("stride", 1, 3), Padding: draw("padding", 0, 2), Bias: true}, ReLU,
+			Sum{{Conv{Name: "b", Out: width, Kernel: 1, Stride: 1}, ReLU, Conv{Name: "c", Out: width, Kernel: kernel, Stride: 1, Padding: kernel / 2}}, {}}, ReLU,
+		}}
+		testkit.Run(t, func(s *torch.Session) {
+			s.Seed(draw("seed", 0, 1000))
+			sparse := func(share float64, shape ...int) *torch.Tensor {
+				return s.Randn(shape...).Sign().Mul(s.Rand(shape...).Lt(share))
+			}
+			m, x := New(s, a, Normalization{}), sparse(0.5, append([]int{draw("batch", 1, 4)}, a.Input...)...).Variable()
+			for _, p := range a.Params() {
+				m.Weights[p.Key] = sparse(4/float64(p.FanIn), p.Shape...)
+			}
+			got, want := m.Freeze(torch.BFloat16)(x), plain(Evaluation)(m, x)
+			projection := sparse(0.3, want.Shape()...)
+			gradient := func(y *torch.Tensor) *torch.Tensor { return torch.Grad(y.Mul(projection).Sum(), x)[0] }
+			testkit.Near(t, "the output's error", apart(got, want), 0, 0)
+			testkit.Near(t, "the gradient's error", apart(gradient(got), gradient(want)), 0, 0)
+		})
 	})
 }

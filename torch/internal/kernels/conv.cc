@@ -1,4 +1,5 @@
 // The operator advgap::conv with its derivatives, and advgap::linear, which is a 1×1 conv.
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/convolution_backward.h>
 #include <ATen/ops/linear.h>
 
@@ -16,10 +17,17 @@ std::shared_ptr<float> kernels::allocate(int64_t floats) {
 
 namespace {
 
-Tensor convolve(const kernels::Conv& c, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& addend, bool relu, const Tensor& gate) {
-  Tensor y = empty(c.out);
-  kernels::convolve(c, floats(channels_last(x)), floats(weight.contiguous()),
-                    {floats(contiguous(bias)), floats(channels_last(addend)), floats(channels_last(gate)), relu, y.data_ptr<float>()});
+Tensor convolve(kernels::Conv c, Tensor x, const Tensor& weight, const Tensor& bias, const Tensor& addend, bool relu, const Tensor& gate) {
+  if (!c.adjoint && c.in.channels < 8 && c.padding > 0) {  // An image is cheap to pad, and its windows are then read a row at a time.
+    const int64_t p = std::exchange(c.padding, 0);
+    c.in = images_of(x = at::constant_pad_nd(x, {p, p, p, p}));
+  }
+  Tensor y = empty(c.out, x.scalar_type());
+  const auto run = [&](auto values) {
+    kernels::convolve(c, values(channels_last(x)), values(weight.contiguous()),
+                      {values(contiguous(bias)), values(channels_last(addend)), values(channels_last(gate)), relu, values(y)});
+  };
+  x.scalar_type() == at::kBFloat16 ? run(halves) : run(floats);
   return y;
 }
 
@@ -30,9 +38,9 @@ kernels::Conv adjoint_of(kernels::Conv c) {
 
 Tensor weight_gradient(kernels::Conv c, Tensor x, const Tensor& g, const Tensor& weight) {
   if (c.adjoint) return weight_gradient(adjoint_of(c), g, x, weight);
-  if (c.suits_winograd() && !at::GradMode::is_enabled()) {
+  if (c.suits_winograd() && x.scalar_type() == at::kFloat && !at::GradMode::is_enabled()) {
     Tensor by = at::empty(weight.sizes(), at::kFloat);
-    kernels::weight_gradient(c, floats(channels_last(x)), floats(channels_last(g)), by.data_ptr<float>());
+    kernels::weight_gradient(c, floats(channels_last(x)), floats(channels_last(g)), floats(by));
     return by;
   }
   if (c.kernel == 1 && c.padding == 0) {  // oneDNN writes outside its buffers if a narrow one is strided.
@@ -87,7 +95,8 @@ std::tuple<Tensor, Tensor> conv(const Tensor& x, const Tensor& weight, Optional 
   TORCH_CHECK(x.is_cpu() && x.dim() == 4 && weight.dim() == 4 && x.size(1) == weight.size(1), "images of shape ", x.sizes(),
               " do not fit a weight of shape ", weight.sizes());
   const int64_t in = x.size(1), out = weight.size(0), kernel = weight.size(2);
-  TORCH_CHECK(weight.size(3) == kernel && weight.numel() > 0 && (in % 8 == 0 || in <= 4) && out % 8 == 0, "no kernel suits a weight of shape ", weight.sizes());
+  const bool suits = x.scalar_type() == at::kBFloat16 ? (in | out) % 16 == 0 : (in % 8 == 0 || in <= 4) && out % 8 == 0;
+  TORCH_CHECK(weight.size(3) == kernel && weight.numel() > 0 && suits, "no kernel suits a weight of shape ", weight.sizes());
   auto slide = [&](int64_t length) {
     const int64_t room = length + 2 * padding - (kernel - 1) * dilation - 1;
     TORCH_CHECK(length > 0 && room >= 0 && stride > 0 && padding >= 0 && dilation > 0, "the window does not fit images of shape ", x.sizes());

@@ -8,11 +8,13 @@ struct Tap {
 // A phase is the outputs that share their taps. A convolution has one; its adjoint has one for each place within the stride.
 struct Phase {
   int64_t top, left, height, width, in_step, out_step;
+  int64_t run;  // the pixels that a tap reads: a whole row of the kernel, where those lie side by side
   std::vector<Tap> taps;
 
   Phase(const Conv& c, int64_t top, int64_t left) : top(top), left(left), in_step(c.adjoint ? 1 : c.stride), out_step(c.adjoint ? c.stride : 1) {
     height = ceil_div(c.out.height - top, out_step), width = ceil_div(c.out.width - left, out_step);
-    for (int64_t i = 0; i < c.kernel * c.kernel; i++) {
+    run = !c.adjoint && c.padding == 0 && c.dilation == 1 ? c.kernel : 1;
+    for (int64_t i = 0; i < c.kernel * c.kernel; i += run) {
       int64_t down = i / c.kernel * c.dilation - c.padding, right = i % c.kernel * c.dilation - c.padding;
       if (c.adjoint) down = top - down, right = left - right;
       if (down % out_step == 0 && right % out_step == 0) taps.push_back({i, down / out_step, right / out_step});
@@ -20,7 +22,7 @@ struct Phase {
   }
 };
 
-// A window is what one output pixel reads. Places are counted in floats.
+// A window is what one output pixel reads. Places are counted in values.
 struct Window {
   int64_t top, left, from, to;
 
@@ -39,14 +41,15 @@ struct Window {
 
 struct Direct {
   Conv c;
-  const float *x, *filters, *zeros;
+  const Value *x, *zeros;
+  const float* filters;
   Output output;
 
   // Points at each window's pixel under a tap, and reports whether any is inside its image.
   template <int height>
-  INLINE bool pixels(const Window* windows, const Tap& tap, const float* (&v)[height]) const {
+  INLINE bool pixels(const Window* windows, const Tap& tap, const Value* (&v)[height]) const {
     bool any = false;
-    const float* origin = x + (tap.down * c.in.width + tap.right) * c.in.channels;
+    const Value* origin = x + (tap.down * c.in.width + tap.right) * c.in.channels;
     UNROLLED for (int r = 0; r < height; r++) {
       bool inside = (uint64_t(windows[r].top + tap.down) < uint64_t(c.in.height)) & (uint64_t(windows[r].left + tap.right) < uint64_t(c.in.width));
       v[r] = inside ? origin + windows[r].from : zeros, any |= inside;
@@ -56,21 +59,19 @@ struct Direct {
 
   // Filters are stored as panel × tap × in × the panel's outputs.
   template <int vectors>
-  VECTORISED void panels(const Phase& p, const Window* windows, int64_t count) const {
+  VECTORISED void wide(const Phase& p, const Window* windows, int64_t count, int64_t k) const {
     constexpr int64_t panel = vectors * lanes;
-    for (int64_t k = 0; k < c.out.channels; k += panel) {
-      const float* u = filters + k * c.kernel * c.kernel * c.in.channels;
-      for (const Window* w = windows; w < windows + count; w += rows) {
-        UNROLLED for (int r = 0; r < rows; r++) {
-          UNROLLED for (int j = 0; j < panel; j += line) prefetch(output, w[r].to + k + j);
-        }
-        Lanes sums[rows][vectors] = {};
-        for (const Tap& tap : p.taps) {
-          if (const float* v[rows]; pixels(w, tap, v)) accumulate(sums, v, 1, u + tap.index * c.in.channels * panel, panel, c.in.channels);
-        }
-        UNROLLED for (int r = 0; r < rows; r++) {
-          UNROLLED for (int j = 0; j < vectors; j++) write(output, w[r].to + k + j * lanes, k + j * lanes, sums[r][j]);
-        }
+    const float* u = filters + k * c.kernel * c.kernel * c.in.channels / packed;
+    for (const Window* w = windows; w < windows + count; w += rows) {
+      UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int j = 0; j < panel; j += line) prefetch(output, w[r].to + k + j);
+      }
+      Lanes sums[rows][vectors] = {};
+      for (const Tap& tap : p.taps) {
+        if (const Value* v[rows]; pixels(w, tap, v)) accumulate(sums, v, 1, u + tap.index * c.in.channels / packed * panel, panel, p.run * c.in.channels);
+      }
+      UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int j = 0; j < vectors; j++) write(output, w[r].to + k + j * lanes, k + j * lanes, sums[r][j]);
       }
     }
   }
@@ -83,7 +84,8 @@ struct Direct {
     for (const Window* w = windows; w < windows + count; w += height) {
       Lanes sums[height][out] = {};
       for (const Tap& tap : p.taps) {
-        const float *v[height], *u = filters + tap.index * out * c.in.channels;
+        const Value* v[height];
+        const float* u = filters + tap.index * out * c.in.channels;
         if (!pixels(w, tap, v)) continue;
         for (int64_t i = 0; i < c.in.channels; i += lanes) {
           UNROLLED for (int r = 0; r < height; r++) {
@@ -102,7 +104,7 @@ struct Direct {
     if constexpr (width == 1) {
       return v[0];
     } else {
-      return total<width / 2>(v + exchange<width / 2>(v, std::make_index_sequence<lanes>()));
+      return total<width / 2>(v + exchange<width / 2>(v, each_lane));
     }
   }
 
@@ -112,37 +114,37 @@ struct Direct {
   }
 };
 
-VECTORISED void pack_panel(const Conv c, const float* weight, int64_t first, int64_t panel, float* filters) {
+VECTORISED void pack_panel(const Conv c, const Value* weight, const Panel panel, float* filters) {
   const int64_t taps = c.kernel * c.kernel, in = c.in.channels;
   const Strides next(c);
-  for (int64_t k = 0; k < panel; k += lanes) {
-    for (int64_t i = 0; i < in; i++) {
-      for (int64_t tap = 0; tap < taps; tap++) {
-        store(filters + (tap * in + i) * panel + k, gather(weight + (first + k) * next.out + i * next.in + tap, next.out));
+  weight += panel.first * next.out, filters += panel.first * taps * in / packed;
+  for (int64_t block = 0; block < in; block += line) {
+    for (int64_t k = 0; k < panel.width; k += lanes) {
+      for (int64_t i = block; i < std::min(block + line, in); i += packed) {
+        for (int64_t tap = 0; tap < taps; tap++) {
+          store(filters + (tap * in + i) / packed * panel.width + k, gather(weight + k * next.out + i * next.in + tap, next.in, next.out));
+        }
       }
     }
   }
 }
 
-void direct(const Conv& c, const float* x, const float* weight, const Output& output) {
+void direct(const Conv& c, const Value* x, const Value* weight, const Output& output) {
   const int64_t taps = c.kernel * c.kernel, in = c.in.channels, out = c.out.channels;
-  const auto filters = allocate(taps * in * out);
-  auto kernel = std::array{&Direct::thin<1>, &Direct::thin<2>, &Direct::thin<3>, &Direct::thin<4>}[(out - 1) % 4];
-  if (out < lanes) {
-    const Strides next(c);
+  const auto filters = allocate(taps * in * out / packed);
+  const auto panels = panels_of(out);
+  const bool is_thin = packed == 1 && out < lanes;
+  each(panels.size(), [&](int64_t i) { pack_panel(c, weight, panels[i], filters.get()); });
+  if (const Strides next(c); is_thin) {
     for (int64_t i = 0; i < taps * out * in; i++) filters.get()[i] = weight[i / in / out + i / in % out * next.out + i % in * next.in];
-  } else {
-    const int64_t panel = panel_of(out);
-    each(out / panel, [&](int64_t i) { pack_panel(c, weight, i * panel, panel, filters.get() + i * panel * taps * in); });
-    kernel = std::array{&Direct::panels<1>, &Direct::panels<2>, &Direct::panels<3>, &Direct::panels<4>}[panel / lanes - 1];
   }
 
   std::vector<Phase> phases;
   for (int64_t top = 0, places = c.adjoint ? c.stride : 1; top < std::min(places, c.out.height); top++) {
     for (int64_t left = 0; left < std::min(places, c.out.width); left++) phases.emplace_back(c, top, left);
   }
-  const std::vector<float> zeros(in);
-  const Direct direct{c, x, filters.get(), zeros.data(), output};
+  const std::vector<Value> zeros(in);
+  const Direct d{c, x, zeros.data(), filters.get(), output};
   constexpr int64_t block = 8 * rows;
   each(ceil_div(c.in.count * phases[0].height * phases[0].width, block), [&](int64_t i) {
     for (const Phase& p : phases) {
@@ -150,7 +152,8 @@ void direct(const Conv& c, const float* x, const float* weight, const Output& ou
       const int64_t count = std::min(block, c.in.count * p.height * p.width - i * block);
       Window windows[block];
       for (int64_t j = 0; j < ceil_div(count, rows) * rows; j++) windows[j] = Window(c, p, i * block + std::min(j, count - 1));
-      (direct.*kernel)(p, windows, count);
+      for (const Panel& panel : panels) (d.*panel.pick(&Direct::wide<1>, &Direct::wide<2>, &Direct::wide<3>, &Direct::wide<4>))(p, windows, count, panel.first);
+      if (is_thin) (d.*std::array{&Direct::thin<1>, &Direct::thin<2>, &Direct::thin<3>, &Direct::thin<4>}[out - 1])(p, windows, count);
     }
   });
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #ifdef __x86_64__
+#include <immintrin.h>
 #define TARGET(features) __attribute__((target(features)))
 #define HAS(feature) __builtin_cpu_supports(feature)
 #else
@@ -21,26 +22,29 @@ namespace {
 
 constexpr int64_t ceil_div(int64_t n, int64_t d) { return (n + d - 1) / d; }
 
-namespace avx2 {  // The caller checks that the processor has it.
+// The caller checks that the processor has the instructions.
+
+namespace avx2 {
 #define VECTORISED TARGET("avx2,fma")
 constexpr int64_t lanes = 8, registers = 16;
-#include "lanes.h"
-#include "direct.h"
-#include "norm.h"
-#include "winograd.h"
-#include "winograd_gradient.h"
+#include "fp32.h"
 #undef VECTORISED
 }  // namespace avx2
 
 namespace avx512 {
 #define VECTORISED TARGET("avx512f,fma")
 constexpr int64_t lanes = 16, registers = 32;
-#include "lanes.h"
-#include "direct.h"
-#include "norm.h"
-#include "winograd.h"
-#include "winograd_gradient.h"
+#include "fp32.h"
+#undef VECTORISED
 }  // namespace avx512
+
+#ifdef __x86_64__
+namespace bf16 {
+#define VECTORISED TARGET("avx512f,avx512bf16,fma")
+constexpr int64_t lanes = 16, registers = 32;
+#include "bf16.h"
+}  // namespace bf16
+#endif
 
 bool wide(const Images& images) { return HAS("avx512f") && (images.channels % avx512::lanes == 0 || images.channels < avx2::lanes); }
 
@@ -53,12 +57,18 @@ bool Conv::suits_winograd() const {
   return 3 * avx2::points * avx2::Tiling(*this).each <= 2 * in.height * in.width * kernel * kernel;
 }
 
-void convolve(const Conv& conv, const float* x, const float* weight, const Output& output) {
+void convolve(const Conv& conv, const float* x, const float* weight, const Output<float>& output) {
   if (conv.suits_winograd()) {
     (wide(conv.in) && wide(conv.out) ? avx512::winograd : avx2::winograd)(conv, x, weight, output);
   } else {
     (wide(conv.out.channels < avx2::lanes ? conv.in : conv.out) ? avx512::direct : avx2::direct)(conv, x, weight, output);
   }
+}
+
+void convolve(const Conv& conv, const uint16_t* x, const uint16_t* weight, const Output<uint16_t>& output) {
+#ifdef __x86_64__
+  bf16::direct(conv, x, weight, output);
+#endif
 }
 
 void weight_gradient(const Conv& conv, const float* x, const float* g, float* by_weight) {
@@ -69,7 +79,7 @@ void moments(const Images& images, const float* x, float* mean, float* variance)
   (wide(images) ? avx512::moments : avx2::moments)(images, x, mean, variance);
 }
 
-void normalise(const Images& images, const float* x, const float* mean, const float* scale, const Output& output) {
+void normalise(const Images& images, const float* x, const float* mean, const float* scale, const Output<float>& output) {
   (wide(images) ? avx512::normalise : avx2::normalise)(images, x, mean, scale, output);
 }
 

@@ -1,4 +1,4 @@
-// Kernels on channels-last images in fp32. They know nothing of libtorch, which lends them its threads and memory.
+// Kernels on channels-last images. They know nothing of libtorch, which lends them its threads and memory.
 #pragma once
 
 #include <cstdint>
@@ -37,13 +37,17 @@ struct Conv {
 
 // What a kernel does with each value v as it writes it: y = v + bias + addend, then a ReLU
 // if asked, and then 0 wherever the gate is not positive. Only y must be given.
+template <class Value>
 struct Output {
-  const float *bias, *addend, *gate;
+  const Value *bias, *addend, *gate;
   bool relu;
-  float* y;
+  Value* y;
 };
 
-void convolve(const Conv& conv, const float* x, const float* weight, const Output& output);
+void convolve(const Conv& conv, const float* x, const float* weight, const Output<float>& output);
+
+// The same in bf16, with sums in fp32. It needs AVX-512's bf16 instructions, and multiples of 16 channels.
+void convolve(const Conv& conv, const uint16_t* x, const uint16_t* weight, const Output<uint16_t>& output);
 
 // Writes the gradient by the weight of a convolution that suits Winograd, given its input x and the gradient g by its output.
 void weight_gradient(const Conv& conv, const float* x, const float* g, float* by_weight);
@@ -52,6 +56,6 @@ void weight_gradient(const Conv& conv, const float* x, const float* g, float* by
 void moments(const Images& images, const float* x, float* mean, float* variance);
 
 // Writes (x − mean)·scale for each channel.
-void normalise(const Images& images, const float* x, const float* mean, const float* scale, const Output& output);
+void normalise(const Images& images, const float* x, const float* mean, const float* scale, const Output<float>& output);
 
 }  // namespace kernels

@@ -9,12 +9,12 @@ struct BatchNorm : torch::autograd::Function<BatchNorm> {
   static Tensor forward(AutogradContext* context, const Tensor& x, const Tensor& weight, const Tensor& bias, Optional addend, const Tensor& running_mean,
                         const Tensor& running_variance, double momentum, double eps, Ending ending) {
     const kernels::Images images = images_of(x);
-    Tensor y = empty(images), mean = at::empty(images.channels, at::kFloat), variance = at::empty(images.channels, at::kFloat);
-    kernels::moments(images, floats(x), mean.data_ptr<float>(), variance.data_ptr<float>());
+    Tensor y = empty(images, at::kFloat), mean = at::empty(images.channels, at::kFloat), variance = at::empty(images.channels, at::kFloat);
+    kernels::moments(images, floats(x), floats(mean), floats(variance));
     running_mean.lerp_(mean, momentum), running_variance.lerp_(variance.mul(images.pixels() / (images.pixels() - 1.0)), momentum);
     Tensor inverse = variance.add(eps).rsqrt();
     kernels::normalise(images, floats(x), floats(mean), floats(inverse.mul(weight)),
-                       {floats(bias.contiguous()), floats(channels_last(addend.value_or(Tensor()))), nullptr, ending != linear, y.data_ptr<float>()});
+                       {floats(bias.contiguous()), floats(channels_last(addend.value_or(Tensor()))), nullptr, ending != linear, floats(y)});
     context->save_for_backward({x, weight, mean, inverse, ending == relu ? y : Tensor()});
     context->saved_data["eps"] = eps, context->saved_data["needs_addend"] = is_variable(addend);
     return y;

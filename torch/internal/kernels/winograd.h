@@ -69,19 +69,19 @@ inline int64_t plane_of(int64_t height, int64_t width) { return height * width +
 
 // Writes one panel of G g Gᵀ, as point × panel × in × the panel's outputs. The adjoint reads the kernel half turned round.
 template <int kernel>
-VECTORISED void transform_panel(const Conv c, const float* weight, int64_t first, int64_t panel, float* filters) {
+VECTORISED void transform_panel(const Conv c, const float* weight, const Panel panel, float* filters) {
   const int64_t plane = plane_of(c.in.channels, c.out.channels), next_tap = c.adjoint ? -1 : 1;
   const Strides next(c);
   for (int64_t in = 0; in < c.in.channels; in++) {
-    for (int64_t k = 0; k < panel; k += lanes) {
-      const float* g = weight + in * next.in + (first + k) * next.out + (c.adjoint ? kernel * kernel - 1 : 0);
+    for (int64_t k = 0; k < panel.width; k += lanes) {
+      const float* g = weight + in * next.in + (panel.first + k) * next.out + (c.adjoint ? kernel * kernel - 1 : 0);
       Lanes half[side][side], column[side], u[side];
       UNROLLED for (int j = 0; j < kernel; j++) {
-        UNROLLED for (int i = 0; i < kernel; i++) column[i] = gather(g + (i * kernel + j) * next_tap, next.out);
+        UNROLLED for (int i = 0; i < kernel; i++) column[i] = gather(g + (i * kernel + j) * next_tap, next.in, next.out);
         transform_kernel<kernel>(column, u);
         UNROLLED for (int i = 0; i < side; i++) half[i][j] = u[i];
       }
-      float* to = filters + first * c.in.channels + in * panel + k;
+      float* to = filters + panel.first * c.in.channels + in * panel.width + k;
       UNROLLED for (int i = 0; i < side; i++) {
         transform_kernel<kernel>(half[i], u);
         UNROLLED for (int j = 0; j < side; j++, to += plane) store(to, u[j]);
@@ -136,13 +136,25 @@ VECTORISED void write_tile(const Output o, int64_t channels, const Place place, 
   }
 }
 
-// Computes some consecutive tiles.
+// m (tiles × a panel of out) = v (tiles × in) · u (in × the panel).
 template <int vectors>
-VECTORISED void convolve_tiles(const Conv c, const float* x, const float* filters, const Output o, int64_t first, int64_t tiles) {
-  constexpr int64_t panel = vectors * lanes;
+VECTORISED void multiply(const float* v, const float* u, int64_t tiles, int64_t in, int64_t out, float* m) {
+  for (int64_t t = 0; t < tiles; t += rows) {
+    const float* from[rows];
+    UNROLLED for (int r = 0; r < rows; r++) from[r] = v + (t + r) * in;
+    Lanes sums[rows][vectors] = {};
+    accumulate(sums, from, 1, u, vectors * lanes, in);
+    UNROLLED for (int r = 0; r < rows; r++) {
+      UNROLLED for (int j = 0; j < vectors; j++) store(m + (t + r) * out + j * lanes, sums[r][j]);
+    }
+  }
+}
+
+// Computes some consecutive tiles.
+VECTORISED void convolve_tiles(const Conv c, const float* x, const float* filters, const std::vector<Panel>& panels, const Output o, int64_t first, int64_t tiles) {
   const Tiling tiling(c);
   const int64_t in = c.in.channels, out = c.out.channels, height = ceil_div(tiles, rows) * rows;
-  const int64_t v_plane = plane_of(height, in), m_plane = plane_of(height, out);
+  const int64_t v_plane = plane_of(height, in), m_plane = plane_of(height, out), ahead = in + out <= 128 ? tiles * tiling.step : 0;
   thread_local std::vector<float> scratch;
   scratch.resize(std::max<size_t>(scratch.size(), points * (v_plane + m_plane) + line));
   float *v = scratch.data() + -reinterpret_cast<uintptr_t>(scratch.data()) % 64 / sizeof(float), *m = v + points * v_plane;
@@ -150,17 +162,16 @@ VECTORISED void convolve_tiles(const Conv c, const float* x, const float* filter
   // The last tile is repeated to fill its rows.
   for (int64_t t = 0; t < height; t++) read_tile(x, in, c.padding, Place(tiling, first + std::min(t, tiles - 1)), v + t * in, v_plane);
   for (int64_t point = 0; point < points; point++) {
-    const float* u = filters + point * plane_of(in, out);
-    for (int64_t k = 0; k < out; k += panel, u += in * panel) {
-      for (int64_t t = 0; t < tiles; t += rows) {
-        const float* from[rows];
-        UNROLLED for (int r = 0; r < rows; r++) from[r] = v + point * v_plane + (t + r) * in;
-        Lanes sums[rows][vectors] = {};
-        accumulate(sums, from, 1, u, panel, in);
-        UNROLLED for (int r = 0; r < rows; r++) {
-          UNROLLED for (int j = 0; j < vectors; j++) store(m + point * m_plane + (t + r) * out + k + j * lanes, sums[r][j]);
-        }
-      }
+    // A narrow layer waits for memory, so each point asks for some rows of these tiles' outputs and of the next tiles' inputs.
+    for (int64_t i = point * ahead / points; i < (point + 1) * ahead / points; i++) {
+      const int64_t tile = first + i / tiling.step, row = i % tiling.step;
+      const int64_t to = Place(tiling, tile).pixel(row, 0) * out, from = Place(tiling, tile + tiles).pixel(row + 1, 0) * in;
+      for (int64_t k = 0; k < tiling.step * out; k += line) prefetch(o, to + k);
+      for (int64_t k = 0; k < tiling.step * in; k += line) __builtin_prefetch(x + from + k, 0, 2);
+    }
+    for (const Panel& p : panels) {
+      const float* u = filters + point * plane_of(in, out) + p.first * in;
+      p.pick(multiply<1>, multiply<2>, multiply<3>, multiply<4>)(v + point * v_plane, u, tiles, in, out, m + point * m_plane + p.first);
     }
   }
   for (int64_t t = 0; t < tiles; t++) (c.kernel == 3 ? write_tile<4> : write_tile<2>)(o, out, Place(tiling, first + t), m + t * out, m_plane);
@@ -168,12 +179,12 @@ VECTORISED void convolve_tiles(const Conv c, const float* x, const float* filter
 
 // The filters are made anew for each call. Keeping them would take eight times the weights' memory.
 void winograd(const Conv& c, const float* x, const float* weight, const Output& output) {
-  const int64_t in = c.in.channels, out = c.out.channels, panel = panel_of(out), tiles = Tiling(c).count;
+  const int64_t in = c.in.channels, out = c.out.channels, tiles = Tiling(c).count;
   const auto filters = allocate(points * plane_of(in, out));
-  each(out / panel, [&](int64_t i) { (c.kernel == 3 ? transform_panel<3> : transform_panel<5>)(c, weight, i * panel, panel, filters.get()); });
+  const auto panels = panels_of(out);
+  each(panels.size(), [&](int64_t i) { (c.kernel == 3 ? transform_panel<3> : transform_panel<5>)(c, weight, panels[i], filters.get()); });
 
   // Few tiles at a time stay in the cache; large filters do not, and must serve many.
-  const int64_t block = ceil_div(std::min(std::clamp<int64_t>(std::max(in, out) / 8, 12, 64), ceil_div(tiles, threads())), rows) * rows;
-  const auto kernel = std::array{convolve_tiles<1>, convolve_tiles<2>, convolve_tiles<3>, convolve_tiles<4>}[panel / lanes - 1];
-  each(ceil_div(tiles, block), [&](int64_t i) { kernel(c, x, filters.get(), output, i * block, std::min(block, tiles - i * block)); });
+  const int64_t block = ceil_div(std::min(std::clamp<int64_t>(std::max(in, out) / 8, 12, 64), ceil_div(std::max<int64_t>(tiles, 1), threads())), rows) * rows;
+  each(ceil_div(tiles, block), [&](int64_t i) { convolve_tiles(c, x, filters.get(), panels, output, i * block, std::min(block, tiles - i * block)); });
 }

@@ -42,32 +42,29 @@ VECTORISED void spread_tile(const float* y, int64_t channels, const Place place,
   }
 }
 
-// Adds vᵀm to one point's sums u, which are in × out, or starts them. A row of v or m is a tile's channels and a spare line.
+// Adds vᵀm to the sums u of one point and panel, or starts them. A row of v or m is a tile's channels and a spare line.
 template <int vectors>
 VECTORISED void sum_tiles(const float* v, const float* m, int64_t tiles, int64_t in, int64_t out, bool start, float* u) {
-  constexpr int height = vectors * 8 <= registers / 2 ? 8 : 4;
-  for (int64_t k = 0; k < out; k += vectors * lanes) {
-    for (int64_t c = 0; c < in; c += height) {
-      const float* from[height];
-      UNROLLED for (int r = 0; r < height; r++) from[r] = v + c + r;
-      Lanes sums[height][vectors] = {};
-      accumulate(sums, from, in + line, m + k, out + line, tiles);
-      UNROLLED for (int r = 0; r < height; r++) {
-        float* to = u + k * in + (c + r) * vectors * lanes;
-        UNROLLED for (int j = 0; j < vectors; j++) store(to + j * lanes, start ? sums[r][j] : sums[r][j] + load(to + j * lanes));
-      }
+  constexpr int height = vectors * 8 <= registers * 3 / 4 ? 8 : 4;
+  for (int64_t c = 0; c < in; c += height) {
+    const float* from[height];
+    UNROLLED for (int r = 0; r < height; r++) from[r] = v + c + r;
+    Lanes sums[height][vectors] = {};
+    accumulate(sums, from, in + line, m, out + line, tiles);
+    UNROLLED for (int r = 0; r < height; r++) {
+      UNROLLED for (int j = 0; j < vectors; j++, u += lanes) store(u, start ? sums[r][j] : sums[r][j] + load(u));
     }
   }
 }
 
 // Writes Gᵀ u G for one panel.
 template <int kernel>
-VECTORISED void collect_panel(const Conv c, const float* sums, int64_t first, int64_t panel, float* by_weight) {
+VECTORISED void collect_panel(const Conv c, const float* sums, const Panel panel, float* by_weight) {
   const int64_t plane = plane_of(c.in.channels, c.out.channels);
   const Strides next(c);
   for (int64_t in = 0; in < c.in.channels; in++) {
-    for (int64_t k = 0; k < panel; k += lanes) {
-      const float* from = sums + first * c.in.channels + in * panel + k;
+    for (int64_t k = 0; k < panel.width; k += lanes) {
+      const float* from = sums + panel.first * c.in.channels + in * panel.width + k;
       Lanes half[kernel][side], row[side], g[kernel][side];
       UNROLLED for (int i = 0; i < side; i++) {
         UNROLLED for (int j = 0; j < side; j++, from += plane) row[j] = load(from);
@@ -76,7 +73,7 @@ VECTORISED void collect_panel(const Conv c, const float* sums, int64_t first, in
       }
       UNROLLED for (int j = 0; j < kernel; j++) collect_kernel<kernel>(half[j], g[j]);
       for (int lane = 0; lane < lanes; lane++) {
-        float* to = by_weight + (first + k + lane) * next.out + in * next.in;
+        float* to = by_weight + (panel.first + k + lane) * next.out + in * next.in;
         UNROLLED for (int i = 0; i < kernel; i++) {
           UNROLLED for (int j = 0; j < kernel; j++) to[i * kernel + j] = g[j][i][lane];
         }
@@ -89,10 +86,10 @@ VECTORISED void collect_panel(const Conv c, const float* sums, int64_t first, in
 void winograd_gradient(const Conv& c, const float* x, const float* y, float* by_weight) {
   constexpr int64_t block = 128, share = 16;  // tiles that are summed at once, and that a thread transforms
   const Tiling tiling(c);
-  const int64_t in = c.in.channels, out = c.out.channels, panel = panel_of(out);
+  const int64_t in = c.in.channels, out = c.out.channels;
   const int64_t v_plane = plane_of(block, in + line), m_plane = plane_of(block, out + line), u_plane = plane_of(in, out);
   const auto v = allocate(points * v_plane), m = allocate(points * m_plane), sums = allocate(points * u_plane);
-  const auto sum = std::array{sum_tiles<1>, sum_tiles<2>, sum_tiles<3>, sum_tiles<4>}[panel / lanes - 1];
+  const auto panels = panels_of(out);
   for (int64_t first = 0; first < tiling.count; first += block) {
     const int64_t tiles = std::min(block, tiling.count - first);
     each(ceil_div(tiles, share), [&](int64_t i) {
@@ -102,7 +99,12 @@ void winograd_gradient(const Conv& c, const float* x, const float* y, float* by_
         (c.kernel == 3 ? spread_tile<4> : spread_tile<2>)(y, out, place, m.get() + t * (out + line), m_plane);
       }
     });
-    each(points, [&](int64_t i) { sum(v.get() + i * v_plane, m.get() + i * m_plane, tiles, in, out, first == 0, sums.get() + i * u_plane); });
+    each(points, [&](int64_t i) {
+      for (const Panel& p : panels) {
+        const auto sum = p.pick(sum_tiles<1>, sum_tiles<2>, sum_tiles<3>, sum_tiles<4>);
+        sum(v.get() + i * v_plane, m.get() + i * m_plane + p.first, tiles, in, out, first == 0, sums.get() + i * u_plane + p.first * in);
+      }
+    });
   }
-  each(out / panel, [&](int64_t i) { (c.kernel == 3 ? collect_panel<3> : collect_panel<5>)(c, sums.get(), i * panel, panel, by_weight); });
+  each(panels.size(), [&](int64_t i) { (c.kernel == 3 ? collect_panel<3> : collect_panel<5>)(c, sums.get(), panels[i], by_weight); });
 }

@@ -1,0 +1,40 @@
+"""Compare the speed and the strength of auto with AutoAttack's, on one thread.
+
+auto.py ADVGAP MODEL DATA NORM EPS IMAGES attacks the first test images with both, in one batch.
+It needs the package pyautoattack. Times are of the processor, without start-up.
+"""
+
+import runpy
+import sys
+import tempfile
+import time
+from importlib import import_module
+
+import numpy as np
+import torch
+from lirpa import call
+
+
+def main(advgap: str, model: str, data: str, norm: str, eps: str, count: str) -> None:
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as folder:
+        call(advgap, "export", model, "--out", f"{folder}/net.pt", "--module", f"{folder}/net.py")
+        net = runpy.run_path(f"{folder}/net.py")["Network"]().eval()
+        net.load_state_dict(torch.load(f"{folder}/net.pt"))
+        clean = [advgap, "eval", model, "--data", data, "--limit", count, "--batch-size", count]
+        _, start_up = call(*clean, "--save", f"{folder}/images.npz")
+        saved = np.load(f"{folder}/images.npz")
+        x, y = torch.tensor(saved["x"]), torch.tensor(saved["y"])
+    ours, seconds = call(*clean, "--attack", "auto", "--norm", norm, "--eps", eps)
+    seconds -= start_up
+    print(f"advgap: {ours['robust_correct']} images stand, in {seconds:.1f} s")
+
+    attack = import_module("pyautoattack").AutoAttack(net, norm=norm.title(), eps=ours["eps"], seed=0, device="cpu")
+    began = time.process_time()
+    _, predicted = attack.run_standard_evaluation(x, y, batch_size=len(x))
+    theirs = time.process_time() - began
+    print(f"AutoAttack: {(predicted == y).sum()} stand, in {theirs:.1f} s, {theirs / seconds:.1f} times as long")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
