@@ -2062,8 +2062,6 @@ var _ func(*graph.Graph, *graph.Foreign, []int, ...*graph.Node) (*graph.Node, er
 
 var _ func(*graph.Graph, ...*graph.Node) (*graph.Node, error) = (*graph.Graph).Cat // graph.Graph.Cat
 
-var _ func(*graph.Graph, graph.Weights, torch.DType) func(*torch.Tensor, graph.Mode) *torch.Tensor = (*graph.Graph).Compile // graph.Graph.Compile
-
 var _ func(*graph.Graph, graph.Weights) (*graph.Graph, graph.Weights) = (*graph.Graph).Fold // graph.Graph.Fold
 
 var _ *[]*graph.Node = &(&graph.Graph{Nodes: *new([]*graph.Node)}).Nodes // graph.Graph.Nodes

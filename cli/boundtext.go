@@ -114,7 +114,7 @@ func printBracket(w io.Writer, r *bounds.Report) {
 	if b := r.Bracket; b != nil && len(b.Points) > 0 {
 		fmt.Fprintf(w, "  %s eps\tcertified\tunbroken\t(the robust accuracy of %d %s images lies between; by %s)\n", b.Norm, b.N, b.Split, strings.Join(b.Methods, ", "))
 		for _, p := range b.Points {
-			fmt.Fprintf(w, "  %.3g\t%s\t%s\n", p.Eps, format.Percent(&p.Certified), format.Percent(&p.Attacked))
+			fmt.Fprintf(w, "  %.6g\t%s\t%s\n", p.Eps, format.Percent(&p.Certified), format.Percent(&p.Attacked))
 		}
 	}
 }

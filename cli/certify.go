@@ -71,6 +71,10 @@ func printCertified(w io.Writer, c *experiments.Certified) {
 		fmt.Fprintf(w, "There is no bound on the true robust error: %s.\n", c.NoBound)
 		return
 	}
+	if *c.ErrorBound >= 1 {
+		fmt.Fprintln(w, "The bound on the true robust error is 100%, which is vacuous. Try a smaller eps, or a network that was trained to be certified.")
+		return
+	}
 	fmt.Fprintf(w, "With probability %.14g%%, no attack within that budget makes %s wrong on more than %.2f%% of new images.\n",
 		100*(1-c.Delta), subject, math.Ceil(1e4**c.ErrorBound)/100)
 	fmt.Fprintf(w, "That holds if these %d are a random sample of such images, and neither the model nor these settings were fitted to them or chosen by them.\n", c.N)

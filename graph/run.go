@@ -62,14 +62,9 @@ func (g *Graph) readers() []int {
 	return counts
 }
 
-// Compile returns the forward pass, made fast: conv and linear layers are cast to a precision, and
+// Open returns the forward pass, made fast: conv and linear layers are cast to a precision, and
 // what can be fused is. It takes its input in that precision, and lasts until the current scope ends.
 // It is differentiable by whichever weights are variables.
-func (g *Graph) Compile(weights Weights, precision torch.DType) func(*torch.Tensor, Mode) *torch.Tensor {
-	return g.Open(weights, precision).Forward
-}
-
-// Open is [Graph.Compile] for a caller that may tap the pass.
 func (g *Graph) Open(weights Weights, precision torch.DType) *Compiled {
 	cast, on := Weights{}, target{precision: precision}
 	for _, n := range g.Nodes {

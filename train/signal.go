@@ -26,7 +26,7 @@ func (t *trainer) watchSignal(ctx context.Context, e *Epoch, model func() *model
 		t.Warnings = slices.DeleteFunc(t.Warnings, warned)
 		return nil
 	}
-	if slices.ContainsFunc(t.Warnings, warned) || !t.due(*e, signalEvery) {
+	if slices.ContainsFunc(t.Warnings, warned) || e.Epoch > 1 && !t.due(*e, signalEvery) {
 		return nil
 	}
 	collapsed, err := t.constant && t.endsAfter(*e), error(nil)

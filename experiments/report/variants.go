@@ -114,7 +114,7 @@ func (s *study) variantFinding() string {
 	with := func(sign int) string {
 		found := distinct(where(compared, func(t trial) bool { return t.rateChange().by.Sign() == sign }), trial.regulariser)
 		if found == nil {
-			return "none"
+			return "no variant"
 		}
 		return names.Join(found)
 	}

@@ -19,7 +19,7 @@ func TestVariantsAreNamedAdjustedAndRanked(t *testing.T) {
 	s := arrange(results)
 	// These are the rows and the three comparisons of the test of stats.Blocked, so the collapsed variant is not pooled.
 	contains(t, shown(s.variantTable()), "baseline", "SAM & co", "0.053 [0.019, 0.087]", "3 comparisons together")
-	contains(t, strings.Join(s.findings(), "\n"), "clearly higher with SAM & co, and clearly lower with none", "With early stop, Gen. Err.", "rank as Gen. Err. (-1.00)")
+	contains(t, strings.Join(s.findings(), "\n"), "clearly higher with SAM & co, and clearly lower with no variant", "With early stop, Gen. Err.", "rank as Gen. Err. (-1.00)")
 	if norm := s.models[2].norm; norm != "kernel" {
 		t.Errorf("the clipped norm is %q", norm)
 	}

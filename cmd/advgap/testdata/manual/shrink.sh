@@ -74,6 +74,7 @@ bin/extend() {
 ./build.sh() {
   case "$*" in
   test | test-full | test-wheels | go\ test\ *) covered "the suite that this test is part of" ./build.sh "$@" && return ;;
+  go\ run\ ./bench/memory*) covered "no test, as it writes gigabytes" ./build.sh "$@" && return ;;
   dist) covered TestInstall ./build.sh dist && return ;;
   demo) "$ROOT/build.sh" demo --out "$PWD/runs/demo" --set images.train=20 --set={,target_}training.epochs=1 ;;
   *) "$ROOT/build.sh" "$@" ;;
