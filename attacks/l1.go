@@ -8,6 +8,9 @@ type l1 struct{}
 
 func (l1) order() float64 { return 1 }
 
+// A plain sum is added up in pairs, and so rounds less.
+func (l1) of(rows *torch.Tensor) *torch.Tensor { return rows.Abs().Sum(1) }
+
 func (l1) direction(gradient *torch.Tensor) *torch.Tensor {
 	largest := gradient.Sign().Mul(gradient.Abs().Eq(perImage(Linf.Of(gradient))))
 	return divide(largest, L1.Of(largest))

@@ -37,6 +37,7 @@ func (n *Norm) UnmarshalText(text []byte) error {
 
 // A geometry is what attacks need of one norm. Each method takes a batch of images.
 type geometry interface {
+	of(rows *torch.Tensor) *torch.Tensor                          // the norm of each
 	order() float64                                               // the p of ℓp
 	direction(gradient *torch.Tensor) *torch.Tensor               // see [Norm.Direction]
 	ascend(x, gradient *torch.Tensor, size float64) *torch.Tensor // x after a step of that size
@@ -57,10 +58,7 @@ func (n Norm) geometry() geometry {
 
 // Of returns the norm of each image of a batch.
 func (n Norm) Of(v *torch.Tensor) *torch.Tensor {
-	if n == L1 { // A plain sum is added up in pairs, and so rounds less.
-		return v.Flatten(1).Abs().Sum(1)
-	}
-	return v.Flatten(1).Norm(n.geometry().order(), 1)
+	return n.geometry().of(v.Flatten(1))
 }
 
 // Direction returns, for each image, the step of norm 1 that goes furthest along
@@ -74,6 +72,9 @@ func (n Norm) noise(like *torch.Tensor) *torch.Tensor { return n.geometry().nois
 type linf struct{}
 
 func (linf) order() float64 { return math.Inf(1) }
+
+// libtorch's own norm takes five times as long.
+func (linf) of(rows *torch.Tensor) *torch.Tensor { return rows.Abs().Max(1) }
 
 func (linf) direction(gradient *torch.Tensor) *torch.Tensor { return gradient.Sign() }
 
@@ -90,6 +91,8 @@ func (linf) noise(like *torch.Tensor) *torch.Tensor {
 type l2 struct{}
 
 func (l2) order() float64 { return 2 }
+
+func (l2) of(rows *torch.Tensor) *torch.Tensor { return rows.Norm(2, 1) }
 
 func (l2) direction(gradient *torch.Tensor) *torch.Tensor {
 	scaled := divide(gradient, Linf.Of(gradient)) // or the squares would underflow

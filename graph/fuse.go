@@ -22,6 +22,7 @@ func poolFirst(n *Node, own []*Node) *Node {
 }
 
 // overwritable lists the operators whose output is their own, and is needed by no gradient.
+// Autograd would not notice a write to the input that a conv's kernel hands on, so only such outputs may be written.
 var overwritable = []string{"linear", "max_pool", "sum", "concat"}
 
 // fuseEndings has a conv or a batch norm do the sum that it ends and the ReLU that follows. Any other ReLU works in place if it can.

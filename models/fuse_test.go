@@ -157,6 +157,39 @@ func TestLargeLayersMatchPlainOnes(t *testing.T) {
 	})
 }
 
+func TestNoImagesGiveNoGradient(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		m := New(s, Architecture{Input: []int{16, 8, 8}, Layers: Sequence{Conv{Name: "a", Out: 16, Kernel: 3, Stride: 1, Padding: 1}}}, Normalization{})
+		m.Weights["a.weight"] = m.Weights["a.weight"].Variable()
+		for _, images := range []int{2, 0} { // The first leaves its sums in freed memory.
+			gradient := torch.Grad(m.Forward(s.Randn(images, 16, 8, 8), Training, torch.Float32).Sum(), m.Weights["a.weight"])[0]
+			if length := gradient.Norm(2).Item(); (length == 0) != (images == 0) {
+				t.Errorf("%d images give a gradient of length %g", images, length)
+			}
+		}
+	})
+}
+
+// A tap may stand between any ReLU and the conv that would have taken its gradient.
+func TestTappedPassesMatchThoseInFloat64(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		conv := func(name string) Conv { return Conv{Name: name, Out: 16, Kernel: 3, Stride: 1, Padding: 1} }
+		m := New(s, Architecture{Input: []int{3, 6, 6}, Layers: Sequence{conv("a"), ReLU, Sum{{conv("b"), ReLU, conv("c")}, {}}, ReLU, conv("d")}}, Normalization{})
+		x, g := s.Randn(2, 3, 6, 6), m.Architecture.Graph()
+		for _, reader := range g.Nodes {
+			for _, n := range reader.Inputs {
+				gradient := func(precision torch.DType) (by *torch.Tensor) {
+					network, x := g.Open(m.Weights, precision), x.To(precision).Variable()
+					tap := graph.Tap{Node: n, Reader: reader, Change: func(v *torch.Tensor) *torch.Tensor { return v.Mul(0.5).Sub(0.1) }}
+					network.Tapped([]graph.Tap{tap}, func() { by = torch.Grad(network.Forward(x, Evaluation).Square().Sum(), x)[0] })
+					return by
+				}
+				testkit.Near(t, fmt.Sprint(n, " to ", reader), apart(gradient(torch.Float32), gradient(torch.Float64)), 0, 1e-5)
+			}
+		}
+	})
+}
+
 func TestFrozenNetworksMatchPlainOnes(t *testing.T) {
 	for _, arch := range []string{"alexnet", "inception", "vgg16", "resnet18", "resnet20", "preactresnet18"} {
 		testkit.Run(t, func(s *torch.Session) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -206,6 +207,22 @@ func TestAWorkerWithoutItsDeviceRetires(t *testing.T) {
 	testkit.OK(t, run.Dispatch(t.Context(), [][]string{broken, sound}))
 	if done := f.jobs(experiments.Done); len(done) != 13 {
 		t.Errorf("%d jobs of 13 are done", len(done))
+	}
+}
+
+func TestAWorkerThatKeepsFailingRetires(t *testing.T) {
+	f := newFolder(t)
+	study, err := experiments.LoadStudy(f.flags[0], "training.epochs=1", "seeds=[0, 1, 2, 3]")
+	testkit.OK(t, err)
+	run, err := experiments.NewRun(study, f.dir, "")
+	testkit.OK(t, err)
+	for _, broken := range [][]string{{"sh", "-c", "exit 9"}, {"echo", `{"Failure": "` + fault.ErrNoMemory.Error() + `"}`}} {
+		testkit.OK(t, run.Prepare(t.Context()))
+		err = run.Dispatch(t.Context(), [][]string{broken, {"advgap", "worker", "--device=cpu"}})
+		if err == nil || !strings.HasPrefix(err.Error(), "3 of ") {
+			t.Errorf("%s should fail three jobs, but got %v", broken, err)
+		}
+		testkit.OK(t, os.RemoveAll(filepath.Join(f.dir, "jobs")))
 	}
 }
 

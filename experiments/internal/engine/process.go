@@ -9,11 +9,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
 )
 
@@ -29,6 +31,8 @@ type reply struct {
 	Failure  string
 	Unusable bool // whether the failure is the worker's own, and not the job's
 }
+
+const mostStarved = 3
 
 // retired is the error of a worker that can do no job.
 type retired struct{ error }
@@ -47,11 +51,18 @@ func (q *Queue) Dispatch(ctx context.Context, workers [][]string, outside map[st
 	defer cancel()
 	q.workers = max(len(workers), 1)
 	var all sync.WaitGroup
-	var retirements atomic.Int64
-	last := func() bool { return retirements.Add(1) == int64(len(workers)) }
+	var working atomic.Int64
+	working.Store(int64(len(workers)))
+	leave := func() bool {
+		others := working.Add(-1) > 0
+		if !others {
+			working.Add(1)
+		}
+		return others
+	}
 	for _, command := range workers {
 		all.Go(func() {
-			p := process{command: command, messages: messages, last: last}
+			p := process{command: command, messages: messages, leave: leave}
 			defer p.stop() //nolint:errcheck // It has answered for every job.
 			if q.work(ctx, func(j *Job) error { return p.do(ctx, Request{j, q.store, outside}) }) != nil {
 				cancel()
@@ -66,7 +77,8 @@ func (q *Queue) Dispatch(ctx context.Context, workers [][]string, outside map[st
 type process struct {
 	command  []string
 	messages io.Writer
-	last     func() bool // counts it as retired, and reports whether all now are
+	leave    func() bool // counts it as retired, unless it is the last
+	starved  int         // the jobs in a row for which it crashed or had no memory
 
 	child    *exec.Cmd
 	requests io.WriteCloser
@@ -111,14 +123,16 @@ func (p *process) do(ctx context.Context, asked Request) error {
 	var answer reply
 	_ = json.NewEncoder(p.requests).Encode(asked) // a worker that has ended may still have said why
 	err := p.replies.Decode(&answer)
+	starved := err != nil || strings.Contains(answer.Failure, fault.ErrNoMemory.Error())
 	switch {
 	case err != nil:
 		err = p.lost(ctx)
 	case answer.Busy:
 		return ErrBusy
 	case answer.Failure == "":
+		p.starved = 0
 		return nil
-	case answer.Unusable && !p.last():
+	case answer.Unusable && p.leave():
 		progress.Printf(ctx, "warning: a worker retires, and the others take its jobs: %s", answer.Failure)
 		return retired{ErrBusy}
 	case answer.Unusable:
@@ -129,6 +143,12 @@ func (p *process) do(ctx context.Context, asked Request) error {
 	}
 	if !errors.Is(err, context.Canceled) && asked.Store.Failure(asked.Job.ID) == nil {
 		markFailed(asked.Store.Dir(asked.Job.ID), err)
+	}
+	if starved && !answer.Unusable && !errors.Is(err, context.Canceled) { // A nearly full GPU passes its trial, and then fails every job.
+		if p.starved++; p.starved >= mostStarved && p.leave() {
+			progress.Printf(ctx, "warning: a worker retires, as it crashed or ran out of memory in %d jobs in a row", p.starved)
+			return retired{err}
+		}
 	}
 	return err
 }

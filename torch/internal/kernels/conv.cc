@@ -38,7 +38,7 @@ kernels::Conv adjoint_of(kernels::Conv c) {
 
 Tensor weight_gradient(kernels::Conv c, Tensor x, const Tensor& g, const Tensor& weight) {
   if (c.adjoint) return weight_gradient(adjoint_of(c), g, x, weight);
-  if (c.suits_winograd() && x.scalar_type() == at::kFloat && !at::GradMode::is_enabled()) {
+  if (c.suits_winograd() && c.in.count > 0 && x.scalar_type() == at::kFloat && !at::GradMode::is_enabled()) {
     Tensor by = at::empty(weight.sizes(), at::kFloat);
     kernels::weight_gradient(c, floats(channels_last(x)), floats(channels_last(g)), floats(by));
     return by;
