@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -34,7 +35,7 @@ attacks: {name: pgd, steps: 1, norm: l2, eps: 10%, random_start: true}
 beta: [inf, 1]
 early_stop: true
 targets: {arch: mlp, hidden: 8}
-target_training: {epochs: 3}
+target_training: {epochs: 3, schedule: cosine} # Such a run cannot be lengthened, so it keeps no state.
 `
 
 // A folder is a run of smallStudy, made by the real program.
@@ -133,8 +134,15 @@ func (f *folder) contents() map[string]string {
 			return err
 		}
 		content, err := os.ReadFile(filepath.Join(f.dir, path))
-		if filepath.Ext(path) == ".json" {
+		switch {
+		case filepath.Ext(path) == ".json":
 			content = timing.ReplaceAll(content, nil)
+		case filepath.Ext(path) == ".advgap": // TensorBoard's events are history.json with the time of day.
+			content = fmt.Append(nil, len(content))
+		case filepath.Base(path) == "state.safetensors": // It is kept for more epochs, and its record is timed too.
+			tensors, metadata, err := tensorfile.Parse(content)
+			testkit.OK(f.T, err)
+			content = fmt.Append(timing.ReplaceAll([]byte(metadata["record"]), nil), tensors)
 		}
 		digests[path] = fmt.Sprintf("%x", sha256.Sum256(content))
 		return err
@@ -157,13 +165,13 @@ func runUnbroken(t *testing.T) {
 	}
 }
 
-// equalsUnbroken also finds resume state, failures and half-written files that were left behind.
+// equalsUnbroken also finds failures and half-written files that were left behind.
 func (f *folder) equalsUnbroken() {
 	f.Helper()
 	runUnbroken(f.T)
 	got := f.contents()
 	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(got)), maps.Keys(unbroken.contents)) {
-		if got[path] != unbroken.contents[path] || strings.Contains(path, "state.") {
+		if got[path] != unbroken.contents[path] {
 			f.Fatalf("%s has digest %q, and %q after an unbroken run", path, got[path], unbroken.contents[path])
 		}
 	}
