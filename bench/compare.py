@@ -133,7 +133,9 @@ def gradient_error(c: Contender, plain: Contender) -> float:
     """Return the median over the images of how far a gradient is from plain PyTorch's, as a share of its length."""
     if c.gradient is None or plain.gradient is None:
         return 0
-    return float(np.median(np.linalg.norm(c.gradient - plain.gradient, axis=1) / np.linalg.norm(plain.gradient, axis=1)))
+    return float(
+        np.median(np.linalg.norm(c.gradient - plain.gradient, axis=1) / np.linalg.norm(plain.gradient, axis=1))
+    )
 
 
 def judged(value: float, limit: float) -> str:
