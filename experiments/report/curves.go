@@ -43,7 +43,11 @@ func (s *study) runs() []*model {
 
 func (s *study) trainingPlots() (plots []plot) {
 	regularisers := distinct(s.models, (*model).regulariser)
-	for _, setting := range groupBy(s.runs(), (*model).setting) {
+	// Curves differ only in colour, so a figure takes no more regularisers than there are colours.
+	page := func(m *model) string {
+		return fmt.Sprint(m.setting(), " ", slices.Index(regularisers, m.regulariser())/figure.Colors)
+	}
+	for _, setting := range groupBy(s.runs(), page) {
 		var panels []figure.Panel
 		for _, models := range groupBy(setting, arch) {
 			accuracy := figure.Panel{Title: models[0].Arch, X: epochAxis, Y: figure.Axis{Label: "Accuracy", Include: []float64{0, 1}}}

@@ -37,7 +37,7 @@ func (a Axis) upright(length vg.Length) vg.Length {
 	if (width+3)*vg.Length(len(a.Names)) <= length {
 		return 0
 	}
-	return width
+	return width + 3
 }
 
 // set styles an axis of about the given length, and fits it to the values.
@@ -53,6 +53,9 @@ func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 		}
 		if a.upright(length) > 0 {
 			axis.Tick.Label.Rotation, axis.Tick.Label.XAlign, axis.Tick.Label.YAlign = math.Pi/2, text.XRight, text.YCenter
+			for i := range ticks {
+				ticks[i].Label += " " // or it touches its tick
+			}
 		}
 		axis.Min, axis.Max, axis.Tick.Marker = -0.5, float64(len(a.Names))-0.5, ticks
 		return
@@ -78,6 +81,20 @@ func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 		ticks = append(ticks, plot.Tick{Value: i * step, Label: a.label(i*step, step)})
 	}
 	axis.Min, axis.Max, axis.Tick.Marker = ticks[0].Value, ticks[len(ticks)-1].Value, ticks
+}
+
+// thin drops labels from a horizontal axis of numbers, evenly, until the rest stand apart.
+func thin(ticks plot.ConstantTicks, length vg.Length) {
+	var labels []string
+	for _, tick := range ticks {
+		labels = append(labels, tick.Label)
+	}
+	every := int(math.Ceil(float64((widest(labels, small) + 2) * vg.Length(len(ticks)-1) / length)))
+	for i := range ticks {
+		if i%max(every, 1) != 0 {
+			ticks[i].Label = ""
+		}
+	}
 }
 
 func (a Axis) label(position, step float64) string {

@@ -90,7 +90,9 @@ func (p Panel) plot(ys []float64, width, height vg.Length) *plot.Plot {
 	p, xs, _ := p.finite()
 	out := plot.New()
 	out.Title.Text, out.Title.Padding, out.Title.TextStyle.Font = p.Title, 4, lettering(small, 0, 0).Font
-	p.X.set(&out.X, xs, width-labelsWidth)
+	if p.X.set(&out.X, xs, width-labelsWidth); p.X.Names == nil {
+		thin(out.X.Tick.Marker.(plot.ConstantTicks), width-labelsWidth)
+	}
 	p.Y.set(&out.Y, ys, height)
 	out.Add(plotter{p})
 	return out

@@ -108,6 +108,17 @@ func TestFontHasTheSymbols(t *testing.T) {
 	}
 }
 
+func TestLongTickLabelsStandApart(t *testing.T) {
+	panel := Panel{Series: []Series{{Points: []Point{{X: 0}, {X: 0.007}}}}}
+	var labels []string
+	for _, tick := range panel.plot(nil, 95, 100).X.Tick.Marker.Ticks(0, 0) {
+		labels = append(labels, tick.Label)
+	}
+	if want := []string{"0.000", "", "0.004", "", "0.008"}; !slices.Equal(labels, want) {
+		t.Errorf("got %q, want %q", labels, want)
+	}
+}
+
 func TestTicks(t *testing.T) {
 	for _, c := range []struct {
 		axis   Axis

@@ -29,6 +29,9 @@ var markers = []struct{ corners, turn, radius float64 }{
 // Black is the [Series.Style] that has no colour.
 const Black = 6
 
+// Colors is how many consecutive styles differ in colour.
+const Colors = Black + 1
+
 func (s Series) color() color.RGBA { return palette[s.Style%len(palette)] }
 
 func (s Series) line() draw.LineStyle {
