@@ -109,12 +109,12 @@ func TestFontHasTheSymbols(t *testing.T) {
 }
 
 func TestLongTickLabelsStandApart(t *testing.T) {
-	panel := Panel{Series: []Series{{Points: []Point{{X: 0}, {X: 0.007}}}}}
+	panel := Panel{Series: []Series{{Points: []Point{{X: -0.0005}, {X: 0.0065}}}}}
 	var labels []string
-	for _, tick := range panel.plot(nil, 95, 100).X.Tick.Marker.Ticks(0, 0) {
+	for _, tick := range panel.plot(nil, 120, 100).X.Tick.Marker.Ticks(0, 0) {
 		labels = append(labels, tick.Label)
 	}
-	if want := []string{"0.000", "", "0.004", "", "0.008"}; !slices.Equal(labels, want) {
+	if want := []string{"-0.002", "", "0.002", "", "0.006", ""}; !slices.Equal(labels, want) {
 		t.Errorf("got %q, want %q", labels, want)
 	}
 }

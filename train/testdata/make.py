@@ -5,13 +5,13 @@ import json
 
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 from torchvision.transforms import v2
 
 EPOCHS, CLASSES, SIDE = 4, 3, 8
 
 
-def network():
+def network() -> nn.Module:
     """Its second convolution has the 8 channels from which advgap's own kernel takes over."""
     layers = {
         "conv1": nn.Conv2d(1, 8, 3, padding=1, bias=False),
@@ -29,7 +29,7 @@ def network():
     return model
 
 
-def seed_of(*keys):
+def seed_of(*keys: int) -> int:
     """Return the seed that advgap gives libtorch's generator."""
     state = 0
     for key in keys:
@@ -40,13 +40,13 @@ def seed_of(*keys):
     return state
 
 
-def fgsm(model, x, y):
+def fgsm(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
     x = x.clone().requires_grad_()
     (g,) = torch.autograd.grad(F.cross_entropy(model.eval()(x), y), x)
     return (x + 0.05 * g.sign()).clamp(0, 1).detach()
 
 
-def cutmix(x, y):
+def cutmix(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """Draw the box as advgap does, and leave the rest to torchvision."""
     gammas = torch._standard_gamma(torch.ones(2))
     half = int((gammas[0] / gammas.sum()).sqrt() * SIDE / 2)
@@ -62,7 +62,7 @@ def cutmix(x, y):
     return mix.transform(x, params), mix.transform(y, params).double()
 
 
-def train(start, images, labels, extra, method):
+def train(start: nn.Module, images: Tensor, labels: Tensor, extra: Tensor, method: list[str]) -> dict[str, list[float]]:
     model = copy.deepcopy(start).double()
     if "freeze" in method:
         model.conv1.requires_grad_(False), model.bn.requires_grad_(False)
@@ -75,7 +75,7 @@ def train(start, images, labels, extra, method):
     )
     average, steps, losses = copy.deepcopy(model), 0, []
 
-    def loss(model, x, y):
+    def loss(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
         model.train()
         if "freeze" in method:
             model.bn.eval()
