@@ -67,6 +67,10 @@ def prepare(row: Row, args: argparse.Namespace, folder: Path) -> tuple[Job, int]
             module.momentum = 1  # so that one batch sets the running statistics
         elif isinstance(module, torch.nn.Conv2d):
             torch.nn.init.kaiming_normal_(module.weight)
+    for name, weight in model.named_parameters():
+        # With whole branches a random ResNet-50 is chaotic, and PyTorch's own two layouts disagree on it.
+        if name.endswith("bn3.weight"):
+            weight.data.fill_(0.1)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         model((x - torch.tensor(MEAN).view(3, 1, 1)) / torch.tensor(STD).view(3, 1, 1))
     weights, images, copies = folder / "weights.pt", folder / "images.npz", 1 if row.startup else args.batches
