@@ -156,7 +156,9 @@ func TestPublishedRepositoriesPredictAsTheirLibraries(t *testing.T) {
 			for _, file := range set.Test.Names {
 				args = append(args, filepath.Join(photographs, "images", path.Base(file)))
 			}
-			text, err := exec.CommandContext(t.Context(), python, args...).Output()
+			script := exec.CommandContext(t.Context(), python, args...)
+			script.Stderr = t.Output()
+			text, err := script.Output()
 			testkit.OK(t, err)
 			var want []int
 			if testkit.OK(t, json.Unmarshal(text, &want)); !slices.Equal(got.Predictions, want) {

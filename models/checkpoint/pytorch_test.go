@@ -19,7 +19,7 @@ import (
 func interpreter(t *testing.T) string {
 	python := os.Getenv("ADVGAP_TEST_PYTHON")
 	if python == "" {
-		t.Skip("needs ADVGAP_TEST_PYTHON, an interpreter with torch, torchvision and safetensors")
+		t.Skip("needs ADVGAP_TEST_PYTHON, an interpreter with torch, torchvision, safetensors, timm and transformers")
 	}
 	return python
 }
