@@ -66,7 +66,7 @@ func listArchive(ctx context.Context, archive file) (files []file, err error) {
 			}
 		}
 		for name, content := range members {
-			files = append(files, file{name: name, path: archive.path + "/" + name, content: content})
+			files = append(files, file{name: name, path: archive.path + "/" + name, content: content, archive: archive.path})
 		}
 		if _, err := io.CopyN(io.Discard, stream, 1<<20); !errors.Is(err, io.EOF) && err != nil { // gzip's checksum comes last
 			return damaged(err)

@@ -37,6 +37,7 @@ type file struct {
 	name    string            // below the source, with slashes
 	path    string            // as messages show it
 	content *io.SectionReader // nil if it lies on the disk, at path
+	archive string            // the path of the one that holds it, if any
 
 	dangling bool // whether it is a link that leads nowhere, and so may stand for a folder
 }

@@ -3,9 +3,7 @@ package data
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -100,38 +98,6 @@ func (s *Set) load(ctx context.Context) (err error) {
 		s.Test, err = s.Test.Load(ctx)
 	}
 	return err
-}
-
-// Fingerprint identifies the data that [Open] would read. A name's is constant
-// and needs no files. A path's is a hash of the set's files, wherever they lie.
-func Fingerprint(source string) (string, error) {
-	if name, ok := datasets.Known(source); ok {
-		return name, nil
-	}
-	in, err := locate(context.Background(), source)
-	if err != nil {
-		return "", err
-	}
-	hash, buffer := sha256.New(), make([]byte, 1<<18)
-	fmt.Fprintln(hash, in.unsplit)
-	if f := in.format; f.version != 0 {
-		fmt.Fprintln(hash, f.name, f.version)
-	}
-	for _, f := range in.files {
-		r, err := f.open()
-		if err != nil {
-			return "", f.blame(err)
-		}
-		if in.unsplit && len(in.files) == 1 {
-			f.name = "" // it means nothing
-		}
-		fmt.Fprintf(hash, "%q %d\n", f.name, r.Size())
-		_, err = io.CopyBuffer(hash, r, buffer)
-		if err := cmp.Or(err, r.Close()); err != nil {
-			return "", f.blame(err)
-		}
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }
 
 func baseName(path string) string {

@@ -67,3 +67,14 @@ func (e Entry) missing(dir string) []string {
 		return err == nil
 	})
 }
+
+// Present lists the paths of the set's files that the cache holds.
+func (e Entry) Present() (paths []string) {
+	dir, _, _ := Cached(e.Name)
+	for _, file := range slices.Sorted(maps.Keys(e.Sums)) {
+		if _, err := os.Stat(filepath.Join(dir, file)); dir != "" && err == nil {
+			paths = append(paths, filepath.Join(dir, file))
+		}
+	}
+	return paths
+}
