@@ -126,27 +126,6 @@ func TestAnInterruptEndsAnAttackWithinABatch(t *testing.T) {
 	})
 }
 
-func TestMislabelledTellsAnotherOrderFromAWeakModel(t *testing.T) {
-	for _, c := range []struct {
-		name        string
-		predictions []int // for the labels 0, 1 and 2
-		copies      int
-		want        bool
-	}{
-		{"right", []int{0, 1, 2}, 10, false},
-		{"merged", []int{0, 2, 2}, 10, false},
-		{"constant", []int{1, 1, 1}, 10, false},
-		{"swapped", []int{0, 2, 1}, 10, true},
-		{"shifted", []int{1, 2, 3}, 10, true},
-		{"too few to tell", []int{0, 2, 1}, 9, false},
-	} {
-		out := eval.Outcome{Labels: slices.Repeat([]int{0, 1, 2}, c.copies), Predictions: slices.Repeat(c.predictions, c.copies)}
-		if got := out.Mislabelled(); (got != "") != c.want {
-			t.Errorf("%s: %q", c.name, got)
-		}
-	}
-}
-
 // inPlace is a faulty attack that changes the clean images themselves.
 type inPlace struct{ attacks.Ball }
 

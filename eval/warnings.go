@@ -1,6 +1,11 @@
 package eval
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+
+	"gonum.org/v1/gonum/stat/distuv"
+)
 
 // settled is the relative residual up to which the attack lambda has found its fixed point.
 const settled = 0.01
@@ -55,12 +60,30 @@ func (out *Outcome) squashed() (looks, last string) {
 }
 
 // CleanWarnings gives the reasons, in what a model makes of clean images, to doubt that it fits them.
+// They are remarks only. [Outcome.Mislabelled] has the causes that are sure enough to refuse on.
 func (out *Outcome) CleanWarnings() []string {
-	if out.Constant() {
-		return []string{"it predicts one class for every image; check its normalisation, and that it was trained on such data"}
+	const causes = "check that the labels are in the model's order of classes, its normalisation, and that it was trained on such data"
+	if len(out.Labels) == 0 {
+		return nil
 	}
-	if reason := out.Mislabelled(); reason != "" {
-		return []string{reason}
+	c := newConfusion(out)
+	chance, correct := c.chance(), float64(c.correct)
+	guessing := distuv.Binomial{N: float64(c.images), P: chance}
+	last, beyond := slices.Max(out.Labels), 0
+	for class, images := range c.predicted {
+		if class > last {
+			beyond += images
+		}
+	}
+	switch score := fmt.Sprintf("it classifies %d of %d images correctly", c.correct, c.images); {
+	case out.Constant():
+		return []string{"it predicts one class for every image; check its normalisation, and that it was trained on such data"}
+	case guessing.CDF(correct) < 0.001:
+		return []string{score + ", which is below chance; " + causes}
+	case out.Accuracy() < (1+chance)/2 && (c.correct == 0 || guessing.Survival(correct-1) > 0.001):
+		return []string{score + ", which cannot be told from chance; " + causes}
+	case c.images >= 10 && 2*beyond > c.images:
+		return []string{fmt.Sprintf("it takes %d of the %d images for classes past the data's last label, %d; %s", beyond, c.images, last, causes)}
 	}
 	return nil
 }
