@@ -22,13 +22,14 @@ type exported struct {
 	tensors []torchfile.Tensor
 }
 
-func readExported(path string, content []byte) (*exported, error) {
-	file, err := pt2.Parse(content)
+func readExported(path string, content []byte, o Options) (*exported, error) {
+	file, err := pt2.Parse(content, pt2.Options(o))
 	if err != nil {
 		return nil, err
 	}
 	e := &exported{source: file.Program, tensors: file.Tensors}
 	e.Normalization = models.Normalization{Mean: file.Mean, Std: file.Std}
+	e.AnySize, e.Unnormalized = file.AnySize, file.Mean == nil
 	if e.Architecture, err = architectureOf(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), file.Program); err != nil {
 		return nil, err
 	}

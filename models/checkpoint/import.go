@@ -26,6 +26,8 @@ type ImportOptions struct {
 	Key  string // which of several state dicts, or a prefix of its keys
 	Arch string // a built-in network's name or a YAML file's path; empty recognises the network
 
+	Output string // which of a torch.export file's outputs holds the logits, as in [Options]
+
 	// Activation is that of a built-in network. Empty is ReLU, unless Data shows another to fit better.
 	Activation models.Activation
 
@@ -109,7 +111,7 @@ func (job *importer) importFile(ctx context.Context, path string) (*contender, e
 	if !torchfile.IsExported(content) {
 		return job.importStateDict(ctx, content)
 	}
-	e, err := readExported(path, content)
+	e, err := readExported(path, content, Options{job.Output, job.Height, job.Width})
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,18 @@ type Description struct {
 	Resize        bool                 `json:"resize,omitempty"`
 	Provenance    Provenance           `json:"provenance,omitempty"`
 	Preprocessing data.Preprocessing   `json:"preprocessing,omitzero"`
+
+	// These two are true only of a file of torch.export.
+	AnySize      bool `json:"-"` // whether its height or width is dynamic, so that [Options] may give another size
+	Unnormalized bool `json:"-"` // whether no normalisation was found at its start
+}
+
+// Options settle what a file of torch.export leaves open. Other files ignore them.
+type Options struct {
+	// Output picks the logits among several outputs, by name or by position from 0. A file with one output ignores it.
+	Output string
+	// Height and Width are the size of the images that the model will be shown. Only a dynamic side follows them.
+	Height, Width int
 }
 
 type header struct {
@@ -59,7 +71,10 @@ func Save(path string, m *models.Model, provenance Provenance) error {
 }
 
 func describe(m *models.Model, provenance Provenance) (string, error) {
-	h := header{1, Description{m.Architecture, m.Normalization, m.Classes, m.Resize, provenance, m.Preprocessing}}
+	h := header{1, Description{
+		Architecture: m.Architecture, Normalization: m.Normalization, Classes: m.Classes,
+		Resize: m.Resize, Provenance: provenance, Preprocessing: m.Preprocessing,
+	}}
 	if m.Architecture.Program != nil || m.Preprocessing != (data.Preprocessing{}) {
 		h.Version = formatVersion
 	}
@@ -71,10 +86,13 @@ func describe(m *models.Model, provenance Provenance) (string, error) {
 }
 
 // Describe checks a model file and returns its description. It needs no session, and reads only the file's header.
-func Describe(path string) (Description, error) {
+func Describe(path string) (Description, error) { return Options{}.Describe(path) }
+
+// Describe is [Describe] with these options.
+func (o Options) Describe(path string) (Description, error) {
 	var mapped []byte
 	defer func() { _ = unix.Munmap(mapped) }() // It fails only if nothing was mapped.
-	file, err := read(path, func(path string) (content []byte, err error) {
+	file, err := o.read(path, func(path string) (content []byte, err error) {
 		mapped, err = mapFile(path)
 		return mapped, err
 	})
@@ -82,9 +100,12 @@ func Describe(path string) (Description, error) {
 }
 
 // Load reads a model file, a file of torch.export, or a repository as [Files] takes it, onto the session's device.
-func Load(s *torch.Session, path string) (*models.Model, error) {
+func Load(s *torch.Session, path string) (*models.Model, error) { return Options{}.Load(s, path) }
+
+// Load is [Load] with these options.
+func (o Options) Load(s *torch.Session, path string) (*models.Model, error) {
 	defer debug.FreeOSMemory() // or the file's bytes stay resident beside the tensors
-	file, err := read(path, os.ReadFile)
+	file, err := o.read(path, os.ReadFile)
 	if err != nil {
 		return nil, fault.In(path, err)
 	}
@@ -107,7 +128,7 @@ type modelFile struct {
 	exported *exported // if it is one of torch.export
 }
 
-func read(path string, load func(path string) ([]byte, error)) (file modelFile, err error) {
+func (o Options) read(path string, load func(path string) ([]byte, error)) (file modelFile, err error) {
 	if hub.Is(path) {
 		return readRepository(context.Background(), path, load)
 	}
@@ -124,7 +145,7 @@ func read(path string, load func(path string) ([]byte, error)) (file modelFile, 
 	case err != nil:
 		return file, err
 	case torchfile.IsExported(content):
-		e, err := readExported(path, content)
+		e, err := readExported(path, content, o)
 		if err != nil {
 			return file, err
 		}

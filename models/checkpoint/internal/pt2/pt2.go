@@ -20,11 +20,19 @@ type File struct {
 	Program   program.Program
 	Tensors   []torchfile.Tensor // one for each of the program's
 	Mean, Std []float64          // of a normalisation that it began with, which the program leaves out
+	AnySize   bool               // whether the images' height or width is dynamic
+}
+
+// Options are those of the package checkpoint.
+type Options struct {
+	Output        string
+	Height, Width int
 }
 
 // A reader turns the nodes of an archive into the steps of a program.
 type reader struct {
 	File
+	Options
 	document
 	values map[string]*value // by their names in the archive
 	module string            // of the node that is being read
@@ -37,12 +45,12 @@ func (r *reader) failf(format string, args ...any) {
 }
 
 // Parse reads an archive. The tensors share content's memory.
-func Parse(content []byte) (*File, error) {
+func Parse(content []byte, o Options) (*File, error) {
 	records, err := torchfile.Records(content)
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{values: map[string]*value{}}
+	r := &reader{Options: o, values: map[string]*value{}}
 	if err := r.decode(records); err != nil {
 		return nil, err
 	}
