@@ -1,8 +1,8 @@
 name: demo
 description: >-
-  A first look, on the built-in sample of Fashion-MNIST. Does a substitute that generalizes better make
-  adversarial examples that transfer better? A small AlexNet is trained on FGM examples as it is, with its layers'
-  norms clipped, and stopped early, and its examples are shown to two other networks.
+  A first look at a study and its report, on the built-in sample of Fashion-MNIST. A small AlexNet is trained on FGM
+  examples as it is, with its layers' norms clipped, and stopped early, and its examples are shown to two other
+  networks. It has one seed, so it describes these networks and tests no method; --seed 0,1,2 does.
 data: fashion-mnist-sample
 images: {train: 1000, validation: 300, report: 2000}
 

@@ -89,10 +89,10 @@ func (s *study) boundTable() table.Table {
 				*gamma = math.Pow(10, *gamma)
 			}
 			t.Rows = append(t.Rows, append(s.identify(m),
-				table.Plain("bound", "Bound", kind), cell("gap", "Measured gap", m.mean(gap)),
+				table.Plain("bound", "Bound", kind), cell("gap", "Measured gap", m.mean(gap), percent),
 				table.Number("log10_phi", "Φ", phi, power),
 				table.Number("gamma", "γ", gamma, short), table.Plain("gamma_rule", "γ's rule", s.rule(m, of)),
-				table.Number("margin_loss", "Margin loss", mean(func(v bounds.Value) *float64 { return v.MarginLoss }), share),
+				table.Number("margin_loss", "Margin loss", mean(func(v bounds.Value) *float64 { return v.MarginLoss }), percent),
 				table.Number("log10_phi_by_gamma2", "Φ/γ²", mean(phiByGamma2), power), logCell("order", "Order", s.meanOf(m, of, order)),
 				table.Number("log10_explicit", "Explicit", mean(func(v bounds.Value) *float64 { return v.Log10Explicit }), power)))
 		}
@@ -122,9 +122,9 @@ func (s *study) transferBoundTable() table.Table {
 }
 
 func (s *study) boundFindings() (all []string) {
-	all = each(where(s.contrasts(), contrast.comparable), s.ordering)
+	all = s.orderings()
 	var values []bounds.Value
-	for _, sub := range s.Substitutes {
+	for _, sub := range s.networks() {
 		values = append(values, s.value(sub, standardBound), s.value(sub, robustBound))
 	}
 	if judged := where(values, func(v bounds.Value) bool { return v.Vacuous != nil }); len(judged) > 0 {

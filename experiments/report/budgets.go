@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
 )
@@ -28,18 +29,15 @@ func (c comparison) ratePlots() (plots []plot) {
 	for _, rows := range c.overBudgets(sourceName) {
 		var lines []figure.Series
 		byAttack, measure := groupBy(rows, c.attackName), "Mean "+strings.ToLower(c.measure())
-		caption := "A line is an attack's mean over the targets that were not attacked."
+		caption := "A line is an attack's mean over the targets that were not attacked. Bars are 95% intervals: the means of the targets' own."
 		for _, own := range byAttack {
-			lines = append(lines, seriesOf(c.attackName(own[0]), own, func(row comparisonRow) stats.Estimate {
-				return stats.Estimate{Value: blackBoxMean(row, rate)}
-			}))
+			lines = append(lines, seriesOf(c.attackName(own[0]), own, meanSuccess))
 		}
 		if len(byAttack) == 1 {
 			lines, measure, caption = nil, c.measure(), fmt.Sprintf("The attack is %s. Bars are Wilson's 95%% intervals.", c.attackName(rows[0]))
 			for i, target := range c.Targets {
 				lines = append(lines, seriesOf(target, rows, func(row comparisonRow) stats.Estimate {
-					r := success(row.Targets[i])
-					return orZero(stats.Estimate{Value: r.Value(), Interval: r.Interval()}, !row.Targets[i].WhiteBox)
+					return orZero(wilson(success(row.Targets[i])), !row.Targets[i].WhiteBox)
 				}))
 			}
 		}
@@ -57,14 +55,17 @@ func (c comparison) ratePlots() (plots []plot) {
 func (c comparison) accuracyPlots() []plot {
 	return each(c.overBudgets(c.attackName), func(rows []comparisonRow) plot {
 		lines := each(groupBy(rows, sourceName), func(own []comparisonRow) figure.Series {
-			s := seriesOf(own[0].Source, own, func(row comparisonRow) stats.Estimate { return stats.Estimate{Value: row.RobustAccuracy} })
-			s.Points = append(s.Points, figure.Point{Y: *own[0].Accuracy})
+			s := seriesOf(own[0].Source, own, func(row comparisonRow) stats.Estimate {
+				return wilson(experiments.Rate{Count: *row.RobustCorrect, Of: row.N})
+			})
+			s.Points = append(s.Points, point(new(0.0), wilson(experiments.Rate{Count: own[0].Correct, Of: own[0].N}))...)
 			return s
 		})
 		name := c.attackName(rows[0])
 		return plot{
 			figure.AgainstEps("Accuracy under attack", string(rows[0].Attack.Norm), lines...),
-			"accuracy " + name, "Accuracy against ε, under " + name, "Each model is attacked itself. At ε = 0 is its clean accuracy.",
+			"accuracy " + name, "Accuracy under " + name + " against ε, an upper bound on robust accuracy",
+			"Each model is attacked itself. At ε = 0 is its clean accuracy. Bars are Wilson's 95% intervals.",
 		}
 	})
 }

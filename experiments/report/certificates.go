@@ -36,14 +36,10 @@ func errorOf(right int, c *experiments.Certified) *float64 {
 	return new(float64(c.N-right) / float64(c.N))
 }
 
-func fine(value float64) string { return strconv.FormatFloat(value, 'f', 4, 64) }
+func finePercent(value float64) string { return decimals(100*value, 2) + "%" }
 
 // atMost rounds a bound up, so that what is printed still holds.
-func atMost(bound float64) string { return fine(math.Ceil(1e4*bound) / 1e4) }
-
-func asPercent(value float64) string { return strconv.FormatFloat(100*value, 'f', 2, 64) + "%" }
-
-func atMostPercent(bound float64) string { return asPercent(math.Ceil(1e4*bound) / 1e4) }
+func atMost(bound float64) string { return finePercent(math.Ceil(1e4*bound) / 1e4) }
 
 // certificateTable has a row for each seed, since a bound holds for one network and a mean of them for none.
 func (s *study) certificateTable() table.Table {
@@ -53,11 +49,11 @@ func (s *study) certificateTable() table.Table {
 	}
 	t := table.Table{Title: fmt.Sprintf("Robust error within %s %v", c.Norm, c.Eps), Notes: s.certificateNotes()}
 	for _, m := range s.models {
-		for _, sub := range m.seeds {
+		for _, sub := range m.networks() {
 			g := guaranteeOf(sub)
 			row := append(s.identify(m), table.Plain("seed", "Seed", sub.Seed),
-				table.Number("clean_error", "Clean", g.clean, fine), table.Number("attacked_error", "Attacked", g.attacked, fine),
-				table.Number("certified_error", "Certified", g.certified, fine), table.Number("heldout_bound", "Held-out bound", g.heldOut, atMost))
+				table.Number("clean_error", "Clean", g.clean, finePercent), table.Number("attacked_error", "Attacked", g.attacked, finePercent),
+				table.Number("certified_error", "Certified", g.certified, finePercent), table.Number("heldout_bound", "Held-out bound", g.heldOut, atMost))
 			if c.PACBayes != nil {
 				row = append(row, table.Number("pac_bayes_bound", "PAC-Bayes bound", g.pacBayes, atMost),
 					table.Number("prior_heldout_bound", "Prior's bound", g.priorHeldOut, atMost))
@@ -80,13 +76,13 @@ func (s *study) theoremOne(sub *substitute) *float64 {
 }
 
 const assumptions = "A bound assumes that the images are an independent random sample, and that the settings and the seed were fixed before it was seen. " +
-	"Each has its own chance of failing, so the least of several is less sure."
+	"Each has its own probability of failing, so the least of several is less sure."
 
 func (s *study) certificateNotes() []string {
 	c := s.Study.Certify
 	notes := []string{
 		fmt.Sprintf("The first columns are errors on test images: clean, under 20 steps of PGD, and counting every image that %s does not certify. "+
-			"The robust error of those images lies between the last two.", c.Method),
+			"The attack's error is a lower bound on the robust error of those images, and the certified error an upper bound.", c.Method),
 		fmt.Sprintf("The held-out bound is on the true robust error, that of new images from the same distribution. It holds with probability %s over the test images.", confidence(c.Delta)),
 		assumptions,
 	}
@@ -94,7 +90,7 @@ func (s *study) certificateNotes() []string {
 		notes[0] = fmt.Sprintf("The errors are those of the smoothed classifier at σ = %g, not of the network, on test images. Abstaining counts as an error.", c.Sigma)
 	}
 	if c.PACBayes != nil {
-		notes = append(notes, "The PAC-Bayes bound is on the same error of the same saved network, but uses no test image: its chance is over the training set and one draw of the weights. "+
+		notes = append(notes, "The PAC-Bayes bound is on the same error of the same saved network, but uses no test image: its probability is over the training set and one draw of the weights. "+
 			"The prior's bound is the held-out bound of another network, the prior's mean, on the training images that it never saw.")
 	}
 	if s.Study.Bounds != nil {
@@ -111,10 +107,10 @@ func (s *study) certificateFindings() (all []string) {
 	if s.Study.Certify == nil {
 		return nil
 	}
-	if len(s.Substitutes) > few {
+	if len(s.networks()) > few {
 		return []string{"The table of robust errors has each substitute's certified error, and its bounds."}
 	}
-	for _, sub := range s.Substitutes {
+	for _, sub := range s.networks() {
 		all = append(all, s.promises(sub)...)
 	}
 	if all != nil {
@@ -130,7 +126,7 @@ func (s *study) promises(sub *substitute) (all []string) {
 	}
 	promise := func(evidence string, bound float64) string {
 		return fmt.Sprintf("From %s: with probability %s, no attack within %s %v makes %s wrong on more than %s of new images.",
-			evidence, confidence(c.Delta), c.Norm, c.Eps, name, atMostPercent(bound))
+			evidence, confidence(c.Delta), c.Norm, c.Eps, name, atMost(bound))
 	}
 	if p := sub.Certificate.PACBayes; p != nil {
 		verdict := "so the posterior adds nothing to the guarantee"
@@ -140,13 +136,13 @@ func (s *study) promises(sub *substitute) (all []string) {
 		all = append(all, promise("the training set alone", p.Bound),
 			fmt.Sprintf("Its prior was trained on %d of the %d training images. On the other %d the prior's mean has a certified error of %s, and the drawn network %s "+
 				"(σ = %g, ln Q/P = %.3g). The prior alone has the held-out bound %s, %s.",
-				p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N, asPercent(*errorOf(p.Prior.Certified, p.Prior)), asPercent(*errorOf(p.Drawn.Certified, p.Drawn)),
-				p.Sigma, p.LogRatio, atMostPercent(*p.Prior.ErrorBound), verdict))
+				p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N, finePercent(*errorOf(p.Prior.Certified, p.Prior)), finePercent(*errorOf(p.Drawn.Certified, p.Drawn)),
+				p.Sigma, p.LogRatio, atMost(*p.Prior.ErrorBound), verdict))
 	}
 	if g.heldOut != nil {
 		sentence := promise(fmt.Sprintf("%d test images", sub.Certificate.Test.N), *g.heldOut)
 		if g.attacked != nil {
-			sentence += fmt.Sprintf(" PGD makes it wrong on %s of them, and %s are not certified.", asPercent(*g.attacked), asPercent(*g.certified))
+			sentence += fmt.Sprintf(" PGD makes it wrong on %s of them, and %s are not certified.", finePercent(*g.attacked), finePercent(*g.certified))
 		}
 		all = append(all, sentence)
 	}

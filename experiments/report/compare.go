@@ -7,22 +7,47 @@ import (
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 )
 
-// A change is a measure of a twin and of its regularised model, over the seeds in which both have it.
+// A change is a measure of a baseline and of its regularised model, over the seeds in which both have it.
 type change struct {
 	from, to *float64
 	by       stats.Estimate
+	seeds    int
+}
+
+// paired compares two measures seed by seed. Each list has a value for each seed, or nil.
+func paired(before, after []*float64) change {
+	var from, to, by []float64
+	for i := range before {
+		if before[i] != nil && after[i] != nil {
+			from, to, by = append(from, *before[i]), append(to, *after[i]), append(by, *after[i]-*before[i])
+		}
+	}
+	c := change{stats.Mean(from).Value, stats.Mean(to).Value, stats.Mean(by), len(by)}
+	if by != nil {
+		*c.by.Value = rounded(*c.by.Value)
+	}
+	return c
+}
+
+// adjust makes some changes one family of tests.
+func adjust(changes []change) []change {
+	for i, by := range stats.Adjust(differences(changes), len(changes)) {
+		changes[i].by = by
+	}
+	return changes
+}
+
+func differences(changes []change) []stats.Estimate {
+	return each(changes, func(c change) stats.Estimate { return c.by })
 }
 
 func (m *model) change(measure func(*substitute) *float64) change {
-	var from, to, by []float64
-	for _, sub := range m.seeds {
-		if before, after := measure(sub.Twin), measure(sub); before != nil && after != nil {
-			from, to, by = append(from, *before), append(to, *after), append(by, *after-*before)
-		}
+	if !m.comparable() {
+		return change{}
 	}
-	c := change{stats.Mean(from).Value, stats.Mean(to).Value, stats.Mean(by)}
-	if by != nil {
-		*c.by.Value = rounded(*c.by.Value)
+	c := paired(each(m.seeds, func(sub *substitute) *float64 { return measure(sub.Twin) }), each(m.seeds, measure))
+	if !m.trainedPair() {
+		c.by, c.seeds = stats.Estimate{Value: c.by.Value}, min(c.seeds, 1)
 	}
 	return c
 }
@@ -30,13 +55,14 @@ func (m *model) change(measure func(*substitute) *float64) change {
 // rounded makes ties of values such as 0.9 − 0.6 and 0.8 − 0.5, which differ as floats.
 func rounded(value float64) float64 { return math.Round(value*1e12) / 1e12 }
 
-// rateChange pairs by image in a study of one seed. With more it pairs by seed,
-// since seeds share their images, and training varies more than images do. A variant's is adjusted.
-func (t trial) rateChange() change {
+// rateChange is the rate less the baseline's, adjusted for the other tests of its family.
+func (t trial) rateChange() change { return t.rateChanges[t.index] }
+
+// unadjustedChange pairs by image in a study of one seed. With more it pairs by seed,
+// since seeds share their images, and training varies more than images do.
+func (t trial) unadjustedChange() change {
 	c := t.change(func(sub *substitute) *float64 { return sub.Transfers[t.index].Rate.Value() })
-	if adjusted, ok := t.adjusted[t.index]; ok {
-		c.by = adjusted
-	} else if len(t.seeds) == 1 {
+	if t.oneSeed && t.comparable() {
 		c.by = pairedByImage(t.Transfers[t.index])
 	}
 	return c
@@ -46,18 +72,43 @@ func pairedByImage(t *transfer) stats.Estimate {
 	return stats.Paired(t.Gained.Count, t.Lost.Count, t.Gained.Of)
 }
 
+// testable reports whether a trial's change is one of the study's tests, measured yet or not.
+func (t trial) testable() bool {
+	return t.comparable() && (t.trainedPair() || t.oneSeed) &&
+		!slices.ContainsFunc(t.seeds, func(sub *substitute) bool { return isCollapsedTarget(sub.Transfers[t.index].Target) })
+}
+
+// compareRates gives some trials their changes, as one family of tests.
+func compareRates(trials []trial) {
+	for _, t := range trials {
+		c := t.unadjustedChange()
+		c.by = stats.Estimate{Value: c.by.Value}
+		t.rateChanges[t.index] = c
+	}
+	tests := where(trials, trial.testable)
+	changes := each(tests, trial.unadjustedChange)
+	pooled := poolVariants(tests)
+	for i, t := range tests {
+		if by, found := pooled[t]; found {
+			changes[i].by = by
+		}
+	}
+	for i, c := range adjust(changes) {
+		tests[i].rateChanges[tests[i].index] = c
+	}
+}
+
 // twinned lists the trials of regularised models.
 func (s *study) twinned() []trial {
 	return where(s.trials(), func(t trial) bool { return t.twin != nil })
 }
 
-// collapsed reports whether any seed learnt nothing. Such a model has no gap, and yet does not generalize.
-func (m *model) collapsed() bool {
-	return slices.ContainsFunc(m.seeds, func(sub *substitute) bool { return sub.Collapsed })
-}
-
-// comparable reports whether a model and its twin can test a regulariser.
+// comparable reports whether a model has a baseline, and both have learnt.
 func (m *model) comparable() bool { return m.twin != nil && !m.collapsed() && !m.twin.collapsed() }
+
+// trainedPair reports whether each seed trains a model and its baseline anew. A file is one network whatever the
+// seed, and the seeds' reporting images overlap, so its seeds are no sample of anything.
+func (m *model) trainedPair() bool { return !m.finished && !m.twin.finished }
 
 // alike groups trials that differ only in network and regulariser. Rates of
 // different data, attacks or targets are never ranked together.
@@ -65,10 +116,28 @@ func alike(trials []trial) [][]trial {
 	return groupBy(trials, func(t trial) [4]string { return [4]string{t.Dataset, t.attack, t.evalAttack, t.target} })
 }
 
-// A correlation is Kendall's tau-b over n models, each the mean of its seeds.
+// A correlation is Kendall's tau-b between a predictor and the rate, over n models that are each the mean of their seeds.
 type correlation struct {
 	stats.Estimate
-	n int
+	n         int
+	predictor string
+	trials    []trial
+}
+
+// correlations lists each predictor's correlation in each setting, as one family of tests.
+func (s *study) correlations() (all []correlation) {
+	for _, trials := range s.correlated() {
+		all = append(all, each(s.predictors(), func(p predictor) correlation { return p.correlate(trials) })...)
+	}
+	for i, tau := range stats.Adjust(each(all, func(c correlation) stats.Estimate { return c.Estimate }), len(all)) {
+		all[i].Estimate = tau
+	}
+	return all
+}
+
+// correlated lists the settings that have enough substitutes to correlate.
+func (s *study) correlated() [][]trial {
+	return where(alike(s.trials()), func(trials []trial) bool { return len(trials) >= fewestToCorrelate })
 }
 
 func (p predictor) correlate(trials []trial) correlation {
@@ -78,10 +147,11 @@ func (p predictor) correlate(trials []trial) correlation {
 			x, y = append(x, rounded(*measure)), append(y, rounded(*rate))
 		}
 	}
-	if len(x) < fewestToCorrelate {
-		return correlation{n: len(x)}
+	c := correlation{n: len(x), predictor: p.name, trials: trials}
+	if c.n >= fewestToCorrelate {
+		c.Estimate = stats.Kendall(x, y)
 	}
-	return correlation{stats.Kendall(x, y), len(x)}
+	return c
 }
 
 const fewestToCorrelate = 3

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/internal/label"
+	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/figure"
 	"github.com/advgap/advgap/internal/names"
@@ -19,7 +22,19 @@ import (
 )
 
 // A comparison is reported as papers on transfer attacks print it.
-type comparison struct{ *experiments.Comparison }
+type comparison struct {
+	*experiments.Comparison
+	attackNames map[comparisonRow]string
+}
+
+func newComparison(c *experiments.Comparison) comparison {
+	out := comparison{c, map[comparisonRow]string{}}
+	whole := label.Attacks(each(c.Rows, func(row comparisonRow) attacks.Settings { return row.Attack }))
+	for _, row := range c.Rows {
+		out.attackNames[row] = row.Attack.Name + strings.TrimPrefix(whole(row.Attack), row.Attack.String())
+	}
+	return out
+}
 
 type (
 	comparisonRow = *experiments.ComparisonRow
@@ -27,9 +42,11 @@ type (
 )
 
 // PrintComparison writes a comparison's main table, with tabs between its columns.
-func PrintComparison(w io.Writer, c *experiments.Comparison) {
-	fmt.Fprint(w, condensed(comparison{c}.rateTable()).Tabbed())
-	groups := comparison{c}.byCleanImages()
+func PrintComparison(w io.Writer, compared *experiments.Comparison) {
+	c := newComparison(compared)
+	fmt.Fprint(w, condensed(c.rateTable()).Tabbed())
+	fmt.Fprintf(w, "Each rate's 95%% interval lies within %s points of it.\n", points(math.Ceil(1000*c.margin())/1000))
+	groups := c.byCleanImages()
 	for _, rows := range groups {
 		var right []string
 		for i, t := range rows[0].Targets {
@@ -43,6 +60,18 @@ func PrintComparison(w io.Writer, c *experiments.Comparison) {
 		}
 		fmt.Fprintf(w, "Right when clean: %s.\n", strings.Join(right, ", "))
 	}
+}
+
+// margin is the furthest that any rate's interval reaches from it.
+func (c comparison) margin() (furthest float64) {
+	for _, row := range c.Rows {
+		for _, t := range row.Targets {
+			if e := wilson(success(t)); e.Value != nil {
+				furthest = max(furthest, *e.Value-e.Interval[0], e.Interval[1]-*e.Value)
+			}
+		}
+	}
+	return furthest
 }
 
 // byCleanImages groups the rows whose targets fare alike on the clean images. Each source
@@ -68,7 +97,7 @@ func (c comparison) fill(p *page, out *folder) table.Table {
 	return c.results()
 }
 
-// success is what an attack aims for: a target's errors among the images that it gets right when clean, or its answers of the target class.
+// success is what an attack aims for: a target's errors among the images that it classifies correctly when clean, or its answers of the target class.
 func success(t targetScore) experiments.Rate {
 	if t.Hits != nil {
 		return *t.Hits
@@ -89,7 +118,22 @@ func blackBoxMean(row comparisonRow, of func(targetScore) *float64) *float64 {
 	return new(stat.Mean(each(values, func(v *float64) float64 { return *v }), nil))
 }
 
-func percentage(share float64) string { return fmt.Sprintf("%.1f", 100*share) }
+func wilson(r experiments.Rate) stats.Estimate {
+	return stats.Estimate{Value: r.Value(), Interval: r.Interval()}
+}
+
+// meanSuccess is the black-box mean of the rates. Its interval has the means of their intervals' ends. That is wide
+// enough however the targets agree on the images that they share, as a mean's standard deviation is at most the mean of its terms'.
+func meanSuccess(row comparisonRow) stats.Estimate {
+	mean := stats.Estimate{Value: blackBoxMean(row, rate)}
+	if mean.Value != nil {
+		end := func(i int) float64 {
+			return *blackBoxMean(row, func(t targetScore) *float64 { return &success(t).Interval()[i] })
+		}
+		mean.Interval = &[2]float64{end(0), end(1)}
+	}
+	return mean
+}
 
 func (c comparison) measure() string {
 	if slices.ContainsFunc(c.Rows, func(row comparisonRow) bool { return row.Hits != nil }) {
@@ -99,11 +143,7 @@ func (c comparison) measure() string {
 }
 
 // attackName leaves the budget out, and adds the settings that tell an attack from others of its name.
-func (c comparison) attackName(row comparisonRow) string {
-	alike := where(c.Rows, func(other comparisonRow) bool { return other.Attack.String() == row.Attack.String() })
-	whole := label.Attacks(each(alike, func(other comparisonRow) attacks.Settings { return other.Attack }))(row.Attack)
-	return row.Attack.Name + strings.TrimPrefix(whole, row.Attack.String())
-}
+func (c comparison) attackName(row comparisonRow) string { return c.attackNames[row] }
 
 func budgetName(row comparisonRow) string {
 	if row.Attack.Eps == nil {
@@ -137,22 +177,16 @@ func (c comparison) byTarget(title, key string, of func(targetScore) *float64, n
 		}
 		rows = append(rows, group...)
 	}
-	averages := slices.ContainsFunc(rows, func(row comparisonRow) bool { return len(row.Targets)-len(where(row.Targets, isWhiteBox)) > 1 })
 	for _, row := range rows {
 		cells := c.identify(row)
 		for i, score := range row.Targets {
-			cell := table.Number(key+"_"+c.Targets[i], c.Targets[i], of(score), percentage).Marked("white_box", score.WhiteBox)
-			cell.Bold = c.isBest(row, func(other comparisonRow) *float64 { return orZero(of(other.Targets[i]), !other.Targets[i].WhiteBox) })
-			cells = append(cells, cell)
+			cells = append(cells, table.Number(key+"_"+c.Targets[i], c.Targets[i], of(score), points).Marked("white_box", score.WhiteBox))
 		}
-		if averages {
-			cell := table.Number("black_box_mean", "Black-box mean", blackBoxMean(row, of), percentage)
-			cell.Bold = c.isBest(row, func(other comparisonRow) *float64 { // Means over different targets do not compare.
-				return orZero(blackBoxMean(other, of), slices.Equal(each(other.Targets, isWhiteBox), each(row.Targets, isWhiteBox)))
-			})
-			cells = append(cells, cell)
-		}
-		t.Rows = append(t.Rows, cells)
+		t.Rows = append(t.Rows, append(cells, table.Number("black_box_mean", "Black-box mean", blackBoxMean(row, of), points)))
+	}
+	c.embolden(rows, t.Rows)
+	if !slices.ContainsFunc(rows, func(row comparisonRow) bool { return len(row.Targets)-len(where(row.Targets, isWhiteBox)) > 1 }) {
+		t.Rows = each(t.Rows, func(cells table.Row) table.Row { return cells[:len(cells)-1] })
 	}
 	if t.Foot = []string{title + " in %."}; slices.ContainsFunc(rows, func(row comparisonRow) bool { return slices.ContainsFunc(row.Targets, isWhiteBox) }) {
 		t.Foot[0] += " * White-box."
@@ -160,27 +194,40 @@ func (c comparison) byTarget(title, key string, of func(targetScore) *float64, n
 	return t
 }
 
-func orZero[T any](value T, wanted bool) (_ T) {
-	if wanted {
-		return value
+// embolden marks each column's highest value, as it is printed, among the attacks on one source within one budget.
+// With one attack, the sources are compared. Each row ends with its targets' cells and their mean.
+func (c comparison) embolden(rows []comparisonRow, cells []table.Row) {
+	type contest struct {
+		source, budget string
+		column         int
+		whiteBox       string // Means over different targets do not compare.
 	}
-	return
-}
-
-// isBest reports whether a row's value is the highest, as it is printed, among the attacks
-// on its source within its budget. With one attack, the sources are compared. Where all are equal, none is best.
-func (c comparison) isBest(row comparisonRow, value func(comparisonRow) *float64) bool {
-	oneAttack := len(distinct(c.Rows, c.attackName)) == 1
-	compared := where(c.Rows, func(other comparisonRow) bool {
-		return other != row && value(other) != nil && budgetName(other) == budgetName(row) && (oneAttack || other.Source == row.Source)
-	})
-	own := value(row)
-	unlike := where(compared, func(other comparisonRow) bool { return own != nil && percentage(*value(other)) != percentage(*own) })
-	return len(unlike) > 0 && !slices.ContainsFunc(unlike, func(other comparisonRow) bool { return *value(other) > *own })
+	oneAttack, rivals := len(distinct(rows, c.attackName)) == 1, map[contest][]*table.Cell{}
+	for i, row := range rows {
+		own := cells[i][len(cells[i])-len(row.Targets)-1:]
+		key := contest{source: orZero(row.Source, !oneAttack), budget: budgetName(row)}
+		for key.column = range own {
+			if key.column == len(row.Targets) {
+				key.whiteBox = fmt.Sprint(each(row.Targets, isWhiteBox))
+			} else if row.Targets[key.column].WhiteBox {
+				continue
+			}
+			if own[key.column].Value != nil {
+				rivals[key] = append(rivals[key], &own[key.column])
+			}
+		}
+	}
+	byValue := func(a, b *table.Cell) int { return cmp.Compare(a.Value.(float64), b.Value.(float64)) }
+	for _, group := range rivals {
+		highest, lowest := slices.MaxFunc(group, byValue).Text(), slices.MinFunc(group, byValue).Text()
+		for _, cell := range group {
+			cell.Bold = cell.Text() == highest && highest != lowest
+		}
+	}
 }
 
 func (c comparison) rateTable() table.Table {
-	definition := "A rate is the target's error on the adversarial examples, among the images that it gets right when clean."
+	definition := "A rate is the target's error on the adversarial examples, among the images that it classifies correctly when clean."
 	if c.measure() != "Transfer rate" {
 		definition = "A targeted attack's rate is the share of its examples that the target takes for the class aimed at."
 	}
@@ -191,33 +238,33 @@ func (c comparison) rateTable() table.Table {
 
 func (c comparison) errorTable() table.Table {
 	return c.byTarget("Error over all images", "error_all", func(t targetScore) *float64 { return t.ErrorAll },
-		"Other toolkits call this the success rate. It counts the images that the target gets wrong when clean, too.")
+		"Other toolkits call this the success rate. It counts the images that the target misclassifies when clean, too.")
 }
 
 func (c comparison) intervalTable() table.Table {
-	t := table.Table{Title: c.measure() + " with its interval, in percent", Foot: c.rateTable().Foot, Notes: []string{
-		"In brackets: Wilson's 95% interval. It covers the choice of images, and not an attack's own random draws.",
-	}}
-	for _, row := range slices.Concat(c.groups()...) {
-		cells := c.identify(row)
-		for i, score := range row.Targets {
-			cell := table.Number("rate_"+c.Targets[i], c.Targets[i], rate(score), percentage)
-			cells = append(cells, cell.Within(success(score).Interval()).Marked("white_box", score.WhiteBox))
+	t := c.byTarget(c.measure(), "rate", rate, "In brackets: Wilson's 95% interval. It covers the choice of images, and not an attack's own random draws. "+
+		"A mean's interval has the means of its targets' ends, which allows for their sharing the images.")
+	t.Title, t.Foot = c.measure()+" with its interval, in percent", append(t.Foot, "In brackets: 95% intervals.")
+	for i, row := range slices.Concat(c.groups()...) {
+		estimates := append(each(row.Targets, func(t targetScore) stats.Estimate { return wilson(success(t)) }), meanSuccess(row))
+		cells := t.Rows[i][len(c.identify(row)):]
+		for j := range cells {
+			cells[j].Interval, cells[j].Bold = estimates[j].Interval, false
 		}
-		t.Rows = append(t.Rows, cells)
 	}
 	return t
 }
 
 func (c comparison) targetTable() table.Table {
-	t := table.Table{Title: "The targets' accuracy on clean images, in percent"}
+	t := table.Table{Title: "The targets' accuracy on clean images, in percent", Foot: []string{"Accuracy in %, with its 95% interval."}}
 	for _, rows := range c.byCleanImages() {
+		sources := names.Join(distinct(rows, sourceName))
 		for i, score := range rows[0].Targets {
-			right := experiments.Rate{Count: score.Correct, Of: rows[0].N}
+			correct := experiments.Rate{Count: score.Correct, Of: rows[0].N}
 			t.Rows = append(t.Rows, table.Row{
-				table.Plain("dataset", "Data", c.Data), table.Plain("sources", "Source", names.Join(distinct(rows, sourceName))),
+				table.Plain("dataset", "Data", c.Data), table.Plain("sources", "Source", sources),
 				table.Plain("target", "Target", c.Targets[i]), table.Plain("preprocessing", "Images", rows[0].Preprocessing.String()),
-				table.Number("accuracy", "Accuracy", right.Value(), percentage).Within(right.Interval()),
+				cell("accuracy", "Accuracy", wilson(correct), points),
 			})
 		}
 	}
@@ -228,7 +275,7 @@ func (c comparison) targetTable() table.Table {
 func (c comparison) results() (t table.Table) {
 	for _, row := range c.Rows {
 		for i, score := range row.Targets {
-			value := func(key string, v *float64) table.Cell { return table.Number(key, "", v, share) }
+			value := func(key string, v *float64) table.Cell { return table.Number(key, "", v, percent) }
 			plain := func(key string, v any) table.Cell { return table.Plain(key, "", v) }
 			t.Rows = append(t.Rows, table.Row{
 				plain("dataset", c.Data), plain("arch", row.Source), plain("eval_attack", c.attackName(row)), plain("eval_norm", string(row.Attack.Norm)),
@@ -241,15 +288,38 @@ func (c comparison) results() (t table.Table) {
 	return t
 }
 
+// findings names the attack with the highest mean rate on each source, and those that it is clearly above. Which is
+// highest depends on the results, so the family of tests has every pair of attacks.
 func (c comparison) findings() (all []string) {
-	for _, rows := range c.groups() {
-		if best := bestOf(rows); blackBoxMean(best, rate) != nil {
-			all = append(all, fmt.Sprintf("From %s within %s, %s has the highest mean rate on other models: %s%%.",
-				best.Source, budgetName(best), c.attackName(best), percentage(*blackBoxMean(best, rate))))
-			if len(rows) == 1 {
-				all[len(all)-1] = strings.Replace(all[len(all)-1], "the highest", "a", 1)
+	groups := each(c.groups(), func(rows []comparisonRow) []comparisonRow {
+		return where(rows, func(row comparisonRow) bool { return blackBoxMean(row, rate) != nil })
+	})
+	groups = where(groups, func(rows []comparisonRow) bool { return len(rows) > 0 })
+	var leads []stats.Estimate
+	pairs := 0
+	for _, rows := range groups {
+		best := meanSuccess(bestOf(rows))
+		leads = append(leads, each(rows, func(row comparisonRow) stats.Estimate { return stats.Apart(best, meanSuccess(row)) })...)
+		pairs += len(rows) * (len(rows) - 1) / 2
+	}
+	leads = stats.Adjust(leads, pairs)
+	for _, rows := range groups {
+		best := bestOf(rows)
+		mean := cell("", "", meanSuccess(best), percent)
+		sentence := fmt.Sprintf("From %s within %s, %s has a mean rate on other models of %s %s.",
+			best.Source, budgetName(best), c.attackName(best), mean.Text(), mean.Range())
+		var below []string
+		for i, row := range rows {
+			if leads[i].Sign() > 0 {
+				below = append(below, c.attackName(row))
 			}
 		}
+		if leads = leads[len(rows):]; below != nil {
+			sentence += fmt.Sprintf(" That is the highest, and clearly above %s, with p %s.", names.Join(below), holm(pairs, "pair"))
+		} else if len(rows) > 1 {
+			sentence += " That is the highest, but these images do not show it to be above any other attack's."
+		}
+		all = append(all, sentence)
 	}
 	if counts := distinct(c.Rows, func(row comparisonRow) string { return fmt.Sprint(orNil(row.Gradients, row.Gradients != nil)) }); len(counts) > 1 {
 		all = append(all, "The attacks take different numbers of gradients, so a higher rate may only be bought with more work.")

@@ -2,6 +2,8 @@ package report
 
 import (
 	"bytes"
+	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -20,7 +22,7 @@ func compared() comparison {
 		}
 		c.Rows = append(c.Rows, &experiments.ComparisonRow{Source: "a", Evaluated: out})
 	}
-	return comparison{c}
+	return newComparison(c)
 }
 
 func TestTheTableThatPapersPrint(t *testing.T) {
@@ -48,5 +50,56 @@ func TestATargetedAttackIsJudgedByItsHits(t *testing.T) {
 	}
 	if got := c.rateTable(); !strings.HasPrefix(got.Title, "Targeted") || got.Records()[0]["black_box_mean"].(float64) < 0.149 || got.Records()[0]["rate_b"] != 0.1 {
 		t.Errorf("got %s: %v", got.Title, got.Records())
+	}
+}
+
+// Wilson's intervals are 11.2 to 33.0 for 10 of 50, and 27.6 to 53.8 for 20 of 50.
+func TestAMeanRateHasAnInterval(t *testing.T) {
+	c := compared()
+	contains(t, shown(c.intervalTable()), "| 20.0 [11.2, 33.0] | 40.0 [27.6, 53.8] | 30.0 [19.4, 43.4]")
+	c.Rows[0].Eps = new(0.1)
+	if p := seriesOf("", c.Rows, meanSuccess).Points[0]; p.Low >= p.Y || p.High <= p.Y {
+		t.Errorf("the figure's point is %v", p)
+	}
+}
+
+func TestAnAttackLeadsOnlyByATest(t *testing.T) {
+	c := compared()
+	contains(t, strings.Join(c.findings(), "\n"), "bsr has a mean rate on other models of 35.0% [", "do not show it to be above any other")
+	for _, row := range c.Rows {
+		if row.Attack.Name == "bsr" {
+			row.Targets[1].Fooled, row.Targets[2].Fooled = 45, 45
+		}
+	}
+	contains(t, strings.Join(c.findings(), "\n"), "clearly above mi")
+}
+
+func TestATablesWorkIsLinearInItsCells(t *testing.T) {
+	allocations := func(sources, attackCount int) float64 {
+		c := &experiments.Comparison{}
+		for i := range sources {
+			c.Targets = append(c.Targets, fmt.Sprint("m", i))
+		}
+		for i := range sources * attackCount {
+			out := &experiments.Evaluated{N: 80, Attack: attacks.Settings{Name: fmt.Sprint("a", i/sources), Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.1}}}
+			for j := range sources {
+				out.Targets = append(out.Targets, experiments.TargetScore{Correct: 50, Fooled: (i + j) % 50, WhiteBox: j == i%sources})
+			}
+			c.Rows = append(c.Rows, &experiments.ComparisonRow{Source: c.Targets[i%sources], Evaluated: out})
+		}
+		return testing.AllocsPerRun(1, func() {
+			PrintComparison(io.Discard, c)
+			shown, out := newComparison(c), &folder{files: map[string][]byte{}}
+			out.table("rates", shown.rateTable())
+			out.table("intervals", shown.intervalTable())
+			out.table("targets", shown.targetTable())
+			shown.findings()
+		})
+	}
+	if small, large := allocations(4, 10), allocations(4, 40); large > 4.5*small {
+		t.Errorf("four times the attacks take %.1f times the work", large/small)
+	}
+	if small, large := allocations(15, 1), allocations(30, 1); large > 4.5*small {
+		t.Errorf("four times the cells take %.1f times the work", large/small)
 	}
 }

@@ -49,6 +49,7 @@ func network(networks []experiments.Network, name string) experiments.Network {
 func (s *study) contrastTable() table.Table {
 	t := table.Table{Title: "Standard against adversarial training", Notes: append(s.boundNotes(),
 		"The standard columns are of the network trained on clean images, and the robust ones of the network trained under the attack. "+
+			"The robust gap is of accuracies under that attack, each an upper bound on robust accuracy. "+
 			"Theorem 3 is for attacks in L2 only. Its proof needs smooth activations, so it is not proven for a network with ReLU or max pools.",
 		"The measure is what the paper's two programs compute, Neyshabur's spectral_frobenius. It takes the kernels' norms, the distance "+
 			"from the initial weights and a γ from clean margins. It has no B, so it changes with the input's normalisation, and it is no bound.")}
@@ -57,8 +58,8 @@ func (s *study) contrastTable() table.Table {
 		row := func(source string, rule, measureRule any, values ...stats.Estimate) table.Row {
 			return table.Row{
 				table.Plain("dataset", "Data", c.adversarial.Dataset), table.Plain("source", "Network", source),
-				cell("standard_gap", "Standard gap", values[0]), logCell("standard_order", "Theorem 2", values[1]),
-				cell("robust_gap", "Robust gap", values[2]), logCell("fgm_order", "Theorem 3", values[3]), logCell("robust_order", "Theorem 1", values[4]),
+				cell("standard_gap", "Standard gap", values[0], percent), logCell("standard_order", "Theorem 2", values[1]),
+				cell("robust_gap", "Robust gap", values[2], percent), logCell("fgm_order", "Theorem 3", values[3]), logCell("robust_order", "Theorem 1", values[4]),
 				table.Plain("gamma_rule", "γ's rule", rule),
 				logCell("standard_spectral_frobenius", "Standard measure", values[5]), logCell("robust_spectral_frobenius", "Robust measure", values[6]),
 				table.Plain("measure_gamma_rule", "Its γ's rule", measureRule),
@@ -116,26 +117,42 @@ func (c contrast) String() string {
 	return name
 }
 
-// ordering holds a contrast against the paper's, or is "" until both networks are measured.
-// It judges by the bounds, as Φ/γ² alone would change with either network's normalisation.
-func (s *study) ordering(c contrast) string {
-	bound := [2]*float64{s.meanOf(c.standard, standardBound, order).Value, s.meanOf(c.adversarial, robustBound, order).Value}
-	gap := [2]*float64{c.standard.mean(standardGap).Value, c.adversarial.mean(robustGap).Value}
-	if slices.Contains(append(bound[:], gap[:]...), nil) {
-		return ""
+// orderings holds each contrast that is measured against the paper's. It judges by the bounds, as Φ/γ² alone would
+// change with either network's normalisation.
+func (s *study) orderings() (all []string) {
+	contrasts := where(s.contrasts(), contrast.comparable)
+	orders := func(m *model, of theorem) []*float64 {
+		return each(m.seeds, func(sub *substitute) *float64 { return order(s.value(sub, of)) })
 	}
-	judgement := "which is not"
-	if *bound[1] > *bound[0] && *gap[1] > *gap[0] {
-		judgement = "which is"
+	var changes []change
+	for _, c := range contrasts {
+		changes = append(changes, paired(orders(c.standard, standardBound), orders(c.adversarial, robustBound)),
+			paired(each(c.standard.seeds, standardGap), each(c.adversarial.seeds, robustGap)))
 	}
-	sentence := fmt.Sprintf("On %s with %v, adversarial training gives %s bound (of order %s against standard training's %s) "+
-		"and %s gap (%s against %s), %s Xiao, Sun and Luo's ordering.",
-		c.adversarial.Dataset, c, larger(bound), power(*bound[1]), power(*bound[0]), larger(gap), share(*gap[1]), share(*gap[0]), judgement)
+	changes = adjust(changes)
+	for i, c := range contrasts {
+		if bound, gap := changes[2*i], changes[2*i+1]; bound.seeds > 0 && gap.seeds > 0 {
+			all = append(all, c.ordering(bound, gap, len(changes)))
+		}
+	}
+	return all
+}
+
+// ordering describes the two networks, and with several seeds gives a verdict from a family of so many tests.
+func (c contrast) ordering(bound, gap change, tests int) string {
+	sentence := fmt.Sprintf("On %s with %v, the adversarially trained network has %s bound (of order %s against the standard one's %s) "+
+		"and %s gap (%s against %s).", c.adversarial.Dataset, c, larger([2]*float64{bound.from, bound.to}), power(*bound.to), power(*bound.from),
+		larger([2]*float64{gap.from, gap.to}), percent(*gap.to), percent(*gap.from))
 	measure, _ := c.programsMeasure()
 	if m := [2]*float64{c.standard.mean(measure).Value, c.adversarial.mean(measure).Value}; m[0] != nil && m[1] != nil {
-		sentence += fmt.Sprintf(" By their programs' measure it gives %s value (%s against %s).", larger(m), power(*m[1]), power(*m[0]))
+		sentence += fmt.Sprintf(" By the measure of Xiao, Sun and Luo's programs it has %s value (%s against %s).", larger(m), power(*m[1]), power(*m[0]))
 	}
-	return sentence
+	if bound.seeds < 2 || gap.seeds < 2 {
+		return sentence
+	}
+	judgement := map[int]string{-1: "contradicts", 0: "neither supports nor contradicts", 1: "agrees with"}[min(bound.by.Sign(), gap.by.Sign())]
+	return fmt.Sprintf("%s Over the seeds, that %s their ordering, in which both are larger (the bound: %s; the gap: %s; %s).",
+		sentence, judgement, significance(bound.by, ""), significance(gap.by, ""), holm(tests, "comparison"))
 }
 
 func larger(values [2]*float64) string {

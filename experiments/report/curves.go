@@ -50,7 +50,7 @@ func (s *study) trainingPlots() (plots []plot) {
 	for _, setting := range groupBy(s.runs(), page) {
 		var panels []figure.Panel
 		for _, models := range groupBy(setting, arch) {
-			accuracy := figure.Panel{Title: models[0].Arch, X: epochAxis, Y: figure.Axis{Label: "Accuracy", Include: []float64{0, 1}}}
+			accuracy := figure.Panel{Title: models[0].Arch, X: epochAxis, Y: figure.Percentages("Accuracy", 1)}
 			loss := figure.Panel{Title: models[0].Arch, X: epochAxis, Y: figure.Axis{Label: "Training loss", Include: []float64{0}}}
 			var marks []figure.Series
 			for _, m := range models {
@@ -73,7 +73,8 @@ func (s *study) trainingPlots() (plots []plot) {
 			panels = append(panels, accuracy, loss)
 		}
 		plots = append(plots, chart("training "+setting[0].setting(), "Training: "+setting[0].setting(),
-			s.seedCaption("Solid lines are means over each epoch's batches, as they were trained on."), panels)...)
+			s.seedCaption("Solid lines are means over each epoch's batches, as they were trained on. "+
+				"An accuracy under an attack is an upper bound on robust accuracy."), panels)...)
 	}
 	return plots
 }
@@ -84,7 +85,7 @@ func dataset(m *model) string { return m.Dataset }
 func (s *study) phiPlots() (plots []plot) {
 	name := func(m *model) string { return m.Arch + ", " + m.trainedWith() }
 	names := distinct(s.models, name)
-	for _, models := range groupBy(s.runs(), dataset) {
+	for _, models := range groupBy(where(s.runs(), func(m *model) bool { return !m.collapsed() }), dataset) {
 		alike := groupBy(models, (*model).regulariser)
 		panels := each(alike, func(models []*model) figure.Panel {
 			panel := figure.Panel{X: epochAxis, Y: figure.Axis{Label: "log10 Φ"}, Series: each(models, func(m *model) figure.Series {
@@ -127,7 +128,7 @@ func (s *study) byModel(name, title, caption string, draw func(title string, r *
 func (s *study) marginPlots() []plot {
 	const caption = "A margin is the true class's logit less the largest other, so a curve's height at 0 is the error."
 	return s.byModel("margins", "Margin distributions", caption, func(title string, r *bounds.Report) []figure.Panel {
-		panel := figure.Panel{Title: title, X: figure.Axis{Label: "Margin"}, Y: figure.Axis{Label: "Share at or below"}}
+		panel := figure.Panel{Title: title, X: figure.Axis{Label: "Margin"}, Y: figure.Percentages("Images at or below")}
 		for style, margins := range []*bounds.Margins{&r.Clean, r.Robust} {
 			if kind := []string{"clean", "robust"}[style]; margins != nil {
 				panel.Series = append(panel.Series, figure.Series{Name: kind + ", training", Style: style, Line: true, Points: cumulative(margins.Train)})
@@ -148,7 +149,8 @@ func cumulative(d bounds.Distribution) (points []figure.Point) {
 }
 
 func (s *study) bracketPlots() []plot {
-	const caption = "The best of the Lipschitz bound, IBP and CROWN that applies certifies it from below, and an attack limits it from above."
+	const caption = "The certified accuracy, by the best of the Lipschitz bound, IBP and CROWN that applies, is a lower bound on it. " +
+		"The accuracy under an attack is an upper bound."
 	return s.byModel("bracket", "Robust accuracy against ε", caption, func(title string, r *bounds.Report) []figure.Panel {
 		if r.Bracket == nil {
 			return nil

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,10 +13,9 @@ import (
 
 // findings says what was measured, in a sentence each.
 func (s *study) findings() []string {
-	regularised := where(s.models, isRegularised)
 	several := len(where(s.models, func(m *model) bool { return m.twin == nil })) > 1
 	all := []string{s.variantFinding(), s.rankingFinding()}
-	for _, models := range groupBy(regularised, (*model).regulariser) {
+	for _, models := range groupBy(where(s.models, isRegularised), (*model).regulariser) {
 		with := "With " + models[0].regulariser()
 		if !isVariant(models[0]) {
 			if with = strings.Replace(with, "early stop", "early stopping", 1); models[0].norm != "" {
@@ -24,54 +24,81 @@ func (s *study) findings() []string {
 		}
 		all = append(all, effect(with, models, several))
 	}
-	if chosen := where(s.chosen(), isRegularised); len(chosen) > 0 {
-		betas := slices.Concat(each(chosen, func(m *model) []string { return m.betas })...)
-		listed := names.Join(distinct(betas, func(beta string) string { return beta }))
-		all = append(all, effect("With the β chosen on validation images ("+listed+")", chosen, several))
+	all = append(all, each(where(s.twinned(), isFromFile), fileFinding)...)
+	if slices.ContainsFunc(s.twinned(), func(t trial) bool { return t.rateChange().by.P != nil }) {
+		all = append(all, "Each p of a transfer rate above is "+holm(s.testCount(), "comparison")+".")
 	}
-	all = append(all, verdict(where(s.trials(), isCompared)))
-	for _, p := range s.predictors() {
-		if !s.Study.Measures { // or else the ranking has said it
-			all = append(all, p.finding(s.trials()))
-		}
+	all = append(all, s.chosenFinding(several), s.verdict())
+	if !s.Study.Measures { // or else the ranking has said it
+		all = append(all, each(groupBy(s.correlations(), func(c correlation) string { return c.predictor }), correlationFinding)...)
 	}
 	all = append(all, s.boundFindings()...)
-	if all = where(all, func(sentence string) bool { return sentence != "" }); len(all) == 0 {
+	if all = where(all, isSaid); len(all) == 0 {
 		all = s.ranges()
 	}
-	if collapsed := where(s.models, (*model).collapsed); len(collapsed) > 0 {
-		all = append(all, "The comparisons and correlations above leave out each substitute that predicts one class for every image, in any seed: "+
-			names.Join(each(collapsed, (*model).String))+".")
-	}
-	return all
+	return where(slices.Concat([]string{s.scope()}, all, []string{s.collapsedNote()}), isSaid)
 }
 
-func isRegularised(m *model) bool { return m.comparable() && m.genErrChange().by.Value != nil }
+func isSaid(sentence string) bool { return sentence != "" }
 
-func isCompared(t trial) bool { return t.comparable() && t.rateChange().by.Value != nil }
+// scope says what a study of one seed can show, once it compares anything.
+func (s *study) scope() string {
+	measured := where(s.models, func(m *model) bool { return m.TestAccuracy.Of > 0 || m.Bounds != nil })
+	if len(s.Study.Seeds) > 1 || len(measured) < 2 || !slices.ContainsFunc(measured, func(m *model) bool { return !m.finished }) {
+		return ""
+	}
+	return "There is one seed, so these findings describe the networks that it gave, and are no verdict on a method. " +
+		"Another seed may order them otherwise. For a verdict, run three seeds or more."
+}
+
+func isRegularised(m *model) bool { return m.genErrChange().by.Value != nil && m.trainedPair() }
+
+func isCompared(t trial) bool { return t.rateChange().by.Value != nil }
+
+func isFromFile(t trial) bool { return isCompared(t) && !t.trainedPair() }
 
 func (m *model) genErrChange() change { return m.change((*substitute).GenErr) }
 
-// effect gives the figures themselves if they are few, and otherwise counts. It names a lone model if the study has several twins.
+func fileFinding(t trial) string {
+	return fmt.Sprintf("The transfer rate of %s on %s (%s, %s) is %s. As %s is one network from a file, this shows no effect of training.",
+		t.regulariser(), t.target, t.Dataset, t.evalAttack, against(t.rateChange()), cmp.Or(orZero(t.regulariser(), t.finished), "the baseline"))
+}
+
+func (s *study) chosenFinding(several bool) string {
+	chosen := where(s.chosen, isRegularised)
+	if len(chosen) == 0 {
+		return ""
+	}
+	betas := slices.Concat(each(chosen, func(m *model) []string { return m.betas })...)
+	listed := names.Join(distinct(betas, func(beta string) string { return beta }))
+	return fmt.Sprintf("%s Here p is %s.", effect("With the β chosen on validation images ("+listed+")", chosen, several),
+		holm(len(where(trialsOf(s.chosen), trial.testable)), "comparison"))
+}
+
+// effect gives the figures themselves if they are few, and otherwise counts. It names a lone model if the study has several baselines.
 func effect(with string, models []*model, several bool) string {
-	trials := where(slices.Concat(each(models, func(m *model) []trial { return blackBox(m.trials) })...), isCompared)
-	gaps := each(models, (*model).genErrChange)
-	sentence := with + ", Gen. Err. " + moves(gaps[0])
-	if len(models) == 1 && several {
-		sentence = fmt.Sprintf("%s, Gen. Err. of %s (%s) %s", with, models[0].Arch, models[0].setting(), moves(gaps[0]))
-	} else if len(models) > 1 {
-		fell := where(gaps, func(c change) bool { return *c.by.Value < 0 })
-		sentence = fmt.Sprintf("%s, Gen. Err. falls in %d of %d substitutes (on average it %s)", with, len(fell), len(gaps), moves(average(gaps)))
+	trials := where(trialsOf(models), isCompared)
+	gaps, whose, over := each(models, (*model).genErrChange), "", ""
+	if models[0].oneSeed {
+		whose, over = " of this network", " over images"
+	}
+	if several {
+		whose = fmt.Sprintf(" of %s (%s)", models[0].Arch, models[0].setting())
+	}
+	sentence := fmt.Sprintf("%s, Gen. Err.%s is %s", with, whose, against(gaps[0]))
+	if len(models) > 1 {
+		lower := where(gaps, func(c change) bool { return *c.by.Value < 0 })
+		sentence = fmt.Sprintf("%s, Gen. Err. is lower in %d of %d substitutes (on average %s)", with, len(lower), len(gaps), against(average(gaps)))
 	}
 	switch {
 	case len(trials) == 0:
 		return sentence + "."
 	case len(models) > 1 || !few(trials):
 		rates := each(trials, trial.rateChange)
-		return fmt.Sprintf("%s, and the transfer rate is %s (on average it %s).", sentence, rateTally(rates), moves(average(rates)))
+		return fmt.Sprintf("%s, and the transfer rate is %s%s (on average %s).", sentence, rateTally(rates), over, against(average(rates)))
 	}
-	return sentence + ", and the transfer rate " + names.Join(each(trials, func(t trial) string {
-		return fmt.Sprintf("%s on %s (%s)", moves(t.rateChange()), t.target, chance(t.rateChange().by))
+	return sentence + ", and the transfer rate is " + names.Join(each(trials, func(t trial) string {
+		return fmt.Sprintf("%s on %s (%s)", against(t.rateChange()), t.target, significance(t.rateChange().by, over))
 	})) + "."
 }
 
@@ -88,29 +115,22 @@ func average(changes []change) change {
 	}
 }
 
-func moves(c change) string {
-	switch from, to := share(*c.from), share(*c.to); {
-	case from == to:
-		return "stays at " + to
-	case *c.to < *c.from:
-		return "falls from " + from + " to " + to
-	default:
-		return "rises from " + from + " to " + to
-	}
-}
+// against gives both values and no direction, which only a test can give.
+func against(c change) string { return percent(*c.to) + " against the baseline's " + percent(*c.from) }
 
-func chance(e stats.Estimate) string {
+// significance gives a test's p, and what it is over.
+func significance(e stats.Estimate, over string) string {
 	switch {
 	case e.P == nil:
 		return "untested"
 	case e.TooFew:
 		return "too few to tell"
 	case *e.P < 0.001:
-		return "p < 0.001"
+		return "p < 0.001" + over
 	case e.Sign() == 0:
-		return "p = " + share(*e.P) + ", within chance"
+		return "p = " + plain(*e.P) + over + ", not significant"
 	}
-	return "p = " + share(*e.P)
+	return "p = " + plain(*e.P) + over
 }
 
 // signs counts the estimates that are clearly above zero, and clearly below.
@@ -119,10 +139,6 @@ func signs(estimates []stats.Estimate) (above, below int) {
 		return len(where(estimates, func(e stats.Estimate) bool { return e.Sign() == sign }))
 	}
 	return count(1), count(-1)
-}
-
-func differences(changes []change) []stats.Estimate {
-	return each(changes, func(c change) stats.Estimate { return c.by })
 }
 
 func tested(estimates []stats.Estimate) []stats.Estimate {
@@ -159,16 +175,24 @@ func rateTally(rates []change) string {
 }
 
 // verdict holds the run against Wang and Farnia's claim that a substitute that generalizes better transfers better.
-func verdict(compared []trial) string {
-	measured := where(compared, func(t trial) bool { return t.genErrChange().by.Value != nil })
-	rates := each(where(measured, func(t trial) bool { return *t.genErrChange().by.Value < 0 }), trial.rateChange)
+// That is a claim about training, so only what several seeds have trained counts.
+func (s *study) verdict() string {
+	models := where(s.models, func(m *model) bool { return m.comparable() && m.trainedPair() })
+	var rates []change
+	measured := false
+	for i, gap := range adjust(each(models, (*model).genErrChange)) {
+		own := where(each(where(blackBox(models[i].trials), trial.testable), trial.rateChange), func(c change) bool { return c.seeds > 1 })
+		if measured = measured || len(own) > 0; gap.by.Sign() < 0 {
+			rates = append(rates, own...)
+		}
+	}
 	higher, lower := signs(differences(rates))
 	judgement := "agrees with"
 	switch {
-	case len(measured) == 0:
+	case !measured:
 		return ""
 	case len(rates) == 0:
-		return "No regulariser lowers Gen. Err., so this run does not test Wang and Farnia's finding that a smaller gap brings more transfer."
+		return "No regulariser clearly lowers Gen. Err., so this run does not test Wang and Farnia's finding that a smaller gap brings more transfer."
 	case higher == 0 && lower == 0:
 		judgement = "neither supports nor contradicts"
 	case higher == 0:
@@ -178,23 +202,24 @@ func verdict(compared []trial) string {
 	case 2*higher <= len(rates):
 		judgement = "gives weak support to"
 	}
-	return fmt.Sprintf("Where a regulariser lowers Gen. Err., the transfer rate is %s, which %s Wang and Farnia's finding that a smaller gap brings more transfer.",
+	return fmt.Sprintf("Where a regulariser clearly lowers Gen. Err., the transfer rate is %s, which %s Wang and Farnia's finding that a smaller gap brings more transfer.",
 		rateTally(rates), judgement)
 }
 
-func (p predictor) finding(trials []trial) string {
+// correlationFinding takes one predictor's correlations.
+func correlationFinding(all []correlation) string {
 	var taus []stats.Estimate
 	var details []string
-	for _, group := range alike(trials) {
-		if tau := p.correlate(group); tau.Value != nil {
-			taus = append(taus, tau.Estimate)
-			details = append(details, fmt.Sprintf("%.2f on %s (%d substitutes, %s)", *tau.Value, group[0].target, tau.n, chance(tau.Estimate)))
+	var trials []trial
+	start := "Over these substitutes, "
+	for _, c := range where(all, func(c correlation) bool { return c.Value != nil }) {
+		taus, trials = append(taus, c.Estimate), append(trials, c.trials...)
+		details = append(details, fmt.Sprintf("%.2f on %s (%d substitutes, %s)", *c.Value, c.trials[0].target, c.n, significance(c.Estimate, "")))
+		if mixesNetworks(c.trials) {
+			start = "Over these networks and regularisers together, "
 		}
 	}
-	start := "Kendall's τ between " + p.name + " and the transfer rate "
-	if slices.ContainsFunc(alike(trials), mixesNetworks) {
-		start = "Over networks and regularisers together, " + start
-	}
+	start += "Kendall's τ between " + all[0].predictor + " and the transfer rate "
 	switch {
 	case taus == nil:
 		return ""
@@ -218,9 +243,9 @@ func (s *study) ranges() []string {
 		values := each(where(estimates, func(e stats.Estimate) bool { return e.Value != nil }), func(e stats.Estimate) float64 { return *e.Value })
 		switch name := []string{"Gen. Err.", "The black-box transfer rate"}[i]; {
 		case len(values) == 1:
-			all = append(all, fmt.Sprintf("%s is %s.", name, share(values[0])))
+			all = append(all, fmt.Sprintf("%s is %s.", name, percent(values[0])))
 		case len(values) > 1:
-			all = append(all, fmt.Sprintf("%s runs from %s to %s.", name, share(slices.Min(values)), share(slices.Max(values))))
+			all = append(all, fmt.Sprintf("%s runs from %s to %s.", name, percent(slices.Min(values)), percent(slices.Max(values))))
 		}
 	}
 	return all

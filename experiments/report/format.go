@@ -10,9 +10,21 @@ import (
 	"github.com/advgap/advgap/experiments/report/internal/table"
 )
 
-// share has three decimals, as in Wang and Farnia's tables.
-func share(value float64) string {
-	return strings.Replace(strconv.FormatFloat(value, 'f', 3, 64), "-0.000", "0.000", 1)
+// percent writes a share for people.
+func percent(share float64) string { return points(share) + "%" }
+
+// points writes a share in percent without the %, as a difference of two is written.
+func points(share float64) string { return decimals(100*share, 1) }
+
+// plain is for what is no share, such as a correlation or a loss.
+func plain(value float64) string { return decimals(value, 3) }
+
+func decimals(value float64, places int) string {
+	text := strconv.FormatFloat(value, 'f', places, 64)
+	if strings.Trim(text, "-0.") == "" {
+		return strings.TrimPrefix(text, "-")
+	}
+	return text
 }
 
 func short(value float64) string { return strconv.FormatFloat(value, 'g', 3, 64) }
@@ -24,7 +36,7 @@ func pValue(p float64) string {
 	if p < 0.001 {
 		return "<0.001"
 	}
-	return share(p)
+	return plain(p)
 }
 
 // power writes the number whose logarithm is given, which no float need hold.
@@ -37,8 +49,8 @@ func power(log10 float64) string {
 }
 
 // cell shows an estimate with its interval.
-func cell(key, heading string, e stats.Estimate) table.Cell {
-	return table.Number(key, heading, e.Value, share).Within(e.Interval)
+func cell(key, heading string, e stats.Estimate, format func(float64) string) table.Cell {
+	return table.Number(key, heading, e.Value, format).Within(e.Interval)
 }
 
 // logCell shows a geometric mean; programs get its logarithm.

@@ -30,3 +30,10 @@ func each[T, U any](items []T, f func(T) U) (out []U) {
 func where[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
+
+func orZero[T any](value T, wanted bool) (_ T) {
+	if wanted {
+		return value
+	}
+	return
+}

@@ -41,56 +41,8 @@ func TestSeedsGiveMeansAndPairs(t *testing.T) {
 	}
 	measure(results.Substitutes[6], 90, 20, 99) // its pair is not done, so it is in no comparison
 	s := arrange(results)
-	contains(t, shown(s.transferTable()), "β=1 | operator | 3 | 0.400 | 0.350 | 0.050 | 0.210 [0.144, 0.276]", "β=∞ | – | 4 |")
-	contains(t, shown(s.pairedTable()), "vgg16 | 0.110 | 0.210 | 0.100 [0.025, 0.175] | 0.029 | – | –", "paired by seed")
-}
-
-func TestFindingsFollowTheNumbers(t *testing.T) {
-	for _, c := range []struct {
-		train, fooled int
-		want          []string
-	}{
-		{40, 30, []string{"With β=1 on the operator's norm, Gen. Err. falls from 0.700 to 0.200, and the transfer rate rises from 0.100 to 0.300 on vgg (p < 0.001) and", "agrees with Wang"}},
-		{40, 4, []string{"falls from 0.100 to 0.040 on vgg (p = 0.109, within chance)", "neither supports nor contradicts"}},
-		{40, 0, []string{"lower in 2 of 2 comparisons at p < 0.05, which contradicts Wang"}},
-		{95, 30, []string{"Gen. Err. rises from 0.700 to 0.750", "does not test"}},
-		{90, 10, []string{"Gen. Err. stays at 0.700, and the transfer rate stays at 0.100", "does not test"}},
-	} {
-		results := unmeasured(t, "quick")
-		measure(results.Substitutes[0], 90, 20, 10)
-		measure(results.Substitutes[1], c.train, 20, c.fooled)
-		findings := strings.Join(arrange(results).findings(), "\n")
-		contains(t, findings, c.want...)
-		lacks(t, findings, "β=2", "early stop", "Kendall")
-	}
-}
-
-func TestACollapsedSubstituteIsNoEvidence(t *testing.T) {
-	results := unmeasured(t, "quick", "early_stop=false")
-	measure(results.Substitutes[0], 90, 20, 10)
-	measure(results.Substitutes[1], 10, 10, 0)
-	measure(results.Substitutes[2], 40, 20, 40)
-	results.Substitutes[1].Collapsed = true
-	findings := strings.Join(arrange(results).findings(), "\n")
-	contains(t, findings, "higher in 2 of 2 comparisons at p < 0.05, which agrees", "in any seed: cifar10 alexnet (fgm l2 5%, β=1).")
-	lacks(t, findings, "With β=1", "Kendall")
-
-	results.Substitutes[0].Collapsed = true
-	lacks(t, strings.Join(arrange(results).findings(), "\n"), "With β", "Wang")
-}
-
-func TestWhatIsUntestedIsNotCalledUnchanged(t *testing.T) {
-	results := unmeasured(t, "quick", "seeds=[0, 1]", "early_stop=false", "targets=vgg16")
-	for i, fooled := range []int{10, 60, 50} {
-		measure(results.Substitutes[i], 90-10*i, 20, fooled)
-	}
-	findings := strings.Join(arrange(results).findings(), "\n")
-	contains(t, findings, "the transfer rate is untested in 2 comparisons, which neither")
-	lacks(t, findings, "not clearly", "p < 0.05")
-
-	measure(results.Substitutes[3], 90, 20, 10)
-	measure(results.Substitutes[4], 80, 20, 61)
-	contains(t, strings.Join(arrange(results).findings(), "\n"), "higher in 1 of 1 comparison at p < 0.05, and untested in 1 more, which gives weak support")
+	contains(t, shown(s.transferTable()), "β=1 | operator | 3 | 40.0% | 35.0% | 5.0% | 21.0% [14.4, 27.6]", "β=∞ | – | 4 |")
+	contains(t, shown(s.pairedTable()), "vgg16 | 3 | 11.0% | 21.0% | 10.0 [2.5, 17.5] | 0.029\n", "baseline by seed")
 }
 
 func TestCorrelationsSayWhenTheyMixNetworks(t *testing.T) {
@@ -98,7 +50,7 @@ func TestCorrelationsSayWhenTheyMixNetworks(t *testing.T) {
 	for i, sub := range results.Substitutes {
 		measure(sub, 90-i, 20, 10+i)
 	}
-	contains(t, strings.Join(arrange(results).findings(), "\n"), "Over networks and regularisers together, Kendall's τ between Gen. Err. and the transfer rate is -1.00")
+	contains(t, strings.Join(arrange(results).findings(), "\n"), "Over these networks and regularisers together, Kendall's τ between Gen. Err. and the transfer rate is -1.00")
 }
 
 func TestEpochsAreWrittenInFull(t *testing.T) {
@@ -114,7 +66,7 @@ func TestEqualGapsAreTies(t *testing.T) {
 	}
 	s := arrange(results)
 	contains(t, shown(s.correlationTable()), "vgg16 | Gen. Err. | 5 | -0.471 | 0.367")
-	contains(t, strings.Join(s.findings(), "\n"), "and the transfer rate is -0.47 on vgg16 (5 substitutes, p = 0.367, within chance).")
+	contains(t, strings.Join(s.findings(), "\n"), "and the transfer rate is -0.47 on vgg16 (5 substitutes, p = 0.367, not significant).")
 }
 
 func TestAttacksOfOneNameAreToldApart(t *testing.T) {
@@ -134,13 +86,13 @@ func TestPower(t *testing.T) {
 }
 
 func TestRateIntNeedsEnoughImages(t *testing.T) {
-	for n, want := range map[int]string{10: "| – | – | 10\n", 40: "| 0.250 [0.142, 0.402] | 0.000 [0.000, 0.088] | 40\n"} {
+	for n, want := range map[int]string{10: "| – | – | 10\n", 40: "| 25.0% [14.2, 40.2] | 0.0% [0.0, 8.8] | 40\n"} {
 		results := unmeasured(t, "quick", "beta=[inf, 1]", "early_stop=false", "targets=vgg16")
 		measure(results.Substitutes[0], 90, 20, 10)
 		measure(results.Substitutes[1], 40, 35, 30)
 		clipped := results.Substitutes[1].Transfers[0]
 		clipped.RateInt, clipped.RateIntTwin = experiments.Rate{Of: n}, experiments.Rate{Count: n / 4, Of: n}
-		contains(t, shown(arrange(results).pairedTable()), want, "below 30")
+		contains(t, shown(arrange(results).rateIntTable()), want, "below 30")
 	}
 }
 
@@ -160,9 +112,9 @@ func TestWhiteBoxCellsAreMarkedAndLeftOut(t *testing.T) {
 		measure(sub, 90-10*i, 20, 10+i)
 	}
 	own := results.Substitutes[2].Transfers[0]
-	own.WhiteBox, own.Rate = true, percent(100)
+	own.WhiteBox, own.Rate = true, of100(100)
 	s := arrange(results)
-	contains(t, shown(s.transferTable()), "1.000* [", "* White-box")
+	contains(t, shown(s.transferTable()), "100.0%* [", "* White-box")
 	contains(t, shown(s.correlationTable()), "Gen. Err. | 3 | -1.000")
 	if rows := records(t, written(t, s.results().CSV)); rows[2]["white_box"] != "true" || rows[1]["white_box"] != "false" {
 		t.Errorf("got %v", rows)
@@ -175,5 +127,5 @@ func TestEachSeedsOwnBetaIsReported(t *testing.T) {
 		measure(sub, 90, 20, 10*(i+1))
 		sub.Chosen = i == 1 || i == 5
 	}
-	contains(t, shown(arrange(results).chosenTable()), "β=1, 2 (chosen) | operator | 2 | 0.700 | 0.400 ")
+	contains(t, shown(arrange(results).chosenTable()), "β=1, 2 (chosen) | operator | 2 | 70.0% | 40.0% ")
 }

@@ -58,7 +58,7 @@ type modelNotes struct {
 }
 
 func (s *study) notesOnBounds() []modelNotes {
-	return each(where(s.Substitutes, hasBounds), func(sub *substitute) modelNotes { return modelNotes{s.name(sub), sub.Bounds.Notes} })
+	return each(where(s.networks(), hasBounds), func(sub *substitute) modelNotes { return modelNotes{s.name(sub), sub.Bounds.Notes} })
 }
 
 func (p page) write(w io.Writer) error { return pageTemplate.Execute(w, p) }
@@ -66,7 +66,7 @@ func (p page) write(w io.Writer) error { return pageTemplate.Execute(w, p) }
 // Exact lists what the settings came to: budgets in pixel units, numbers of images, and precisions.
 func (p page) Exact() (facts []string) {
 	if c := p.Run.Comparison; c != nil {
-		facts = comparison{c}.facts()
+		facts = newComparison(c).facts()
 	}
 	for _, sub := range p.Run.Substitutes {
 		if sub.Eps != nil {

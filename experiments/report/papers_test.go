@@ -32,11 +32,11 @@ func TestSpectralPreset(t *testing.T) {
 	}
 	published := shown(s.publishedTable())
 	contains(t, published,
-		"cifar10 | alexnet | pgd l2 5% | β=1 | kernel | this run | – | – | – | – | –\ncifar10 | alexnet | pgd l2 5% | β=1 | kernel | their Table 5 | 0.861 | 0.519 | 0.342 | 0.162 | 0.139\n",
-		"cifar10 | inception | fgm linf 8/255 | β=1.3 | kernel | their Table 5 | 0.842 | 0.421 | 0.421 | 0.165 | 0.129\n",
-		"cifar100 | alexnet | pgd l2 5% | β=∞ | – | their Table 6 | 1.000 | 0.210 | 0.789 | – | –\n",
-		"svhn | inception | pgd l2 5% | β=1 | kernel | their Table 1 | – | – | 0.115 | 0.339 | 0.313\n")
-	lacks(t, published, "†", "0.579", "0.134 | 0.126", "fgm l2 5% | β=1 | kernel | their Table 7", "svhn | inception | pgd l2 5% | β=2")
+		"cifar10 | alexnet | pgd l2 5% | β=1 | kernel | this run | – | – | – | – | –\ncifar10 | alexnet | pgd l2 5% | β=1 | kernel | their Table 5 | 86.1% | 51.9% | 34.2% | 16.2% | 13.9%\n",
+		"cifar10 | inception | fgm linf 8/255 | β=1.3 | kernel | their Table 5 | 84.2% | 42.1% | 42.1% | 16.5% | 12.9%\n",
+		"cifar100 | alexnet | pgd l2 5% | β=∞ | – | their Table 6 | 100.0% | 21.0% | 78.9% | – | –\n",
+		"svhn | inception | pgd l2 5% | β=1 | kernel | their Table 1 | – | – | 11.5% | 33.9% | 31.3%\n")
+	lacks(t, published, "†", "57.9%", "13.4% | 12.6%", "fgm l2 5% | β=1 | kernel | their Table 7", "svhn | inception | pgd l2 5% | β=2")
 }
 
 func TestEarlyStopPreset(t *testing.T) {
@@ -45,7 +45,7 @@ func TestEarlyStopPreset(t *testing.T) {
 		t.Errorf("got %d rows, and %d with the paper's", rows, beside)
 	}
 	published := shown(s.publishedTable())
-	contains(t, published, "svhn | alexnet | fgm l2 5% | early stop | their Table 3 | 0.691 | 0.627 | 0.064 | 0.241 | 0.260\n")
+	contains(t, published, "svhn | alexnet | fgm l2 5% | early stop | their Table 3 | 69.1% | 62.7% | 6.4% | 24.1% | 26.0%\n")
 	lacks(t, published, "†", "Table 5")
 }
 
@@ -110,20 +110,21 @@ func TestXiaoPreset(t *testing.T) {
 	}
 	s := arrange(results)
 	contains(t, shown(s.contrastTable()),
-		"mnist | vgg19 (standard / adversarial), pgd linf 8/255 | 0.010 | 2.00×10⁴ | 0.100 | – | 6.00×10⁴ | percentile | 50 | 20 | percentile\n",
-		"cifar10 | published VGG-19 † | 0.092 | 1.34×10⁹ | 0.514 | – | 5.97×10¹⁰ | – | – | – | –\n",
+		"mnist | vgg19 (standard / adversarial), pgd linf 8/255 | 1.0% | 2.00×10⁴ | 10.0% | – | 6.00×10⁴ | percentile | 50 | 20 | percentile\n",
+		"cifar10 | published VGG-19 † | 9.2% | 1.34×10⁹ | 51.4% | – | 5.97×10¹⁰ | – | – | – | –\n",
 		"cifar100 | vgg19 (standard / adversarial), pgd linf 8/255 | – | – | – | – | – | – | – | – | –\n",
 		"5th percentile of", "different recipes", "only the ordering")
 	findings := s.findings()
-	contains(t, findings[0], "On mnist", "a larger bound", "their programs' measure it gives a smaller value (20 against 50)", "a larger gap (0.100 against 0.010), which is Xiao")
-	contains(t, findings[1], "On cifar10", "a smaller bound", "which is not Xiao")
+	contains(t, findings[1], "On mnist", "a larger bound", "programs it has a smaller value (20 against 50)", "a larger gap (10.0% against 1.0%).")
+	contains(t, findings[2], "On cifar10", "a smaller bound")
+	lacks(t, strings.Join(findings, "\n"), "ordering") // There is one seed.
 	if slices.ContainsFunc(findings, func(f string) bool { return strings.Contains(f, "cifar100") }) {
 		t.Errorf("cifar100 is not measured, yet got %q", findings)
 	}
 
 	withBounds(results.Substitutes[3], 1e8, 0.5, bounds.MedianGamma)
 	// Only cifar10's pair takes the median.
-	contains(t, shown(arrange(results).contrastTable()), "| 6.00×10⁴ | percentile |", "0.100 | 2.00×10⁷ | 0.500 | – | 2.00×10⁶ | median |", "median of the positive")
+	contains(t, shown(arrange(results).contrastTable()), "| 6.00×10⁴ | percentile |", "10.0% | 2.00×10⁷ | 50.0% | – | 2.00×10⁶ | median |", "median of the positive")
 	contains(t, strings.Join(arrange(results).findings(), "\n"), "in 6 of 6 cases", "median of the positive", "flattened kernels")
 }
 
@@ -131,9 +132,22 @@ func TestACollapsedNetworkGivesNoOrdering(t *testing.T) {
 	results := unmeasured(t, "xiao-table1")
 	withBounds(results.Substitutes[0], 1e4, 0.01, bounds.PercentileGamma)
 	withBounds(results.Substitutes[1], 3e4, 0, bounds.PercentileGamma)
-	contains(t, strings.Join(arrange(results).findings(), "\n"), "ordering")
+	contains(t, strings.Join(arrange(results).findings(), "\n"), "larger bound")
 	results.Substitutes[1].Collapsed = true
-	lacks(t, strings.Join(arrange(results).findings(), "\n"), "ordering")
+	lacks(t, findingsOf(results), "larger bound")
+}
+
+func TestTheOrderingIsTestedOverSeeds(t *testing.T) {
+	for want, ratios := range map[string][3]float64{
+		"agrees with": {30, 31, 33}, "contradicts": {0.030, 0.031, 0.033}, "neither supports nor contradicts": {0.5, 3, 30},
+	} {
+		results := unmeasured(t, "xiao-table1", "data=mnist", "seeds=[0, 1, 2]")
+		for seed, ratio := range ratios {
+			withBounds(results.Substitutes[2*seed], 1e4, 0.01, bounds.PercentileGamma)
+			withBounds(results.Substitutes[2*seed+1], 1e4*ratio, 0.2+0.01*float64(seed), bounds.PercentileGamma)
+		}
+		contains(t, findingsOf(results), "that "+want+" their ordering")
+	}
 }
 
 func TestABoundsRowAddsUp(t *testing.T) {
@@ -166,7 +180,7 @@ func TestTheOrderingDoesNotDependOnTheNormalisation(t *testing.T) {
 	adversarial.Bounds.Bounds.Robust.Log10Order = standard.Bounds.Bounds.Standard.Log10Order
 	s := arrange(results)
 	testkit.Near(t, "log10 (B+ε)²Φ/γ²", *s.complexity(adversarial), *s.complexity(standard), 1e-12)
-	contains(t, s.findings()[0], "the same bound", "which is not")
+	contains(t, s.findings()[1], "the same bound")
 	for _, n := range results.Study.Substitutes {
 		if n.Training.Augment {
 			t.Errorf("%s is augmented, though Xiao's program draws its augmentation once", n.Name)

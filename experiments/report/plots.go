@@ -69,7 +69,7 @@ func (s *study) betaPlots() (plots []plot) {
 		}
 		curves := groupBy(scene, func(l line) string { return name(l.model) })
 		panel := func(title, label string, measure func(line) stats.Estimate) figure.Panel {
-			p := figure.Panel{Title: title, X: axis, Y: figure.Axis{Label: label, Include: []float64{0}}}
+			p := figure.Panel{Title: title, X: axis, Y: figure.Percentages(label)}
 			for style, curve := range curves {
 				swept := figure.Series{Name: name(curve[0].model), Style: style, Line: len(s.Study.Beta) > 1, Markers: true}
 				stopped := figure.Series{Style: style, Markers: true, Hollow: true}
@@ -134,6 +134,8 @@ func (s *study) regulariserAxis(models []*model) (axis figure.Axis, place func(*
 	return axis, func(m *model) float64 { return float64(slices.Index(labels, label(m))) }, curve
 }
 
+const gapLabel = "Gen. Err. (%)"
+
 // gapPlots draws each predictor against the transfer rate.
 func (s *study) gapPlots() (plots []plot) {
 	regularisers, title := distinct(s.models, (*model).regulariser), "Gap against transfer: "
@@ -146,7 +148,8 @@ func (s *study) gapPlots() (plots []plot) {
 		for _, p := range s.predictors() {
 			for i, t := range scene[0].targets {
 				trials := blackBox(each(scene, func(l line) trial { return l.targets[i] }))
-				panel := figure.Panel{Title: "Target " + t.target, X: figure.Axis{Label: p.axis}, Y: figure.Axis{Label: "Transfer rate", Include: []float64{0}}}
+				panel := figure.Panel{Title: "Target " + t.target, Y: figure.Percentages("Transfer rate")}
+				panel.X = figure.Axis{Label: p.axis, Percent: p.axis == gapLabel}
 				if tau := p.correlate(trials); tau.Value != nil {
 					panel.Title += fmt.Sprintf(" (τ = %.2f)", *tau.Value)
 				}

@@ -91,7 +91,7 @@ func (s *study) publishedTable() table.Table {
 			theirs := append(s.identify(l.model), table.Plain("source", "Source", "their Table "+row.table+mark))
 			theirs[3].Value = l.regulariser() // which β was chosen is this run's finding
 			for i, value := range values {
-				theirs = append(theirs, table.Number(ours[i].Key, ours[i].Heading, value, share))
+				theirs = append(theirs, table.Number(ours[i].Key, ours[i].Heading, value, percent))
 			}
 			t.Rows = append(t.Rows, theirs)
 		}

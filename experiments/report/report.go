@@ -38,7 +38,7 @@ func Write(dir string, results *experiments.Results) (*Summary, error) {
 	}}
 	fill := s.fill
 	if results.Comparison != nil {
-		fill = comparison{results.Comparison}.fill
+		fill = newComparison(results.Comparison).fill
 	}
 	rows := fill(&page, out)
 	page.Results = rows.Records()
@@ -64,7 +64,9 @@ func (s *study) fill(p *page, out *folder) table.Table {
 			out.table("chosen-beta", s.chosenTable()), out.table("early-stop", s.earlyStopTable()), out.table("published", s.publishedTable()))},
 		{"Measures", slices.Concat(out.table("ranking", p.tables[4]), out.table("measures", s.measureTable()))},
 		{"Perturbations", out.plots(galleries)},
-		{"Statistics", slices.Concat(out.table("paired", s.pairedTable()), out.plots(s.gapPlots()), out.table("correlation", s.correlationTable()))},
+		{"Statistics", slices.Concat(
+			out.table("paired", s.pairedTable()), out.table("rate-int", s.rateIntTable()), out.plots(s.gapPlots()),
+			out.table("correlation", s.correlationTable()))},
 		{"Targets", slices.Concat(
 			out.table("targets", s.targetTable()), out.table("error-all", s.errorTable()), out.table("attack-gen-err", s.attackGenErrTable()))},
 		{"Training", out.plots(s.trainingPlots())},
@@ -117,13 +119,18 @@ func (s *study) warnings() []string {
 		all = append(all, each(warnings, func(warning string) string { return s.name(sub) + ": " + warning })...)
 	}
 	for _, t := range s.Targets {
-		warnings := t.Warnings
-		if t.Training != nil {
-			warnings = slices.Concat(t.Training.Warnings, warnings)
-		}
-		all = append(all, each(warnings, func(warning string) string {
-			return fmt.Sprintf("%s target %s (seed %d): %s", t.Dataset, t.Name, t.Seed, warning)
-		})...)
+		all = append(all, each(targetWarnings(t), func(warning string) string { return targetName(t) + ": " + warning })...)
 	}
 	return all
+}
+
+func targetName(t *experiments.Target) string {
+	return fmt.Sprintf("%s target %s (seed %d)", t.Dataset, t.Name, t.Seed)
+}
+
+func targetWarnings(t *experiments.Target) []string {
+	if t.Training == nil {
+		return t.Warnings
+	}
+	return slices.Concat(t.Training.Warnings, t.Warnings)
 }

@@ -24,7 +24,7 @@ func TestRunWithNothingDone(t *testing.T) {
 		testkit.OK(t, err)
 		contains(t, string(text), `"done":0`, `"findings":[]`, `"gen_err":null`, `"rate":null`)
 		contains(t, read(t, dir, pageFile), "The run is unfinished: 0 of", "Nothing is measured yet.")
-		lacks(t, read(t, dir, pageFile), "<img", "NaN", ">0.000<")
+		lacks(t, read(t, dir, pageFile), "<img", "NaN", ">0.0%<")
 	}
 }
 

@@ -27,7 +27,7 @@ func (s *study) results() (t table.Table) {
 func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	add := func(key string, value any) { row = append(row, table.Plain(key, "", value)) }
 	text := func(key, value string) { add(key, orNil(&value, value != "")) }
-	number := func(key string, value *float64) { row = append(row, table.Number(key, "", value, share)) }
+	number := func(key string, value *float64) { row = append(row, table.Number(key, "", value, percent)) }
 	interval := func(key string, interval *[2]float64) {
 		bounds := cmp.Or(interval, &[2]float64{})
 		add(key+"_low", orNil(&bounds[0], interval != nil))
@@ -94,6 +94,7 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	number("gradient_norm", sub.GradientNorm)
 	number("curvature", sub.Curvature)
 	number("alignment", t.Alignment)
+	add("collapsed", sub.Collapsed)
 	values := sub.Axes.Map()
 	for _, key := range slices.Sorted(maps.Keys(s.Study.Axes)) {
 		column := key

@@ -25,7 +25,7 @@ func (c comparison) sheets() (plots []plot, warnings []string) {
 				figure.Sheet([]string{"Clean", "Example", "Perturbation"}, each(examples, sheetRow)),
 				"examples " + row.Source, fmt.Sprintf("Examples from %s: %s within %s", row.Source, c.attackName(row), budgetName(row)),
 				fmt.Sprintf("Under the image and its example are the classes that %s gives them. The images are among those that it "+
-					"gets right when clean, and those that fool it come first. In a perturbation, grey is no change.", c.Targets[target]),
+					"classifies correctly when clean, and those that fool it come first. In a perturbation, grey is no change.", c.Targets[target]),
 			})
 		}
 	}

@@ -23,6 +23,7 @@ type (
 type study struct {
 	*experiments.Results
 	models      []*model
+	chosen      []*model // one for each choice of β
 	attackName  func(attacks.Settings) string
 	boundValues map[*bounds.Bound]bounds.Value // under the rule for γ that each shares with those that it is compared to
 }
@@ -33,11 +34,12 @@ type model struct {
 	seeds       []*substitute
 	attack      string   // that trained it
 	finished    bool     // it comes from a file, and the study only attacks it
+	oneSeed     bool     // whether the study has only one
 	norm        string   // that was clipped, if any
 	betas       []string // of each seed, where the model stands for each seed's choice of β
 	twin        *model
-	baseline    bool                   // whether it is the twin of the study's variants
-	adjusted    map[int]stats.Estimate // a variant's change in each trial's rate, allowing for the number of comparisons
+	baseline    bool           // whether it is the twin of the study's variants
+	rateChanges map[int]change // by each trial's index
 	trials      []trial
 }
 
@@ -49,14 +51,14 @@ type trial struct {
 }
 
 func arrange(results *experiments.Results) *study {
-	s := &study{Results: results}
+	s := &study{Results: withoutCollapsed(results)}
 	s.attackName = label.Attacks(s.attacks())
 	modelOf := map[*substitute]*model{}
 	for _, seeds := range groupBy(s.Substitutes, func(sub *substitute) string {
 		return asJSON([]any{sub.Dataset, sub.Arch, sub.Attack, sub.Regulariser(), sub.Change})
 	}) {
-		m := &model{substitute: seeds[0], seeds: seeds, attack: s.attackName(seeds[0].Attack), adjusted: map[int]stats.Estimate{}}
-		m.norm = s.clippedNorm(m.substitute)
+		m := &model{substitute: seeds[0], seeds: seeds, attack: s.attackName(seeds[0].Attack), rateChanges: map[int]change{}}
+		m.norm, m.oneSeed = s.clippedNorm(m.substitute), len(seeds) == 1
 		m.finished = network(s.Study.Substitutes, m.Arch).Model != "" || s.Study.Change(m.Change).Model != ""
 		for i, t := range m.Transfers {
 			m.trials = append(m.trials, trial{m, i, s.attackName(t.Attack), t.Target.Name})
@@ -68,7 +70,9 @@ func arrange(results *experiments.Results) *study {
 			m.twin.baseline = true
 		}
 	}
-	s.compareVariants()
+	s.chosen = s.chooseBetas()
+	compareRates(s.twinned())
+	compareRates(trialsOf(s.chosen))
 	s.compareBounds()
 	return s
 }
@@ -101,8 +105,10 @@ func (s *study) clippedNorm(sub *substitute) string {
 }
 
 // trials lists the black-box trials, which alone enter means, comparisons and correlations.
-func (s *study) trials() (all []trial) {
-	for _, m := range s.models {
+func (s *study) trials() []trial { return trialsOf(s.models) }
+
+func trialsOf(models []*model) (all []trial) {
+	for _, m := range models {
 		all = append(all, blackBox(m.trials)...)
 	}
 	return all
@@ -116,8 +122,8 @@ func (t trial) whiteBox() bool {
 	return slices.ContainsFunc(t.seeds, func(sub *substitute) bool { return sub.Transfers[t.index].WhiteBox })
 }
 
-// chosen returns a model for each choice of β. Its seeds are those that each seed chose, so their β may differ.
-func (s *study) chosen() (all []*model) {
+// chooseBetas returns a model for each choice of β. Its seeds are those that each seed chose, so their β may differ.
+func (s *study) chooseBetas() (all []*model) {
 	clipped := where(s.models, func(m *model) bool { return !m.Beta.Unclipped() && !isVariant(m) })
 	for _, candidates := range groupBy(clipped, func(m *model) string {
 		rest := m.Variant
@@ -125,7 +131,7 @@ func (s *study) chosen() (all []*model) {
 		return asJSON(rest)
 	}) {
 		m := *candidates[0]
-		m.seeds = nil
+		m.seeds, m.rateChanges = nil, map[int]change{}
 		for i := range candidates[0].seeds {
 			m.seeds = append(m.seeds, where(each(candidates, func(r *model) *substitute { return r.seeds[i] }), isChosen)...)
 		}
@@ -149,33 +155,57 @@ func (m *model) mean(measure func(*substitute) *float64) stats.Estimate {
 			values = append(values, *value)
 		}
 	}
-	return stats.Mean(values)
+	return overSeeds(stats.Mean(values), m.finished)
 }
+
+// overSeeds leaves a file's mean without an interval, as its seeds are one network on overlapping images.
+func overSeeds(mean stats.Estimate, file bool) stats.Estimate {
+	return stats.Estimate{Value: mean.Value, Interval: orZero(mean.Interval, !file)}
+}
+
+// networks lists a model's substitutes, of which a file has one.
+func (m *model) networks() []*substitute {
+	if m.finished {
+		return m.seeds[:1]
+	}
+	return m.seeds
+}
+
+func (s *study) networks() []*substitute { return slices.Concat(each(s.models, (*model).networks)...) }
 
 // share is a rate with Wilson's interval, or in a study of several seeds their mean.
 func (m *model) share(rate func(*substitute) experiments.Rate) stats.Estimate {
-	return meanRate(each(m.seeds, rate))
+	return meanRate(each(m.seeds, rate), m.finished)
 }
 
-func meanRate(seeds []experiments.Rate) stats.Estimate {
+func meanRate(seeds []experiments.Rate, file bool) stats.Estimate {
 	if len(seeds) == 1 {
-		return stats.Estimate{Value: seeds[0].Value(), Interval: seeds[0].Interval()}
+		return wilson(seeds[0])
 	}
 	defined := where(seeds, func(r experiments.Rate) bool { return r.Of > 0 })
 	mean := stats.Mean(each(defined, func(r experiments.Rate) float64 { return *r.Value() }))
 	if mean.Interval != nil {
 		mean.Interval = &[2]float64{max(0, mean.Interval[0]), min(1, mean.Interval[1])}
 	}
-	return mean
+	return overSeeds(mean, file)
 }
 
-func (m *model) genErr() stats.Estimate { return m.mean((*substitute).GenErr) }
+// genErr has, with one seed, the test accuracy's interval, since the training accuracy is no estimate.
+func (m *model) genErr() stats.Estimate {
+	gap := m.mean((*substitute).GenErr)
+	if test := m.TestAccuracy.Interval(); m.oneSeed && gap.Value != nil {
+		train := *m.TrainAccuracy.Value()
+		gap.Interval = &[2]float64{train - test[1], train - test[0]}
+	}
+	return gap
+}
 
-// seedsDone counts the seeds whose accuracies and transfers are all measured.
+// seedsDone counts the seeds whose accuracies and transfers are all measured. A file counts as one.
 func (m *model) seedsDone() int {
-	return len(where(m.seeds, func(sub *substitute) bool {
-		return sub.GenErr() != nil && !slices.ContainsFunc(sub.Transfers, func(t *transfer) bool { return t.ErrorAll.Of == 0 })
-	}))
+	waits := func(t *transfer) bool { return t.ErrorAll.Of == 0 && !isCollapsedTarget(t.Target) }
+	return min(len(m.networks()), len(where(m.seeds, func(sub *substitute) bool {
+		return sub.TestAccuracy.Of > 0 && !slices.ContainsFunc(sub.Transfers, waits)
+	})))
 }
 
 // firstSeed returns the first seed's substitute that has something, or nil.

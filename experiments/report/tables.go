@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/experiments/report/internal/table"
 )
 
@@ -62,7 +61,7 @@ func (s *study) seedsCell(m *model) table.Row {
 	if len(s.Study.Seeds) < 2 {
 		return nil
 	}
-	return table.Row{table.Plain("seeds", "Seeds done", m.seedsDone())}
+	return table.Row{table.Plain("seeds", "Seeds", m.seedsDone())}
 }
 
 // byTarget makes a table with a line for each model and attack: the model's own cells, then a cell for each target.
@@ -75,42 +74,56 @@ func (s *study) byTarget(title string, models []*model, own func(*model) table.R
 	if slices.ContainsFunc(models, func(m *model) bool { return slices.ContainsFunc(m.trials, trial.whiteBox) }) {
 		t.Foot = []string{"* White-box: the target is the substitute itself. Such cells are left out of means and correlations."}
 	}
+	t.Foot = append(t.Foot, emptyCells(models)...)
 	return t
+}
+
+// emptyCells says why some models' rows lack values or intervals.
+func emptyCells(models []*model) (foot []string) {
+	if slices.ContainsFunc(models, func(m *model) bool { return m.finished && !m.oneSeed }) {
+		foot = append(foot, "A model from a file is one network in every seed, so it has no interval and no p.")
+	}
+	if slices.ContainsFunc(models, func(m *model) bool { return m.collapsed() || m.twin != nil && m.twin.collapsed() }) {
+		foot = append(foot, "A network that predicts one class is left out.")
+	}
+	return foot
 }
 
 func (s *study) intervalNote() string {
 	if len(s.Study.Seeds) < 2 {
-		return "In brackets: Wilson's 95% interval. It covers the choice of images, and not the chance in training, as there is one seed."
+		return "In brackets: Wilson's 95% interval. It covers the choice of images, and not the randomness of training, as there is one seed."
 	}
-	return "Each value is the mean of the seeds that have it, with Student's 95% interval."
+	return "Each value is the mean of the seeds that have it, with Student's 95% interval. " +
+		"It covers the randomness of training, and not the choice of test set, which the seeds share."
 }
 
-func genErrCell(m *model) table.Row { return table.Row{cell("gen_err", "Gen. Err.", m.genErr())} }
+func genErrCell(m *model) table.Row {
+	return table.Row{cell("gen_err", "Gen. Err.", m.genErr(), percent)}
+}
 
 func accuracyCells(m *model) table.Row {
 	return append(table.Row{
-		table.Number("train_acc", "Train", m.share(func(sub *substitute) experiments.Rate { return sub.TrainAccuracy }).Value, share),
-		table.Number("test_acc", "Test", m.share(func(sub *substitute) experiments.Rate { return sub.TestAccuracy }).Value, share),
+		table.Number("train_acc", "Train", m.share(func(sub *substitute) experiments.Rate { return sub.TrainAccuracy }).Value, percent),
+		table.Number("test_acc", "Test", m.share(func(sub *substitute) experiments.Rate { return sub.TestAccuracy }).Value, percent),
 	}, genErrCell(m)...)
 }
 
-func rateCell(t trial) table.Cell { return cell("rate_"+t.target, "Rate on "+t.target, t.rate()) }
+func rateCell(t trial) table.Cell {
+	return cell("rate_"+t.target, "Rate on "+t.target, t.rate(), percent)
+}
 
 // transferTable is Wang and Farnia's Tables 3 and 5 to 7.
 func (s *study) transferTable() table.Table {
-	accuracies := "Train and Test are a network's accuracies under its own attack, and Gen. Err. is their difference."
+	accuracies := "Train and Test are a network's accuracies under its own attack, and Gen. Err. is their difference. " +
+		"An accuracy under an attack is an upper bound on robust accuracy."
 	if slices.ContainsFunc(s.models, func(m *model) bool { return m.finished }) {
 		accuracies += " For a model from a file, they take the study's training images as its own, and none of the reporting ones."
 	}
 	if s.Targets == nil {
-		t := s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
-		if len(s.Study.Seeds) < 2 {
-			t.Notes = t.Notes[:1]
-		}
-		return t
+		return s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
 	}
 	return s.byTarget("Generalization and transfer", s.models, accuracyCells, rateCell, accuracies,
-		"A rate is the target's error on the adversarial examples, among the images that it gets right when clean.")
+		"A rate is the target's error on the adversarial examples, among the images that it classifies correctly when clean.")
 }
 
 // withTwins lists the models that are picked, and their twins.
@@ -125,7 +138,7 @@ func (s *study) withTwins(picked func(*model) bool) []*model {
 // chosenTable is Wang and Farnia's Table 1.
 func (s *study) chosenTable() table.Table {
 	var models []*model
-	for _, m := range s.chosen() {
+	for _, m := range s.chosen {
 		if m.twin != nil && !slices.Contains(models, m.twin) {
 			models = append(models, m.twin)
 		}
@@ -150,8 +163,8 @@ func (s *study) attacked() []*model {
 
 func (s *study) errorTable() table.Table {
 	return s.byTarget("Error over all images", s.attacked(), func(*model) table.Row { return nil }, func(t trial) table.Cell {
-		return cell("error_all_"+t.target, "Error of "+t.target, t.share(func(t *transfer) experiments.Rate { return t.ErrorAll }))
-	}, "Other toolkits call this the success rate. It counts the images that the target gets wrong when clean, too.")
+		return cell("error_all_"+t.target, "Error of "+t.target, t.share(func(t *transfer) experiments.Rate { return t.ErrorAll }), percent)
+	}, "Other toolkits call this the success rate. It counts the images that the target misclassifies when clean, too.")
 }
 
 func (s *study) attackGenErrTable() table.Table {
@@ -159,80 +172,35 @@ func (s *study) attackGenErrTable() table.Table {
 		return table.Table{}
 	}
 	t := s.byTarget("Generalization error of the attack", s.attacked(), func(*model) table.Row { return nil }, func(t trial) table.Cell {
-		return cell("attack_gen_err_"+t.target, "On "+t.target, t.mean(func(sub *substitute) *float64 { return sub.Transfers[t.index].AttackGenErr }))
+		return cell("attack_gen_err_"+t.target, "On "+t.target, t.mean(func(sub *substitute) *float64 { return sub.Transfers[t.index].AttackGenErr }), plain)
 	})
 	t.Notes = []string{"Wang and Farnia's Definition 1: the cross-entropy that a retrained target reaches on the attacked training images, " +
 		"less that on new attacked images. It is usually negative."}
 	return t
 }
 
-// pairedTable holds Wang and Farnia's Tables 4 and 8.
-func (s *study) pairedTable() table.Table {
-	test := "The two are paired by image. The 95% interval is Student's, and p is from McNemar's exact test. Neither covers the chance in training."
-	if len(s.Study.Seeds) > 1 {
-		test = "The two are paired by seed, on the same images. The 95% interval and p are from Student's paired test over the seeds."
-	}
-	test += " No p is adjusted for the number of comparisons."
-	if variants := len(s.variantTrials()); variants > 0 && variants == len(s.twinned()) {
-		test = s.variantTest()
-	} else if variants > 0 {
-		test += " That is not so for the variants. " + s.variantTest()
-	}
+func (s *study) correlationTable() table.Table {
+	all := s.correlations()
 	return table.Table{
-		Title: "Each regularised substitute against its twin",
+		Title: "Rank correlation with the transfer rate",
 		Notes: []string{
-			"The twin is the same network, attack and seed with no regulariser. " + test,
-			fmt.Sprintf("Rate-Int is the rate on the n images whose adversarial examples both substitutes classify correctly, each its own. "+
-				"With several seeds, n is the least of any. Rate-Int is left out where n is below %d.", fewestForRateInt),
+			"Kendall's tau-b over these networks and regularisers, each the mean of its seeds. Wang and Farnia expect it to be negative for Gen. Err.",
+			"The two-sided p takes the substitutes as independent, though an early-stopped one shares its run with its baseline. " +
+				"Where several networks are ranked together, their differences can outweigh the regularisers'.",
+			"Fewer than five substitutes are too few to tell: no order of them gives p < 0.05. White-box cells are left out.",
 		},
-		Rows: each(s.twinned(), func(t trial) table.Row {
-			change := t.rateChange()
-			return slices.Concat(s.identify(t.model), s.evalAttackCell(t.evalAttack), s.seedsCell(t.model), table.Row{
-				table.Plain("target", "Target", t.target),
-				table.Number("rate_twin", "Twin's rate", change.from, share), table.Number("rate", "Rate", change.to, share),
-				cell("rate_change", "Change", change.by), table.Number("p", "p", change.by.P, pValue),
-			}, rateIntCells(t))
+		Foot: []string{"p is " + holm(len(all), "correlation") + "."},
+		Rows: each(all, func(c correlation) table.Row {
+			first := c.trials[0]
+			return slices.Concat(
+				table.Row{table.Plain("dataset", "Data", first.Dataset), table.Plain("attack", "Attack", first.attack)},
+				s.evalAttackCell(first.evalAttack),
+				table.Row{
+					table.Plain("target", "Target", first.target), table.Plain("measure", "Measure", c.predictor),
+					table.Plain("n", "Substitutes", c.n), cell("tau_b", "τ", c.Estimate, plain), table.Number("p", "p", c.P, pValue),
+				})
 		}),
 	}
-}
-
-// fewestForRateInt is the least number of images on which a rate's interval says anything.
-const fewestForRateInt = 30
-
-func rateIntCells(t trial) table.Row {
-	var n *float64
-	for _, sub := range t.seeds {
-		if own := sub.Transfers[t.index]; own.Gained.Of > 0 && (n == nil || float64(own.RateInt.Of) < *n) {
-			n = new(float64(own.RateInt.Of))
-		}
-	}
-	var twins, own stats.Estimate
-	if n != nil && *n >= fewestForRateInt {
-		twins = t.share(func(t *transfer) experiments.Rate { return t.RateIntTwin })
-		own = t.share(func(t *transfer) experiments.Rate { return t.RateInt })
-	}
-	return table.Row{cell("rate_int_twin", "Twin's Rate-Int", twins), cell("rate_int", "Rate-Int", own), table.Number("rate_int_n", "n", n, tenths)}
-}
-
-func (s *study) correlationTable() table.Table {
-	t := table.Table{Title: "Rank correlation with the transfer rate", Notes: []string{
-		"Kendall's tau-b over networks and regularisers, each the mean of its seeds. Wang and Farnia expect it to be negative for Gen. Err.",
-		"The two-sided p takes the substitutes as independent, though an early-stopped one shares its run with its twin. " +
-			"Where several networks are ranked together, their differences can outweigh the regularisers'.",
-		"Fewer than five substitutes are too few to tell: no order of them gives p < 0.05. White-box cells are left out.",
-	}}
-	for _, trials := range where(alike(s.trials()), func(trials []trial) bool { return len(trials) >= fewestToCorrelate }) {
-		for _, p := range s.predictors() {
-			first, tau := trials[0], p.correlate(trials)
-			t.Rows = append(t.Rows, slices.Concat(
-				table.Row{table.Plain("dataset", "Data", first.Dataset), table.Plain("attack", "Attack", first.attack)}, s.evalAttackCell(first.evalAttack),
-				table.Row{
-					table.Plain("target", "Target", first.target), table.Plain("measure", "Measure", p.name), table.Plain("n", "Substitutes", tau.n),
-					cell("tau_b", "τ", tau.Estimate), table.Number("p", "p", tau.P, pValue),
-				}))
-		}
-	}
-	return t
 }
 
 func (s *study) targetTable() table.Table {
@@ -240,9 +208,10 @@ func (s *study) targetTable() table.Table {
 	return table.Table{
 		Title: "The targets' accuracy on clean images", Notes: []string{s.intervalNote()},
 		Rows: each(targets, func(seeds []*experiments.Target) table.Row {
-			accuracy := meanRate(each(seeds, func(t *experiments.Target) experiments.Rate { return t.Accuracy }))
+			file := network(s.Study.Targets, seeds[0].Name).Model != ""
+			accuracy := meanRate(each(seeds, func(t *experiments.Target) experiments.Rate { return t.Accuracy }), file)
 			return table.Row{
-				table.Plain("dataset", "Data", seeds[0].Dataset), table.Plain("target", "Target", seeds[0].Name), cell("accuracy", "Accuracy", accuracy),
+				table.Plain("dataset", "Data", seeds[0].Dataset), table.Plain("target", "Target", seeds[0].Name), cell("accuracy", "Accuracy", accuracy, percent),
 			}
 		}),
 	}

@@ -23,7 +23,7 @@ func WriteTraining(dir string, run *experiments.Trained) (paths []string, _ erro
 	}
 	out := &folder{files: map[string][]byte{}}
 	out.plots(chart("curves", "", "", []figure.Panel{
-		{X: epochAxis, Y: figure.Axis{Label: "Accuracy", Include: []float64{0, 1}}, Series: []figure.Series{
+		{X: epochAxis, Y: figure.Percentages("Accuracy", 1), Series: []figure.Series{
 			curve("training", 0, func(e train.Epoch) *float64 { return &e.Accuracy }),
 			curve("validation", 1, func(e train.Epoch) *float64 { return e.ValidationAccuracy }),
 			curve("under PGD", 2, func(e train.Epoch) *float64 { return e.PGDAccuracy }),
@@ -33,8 +33,8 @@ func WriteTraining(dir string, run *experiments.Trained) (paths []string, _ erro
 	out.write("tables/history.csv", table.Table{Rows: each(run.History, func(e train.Epoch) table.Row {
 		return table.Row{
 			table.Plain("epoch", "", e.Epoch), table.Number("lr", "", &e.LR, short), table.Number("loss", "", &e.Loss, short),
-			table.Number("accuracy", "", &e.Accuracy, share), table.Number("validation_accuracy", "", e.ValidationAccuracy, share),
-			table.Number("pgd_accuracy", "", e.PGDAccuracy, share), table.Number("seconds", "", &e.Seconds, short),
+			table.Number("accuracy", "", &e.Accuracy, percent), table.Number("validation_accuracy", "", e.ValidationAccuracy, percent),
+			table.Number("pgd_accuracy", "", e.PGDAccuracy, percent), table.Number("seconds", "", &e.Seconds, short),
 		}
 	})}.CSV)
 	if out.err != nil {

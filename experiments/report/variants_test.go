@@ -17,9 +17,9 @@ func TestVariantsAreNamedAdjustedAndRanked(t *testing.T) {
 		sub.Collapsed, sub.GradientNorm, sub.Curvature = n == 0, new(float64(1+i%4)), new(1.0)
 	}
 	s := arrange(results)
-	// These are the rows and the three comparisons of the test of stats.Blocked, so the collapsed variant is not pooled.
-	contains(t, shown(s.variantTable()), "baseline", "SAM & co", "0.053 [0.019, 0.087]", "3 comparisons together")
-	contains(t, strings.Join(s.findings(), "\n"), "clearly higher with SAM & co, and clearly lower with no variant", "With early stop, Gen. Err.", "rank as Gen. Err. (-1.00)")
+	// These are the rows of the test of stats.Blocked, so the collapsed variant is neither pooled nor counted.
+	contains(t, shown(s.variantTable()), "baseline", "SAM & co", "5.3 [2.3, 8.3]", "Holm's method for 2 comparisons")
+	contains(t, strings.Join(s.findings(), "\n"), "clearly higher with SAM & co, and clearly lower with no variant", "With early stop, Gen. Err.", "is -1.00 for Gen. Err.", "No measure is shown to predict better")
 	if norm := s.models[2].norm; norm != "kernel" {
 		t.Errorf("the clipped norm is %q", norm)
 	}

@@ -21,6 +21,11 @@ type Axis struct {
 	Names   []string  // of the positions 0, 1, 2, ..., in place of numbers
 }
 
+// Percentages is an axis of shares that reaches 0, and any further values given.
+func Percentages(measure string, include ...float64) Axis {
+	return Axis{Label: measure + " (%)", Include: append(include, 0), Percent: true}
+}
+
 func (a Axis) position(value float64) float64 {
 	if a.Log {
 		return math.Log10(value)

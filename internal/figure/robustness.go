@@ -10,7 +10,7 @@ import (
 // AgainstEps draws a share, from 0 to 1, against ε in pixel units. The series need only their Points, and a Name if there are several.
 // One with no points is left out and still takes its style, so that each keeps its colour from figure to figure.
 func AgainstEps(measure, norm string, series ...Series) Figure {
-	panel := Panel{X: Axis{Label: budget(norm), Levels: norm == "linf"}, Y: Axis{Label: measure + " (%)", Include: []float64{0}, Percent: true}}
+	panel := Panel{X: Axis{Label: budget(norm), Levels: norm == "linf"}, Y: Percentages(measure)}
 	for i, s := range series {
 		if len(s.Points) == 0 {
 			continue
@@ -40,8 +40,8 @@ type Budget = struct {
 // Bracket draws the certified and the attacked accuracy against ε, on the images of a split.
 func Bracket[B ~Budget](title, norm, split string, budgets []B) Panel {
 	between := Series{Name: "robust accuracy lies here", Style: Black, Band: true}
-	attacked := Series{Name: "attacked", Style: 1, Line: true, Dashed: true}
-	certified := Series{Name: "certified", Line: true}
+	attacked := Series{Name: "attacked (upper bound)", Style: 1, Line: true, Dashed: true}
+	certified := Series{Name: "certified (lower bound)", Line: true}
 	add := func(eps, low, high float64) {
 		between.Points = append(between.Points, Point{eps, low, low, high})
 		attacked.Points = append(attacked.Points, Point{X: eps, Y: high})
@@ -58,7 +58,7 @@ func Bracket[B ~Budget](title, norm, split string, budgets []B) Panel {
 	}
 	return Panel{
 		Title: title, Series: []Series{between, certified, attacked},
-		X: Axis{Label: budget(norm), Log: true}, Y: Axis{Label: "Accuracy (" + split + ")", Include: []float64{0}},
+		X: Axis{Label: budget(norm), Log: true}, Y: Percentages("Accuracy, " + split),
 	}
 }
 

@@ -28,14 +28,3 @@ func Blocked(rows [][]float64) (changes []Estimate) {
 	}
 	return changes
 }
-
-// Adjusted widens the interval and raises p by Bonferroni's rule, so that they hold for so many comparisons together.
-func (e Estimate) Adjusted(comparisons int) Estimate {
-	if e.P != nil {
-		e.P = new(min(1, *e.P*float64(comparisons)))
-	}
-	if e.freedom > 0 {
-		e.Interval = e.within(0.05 / float64(comparisons))
-	}
-	return e
-}

@@ -24,7 +24,7 @@ func (t Table) Condensed(names ...string) Table {
 	var facts []string
 	for _, c := range t.Rows[0] {
 		if constant[c.Key] && c.Value != nil {
-			facts = append(facts, c.Heading+": "+c.Text()+".")
+			facts = append(facts, c.fact())
 		}
 	}
 	t.Rows = slices.Clone(t.Rows)
@@ -36,3 +36,5 @@ func (t Table) Condensed(names ...string) Table {
 	}
 	return t
 }
+
+func (c Cell) fact() string { return c.Heading + ": " + c.Text() + "." }

@@ -2,11 +2,9 @@ package table
 
 import (
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -62,10 +60,7 @@ func latex(text string) string {
 	return out.String()
 }
 
-// latexNumber lets a star hang out of its column, so that the digits stay in line.
-func latexNumber(text string) string {
-	return strings.ReplaceAll(minus.ReplaceAllString(latex(text), "$1$$-$$$2"), "{*}", `\makebox[0pt][l]{*}`)
-}
+func latexNumber(text string) string { return minus.ReplaceAllString(latex(text), "$1$$-$$$2") }
 
 // Superscript writes a whole number in raised digits.
 func Superscript(n int) string { return translate(fmt.Sprint(n), "-0123456789", superscripts) }
@@ -75,51 +70,4 @@ func translate(text, from, to string) string {
 		text = strings.ReplaceAll(text, string(r), string([]rune(to)[i]))
 	}
 	return text
-}
-
-// width is about how many letters the table is wide.
-func (t Table) width() (letters int) {
-	for i, first := range t.Rows[0] {
-		widest := utf8.RuneCountInString(first.Heading)
-		for _, row := range t.Rows {
-			widest = max(widest, utf8.RuneCountInString(row[i].Text()+row[i].Range()))
-		}
-		letters += widest + 2
-	}
-	return letters
-}
-
-// wrap breaks text into lines, since one long line in a tabular would stretch its last column.
-func wrap(text string, width int) (lines []string) {
-	for word := range strings.FieldsSeq(OneLine(text)) {
-		if last := len(lines) - 1; last >= 0 && utf8.RuneCountInString(lines[last]+word) < width {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return lines
-}
-
-// LaTeX writes a tabular for the package booktabs, under the title and notes as comments.
-func (t Table) LaTeX(w io.Writer) error {
-	var text strings.Builder
-	for _, comment := range append([]string{t.Title}, t.Notes...) {
-		fmt.Fprintf(&text, "%% %s\n", latex(OneLine(comment)))
-	}
-	lines := t.lines(" & ", latex, latexNumber, ` {\scriptsize %s}`, `\textbf{%s}`)
-	for _, row := range t.Rules {
-		lines[1+row] = "\\midrule\n" + lines[1+row]
-	}
-	var foot string
-	for _, line := range wrap(strings.Join(t.Foot, " "), t.width()) {
-		foot += fmt.Sprintf("\\multicolumn{%d}{l}{\\footnotesize %s} \\\\\n", len(t.Rows[0]), latex(line))
-	}
-	if strings.Contains(strings.Join(lines, "")+foot, fallback) {
-		text.WriteString("% Some names need xelatex or lualatex, and a font that has their letters; pdflatex prints those as (U+NUMBER).\n")
-	}
-	fmt.Fprintf(&text, "\\begin{tabular}{%s}\n\\toprule\n%s \\\\\n\\midrule\n%s \\\\\n\\bottomrule\n%s\\end{tabular}\n",
-		t.alignment("l", "r"), lines[0], strings.Join(lines[1:], " \\\\\n"), foot)
-	_, err := io.WriteString(w, text.String())
-	return err
 }

@@ -16,7 +16,7 @@ func markdownNumber(text string) string { return strings.ReplaceAll(text, "*", `
 
 // Markdown writes the title, the table in GitHub's form, and the notes.
 func (t Table) Markdown(w io.Writer) error {
-	lines := t.lines(" | ", markdown, markdownNumber, " %s", "**%s**")
+	lines := t.lines(" | ", markdown, markdownNumber, "**%s**")
 	text := fmt.Sprintf("**%s**\n\n| %s |\n|%s\n| %s |\n", markdown(t.Title), lines[0], t.alignment("---|", "--:|"), strings.Join(lines[1:], " |\n| "))
 	for _, note := range slices.Concat(t.Foot, t.Notes) {
 		text += "\n" + markdown(note) + "\n"

@@ -17,11 +17,12 @@ const Undefined = "–"
 
 // A Table is rows that all have the same columns.
 type Table struct {
-	Title string
-	Notes []string
-	Rows  []Row
-	Rules []int    // the rows that begin a group
-	Foot  []string // short lines without which the rows cannot be read, so that even a bare tabular has them
+	Title  string
+	Notes  []string
+	Rows   []Row
+	Rules  []int    // the rows that begin a group
+	Panels []string // the keys of settings that LaTeX writes over each run of rows that shares them, and not in columns
+	Foot   []string // short lines without which the rows cannot be read, so that even a bare tabular has them
 }
 
 // A Row is a cell for each column.
@@ -90,7 +91,8 @@ func (c Cell) Range() string {
 	if c.Interval == nil {
 		return ""
 	}
-	return "[" + c.format(c.Interval[0]) + ", " + c.format(c.Interval[1]) + "]"
+	end := func(i int) string { return strings.TrimSuffix(c.format(c.Interval[i]), "%") } // The value has the unit.
+	return "[" + end(0) + ", " + end(1) + "]"
 }
 
 // OneLine replaces line breaks, tabs and a terminal's control characters by spaces.
@@ -104,7 +106,7 @@ func OneLine(text string) string {
 }
 
 // lines joins the headings, and then each row, into one line each.
-func (t Table) lines(separator string, escape, number func(string) string, interval, bold string) []string {
+func (t Table) lines(separator string, escape, number func(string) string, bold string) []string {
 	var headings []string
 	for _, c := range t.Rows[0] {
 		headings = append(headings, escape(OneLine(c.Heading)))
@@ -120,7 +122,7 @@ func (t Table) lines(separator string, escape, number func(string) string, inter
 				cells[i] = fmt.Sprintf(bold, cells[i])
 			}
 			if c.Interval != nil {
-				cells[i] += fmt.Sprintf(interval, number(c.Range()))
+				cells[i] += " " + number(c.Range())
 			}
 		}
 		lines = append(lines, strings.Join(cells, separator))
@@ -130,7 +132,7 @@ func (t Table) lines(separator string, escape, number func(string) string, inter
 
 // Tabbed is the table with tabs between its columns, for a text/tabwriter.
 func (t Table) Tabbed() string {
-	text := strings.Join(t.lines("\t", OneLine, OneLine, " %s", "%s"), "\n") + "\n"
+	text := strings.Join(t.lines("\t", OneLine, OneLine, "%s"), "\n") + "\n"
 	for _, line := range t.Foot {
 		text += OneLine(line) + "\n"
 	}

@@ -1,0 +1,63 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/names"
+)
+
+// withoutCollapsed copies results, less all that was measured on a network that gives every image one class. Such a
+// substitute has no gap and yet does not generalize, and no example fools such a target.
+func withoutCollapsed(results *experiments.Results) *experiments.Results {
+	out, copies := *results, map[*substitute]*substitute{}
+	out.Substitutes = each(results.Substitutes, func(sub *substitute) *substitute {
+		kept := *sub
+		if sub.Collapsed {
+			kept = substitute{
+				Variant: sub.Variant, Collapsed: true, Chosen: sub.Chosen, Eps: sub.Eps, Model: sub.Model, Precision: sub.Precision,
+				Training: sub.Training, Warnings: sub.Warnings,
+			}
+		}
+		kept.Transfers = each(sub.Transfers, func(t *transfer) *transfer {
+			own := *t
+			if sub.Collapsed || isCollapsedTarget(t.Target) {
+				own = transfer{Attack: t.Attack, Eps: t.Eps, Target: t.Target, WhiteBox: t.WhiteBox}
+			} else if sub.Twin != nil && sub.Twin.Collapsed {
+				var none experiments.Rate
+				own.RateInt, own.RateIntTwin, own.Gained, own.Lost = none, none, none, none
+			}
+			return &own
+		})
+		copies[sub] = &kept
+		return &kept
+	})
+	for _, sub := range results.Substitutes {
+		copies[sub].Twin = copies[sub.Twin]
+	}
+	return &out
+}
+
+// isCollapsedTarget goes by the warning that training, or the check of a model file, ends with.
+func isCollapsedTarget(t *experiments.Target) bool {
+	return slices.ContainsFunc(targetWarnings(t), func(warning string) bool {
+		return strings.Contains(warning, "predicts one class for every image")
+	})
+}
+
+// collapsed reports whether any seed learnt nothing. The other seeds are then no fair sample of the method.
+func (m *model) collapsed() bool {
+	return slices.ContainsFunc(m.seeds, func(sub *substitute) bool { return sub.Collapsed })
+}
+
+// collapsedNote names the networks whose cells are empty, or is "".
+func (s *study) collapsedNote() string {
+	all := slices.Concat(
+		each(where(s.Substitutes, func(sub *substitute) bool { return sub.Collapsed }), s.name),
+		each(where(s.Targets, isCollapsedTarget), targetName))
+	if all == nil {
+		return ""
+	}
+	return "A network that predicts one class for every image has empty cells, and enters no test or correlation: " + names.Join(all) + "."
+}
