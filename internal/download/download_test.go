@@ -24,7 +24,7 @@ var sum = fmt.Sprintf("%x", sha256.Sum256([]byte(content)))
 
 func good(w http.ResponseWriter, _ *http.Request)   { fmt.Fprint(w, content) }
 func wrong(w http.ResponseWriter, _ *http.Request)  { fmt.Fprint(w, "<html>") }
-func busy(w http.ResponseWriter, _ *http.Request)   { w.WriteHeader(http.StatusServiceUnavailable) }
+func down(w http.ResponseWriter, _ *http.Request)   { w.WriteHeader(http.StatusBadGateway) }
 func silent(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
 func cut(w http.ResponseWriter, _ *http.Request) {
@@ -45,7 +45,7 @@ func serve(t *testing.T, answers ...http.HandlerFunc) (*httptest.Server, *atomic
 
 func TestRetriesAndRedirectsOnceForAllCallers(t *testing.T) {
 	elsewhere, _ := serve(t, good)
-	server, requests := serve(t, busy, cut, wrong, http.RedirectHandler(elsewhere.URL, http.StatusFound).ServeHTTP)
+	server, requests := serve(t, down, cut, wrong, http.RedirectHandler(elsewhere.URL, http.StatusFound).ServeHTTP)
 	path := filepath.Join(t.TempDir(), "new", "file")
 	var callers sync.WaitGroup
 	for range 4 {
@@ -67,7 +67,7 @@ func TestFailureLeavesNothing(t *testing.T) {
 		answer   http.HandlerFunc
 		want     string
 		requests int64
-	}{{wrong, "checksum", attempts}, {busy, "503", attempts}, {http.NotFound, "404", 1}} {
+	}{{wrong, "checksum", attempts}, {down, "502", attempts}, {http.NotFound, "404", 1}} {
 		server, requests := serve(t, c.answer)
 		dir := t.TempDir()
 		err := File(t.Context(), Source{Address: server.URL, SHA256: sum}, filepath.Join(dir, "file"))
@@ -113,10 +113,9 @@ func TestABrokenDownloadResumes(t *testing.T) {
 }
 
 func TestSilentServer(t *testing.T) {
-	defer func(usual time.Duration) { patience = usual }(patience)
-	patience = 10 * time.Millisecond
 	server, _ := serve(t, silent)
-	if err := File(t.Context(), Source{Address: server.URL, SHA256: sum}, filepath.Join(t.TempDir(), "file")); err == nil || !strings.Contains(err.Error(), "sent nothing") {
+	from := Source{Address: server.URL, SHA256: sum, Patience: 10 * time.Millisecond}
+	if err := File(t.Context(), from, filepath.Join(t.TempDir(), "file")); err == nil || !strings.Contains(err.Error(), "sent nothing") {
 		t.Error(err)
 	}
 }
