@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint/internal/hub"
+	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 )
 
 // Files lists the files that a model is made from. A model is one file, or else a repository of timm or
@@ -31,23 +34,20 @@ func readRepository(ctx context.Context, name string, load func(path string) ([]
 	if err != nil {
 		return file, err
 	}
-	weights := r.Files[len(r.Files)-1]
-	if _, err := sniffFile(weights); err != nil {
-		return file, fmt.Errorf("its model.safetensors cannot be read: %w", err)
-	}
-	content, err := load(weights)
-	if err != nil {
-		return file, err
-	}
-	dicts, err := parseStateDicts(content)
-	if err != nil {
-		return file, err
-	}
 	file.tensors = map[string]tensor{}
 	shapes := hub.Shapes{}
-	for _, t := range dicts[0].Tensors {
-		if !strings.HasSuffix(t.Key, ".num_batches_tracked") {
-			file.tensors[t.Key], shapes[t.Key] = tensor{Tensor: t}, t.Shape
+	for _, path := range r.Weights {
+		tensors, err := readShard(path, load)
+		if err != nil {
+			return file, fmt.Errorf("its %s cannot be read: %w", filepath.Base(path), err)
+		}
+		for _, t := range tensors {
+			if _, twice := shapes[t.Key]; twice {
+				return file, fmt.Errorf("two of its shards have the tensor %s", t.Key)
+			}
+			if !unusedKey.MatchString(t.Key) {
+				file.tensors[t.Key], shapes[t.Key] = tensor{Tensor: t}, t.Shape
+			}
 		}
 	}
 	if file.Architecture, err = r.Declare(shapes); err != nil {
@@ -62,6 +62,28 @@ func readRepository(ctx context.Context, name string, load func(path string) ([]
 		return file, err
 	}
 	return file, checkShapes(file.Architecture, file.tensors)
+}
+
+// unusedKey matches the tensors that a repository may hold, and that its library does not compute logits from.
+var unusedKey = regexp.MustCompile(`\.num_batches_tracked$|^vit\.pooler\.`)
+
+// readShard returns the tensors in one of a repository's files of weights.
+func readShard(path string, load func(path string) ([]byte, error)) ([]torchfile.Tensor, error) {
+	if _, err := sniffFile(path); err != nil {
+		return nil, err
+	}
+	content, err := load(path)
+	if err != nil {
+		return nil, err
+	}
+	dicts, err := parseStateDicts(content)
+	if err != nil {
+		return nil, err
+	}
+	if len(dicts) > 1 {
+		return nil, errors.New("it holds several state dicts; save the one that you mean with its library")
+	}
+	return dicts[0].Tensors, nil
 }
 
 // importRepository makes a model of a repository, which leaves nothing to choose.

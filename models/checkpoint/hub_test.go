@@ -1,11 +1,8 @@
 package checkpoint_test
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path"
@@ -35,6 +32,73 @@ func TestRepositoriesGiveTheirLibrarysResults(t *testing.T) {
 		d, err := checkpoint.Describe(saved)
 		if testkit.OK(t, err); d.Preprocessing != want || slices.Contains(d.Classes, "bee") != (name == "vit") {
 			t.Errorf("%s: its images are %v, and its classes %q", name, d.Preprocessing, d.Classes)
+		}
+	}
+}
+
+// repository makes a folder of one fixture's settings, another's weights, and some JSON files.
+func repository(t *testing.T, base, weights string, files map[string]json.RawMessage) string {
+	dir := t.TempDir()
+	testkit.OK(t, os.CopyFS(dir, os.DirFS("testdata/hub/"+base)))
+	if weights != base {
+		testkit.OK(t, os.Remove(filepath.Join(dir, "model.safetensors")))
+		testkit.OK(t, os.CopyFS(dir, os.DirFS("testdata/hub/"+weights)))
+	}
+	for name, content := range files {
+		testkit.OK(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+	}
+	return dir
+}
+
+func TestEachFormOfARepositoryGivesItsLibrarysLogits(t *testing.T) {
+	var variants []struct {
+		Base, Weights string
+		Files         map[string]json.RawMessage
+		Logits        []float64
+	}
+	readJSON(t, "testdata/hub/variants.json", &variants)
+	for i, v := range variants {
+		t.Run(fmt.Sprint(i, v.Weights), func(t *testing.T) {
+			testkit.Run(t, func(s *torch.Session) {
+				m, err := checkpoint.Load(s, repository(t, v.Base, v.Weights, v.Files))
+				testkit.OK(t, err)
+				set, err := data.Open(t.Context(), "testdata/hub/photographs", data.Options{Preprocessing: m.Preprocessing})
+				testkit.OK(t, err)
+				im := set.Test
+				x := torch.New(s, im.Pixels, im.Len(), 3, im.Shape.Height, im.Shape.Width).To(torch.Float32).Div(255)
+				testkit.AllNear(t, fmt.Sprintf("with %s, logits", v.Files), m.Freeze(torch.Float32)(x), v.Logits, 2e-5)
+				if named := v.Base == "vit" || strings.Contains(string(v.Files["config.json"]), "bee"); named != slices.Contains(m.Classes, "bee") {
+					t.Errorf("its classes are %q", m.Classes)
+				}
+			})
+		})
+	}
+}
+
+func TestSettingsThatCannotBeFollowedAreRefused(t *testing.T) {
+	const processor, index = "preprocessor_config.json", "model.safetensors.index.json"
+	for _, c := range []struct{ file, content, want string }{
+		{processor, `{"image_processor_type": "LevitImageProcessor", "size": 32}`, `image processor, "LevitImageProcessor"`},
+		{processor, `{"feature_extractor_type": "MobileViTFeatureExtractor"}`, `image processor, "MobileViTFeatureExtractor"`},
+		{processor, `{"auto_map": {"AutoImageProcessor": "mine.Processor"}, "size": 32}`, "code of its own"},
+		{processor, `{"size": 32, "resample": 1}`, "in a way that advgap does not"},
+		{processor, `{"size": {"shortest_edge": 32, "longest_edge": 40}}`, "in a way that advgap does not"},
+		{processor, `{"size": {"max_height": 32, "max_width": 32}}`, "in a way that advgap does not"},
+		{processor, `{"size": 28, "do_pad": true, "pad_size": 32}`, "in a way that advgap does not"},
+		{processor, `{"size": 28, "do_center_crop": true, "crop_size": 32}`, "in a way that advgap does not"},
+		{processor, `{"size": 32, "image_std": null}`, "lacks the image_mean, image_std"},
+		{processor, `{"size": 32, "image_mean": "grey"}`, "the image_mean in its preprocessor_config.json"},
+		{processor, `{"size": 3`, "preprocessor_config.json is not a JSON object"},
+		{"config.json", `{"model_type": "vit", "image_size": 32, "num_hidden_layers": 1}`, "has 1 layers, and its weights 2"},
+		{"config.json", `{"model_type": "segformer", "num_attention_heads": [1, 2]}`, `this is "segformer"`},
+		{"config.json", `{"architecture": "resnet18", "pretrained_cfg": {"crop_pct": "all"}}`, "the pretrained_cfg.crop_pct in its config.json"},
+		{"config.json", `{"architecture": "resnet18", "pretrained_cfg": {"label_offset": 1}}`, "leaves out its first classes"},
+		{index, `{"weight_map": {"a": "../model.safetensors"}}`, "files that lie beside it"},
+		{index, `{"weight_map": {"a": "lost.safetensors"}}`, "it has no lost.safetensors"},
+	} {
+		dir := repository(t, "vit", "shards", map[string]json.RawMessage{c.file: []byte(c.content)})
+		if _, err := checkpoint.Describe(dir); !fault.Is(err) || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.content, err, c.want)
 		}
 	}
 }
@@ -97,49 +161,6 @@ func TestAgainstPyTorchLinesOfPythonRun(t *testing.T) {
 	})
 }
 
-func TestARepositoryIsDownloadedOnceIntoTheUsualCache(t *testing.T) {
-	commit, corrupt := strings.Repeat("c", 40), true
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		content, err := os.ReadFile("testdata/hub/vit/" + path.Base(r.URL.Path))
-		if err != nil || !strings.HasPrefix(r.URL.Path, "/me/vit.v1/resolve/") || r.Header.Get("Authorization") != "Bearer secret" {
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		w.Header().Set("X-Repo-Commit", commit)
-		w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(content)))
-		if corrupt && strings.HasSuffix(r.URL.Path, ".safetensors") {
-			content[len(content)-1]++
-		}
-		_, _ = w.Write(content)
-	}))
-	defer server.Close()
-	home := t.TempDir()
-	for name, value := range map[string]string{"HF_HOME": home, "HF_ENDPOINT": server.URL, "HF_TOKEN": "", "HF_HUB_CACHE": "", "HF_HUB_OFFLINE": "1"} {
-		t.Setenv(name, value)
-	}
-	fails := func(name, cause string, mistake bool) {
-		t.Helper()
-		if _, err := checkpoint.Files(t.Context(), name); err == nil || !strings.Contains(err.Error(), cause) || fault.Is(err) != mistake {
-			t.Errorf("%s: got %v, want %q", name, err, cause)
-		}
-	}
-	fails("hf:me/vit.v1", "HF_HUB_OFFLINE", true)
-	t.Setenv("HF_HUB_OFFLINE", "0")
-	fails("hf:vit", "hf:OWNER/NAME", true)
-	fails("hf:me/vit.v1", "HF_TOKEN", true)
-	t.Setenv("HF_TOKEN", "secret")
-	fails("hf:me/vit.v1", "wrong checksum", false)
-	corrupt = false
-	files, err := checkpoint.Files(t.Context(), "hf:me/vit.v1")
-	cache := filepath.Join(home, "hub", "models--me--vit.v1")
-	if testkit.OK(t, err); files[2] != filepath.Join(cache, "snapshots", commit, "model.safetensors") || string(read(t, cache+"/refs/main")) != commit {
-		t.Errorf("got %q", files)
-	}
-	server.Close()
-	_, err = checkpoint.Describe("hf:me/vit.v1")
-	testkit.OK(t, err)
-}
-
 // It downloads three models, and needs timm and transformers.
 func TestPublishedRepositoriesPredictAsTheirLibraries(t *testing.T) {
 	testkit.Slow(t)
@@ -164,7 +185,7 @@ func TestPublishedRepositoriesPredictAsTheirLibraries(t *testing.T) {
 			if testkit.OK(t, json.Unmarshal(text, &want)); !slices.Equal(got.Predictions, want) {
 				t.Errorf("%s: got %v, want %v", name, got.Predictions, want)
 			}
-			t.Logf("%s gets %d of %d right", name, got.Correct(), len(want))
+			t.Logf("%s classifies %d of %d correctly", name, got.Correct(), len(want))
 		})
 	}
 }

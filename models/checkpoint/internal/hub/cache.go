@@ -1,4 +1,3 @@
-// Package hub reads the image classifiers that timm and transformers publish, from Hugging Face or from a folder.
 package hub
 
 import (
@@ -8,10 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,94 +19,91 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 )
 
-const (
-	prefix = "hf:"
-
-	configFile, processorFile, weightsFile = "config.json", "preprocessor_config.json", "model.safetensors"
-)
-
-// isRemote reports whether a model's name is that of a repository on the hub.
-func isRemote(name string) bool { return strings.HasPrefix(name, prefix) }
-
-// Is reports whether a model's name is that of a repository, on the hub or in a folder.
-func Is(name string) bool {
-	_, err := os.Stat(filepath.Join(name, configFile))
-	return isRemote(name) || err == nil
-}
-
 var (
-	remoteName = regexp.MustCompile(`^hf:(\w[\w.-]*/\w[\w.-]*)(?:@(\w[\w.-]*))?$`)
+	remoteName = regexp.MustCompile(`^hf:(\w[\w.-]*/\w[\w.-]*)(?:@(\w[\w.+-]*(?:/\w[\w.+-]*)*))?$`)
 	digest     = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+
+	errNotFound = errors.New("not found")
 )
 
 // A remote is a revision of a repository, and its place in the cache that huggingface_hub keeps.
 type remote struct {
 	id, revision string
-	dir          string
+	host, dir    string
 	commit       string // "" until it is known
 }
 
 func newRemote(name string) (*remote, error) {
 	parts := remoteName.FindStringSubmatch(name)
 	if parts == nil {
-		return nil, errors.New("write a hub's model as hf:OWNER/NAME, such as hf:timm/resnet18.a1_in1k")
+		return nil, errors.New("write a hub's model as hf:OWNER/NAME or hf:OWNER/NAME@REVISION, such as hf:timm/resnet18.a1_in1k")
 	}
-	cache := cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(home(), "hub"))
-	r := &remote{id: parts[1], revision: cmp.Or(parts[2], "main"), dir: filepath.Join(cache, "models--"+strings.Replace(parts[1], "/", "--", 1))}
-	known, _ := os.ReadFile(filepath.Join(r.dir, "refs", r.revision)) // The hub is asked if it is missing.
+	r := &remote{id: parts[1], revision: cmp.Or(parts[2], "main")}
+	if u, err := url.Parse(endpoint()); err == nil && (u.Scheme == "http" || u.Scheme == "https") {
+		r.host = u.Host
+	}
+	r.dir = filepath.Join(cacheFolder(), "models--"+strings.Replace(r.id, "/", "--", 1))
+	known, _ := os.ReadFile(r.ref()) // The hub is asked if it is missing.
 	r.commit = cmp.Or(digest.FindString(r.revision), digest.FindString(strings.TrimSpace(string(known))))
 	return r, nil
 }
 
-func home() string {
-	cache, _ := os.UserCacheDir() // Without one, the cache lies in the working folder.
-	return cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cache, "huggingface"))
+func (r *remote) ref() string { return filepath.Join(r.dir, "refs", r.revision) }
+
+func (r *remote) snapshot() folder { return folder(filepath.Join(r.dir, "snapshots", r.commit)) }
+
+func (r *remote) source(file string, patience time.Duration) download.Source {
+	address := fmt.Sprintf("%s/%s/resolve/%s/%s", endpoint(), r.id, url.PathEscape(r.revision), url.PathEscape(file))
+	return download.Source{Address: address, Token: token(), Patience: patience}
 }
 
-func (r *remote) source(file string) download.Source {
-	saved, _ := os.ReadFile(filepath.Join(home(), "token")) // Most models need none.
-	endpoint := strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
-	return download.Source{
-		Address: fmt.Sprintf("%s/%s/resolve/%s/%s", endpoint, r.id, r.revision, file),
-		Token:   strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), string(saved))),
+// find returns the first of some files that the cache has, or else downloads the first that the hub has.
+// What is in the cache is never brought up to date, so that a study keeps its models.
+func (r *remote) find(ctx context.Context, files ...string) (string, error) {
+	if path, err := r.snapshot().find(files...); err == nil && r.commit != "" {
+		return path, nil
 	}
-}
-
-// path returns a file's place in the cache, and downloads it if it is not there.
-// What is there is never brought up to date, so that a study keeps its models.
-func (r *remote) path(ctx context.Context, file string) (string, error) {
-	place := func() string { return filepath.Join(r.dir, "snapshots", r.commit, file) }
-	if _, err := os.Stat(place()); err == nil && r.commit != "" {
-		return place(), nil
+	if variable := offline(); variable != "" {
+		return "", fmt.Errorf("%s has no %s for it, and %s forbids a download", filepath.Dir(r.dir), either(files), variable)
 	}
-	if slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE"))) {
-		return "", fmt.Errorf("its %s is not in %s, and HF_HUB_OFFLINE forbids a download", file, filepath.Dir(r.dir))
-	}
-	from := r.source(file)
-	commit, etag, err := lookUp(ctx, from, file)
-	if err != nil {
-		return "", err
-	}
-	if r.commit != "" && commit != r.commit { // The repository has changed, and the files must be of one commit.
-		r.revision = r.commit
-		from = r.source(file)
-		if commit, etag, err = lookUp(ctx, from, file); err != nil {
-			return "", err
+	for _, file := range files {
+		if err := r.fetch(ctx, file); !errors.Is(err, errNotFound) {
+			return r.snapshot().path(file), err
 		}
 	}
+	return "", fmt.Errorf("%s has no %s for it; %s", r.host, either(files), accessAdvice())
+}
+
+func accessAdvice() string {
+	if isTrue(withholdToken) {
+		return "check the name, and if it is private or gated, unset " + withholdToken + ", which keeps your token back"
+	}
+	return "check the name, and set HF_TOKEN if it is private or gated"
+}
+
+func (r *remote) fetch(ctx context.Context, file string) error {
+	commit, etag, err := r.lookUp(ctx, file)
+	if r.commit != "" && commit != "" && commit != r.commit { // The repository has changed, and the files must be of one commit.
+		r.revision = r.commit
+		commit, etag, err = r.lookUp(ctx, file)
+	}
+	if err != nil {
+		return err
+	}
+	from := r.source(file, seconds("HF_HUB_DOWNLOAD_TIMEOUT"))
 	if r.commit = commit; len(etag) == 64 { // A small file has git's hash instead.
 		from.SHA256 = etag
 	}
 	if err := download.File(ctx, from, filepath.Join(r.dir, "blobs", etag)); err != nil {
-		return "", fault.Failed(fmt.Errorf("downloading its %s: %w", file, err))
+		return fault.Failed(fmt.Errorf("downloading its %s: %w", file, err))
 	}
-	return place(), r.record(place(), etag)
+	return r.record(file, etag)
 }
 
 // record links a snapshot's file to its content, and the revision to its commit.
-func (r *remote) record(place, etag string) error {
-	refs := filepath.Join(r.dir, "refs")
-	if err := errors.Join(os.MkdirAll(filepath.Dir(place), 0o777), os.MkdirAll(refs, 0o777)); err != nil {
+func (r *remote) record(file, etag string) error {
+	place := r.snapshot().path(file)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(place), 0o777), os.MkdirAll(filepath.Dir(r.ref()), 0o777)); err != nil {
 		return err
 	}
 	if err := os.Symlink(filepath.Join("..", "..", "blobs", etag), place); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -116,33 +112,28 @@ func (r *remote) record(place, etag string) error {
 	if r.revision == r.commit {
 		return nil
 	}
-	return atomicfile.WriteBytes(filepath.Join(refs, r.revision), []byte(r.commit))
+	return atomicfile.WriteBytes(r.ref(), []byte(r.commit))
 }
 
-// lookUp asks the hub for the commit that a file is of, and for the name of its content.
-func lookUp(ctx context.Context, from download.Source, file string) (commit, etag string, err error) {
-	request, err := from.Request(ctx, http.MethodHead)
-	if err != nil {
-		return "", "", fmt.Errorf("HF_ENDPOINT is no address: %w", err)
+// lookUp asks the hub for the commit that a file is of, and for the name of its content. A missing file may have a commit too.
+func (r *remote) lookUp(ctx context.Context, file string) (commit, etag string, err error) {
+	if r.host == "" {
+		return "", "", errors.New("HF_ENDPOINT is not an http:// or https:// address")
 	}
-	client := http.Client{Timeout: 2 * time.Minute, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if next.Response.Header.Get("X-Linked-Etag") != "" || len(via) > 5 { // The rest of the way leads to a store of files.
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
-	response, err := client.Do(request)
+	const linked = "X-Linked-Etag" // A redirect with it leads to a store of files, which knows nothing of commits.
+	response, err := download.Head(ctx, r.source(file, cmp.Or(seconds("HF_HUB_ETAG_TIMEOUT"), time.Minute)), linked)
 	if err != nil {
-		return "", "", fault.Failed(fmt.Errorf("it is not in the cache, and %s cannot be reached: %w", request.URL.Host, errors.Unwrap(err)))
+		return "", "", fault.Failed(fmt.Errorf("its %s is not in the cache, and asking %s failed: %w", file, r.host, err))
 	}
-	defer response.Body.Close()
-	commit = response.Header.Get("X-Repo-Commit")
-	etag = strings.Trim(strings.TrimPrefix(cmp.Or(response.Header.Get("X-Linked-Etag"), response.Header.Get("ETag")), "W/"), `"`)
+	commit = digest.FindString(response.Header.Get("X-Repo-Commit"))
+	etag = strings.Trim(strings.TrimPrefix(cmp.Or(response.Header.Get(linked), response.Header.Get("ETag")), "W/"), `"`)
 	switch code := response.StatusCode; {
-	case code == http.StatusUnauthorized, code == http.StatusForbidden, code == http.StatusNotFound:
-		err = fmt.Errorf("%s has no %s for it (%s); check the name, and set HF_TOKEN if it is private or gated", request.URL.Host, file, response.Status)
-	case code >= http.StatusBadRequest || !digest.MatchString(commit) || !digest.MatchString(etag):
-		err = fault.Failed(fmt.Errorf("%s answered %s, and did not describe its %s; try again, or check HF_ENDPOINT", request.URL.Host, response.Status, file))
+	case code == http.StatusNotFound:
+		err = errNotFound
+	case code == http.StatusUnauthorized, code == http.StatusForbidden:
+		err = fmt.Errorf("%s does not give its %s (%s); %s", r.host, file, response.Status, accessAdvice())
+	case code >= http.StatusBadRequest || commit == "" || !digest.MatchString(etag):
+		err = fault.Failed(fmt.Errorf("%s answered %s, and did not describe its %s; check HF_ENDPOINT", r.host, response.Status, file))
 	}
 	return commit, etag, err
 }

@@ -1,11 +1,13 @@
+// Package hub reads the image classifiers that timm and transformers publish, from Hugging Face or from a folder.
 package hub
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,9 +15,24 @@ import (
 	"github.com/advgap/advgap/models"
 )
 
+const prefix, configFile = "hf:", "config.json"
+
+// weightsFiles are the forms of a repository's weights, in the order that transformers prefers them.
+var weightsFiles = []string{"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}
+
+// isRemote reports whether a model's name is that of a repository on the hub.
+func isRemote(name string) bool { return strings.HasPrefix(name, prefix) }
+
+// Is reports whether a model's name is that of a repository, on the hub or in a folder.
+func Is(name string) bool {
+	_, err := os.Stat(filepath.Join(name, configFile))
+	return isRemote(name) || err == nil
+}
+
 // A Repository is a published model whose files are at hand.
 type Repository struct {
-	Files         []string // all that it is made from; the weights come last
+	Files         []string // all that it is made from
+	Weights       []string // those of them that hold its tensors
 	Normalization models.Normalization
 	Preprocessing data.Preprocessing
 	Classes       []string
@@ -24,7 +41,8 @@ type Repository struct {
 	Declare func(shapes Shapes) (models.Architecture, error)
 
 	name string
-	path func(file string) (string, error)
+	// find returns the path of the first of some files that it has.
+	find func(files ...string) (string, error)
 }
 
 // Shapes holds those of a state dict, by key.
@@ -48,51 +66,75 @@ func (s Shapes) count(format string) (n int) {
 
 // Open reads a repository's settings. It downloads the weights only once it knows that it can use them.
 func Open(ctx context.Context, name string) (*Repository, error) {
-	r := &Repository{name: name, path: func(file string) (string, error) { return filepath.Join(name, file), nil }}
+	r := &Repository{name: name, find: folder(name).find}
 	if isRemote(name) {
 		remote, err := newRemote(name)
 		if err != nil {
 			return nil, err
 		}
-		r.path = func(file string) (string, error) { return remote.path(ctx, file) }
+		r.find = func(files ...string) (string, error) { return remote.find(ctx, files...) }
 	}
-	var config struct {
-		timmConfig
-		transformersConfig
-	}
-	err := r.readJSON(configFile, &config)
+	config, err := r.readSettings(configFile)
 	switch {
 	case err != nil:
-	case config.Architecture != "":
-		err = r.fromTimm(config.timmConfig)
-	case config.ModelType != "":
-		err = r.fromTransformers(config.transformersConfig)
+	case config.has("architecture"):
+		err = r.fromTimm(config)
+	case config.has("model_type"):
+		err = r.fromTransformers(config)
 	default:
 		err = fmt.Errorf("its %s is neither timm's, which names an architecture, nor that of transformers, which names a model_type", configFile)
 	}
 	if err != nil {
 		return nil, err
 	}
-	weights, err := r.path(weightsFile)
-	r.Files = append(r.Files, weights)
-	return r, err
+	return r, r.findWeights()
 }
 
-func (r *Repository) readJSON(file string, into any) error {
-	path, err := r.path(file)
+// findWeights finds the one file of weights, or all the shards that an index names.
+func (r *Repository) findWeights() error {
+	path, err := r.find(weightsFiles...)
+	if err != nil || filepath.Ext(path) != ".json" {
+		r.Weights, r.Files = []string{path}, append(r.Files, path)
+		return err
+	}
+	var index struct {
+		Shards map[string]string `json:"weight_map"` // by the tensor's key
+	}
+	listing, err := r.readSettings(filepath.Base(path))
+	if err == nil {
+		err = listing.decode(&index)
+	}
 	if err != nil {
 		return err
 	}
-	r.Files = append(r.Files, path)
-	text, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(text, into)
+	shards := slices.Compact(slices.Sorted(maps.Values(index.Shards)))
+	if len(shards) == 0 || slices.ContainsFunc(shards, func(s string) bool { return !filepath.IsLocal(s) || s != filepath.Base(s) }) {
+		return fmt.Errorf("the weight_map of its %s must name files that lie beside it", listing.file)
 	}
-	if err != nil {
-		return fmt.Errorf("its %s cannot be read: %w", file, err)
+	for _, shard := range shards {
+		if path, err = r.find(shard); err != nil {
+			return err
+		}
+		r.Weights, r.Files = append(r.Weights, path), append(r.Files, path)
 	}
 	return nil
 }
+
+// A folder holds a repository's files.
+type folder string
+
+func (f folder) path(file string) string { return filepath.Join(string(f), file) }
+
+func (f folder) find(files ...string) (string, error) {
+	for _, file := range files {
+		if _, err := os.Stat(f.path(file)); !os.IsNotExist(err) {
+			return f.path(file), err
+		}
+	}
+	return "", fmt.Errorf("it has no %s", either(files))
+}
+
+func either(files []string) string { return strings.Join(files, " or ") }
 
 // Unsupported is the error of a model that has to come through torch.export.
 type Unsupported struct {

@@ -2,88 +2,60 @@ package hub
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 
-	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/models"
 )
 
-// A field that is left out takes the default of ViTConfig or ViTImageProcessor.
-type transformersConfig struct {
-	ModelType  string            `json:"model_type"`
-	Heads      int               `json:"num_attention_heads"`
-	Eps        float64           `json:"layer_norm_eps"`
-	Activation any               `json:"hidden_act"`
-	Channels   int               `json:"num_channels"`
-	ImageSize  json.RawMessage   `json:"image_size"`
-	Names      map[string]string `json:"id2label"`
+type vitConfig struct {
+	Depth     int     `json:"num_hidden_layers"`
+	Heads     int     `json:"num_attention_heads"`
+	Eps       float64 `json:"layer_norm_eps"`
+	Channels  int     `json:"num_channels"`
+	ImageSize size    `json:"image_size"`
+	Names     labels  `json:"id2label"`
+	Processor string  `json:"image_processor_type"`
+	Weights   string  `json:"transformers_weights"`
 }
 
-type processorConfig struct {
-	Resize    bool `json:"do_resize"`
-	Rescale   bool `json:"do_rescale"`
-	Normalize bool `json:"do_normalize"`
-	Crop      bool `json:"do_center_crop"`
-
-	Size     sides
-	CropSize sides     `json:"crop_size"`
-	Resample int       // Pillow's number of the filter
-	Factor   float64   `json:"rescale_factor"`
-	Mean     []float64 `json:"image_mean"`
-	Std      []float64 `json:"image_std"`
-}
-
-// sides is a height and a width, or 0 and 0 if it is written in another way.
-type sides [2]int
-
-func (s *sides) UnmarshalJSON(text []byte) error {
-	var named struct{ Height, Width int }
-	if side, err := strconv.Atoi(string(text)); err == nil {
-		*s = sides{side, side}
-	} else if json.Unmarshal(text, &named) == nil {
-		*s = sides{named.Height, named.Width}
-	} else {
-		return json.Unmarshal(text, (*[2]int)(s))
+func (r *Repository) fromTransformers(config settings) error {
+	var kind struct { // Other networks give other types to ViT's keys.
+		Type       string `json:"model_type"`
+		Activation any    `json:"hidden_act"`
 	}
-	return nil
-}
-
-var pillowFilters = map[int]string{2: "bilinear", 3: "bicubic"}
-
-func (r *Repository) fromTransformers(c transformersConfig) error {
-	if c.ModelType != "vit" || c.Activation != nil && c.Activation != "gelu" {
-		return r.transformersRecipe(fmt.Sprintf("of the networks of transformers advgap builds ViT with GELU, and this is %.60q", c.ModelType))
-	}
-	size, half := sides{224, 224}, func() []float64 { return []float64{0.5, 0.5, 0.5} }
-	p := processorConfig{Resize: true, Rescale: true, Normalize: true, Size: size, Resample: 2, Factor: 1.0 / 255, Mean: half(), Std: half()}
-	if err := r.readJSON(processorFile, &p); err != nil {
+	if err := config.decode(&kind); err != nil {
 		return err
 	}
-	if c.ImageSize != nil && json.Unmarshal(c.ImageSize, &size) != nil {
-		return errors.New("the image_size in its config.json is no size")
+	if kind.Type != "vit" || kind.Activation != nil && kind.Activation != "gelu" {
+		return r.transformersRecipe(fmt.Sprintf("of the networks of transformers advgap builds ViT with GELU, and this is %.60q", kind.Type))
 	}
-	if !p.Rescale || math.Abs(255*p.Factor-1) > 1e-6 || p.Resize && (p.Size[0] == 0 || pillowFilters[p.Resample] == "") {
-		return r.transformersRecipe("it scales or resizes its images in a way that advgap does not")
+	c := vitConfig{Depth: 12, Heads: 12, Eps: 1e-12, Channels: 3, ImageSize: size{Side: 224}}
+	if err := config.decode(&c); err != nil {
+		return err
 	}
-	if p.Normalize {
-		r.Normalization = models.Normalization{Mean: p.Mean, Std: p.Std}
+	height, width := c.ImageSize.sides()
+	switch {
+	case min(c.Channels, height, width) < 1:
+		return errors.New("the num_channels and image_size in its config.json are no size")
+	case c.Weights != "":
+		return r.transformersRecipe("it gives its file of weights a name of its own")
 	}
-	if p.Resize {
-		r.Preprocessing = data.Preprocessing{Height: p.Size[0], Width: p.Size[1], Interpolation: pillowFilters[p.Resample]}
+	if err := r.readProcessor(cmp.Or(c.Processor, "ViTImageProcessor"), c.Channels); err != nil {
+		return err
 	}
-	if p.Crop {
-		r.Preprocessing.CropHeight, r.Preprocessing.CropWidth = p.CropSize[0], p.CropSize[1]
+	r.Classes = c.Names
+	r.Declare = func(s Shapes) (models.Architecture, error) {
+		keys := transformers4Keys
+		if transformers5Keys.depth(s) > 0 {
+			keys = transformers5Keys
+		}
+		if depth := keys.depth(s); depth > 0 && depth != c.Depth {
+			return models.Architecture{}, r.transformersRecipe(fmt.Sprintf("its config.json has %d layers, and its weights %d", c.Depth, depth))
+		}
+		return transformer{name: "vit", input: []int{c.Channels, height, width}, heads: c.Heads, eps: c.Eps, keys: keys}.declare(s)
 	}
-	for i := range len(c.Names) {
-		r.Classes = append(r.Classes, c.Names[strconv.Itoa(i)])
-	}
-	input := []int{cmp.Or(c.Channels, 3), size[0], size[1]}
-	r.Declare = transformer{name: "vit", input: input, heads: cmp.Or(c.Heads, 12), eps: cmp.Or(c.Eps, 1e-12), keys: transformersKeys}.declare
 	return nil
 }
 

@@ -33,14 +33,24 @@ var (
 		before: "norm1", qkv: []string{"attn.qkv"}, project: "attn.proj", after: "norm2", up: "mlp.fc1", down: "mlp.fc2",
 		norm: "norm", head: "head",
 	}
-	transformersKeys = vitKeys{
+	transformers4Keys = vitKeys{
 		patches: "vit.embeddings.patch_embeddings.projection", token: "vit.embeddings.cls_token",
 		positions: "vit.embeddings.position_embeddings", block: "vit.encoder.layer.%d.",
 		before: "layernorm_before", qkv: []string{"attention.attention.query", "attention.attention.key", "attention.attention.value"},
 		project: "attention.output.dense", after: "layernorm_after", up: "intermediate.dense", down: "output.dense",
 		norm: "vit.layernorm", head: "classifier",
 	}
+	transformers5Keys = vitKeys{
+		patches: "vit.embeddings.patch_embeddings.projection", token: "vit.embeddings.cls_token",
+		positions: "vit.embeddings.position_embeddings", block: "vit.layers.%d.",
+		before: "layernorm_before", qkv: []string{"attention.q_proj", "attention.k_proj", "attention.v_proj"},
+		project: "attention.o_proj", after: "layernorm_after", up: "mlp.fc1", down: "mlp.fc2",
+		norm: "vit.layernorm", head: "classifier",
+	}
 )
+
+// depth is the number of blocks that some weights have under these keys.
+func (k vitKeys) depth(s Shapes) int { return s.count(k.block + k.before + ".weight") }
 
 type args = map[string]program.Arg
 
@@ -69,7 +79,7 @@ func (t transformer) declare(s Shapes) (models.Architecture, error) {
 	token := w.parameter(k.token, 1, 1, w.width)
 	x = w.step("cat", args{"tensors": {Tensors: []program.Ref{token.Tensor, x.Tensor}}, "dim": {Int: new(1)}}, 1, w.tokens, w.width)
 	x = w.add(x, w.parameter(k.positions, 1, w.tokens, w.width))
-	for i := range s.count(k.block + k.before + ".weight") {
+	for i := range k.depth(s) {
 		block := fmt.Sprintf(k.block, i)
 		x = w.add(x, w.linear(block+k.project, w.attend(block, w.layerNorm(block+k.before, x)), w.width))
 		hidden := w.linear(block+k.up, w.layerNorm(block+k.after, x), s.length(block+k.up+".weight", 0))
