@@ -23,14 +23,6 @@ var classFolders = register(format{name: "class-folders", read: readFolders})
 
 var splitName = regexp.MustCompile(`(?i)^(train(ing)?|test(ing)?|val(id|idation)?)$`)
 
-// pictureEndings are all that ImageFolder reads, so that an image we cannot decode is refused and not skipped.
-var pictureEndings = []string{".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
-
-func isPictureName(name string) bool {
-	ending := path.Ext(name)
-	return slices.ContainsFunc(pictureEndings, func(known string) bool { return strings.EqualFold(known, ending) })
-}
-
 // folderInputs finds the sets of class folders among files, which lie below root.
 func folderInputs(root string, files []file) []*input {
 	var pictures []string
@@ -79,6 +71,9 @@ func folderInputs(root string, files []file) []*input {
 		split = "train"
 	}
 	in.addSplit(files, dir, split)
+	if in.unsplit && in.splitWithinClasses() {
+		return []*input{in.sorted(len(pictures))}
+	}
 	first, last := in.files[0], in.files[len(in.files)-1]
 	if _, class := placeOf(first); strings.HasPrefix(last.name, split+"/"+class+"/") && !datasets.InImageNet(class) { // a folder of figures, say
 		return nil
@@ -88,8 +83,6 @@ func folderInputs(root string, files []file) []*input {
 
 // isUnlabelled reports whether a picture's path, from its split on, is as in Tiny-ImageNet's test split.
 func isUnlabelled(parts []string) bool { return len(parts) == 3 && parts[1] == "images" }
-
-func isPicture(f file) bool { return isPictureName(f.name) }
 
 // firstWith returns a name that has the earliest of the prefixes that any has.
 func firstWith(names, prefixes []string) string {
@@ -166,7 +159,7 @@ func listFolders(ctx context.Context, in *input) (_ *Set, lists [2]*pictureList,
 	if in.leftOut > 0 {
 		progress.Printf(ctx, "%s: leaving out %d images that are in no class folder of its training or test split", in.path, in.leftOut)
 	}
-	pictures := slices.DeleteFunc(slices.Clone(in.files), func(f file) bool { return !isPicture(f) })
+	pictures := picturesOf(in.files)
 	var files [2][]file
 	var like [2]Images
 	for _, f := range pictures {
@@ -178,7 +171,7 @@ func listFolders(ctx context.Context, in *input) (_ *Set, lists [2]*pictureList,
 		_, name, _ := strings.Cut(f.name, "/")
 		files[split], like[split].Labels, like[split].Names = append(files[split], f), append(like[split].Labels, label), append(like[split].Names, name)
 	}
-	set := &Set{Classes: classes, Warnings: sameSubfolders(in.path, pictures)}
+	set := &Set{Classes: classes, Warnings: append(sameSubfolders(in.path, pictures), in.skipped()...)}
 	return set, [2]*pictureList{listPictures(files[0], like[0]), listPictures(files[1], like[1])}, nil
 }
 

@@ -33,7 +33,10 @@ type format struct {
 	single  *regexp.Regexp
 	foreign bool // whether another package registered it
 	loose   bool // whether its members, like a single file, count only where there is no other set
+	upright bool // whether its images are rotated as their EXIF tags say
 	read    func(ctx context.Context, in *input) (*Set, error)
+	// depends finds what a set is read from, where that is more than the input's files. It may be nil.
+	depends func(in *input) (dependencies, error)
 }
 
 func (f *format) isMember(name string) bool { return f.member != nil && f.member.MatchString(name) }

@@ -1,15 +1,37 @@
 package data
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
+	"github.com/advgap/advgap/data/internal/picture"
 	"github.com/advgap/advgap/internal/datasets"
+	"github.com/advgap/advgap/internal/names"
 )
+
+// dependencies are all that a set is read from.
+type dependencies struct {
+	files   []file
+	meaning string // whatever decides its images and is not in those files; "" keeps the fingerprint as it is
+}
+
+// dependenciesAt finds the data set at a path, and what it is read from.
+func dependenciesAt(source string) (*input, dependencies, error) {
+	in, err := locate(context.Background(), source)
+	if err != nil {
+		return nil, dependencies{}, err
+	} else if in.format.depends == nil {
+		return in, dependencies{files: in.files}, nil
+	}
+	d, err := in.format.depends(in)
+	return in, d, err
+}
 
 // Files lists the files on disk that [Open] and [Fingerprint] read for a source.
 // It downloads nothing, so a named set has only those that are in the cache.
@@ -17,47 +39,66 @@ func Files(source string) ([]string, error) {
 	if e, ok := datasets.LookUp(source); ok {
 		return e.Present(), nil
 	}
-	in, err := locate(context.Background(), source)
-	if err != nil {
-		return nil, err
-	}
+	_, d, err := dependenciesAt(source)
 	var paths []string
-	for _, f := range in.files {
+	for _, f := range d.files {
 		if f.archive != "" || f.content == nil {
 			paths = append(paths, cmp.Or(f.archive, f.path))
 		}
 	}
-	return slices.Compact(paths), nil
+	return slices.Compact(paths), err
 }
 
-// Fingerprint identifies the data that [Open] would read. A name's is constant
-// and needs no files. A path's is a hash of the set's files, wherever they lie.
+// Fingerprint identifies the data that [Open] would read. A path's is a hash of the set's files, wherever they lie,
+// and of the versions of their decoders. A name's is the name, unless the cache holds other files than the published ones.
 func Fingerprint(source string) (string, error) {
-	if name, ok := datasets.Known(source); ok {
-		return name, nil
+	hash := sha256.New()
+	if e, ok := datasets.LookUp(source); ok {
+		altered, err := e.Altered()
+		if len(altered) == 0 {
+			return e.Name, err
+		}
+		fmt.Fprintln(hash, e.Name, altered)
+		return fmt.Sprintf("%x", hash.Sum(nil)), nil
 	}
-	in, err := locate(context.Background(), source)
+	in, d, err := dependenciesAt(source)
 	if err != nil {
 		return "", err
 	}
-	hash, buffer := sha256.New(), make([]byte, 1<<18)
 	fmt.Fprintln(hash, in.unsplit)
 	if f := in.format; f.version != 0 {
 		fmt.Fprintln(hash, f.name, f.version)
 	}
-	for _, f := range in.files {
+	fmt.Fprint(hash, d.meaning)
+	buffered := bufio.NewReaderSize(nil, 1<<18)
+	for _, f := range d.files {
 		r, err := f.open()
 		if err != nil {
 			return "", f.blame(err)
 		}
-		if in.unsplit && len(in.files) == 1 {
+		if buffered.Reset(r); isPicture(f) {
+			start, _ := buffered.Peek(picture.SignatureSize) // A fault shows below.
+			fmt.Fprint(hash, picture.Decoder(start))
+		}
+		if in.unsplit && len(d.files) == 1 {
 			f.name = "" // it means nothing
 		}
 		fmt.Fprintf(hash, "%q %d\n", f.name, r.Size())
-		_, err = io.CopyBuffer(hash, r, buffer)
+		_, err = io.Copy(hash, buffered)
 		if err := cmp.Or(err, r.Close()); err != nil {
 			return "", f.blame(err)
 		}
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)), nil
+}
+
+// doubtCache warns if a named set's files are not the published ones. They may only have been compressed anew.
+func doubtCache(e datasets.Entry) ([]string, error) {
+	altered, err := e.Altered()
+	if len(altered) == 0 {
+		return nil, err
+	}
+	dir, _, err := datasets.Cached(e.Name)
+	return []string{fmt.Sprintf("%s: the checksum of %s is not the published one, so this may not be the published %s; "+
+		"remove the file to download it again", dir, names.Join(slices.Sorted(maps.Keys(altered))), e.Name)}, err
 }

@@ -79,16 +79,33 @@ func (l Labels) reorder(s *Set, source string) error {
 	return nil
 }
 
-// doubtFirstLabel warns of numbered labels that may start at 1, or returns "". Those of a table
-// may whenever 0 is missing. Those of a program may if every class from 1 on has several images.
+// A labelOrigin is where a set's labels come from, which tells how likely they are to start at 1.
+type labelOrigin int
+
+const (
+	fromProgram    labelOrigin = iota
+	fromTable                  // that does not say where they start
+	fromKnownTable             // whose columns do
+	fromList                   // of labels alone, which DiffAttack numbers from 1
+	fromFolders
+)
+
+// doubtFirstLabel warns of numbered labels that lack 0 and look as if they start at 1, or returns "".
 func (in *input) doubtFirstLabel(s *Set) string {
 	labels := slices.Sorted(slices.Values(s.labels()))
 	n, used := len(labels), slices.Compact(labels)
-	complete := used[0] == 1 && len(used) == len(s.Classes)-1 && len(used) > 1 && n >= 2*len(used)
-	if used[0] == 0 || in.options.LabelOffset != 0 || !in.typedLabels && (!complete || !in.numbered) {
+	first, last := used[0], used[len(used)-1]
+	noGap := last == len(used) && last > 1
+	suggestive := map[labelOrigin]bool{
+		fromProgram: noGap && n >= 2*len(used),
+		fromTable:   noGap || last == 10 || last == 100 || last == 1000, // one past the last label of the usual sets
+		fromList:    true,
+	}
+	if first == 0 || in.options.LabelOffset != 0 || !in.numbered || !suggestive[in.origin] {
 		return ""
 	}
-	return fmt.Sprintf("its labels run from %d to %d, and are taken as they are, with 0 as the first class; if they start at 1, give `label_offset` -1", used[0], used[len(used)-1])
+	return fmt.Sprintf("its labels run from %d to %d, and are taken as they are, with 0 as the first class; "+
+		"if they start at 1, give `label_offset` -1", first, last)
 }
 
 // describeOrder lists classes up to a little past the first place where another order differs.

@@ -26,13 +26,13 @@ type input struct {
 	path    string  // of their folder
 	files   []file  // named from that folder, in order
 	unsplit bool    // nothing says which split the images are; a format reads them as Test
-	others  []file  // in its class folders, but no pictures
+	others  []file  // that lie among them, and are read only if a table lists them
 	leftOut int     // pictures beside the set that are no part of it
 	options Options // with its Preprocessing resolved
 
 	preprocessed bool // whether the format has seen to that
 	numbered     bool // whether the files name no classes
-	typedLabels  bool // whether the labels are numbers in a table that does not say where they start
+	origin       labelOrigin
 }
 
 // choice is what a user would type to mean this input and no other.
@@ -90,7 +90,7 @@ func pictureInputs(root string, files []file) (sets, strayTables []*input) {
 	outside := func(sets []*input) []file {
 		taken := map[string]bool{}
 		for _, in := range sets {
-			for _, f := range in.files {
+			for _, f := range slices.Concat(in.files, in.others) {
 				taken[f.path] = in.format == tinyImageNet || strings.HasPrefix(f.name, "images/")
 			}
 		}
@@ -102,6 +102,9 @@ func pictureInputs(root string, files []file) (sets, strayTables []*input) {
 	tables, strayTables := tableInputs(root, files)
 	sets = append(sets, tables...)
 	for _, in := range folderInputs(root, outside(tables)) {
+		if len(sets) == 0 && in.unsplit { // Bare class folders would put a table's test images among its training images.
+			sets = slices.DeleteFunc(slices.Clone(strayTables), func(t *input) bool { return !t.namesSplits() })
+		}
 		if len(sets) == 0 || !in.unsplit { // Beside a table, bare folders are splits or saved examples.
 			sets = append(sets, in)
 		}
@@ -196,7 +199,7 @@ func locateTable(ctx context.Context, source string) (*input, error) {
 		return nil, err
 	}
 	slices.SortFunc(files, byName)
-	return tableInput(filepath.Dir(source), picturesBelow(files, ""), diskFile(filepath.Base(source), source)), nil
+	return tableInput(filepath.Dir(source), files, diskFile(filepath.Base(source), source)), nil
 }
 
 func byName(a, b file) int { return strings.Compare(a.name, b.name) }
@@ -233,7 +236,14 @@ func locateNamed(ctx context.Context, e datasets.Entry) (*input, error) {
 		if err != nil {
 			return nil, err
 		}
-		return locate(ctx, dir)
+		var files []file // Whatever else lies in the cache is no part of the set.
+		for _, path := range e.Present() {
+			files = append(files, diskFile(filepath.Base(path), path))
+		}
+		if sets, _ := inputs(dir, files); len(sets) == 1 {
+			return sets[0], nil
+		}
+		return locate(ctx, files[0].path)
 	}
 	paths, err := fs.Glob(sample, "sample/*")
 	in := &input{format: idxFiles, path: datasets.Sample}

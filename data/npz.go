@@ -3,6 +3,7 @@ package data
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,16 +12,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/data/internal/table"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/progress"
 )
 
-var _ = register(format{name: "npz", single: regexp.MustCompile(`(?i)\.npz$`), read: readNPZ})
+var _ = register(format{name: "npz", single: regexp.MustCompile(`(?i)\.npz$`), read: readNPZ, depends: npzDependencies})
 
 var _ = register(format{
 	name:   "npy",
-	member: regexp.MustCompile(`(?i)^(([xy]|images?|labels?)|[xy]_(train|test)|(train|test)_(images|labels))\.npy$`),
+	member: regexp.MustCompile(`(?i)^(([xy]|images?|labels?|splits?)|[xy]_(train|test)|(train|test)_(images|labels))\.npy$`),
 	loose:  true,
 	read:   readNPY,
 })
@@ -48,19 +50,33 @@ func (a storedArray) blame(err error) error {
 // arrays holds a set's by their names in lower case, since X_train is as common as x_train.
 type arrays map[string]storedArray
 
-func readNPZ(ctx context.Context, in *input) (*Set, error) {
-	all, f := arrays{}, in.files[0]
-	err := f.scan(func(r *io.SectionReader) error {
+func openNPZ(f file) (arrays, error) {
+	all := arrays{}
+	return all, f.scan(func(r *io.SectionReader) error {
 		stored, err := npz.Open(r)
 		for _, name := range slices.Sorted(maps.Keys(stored)) {
 			all[strings.ToLower(name)] = storedArray{stored[name], f}
 		}
 		return err
 	})
+}
+
+func readNPZ(ctx context.Context, in *input) (*Set, error) {
+	all, err := openNPZ(in.files[0])
 	if err != nil {
 		return nil, err
 	}
-	return all.read(ctx, in, f.path)
+	return all.read(ctx, in, in.files[0].path)
+}
+
+func npzDependencies(in *input) (dependencies, error) {
+	all, err := openNPZ(in.files[0])
+	for name, array := range all {
+		if table.MayHoldSplits(name) && len(array.Shape) == 1 {
+			return dependencies{in.files, "a column of splits\n"}, err
+		}
+	}
+	return dependencies{files: in.files}, err
 }
 
 func readNPY(ctx context.Context, in *input) (*Set, error) {
@@ -92,7 +108,9 @@ func (all arrays) read(ctx context.Context, in *input, source string) (set *Set,
 				in.options.Preprocessing = Preprocessing{}
 			}
 		}
-		set.Test, err = all.split(arrayNames.unsplit, source)
+		if set.Test, err = all.split(arrayNames.unsplit, source); set.Test != nil && err == nil {
+			err = all.applySplits(ctx, in, set, source)
+		}
 	}
 	im := cmp.Or(set.Train, set.Test)
 	if err != nil {
@@ -101,15 +119,44 @@ func (all arrays) read(ctx context.Context, in *input, source string) (set *Set,
 		return nil, fault.Newf("%s: it needs x_train and y_train, x_test and y_test, x and y, or image and label, and has %.40q", source, names[:min(len(names), 10)])
 	}
 	if !im.HasFloats() && brightest(im) == 1 {
-		set.Warnings = append(set.Warnings, source+": whole numbers run from 0 to 255, so these images of 0 and 1 are nearly black; if 1 is white, save them as floats")
+		return nil, fault.Newf("%s: whole numbers run from 0 to 255, so these images of 0 and 1 would be nearly black; "+
+			"save them as floats, in which 1 is white", source)
 	}
 	return set, nil
 }
 
-// brightest is the greatest of the first images' bytes, or any value above 1 that comes before it.
+// applySplits divides a set's one split as an array with a split for each image says, if there is one.
+func (all arrays) applySplits(ctx context.Context, in *input, set *Set, source string) error {
+	var columns []table.Column
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if a := all[name]; table.MayHoldSplits(name) && slices.Equal(a.Shape, []int{set.Test.Len()}) {
+			words, err := a.Words()
+			if err == nil && words == nil {
+				err = errors.New("it may hold each image's split, but as Python objects; convert it with astype(str)")
+			}
+			if err != nil {
+				return a.blame(err)
+			}
+			columns = append(columns, table.Column{Name: a.Name, Cells: words})
+		}
+	}
+	splits, err := table.Splits(columns, func(row int) string { return fmt.Sprint("image ", row) })
+	if splits == nil {
+		return fault.In(source, err)
+	}
+	var parts [2]*Images
+	for i, positions := range chooseRows(ctx, source, splits, func(int) bool { return true }) {
+		if positions != nil {
+			parts[i] = set.Test.Select(positions)
+		}
+	}
+	set.Train, set.Test, in.unsplit = parts[0], parts[1], false
+	return nil
+}
+
+// brightest is the greatest of the images' bytes, or any value above 1 that comes before it.
 func brightest(im *Images) (value uint8) {
-	const sample = 100
-	for i := 0; i < min(im.Len(), sample) && value <= 1; i++ {
+	for i := 0; i < im.Len() && value <= 1; i++ {
 		if pixels, _, err := im.image(i, false); err == nil { // A fault shows if the image is used.
 			value = max(value, slices.Max(pixels))
 		}

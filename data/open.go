@@ -22,7 +22,7 @@ type Options struct {
 	// Preprocessing is what the model asks for. Resize replaces its sizes, and Resizing's fields its own.
 	Preprocessing Preprocessing
 	// Channels is the number that the model takes, or 0 if there is none yet.
-	// Grey PNG and JPEG images are given that many, whichever way they are stored.
+	// Grey image files are given that many, whichever way they are stored.
 	Channels int
 	// Training asks for a training split. Where the files do not say which split
 	// they are, a fifth of each class is then the test split; otherwise all are.
@@ -62,6 +62,10 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 		return nil, err
 	}
 	set.Name = cmp.Or(e.Name, set.Name, baseName(source))
+	doubts, err := doubtCache(e)
+	if set.Warnings = append(set.Warnings, doubts...); err != nil {
+		return nil, err
+	}
 	if err := set.finish(in); err != nil {
 		return nil, fault.In(source, err)
 	}

@@ -2,6 +2,7 @@ package data
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,38 +14,57 @@ import (
 	"sync"
 
 	"github.com/advgap/advgap/data/internal/hfparquet"
+	"github.com/advgap/advgap/data/internal/picture"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/spool"
 )
 
 var _ = register(format{
-	name:   "parquet",
-	member: regexp.MustCompile(`^(train|test|val|valid|validation)(-.*)?\.parquet$`),
-	single: regexp.MustCompile(`(?i)\.parquet$`),
-	read:   readParquet,
+	name:    "parquet",
+	version: 1,
+	member:  regexp.MustCompile(`^(train|test|val|valid|validation)(-.*)?\.parquet$`),
+	single:  regexp.MustCompile(`(?i)\.parquet$`),
+	upright: true, // as in Hugging Face's datasets
+	read:    readParquet,
+	// Its images may be of any kind.
+	depends: func(in *input) (dependencies, error) { return dependencies{in.files, picture.Decoders()}, nil },
 })
 
 func readParquet(ctx context.Context, in *input) (*Set, error) {
-	train, test := in.matching(`^train`), in.matching(`^test`)
-	if len(test) == 0 {
-		test = in.matching(`^val`)
+	all := &parquetRows{}
+	shards := map[string][]file{"": in.files}
+	if !in.unsplit {
+		shards = map[string][]file{"train": in.matching(`^train`), "test": in.matching(`^test`), "val": in.matching(`^val`)}
 	}
-	if in.unsplit {
-		train, test = nil, in.files
-	}
-	set, lists := &Set{}, [2]*pictureList{}
-	for split, shards := range [][]file{train, test} {
-		if err := checkShards(shards); err != nil {
+	for _, split := range []string{"", "train", "test", "val"} {
+		if split == "val" && all.hasLabelledTest() {
+			break
+		} else if err := checkShards(shards[split]); err != nil {
 			return nil, err
 		}
-		rows := &parquetRows{}
-		lists[split] = &pictureList{file: rows.file}
-		for i, f := range shards {
-			first := i == 0 && (split == 0 || len(train) == 0)
-			if err := f.scan(func(r *io.SectionReader) error { return rows.add(set, lists[split], f, r, first) }); err != nil {
+		for _, f := range shards[split] {
+			severalSplits := len(shards[split]) < len(in.files)
+			if err := f.scan(func(r *io.SectionReader) error { return all.add(f, r, split, severalSplits) }); err != nil {
 				return nil, err
 			}
 		}
+	}
+	set := &Set{Classes: all.classes}
+	if len(all.labels) > 0 && !slices.ContainsFunc(all.labels, func(label int) bool { return label != hfparquet.NoLabel }) {
+		if !in.options.Unlabelled {
+			return nil, fault.In(in.files[0].path, ErrUnlabelled)
+		}
+		set.Classes, in.unsplit = nil, false
+		return set, in.streamPictures(ctx, set, nil, &pictureList{Images{Labels: make([]int, len(all.labels))}, all.file})
+	}
+	in.unsplit = slices.Contains(all.splits, "")
+	var lists [2]*pictureList
+	for i, positions := range chooseRows(ctx, in.path, all.splits, all.isLabelled) {
+		if bad := slices.IndexFunc(positions, func(row int) bool { return !all.isLabelled(row) }); bad >= 0 {
+			f, err := all.file(positions[bad])
+			return nil, cmp.Or(err, f.blame(errors.New("it has no label, or the label -1, and other rows have theirs; label it, or remove it")))
+		}
+		lists[i] = &pictureList{Images{Labels: rows(all.labels, 1, positions)}, func(j int) (file, error) { return all.file(positions[j]) }}
 	}
 	return set, in.streamPictures(ctx, set, lists[0], lists[1])
 }
@@ -62,9 +82,13 @@ func checkShards(shards []file) error {
 	return nil
 }
 
-// parquetRows finds the images of a split. Rows cannot be read singly, so each
-// group of them is copied to a temporary file when one is first wanted.
+// parquetRows holds the rows of a set's shards. Rows cannot be read singly, so the
+// images of each group of them are copied to a temporary file when one is first wanted.
 type parquetRows struct {
+	classes []string
+	labels  []int
+	splits  []string
+
 	starts []int // of the groups
 	groups []func() ([]file, error)
 
@@ -72,23 +96,35 @@ type parquetRows struct {
 	copies spool.File
 }
 
-// add appends a shard's rows to list.
-func (p *parquetRows) add(set *Set, list *pictureList, shard file, r *io.SectionReader, first bool) error {
-	table, err := hfparquet.Open(r)
+func (p *parquetRows) isLabelled(row int) bool { return p.labels[row] != hfparquet.NoLabel }
+
+func (p *parquetRows) hasLabelledTest() bool {
+	for row, split := range p.splits {
+		if split == "test" && p.isLabelled(row) {
+			return true
+		}
+	}
+	return false
+}
+
+// add appends the rows of a shard, whose name gives a split or "".
+func (p *parquetRows) add(shard file, r *io.SectionReader, split string, severalSplits bool) error {
+	t, err := hfparquet.Open(r)
 	if err != nil {
 		return err
 	}
-	if !first && !slices.Equal(set.Classes, table.Classes) {
-		return errors.New("its classes differ from the other files'; keep each data set in a folder of its own")
+	if slices.ContainsFunc(t.Labels, func(label int64) bool { return label != hfparquet.NoLabel }) {
+		if slices.ContainsFunc(p.labels, func(label int) bool { return label != hfparquet.NoLabel }) && !slices.Equal(p.classes, t.Classes) {
+			return errors.New("its classes differ from the other files'; keep each data set in a folder of its own")
+		}
+		p.classes = t.Classes
 	}
-	set.Classes = table.Classes
-	labels, err := toLabels(table.Labels, set.Classes)
-	for group, start := range table.Starts {
-		p.starts = append(p.starts, list.Len()+start)
+	for group, start := range t.Starts {
+		p.starts = append(p.starts, len(p.labels)+start)
 		p.groups = append(p.groups, sync.OnceValues(func() (files []file, err error) {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			err = table.Images(group, func(row int, content []byte) error {
+			err = t.Images(group, func(row int, content []byte) error {
 				copied, err := p.copies.Add(bytes.NewReader(content))
 				files = append(files, file{path: fmt.Sprintf("%s: row %d", shard.path, row), content: copied})
 				return err
@@ -96,8 +132,22 @@ func (p *parquetRows) add(set *Set, list *pictureList, shard file, r *io.Section
 			return files, shard.blame(err)
 		}))
 	}
-	list.Labels = append(list.Labels, labels...)
-	return err
+	limit := int64(cmp.Or(len(t.Classes), maxClasses))
+	for row, label := range t.Labels {
+		if label < hfparquet.NoLabel || label >= limit {
+			return fmt.Errorf("image %d has label %d, out of range; labels are whole numbers from 0 to %d", row, label, limit-1)
+		}
+		cell := ""
+		if t.Splits != nil {
+			cell = t.Splits[row]
+		}
+		own, err := rowSplit(split, cell, severalSplits)
+		if err != nil {
+			return fmt.Errorf("row %d: %w", row, err)
+		}
+		p.labels, p.splits = append(p.labels, int(label)), append(p.splits, own)
+	}
+	return nil
 }
 
 func (p *parquetRows) file(position int) (file, error) {

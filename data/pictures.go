@@ -13,7 +13,7 @@ import (
 	"github.com/advgap/advgap/internal/progress"
 )
 
-// A pictureList is a split whose images are PNG and JPEG files.
+// A pictureList is a split whose images are image files.
 type pictureList struct {
 	Images // with no shape and no pixels
 	file   func(position int) (file, error)
@@ -39,13 +39,14 @@ type pictureReader struct {
 	preprocessing Preprocessing
 	shape         Shape
 	first         string // the file that set the size
+	upright       bool   // whether images are rotated as their EXIF tags say
 	noteDeepGrey  func()
 }
 
 // streamPictures gives a set the splits that the lists hold; either may be nil. It decodes none but the first image.
 func (in *input) streamPictures(ctx context.Context, set *Set, train, test *pictureList) error {
 	in.preprocessed = true
-	r := pictureReader{preprocessing: in.options.Preprocessing, noteDeepGrey: sync.OnceFunc(func() {
+	r := pictureReader{preprocessing: in.options.Preprocessing, upright: in.format.upright, noteDeepGrey: sync.OnceFunc(func() {
 		progress.Printf(ctx, "16-bit grey images are scaled from 0–65535 here; torchvision's ImageFolder would clip them at 255")
 	})}
 	lists := slices.DeleteFunc([]*pictureList{train, test}, func(list *pictureList) bool { return list.count() == 0 })
@@ -76,7 +77,7 @@ func (r *pictureReader) findShape(ctx context.Context, lists []*pictureList, cha
 			if err != nil {
 				return err
 			}
-			header, err := f.pictureHeader()
+			header, err := r.header(f)
 			if r.first == "" {
 				if err == nil {
 					r.shape, _, err = r.preprocessing.plan(Shape{1, header.Height, header.Width})
@@ -102,7 +103,15 @@ func (r *pictureReader) findShape(ctx context.Context, lists []*pictureList, cha
 	return nil
 }
 
-func (f file) pictureHeader() (picture.Header, error) {
+func (r *pictureReader) header(f file) (picture.Header, error) {
+	if r.upright { // The tag may come last.
+		content, err := f.load()
+		if err != nil {
+			return picture.Header{}, err
+		}
+		header, err := picture.UprightHeader(content)
+		return header, explain(content, err)
+	}
 	content, err := f.open()
 	if err != nil {
 		return picture.Header{}, err
@@ -115,7 +124,11 @@ func (f file) pictureHeader() (picture.Header, error) {
 var errColour = errors.New("this image is in colour, and the model takes grey ones; convert it")
 
 func (r *pictureReader) decode(content []byte) ([]uint8, error) {
-	p, err := picture.Decode(content)
+	decode := picture.Decode
+	if r.upright {
+		decode = picture.DecodeUpright
+	}
+	p, err := decode(content)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/advgap/advgap/internal/datasets"
@@ -39,7 +38,7 @@ func TestRefusals(t *testing.T) {
 		{idx.with(tree{testLabels: {0, 0, 8, 1, 0, 0, 0, 3, 0, 1, 200}}), []string{"label 200 is out of range"}},
 		{idx.with(tree{testLabels: {0, 0, 8, 1, 0, 0, 0, 3, 0, 1, 10}}).moved("", "mnist/"), []string{testLabels, "label 10, out of range"}},
 		{folders.with(tree{"val/ant/big.png": blank(t, 40, 50)}), []string{"big.png", "mixed sizes", "40×50", "0.PNG", "`resize`"}},
-		{folders.with(tree{"val/ant/a.webp": []byte("RIFF")}), []string{"a.webp", "not a PNG or JPEG"}},
+		{folders.with(tree{"val/ant/a.webp": []byte("RIFF")}), []string{"a.webp", "not a PNG, JPEG"}},
 		{folders.with(tree{"val/bee/a.png": blank(t, 32, 32)}), []string{"bee/a.png", `no class "bee"`}},
 		{folders.with(tree{"Training/logs/a.txt": {1}}), []string{`"logs" holds files but no images`}},
 		{folders.moved("val/ant", "val/ant"), []string{"1 class folders"}},
@@ -117,11 +116,12 @@ func TestArchivesWriteNothing(t *testing.T) {
 	}
 }
 
-func TestWholeNumbersUpToOneAreDoubted(t *testing.T) {
-	for highest, want := range map[uint8]bool{1: true, 2: false} {
-		root := saved(t, array("x", []uint8{0, highest}, 2, 1, 1), array("y", []int64{0, 1}, 2)).folder(t)
-		if warnings := open(t, root, Options{}).Warnings; strings.Contains(strings.Join(warnings, ""), "nearly black") != want {
-			t.Errorf("up to %d: %q", highest, warnings)
-		}
-	}
+func TestWholeNumbersUpToOneAreRefused(t *testing.T) {
+	const n = 200
+	pixels, labels := make([]uint8, n), make([]int64, n)
+	pixels[0] = 1
+	_, err := Open(t.Context(), saved(t, array("x", pixels, n, 1, 1), array("y", labels, n)).folder(t), Options{})
+	testkit.Refused(t, err, "a.npz", "nearly black", "floats")
+	pixels[n-1] = 2
+	same(t, "a brighter last image", open(t, saved(t, array("x", pixels, n, 1, 1), array("y", labels, n)).folder(t), Options{}).Test.Pixels, pixels)
 }

@@ -56,6 +56,33 @@ func looseSplits(pictures []string, dir string) (train, test string, found bool)
 	return train, test, len(classes[test]) >= 2 && slices.ContainsFunc(classes[test], isTrained)
 }
 
+// splitWithinClasses gives bare class folders the splits that they hold, if all their images lie in CLASS/SPLIT.
+func (in *input) splitWithinClasses() bool {
+	bySplit := map[string][]file{}
+	for _, f := range in.files {
+		parts := strings.Split(f.name, "/") // test, the class, and the rest
+		if !isPicture(f) {
+			bySplit["empty"] = append(bySplit["empty"], f)
+		} else if len(parts) > 3 && splitName.MatchString(parts[2]) {
+			bySplit[splitOf(parts[2])] = append(bySplit[splitOf(parts[2])], f)
+		} else {
+			return false
+		}
+	}
+	if bySplit["test"] == nil {
+		bySplit["test"] = bySplit["val"]
+	}
+	if bySplit["train"] == nil || bySplit["test"] == nil {
+		return false
+	}
+	in.files, in.unsplit = bySplit["test"], false
+	for _, f := range slices.Concat(bySplit["train"], bySplit["empty"]) {
+		f.name = "train" + strings.TrimPrefix(f.name, "test")
+		in.files = append(in.files, f)
+	}
+	return true
+}
+
 // sameSubfolders warns where class folders hold the same subfolders, as they would if they were splits.
 func sameSubfolders(root string, pictures []file) []string {
 	inside := map[string]map[string]bool{}
@@ -74,7 +101,7 @@ func sameSubfolders(root string, pictures []file) []string {
 		key := fmt.Sprintf("%s %q", path.Dir(class), subfolders)
 		if other := first[key]; other != "" && len(subfolders) > 1 {
 			return []string{fmt.Sprintf("%s: the folders %q and %q are taken as classes, though both hold the same subfolders, such as %q and %q; "+
-				"if those are the classes, or the splits, arrange the images as train/CLASS and test/CLASS", root, path.Base(other), path.Base(class), subfolders[0], subfolders[1])}
+				"if those are the classes, arrange the images as train/CLASS and test/CLASS", root, path.Base(other), path.Base(class), subfolders[0], subfolders[1])}
 		}
 		first[key] = class
 	}

@@ -28,7 +28,7 @@ func TestStreamedImagesEqualLoadedOnes(t *testing.T) {
 func TestNothingIsDecodedUntilItIsUsed(t *testing.T) {
 	dot := blank(t, 4, 4)
 	for _, files := range []tree{
-		{"a/1.png": dot, "a/2.png": dot, "b/3.png": dot[:len(dot)-20]},
+		{"a/1.png": dot, "a/2.png": dot, "b/3.png": dot[:len(dot)/2+10]},
 		saved(t, array("x", []float32{0, 0.5, 7}, 3, 1, 1), array("y", []int64{0, 0, 1}, 3)),
 	} {
 		root := files.folder(t)

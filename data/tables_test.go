@@ -79,11 +79,14 @@ func TestRefusedTables(t *testing.T) {
 }
 
 func TestLabelsThatMayStartAtOne(t *testing.T) {
-	typed := tabled(t, "labels.csv", "filename,label\na.png,5\nd.png,2")
+	typed := tabled(t, "labels.csv", "filename,label\na.png,10\nd.png,2")
 	set := open(t, typed, Options{})
-	same(t, "as they are", []any{set.Test.Labels, strings.Contains(set.Warnings[0], "`label_offset` -1")}, []any{[]int{5, 2}, true})
+	same(t, "as they are", []any{set.Test.Labels, strings.Contains(set.Warnings[0], "`label_offset` -1")}, []any{[]int{10, 2}, true})
 	set = open(t, typed, Options{Labels: Labels{LabelOffset: -1}})
-	same(t, "lowered", []any{set.Test.Labels, len(set.Warnings)}, []any{[]int{4, 1}, 0})
+	same(t, "lowered", []any{set.Test.Labels, len(set.Warnings)}, []any{[]int{9, 1}, 0})
+	for text, want := range map[string]int{"a.png,28\nd.png,997": 0, "a.png,1\nd.png,7": 0, "a.png,2\nd.png,1": 1} {
+		same(t, text, len(open(t, tabled(t, "labels.csv", text), Options{}).Warnings), want)
+	}
 
 	set = open(t, tabled(t, "labels.csv", "filename,label,targeted_label\na.png,5,0\nd.png,2,9"), Options{})
 	same(t, "TransferAttack", []any{set.Test.Labels, set.Test.Targets, len(set.Warnings)}, []any{[]int{5, 2}, []int{0, 9}, 0})
@@ -123,8 +126,8 @@ func TestTinyImageNet(t *testing.T) {
 	}
 	same(t, "training", open(t, files.folder(t), Options{}).Train.Pixels, []uint8{0, 1})
 
-	set := open(t, files.with(tree{tinyTable: []byte("x")}).folder(t), Options{})
-	same(t, "no annotations", []any{set.Test == nil, strings.Contains(set.Warnings[0], "no test split")}, []any{true, true})
+	_, err := Open(t.Context(), files.with(tree{tinyTable: []byte("x")}).folder(t), Options{})
+	testkit.Refused(t, err, tinyTable, "header")
 	moved := files.with(tree{"val/images/val_0.JPEG": nil, "val/images/val_1.JPEG": nil, "val/n01629819/val_1.JPEG": files["val/images/val_1.JPEG"]})
 	same(t, "in class folders", open(t, moved.folder(t), Options{}).Test.Labels, []int{1})
 }

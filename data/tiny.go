@@ -1,14 +1,12 @@
 package data
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/advgap/advgap/data/internal/table"
 )
 
 // tinyImageNet is found by [tinyInputs]. Its files are those of class folders for
@@ -27,7 +25,7 @@ func tinyInputs(root string, files []file) (all []*input) {
 		dir = strings.TrimPrefix(dir, "/")
 		in := &input{format: tinyImageNet, path: filepath.Join(root, dir)}
 		in.addSplit(files, path.Join(dir, "train"), "train")
-		validation := picturesBelow(files, path.Join(dir, "val/images")+"/")
+		validation := picturesOf(filesBelow(files, path.Join(dir, "val/images")+"/"))
 		if len(in.files) == 0 || !slices.ContainsFunc(validation, func(f file) bool { return path.Dir(f.name) == "." }) {
 			continue // Many move the validation images into class folders.
 		}
@@ -50,16 +48,16 @@ func readTiny(ctx context.Context, in *input) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = source.parse(func(content []byte) error {
-		t, err := table.Read(content, isPictureName)
-		if err != nil {
-			set.Warnings = append(set.Warnings, fmt.Sprintf("%s: %v; so the set has no test split", source.path, err))
-			return nil
-		}
-		lists[1], err = in.listRows(ctx, set, source, t, indexPictures(picturesBelow(in.files[first:last], "val/")))
-		return err
-	})
+	t, err := readTable(source)
 	if err != nil {
+		return nil, err
+	}
+	entries := entriesOf(source, t)
+	if err := findImages(entries, indexPictures(filesBelow(in.files[first:last], "val/"))); err != nil {
+		return nil, err
+	}
+	lists[1], err = (&listing{classes: set.Classes}).pictures(entries)
+	if err := cmp.Or(err, checkRepeats(entries)); err != nil {
 		return nil, err
 	}
 	return set, in.streamPictures(ctx, set, lists[0], lists[1])

@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/data/internal/picture"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/npz"
+	"github.com/advgap/advgap/internal/progress"
 )
 
 // ErrUnlabelled marks a folder of images that has no labels, which [Options.Unlabelled] lets in.
@@ -26,14 +28,13 @@ var loosePictures = &format{name: "images", read: func(ctx context.Context, in *
 	for _, f := range in.files {
 		like.Names = append(like.Names, f.name)
 	}
-	set := &Set{}
+	set := &Set{Warnings: in.skipped()}
 	return set, in.streamPictures(ctx, set, nil, listPictures(in.files, like))
 }}
 
 func looseInput(root string, files []file) *input {
-	pictures := slices.DeleteFunc(slices.Clone(files), func(f file) bool { return !isPicture(f) })
-	slices.SortFunc(pictures, byName)
-	return &input{format: loosePictures, path: root, files: pictures}
+	files = slices.SortedFunc(slices.Values(files), byName)
+	return &input{format: loosePictures, path: root, files: picturesOf(files), others: files}
 }
 
 // Examples are adversarial images that any program made.
@@ -64,11 +65,14 @@ func OpenExamples(ctx context.Context, path string, channels int) (*Examples, er
 	}
 	in := looseInput(path, files)
 	if in.options = (Options{Channels: channels, Unlabelled: true}); len(in.files) == 0 {
-		return nil, fault.Newf("%s holds no PNG or JPEG file", path)
+		return nil, fault.Newf("%s holds no %s file", path, picture.Kinds)
 	}
 	set, err := in.format.read(ctx, in)
 	if err != nil {
 		return nil, err
+	}
+	for _, warning := range set.Warnings {
+		progress.Printf(ctx, "%s", warning)
 	}
 	return &Examples{Attacked: set.Test}, nil
 }

@@ -2,7 +2,9 @@ package datasets
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -70,11 +72,36 @@ func (e Entry) missing(dir string) []string {
 
 // Present lists the paths of the set's files that the cache holds.
 func (e Entry) Present() (paths []string) {
-	dir, _, _ := Cached(e.Name)
 	for _, file := range slices.Sorted(maps.Keys(e.Sums)) {
+		dir, _, _ := Cached(e.Name) // With no cache, no file is in it.
 		if _, err := os.Stat(filepath.Join(dir, file)); dir != "" && err == nil {
 			paths = append(paths, filepath.Join(dir, file))
 		}
 	}
 	return paths
+}
+
+// Altered returns the SHA-256 of each of the set's files in the cache that is not the published one, by name.
+func (e Entry) Altered() (map[string]string, error) {
+	altered := map[string]string{}
+	for _, path := range e.Present() {
+		sum, err := checksum(path)
+		if err != nil {
+			return nil, fault.In(path, err)
+		} else if name := filepath.Base(path); sum != e.Sums[name] {
+			altered[name] = sum
+		}
+	}
+	return altered, nil
+}
+
+func checksum(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }

@@ -28,6 +28,7 @@ type Stored struct {
 
 	dtype     string // such as f4, or "" for what is not numbers
 	width     int    // of a value, in bytes
+	textWidth int    // of a string, in bytes; 0 for what is not text
 	bigEndian bool
 	values    io.ReaderAt
 	reordered func() ([]byte, error) // all the values, if the file has them in column-major order
@@ -41,6 +42,7 @@ func OpenNPY(name string, file *io.SectionReader) (*Stored, error) {
 
 var (
 	dtypeField = regexp.MustCompile(`'descr':\s*'([<>|])([a-z]\d)'`)
+	textField  = regexp.MustCompile(`'descr':\s*'(<U|\|S)(\d{1,4})'`)
 	orderField = regexp.MustCompile(`'fortran_order':\s*True`)
 	shapeField = regexp.MustCompile(`'shape':\s*\(([\d,L ]{0,200})\)`)
 	errHeader  = errors.New("bad .npy header")
@@ -86,6 +88,10 @@ func open(name string, start io.Reader, file io.ReaderAt, size int64) (*Stored, 
 		}
 		a.Shape = append(a.Shape, length)
 	}
+	if text := textField.FindStringSubmatch(header); text != nil {
+		length, _ := strconv.Atoi(text[2]) // It has few digits.
+		a.textWidth = length * map[string]int{"<U": 4, "|S": 1}[text[1]]
+	}
 	if dtype == nil || decoders[dtype[2]] == nil {
 		return a, nil
 	}
@@ -118,6 +124,21 @@ func (a *Stored) Row(i int) (any, error) {
 func (a *Stored) All() (Array, error) {
 	values, err := a.between(0, number.Product(a.Shape))
 	return Array{a.Name, a.Shape, values}, err
+}
+
+// Words returns a vector's values as text, of which only ASCII is read correctly. It returns nil for Python objects.
+func (a *Stored) Words() (words []string, _ error) {
+	if a.IsNumbers() {
+		all, err := a.All()
+		return strings.Fields(strings.Trim(fmt.Sprint(all.Values), "[]")), err
+	} else if a.textWidth == 0 {
+		return nil, nil
+	}
+	raw, err := a.bytes(0, a.Shape[0]*a.textWidth)
+	for word := range slices.Chunk(raw, a.textWidth) {
+		words = append(words, strings.ReplaceAll(string(word), "\x00", ""))
+	}
+	return words, err
 }
 
 func (a *Stored) between(start, end int) (_ any, err error) {

@@ -7,19 +7,26 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/advgap/advgap/data/internal/table"
 )
 
 const maxRows = 20_000_000
+
+// NoLabel is the label of an image that has none.
+const NoLabel = -1
 
 // A Table is an open file.
 type Table struct {
 	Labels  []int64
 	Classes []string // nil if the file names none
+	Splits  []string // train, val or test for each row; nil if no column holds them
 	Starts  []int    // the first row of each group
 
 	content *io.SectionReader
@@ -67,10 +74,12 @@ func Open(content *io.SectionReader) (t *Table, err error) {
 	for group := range t.file.RowGroups() {
 		t.Starts = append(t.Starts, len(t.Labels))
 		err := t.each(group, labels, func(v parquet.Value) error {
-			switch v.Kind() {
-			case parquet.Int32:
+			switch {
+			case v.IsNull():
+				t.Labels = append(t.Labels, NoLabel)
+			case v.Kind() == parquet.Int32:
 				t.Labels = append(t.Labels, int64(v.Int32()))
-			case parquet.Int64:
+			case v.Kind() == parquet.Int64:
 				t.Labels = append(t.Labels, v.Int64())
 			default:
 				return fmt.Errorf("row %d has no whole number in the column %s; encode the classes as numbers", len(t.Labels), name)
@@ -84,7 +93,38 @@ func Open(content *io.SectionReader) (t *Table, err error) {
 	if int64(len(t.Labels)) != t.file.NumRows() {
 		return nil, corrupt("rows are missing")
 	}
-	return t, nil
+	var columns []table.Column
+	for i, path := range t.file.Schema().Columns() {
+		if len(path) == 1 && table.MayHoldSplits(path[0]) {
+			cells, err := t.cells(i, metadata.Info.Features[path[0]].Names)
+			if err != nil {
+				return nil, err
+			}
+			columns = append(columns, table.Column{Name: path[0], Cells: cells})
+		}
+	}
+	t.Splits, err = table.Splits(columns, func(row int) string { return fmt.Sprint("row ", row) })
+	return t, err
+}
+
+// cells returns a column as text. Its numbers stand for names, if it has any.
+func (t *Table) cells(column int, names []string) (cells []string, _ error) {
+	for group := range t.Starts {
+		err := t.each(group, column, func(v parquet.Value) error {
+			cell := v.String()
+			if n, err := strconv.Atoi(cell); err == nil && n >= 0 && n < len(names) {
+				cell = names[n]
+			} else if v.IsNull() {
+				cell = ""
+			}
+			cells = append(cells, cell)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return cells, nil
 }
 
 // Images calls f on the image file in each row of a group, which lasts until f returns.

@@ -27,6 +27,7 @@ const (
 	quantDefs   = 0xdb
 	restartDef  = 0xdd
 	jfif        = 0xe0
+	app1        = 0xe1
 	adobe       = 0xee
 )
 
@@ -53,7 +54,8 @@ type decoder struct {
 	huffman      [2][4]*huffman // for DC and for AC
 	interval     int            // units between restart markers
 	isJFIF       bool
-	transform    []byte // Adobe's, if it names one: 0 means that the colours are stored as they are
+	transform    []byte   // Adobe's, if it names one: 0 means that the colours are stored as they are
+	metadata     [][]byte // the APP1 segments
 }
 
 // A component is one channel, as it is stored.
@@ -72,6 +74,18 @@ func ReadHeader(content []byte) (Header, error) {
 	d := decoder{rest: content}
 	err := d.read(func() bool { return d.components != nil })
 	return d.Header, err
+}
+
+// Metadata returns the APP1 segments before the first scan, which hold EXIF and XMP.
+func Metadata(content []byte) [][]byte {
+	d := decoder{rest: content}
+	atScan := func() bool {
+		ahead := decoder{rest: d.rest}
+		marker, _ := ahead.nextMarker()
+		return marker == startScan
+	}
+	_ = d.read(atScan) // Decode reports any fault.
+	return d.metadata
 }
 
 // Decode returns an image's grey plane, or its red, green and blue ones.
@@ -156,6 +170,8 @@ func (d *decoder) segment(marker byte, s []byte) error {
 		d.interval = int(binary.BigEndian.Uint16(s))
 	case marker == jfif && bytes.HasPrefix(s, []byte("JFIF\x00")):
 		d.isJFIF = true
+	case marker == app1:
+		d.metadata = append(d.metadata, s)
 	case marker == adobe && len(s) >= 12 && bytes.HasPrefix(s, []byte("Adobe")):
 		d.transform = s[11:12]
 	}

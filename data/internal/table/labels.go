@@ -29,12 +29,16 @@ func number(cell string) (float64, bool) {
 
 // Classes returns the labels' names in alphabetical order, or nil if the labels are numbers.
 func (t *Table) Classes() ([]string, error) {
-	_, numbered := number(t.Rows[0].Label)
+	rows := slices.DeleteFunc(slices.Clone(t.Rows), func(row Row) bool { return row.Label == "" })
+	if len(rows) == 0 {
+		return nil, nil
+	}
+	_, numbered := number(rows[0].Label)
 	var classes []string
 	spellings := map[string]Row{}
-	for _, row := range t.Rows {
+	for _, row := range rows {
 		if _, isNumber := number(row.Label); isNumber != numbered {
-			return nil, fmt.Errorf("line %d has the label %q, and line %d has %q; give all labels as numbers, or all as names", row.Line, row.Label, t.Rows[0].Line, t.Rows[0].Label)
+			return nil, fmt.Errorf("line %d has the label %q, and line %d has %q; give all labels as numbers, or all as names", row.Line, row.Label, rows[0].Line, rows[0].Label)
 		}
 		switch other, seen := spellings[spelling(row.Label)]; {
 		case numbered:

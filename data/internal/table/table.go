@@ -2,10 +2,12 @@
 package table
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -24,12 +26,15 @@ var (
 type Table struct {
 	Header []string // in lower case, with only letters and digits; nil if there is none
 	Rows   []Row
+	// A list has files alone, whose folders are their classes, or labels alone, in the order of the files.
+	HasFiles, HasLabels bool
 }
 
-// A Row is one image. Target is "" if the table has no such column.
+// A Row is one image. A field is "" if the table has no such column, and so is the Label of an unlabelled test image.
 type Row struct {
 	Line                int
 	File, Label, Target string
+	Split               string // train, val or test
 }
 
 type record struct {
@@ -38,7 +43,7 @@ type record struct {
 }
 
 // Read reads UTF-8, or the UTF-16 that a byte order mark announces. A table with no header has files,
-// which isFile recognises, in its first column and labels in its second.
+// which isFile recognises, in its first column and labels in its second, or else is a list of either.
 func Read(content []byte, isFile func(name string) bool) (*Table, error) {
 	decoded, _, err := transform.Bytes(textunicode.BOMOverride(textunicode.UTF8.NewDecoder()), content)
 	if err != nil {
@@ -46,20 +51,60 @@ func Read(content []byte, isFile func(name string) bool) (*Table, error) {
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
 	const titleRows = 20 // that may come before the header
-	for _, separator := range ",;\t| " {
+	for _, separator := range separators {
 		start := records(text, separator, titleRows)
 		for i, r := range start {
-			header := fold(r.cells)
-			if column(header, fileColumns) >= 0 && column(header, labelColumns) >= 0 && (separator != ' ' || i == 0) {
-				return fill(header, records(text, separator, len(text))[i+1:])
+			if at := columnsOf(r.cells); at.file >= 0 && at.label >= 0 && (separator != ' ' || i == 0) {
+				return fill(r.cells, at, records(text, separator, len(text))[i+1:])
 			}
 		}
-		if len(start) > 0 && len(start[0].cells) > 1 && isFile(start[0].cells[0]) {
-			return fill(nil, records(text, separator, len(text)))
+		if len(start) > 0 && len(start[0].cells) > 1 && isFile(start[0].cells[0]) && !isFile(start[0].cells[1]) {
+			return fill(nil, columns{0, 1, -1}, records(text, separator, len(text)))
+		}
+	}
+	for _, separator := range separators[:len(separators)-1] { // A space in a list is part of a file's name.
+		if header, at, body := asList(records(text, separator, len(text)), isFile); body != nil {
+			return fill(header, at, body)
 		}
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	return nil, fmt.Errorf("it needs a header that names the columns of files and labels, such as filename,label, and begins %.60q", first)
+}
+
+const separators = ",;\t| "
+
+// columns says where a table has each, or has -1.
+type columns struct{ file, label, target int }
+
+func columnsOf(header []string) columns {
+	return columns{column(header, fileColumns), column(header, labelColumns), column(header, targetColumns)}
+}
+
+// asList finds a list of numbers or of CLASS/file, or returns no body. Under a header it may have a column
+// of splits and pandas' nameless index, but no other, which might hold the labels under an unknown name.
+func asList(all []record, isFile func(string) bool) (header []string, at columns, body []record) {
+	if len(all) == 0 {
+		return nil, at, nil
+	}
+	if at = columnsOf(all[0].cells); at.file >= 0 || at.label >= 0 {
+		header, all = all[0].cells, all[1:]
+	}
+	for i, name := range header {
+		if i != at.file && i != at.label && name != "" && !MayHoldSplits(name) {
+			return nil, at, nil
+		}
+	}
+	place := max(at.file, at.label, 0)
+	if len(all) == 0 || place >= len(all[0].cells) || header == nil && len(all[0].cells) > 1 {
+		return nil, at, nil
+	}
+	first := all[0].cells[place]
+	if _, isNumber := number(first); isNumber && at.file < 0 {
+		return header, columns{-1, place, -1}, all
+	} else if at.label < 0 && (isFile(first) || strings.Contains(first, "/") && !strings.ContainsAny(first, separators)) {
+		return header, columns{place, -1, -1}, all
+	}
+	return nil, at, nil
 }
 
 // records returns the first rows that are not blank, with no space around their cells and no empty cells at their ends.
@@ -84,53 +129,99 @@ func records(text string, separator rune, most int) (all []record) {
 	return all
 }
 
-func fold(cells []string) (names []string) {
-	for _, cell := range cells {
-		words := strings.FieldsFunc(strings.ToLower(cell), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-		names = append(names, strings.Join(words, ""))
-	}
-	return names
+// fold leaves a cell's letters and digits, in lower case.
+func fold(cell string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, cell)
 }
 
 func column(header, names []string) int {
 	for _, name := range names {
-		if i := slices.Index(header, name); i >= 0 {
+		if i := slices.IndexFunc(header, func(cell string) bool { return fold(cell) == name }); i >= 0 {
 			return i
 		}
 	}
 	return -1
 }
 
-func fill(header []string, body []record) (*Table, error) {
+func (r record) cell(i int) string {
+	if i < 0 || i >= len(r.cells) {
+		return ""
+	}
+	return r.cells[i]
+}
+
+func fill(header []string, at columns, body []record) (*Table, error) {
 	if len(body) == 0 {
 		return nil, errors.New("it lists no images")
 	}
-	columns, width := [3]int{0, 1, -1}, len(body[0].cells)
-	if header != nil {
-		columns, width = [3]int{column(header, fileColumns), column(header, labelColumns), column(header, targetColumns)}, len(header)
+	t, width := &Table{HasFiles: at.file >= 0, HasLabels: at.label >= 0}, cmp.Or(len(header), len(body[0].cells))
+	for _, name := range header {
+		t.Header = append(t.Header, fold(name))
 	}
-	for _, i := range columns {
-		if i >= 0 && header != nil && slices.Contains(header[i+1:], header[i]) {
-			return nil, fmt.Errorf("two columns are called %s; keep one", header[i])
+	for i, name := range t.Header {
+		if (at.has(i) || name == "split") && slices.Contains(t.Header[i+1:], name) {
+			return nil, fmt.Errorf("two columns are called %s; keep one", name)
 		}
 	}
-	t := &Table{Header: header}
 	for _, r := range body {
 		if len(r.cells) > width {
 			return nil, fmt.Errorf("line %d has %d cells, and the table %d columns; put quotes around a cell that holds the separator", r.line, len(r.cells), width)
 		}
-		var cells [3]string
-		for j, i := range columns {
-			if i >= 0 && i < len(r.cells) {
-				cells[j] = r.cells[i]
-			}
-			if what := []string{"file", "label", "target"}[j]; i >= 0 && cells[j] == "" {
-				return nil, fmt.Errorf("line %d has no %s; fill it in, or remove the line", r.line, what)
-			} else if strings.ContainsRune(cells[j], unicode.ReplacementChar) {
-				return nil, fmt.Errorf("line %d is not UTF-8; save the table as CSV UTF-8", r.line)
+		t.Rows = append(t.Rows, Row{Line: r.line, File: r.cell(at.file), Label: r.cell(at.label), Target: r.cell(at.target)})
+	}
+	splits, err := Splits(otherColumns(header, at, body, width), func(row int) string { return fmt.Sprint("line ", body[row].line) })
+	if err != nil {
+		return nil, err
+	}
+	for i, split := range splits {
+		t.Rows[i].Split = split
+	}
+	return t, t.check(at)
+}
+
+func (at columns) has(i int) bool { return i == at.file || i == at.label || i == at.target }
+
+// otherColumns returns those that hold neither files nor classes, of which one may be called "train".
+func otherColumns(header []string, at columns, body []record, width int) (others []Column) {
+	for i := range width {
+		c := Column{Name: cmp.Or(record{cells: header}.cell(i), strconv.Itoa(i+1))}
+		if at.has(i) || slices.Contains(labelColumns, fold(c.Name)) {
+			continue
+		}
+		for _, r := range body {
+			c.Cells = append(c.Cells, r.cell(i))
+		}
+		others = append(others, c)
+	}
+	return others
+}
+
+// check refuses empty cells, except in a test split that has no labels at all, as a competition's has none.
+func (t *Table) check(at columns) error {
+	testIsLabelled := slices.ContainsFunc(t.Rows, func(row Row) bool {
+		value, _ := number(row.Label)
+		return row.Split == "test" && row.Label != "" && value != -1 && !missing.MatchString(row.Label)
+	})
+	for i, row := range t.Rows {
+		if t.HasLabels && row.Split == "test" && !testIsLabelled {
+			t.Rows[i].Label = ""
+			continue
+		}
+		for _, c := range []struct {
+			at         int
+			what, cell string
+		}{{at.file, "file", row.File}, {at.label, "label", row.Label}, {at.target, "target", row.Target}} {
+			if c.at >= 0 && c.cell == "" {
+				return fmt.Errorf("line %d has no %s; fill it in, or remove the line", row.Line, c.what)
+			} else if strings.ContainsRune(c.cell, unicode.ReplacementChar) {
+				return fmt.Errorf("line %d is not UTF-8; save the table as CSV UTF-8", row.Line)
 			}
 		}
-		t.Rows = append(t.Rows, Row{r.line, cells[0], cells[1], cells[2]})
 	}
-	return t, nil
+	return nil
 }
