@@ -31,6 +31,7 @@ const (
 // Main runs the command line in os.Args, and exits. Workers and Slurm's jobs start
 // the same program again, so it must make the same registrations each time.
 func Main() {
+	endWithParent()
 	if needsWatching() {
 		exit(watch())
 	}

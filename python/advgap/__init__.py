@@ -1,6 +1,6 @@
 """Run the program advgap on PyTorch modules and tensors.
 
-    advgap.eval(model, data=(x, y), attack="pgd", norm="linf", eps="8/255")
+    advgap.eval(model, data=(x, y), norm="linf", eps="8/255")
 
 Each function returns what its command prints under --json. A keyword is that command's flag,
 with _ for -; True is a flag with no value, and a list gives the flag several times.
@@ -19,7 +19,7 @@ __all__ = ["AdvgapError", "bound", "certify", "eval", "run", "save", "transfer"]
 
 
 def eval(model: Model, *, data: Data, size: Sequence[int] | None = None, **flags: Any) -> dict[str, Any]:
-    """Measure a model's accuracy, clean and under an attack.
+    """Measure a model's accuracy, clean and under an attack. With a budget and no attack, that is auto.
 
     A module takes images in [0,1], of the given size (channels, height, width) or that of x.
     """

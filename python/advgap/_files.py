@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import copy
 import os
-import re
-import tempfile
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._program import AdvgapError, call
+from ._scratch import Scratch
 
 if TYPE_CHECKING:
     from torch import nn
@@ -19,11 +19,15 @@ Model: TypeAlias = "str | os.PathLike[str] | nn.Module"
 Models: TypeAlias = "Model | Sequence[Model] | Mapping[str, Model]"
 Data: TypeAlias = "str | os.PathLike[str] | tuple[Any, Any]"
 
+MARK = "saved-by-advgap"
 
-def save(module: nn.Module, path: str | os.PathLike[str], size: Sequence[int] = (3, 32, 32)) -> None:
+
+def save(
+    module: nn.Module, path: str | os.PathLike[str], size: Sequence[int] = (3, 32, 32), *, overwrite: bool = False
+) -> None:
     """Write a module as a .pt2 file, in evaluation mode. It takes images in [0,1] of (channels, height, width).
 
-    The module itself keeps its mode and its device.
+    The module itself keeps its mode and its device. A file that save did not write is replaced only under overwrite.
     """
     import torch
 
@@ -31,19 +35,46 @@ def save(module: nn.Module, path: str | os.PathLike[str], size: Sequence[int] = 
         raise TypeError(f"a model is a path, a hub name or an nn.Module, not {type(module).__name__}")
     if isinstance(module, torch.jit.ScriptModule):
         raise TypeError("torch.export takes no TorchScript module; write it with torch.jit.save, and give that path")
+    if os.path.isfile(path) and os.path.getsize(path) > 0 and not overwrite and not is_saved(path):
+        raise AdvgapError(f"{path} exists, and advgap.save did not write it; give another path, or overwrite=True", 2)
     while isinstance(module, (torch.nn.DataParallel, torch.nn.parallel.DistributedDataParallel)):
         module = module.module
     module = getattr(module, "_orig_mod", module)
-    if any(t.device.type != "cpu" or t.dtype != torch.float32 for t in module.parameters()):
-        module = copy.deepcopy(module).to("cpu", torch.float32)
+    if any(t.device.type != "cpu" for t in (*module.parameters(), *module.buffers())):
+        module = copy.deepcopy(module).cpu()
     modes = {part: part.training for part in module.modules()}
     try:
-        program = torch.export.export(module.eval(), (torch.zeros(2, *size),))
+        program = torch.export.export(module.eval(), (example_for(module, size),))
     finally:
         for part, training in modes.items():
             part.training = training
     with open(path, "wb") as file:
-        torch.export.save(program, file)
+        torch.export.save(program, file, extra_files={MARK: ""})
+
+
+def example_for(module: nn.Module, size: Sequence[int]) -> Any:
+    """Return a batch in fp32 or, if the module does not take that, in the precision of its weights.
+
+    The weights keep their precision, since a result or a certificate in another would not be this module's.
+    """
+    import torch
+
+    images = torch.zeros(2, *size)
+    other = next((t.dtype for t in module.parameters() if t.is_floating_point() and t.dtype != images.dtype), None)
+    if other is not None:
+        try:
+            module(images.clone())
+        except RuntimeError:
+            return images.to(other)
+    return images
+
+
+def is_saved(path: str | os.PathLike[str]) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith(f"/extra/{MARK}") for name in archive.namelist())
+    except zipfile.BadZipFile:
+        return False
 
 
 def is_path(value: object) -> bool:
@@ -60,13 +91,13 @@ def as_array(values: Any) -> Any:
 
 
 class Workspace:
-    """A folder for one call's files. Messages and results name what is in it without its path."""
+    """A folder for one call's files. Messages, results and reports name the things in it, and not its files."""
 
     def __init__(self, data: Data | None, size: Sequence[int] | None, examples: Any = None) -> None:
         if not (data is None or is_path(data) or isinstance(data, (tuple, list)) and len(data) == 2):
             raise TypeError(f"data is a path, a name or (x, y), not this {type(data).__name__}")
-        self._folder = tempfile.TemporaryDirectory(prefix="advgap-")
-        self._root = Path(self._folder.name)
+        self._scratch = Scratch()
+        self._root = self._scratch.path
         self._data, self._size, self._examples = data, size, examples
         self._saved: dict[tuple[object, str], Path] = {}
 
@@ -74,11 +105,13 @@ class Workspace:
         return self
 
     def __exit__(self, *failure: object) -> None:
-        self._folder.cleanup()
+        self._scratch.remove()
 
     def call(self, command: str, operands: Sequence[str], /, **flags: Any) -> dict[str, Any]:
-        own = re.compile(re.escape(f"{self._root}/") + r"(?:([^/\n]*?)\.pt2)?")
-        return call(command, operands, flags, lambda text: own.sub(lambda match: match[1] or "", text))
+        result = call(command, operands, flags, self._scratch.reword)
+        if "report" in result and self._scratch.reword_run(run := Path(result["report"]).parent):
+            call("report", [str(run)], {})
+        return result
 
     def data(self) -> str | None:
         if isinstance(self._data, (tuple, list)):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -61,7 +60,15 @@ def call(
     message = ""
     with (
         tempfile.TemporaryFile() as output,
-        subprocess.Popen(line, stdout=output, stderr=subprocess.PIPE, encoding="utf-8", errors="replace") as program,
+        subprocess.Popen(
+            line,
+            env={**os.environ, "ADVGAP_LIFELINE": "1"},  # It ends once its input has a byte, or closes.
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+        ) as program,
     ):
         try:
             for text in program.stderr or ():
@@ -69,9 +76,8 @@ def call(
                     message += reword(text)
                 else:
                     print(reword(text), end="", file=sys.stderr, flush=True)
-        except KeyboardInterrupt:  # A notebook interrupts only its own process.
-            program.send_signal(signal.SIGINT)
-            program.communicate()
+        except BaseException:  # A notebook's interrupt, or a signal's handler, reaches only this process.
+            program.communicate("\n")
             raise
         if program.wait() != 0:
             cause = message.removeprefix("advgap: ").strip() or f"advgap ended with status {program.returncode}"

@@ -1,5 +1,6 @@
 """They need PyTorch, and the program in ADVGAP_BIN."""
 
+import re
 import subprocess
 import sys
 
@@ -52,6 +53,36 @@ def test_a_model_keeps_each_name_that_it_is_given(case, tmp_path):
     sources, targets = {"mine": model, "file": file}, {"again": model, "file": file}
     got = advgap.transfer(sources, targets, data=(x, y), attack="fgm", eps=1)
     assert [target["model"] for target in got["targets"]] == ["again", "file"]
+
+
+def test_no_temporary_file_is_named(case, tmp_path, capsys):
+    model, x, y = case
+    advgap.save(network(1), file := tmp_path / "a.pt2", size=(3, 8, 8))
+    said = [advgap.bound([file, model], data=(x, y))]
+    for _ in range(2):  # The second call takes the stored results.
+        attack = {"attack": "fgm", "norm": "linf", "eps": 0.1}
+        said += [advgap.transfer({"mine": model}, [model, file], data=(x, y), out=tmp_path / "run", **attack)]
+    for start, wrong in {"data: ": {"data": (x, y[:5])}, "examples: ": {"data": (x, y), "examples": x[:, :2]}}.items():
+        with pytest.raises(advgap.AdvgapError, match="^" + start):
+            advgap.transfer(to=model, **{"examples": x, **wrong})
+    said += [capsys.readouterr().err, *(f.read_bytes() for f in (tmp_path / "run").rglob("*") if f.is_file())]
+    assert not re.findall(r"advgap-[0-9a-f]{16}|data\.npz|(?:mine|Sequential)\.pt2", str(said))
+    assert "mine" in (tmp_path / "run" / "report.html").read_text()
+
+
+def test_save_replaces_only_its_own_file(tmp_path):
+    (file := tmp_path / "a.pt2").write_text("my notes")
+    with pytest.raises(advgap.AdvgapError, match="overwrite=True"):
+        advgap.save(network(0), file, size=(3, 8, 8))
+    assert file.read_text() == "my notes"
+    advgap.save(network(0), file, size=(3, 8, 8), overwrite=True)
+    advgap.save(network(1), file, size=(3, 8, 8))
+    assert torch.equal(torch.export.load(file).state_dict["0.weight"], network(1)[0].weight)
+
+
+def test_a_module_keeps_its_precision(tmp_path):
+    advgap.save(network(0).bfloat16(), tmp_path / "a.pt2", size=(3, 8, 8))
+    assert torch.export.load(tmp_path / "a.pt2").state_dict["0.weight"].dtype == torch.bfloat16
 
 
 def test_other_types_are_refused_plainly(case):
