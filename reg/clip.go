@@ -27,18 +27,34 @@ func NewClipper(op Operator, weight *torch.Tensor, beta float64) *Clipper {
 // Step takes one step of power iteration and returns the clipped weight.
 // Gradients flow through σ. It reads nothing back from the device.
 func (c *Clipper) Step(weight *torch.Tensor) *torch.Tensor {
+	return weight.Session().Compute(func() *torch.Tensor { return weight.Div(c.StepDivisor(weight)) })
+}
+
+// StepDivisor is [Clipper.Step] that returns max(1, σ/β), for a weight that is a product of the trained ones.
+func (c *Clipper) StepDivisor(weight *torch.Tensor) *torch.Tensor {
 	const tiny = 1e-30
 	return weight.Session().Compute(func() *torch.Tensor {
 		u := c.op.Apply(weight.Detach(), c.Vector)
 		v := c.op.Adjoint(weight, u.Div(u.Norm(2).Maximum(tiny)))
 		sigma := v.Norm(2)
 		c.Vector.CopyFrom(torch.Where(sigma.Gt(tiny), v.Div(sigma), c.Vector).Detach())
-		return weight.Div(sigma.Div(c.beta).Maximum(1))
+		return sigma.Div(c.beta).Maximum(1)
 	})
 }
 
 // Converged returns the weight clipped by its true norm, not by the running
 // estimate. It leaves the clipper as it is.
 func (c *Clipper) Converged(weight *torch.Tensor) *torch.Tensor {
-	return weight.Div(max(1, Norm(c.op, weight)/c.beta))
+	return weight.Div(c.ConvergedDivisor(weight))
+}
+
+// ConvergedDivisor is the max(1, σ/β) that [Clipper.Converged] divides by.
+func (c *Clipper) ConvergedDivisor(weight *torch.Tensor) float64 {
+	return max(1, Norm(c.op, weight)/c.beta)
+}
+
+// EstimatedDivisor is the max(1, σ/β) that the next step would divide by. It leaves the clipper as it is.
+func (c *Clipper) EstimatedDivisor(weight *torch.Tensor) float64 {
+	ahead := Clipper{op: c.op, beta: c.beta, Vector: c.Vector.Clone()}
+	return ahead.StepDivisor(weight).Item()
 }

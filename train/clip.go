@@ -12,28 +12,48 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-func (t *trainer) clips() bool { return t.Beta != 0 && !math.IsInf(t.Beta, 1) }
+func clips(beta float64) bool { return beta != 0 && !math.IsInf(beta, 1) }
 
-// checkClippable refuses to clip a network with trained weights that clipping would pass over.
+// ClippingVersion is part of the identity of a job that clips this network. It is 0 without batch norms.
+func ClippingVersion(a models.Architecture) int {
+	if slices.ContainsFunc(a.Graph().Nodes, func(n *graph.Node) bool { return strings.Contains(n.Op.Kind(), "batch_norm") }) {
+		return 1
+	}
+	return 0
+}
+
+// checkClippable refuses to clip a network with weights or statistics that clipping would pass over.
 func (t *trainer) checkClippable() error {
-	if t.clips() && t.Freeze != nil {
+	if !clips(t.Beta) {
+		return nil
+	}
+	if t.Freeze != nil {
 		return fault.Newf("clipping would change the frozen layers; leave `beta` or `freeze` out")
 	}
 	for _, n := range t.Model.Architecture.Graph().Nodes {
-		if _, foreign := n.Op.(*graph.Foreign); foreign && t.clips() && slices.ContainsFunc(n.Params(), func(p graph.Param) bool { return p.Trained }) {
+		trained := slices.ContainsFunc(n.Params(), func(p graph.Param) bool { return p.Trained })
+		if op, foreign := n.Op.(*graph.Foreign); foreign && (trained || strings.Contains(op.Name, "batch_norm")) {
 			return fault.Newf("clipping has no rule for the operator %v; leave `beta` out", n)
 		}
 	}
 	return nil
 }
 
-// clipping holds the norm of each conv and linear layer at or below β. Its state is the power iteration's vectors.
-func (t *trainer) clipping() Hook {
-	if !t.clips() {
-		return Hook{}
+// A clipping holds the norm of each conv and linear layer at or below β. A nil one clips nothing.
+type clipping struct {
+	keys     []string                // of the weights that no batch norm folds into
+	clippers map[string]*reg.Clipper // by the key of the weight that each divides
+	norms    *normClipping           // nil without batch norms
+}
+
+// A divisor is max(1, σ/β) for the weight of a model that is no longer trained.
+type divisor func(c *reg.Clipper, weight *torch.Tensor) float64
+
+func (t *trainer) newClipping() *clipping {
+	if !clips(t.Beta) {
+		return nil
 	}
-	var keys []string
-	clippers, vectors := map[string]*reg.Clipper{}, map[string]*torch.Tensor{}
+	c := &clipping{clippers: map[string]*reg.Clipper{}, norms: t.newNormClipping()}
 	for _, layer := range t.Model.Architecture.Operators() {
 		key := layer.Name + ".weight"
 		weight := t.Model.Weights[key]
@@ -41,25 +61,57 @@ func (t *trainer) clipping() Hook {
 		if t.ClipKernel {
 			op = reg.Matrix{Columns: weight.Numel() / weight.Len()}
 		}
-		keys, clippers[key] = append(keys, key), reg.NewClipper(op, weight, t.Beta)
-		vectors[key] = clippers[key].Vector
-	}
-	each := func(clip func(*reg.Clipper, *torch.Tensor) *torch.Tensor) func(models.Weights) {
-		return func(w models.Weights) {
-			for _, key := range keys {
-				w[key] = clip(clippers[key], w[key])
-			}
+		folded := c.norms.foldedInto(key)
+		for _, n := range folded {
+			n.clipper = reg.NewClipper(op, n.foldedWeight(t.Model.Weights), t.Beta)
+			c.clippers[n.Name+".weight"] = n.clipper
+		}
+		if folded == nil {
+			c.keys, c.clippers[key] = append(c.keys, key), reg.NewClipper(op, weight, t.Beta)
 		}
 	}
-	return Hook{Name: "vector", State: vectors, StepWeights: each((*reg.Clipper).Step), FinalWeights: each((*reg.Clipper).Converged)}
+	return c
 }
 
-// undoesClipping names a kind of layer that scales its input to a size of its own, if the network has one.
-func undoesClipping(a models.Architecture) (kind string) {
-	a.Walk(func(layer models.Layer, _ []int) {
-		if name, rescales := strings.CutSuffix(models.Kind(layer), "_norm"); rescales {
-			kind = name + " norm"
+// hook clips each step's weights. Its state is the power iteration's vectors, and the batch norms' recent images.
+func (c *clipping) hook() Hook {
+	if c == nil {
+		return Hook{}
+	}
+	h := Hook{Name: "vector", State: map[string]*torch.Tensor{}, StepWeights: func(w models.Weights) {
+		for _, key := range c.keys {
+			w[key] = c.clippers[key].Step(w[key])
 		}
-	})
-	return kind
+		if c.norms != nil {
+			c.norms.step(w)
+		}
+	}}
+	for key, clipper := range c.clippers {
+		h.State[key] = clipper.Vector
+	}
+	if c.norms != nil && c.norms.recent != nil {
+		h.State["recent images"], h.Batch = c.norms.recent, c.norms.remember
+	}
+	return h
+}
+
+// forward is a step's forward pass.
+func (c *clipping) forward(m *models.Model, x *torch.Tensor, mode models.Mode, precision torch.DType) *torch.Tensor {
+	if c == nil || c.norms == nil || mode != models.Training {
+		return m.Forward(x, mode, precision)
+	}
+	return c.norms.forward(m, x, precision)
+}
+
+// finish clips a model that is to be measured or saved.
+func (c *clipping) finish(m *models.Model, by divisor) {
+	if c == nil {
+		return
+	}
+	for _, key := range c.keys {
+		m.Weights[key] = m.Weights[key].Div(by(c.clippers[key], m.Weights[key]))
+	}
+	if c.norms != nil {
+		c.norms.finish(m, by)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -28,19 +29,24 @@ func (t *trainer) earlyStopping() Hook {
 	}}
 }
 
-// watching gives a run that does not stop early its curve of validation accuracy.
+// watching gives a run that does not stop early its curve of validation accuracy. Nothing is chosen by it,
+// so until the last epoch it takes the clipped norms as training estimates them, which is far quicker.
 func (t *trainer) watching() Hook {
 	if t.Watched == nil || t.Validation != nil {
 		return Hook{}
 	}
 	return Hook{AfterEpoch: func(ctx context.Context, e *Epoch, model func() *models.Model) error {
-		return t.validate(ctx, e, model(), t.Watched)
+		if t.endsAfter(*e) {
+			return t.validate(ctx, e, model(), t.Watched)
+		}
+		return t.validate(ctx, e, t.snapshot((*reg.Clipper).EstimatedDivisor), t.Watched)
 	}}
 }
 
 func (t *trainer) validate(ctx context.Context, e *Epoch, model *models.Model, images *data.Images) error {
 	f, attack := freeze(model, torch.Float32, t.attack)
-	out, err := eval.Pass{Model: f, Attack: attack}.Run(ctx, t.session, images)
+	t.meter.phase("validating")
+	out, err := eval.Pass{Model: t.meter.counting(f), Attack: attack}.Run(ctx, t.session, images)
 	if err == nil {
 		e.ValidationAccuracy = new(out.Accuracy())
 	}

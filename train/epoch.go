@@ -9,15 +9,16 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/eval"
-	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/torch"
 )
 
 // epoch trains on each image once, and adds a line to the history.
-func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) error {
+func (t *trainer) epoch(ctx context.Context, each batches) error {
 	s, n, began := t.session, t.Images.Len(), time.Now()
 	e := Epoch{Epoch: len(t.History) + 1, LR: t.rate(len(t.History))}
 	s.Seed(t.Seed, e.Epoch)
+	t.finalIsCurrent = false
+	t.meter.allow(t.epochCost(e.Epoch))
 	order := s.RandPerm(n)
 	loss, right, predicted := s.Full(torch.Float64, 0), s.Full(torch.Int64, 0), s.Full(torch.Int64, 0, n)
 	var attack attacks.Attack
@@ -32,7 +33,7 @@ func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) er
 		end := start + own
 		reached := float64(len(t.History)) + float64(end)/float64(n)
 		attack, err = t.attackAt(reached)
-		rate = e.LR * t.warmth(reached)
+		rate = e.LR * t.warmupFactor(reached)
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
@@ -40,11 +41,11 @@ func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) er
 		loss.Set(loss.Add(done.losses.Slice(0, 0, own).Sum()))
 		right.Set(right.Add(done.right.Slice(0, 0, own).Sum()))
 		predicted.Slice(0, start, end).CopyFrom(done.predicted.Slice(0, 0, own))
-		bar.Add(int64(own))
+		t.meter.spend(float64(own) * t.imageCost())
 		start = end
 		return nil
 	})
-	if err != nil {
+	if err := cmp.Or(err, t.budget.check()); err != nil {
 		return err
 	}
 	seen := eval.Outcome{Predictions: torch.Values[int](predicted)}
@@ -55,11 +56,10 @@ func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) er
 	if math.IsNaN(e.Loss) || math.IsInf(e.Loss, 0) || !t.finite() {
 		return fmt.Errorf("training diverged in epoch %d: the loss or a weight is not finite; try a lower learning rate", e.Epoch)
 	}
-	final := t.lazyFinal()
 	e.Measures = map[string]float64{}
 	for _, h := range t.hooks {
 		if h.AfterEpoch != nil {
-			if err := h.AfterEpoch(ctx, &e, final); err != nil {
+			if err := h.AfterEpoch(ctx, &e, t.final); err != nil {
 				return err
 			}
 		}
@@ -72,7 +72,7 @@ func (t *trainer) epoch(ctx context.Context, each batches, bar *progress.Bar) er
 	if e.ValidationAccuracy != nil {
 		note += fmt.Sprintf(", validation %.3f", *e.ValidationAccuracy)
 	}
-	bar.Notef("%s", note)
+	t.meter.endEpoch(note)
 	return nil
 }
 

@@ -20,15 +20,14 @@ type game struct {
 
 // beginGame draws a generator, if the run's attack is the game.
 func (t *trainer) beginGame() error {
-	attack, err := t.Attack.Resolve()
-	if err != nil || attack.Name != "game" {
-		return err
+	if t.resolvedAttack.Name != "game" {
+		return nil
 	}
 	if t.PredictedLabels || t.Certified() {
 		return fault.Newf("the attack game takes the true labels, and an objective other than ibp")
 	}
 	a := t.Model.Architecture
-	g := &game{generator: attacks.NewGenerator(t.session, a.Input, a.Classes()), steps: attack.Steps}
+	g := &game{generator: attacks.NewGenerator(t.session, a.Input, a.Classes()), steps: t.resolvedAttack.Steps}
 	g.keys = slices.Sorted(maps.Keys(g.generator))
 	g.optimizer = newOptimizer(Settings{Optimizer: "adam"}, pick(g.generator, g.keys))
 	g.optimizer.beta1, g.optimizer.beta2 = 0.5, 0.99 // Bose et al.'s

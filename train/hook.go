@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"sync"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/models"
@@ -97,33 +96,34 @@ func (t *trainer) makeHooks() ([]Hook, error) {
 	for i, h := range t.Hooks {
 		hooks = append(hooks, named(fmt.Sprint(i, ".", h.Name), h))
 	}
-	// Clipping comes after the others, so that what is saved is within β whatever they do.
-	return append(hooks, t.game.hook(), t.clipping(), t.earlyStopping(), t.watching(), t.measuring(), Hook{AfterEpoch: t.watchOverfitting}, Hook{AfterEpoch: t.watchSignal}), nil
+	// Clipping comes after the others, so that each step is within β whatever they do.
+	return append(hooks, t.game.hook(), t.clipping.hook(), t.earlyStopping(), t.watching(), t.measuring(),
+		Hook{AfterEpoch: t.watchOverfitting}, Hook{AfterEpoch: t.watchSignal}), nil
 }
 
-// final is the model as it is measured and saved.
-func (t *trainer) final() *models.Model {
+// snapshot is the model as it stands, once the hooks have had their say and it is clipped by the given divisors.
+func (t *trainer) snapshot(by divisor) *models.Model {
 	m := t.Model.With(nil)
 	for _, h := range t.hooks {
 		if h.FinalWeights != nil {
 			h.FinalWeights(m.Weights)
 		}
 	}
+	t.clipping.finish(m, by)
 	return m
 }
 
-// lazyFinal returns [trainer.final] as a function that works it out once, and whose result lasts until the current scope ends.
-func (t *trainer) lazyFinal() func() *models.Model {
-	m := t.Model.With(nil)
-	for key := range m.Weights {
-		m.Weights[key] = t.session.Slot()
+// final is the model as it is measured and saved. It is worked out at most once an epoch, as converging its norms is slow.
+func (t *trainer) final() *models.Model {
+	if !t.finalIsCurrent {
+		t.session.Do(func() {
+			for key, w := range t.snapshot(t.converging).Weights {
+				t.finalWeights[key].Set(w)
+			}
+		})
+		t.finalIsCurrent = true
 	}
-	return sync.OnceValue(func() *models.Model {
-		for key, w := range t.final().Weights {
-			m.Weights[key].Set(w)
-		}
-		return m
-	})
+	return t.Model.With(t.finalWeights)
 }
 
 // measuring puts the values of Task.Measure into the history.
@@ -132,7 +132,9 @@ func (t *trainer) measuring() Hook {
 		return Hook{}
 	}
 	return Hook{AfterEpoch: func(_ context.Context, e *Epoch, model func() *models.Model) error {
-		values, err := t.Measure(model())
+		m := model()
+		t.meter.phase("measuring")
+		values, err := t.Measure(m)
 		maps.Copy(e.Measures, values)
 		return err
 	}}

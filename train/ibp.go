@@ -37,7 +37,9 @@ func (c Settings) Certified() bool {
 func (c *Settings) certifiedDefaults() {
 	c.Epochs, c.BatchSize = cmp.Or(c.Epochs, 70), cmp.Or(c.BatchSize, 256)
 	sevenths := func(n int) int { return (n*c.Epochs + 6) / 7 }
-	c.EpsWarmup = cmp.Or(c.EpsWarmup, sevenths(2))
+	if !c.Zero.EpsWarmup {
+		c.EpsWarmup = cmp.Or(c.EpsWarmup, sevenths(2))
+	}
 	if c.Optimizer != "sgd" {
 		c.LR = cmp.Or(c.LR, 5e-4)
 	}

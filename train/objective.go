@@ -140,9 +140,11 @@ func checkInside(s *torch.Session, m *models.Model, attack attacks.Attack) error
 }
 
 // perturb returns the attacked images of a batch.
-func (c Settings) perturb(attack attacks.Attack, f attacks.Classifier, x, y *torch.Tensor) *torch.Tensor {
-	if c.PredictedLabels {
+func (t *trainer) perturb(attack attacks.Attack, f attacks.Classifier, x, y *torch.Tensor) *torch.Tensor {
+	if t.PredictedLabels {
 		y = f(x).ArgMax(1)
 	}
-	return attack.Perturb(f, x, y).Images
+	attacked := attack.Perturb(f, x.Clone(), y.Clone()).Images // An attack that changed x would move its own budget.
+	t.budget.observe(attack, x, attacked)
+	return attacked
 }

@@ -15,14 +15,18 @@ import (
 // Watching 128 images under 10 steps, once in 25,000 trained on, adds a few percent to a run.
 const watchedImages, watchedSteps, watchEvery = 128, 10, 25_000
 
+func (t *trainer) checksOverfitting(e Epoch) bool {
+	return t.resolvedAttack.Steps == 1 && t.resolvedAttack.Takes("step_size") && t.due(e, watchEvery)
+}
+
 // watchOverfitting looks for catastrophic overfitting: a model trained on one-step
 // attacks can learn to resist those alone, and its own attack does not show it.
 // It watches validation images, or training images if there are none.
 func (t *trainer) watchOverfitting(ctx context.Context, e *Epoch, final func() *models.Model) error {
-	c, err := t.Attack.Resolve()
-	if err != nil || c.Steps != 1 || !c.Takes("step_size") || !t.due(*e, watchEvery) {
-		return err
+	if !t.checksOverfitting(*e) {
+		return nil
 	}
+	c := t.resolvedAttack
 	images := cmp.Or(t.Validation, t.Images)
 	images = images.Select(number.Spread(images.Len(), watchedImages))
 	quarter := attacks.Size{Value: c.Eps.Value / 4, Percent: c.Eps.Percent}
@@ -31,9 +35,10 @@ func (t *trainer) watchOverfitting(ctx context.Context, e *Epoch, final func() *
 		return err
 	}
 	model, own := freeze(final(), torch.Float32, t.attack)
+	t.meter.phase("checking with pgd")
 	var accuracy [2]float64
 	for i, attack := range []attacks.Attack{own, pgd} {
-		out, err := eval.Pass{Model: model, Attack: attack}.Run(ctx, t.session, images)
+		out, err := eval.Pass{Model: t.meter.counting(model), Attack: attack}.Run(ctx, t.session, images)
 		if err != nil {
 			return err
 		}

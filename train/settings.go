@@ -13,12 +13,12 @@ import (
 // Settings is a training recipe. A zero field takes the default in its comment;
 // together those are Wang and Farnia's recipe. The objective ibp has its own.
 type Settings struct {
-	Epochs      int      `json:"epochs,omitempty" read:"positive"`     // 100
-	BatchSize   int      `json:"batch_size,omitempty" read:"positive"` // 128
-	Optimizer   string   `json:"optimizer,omitempty"`                  // "adam", or "adamw" or "sgd"
-	LR          float64  `json:"lr,omitempty" read:"positive"`         // 0.001 for Adam, 0.1 for SGD
-	Momentum    *float64 `json:"momentum,omitempty" read:"natural"`    // 0.9; SGD only
-	WeightDecay float64  `json:"weight_decay,omitempty" read:"natural"`
+	Epochs      int      `json:"epochs,omitempty" read:"positive"`      // 100
+	BatchSize   int      `json:"batch_size,omitempty" read:"positive"`  // 128
+	Optimizer   string   `json:"optimizer,omitempty"`                   // "adam", or "adamw" or "sgd"
+	LR          float64  `json:"lr,omitempty" read:"positive"`          // 0.001 for Adam, 0.1 for SGD
+	Momentum    *float64 `json:"momentum,omitempty" read:"natural"`     // 0.9; SGD only
+	WeightDecay float64  `json:"weight_decay,omitempty" read:"natural"` // 0.01 for AdamW, and otherwise 0
 	Schedule    string   `json:"schedule,omitempty"`                    // "constant", or "step" or "cosine"
 	Milestones  []int    `json:"milestones,omitempty" read:"positive"`  // step: after half and three quarters of the epochs
 	Decay       float64  `json:"decay,omitempty" read:"positive"`       // step: the rate is multiplied by 0.1 at each milestone
@@ -33,6 +33,9 @@ type Settings struct {
 	TradesWeight    float64 `json:"trades_weight,omitempty" read:"positive"` // of the KL term: 6
 	PredictedLabels bool    `json:"predicted_labels,omitempty"`              // attack the model's predictions, not the true labels
 	EpsWarmup       int     `json:"eps_warmup,omitempty" read:"natural"`     // epochs over which ε rises from zero
+
+	// Zero marks the settings that are to be 0 although they have a default. A file or a flag needs no mark: it says 0.
+	Zero Zeros `json:"zero,omitzero"`
 
 	// Options holds the strength of each registered regulariser, and the objective's own settings.
 	Options option.Values `json:"options,omitzero" open:"recipe"`
@@ -63,6 +66,7 @@ func (c Settings) Resolve() (_ Settings, err error) {
 			c.Milestones = []int{(c.Epochs + 1) / 2, (3*c.Epochs + 3) / 4}
 		}
 	}
+	c.resolveDecay()
 	err = cmp.Or(c.check(), c.resolveObjective())
 	return c, err
 }
@@ -103,8 +107,8 @@ func (c Settings) rate(done int) float64 {
 	return rate
 }
 
-// warmth is what the rate is multiplied by in the step that brings the epochs done, whole or not, to the given number.
-func (c Settings) warmth(done float64) float64 {
+// warmupFactor is what the rate is multiplied by in the step that brings the epochs done, whole or not, to the given number.
+func (c Settings) warmupFactor(done float64) float64 {
 	if done >= float64(c.LRWarmup) {
 		return 1
 	}

@@ -7,69 +7,102 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 )
 
 const constantWarning = "the model predicts one class for every image"
 
-// Looking at a clipped model converges its norms, which would show beside an epoch of few images.
+// A check for a collapse would show beside an epoch of few images, so it waits for this many.
 const signalEvery = 1000
+
+func isConstantWarning(warning string) bool { return strings.HasPrefix(warning, constantWarning) }
+
+// guessing reports whether an epoch's loss is no better than can be had without looking at the images.
+func (t *trainer) guessing(e Epoch) bool { return e.Loss > 0.99*labelEntropy(t.Images.Labels) }
 
 // watchSignal warns as soon as a model has collapsed to one class: its loss is that of guessing, and its
 // logits no longer depend on the image. If the model comes to learn after all, the warning leaves the record.
-func (t *trainer) watchSignal(ctx context.Context, e *Epoch, model func() *models.Model) error {
-	warned := func(warning string) bool { return strings.HasPrefix(warning, constantWarning) }
-	guessing := e.Loss > 0.99*labelEntropy(t.Images.Labels)
-	if !guessing && !t.constant {
-		t.Warnings = slices.DeleteFunc(t.Warnings, warned)
+func (t *trainer) watchSignal(ctx context.Context, e *Epoch, _ func() *models.Model) error {
+	const leastSpread = 1e-3
+	if !t.guessing(*e) && !t.constant {
+		t.Warnings = slices.DeleteFunc(t.Warnings, isConstantWarning)
 		return nil
 	}
-	if slices.ContainsFunc(t.Warnings, warned) || e.Epoch > 1 && !t.due(*e, signalEvery) {
+	if slices.ContainsFunc(t.Warnings, isConstantWarning) || e.Epoch > 1 && !t.due(*e, signalEvery) {
 		return nil
 	}
-	collapsed, err := t.constant && t.endsAfter(*e), error(nil)
-	if !collapsed {
-		collapsed, err = t.ignoresImages(model)
-	}
-	if collapsed {
-		t.warn(ctx, fmt.Sprintf("%s, by epoch %d; try %s", constantWarning, e.Epoch, t.remedies()))
+	constant, spread, err := t.predictsOneClass(t.snapshot((*reg.Clipper).EstimatedDivisor))
+	if constant && spread < leastSpread {
+		t.warnOfCollapse(ctx, e.Epoch)
 	}
 	return err
 }
 
-// ignoresImages reports whether images of several classes all get one class, by logits that hardly differ.
-func (t *trainer) ignoresImages(model func() *models.Model) (ignores bool, err error) {
-	const leastSpread = 1e-3
-	images := t.Images.Select(number.Spread(t.Images.Len(), watchedImages))
-	if slices.Min(images.Labels) == slices.Max(images.Labels) {
-		return false, nil
+// judgeCollapse records whether the finished run's models have collapsed.
+func (t *trainer) judgeCollapse(ctx context.Context) (err error) {
+	if t.Collapsed, _, err = t.predictsOneClass(t.final()); err != nil {
+		return err
 	}
-	f := model().Freeze(torch.Float32)
+	if t.Collapsed {
+		t.warnOfCollapse(ctx, len(t.History))
+	} else {
+		t.Warnings = slices.DeleteFunc(t.Warnings, isConstantWarning)
+	}
+	if t.best != nil {
+		t.BestCollapsed, _, err = t.predictsOneClass(t.Model.With(t.best))
+	}
+	return err
+}
+
+func (t *trainer) warnOfCollapse(ctx context.Context, epoch int) {
+	if !slices.ContainsFunc(t.Warnings, isConstantWarning) {
+		t.warn(ctx, fmt.Sprintf("%s, by epoch %d; try %s", constantWarning, epoch, t.remedies()))
+	}
+}
+
+// predictsOneClass reports whether training images of several classes all get one class, and how far any logit varies over them.
+func (t *trainer) predictsOneClass(m *models.Model) (constant bool, spread float64, err error) {
+	images := t.Images.Select(eachClassInTurn(t.Images.Labels, watchedImages))
+	if slices.Min(images.Labels) == slices.Max(images.Labels) {
+		return false, 0, nil
+	}
+	f := m.Freeze(torch.Float32)
 	err = images.Each(t.session, watchedImages, func(x, _ *torch.Tensor) error {
 		logits := f(x)
 		classes := logits.ArgMax(1)
-		ignores = classes.Max().Item() == classes.Min().Item() && logits.Max(0).Sub(logits.Min(0)).Max().Item() < leastSpread
+		constant, spread = classes.Max().Item() == classes.Min().Item(), logits.Max(0).Sub(logits.Min(0)).Max().Item()
 		return nil
 	})
-	return ignores, err
+	return constant, spread, err
 }
 
 func (t *trainer) remedies() string {
 	switch {
 	case t.Certified():
 		return "a longer `eps_warmup` or a smaller `batch_size`: certified training needs a ramp of about a thousand steps or more"
-	case t.clips() && !t.ClipKernel:
+	case clips(t.Beta) && !t.ClipKernel:
 		return "`clip_kernel`, `bias` false or a larger `beta`: each layer whose operator is clipped shrinks the signal, until the biases drown it"
-	case t.clips() && t.attack != nil:
+	case clips(t.Beta) && t.attack != nil && t.EpsWarmup == 0:
 		return "`eps_warmup` 3, a larger `beta`, or `bias` false"
-	case t.clips():
+	case clips(t.Beta):
 		return "a larger `beta`, or `bias` false"
 	case t.attack != nil:
 		return "a lower learning rate, a smaller eps or an eps warm-up"
 	}
 	return "a lower learning rate, or batch norm"
+}
+
+// eachClassInTurn picks up to n positions: the first of each class, then the second, and so on. So a rare class is well represented.
+func eachClassInTurn(labels []int, n int) []int {
+	seen, turn, positions := map[int]int{}, make([]int, len(labels)), make([]int, len(labels))
+	for i, label := range labels {
+		turn[i], positions[i] = seen[label], i
+		seen[label]++
+	}
+	slices.SortStableFunc(positions, func(i, j int) int { return turn[i] - turn[j] })
+	return positions[:min(n, len(positions))]
 }
 
 // labelEntropy is the least loss that a model can reach without looking at the images.

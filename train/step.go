@@ -94,7 +94,7 @@ func (t *trainer) makeBatch(model *models.Model, attack attacks.Attack, x, y *to
 
 func (t *trainer) bind(b *Batch, model *models.Model) {
 	b.Weights = model.Weights
-	b.Forward = func(x *torch.Tensor) *torch.Tensor { return model.Forward(x, t.mode, t.precision) }
+	b.Forward = func(x *torch.Tensor) *torch.Tensor { return t.clipping.forward(model, x, t.mode, t.precision) }
 }
 
 // displace returns the weights at which the hooks want the gradients taken again, or nil.

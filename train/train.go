@@ -33,7 +33,7 @@ type Task struct {
 	Attack attacks.Settings // makes the training images, with the model in evaluation mode
 	Units  attacks.Units    // only MeanNorm is read; the rest is the model's
 
-	Beta       float64 // each conv and linear layer's norm is clipped at this; 0 or +Inf clips nothing
+	Beta       float64 // each layer's norm, with any batch norm folded in, is clipped at this; 0 or +Inf clips nothing
 	ClipKernel bool    // clip the flattened kernel's norm, as PyTorch does, not the operator's
 
 	Posterior *Posterior // nil trains the weights themselves
@@ -75,6 +75,10 @@ type Record struct {
 	Best        reg.EarlyStop `json:"best,omitzero"`
 	CollapsedAt int           `json:"collapsed_at,omitempty"` // the epoch after which one-step training was found to have collapsed
 	Warnings    []string      `json:"warnings,omitempty"`
+
+	// These say that the finished run's last model, or its early-stopped one, gives every image one class. Its scores then mean nothing.
+	Collapsed     bool `json:"collapsed,omitempty"`
+	BestCollapsed bool `json:"best_collapsed,omitempty"`
 }
 
 // Result is a finished run. Its models hold the weights as used, after clipping,
@@ -102,6 +106,13 @@ type trainer struct {
 	hooks     []Hook
 	best      models.Weights // at the best epoch, if there are validation images
 	constant  bool           // whether the last epoch gave every image one class
+
+	resolvedAttack attacks.Settings
+	clipping       *clipping // nil if nothing is clipped
+	budget         budgetCheck
+	meter          meter
+	finalWeights   models.Weights
+	finalIsCurrent bool
 }
 
 // Run trains. The random numbers of an epoch depend on the seed and the epoch alone.
@@ -147,6 +158,9 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 	if t.frozen, err = t.FrozenIn(a); err != nil {
 		return nil, err
 	}
+	if t.resolvedAttack, err = task.Attack.Resolve(); err != nil {
+		return nil, err
+	}
 	s.Seed(task.Seed, 0)
 	if err := t.beginGame(); err != nil {
 		return nil, err
@@ -178,6 +192,10 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		}
 	}
 	t.optimizer = newOptimizer(t.Settings, pick(t.Model.Weights, t.keys))
+	t.clipping, t.budget, t.finalWeights = t.newClipping(), newBudgetCheck(s), models.Weights{}
+	for key := range t.Model.Weights {
+		t.finalWeights[key] = s.Slot()
+	}
 	t.hooks, err = t.makeHooks()
 	return t, err
 }
@@ -195,21 +213,14 @@ func (t *trainer) loop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	bar := progress.Start(ctx, cmp.Or(t.Name, "training"), int64(t.Epochs*t.Images.Len()))
-	defer bar.Finish()
-	bar.Skip(int64(len(t.History) * t.Images.Len()))
-	if kind := undoesClipping(t.Model.Architecture); kind != "" && t.clips() {
-		t.warn(ctx, fmt.Sprintf("a %s after a clipped layer undoes the clip, so beta does not bound this network; turn %[1]s off", kind))
-	}
-	if t.Optimizer == "adamw" && t.WeightDecay == 0 {
-		t.warn(ctx, "adamw without a weight decay is adam; PyTorch's default is `weight_decay` 0.01")
-	}
+	t.startMeter(ctx)
+	defer t.meter.bar.Finish()
 	t.Warnings = slices.DeleteFunc(t.Warnings, func(w string) bool { return strings.HasPrefix(w, "the milestone") }) // The run may have grown longer.
 	if i := slices.IndexFunc(t.Milestones, func(epoch int) bool { return epoch > t.Epochs }); i >= 0 {
 		t.warn(ctx, fmt.Sprintf("the milestone %d lies past the last epoch, %d, so it never lowers the learning rate", t.Milestones[i], t.Epochs))
 	}
 	for !t.finished() {
-		if err := t.session.Scope(func() error { return t.epoch(ctx, each, bar) }); err != nil {
+		if err := t.session.Scope(func() error { return t.epoch(ctx, each) }); err != nil {
 			return err
 		}
 		if err := t.save(); err != nil {
@@ -221,7 +232,7 @@ func (t *trainer) loop(ctx context.Context) error {
 			}
 		}
 	}
-	return nil
+	return t.judgeCollapse(ctx)
 }
 
 func (t *trainer) finished() bool {

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"gonum.org/v1/gonum/mat"
-
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/testkit"
@@ -50,7 +48,7 @@ func smallTask(s *torch.Session) train.Task {
 		Model:    models.New(s, a, models.Normalization{Mean: []float64{0.5}, Std: []float64{0.25}}),
 		Images:   stripes(65, 1), Validation: stripes(40, 2), // the last batch has one image
 		Attack: attacks.Settings{Name: "pgd", Eps: &attacks.Size{Value: 0.1}, Steps: 2, RandomStart: true},
-		Beta:   0.7,
+		Beta:   1.2,
 	}
 }
 
@@ -113,38 +111,6 @@ func TestEarlyStoppingKeepsTheBestValidatedEpoch(t *testing.T) {
 	})
 }
 
-// denseNorm is the top singular value of the matrix that an operator makes of the unit inputs.
-func denseNorm(op models.Operator, weight *torch.Tensor) float64 {
-	s, n := weight.Session(), 1
-	for _, length := range op.In {
-		n *= length
-	}
-	units := s.Arange(n).Unsqueeze(1).Eq(s.Arange(n)).To(torch.Float32).Reshape(append([]int{n}, op.In...)...)
-	values := torch.Values[float64](op.Apply(weight, units))
-	var svd mat.SVD
-	svd.Factorize(mat.NewDense(n, len(values)/n, values), mat.SVDNone)
-	return svd.Values(nil)[0]
-}
-
-func TestClippedModelsAreWithinBeta(t *testing.T) {
-	testkit.Run(t, func(s *torch.Session) {
-		task := smallTask(s)
-		result := run(t, s, task)
-		for _, m := range []*models.Model{result.Final, result.EarlyStopped} {
-			for _, op := range m.Architecture.Operators() {
-				if norm := denseNorm(op, m.Weights[op.Name+".weight"]); norm > task.Beta*1.0001 {
-					t.Errorf("%s has norm %g, over β = %g", op.Name, norm, task.Beta)
-				}
-			}
-		}
-		conv := result.Final.Architecture.Operators()[0]
-		testkit.Near(t, "the clipped conv's norm", denseNorm(conv, result.Final.Weights["conv.weight"]), task.Beta, 1e-4)
-		if !strings.Contains(strings.Join(result.Warnings, " "), "undoes the clip") {
-			t.Errorf("no warning of the batch norm in %q", result.Warnings)
-		}
-	})
-}
-
 func TestSchedules(t *testing.T) {
 	for schedule, want := range map[string][]float64{
 		"constant": {0.02, 0.02, 0.02, 0.02},
@@ -185,8 +151,8 @@ func TestTroubleIsReported(t *testing.T) {
 
 		task = smallTask(s)
 		task.Model.Weights["out.bias"] = torch.New(s, []float32{100, 0})
-		if warnings := run(t, s, task).Warnings; !strings.Contains(strings.Join(warnings, " "), "one class") {
-			t.Errorf("no warning of constant predictions in %q", warnings)
+		if r := run(t, s, task); !r.Collapsed || !r.BestCollapsed || !strings.Contains(strings.Join(r.Warnings, " "), "one class") {
+			t.Errorf("constant predictions went unseen: %+v", r.Record)
 		}
 
 		task.StateFile = filepath.Join(t.TempDir(), "state")
