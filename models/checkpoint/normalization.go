@@ -120,10 +120,13 @@ func (src *source) normalizations(s *torch.Session, chosen *convention, a models
 	return suitableConventions(a), nil
 }
 
-// suitableConventions lists those that a network may have been trained with. The first is none.
 func suitableConventions(a models.Architecture) []convention {
+	return conventionsFor(a.Input[0], a.Classes())
+}
+
+func conventionsFor(channels, classes int) []convention {
 	return slices.DeleteFunc(slices.Clone(conventions), func(c convention) bool {
-		return c.channels != 0 && c.channels != a.Input[0] || c.classes != 0 && c.classes != a.Classes()
+		return c.channels != 0 && c.channels != channels || c.classes != 0 && c.classes != classes
 	})
 }
 
@@ -153,4 +156,19 @@ func (src *source) storedConvention(s *torch.Session, channels int) (*convention
 // near allows for buffers that were saved in half precision.
 func near(a, b models.Normalization) bool {
 	return slices.EqualFunc(slices.Concat(a.Mean, a.Std), slices.Concat(b.Mean, b.Std), func(x, y float64) bool { return math.Abs(x-y) < 1e-3 })
+}
+
+// NamedNormalization returns a usual normalisation, such as "imagenet" or "none", for images of so many channels.
+func NamedNormalization(name string, channels int) (models.Normalization, error) {
+	c, err := ImportOptions{Normalization: name}.chosenConvention()
+	if err != nil || c == nil {
+		return models.Normalization{}, err
+	}
+	n := c.spread(channels)
+	return n, n.Check(channels)
+}
+
+// UsualNormalizations names those that a model of so many channels and classes may expect, "none" first.
+func UsualNormalizations(channels, classes int) []string {
+	return conventionNames(conventionsFor(channels, classes))
 }
