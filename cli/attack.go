@@ -3,20 +3,18 @@ package cli
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/experiments"
 )
 
 const epsUsage = "the budget `E`, on pixels in [0,1]: 0.5, 8/255, or 5% of the training images' mean norm"
 
 func attackFlags(a *attacks.Settings) []cli.Flag {
-	return attackFlagsWith(a, flags.Value("attack", &a.Name, "", attackUsage()), flags.Value("eps", &a.Eps, "", epsUsage))
+	return attackFlagsWith(a, flags.Value("attack", &a.Name, "", attackUsage()+" (default: none)"), flags.Value("eps", &a.Eps, "", epsUsage))
 }
 
 func attackUsage() string {
@@ -24,13 +22,13 @@ func attackUsage() string {
 	for _, d := range attacks.Definitions() {
 		choices = append(choices, described(d.Name, d.Usage))
 	}
-	return "`NAME`: " + strings.Join(choices, ", ") + "; transfer attacks combine, as in mi+di+ti (default: none)"
+	return "`NAME`: " + strings.Join(choices, ", ") + "; transfer attacks combine, as in mi+di+ti"
 }
 
 func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
 	common := flags.Group("Attack",
 		name,
-		flags.Value("norm", &a.Norm, "", "`NORM`: l2, linf, or for fgm and pgd l1 (default: l2)"),
+		flags.Value("norm", &a.Norm, "", "`NORM`: l2, linf, or for fgm and pgd l1 (default: l2, but an eps below 0.5 needs a norm)"),
 		eps,
 		flags.Value("steps", &a.Steps, "positive", "`N` steps (default: the attack's own, such as 15 for pgd and mi, 10 for admix, 100 for apgd and 5000 for square)"),
 		flags.Value("gradients", &a.Gradients, "positive", "give each attack at most `N` gradients for each image, by scaling its copies or else its steps"),
@@ -70,30 +68,4 @@ func described(name, usage string) string {
 		return name
 	}
 	return name + " (" + usage + ")"
-}
-
-const defaultNormWarning = "eps is taken in the default norm, l2; budgets such as 8/255 usually go with "
-
-// warnOfNorm warns of a budget in 255ths, as L∞ budgets are written, that falls to the default norm.
-func warnOfNorm(c *cli.Context) {
-	if !c.IsSet("norm") && strings.Contains(fmt.Sprint(c.Value("eps")), "/255") {
-		warn(c, []string{defaultNormWarning + "--norm linf"})
-	}
-}
-
-// warnOfNorms is [warnOfNorm] for the attacks of a study.
-func warnOfNorms(c *cli.Context, study *experiments.Study) {
-	all := slices.Clone(study.Attacks)
-	for _, network := range slices.Concat(study.Substitutes, study.Targets) {
-		all = append(all, network.Attacks...)
-	}
-	for _, attack := range study.EvalAttacks {
-		all = append(all, attacks.Settings(attack))
-	}
-	if study.Bounds != nil && study.Bounds.Attack != nil {
-		all = append(all, attacks.Settings(*study.Bounds.Attack))
-	}
-	if slices.ContainsFunc(all, func(a attacks.Settings) bool { return a.Norm == "" && strings.HasSuffix(fmt.Sprint(a.Eps), "/255") }) {
-		warn(c, []string{defaultNormWarning + "norm: linf"})
-	}
 }

@@ -24,10 +24,15 @@ type attackList struct {
 	names   []string
 	budgets []attacks.Size
 	shared  attacks.Settings
+	usual   string // the attack that a budget alone asks for, if any
 }
 
 func (l *attackList) flags() []cli.Flag {
-	return attackFlagsWith(&l.shared, flags.List("attack", &l.names, attackUsage()+"; give it again for a further attack"), budgetsFlag(&l.budgets))
+	usage := attackUsage() + "; give it again for a further attack"
+	if l.usual != "" {
+		usage += " (default: " + l.usual + ", if --eps is given)"
+	}
+	return attackFlagsWith(&l.shared, flags.List("attack", &l.names, usage), budgetsFlag(&l.budgets))
 }
 
 // each returns the attacks, with the first budget. A setting goes to those that have a use for it.
@@ -38,7 +43,9 @@ func (l *attackList) each() (all []attacks.Settings, err error) {
 	if l.shared.Eps = nil; l.budgets != nil {
 		l.shared.Eps = &l.budgets[0]
 	}
-	if l.names == nil {
+	if l.names == nil && l.budgets != nil && l.usual != "" {
+		l.names = []string{l.usual}
+	} else if l.names == nil {
 		l.names = []string{"none"}
 	}
 	for _, name := range l.names {
@@ -94,7 +101,6 @@ func (l *attackList) crossed() (all []attacks.Settings, err error) {
 
 // warnOfLists warns of flags that may not mean what they seem to, for the given attacks.
 func warnOfLists(c *cli.Context, all []attacks.Settings) {
-	warnOfNorm(c)
 	for _, flag := range []string{"save", "plot"} {
 		if c.IsSet(flag) && len(all) > 1 {
 			last := all[len(all)-1]

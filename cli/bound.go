@@ -22,8 +22,8 @@ func boundCommand() *cli.Command {
 		Description: `MODEL is a file from advgap train or advgap import. TorchScript cannot be taken:
 the bounds are made of each layer's norms, and a program does not list its layers.
 
-The bounds are about the training split, and the gaps are measured against the
-test split; --limit cuts both. An attack adds the robust bounds, and --target
+The bounds are about the images that the model was trained on, and the gaps are measured
+against the test split; --limit cuts both. An attack adds the robust bounds, and --target
 adds Wang and Farnia's. Several models are compared in one table.
 docs/bounds.md gives each formula.
 
@@ -41,8 +41,10 @@ Examples:
 				flags.Value("tau", &b.Tau, "positive", "Wang and Farnia's τ, a number `T` between 0 and 1 (default: 0.5)"),
 				flags.Value("initial", &b.Initial, "", "the `MODEL` before training (default: the initial.safetensors that training wrote)"),
 				plotFlag("the certified and the attacked accuracy against eps"),
+				overwriteFlag(nil),
 			),
 			selectionFlags(&b.Selection, "train"),
+			readingFlags(&b.Reading),
 			attackFlags(&b.Attack),
 			computeFlags(&b.Seed, &b.BatchSize, &precision)),
 		Action: func(c *cli.Context) error {
@@ -83,7 +85,6 @@ func boundEach(c *cli.Context, b experiments.Bounding, paths []string) (reports 
 	if err != nil {
 		return nil, err
 	}
-	warnOfNorm(c)
 	for _, b.Model = range paths {
 		if err := b.Validate(); err != nil {
 			return nil, err

@@ -25,12 +25,12 @@ and ReLU. smooth takes any model, in l2, and certifies its vote under noise.
 Examples:
    advgap certify model.safetensors --data mnist --norm linf --eps 0.1
    advgap certify model.pt2 --data cifar10 --norm l2 --eps 0.25 --method smooth --sigma 0.25 --limit 500`,
-		Flags: flags.Arrange("data norm eps method limit delta", selectionFlags(&task.Selection, "test"), []cli.Flag{
-			flags.Value("norm", &task.Norm, "", "`NORM`: l2 or linf (default: l2)"),
+		Flags: flags.Arrange("data norm eps method limit delta", []cli.Flag{
+			flags.Value("norm", &task.Norm, "", "`NORM`: l2 or linf (default: l2, but an eps below 0.5 needs a norm)"),
 			flags.Value("eps", &task.Eps, "", epsUsage),
 			flags.Value("method", &task.Method, "", "`M`: crown, the faster and looser ibp, or smooth (default: crown)"),
 			flags.Value("delta", &task.Delta, "positive", "the chance `P` that the bound on the error fails (default: 0.05)"),
-		}, flags.Group("Smoothing",
+		}, selectionFlags(&task.Selection, "test"), readingFlags(&task.Reading), flags.Group("Smoothing",
 			flags.Value("sigma", &task.Sigma, "positive", "smooth's noise has the deviation `S`, in pixel units"),
 			flags.Value("samples", &task.Samples, "positive", "smooth counts `N` noisy copies of each image (default: 1000)"),
 			flags.Value("seed", &task.Seed, "natural", "seed `N` of that noise (default: 0)"),
@@ -47,7 +47,6 @@ Examples:
 			if err != nil {
 				return err
 			}
-			warnOfNorm(c)
 			task.Model = c.Args().First()
 			found, err := task.Run(c.Context, on)
 			if err != nil {

@@ -47,7 +47,7 @@ func printCurve(w io.Writer, curve *experiments.Curve) {
 	first := curve.Points[0]
 	printPreprocessing(w, first.Preprocessing)
 	fmt.Fprintf(w, "clean\t%s\t%d of %d right\n\n", format.Percent(curve.Accuracy), curve.Correct, curve.N)
-	fmt.Fprintf(w, "eps (%s)\tin pixel units\tunder %s\tright", first.Attack.Norm, first.Attack.Name)
+	fmt.Fprintf(w, "eps (%s)\tin pixel units\tunder %s\tright\t95%% interval", first.Attack.Norm, first.Attack.Name)
 	for _, stage := range first.Stages {
 		fmt.Fprintf(w, "\t%s removed", stage.Name)
 	}
@@ -56,7 +56,7 @@ func printCurve(w io.Writer, curve *experiments.Curve) {
 	}
 	fmt.Fprintln(w)
 	for _, p := range curve.Points {
-		fmt.Fprintf(w, "%v\t%.6g\t%s\t%d", p.Attack.Eps, *p.Eps, format.Percent(p.RobustAccuracy), *p.RobustCorrect)
+		fmt.Fprintf(w, "%v\t%.6g\t%s\t%d\t%s", p.Attack.Eps, *p.Eps, format.Percent(p.RobustAccuracy), *p.RobustCorrect, interval(p.RobustAccuracyCI95))
 		for _, stage := range p.Stages {
 			fmt.Fprintf(w, "\t%d", stage.Removed)
 		}
@@ -66,4 +66,5 @@ func printCurve(w io.Writer, curve *experiments.Curve) {
 		fmt.Fprintln(w)
 	}
 	printGradients(w, first.Attack)
+	printUpperBound(w, first.Attack)
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // exampleFlags are those of transfer that apply to examples which are made already.
-var exampleFlags = strings.Fields(`examples to data limit norm eps target-class batch-size device precision json`)
+var exampleFlags = strings.Fields(`examples to data limit norm eps target-class batch-size device precision json output normalization trust-labels`)
 
 // cleanImageFlags apply to them too, but only through the clean images of --data.
 var cleanImageFlags = strings.Fields(`split resize crop interpolation class-order label-offset`)
@@ -41,7 +41,6 @@ func (r *transferRequest) scoreExamples(c *cli.Context) error {
 	} else if r.attacks.budgets != nil {
 		r.Attack.Eps = &r.attacks.budgets[0]
 	}
-	warnOfNorm(c)
 	out, err := r.ScoreExamples(c.Context, on, r.examples)
 	if err != nil {
 		return err

@@ -22,6 +22,7 @@ type exportResult struct {
 
 func exportCommand() *cli.Command {
 	var out exportResult
+	var options checkpoint.Options
 	return &cli.Command{
 		Name:      "export",
 		Usage:     "write a model as a PyTorch state dict",
@@ -35,13 +36,15 @@ Examples:
 		Flags: []cli.Flag{
 			flags.Value("out", &out.StateDict, "", "the state dict `FILE.pt` to write"),
 			flags.Value("module", &out.Module, "", "also write the source of a PyTorch module that loads it, as `FILE.py`"),
+			flags.Value("output", &options.Output, "", outputUsage),
+			overwriteFlag(nil),
 			flags.JSON(),
 		},
 		Action: func(c *cli.Context) error {
 			if err := flags.Expect(c, "out"); err != nil {
 				return err
 			}
-			if err := out.write(c.Args().First()); err != nil {
+			if err := out.write(c.Args().First(), options); err != nil {
 				return err
 			}
 			return show(c, out, out.print)
@@ -49,25 +52,17 @@ Examples:
 	}
 }
 
-func (out *exportResult) write(path string) error {
+func (out *exportResult) write(path string, options checkpoint.Options) error {
 	if filepath.Ext(out.StateDict) == ".safetensors" {
 		return fault.Newf("--out: export writes torch.save's format, so name a .pt file; %s is safetensors already", path)
 	}
-	if err := checkOutput("out", out.StateDict, path); err != nil {
-		return err
-	}
-	if out.Module != "" {
-		if err := checkOutput("module", out.Module, path, out.StateDict); err != nil {
-			return err
-		}
-	}
-	description, err := checkpoint.Describe(path)
+	description, err := options.Describe(path)
 	if err != nil {
 		return err
 	}
 	out.Normalization = description.Normalization
 	return torch.Run(torch.CPU, func(s *torch.Session) error {
-		m, err := checkpoint.Load(s, path)
+		m, err := options.Load(s, path)
 		if err == nil && out.Module != "" {
 			err = checkpoint.ExportModule(out.Module, m)
 		}

@@ -15,6 +15,7 @@ import (
 const (
 	dataUsage   = "a data set's name or path `D`"
 	resizeUsage = "bring the images to `N`×N"
+	outputUsage = "which `OUTPUT` of a .pt2 file is the logits: its name, or its position from 0 (default: the one named logits)"
 
 	// runningGroup heads the last group, which the flags of a GPU join.
 	runningGroup = "Running"
@@ -25,9 +26,19 @@ func selectionFlags(s *experiments.Selection, usualSplit string) []cli.Flag {
 	return flags.Group("Images", slices.Concat([]cli.Flag{
 		flags.Value("data", &s.Data, "", dataUsage),
 		flags.Value("split", &s.Split, "", "`SPLIT`: train or test (default: "+usualSplit+")"),
-		flags.Value("limit", &s.Limit, "positive", "use the first `N` images"),
+		flags.Value("limit", &s.Limit, "positive", "use the first `N` images, or a seeded sample of data that is grouped by class"),
 		flags.Value("resize", &s.Resize, "positive", resizeUsage+" (default: as the model was made)"),
-	}, resizingFlags(&s.Resizing), labelFlags(&s.Labels))...)
+	}, resizingFlags(&s.Resizing), labelFlags(&s.Labels), []cli.Flag{
+		flags.Toggle("trust-labels", &s.TrustLabels, "take the labels as they are, even if the model shows them to be shifted or permuted"),
+	})...)
+}
+
+// readingFlags settle what a model's file leaves open.
+func readingFlags(r *experiments.Reading) []cli.Flag {
+	return flags.Group("Model files",
+		flags.Value("normalization", &r.InputNormalization, "", "the `NAME` of the normalisation that a .pt2 or TorchScript file expects, as in import; none insists on [0,1]"),
+		flags.Value("output", &r.Output, "", outputUsage),
+	)
 }
 
 func resizingFlags(r *data.Resizing) []cli.Flag {

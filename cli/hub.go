@@ -24,10 +24,14 @@ func fetchModels(c *cli.Context, models ...string) error {
 // fetchingModels makes an action download the models of its command line first.
 func fetchingModels(action cli.ActionFunc) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		models := slices.Concat(c.Args().Slice(), c.StringSlice("from"), c.StringSlice("to"), c.StringSlice("target"), []string{c.String("start")})
-		if err := fetchModels(c, models...); err != nil {
+		if err := fetchModels(c, modelsOf(c)...); err != nil {
 			return err
 		}
-		return action(c)
+		return guardingOutputs(action)(c)
 	}
+}
+
+// modelsOf lists the words of a command line that may name a model.
+func modelsOf(c *cli.Context) []string {
+	return slices.Concat(c.Args().Slice(), c.StringSlice("from"), c.StringSlice("to"), c.StringSlice("target"), []string{c.String("start"), c.String("initial")})
 }

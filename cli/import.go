@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -13,7 +11,6 @@ import (
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -59,6 +56,7 @@ Examples:
 		Flags: append([]cli.Flag{
 			flags.Value("out", &r.out, "", "the `MODEL` file to write"),
 			flags.Value("key", &r.Key, "", "the `KEY` of one of several state dicts, such as best, or a prefix of the keys, such as ema_model"),
+			flags.Value("output", &r.Output, "", outputUsage),
 			flags.Value("arch", &r.Arch, "", "the network `A`: a name, or a declaration's FILE.yaml (default: recognise it)"),
 			flags.Value("activation", &r.Activation, "", activationUsage+" (default: relu, unless --data shows another)"),
 			flags.Value("normalization", &r.Normalization, "", "a usual normalisation's `NAME`"),
@@ -67,15 +65,13 @@ Examples:
 			flags.Value("size", &r.size, "positive", "the images' `SIDE`, or HEIGHT,WIDTH (default: the data's, or the usual one)"),
 			flags.Value("resize", &r.resize, "positive", resizeUsage+"; the model remembers it"),
 			flags.Value("data", &r.data, "", dataUsage+", to score the model and settle what is left open"),
-			flags.Value("limit", &r.limit, "positive", "use only the first `N` images of it"),
+			flags.Value("limit", &r.limit, "positive", "use only `N` images of it"),
+			overwriteFlag(nil),
 			flags.Device(),
 			flags.JSON(),
 		}, labelFlags(&r.labels)...),
 		Action: func(c *cli.Context) error {
 			if err := flags.Expect(c, "out"); err != nil {
-				return err
-			}
-			if err := checkOutput("out", r.out, c.Args().First(), r.Arch, r.data); err != nil {
 				return err
 			}
 			on, err := flags.ChosenDevice(c)
@@ -88,20 +84,6 @@ Examples:
 			return torch.Run(on, func(s *torch.Session) error { return r.run(c, s) })
 		},
 	}
-}
-
-// checkOutput refuses a path that cannot be written, or that is one of the command's other files.
-func checkOutput(flag, path string, others ...string) error {
-	if strings.HasSuffix(path, string(filepath.Separator)) {
-		return fault.Newf("--%s: %s is a folder; name a file", flag, path)
-	}
-	info, _ := os.Stat(path)
-	for _, other := range others {
-		if otherInfo, _ := os.Stat(other); filepath.Clean(other) == filepath.Clean(path) || os.SameFile(info, otherInfo) {
-			return fault.Newf("--%s would write over %s; name another file", flag, other)
-		}
-	}
-	return fault.In("--"+flag, atomicfile.Check(path))
 }
 
 // resolve turns the remaining flags into options.
@@ -129,7 +111,7 @@ func (r *importRequest) resolve(c *cli.Context) (err error) {
 	}
 	warn(c, r.Data.Warnings)
 	images := cmp.Or(r.Data.Train, r.Data.Test)
-	*images = *images.First(r.limit)
+	*images = *images.Sample(r.limit)
 	return nil
 }
 

@@ -30,7 +30,11 @@ Nothing in it is run.
 Examples:
    advgap inspect ckpt.pth
    advgap inspect runs/mlp/model.safetensors --declaration > mlp.yaml`,
-		Flags: []cli.Flag{flags.Toggle("declaration", nil, "print only the network's declaration, which --arch takes"), flags.JSON()},
+		Flags: []cli.Flag{
+			flags.Toggle("declaration", nil, "print only the network's declaration, which --arch takes"),
+			flags.Value("output", new(string), "", outputUsage),
+			flags.JSON(),
+		},
 		Action: func(c *cli.Context) error {
 			if err := flags.Expect(c); err != nil {
 				return err
@@ -46,7 +50,7 @@ func inspect(c *cli.Context, path string) (err error) {
 	if isYAML {
 		d.Architecture, err = models.ReadArchitecture(path)
 	} else {
-		d, err = checkpoint.Describe(path)
+		d, err = checkpoint.Options{Output: c.String("output")}.Describe(path)
 	}
 	switch {
 	case errors.Is(err, checkpoint.ErrForeign) && !c.Bool("declaration"):
@@ -66,7 +70,7 @@ func inspect(c *cli.Context, path string) (err error) {
 	if c.Bool("declaration") {
 		return show(c, d.Architecture, func(w io.Writer) { fmt.Fprintf(w, "%s", declaration) })
 	}
-	provenance, err := yamlx.Marshal(d.Provenance)
+	provenance, err := yamlx.Marshal(abridged(map[string]any(d.Provenance)))
 	if err != nil {
 		return fault.In(path, err)
 	}
@@ -86,6 +90,28 @@ func inspect(c *cli.Context, path string) (err error) {
 			fmt.Fprintf(w, "\n# declaration\n%s", declaration)
 		}
 	})
+}
+
+// abridged returns a provenance with its images' hashes cut short.
+func abridged(value any) any {
+	switch value := value.(type) {
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = abridged(item)
+		}
+		return items
+	case map[string]any:
+		fields := map[string]any{}
+		for key, field := range value {
+			if text, ok := field.(string); ok && strings.HasSuffix(key, "_hashes") {
+				field = text[:min(len(text), 24)] + "…"
+			}
+			fields[key] = abridged(field)
+		}
+		return fields
+	}
+	return value
 }
 
 func inspectForeign(c *cli.Context, path string) error {

@@ -1,21 +1,19 @@
 package cli
 
 import (
-	"cmp"
 	"reflect"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/figure"
 )
 
-// plotFlag names a figure's file, and refuses before any work one that could not be written.
+// plotFlag names a figure's file, and refuses before any work one of an unknown format.
 func plotFlag(what string) cli.Flag {
 	return &cli.StringFlag{Name: "plot", Usage: "draw " + what + " in `FILE`: .pdf, .svg or .png", Action: func(_ *cli.Context, path string) error {
-		return fault.In("--plot", cmp.Or(figure.CheckName(path), atomicfile.Check(path)))
+		return fault.In("--plot", figure.CheckName(path))
 	}}
 }
 

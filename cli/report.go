@@ -12,7 +12,6 @@ import (
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report"
-	"github.com/advgap/advgap/internal/fault"
 )
 
 func reportCommand() *cli.Command {
@@ -75,7 +74,7 @@ func holding(c *cli.Context, run *experiments.Run, f func() error) error {
 // conclude reports on a run that ended with the given error, unless it was interrupted or never began.
 func conclude(c *cli.Context, run *experiments.Run, err error, then reported) error {
 	hasFailed := func(j experiments.JobStatus) bool { return j.State == experiments.Failed }
-	if err != nil && (c.Err() != nil || fault.Is(err) || !slices.ContainsFunc(run.Status(), hasFailed)) {
+	if err != nil && (c.Err() != nil || !slices.ContainsFunc(run.Status(), hasFailed)) {
 		return err
 	}
 	return cmp.Or(err, writeReport(c, run, then))

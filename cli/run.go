@@ -85,7 +85,6 @@ func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
 			return nil, err
 		}
 	}
-	warnOfNorms(c, study)
 	if r.seeds != nil {
 		study.Seeds = r.seeds
 	}

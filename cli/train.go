@@ -36,7 +36,7 @@ Examples:
 			networkFlags(&t.Network),
 			flags.Group("Images", slices.Concat([]cli.Flag{
 				flags.Value("data", &t.Data, "", dataUsage),
-				flags.Value("limit", &t.Limit, "positive", "use the first `N` training images"),
+				flags.Value("limit", &t.Limit, "positive", "use the first `N` training images, or a seeded sample of data that is grouped by class"),
 				flags.Value("resize", &t.Resize, "positive", resizeUsage+"; the model remembers it"),
 			}, resizingFlags(&t.Resizing), labelFlags(&t.Labels), []cli.Flag{
 				flags.Value("extra-data", &t.Network.ExtraData, "", "mix the images of the data set `D` into each batch, at --extra-share"),
@@ -50,6 +50,7 @@ Examples:
 				flags.Toggle("new-head", &t.Network.NewHead, "replace the last layer of --start by an untrained one for the data's classes"),
 				flags.Value("freeze", &t.Network.Training.Freeze, "", "leave this `LIST` of modules as it is, such as conv1,layer1; or all-but-head"),
 			),
+			readingFlags(&t.Network.Reading),
 			attackFlags(&t.Attack),
 			flags.Group(runningGroup,
 				flags.Value("out", &dir, "", "the folder `DIR` to write"),
@@ -67,7 +68,6 @@ Examples:
 			if err != nil {
 				return err
 			}
-			warnOfNorm(c)
 			trained, err := t.Run(c.Context, on, dir)
 			if err != nil {
 				return err

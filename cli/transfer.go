@@ -151,11 +151,7 @@ func printTransfer(w io.Writer, row *experiments.ComparisonRow, targets []string
 
 func printTargets(w io.Writer, names []string, targets []experiments.TargetScore, rounded *experiments.Rounded) {
 	row := func(name string, t experiments.TargetScore) {
-		interval := format.Percent(nil)
-		if t.RateCI95 != nil {
-			interval = format.Percent(&t.RateCI95[0]) + " to " + format.Percent(&t.RateCI95[1])
-		}
-		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%s\t%s", name, t.Correct, t.Fooled, markedRate(t), interval, format.Percent(t.ErrorAll))
+		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%s\t%s", name, t.Correct, t.Fooled, markedRate(t), interval(t.RateCI95), format.Percent(t.ErrorAll))
 		if t.Hits != nil {
 			fmt.Fprintf(w, "\t%s", format.Percent(t.Hits.Value()))
 		}

@@ -2,7 +2,6 @@ package experiments
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
@@ -11,14 +10,15 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// Bounding computes the bounds of a model file, outside a study. The selection's
-// images, by default the training split, are the theorems' m. The gaps are
+// Bounding computes the bounds of a model file, outside a study. The selection's images, by default
+// those of the training split that the model was trained on, are the theorems' m. The gaps are
 // measured against the test split, under the same limit.
 type Bounding struct {
 	Model   string
 	Targets []string // for Wang and Farnia's R_V
 	Initial string   // the model before training; "" means the one that training left beside it, if any
 	Selection
+	Reading
 	bounds.Settings
 	Attack    attacks.Settings
 	Seed      int
@@ -32,10 +32,10 @@ func (b Bounding) Run(ctx context.Context, device torch.Device) (report *bounds.
 		return nil, err
 	}
 	err = withWorker(device, engine.Store{}, nil, func(w *worker) error {
-		if err := w.keepOpen(append([]string{b.Model}, b.Targets...)...); err != nil {
+		if err := w.keepOpen(b.Reading, append([]string{b.Model}, b.Targets...)...); err != nil {
 			return err
 		}
-		if j.Train.dataRef, err = w.numberedFor(ctx, j.Train.dataRef, b.Model); err != nil {
+		if j.Train.dataRef, err = w.numberedFor(ctx, j.Train.dataRef, j.Model); err != nil {
 			return err
 		}
 		d, err := w.dataset(ctx, j.Train.dataRef)
@@ -45,17 +45,19 @@ func (b Bounding) Run(ctx context.Context, device torch.Device) (report *bounds.
 		case j.Train.Part == trainPart && d.Train == nil:
 			return fault.Newf("%s has no train split, which the bounds are about; to take its test images all the same, give `split` test", d.path)
 		case j.Train.Part == trainPart && d.Test != nil:
-			j.Test = new(j.Train)
-			j.Test.Part = testPart
+			test, err := w.heldOut(ctx, source{dataRef: j.Train.dataRef, Part: testPart, Limit: b.Limit}, []string{b.Model})
+			if err != nil {
+				return err
+			} else if !test.Seen {
+				j.Test = &test
+			}
 		}
 		if err := w.check(ctx, []*job{newJob("", settings{Bound: j})}); err != nil {
 			return err
 		}
 		out, err := j.run(ctx, w, "", "")
-		if report = out.Bounds; err != nil {
-			return err
-		}
-		return noteUnseenImages(report, b.Model, j.Train, d)
+		report = out.Bounds
+		return err
 	})
 	return report, err
 }
@@ -67,7 +69,7 @@ func (b Bounding) Validate() error {
 }
 
 func (b Bounding) job() (j *boundJob, err error) {
-	j = &boundJob{Model: modelRef{File: b.Model}, Seed: b.Seed, BatchSize: b.BatchSize}
+	j = &boundJob{Model: modelRef{File: b.Model, Reading: b.Reading}, Seed: b.Seed, BatchSize: b.BatchSize}
 	if j.Settings, err = b.Resolve(); err != nil {
 		return nil, err
 	}
@@ -75,33 +77,15 @@ func (b Bounding) job() (j *boundJob, err error) {
 		return nil, err
 	}
 	for _, path := range b.Targets {
-		j.Targets = append(j.Targets, modelRef{File: path})
+		j.Targets = append(j.Targets, b.shown(path))
 	}
 	if b.Initial != "" {
-		j.Initial = &modelRef{File: b.Initial}
+		j.Initial = &modelRef{File: b.Initial, Reading: b.Reading}
 	}
 	paths := append([]string{b.Model}, b.Targets...)
 	if err := refuseScripts(append(paths, b.Initial)...); err != nil {
 		return nil, err
 	}
-	j.Train, err = b.source(trainPart, paths...)
+	j.Train, err = b.source(trainPart, b.Reading, paths...)
 	return j, err
-}
-
-// noteUnseenImages says so if the theorems' images are not ones that the model was trained on.
-func noteUnseenImages(report *bounds.Report, model string, used source, d *dataset) error {
-	made, err := provenanceOf(model)
-	first, text := made.Trained.Images.Part == trainPart, ""
-	switch m := report.Clean.Train.N; {
-	case used.Part == testPart:
-		text = "The theorems are about the images that the model was trained on, and test images stand in for those here."
-	case made.Images == 0 || made.Images >= d.Train.Len() || first && m <= made.Images:
-		return err
-	case first:
-		text = fmt.Sprintf("The model was trained on only the first %d of these %d images, so m is too large and the gaps too small; give `limit` %[1]d.", made.Images, m)
-	default:
-		text = fmt.Sprintf("The model was trained on only %d of the %d training images, picked by a seed, so some here are new to it and the gaps are too small.", made.Images, d.Train.Len())
-	}
-	report.Notes = append(report.Notes, bounds.Note{Kind: bounds.AssumptionNote, Text: text})
-	return err
 }

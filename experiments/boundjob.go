@@ -1,6 +1,7 @@
 package experiments
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -43,11 +44,11 @@ func (j *boundJob) check(ctx context.Context, w *worker) error {
 		return err
 	}
 	if path := w.files[j.Model.File]; path != "" {
-		if description, err := checkpoint.Describe(path); err == nil && bounds.Check(description.Architecture) != nil {
+		if description, err := j.Model.describe(path); err == nil && bounds.Check(description.Architecture) != nil {
 			return fault.In(path, bounds.Check(description.Architecture))
 		}
 	}
-	return (&evalJob{Images: j.Train, Attack: j.Attack}).check(ctx, w)
+	return cmp.Or((&evalJob{Images: j.Train, Attack: j.Attack}).check(ctx, w), w.checkLabels(ctx, j.Model, j.Train))
 }
 
 func refuseScripts(paths ...string) error {
@@ -60,14 +61,22 @@ func refuseScripts(paths ...string) error {
 
 func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result, err error) {
 	task := bounds.Task{Settings: j.Settings, Attack: j.Attack, Seed: j.Seed, BatchSize: j.BatchSize, NoBracket: j.NoBracket}
-	var d *dataset
-	if d, task.Train, err = w.images(ctx, j.Train); err != nil {
+	trainedOn, known, err := w.trainingImages(ctx, j.Model, j.Train)
+	if err != nil {
 		return out, err
+	}
+	var d *dataset
+	if d, task.Train, err = w.images(ctx, trainedOn); err != nil {
+		return out, err
+	}
+	var notes []bounds.Note
+	if !known && trainedOn.Part != testPart {
+		notes = append(notes, bounds.Note{Kind: bounds.AssumptionNote, Text: d.noGap()})
 	}
 	if err := d.measureFor(ctx, j.Attack); err != nil {
 		return out, err
 	}
-	if j.Test != nil {
+	if j.Test != nil && known {
 		if _, task.Test, err = w.images(ctx, *j.Test); err != nil {
 			return out, err
 		}
@@ -79,7 +88,6 @@ func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result,
 	if task.Initial, err = j.initial(w, own); err != nil {
 		return out, err
 	}
-	var notes []bounds.Note
 	for _, ref := range j.Targets {
 		switch target, err := w.classifier(ctx, ref, d); {
 		case err != nil:
@@ -108,16 +116,15 @@ func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result,
 // model counts only if the model holds its digest, as it may be another run's.
 func (j *boundJob) initial(w *worker, own classifier) (*models.Model, error) {
 	if j.Initial != nil {
-		m, err := checkpoint.Load(w.session, j.Initial.File)
+		m, err := w.model(*j.Initial, j.Initial.File, own.model.Architecture.InputShape())
 		if err == nil && !slices.EqualFunc(m.Architecture.Params(), own.model.Architecture.Params(), sameTensor) {
 			err = fault.Newf("%s is not the network of %s, so it cannot be that model before training", j.Initial.File, own.path)
 		}
 		return m, err
 	}
-	made, err := provenanceOf(own.path)
 	beside := filepath.Join(filepath.Dir(own.path), initialFile)
-	if found, unreadable := engine.Digest(beside); err != nil || unreadable != nil || found != made.InitialDigest {
-		return nil, err
+	if found, unreadable := engine.Digest(beside); unreadable != nil || found != provenanceOf(own.path).InitialDigest {
+		return nil, nil //nolint:nilerr // Most models have no such file beside them.
 	}
 	return checkpoint.Load(w.session, beside)
 }

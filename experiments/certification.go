@@ -12,25 +12,29 @@ import (
 type Certification struct {
 	Model string
 	Selection
+	Reading
 	certify.Settings
 	Seed, BatchSize int // of smoothing's noisy copies
 }
 
 // Run certifies, with the job that a study would use.
 func (c Certification) Run(ctx context.Context, device torch.Device) (found *Certified, err error) {
-	j := &certifyJob{Model: modelRef{File: c.Model}, Seed: c.Seed, BatchSize: c.BatchSize}
-	if j.Settings, err = c.Resolve(); err != nil {
+	j := &certifyJob{Model: modelRef{File: c.Model, Reading: c.Reading}, Seed: c.Seed, BatchSize: c.BatchSize}
+	if j.Settings, err = resolveCertificate(c.Settings); err != nil {
 		return nil, err
 	}
-	if j.Images, err = c.source(testPart, c.Model); err != nil {
+	if j.Images, err = c.source(testPart, c.Reading, c.Model); err != nil {
 		return nil, err
 	}
 	err = withWorker(device, engine.Store{}, nil, func(w *worker) error {
 		w.quiet = true
-		if err := w.keepOpen(c.Model); err != nil {
+		if err := w.keepOpen(c.Reading, c.Model); err != nil {
 			return err
 		}
-		if j.Images.dataRef, err = w.numberedFor(ctx, j.Images.dataRef, c.Model); err != nil {
+		if j.Images.dataRef, err = w.numberedFor(ctx, j.Images.dataRef, j.Model); err != nil {
+			return err
+		}
+		if j.Images, err = w.heldOut(ctx, j.Images, []string{c.Model}); err != nil {
 			return err
 		}
 		if err := w.check(ctx, []*job{newJob("", settings{Certify: j})}); err != nil {

@@ -48,18 +48,13 @@ func attackWithin(c certify.Settings) attacks.Settings {
 }
 
 func (j *certifyJob) check(ctx context.Context, w *worker) error {
-	return (&evalJob{Images: j.Images, Attack: attackWithin(j.Settings)}).check(ctx, w)
+	return cmp.Or((&evalJob{Images: j.Images, Attack: attackWithin(j.Settings)}).check(ctx, w), w.checkLabels(ctx, j.Model, j.Images))
 }
 
 // task returns the job's task, if its method can take the classifier.
 func (j *certifyJob) task(c classifier, d *dataset) (certify.Task, error) {
 	task := certify.Task{Settings: j.Settings, Model: c.model, Units: d.units(nil), VerdictsOnly: j.Verdicts, Seed: j.Seed, BatchSize: j.BatchSize}
-	if c.varies {
-		return task, fault.In(c.path, fault.Newf(varying, "nothing can be certified"))
-	}
-	if c.script != nil {
-		task.Classifier = func(x *torch.Tensor) *torch.Tensor { return scriptLogits(c.script, x) }
-	}
+	task.Classifier = c.script
 	return task, fault.In(c.path, task.Validate())
 }
 
@@ -76,7 +71,7 @@ func (j *certifyJob) run(ctx context.Context, w *worker, label, _ string) (out r
 	if err != nil {
 		return out, err
 	}
-	noBound, err := j.whyNoBound(c, d, images)
+	bound, noBound, err := j.errorBound(ctx, w, d, images)
 	if err != nil {
 		return out, err
 	} else if noBound != "" && j.Model.Job == "" { // Certifying a user's model can take hours, and may be wanted only for the bound.
@@ -91,7 +86,7 @@ func (j *certifyJob) run(ctx context.Context, w *worker, label, _ string) (out r
 	}
 	found := &Certified{Result: *proven, NoBound: noBound, Preprocessing: d.Preprocessing}
 	if noBound == "" {
-		found.ErrorBound = new(proven.HeldOutBound())
+		found.ErrorBound = new(bound(*proven))
 	}
 	if j.Attacked {
 		found.Broken, err = j.attack(ctx, w, task, images, proven.Proven)

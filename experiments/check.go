@@ -36,14 +36,15 @@ func (w *worker) check(ctx context.Context, jobs []*job) error {
 			err = cmp.Or(err, once(src.attackedBy(""), func() error {
 				_, _, err := d.positions(src)
 				if err == nil {
-					warnings = append(warnings, d.limitWarning(src))
+					notes, warnings = addNew(notes, d.sampleNote(src), d.unsplitNote(src)), append(warnings, d.seenWarning(src))
 				}
 				return err
 			}))
 		}
+		_, split := d.split(sources[0].Part)
 		for _, m := range models {
-			if m.Job == "" {
-				err = cmp.Or(err, once([2]any{m, d}, func() error { _, err := w.classifier(ctx, m, d); return err }))
+			if m.Job == "" && split != nil {
+				err = cmp.Or(err, once([2]any{m, d}, func() error { return w.checkModel(ctx, m, d, split) }))
 			}
 		}
 		if err = cmp.Or(err, ctx.Err(), w.session.Scope(func() error { return work.check(ctx, w) })); err != nil {

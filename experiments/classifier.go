@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
-	"github.com/advgap/advgap/torch"
 )
 
 // A modelRef names an outside model file, or the model that a job trains.
@@ -21,11 +22,19 @@ type modelRef struct {
 	File      string `json:"file,omitempty"` // a key of the plan's files
 	Job       string `json:"job,omitempty"`
 	EarlyStop bool   `json:"early_stop,omitempty"`
+	Reading
+	Resized bool `json:"resized,omitempty"` // images of another size are resized for it, and not refused
+}
+
+// same reports whether two references are to one model.
+func (ref modelRef) same(other modelRef) bool {
+	other.Resized = ref.Resized
+	return ref == other
 }
 
 func (w *worker) modelPath(ref modelRef) (string, error) {
 	if ref.Job == "" {
-		return w.path(ref.File, modelDigest)
+		return w.path(ref.File, modelInput)
 	}
 	return ref.in(w.store), nil
 }
@@ -42,9 +51,9 @@ func (ref modelRef) in(s engine.Store) string {
 type classifier struct {
 	path    string
 	model   *models.Model // nil for TorchScript
-	script  *torch.Script
+	script  attacks.Classifier
 	classes int
-	varies  bool // whether an image's logits depend on chance or on its batch
+	resizes bool // whether images are first brought to the model's size
 }
 
 // std is the deviations that the model is known to normalise by.
@@ -55,55 +64,45 @@ func (c classifier) std() []float64 {
 	return c.model.Normalization.Std
 }
 
-// keepOpen reads model files for the rest of the current scope, so that each is read once however often it is used.
-func (w *worker) keepOpen(paths ...string) (err error) {
-	w.models = map[string]*models.Model{}
-	for _, path := range paths {
-		if path != "" && w.models[path] == nil && err == nil && !checkpoint.IsScript(path) {
-			w.models[path], err = checkpoint.Load(w.session, path)
-		}
-	}
-	return err
-}
-
-func (w *worker) model(path string) (*models.Model, error) {
-	if m := w.models[path]; m != nil {
-		return m, nil
-	}
-	return checkpoint.Load(w.session, path)
-}
-
 // classifier opens a model for the current scope, and checks that it fits d.
 func (w *worker) classifier(ctx context.Context, ref modelRef, d *dataset) (c classifier, err error) {
 	if c.path, err = w.modelPath(ref); err != nil {
 		return c, err
 	}
 	if checkpoint.IsScript(c.path) {
-		if c.script, err = w.session.LoadScript(c.path); err != nil {
-			return c, fault.In(c.path, lastLine(err))
-		}
-		if c.classes, err = w.probe(ctx, &c, d); err == nil {
-			w.warnOfInput(ctx, c.path, d.oneClassShort(c.classes))
-		}
+		err = w.openScript(&c, ref, d)
 		return c, fault.In(c.path, err)
 	}
-	if c.model, err = w.model(c.path); err != nil {
+	if c.model, err = w.model(ref, c.path, d.shape()); err != nil {
 		return c, err
 	}
-	c.classes = c.model.Architecture.Classes()
-	w.warnOfInput(ctx, c.path, c.model.Architecture.Program.Notes()...)
-	if err := d.fits(c.model.Architecture); err != nil {
-		return c, fault.In(c.path, err)
+	a := c.model.Architecture
+	c.classes = a.Classes()
+	w.warnOfInput(ctx, c.path, a.Program.Notes()...)
+	if takes, has := a.InputShape(), d.shape(); ref.Resized && takes != has && takes.Channels == has.Channels {
+		c.resizes = true
+		w.warnOfInput(ctx, c.path, fmt.Sprintf("it takes %v images, so those of %v are resized for it (bilinear), after any attack", takes, has))
+	} else {
+		err = d.fitsShape(takes)
 	}
-	w.warnOfInput(ctx, c.path, d.oneClassShort(c.classes))
-	return c, fault.In(c.path, w.compareClasses(ctx, c, d))
+	if err == nil && !d.hasFirstOf(c.model.Classes) {
+		err = d.fitsClasses(c.classes)
+	}
+	if err == nil {
+		err = w.compareClasses(ctx, c, d)
+	}
+	return c, fault.In(c.path, err)
 }
 
 // fits checks that a network takes the data's images and gives its classes.
 func (d *dataset) fits(a models.Architecture) error {
-	takes, has := a.InputShape(), d.shape()
+	return cmp.Or(d.fitsShape(a.InputShape()), d.fitsClasses(a.Classes()))
+}
+
+func (d *dataset) fitsShape(takes data.Shape) error {
+	has := d.shape()
 	if takes == has {
-		return d.fitsClasses(a.Classes())
+		return nil
 	}
 	advice := "check that this is the model's data"
 	if takes.Channels == has.Channels && takes.Height == takes.Width {
@@ -113,8 +112,8 @@ func (d *dataset) fits(a models.Architecture) error {
 }
 
 func (d *dataset) fitsClasses(classes int) error {
-	// A few saved test images need not reach the last class.
-	if n := len(d.Classes); n == classes || n < classes && d.Train == nil && isNumbered(d.Classes) {
+	// A few saved test images need not reach the last class, and a training set may lack its last few.
+	if n := len(d.Classes); n == classes || n < classes && isNumbered(d.Classes) && (d.Train == nil || 2*n > classes) {
 		return nil
 	}
 	advice := ""
@@ -125,13 +124,12 @@ func (d *dataset) fitsClasses(classes int) error {
 		classes, d.path, len(d.Classes), advice)
 }
 
-// oneClassShort warns of a model with one class more than the data, unless so few images may have missed it by chance.
-func (d *dataset) oneClassShort(classes int) string {
-	if classes != len(d.Classes)+1 || d.Test.Len() < 4*classes {
-		return ""
-	}
-	return fmt.Sprintf("it has %d outputs, and %s has %d classes; if its class 0 is a background, give `label_offset` 1", classes, d.path, len(d.Classes))
+// hasFirstOf reports whether the data's classes are, by name, the first of a model's.
+func (d *dataset) hasFirstOf(classes []string) bool {
+	return len(d.Classes) < len(classes) && slices.EqualFunc(d.Classes, classes[:len(d.Classes)], sameName)
 }
+
+func sameName(a, b string) bool { return names.Fold(a) == names.Fold(b) }
 
 func isNumbered(classes []string) bool {
 	for i, name := range classes {
@@ -148,8 +146,8 @@ func (w *worker) compareClasses(ctx context.Context, c classifier, d *dataset) e
 		return nil
 	}
 	reason := ""
-	for i, name := range c.model.Classes {
-		same := func(other string) bool { return names.Fold(other) == names.Fold(name) }
+	for i, name := range c.model.Classes[:min(len(c.model.Classes), len(d.Classes))] {
+		same := func(other string) bool { return sameName(other, name) }
 		if same(d.Classes[i]) {
 			continue
 		}

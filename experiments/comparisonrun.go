@@ -3,18 +3,17 @@ package experiments
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/torch"
 )
 
 // A comparisonPlan is a comparison's names, and which jobs each row comes from.
@@ -31,18 +30,16 @@ type rowPlan struct {
 	From   []string         `json:"from"`
 	Attack attacks.Settings `json:"attack"`
 
-	Members []string    `json:"members"` // each of the source's models on the clean images
-	Own     [2]string   `json:"own"`     // the source on the clean images, and under the attack
-	Targets [][2]string `json:"targets"` // each target on the clean images, and on the examples
+	Members   []string    `json:"members"`             // each of the source's models on the clean images
+	Gradients []string    `json:"gradients,omitempty"` // each member of an ensemble under one gradient
+	Own       [2]string   `json:"own"`                 // the source on the clean images, and under the attack
+	Targets   [][2]string `json:"targets"`             // each target on the clean images, and on the examples
 }
 
 // NewRun plans [Evaluation.Compare] as a run, which keeps its work in dir and has a report. It writes nothing.
 func (e Evaluation) NewRun(sources [][]string, all []attacks.Settings, dir string) (*Run, error) {
 	if e.Save != "" {
 		return nil, fault.Newf("a run folder keeps all its examples, under jobs; leave `save` out, or `out`")
-	}
-	if isInside(dir, e.Data) {
-		return nil, fault.Newf("%s is inside %s, and the report's figures would be read as part of that data; give `out` another folder", dir, e.Data)
 	}
 	crossed, err := e.crossed(sources, all)
 	if err != nil {
@@ -57,20 +54,20 @@ func (e Evaluation) NewRun(sources [][]string, all []attacks.Settings, dir strin
 	if p.data.Data, err = p.Files.add(cmp.Or(set.Path, set.Name), data.Fingerprint); err != nil {
 		return nil, err
 	}
-	keys, images := map[string]string{}, map[string]source{}
-	for i, e := range crossed {
-		paths := slices.Concat(e.sources(), e.Targets)
-		for _, path := range paths {
-			if keys[path] == "" && err == nil {
-				keys[path], err = p.Files.add(absolute(path), modelDigest)
-			}
-		}
-		if _, known := images[e.Model]; !known && err == nil {
-			images[e.Model], err = e.plannedImages(paths)
-		}
-		if err != nil {
+	keys := map[string]string{}
+	for _, path := range modelsOf(crossed) {
+		if keys[path], err = p.Files.add(absolute(path), modelDigest); err != nil {
 			return nil, err
 		}
+	}
+	var images map[string]source
+	if err := withWorker(torch.CPU, engine.Store{}, nil, func(w *worker) (err error) {
+		images, err = w.testImages(context.Background(), crossed)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	for i, e := range crossed {
 		p.addRow(e, names.Rows[i].Source, images[e.Model], keys)
 	}
 	if images[crossed[0].Model].LabelledBy != "" { // Each table must say so, or its accuracies would pass for true ones.
@@ -79,32 +76,19 @@ func (e Evaluation) NewRun(sources [][]string, all []attacks.Settings, dir strin
 	return &Run{dir: dir, plan: p.plan}, nil
 }
 
-// plannedImages names the evaluation's images as the first of some models takes them.
-func (e Evaluation) plannedImages(models []string) (source, error) {
-	src, err := e.source(testPart, models...)
-	if err != nil {
-		return src, err
-	}
-	if _, err := data.Open(progress.To(context.Background(), io.Discard), e.Data, src.options()); errors.Is(err, data.ErrUnlabelled) {
-		src.LabelledBy = models[0]
-		return src, nil
-	}
-	wanted, _ := inputOf(models...) // It has just been read.
-	src.dataRef, err = wanted.numberedFor(src.dataRef, e.Data)
-	return src, err
-}
-
 // addRow adds an evaluation's jobs. keys gives each model's key among the plan's files.
 func (p *planner) addRow(e Evaluation, name string, images source, keys map[string]string) {
 	row := rowPlan{Source: name, From: e.sources(), Attack: e.Attack}
-	images.Data, images.LabelledBy = p.data.Data, keys[images.LabelledBy]
-	show := func(paths []string, attack attacks.Settings, on source, format string, args ...any) string {
-		var files []string
+	keysOf := func(paths []string) (files []string) {
 		for _, path := range paths {
 			files = append(files, keys[path])
 		}
-		j := e.job(files, attack)
-		j.Images = on
+		return files
+	}
+	images.Data, images.LabelledBy, images.Without = p.data.Data, keys[images.LabelledBy], listOf(keysOf(images.Without.keys()))
+	show := func(paths []string, attack attacks.Settings, on source, format string, args ...any) string {
+		j := e.job(keysOf(paths), attack)
+		j.Images, j.Keep = on, j.Keep && attack != oneGradient
 		return p.add(settings{Eval: j}, format, args...)
 	}
 	clean := func(name string, paths ...string) string {
@@ -113,6 +97,10 @@ func (p *planner) addRow(e Evaluation, name string, images source, keys map[stri
 	row.Own = [2]string{clean(name, row.From...), show(row.From, e.Attack, images, "attack %s with %v", name, e.Attack)}
 	for _, path := range row.From {
 		row.Members = append(row.Members, clean(modelName(path), path))
+		if batch := images; len(row.From) > 1 { // as [evaluator.examineMembers] does
+			batch.Limit = min(cmp.Or(images.Limit, eval.DefaultBatchSize), eval.DefaultBatchSize)
+			row.Gradients = append(row.Gradients, show([]string{path}, oneGradient, batch, "try the gradient of %s", modelName(path)))
+		}
 	}
 	for i, path := range e.Targets {
 		target := p.Comparison.Targets[i]
@@ -147,8 +135,10 @@ func (r *reader) comparison(p *comparisonPlan) *Comparison {
 		}
 		for i, member := range members {
 			warnings = addNew(warnings, about(row.From[i], member.CleanWarnings())...)
-			if len(members) > 1 { // Their mean would hide one that gives no logits.
-				warnings = addNew(warnings, about(row.From[i], member.Warnings())...)
+		}
+		for i, id := range row.Gradients {
+			if out := r.outcome(id); out != nil {
+				warnings = addNew(warnings, about(row.From[i], out.Warnings())...)
 			}
 		}
 		for i, target := range targets {

@@ -22,6 +22,7 @@ type evalJob struct {
 	Model     modelRef         `json:"model"`
 	Ensemble  []modelRef       `json:"ensemble,omitempty"` // further models, whose logits are averaged with Model's
 	Images    source           `json:"images"`
+	OwnImages bool             `json:"own_images,omitempty"` // Images gives way to the outside model's own training images
 	Attack    attacks.Settings `json:"attack,omitzero"`
 	Seed      int              `json:"seed,omitempty"`
 	Keep      bool             `json:"keep,omitempty"` // the attacked images
@@ -37,27 +38,43 @@ func (j *evalJob) versions() string { return j.Attack.Versions() }
 
 func (j *evalJob) check(ctx context.Context, w *worker) error {
 	d, err := w.dataset(ctx, j.Images.dataRef)
-	if err == nil {
-		_, split := d.split(j.Images.Part)
-		err = d.checkTargets(split, j.Attack, math.MaxInt)
+	if err != nil {
+		return err
 	}
-	if err == nil {
+	split, positions, err := d.positions(j.Images)
+	if slices.Contains(strings.Split(j.Attack.Name, "+"), "admix") && (j.BatchSize == 1 || len(positions) == 1) {
+		err = fault.Newf("admix mixes in other images of the batch, and a batch of one has none; take more images, or a larger `batch_size`")
+	}
+	if err = cmp.Or(err, d.checkTargets(split, j.Attack, math.MaxInt)); err == nil {
 		_, err = d.tryAttack(ctx, j.Attack)
 	}
 	return err
 }
 
 func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result, error) {
-	d, images, err := w.images(ctx, j.Images)
+	src, known, err := j.Images, true, error(nil)
+	if j.OwnImages {
+		if src, known, err = w.trainingImages(ctx, j.Model, src); err != nil {
+			return result{}, err
+		}
+	}
+	d, images, err := w.images(ctx, src)
 	if err != nil {
 		return result{}, err
 	}
+	path := w.input(j.Model.File).path
+	if !known {
+		w.warnOfInput(ctx, path, d.noGap())
+		return result{}, nil
+	}
 	out, err := j.measure(ctx, w, label, d, images)
-	if err == nil && j.Model.Job == "" && j.Attack.IsNone() && j.Images.Examples == "" {
-		w.warnOf(ctx, cmp.Or(w.files[j.Model.File], j.Model.File), out.Outcome.CleanWarnings()...)
+	if err == nil && j.Model.Job == "" && j.Ensemble == nil && j.Attack.IsNone() && j.Images.Examples == "" {
+		if err = d.refuseLabels(path, out.Outcome); err == nil {
+			w.warnOf(ctx, path, out.Outcome.CleanWarnings()...)
+		}
 	}
 	if err == nil && !j.Attack.IsNone() {
-		out.Weaknesses = j.weaknesses(d, j.Keep, images.Len())
+		out.Weaknesses = j.weaknesses(d)
 		w.warnOf(ctx, label, append(out.Outcome.Warnings(), out.Weaknesses...)...)
 	}
 	if err == nil && j.Keep {
@@ -134,16 +151,9 @@ func (j *evalJob) open(ctx context.Context, w *worker, d *dataset, precision tor
 	return units, nil
 }
 
-// weaknesses gives the settings that make the attack on so many images weaker than its budget suggests.
-func (j *evalJob) weaknesses(d *dataset, transfers bool, images int) (warnings []string) {
+// weaknesses gives the settings that make the attack weaker than its budget suggests, as a published protocol may do on purpose.
+func (j *evalJob) weaknesses(d *dataset) (warnings []string) {
 	a := j.Attack
-	if transfers && a.Takes("exhaustive") && !a.Takes("step_size") && !a.Exhaustive {
-		warnings = append(warnings, fmt.Sprintf("%s leaves each image at the first point that fools the substitute, "+
-			"and such examples transfer poorly; set `exhaustive` to carry on", a.Name))
-	}
-	if slices.Contains(strings.Split(a.Name, "+"), "admix") && (j.BatchSize == 1 || images == 1) {
-		warnings = append(warnings, "admix mixes in other images of the batch, and a batch of one has none; take more images, or a larger `batch_size`")
-	}
 	if eps := pixels(a, d.units(nil)); a.StepSize != nil && eps != nil {
 		step, _ := a.StepSize.Pixels(d.units(nil)) // The attack has been built with it.
 		if reach := step * float64(a.Steps); reach < 0.99**eps {

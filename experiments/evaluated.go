@@ -13,6 +13,9 @@ import (
 type Evaluated struct {
 	N int `json:"n"`
 	Score
+	AccuracyCI95       *[2]float64 `json:"accuracy_ci95"` // Wilson's intervals
+	RobustAccuracyCI95 *[2]float64 `json:"robust_accuracy_ci95"`
+
 	Attack    attacks.Settings `json:"attack"`
 	Eps       *float64         `json:"eps"`                // in pixel units
 	Gradients *int             `json:"gradients"`          // for each image, at most; nil if the attack does not say
@@ -73,6 +76,7 @@ type outcomes struct{ clean, attacked *eval.Outcome }
 
 func (out *Evaluated) fill(classes []string, own outcomes) {
 	_, out.Score = own.score(func(int) bool { return true })
+	out.AccuracyCI95, out.RobustAccuracyCI95 = accuracy(own.clean).Interval(), accuracy(own.attacked).Interval()
 	for label, name := range classes {
 		n, score := own.score(func(y int) bool { return y == label })
 		out.PerClass = append(out.PerClass, ClassScore{name, n, score})

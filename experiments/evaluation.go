@@ -11,7 +11,7 @@ import (
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/guard"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -22,6 +22,7 @@ type Evaluation struct {
 	Ensemble []string // further models, whose logits are averaged with Model's
 	Targets  []string
 	Selection
+	Reading
 	Attack    attacks.Settings
 	Seed      int
 	BatchSize int
@@ -32,6 +33,8 @@ type Evaluation struct {
 	Save string
 	// Layout is that of such a folder: "classes", or "transferattack". "" is the second where the images lie in one folder.
 	Layout string
+	// Overwrite lets Save replace a file that advgap did not save examples in. An input is never replaced.
+	Overwrite bool
 }
 
 // Run makes the evaluation, with the jobs that a study would use.
@@ -49,9 +52,9 @@ func (e Evaluation) sources() []string { return append([]string{e.Model}, e.Ense
 
 // job returns the job that shows images to an ensemble of model files.
 func (e Evaluation) job(paths []string, attack attacks.Settings) *evalJob {
-	j := &evalJob{Model: modelRef{File: paths[0]}, Attack: attack, Seed: e.Seed, BatchSize: e.BatchSize, Precision: e.Precision}
+	j := &evalJob{Model: e.shown(paths[0]), Attack: attack, Seed: e.Seed, BatchSize: e.BatchSize, Precision: e.Precision}
 	for _, path := range paths[1:] {
-		j.Ensemble = append(j.Ensemble, modelRef{File: path})
+		j.Ensemble = append(j.Ensemble, e.shown(path))
 	}
 	j.Keep = !attack.IsNone() && (e.Save != "" || len(e.Targets) > 0)
 	return j
@@ -65,41 +68,70 @@ func (e *Evaluation) resolve() (err error) {
 	if e.Attack.IsNone() && len(e.Targets) > 0 {
 		return fault.Newf("there is no attack to transfer; name one, such as `attack` pgd `eps` 0.5")
 	}
+	if len(e.Targets) > 0 {
+		e.Attack = forTargets(e.Attack)
+	}
 	e.Precision, err = e.Precision.resolve()
 	return err
+}
+
+// modelsOf lists every model file of some evaluations.
+func modelsOf(all []Evaluation) (paths []string) {
+	for _, e := range all {
+		paths = slices.Concat(paths, e.sources(), e.Targets)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(paths)))
+}
+
+// testImages names the images of some evaluations, by the model that each attacks first: at that
+// model's size and with the labels that suit it, and without any that one of all the models has seen.
+func (w *worker) testImages(ctx context.Context, all []Evaluation) (map[string]source, error) {
+	images := map[string]source{}
+	for _, e := range all {
+		if _, known := images[e.Model]; known {
+			continue
+		}
+		model := modelRef{File: e.Model, Reading: e.Reading}
+		src, err := e.source(testPart, e.Reading, append([]string{e.Model}, modelsOf(all)...)...)
+		if err == nil {
+			src.dataRef, err = w.labelledFor(ctx, src.dataRef, model)
+		}
+		if err == nil {
+			src, err = w.heldOut(ctx, src, modelsOf(all))
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := model.takes(w.datasets[src.dataRef]); err != nil { // Only the other models have images resized for them.
+			return nil, err
+		}
+		images[e.Model] = src
+	}
+	return images, nil
 }
 
 // runEvaluations makes evaluations that differ only in their models and attacks.
 // It checks them all before it starts on any. The warnings hold for them all.
 func runEvaluations(ctx context.Context, device torch.Device, all []Evaluation) (results []*Evaluated, warnings []string, err error) {
-	var paths []string
-	images := map[string]source{} // as each attacked model takes them
 	for i := range all {
-		e := &all[i]
-		if err := e.resolve(); err != nil {
+		if err := all[i].resolve(); err != nil {
 			return nil, nil, err
-		}
-		if _, known := images[e.Model]; !known {
-			paths = slices.Concat(paths, e.sources(), e.Targets)
-			if images[e.Model], err = e.source(testPart, append(e.sources(), e.Targets...)...); err != nil {
-				return nil, nil, err
-			}
 		}
 	}
 	err = withWorker(device, engine.Store{}, nil, func(w *worker) (err error) {
 		w.quiet = true
-		if err := w.keepOpen(paths...); err != nil {
+		if err := w.keepOpen(all[0].Reading, modelsOf(all)...); err != nil {
+			return err
+		}
+		images, err := w.testImages(ctx, all)
+		if err != nil {
 			return err
 		}
 		var checks []*job
-		for i, e := range all {
+		for _, e := range all {
 			j := e.job(append(e.sources(), e.Targets...), e.Attack)
-			if j.Images = images[e.Model]; i == 0 || all[i-1].Model != e.Model {
-				if j.Images.dataRef, err = w.labelledFor(ctx, j.Images.dataRef, e.Model); err != nil {
-					return err
-				}
-			}
-			images[e.Model], checks = j.Images, append(checks, newJob("", settings{Eval: j}))
+			j.Images = images[e.Model]
+			checks = append(checks, newJob("", settings{Eval: j}))
 		}
 		if err := w.check(ctx, checks); err != nil {
 			return err
@@ -151,7 +183,7 @@ func (v *evaluator) members() (all []*eval.Outcome) {
 }
 
 func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
-	for _, member := range v.sources() { // alone, since an ensemble hides a member's faults
+	for _, member := range slices.Concat(v.sources(), v.Targets) { // alone, since an ensemble hides a member's faults; and before a long attack
 		if _, err := v.show(ctx, []string{member}, nil); err != nil {
 			return nil, err
 		}
@@ -179,24 +211,28 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 	}
 	out.fill(v.data.Classes, own)
 	out.Targets = scoreTargets(v.Targets, targets, v.members(), aims)
-	out.Warnings = append(out.Warnings, v.job(v.sources(), v.Attack).weaknesses(v.data, len(v.Targets) > 0, v.images.Len())...)
-	switch {
+	out.Warnings = append(out.Warnings, v.job(v.sources(), v.Attack).weaknesses(v.data)...)
+	switch err = v.worker.unchanged(); {
+	case err != nil, v.Save == "":
+		return out, err
 	case isArchive(v.Save):
 		err = v.saveArrays(ctx, examples, own, targets)
-	case v.Save != "":
+	default:
 		out.Rounded, err = v.savePNGs(ctx, examples, out.Eps, aims)
 	}
-	return out, err
+	return out, guard.Examples.Note(v.Save, err)
 }
+
+// oneGradient is an attack that moves nothing, and so only tries a model's gradient.
+var oneGradient = attacks.Settings{Name: "fgm", Norm: attacks.L2, Eps: &attacks.Size{}}
 
 // examineMembers takes one gradient of each member of an ensemble, as their mean would hide one that gives none.
 func (v *evaluator) examineMembers(ctx context.Context) error {
 	if len(v.Ensemble) == 0 {
 		return nil
 	}
-	sample := v.images.Select(number.Spread(v.images.Len(), eval.DefaultBatchSize))
 	for _, member := range v.sources() {
-		out, err := v.measure(ctx, []string{member}, sample, attacks.Settings{Name: "fgm", Eps: &attacks.Size{}}, "gradients")
+		out, err := v.measure(ctx, []string{member}, v.images.First(eval.DefaultBatchSize), oneGradient, "gradients")
 		if err != nil {
 			return err
 		}
@@ -226,6 +262,9 @@ func (v *evaluator) show(ctx context.Context, paths []string, examples *data.Ima
 		}
 		v.clean[key] = out.Outcome
 		if len(paths) == 1 {
+			if err := v.data.refuseLabels(paths[0], out.Outcome); err != nil {
+				return outcomes{}, err
+			}
 			v.worker.warnOf(ctx, paths[0], out.Outcome.CleanWarnings()...)
 		}
 	}

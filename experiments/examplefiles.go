@@ -17,11 +17,11 @@ import (
 )
 
 // neverResized is the advice on examples of a wrong size. Resizing would change their perturbations.
-const neverResized = "examples are never resized, so make them all at the size that the targets take"
+const neverResized = "examples are measured against their clean images as they are, so make them all at one size"
 
 // openExamples opens another program's examples, and checks that the targets take them.
 // That comes before any pairing, which would bring the data to their size and then blame it.
-func (w *worker) openExamples(ctx context.Context, file string, channels int, targets []string) (*data.Examples, error) {
+func (w *worker) openExamples(ctx context.Context, file string, channels int, targets []modelRef) (*data.Examples, error) {
 	examples, err := data.OpenExamples(ctx, file, channels)
 	if err != nil {
 		return nil, explainExamples(file, err)
@@ -33,15 +33,13 @@ func (w *worker) openExamples(ctx context.Context, file string, channels int, ta
 		}
 	}
 	for _, target := range targets {
-		if m := w.models[target]; m == nil { // TorchScript does not say what it takes, so it is tried.
+		if m := w.kept(target); m == nil { // TorchScript does not say what it takes, so it is tried.
 			err = w.session.Scope(func() error {
-				_, err := w.classifier(ctx, modelRef{File: target}, &dataset{Set: &data.Set{Test: attacked}, path: file})
+				_, err := w.classifier(ctx, target, &dataset{Set: &data.Set{Test: attacked}, path: file})
 				return err
 			})
 		} else if takes := m.Architecture.InputShape(); takes.Channels != attacked.Shape.Channels {
-			err = fault.Newf("the examples in %s are %v, but %s takes %v images; check that they were made for such a model", file, attacked.Shape, target, takes)
-		} else if takes != attacked.Shape {
-			err = fault.Newf("the examples in %s are %v, but %s takes %v images; %s", file, attacked.Shape, target, takes, neverResized)
+			err = fault.Newf("the examples in %s are %v, but %s takes %v images; check that they were made for such a model", file, attacked.Shape, target.File, takes)
 		}
 		if err != nil {
 			return nil, err

@@ -82,7 +82,7 @@ func (p *planner) addSubstitute(sub substitutePlan, r recipe) error {
 		}
 	}
 	p.addCertificate(&sub)
-	sub.OnTrain, sub.OnReport = p.attack(&sub, sub.Attack, substitutePart), p.attack(&sub, sub.Attack, reportPart)
+	sub.OnTrain, sub.OnReport = p.attackOnTraining(&sub), p.attack(&sub, sub.Attack, reportPart)
 	if err := cmp.Or(p.addTransfers(&sub), p.addBound(&sub), checkGame(&sub, r.job.Attack)); err != nil {
 		return err
 	}

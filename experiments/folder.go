@@ -3,8 +3,10 @@ package experiments
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -13,6 +15,7 @@ import (
 	"github.com/advgap/advgap/experiments/internal/ledger"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/guard"
 	"github.com/advgap/advgap/internal/yamlx"
 )
 
@@ -57,8 +60,11 @@ func (r *Run) taken() error {
 	return fault.Newf("another study, or this one with other settings, is running in %s; wait until it ends, or choose another folder", r.dir)
 }
 
-// checkOwnFiles refuses a folder in which the run would replace a file that advgap did not write.
+// checkOwnFiles refuses a folder in which the run would replace a file that advgap did not write, or add its figures to the data.
 func (r *Run) checkOwnFiles() error {
+	if err := (guard.Guard{Data: slices.Collect(maps.Values(r.plan.Files))}).CheckOutsideData(r.dir); err != nil {
+		return err
+	}
 	names := ledger.Usual()
 	if here := storeAt(r.dir); !here.Has("", planFile) && !here.Has("", ledger.File) {
 		names = append(names, resolvedFile)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/advgap/advgap/attacks"
@@ -30,12 +31,14 @@ func (w *worker) weigh(j *job) {
 // boardFolder holds a link to each training job's folder, named by its label, so that TensorBoard shows names and not hashes.
 const boardFolder = "tensorboard"
 
+var trainingFolder = regexp.MustCompile(`/train-[0-9a-f]{20}$`)
+
 // linkBoard replaces those links. They are a convenience, so a file system that has none does without.
 func (r *Run) linkBoard() {
 	board := filepath.Join(r.dir, boardFolder)
 	entries, _ := os.ReadDir(board)
 	for _, entry := range entries {
-		if entry.Type() == os.ModeSymlink {
+		if target, _ := os.Readlink(filepath.Join(board, entry.Name())); trainingFolder.MatchString(target) { // Any other link is the user's.
 			_ = os.Remove(filepath.Join(board, entry.Name()))
 		}
 	}

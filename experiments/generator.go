@@ -29,10 +29,7 @@ func saveGenerator(dir string, generator attacks.Generator) (string, error) {
 
 // generator reads the file beside a model that was trained with the attack game. It counts only if the model holds its digest.
 func (w *worker) generator(c classifier) (attacks.Generator, error) {
-	var made provenance
-	if c.model != nil {
-		made, _ = provenanceOf(c.path) // The model has been read.
-	}
+	made := provenanceOf(c.path)
 	if made.GeneratorDigest == "" {
 		return nil, fault.Newf("%s was not trained with the attack game, so it has no generator; train one with `attack` game", c.path)
 	}

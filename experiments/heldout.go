@@ -1,100 +1,146 @@
 package experiments
 
 import (
-	"encoding/binary"
+	"cmp"
+	"context"
 	"fmt"
-	"hash/fnv"
 	"slices"
 
-	"gonum.org/v1/gonum/stat/distuv"
-
-	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/fault"
 )
 
-// whyNoBound names an assumption of the held-out bound that is known to fail, or returns "".
-func (j *certifyJob) whyNoBound(c classifier, d *dataset, images *data.Images) (string, error) {
-	of, split := d.split(j.Images.Part)
+// overlaps reports whether more images were seen in training than the duplicates of a public data set account for.
+func overlaps(seen []bool) bool { return 100*countTrue(seen) > len(seen) }
+
+func countTrue(flags []bool) (n int) {
+	for _, flag := range flags {
+		if flag {
+			n++
+		}
+	}
+	return n
+}
+
+// heldOut narrows a source of test images to those that some outside models have not seen.
+func (w *worker) heldOut(ctx context.Context, src source, models []string) (source, error) {
+	d, err := w.dataset(ctx, src.dataRef)
+	if err != nil || src.Part != testPart {
+		return src, err
+	}
+	var record trainingRecord
+	var trained []string
+	for _, model := range slices.Compact(slices.Sorted(slices.Values(models))) {
+		made := provenanceOf(model)
+		src.Training = src.Training || d.Unsplit && w.trainedOnData(ctx, made, src.dataRef) // That opens it as training did.
+		if made.Seen != nil {
+			record, trained = append(record, made.Seen...), append(trained, model)
+		}
+	}
+	if seen, err := w.seen(ctx, record, src); err != nil || !overlaps(seen) {
+		return src, err
+	}
+	unseen := src
+	unseen.Without, unseen.Limit = listOf(trained), 1
+	_, left, err := w.images(ctx, unseen)
+	if src.Seen = err == nil && left.Len() == 0; !src.Seen {
+		src.Without = unseen.Without
+	}
+	return src, err
+}
+
+// unsplitNote says which images of data with no splits a source of test images takes.
+func (d *dataset) unsplitNote(src source) string {
 	switch {
-	case j.Unseen:
-		return "", nil
-	case of == trainPart:
-		return "these are training images, and the bound needs images that nothing was fitted to", nil
-	case d.Unsplit && d.Train != nil:
-		return d.noPlainSample(), nil
-	case !j.Images.Shuffled && images.Len() < split.Len() && (d.limitWarning(j.Images) != "" || isClumped(split.Labels)):
-		return fmt.Sprintf("the images of %s are grouped by class, so the first %d are no random sample; leave the limit out", d.path, images.Len()), nil
-	case c.model == nil:
-		return "", nil
+	case !d.Unsplit || src.Without != "" || src.Seen:
+		return ""
+	case d.Train == nil:
+		return fmt.Sprintf("%s names no splits, so all its %d images are test images", d.path, d.Test.Len())
 	}
-	made, err := provenanceOf(c.path)
+	return fmt.Sprintf("%s names no splits: %d of its images are for training, and %d are held out for testing", d.path, d.Train.Len(), d.Test.Len())
+}
+
+// seenWarning says that a source's test images have been seen in training, or returns "".
+func (d *dataset) seenWarning(src source) string {
+	switch {
+	case src.Seen:
+		return d.path + ": every one of these images was used in training, so the results are those of training images, and say little of new ones"
+	case src.Without != "":
+		return d.path + ": some of these images were used in training, and are left out"
+	}
+	return ""
+}
+
+// checkHeldOut refuses a study in which an outside model has seen the test images, as all its models are shown the same ones.
+func (w *worker) checkHeldOut(ctx context.Context, jobs []*job) error {
+	checked := map[[2]any]bool{}
+	for _, j := range jobs {
+		_, work := j.Settings.work()
+		models, sources := work.inputs()
+		if t := j.Settings.Train; t != nil && t.Start != nil {
+			models = append(models, *t.Start)
+		}
+		test := source{dataRef: sources[0].dataRef, Part: testPart}
+		for _, m := range models {
+			key := [2]any{m.File, test}
+			if m.File == "" || checked[key] {
+				continue
+			}
+			checked[key] = true
+			record, err := w.recordOf(m.File)
+			seen, unread := w.seen(ctx, record, test)
+			if err := cmp.Or(err, unread); err != nil {
+				return err
+			} else if overlaps(seen) {
+				return fault.Newf("%s was trained on %d of the %d test images of %s, or stopped early by them; give the study test images that it has not seen",
+					w.files[m.File], countTrue(seen), len(seen), w.datasets[test.dataRef].path)
+			}
+		}
+	}
+	return nil
+}
+
+// trainingImages narrows a source of training images to those that an outside model was trained on. A model
+// that advgap did not train is taken to have been trained on any training split that the data names.
+// If known is false, the images are not the model's own, and give no gap.
+func (w *worker) trainingImages(ctx context.Context, model modelRef, src source) (_ source, known bool, err error) {
+	if of := cmp.Or(shares[src.Part].of, src.Part); model.File == "" || of != trainPart {
+		return src, of == trainPart, nil
+	}
+	d, err := w.dataset(ctx, src.dataRef)
 	if err != nil {
-		return "", err
+		return src, false, err
 	}
-	if j.Model.EarlyStop { // Its own study has kept those validation images apart.
-		made.TestStops--
+	made, err := w.provenance(model)
+	own := source{dataRef: src.dataRef, Part: trainPart, Within: model.File, Limit: src.Limit}
+	switch {
+	case err != nil:
+		return src, false, err
+	case made.Seen != nil:
+		one := own
+		one.Limit = 1
+		if _, images, err := w.images(ctx, one); err != nil || images.Len() == 0 {
+			return src, false, err
+		}
+		return own, true, nil
+	case w.trainedOnData(ctx, made, src.dataRef):
+		own = made.imagesIn(src.dataRef)
+		own.dataRef, own.Limit = src.dataRef, min(cmp.Or(own.Limit, src.Limit), cmp.Or(src.Limit, own.Limit))
+		return own, true, nil
 	}
-	if made.TestStops > 0 {
-		return "a study stopped this model or its start early, by validation images from the test split; a study's key certify leaves those images out", nil
-	}
-	seen, err := wasTrainedOn(made, d, images)
-	if seen {
-		return fmt.Sprintf("the model was trained on images of %s that are among these, and the bound needs images that nothing was fitted to; keep some apart, in a test split or a file of their own", d.path), nil
-	}
-	return "", err
+	return src, made.Images == 0 && !d.Unsplit, nil
 }
 
-// noPlainSample says why the splits that are made of unsplit data give no bound.
-func (d *dataset) noPlainSample() string {
-	return fmt.Sprintf("%s names no splits, and those made for it keep the classes' proportions, which can leave rare classes out of one; "+
-		"give it train and test splits that were drawn at random", d.path)
-}
-
-// isClumped reports whether neighbours share a label far more often than they would in a random order.
-func isClumped(labels []int) bool {
-	counts, same, chance, n := map[int]float64{}, 0.0, 0.0, float64(len(labels))
-	for i, label := range labels {
-		if counts[label]++; i > 0 && labels[i-1] == label {
-			same++
+// except returns the positions that are not flagged.
+func except(positions []int, flags []bool) (rest []int) {
+	for i, position := range positions {
+		if !flags[i] {
+			rest = append(rest, position)
 		}
 	}
-	for _, count := range counts {
-		chance += count * (count - 1) / (n * (n - 1))
-	}
-	return same > 0 && chance < 1 && distuv.Binomial{N: n - 1, P: chance}.Survival(same-1) < 1e-6
+	return rest
 }
 
-// wasTrainedOn looks among some images for those that a model's file remembers. One alone may be a duplicate.
-func wasTrainedOn(made provenance, d *dataset, images *data.Images) (bool, error) {
-	if made.Trained.Images.Data != "" && d.Unsplit { // Data without splits is all training data, and all test data.
-		if key, err := data.Fingerprint(d.path); err != nil || key == made.Trained.Images.Data {
-			return err == nil, err
-		}
-	}
-	if made.ImageSums == nil {
-		return false, nil
-	}
-	sums, err := imageSums(images)
-	found := slices.DeleteFunc(slices.Clone(made.ImageSums), func(sum string) bool { return !slices.Contains(sums, sum) })
-	return len(found) > 1, err
-}
-
-// remember adds the checksums of the first few training images, and of some evenly spaced ones, to those of an earlier training.
-func remember(earlier []string, images *data.Images) ([]string, error) {
-	first := number.Spread(min(images.Len(), 8), 8)
-	sums, err := imageSums(images.Select(append(first, number.Spread(images.Len(), 56)...)))
-	return slices.Compact(slices.Sorted(slices.Values(append(sums, earlier...)))), err
-}
-
-func imageSums(images *data.Images) (sums []string, _ error) {
-	for i := range images.Len() {
-		pixels, err := images.At(i)
-		if err != nil {
-			return nil, err
-		}
-		hash := fnv.New64a()
-		_ = binary.Write(hash, binary.LittleEndian, pixels) // A hash takes all that it is given.
-		sums = append(sums, fmt.Sprintf("%016x", hash.Sum64()))
-	}
-	return sums, nil
+// noGap says why a model has no gap between its training and its test images.
+func (d *dataset) noGap() string {
+	return fmt.Sprintf("No image of %s is known to be a training image of this model, so there is no gap; give the data that it was trained on.", d.path)
 }

@@ -32,18 +32,18 @@ func (wanted input) numberedFor(ref dataRef, path string) (dataRef, error) {
 	return ref.numberedFor(set.Classes, func() int { return wanted.classes }), nil
 }
 
-// numberedFor is that of a dataRef, for a model file that is kept open or is TorchScript.
-func (w *worker) numberedFor(ctx context.Context, ref dataRef, model string) (dataRef, error) {
+// numberedFor is that of a dataRef, for data that the worker opens.
+func (w *worker) numberedFor(ctx context.Context, ref dataRef, model modelRef) (dataRef, error) {
 	d, err := w.dataset(ctx, ref)
 	if err != nil {
 		return ref, err
 	}
 	numbered := ref.numberedFor(d.Classes, func() (outputs int) {
-		if m := w.models[model]; m != nil {
-			return m.Architecture.Classes()
+		if description, err := model.describe(model.File); err == nil {
+			return description.Architecture.Classes()
 		}
 		_ = w.session.Scope(func() error { // Checking the model reports a failure.
-			script, err := w.session.LoadScript(model)
+			script, err := w.session.LoadScript(model.File)
 			if in := d.shape(); err == nil {
 				outputs = scriptLogits(script, w.session.Full(torch.Float32, 0, 2, in.Channels, in.Height, in.Width)).Shape()[1]
 			}

@@ -15,9 +15,9 @@ import (
 func (c classifier) expose(precision torch.DType, attack attacks.Attack) (f attacks.Classifier, _ attacks.Attack, err error) {
 	var network *graph.Compiled
 	if c.script != nil {
-		f = func(x *torch.Tensor) *torch.Tensor { return scriptLogits(c.script, x) }
-	} else {
-		f, network = c.model.Open(precision)
+		f = c.script
+	} else if f, network = c.model.Open(precision); c.resizes {
+		f = resized(c.model.Architecture.InputShape(), f)
 	}
 	attack, err = attacks.Inside(attack, network)
 	return f, attack, fault.In(cmp.Or(c.path, "the network"), err)

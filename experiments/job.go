@@ -13,7 +13,7 @@ import (
 
 // methodVersions is part of each job's identity. Raise a kind's number when a
 // change makes its jobs give other results, so that stored ones are not reused.
-var methodVersions = map[string]int{"train": 1, "eval": 1, "bound": 2, "certify": 1, "draw": 1, "measure": 1}
+var methodVersions = map[string]int{"train": 1, "eval": 2, "bound": 3, "certify": 2, "draw": 1, "measure": 2}
 
 // A Job is one piece of a study's work.
 type Job struct {

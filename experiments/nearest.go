@@ -67,7 +67,10 @@ func nearest(all []candidate) pairing {
 // noteOwnImages says that the data's images stand in for those that a file of examples holds, and warns if they differ.
 func (w *worker) noteOwnImages(ctx context.Context, file string, own *data.Images, p pairing) error {
 	const rounding = 0.51 / 255 // One of the two may have been stored as bytes.
-	same := own.Shape == p.clean.Shape && own.Len() >= p.clean.Len()
+	same := own.Shape == p.clean.Shape && own.Len() > slices.Max(p.order)
+	if same {
+		own = own.Select(p.order)
+	}
 	for i := 0; same && i < p.clean.Len(); i++ {
 		delta, err := pairing{clean: p.clean, attacked: own}.perturbation(i)
 		if err = cmp.Or(ctx.Err(), err); err != nil {

@@ -43,7 +43,7 @@ func (e Evaluation) ScoreExamples(ctx context.Context, device torch.Device, path
 	if e.Precision, err = e.Precision.resolve(); err != nil {
 		return nil, err
 	}
-	budget, err := attacks.Settings{Name: "fgm", Norm: e.Attack.Norm, Eps: cmp.Or(e.Attack.Eps, &attacks.Size{}), TargetClass: e.Attack.TargetClass}.Resolve()
+	budget, err := resolveAttack(attacks.Settings{Name: "fgm", Norm: e.Attack.Norm, Eps: cmp.Or(e.Attack.Eps, &attacks.Size{}), TargetClass: e.Attack.TargetClass})
 	if err != nil {
 		return nil, err
 	} else if budget.TargetClass != "" && budget.TargetClass != attacks.DataTarget {
@@ -51,7 +51,10 @@ func (e Evaluation) ScoreExamples(ctx context.Context, device torch.Device, path
 	}
 	err = withWorker(device, engine.Store{}, nil, func(w *worker) error {
 		w.quiet = true
-		if err := w.keepOpen(e.Targets...); err != nil {
+		if err := w.keepOpen(e.Reading, e.Targets...); err != nil {
+			return err
+		}
+		if _, err := w.path(path, dataInput); err != nil {
 			return err
 		}
 		p, err := e.pairUp(ctx, w, path)
@@ -68,8 +71,13 @@ func (e Evaluation) ScoreExamples(ctx context.Context, device torch.Device, path
 				return err
 			}
 		}
-		if err := out.measure(ctx, p); err != nil {
+		if p.attacked, err = out.measure(ctx, p); err != nil {
 			return err
+		}
+		for _, target := range e.Targets {
+			if err := w.session.Scope(func() error { return w.checkModel(ctx, e.shown(target), p.data, p.clean) }); err != nil {
+				return err
+			}
 		}
 		v := evaluator{Evaluation: e, worker: w, data: p.data, images: p.clean, clean: map[shown]*eval.Outcome{}}
 		targets, err := v.showTargets(ctx, p.attacked)
@@ -88,14 +96,14 @@ func (e Evaluation) ScoreExamples(ctx context.Context, device torch.Device, path
 
 var orders = map[attacks.Norm]float64{attacks.L1: 1, attacks.L2: 2, attacks.Linf: math.Inf(1)}
 
-// measure finds the largest perturbations, and those that are over the budget.
-func (out *ScoredExamples) measure(ctx context.Context, p pairing) error {
+// measure finds the largest perturbations. It returns the examples, with its clean image in place of each that is over the budget.
+func (out *ScoredExamples) measure(ctx context.Context, p pairing) (*data.Images, error) {
 	const rounding = 1e-7 // of one value in float32
-	changed, far := 0, 0
+	changed, far, over := 0, 0, map[int]bool{}
 	for i := range p.clean.Len() {
 		delta, err := p.perturbation(i)
 		if err = cmp.Or(ctx.Err(), err); err != nil {
-			return err
+			return nil, err
 		}
 		linf, l2 := floats.Norm(delta, math.Inf(1)), floats.Norm(delta, 2)
 		if out.Linf, out.L2 = max(out.Linf, linf), max(out.L2, l2); linf > 0 {
@@ -105,7 +113,7 @@ func (out *ScoredExamples) measure(ctx context.Context, p pairing) error {
 			far++
 		}
 		if order := orders[out.Norm]; out.Eps != nil && floats.Norm(delta, order) > *out.Eps*(1+1e-5)+rounding*math.Pow(float64(len(delta)), 1/order) {
-			out.OverBudget = append(out.OverBudget, p.name(i))
+			out.OverBudget, over[i] = append(out.OverBudget, p.name(i)), true
 		}
 	}
 	if n := len(out.OverBudget); n > 0 {
@@ -113,7 +121,7 @@ func (out *ScoredExamples) measure(ctx context.Context, p pairing) error {
 		if n > 10 {
 			listed = append(slices.Clone(listed[:8]), fmt.Sprint(n-8, " more"))
 		}
-		out.Warnings = append(out.Warnings, fmt.Sprintf("%d of %d examples are over the budget, and are counted all the same: %s", n, out.N, names.Join(listed)))
+		out.Warnings = append(out.Warnings, fmt.Sprintf("%d of %d examples are over the budget, and count as failed attacks: %s", n, out.N, names.Join(listed)))
 	}
 	if far > 0 {
 		out.Warnings = append(out.Warnings, fmt.Sprintf("%s differ from their clean images as much as other pictures would; "+
@@ -122,5 +130,12 @@ func (out *ScoredExamples) measure(ctx context.Context, p pairing) error {
 	if changed == 0 {
 		out.Warnings = append(out.Warnings, "every example is its clean image")
 	}
-	return nil
+	return data.Stream(p.attacked, true, func(i int) ([]uint8, []float32, error) {
+		from := p.attacked
+		if over[i] {
+			from = p.clean
+		}
+		floats, err := from.At(i)
+		return nil, floats, err
+	}), nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
@@ -23,6 +24,7 @@ import (
 type pairing struct {
 	data            *dataset
 	clean, attacked *data.Images
+	order           []int // each example's place in its file or folder
 }
 
 func (p pairing) perturbation(i int) ([]float64, error) {
@@ -38,18 +40,19 @@ func (p pairing) perturbation(i int) ([]float64, error) {
 
 func (p pairing) name(i int) string {
 	if p.attacked.Names == nil {
-		return strconv.Itoa(i)
+		return strconv.Itoa(p.order[i])
 	}
 	return p.attacked.Names[i]
 }
 
 // pairUp finds the examples' clean images. Where those can be matched or resized in several ways, [nearest] chooses.
 func (e Evaluation) pairUp(ctx context.Context, w *worker, file string) (best pairing, err error) {
-	src, err := e.source(testPart, e.Targets...)
+	src, err := e.source(testPart, e.Reading, e.Targets...)
 	if err != nil {
 		return best, err
 	}
-	examples, err := w.openExamples(ctx, file, src.Channels, e.Targets)
+	targets := e.job(e.Targets, attacks.Settings{}).models()
+	examples, err := w.openExamples(ctx, file, src.Channels, targets)
 	switch {
 	case err != nil:
 		return best, err
@@ -59,7 +62,8 @@ func (e Evaluation) pairUp(ctx context.Context, w *worker, file string) (best pa
 		return best, fault.Newf("%s: its clean images and its examples differ in shape", file)
 	case e.Data == "":
 		set := &data.Set{Test: examples.Clean, Classes: datasets.Numbered(slices.Max(examples.Clean.Labels) + 1)}
-		return pairing{&dataset{Set: set, path: file}, examples.Clean.First(e.Limit), examples.Attacked.First(e.Limit)}, nil
+		d := &dataset{Set: set, path: file, trusted: e.TrustLabels}
+		return paired(d, examples.Clean, examples.Attacked, number.Spread(examples.Clean.Len(), examples.Clean.Len()), e.Limit), nil
 	}
 	shape, said := examples.Attacked.Shape, ctx
 	var all []candidate
@@ -68,7 +72,7 @@ func (e Evaluation) pairUp(ctx context.Context, w *worker, file string) (best pa
 		src.Limit = 0
 		var d *dataset
 		var clean *data.Images
-		if src.dataRef, err = w.labelledFor(said, src.dataRef, e.Targets[0]); err == nil {
+		if src.dataRef, err = w.labelledFor(said, src.dataRef, targets[0]); err == nil {
 			d, clean, err = w.images(said, src)
 		}
 		if said = progress.To(ctx, io.Discard); err == nil && clean.Shape != shape {
@@ -80,7 +84,7 @@ func (e Evaluation) pairUp(ctx context.Context, w *worker, file string) (best pa
 		} else if all != nil && all[0].clean.Names == nil && all[0].data.Preprocessing == (data.Preprocessing{}) {
 			break // Arrays that have the examples' size were hardly resized.
 		}
-		orders, err := matchings(examples, clean)
+		orders, err := matchings(examples, clean, d.orders(clean))
 		if err != nil {
 			return best, fault.In(file, err)
 		}
@@ -122,32 +126,51 @@ func (e Evaluation) sizings(ref dataRef, to data.Shape) (all []dataRef) {
 	return all
 }
 
-// matchings lists the ways to give each example a clean image's position: by its order in an array, or by its file's name.
-func matchings(examples *data.Examples, clean *data.Images) (all [][]int, _ error) {
+// orders lists the ways in which the examples' program may have taken the clean images: as they are, or as advgap selects them.
+func (d *dataset) orders(clean *data.Images) [][]int {
+	all := [][]int{number.Spread(clean.Len(), clean.Len())}
+	if clean.Grouped() {
+		all = append(all, clean.SampleOrder())
+	}
+	if d.Unsplit && d.Train == nil {
+		heldOut, _ := clean.HoldOut()
+		all = append(all, heldOut)
+	}
+	return all
+}
+
+// matchings lists the ways to give each example a clean image's position: by its place in one of the orders, or by its file's name.
+func matchings(examples *data.Examples, clean *data.Images, orders [][]int) (all [][]int, _ error) {
 	attacked := examples.Attacked
 	if attacked.Names == nil {
 		if attacked.Len() > clean.Len() {
 			return nil, fmt.Errorf("it has %d examples, and the data only %d images", attacked.Len(), clean.Len())
 		}
-		order := make([]int, attacked.Len())
-		for i := range order {
-			if order[i] = i; examples.Labelled && attacked.Labels[i] != clean.Labels[i] {
+		for _, order := range orders {
+			if order = first(order, attacked.Len()); len(order) == attacked.Len() && (!examples.Labelled || slices.Equal(at(clean.Labels, order), attacked.Labels)) {
+				all = append(all, order)
+			}
+		}
+		for i := 0; all == nil; i++ {
+			if attacked.Labels[i] != clean.Labels[i] {
 				return nil, fmt.Errorf("its example %d has the label %d, and the data's image %d; give the data in the examples' order", i, attacked.Labels[i], clean.Labels[i])
 			}
 		}
-		return [][]int{order}, nil
+		return all, nil
 	}
 	whole := func(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
 	base := func(name string) string { return whole(path.Base(name)) }
-	byPosition := func(name string) int { // as advgap names the images that it saves
-		i, err := strconv.Atoi(base(name))
-		if err != nil || i >= clean.Len() {
+	finders := []func(string) int{finder(clean.Names, whole), finder(clean.Names, base)}
+	for _, order := range orders {
+		finders = append(finders, func(name string) int { // by position, as advgap names the images that it saves
+			if i, err := strconv.Atoi(base(name)); err == nil && 0 <= i && i < len(order) {
+				return order[i]
+			}
 			return -1
-		}
-		return i
+		})
 	}
 	var unmatched []string
-	for _, find := range []func(string) int{finder(clean.Names, whole), finder(clean.Names, base), byPosition} {
+	for _, find := range finders {
 		order, taken := make([]int, attacked.Len()), map[int]bool{-1: true}
 		var missing []string
 		for i, name := range attacked.Names {
@@ -182,14 +205,16 @@ func finder(names []string, key func(string) string) func(string) int {
 	return func(name string) int { return places[key(name)] - 1 }
 }
 
-// paired returns the first so many pairs, in the data's order. positions holds each example's place in it.
+// paired returns so many pairs, as a limit takes them. positions holds each example's place in the data.
 func paired(d *dataset, clean, attacked *data.Images, positions []int, limit int) pairing {
-	order := make([]int, len(positions))
-	for i := range order {
-		order[i] = i
+	order := number.Spread(len(positions), len(positions))
+	if attacked.Names != nil { // An array has an order of its own.
+		slices.SortFunc(order, func(a, b int) int { return positions[a] - positions[b] })
 	}
-	slices.SortFunc(order, func(a, b int) int { return positions[a] - positions[b] })
-	p := pairing{d, clean.Select(slices.Sorted(slices.Values(positions))).First(limit), attacked.Select(order).First(limit)}
+	if 0 < limit && limit < len(order) {
+		order = at(order, (&data.Images{Labels: at(clean.Labels, at(positions, order))}).SampleOrder()[:limit])
+	}
+	p := pairing{data: d, clean: clean.Select(at(positions, order)), attacked: attacked.Select(order), order: order}
 	p.attacked.Labels = p.clean.Labels
 	return p
 }

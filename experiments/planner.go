@@ -99,6 +99,7 @@ func (p *planner) recipes(networks []Network) (recipes []recipe, err error) {
 	for _, n := range networks {
 		r := recipe{Network: n}
 		if n.Model != "" {
+			r.model.Reading = n.Reading
 			r.model.File, err = p.Files.add(n.Model, modelDigest)
 		} else {
 			r.job, err = newTrainJob(n, p.Files)
@@ -112,7 +113,7 @@ func (p *planner) recipes(networks []Network) (recipes []recipe, err error) {
 }
 
 func (p *planner) addData(set Dataset) (err error) {
-	p.dataset, p.data = set.Name, dataRef{Resize: set.Resize, Resizing: set.Resizing, Training: true, Labels: set.Labels}
+	p.dataset, p.data = set.Name, dataRef{Resize: set.Resize, Resizing: set.Resizing, Training: true, Labels: set.Labels, TrustLabels: set.TrustLabels}
 	if p.data.Data, err = p.Files.add(cmp.Or(set.Path, set.Name), data.Fingerprint); err != nil {
 		return err
 	}
@@ -199,12 +200,24 @@ func (p *planner) score(model modelRef, images source, format string, args ...an
 
 // attack attacks a substitute on one part, and keeps the examples if others are to see them.
 func (p *planner) attack(sub *substitutePlan, attack attacks.Settings, of part) string {
+	job := &evalJob{Model: sub.Model, Images: p.images(of)}
 	if attack.IsNone() {
-		return p.score(sub.Model, p.images(of), "%s on %s images", p.name(sub.Variant), of)
+		return p.add(settings{Eval: job}, "score %s on %s images", p.name(sub.Variant), of)
 	}
-	keep := of == reportPart && len(p.targets) > 0 || of == validationPart || p.Study.AttackGenErr
-	job := &evalJob{Model: sub.Model, Images: p.images(of), Attack: attack, Seed: p.seed, Keep: keep}
+	job.Attack, job.Seed = attack, p.seed
+	if job.Keep = of == reportPart && len(p.targets) > 0 || of == validationPart || p.Study.AttackGenErr; job.Keep {
+		job.Attack = forTargets(attack)
+	}
 	return p.add(settings{Eval: job}, "attack %s with %s on %s images", p.name(sub.Variant), p.attackName(attack), of)
+}
+
+// attackOnTraining attacks a substitute on its training images. Those of a finished model are not the study's half.
+func (p *planner) attackOnTraining(sub *substitutePlan) string {
+	if sub.Model.File == "" {
+		return p.attack(sub, sub.Attack, substitutePart)
+	}
+	job := &evalJob{Model: sub.Model, Images: p.images(substitutePart), OwnImages: true, Attack: sub.Attack, Seed: p.seed}
+	return p.add(settings{Eval: job}, "score %s on its training images", p.name(sub.Variant))
 }
 
 func (p *planner) addTargets() {
@@ -214,6 +227,8 @@ func (p *planner) addTargets() {
 		name := fmt.Sprintf("%s target %s (seed %d)", p.dataset, r.Name, p.seed)
 		if r.Model == "" {
 			t.Model = p.train(r.job, p.images(targetPart), name)
+		} else {
+			t.Model.Resized = true
 		}
 		t.OnReport = p.score(t.Model, p.images(reportPart), "%s on report images", name)
 		if p.Study.ChooseBeta {

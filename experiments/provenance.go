@@ -1,36 +1,96 @@
 package experiments
 
 import (
+	"context"
+	"encoding/binary"
 	"encoding/json"
+	"fmt"
+	"hash/fnv"
+	"io"
 	"path/filepath"
+	"slices"
 
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models/checkpoint"
 )
 
-// provenance is what jobs need to know of how a model was made. It is zero for an imported one.
+// provenance is what jobs need to know of how a model was made. It is zero for one that advgap did not train.
 type provenance struct {
-	InitialDigest   string   `json:"initial_sha256"`
-	GeneratorDigest string   `json:"generator_sha256"`
-	Images          int      `json:"images"`
-	ImageSums       []string `json:"image_sums"` // of a few training images
-	TestStops       int      `json:"test_stops"` // how often it or its start was stopped early by images of a test split
-	Objective       float64  `json:"objective"`  // of a posterior, in its last epoch
+	InitialDigest   string  `json:"initial_sha256"`
+	GeneratorDigest string  `json:"generator_sha256"`
+	Images          int     `json:"images"`
+	Objective       float64 `json:"objective"` // of a posterior, in its last epoch
 	Trained         struct {
 		Images source `json:"images"`
 	} `json:"trained"`
+	Seen trainingRecord `json:"seen"`
+
+	// Files from before Seen have only these, and pass them on to what is trained from them.
+	ImageSums []string `json:"image_sums"` // of a few training images
+	TestStops int      `json:"test_stops"` // how often it or its start was stopped early by images of a test split
+
+	Earlier *provenance `json:"earlier"` // of the file that it was imported from
 }
 
-func provenanceOf(path string) (p provenance, err error) {
-	description, err := checkpoint.Describe(path)
-	if p = readProvenance(description.Provenance); filepath.Base(path) == earlyStopFile && p.Images > 0 { // A file of the first release does not count its stop.
+// provenanceOf reads a model file's provenance. Opening the model reports a file that cannot be read.
+func provenanceOf(path string) provenance {
+	description, _ := checkpoint.Describe(path)
+	p := readProvenance(description.Provenance)
+	if filepath.Base(path) == earlyStopFile && p.Images > 0 && p.Seen == nil { // A file of the first release does not count its stop.
 		p.TestStops = max(p.TestStops, 1)
 	}
-	return p, err
+	return p
 }
 
+// readProvenance looks past any imports, to the training.
 func readProvenance(stored checkpoint.Provenance) (p provenance) {
 	if json.Unmarshal([]byte(canonical(stored)), &p) != nil {
 		return provenance{} // A program may save a model with any provenance.
 	}
+	for p.Earlier != nil {
+		p = *p.Earlier
+	}
 	return p
+}
+
+// provenance is that of a job's model, or of an outside one.
+func (w *worker) provenance(ref modelRef) (provenance, error) {
+	path, err := w.modelPath(ref)
+	return provenanceOf(path), err
+}
+
+// trainedOnData reports whether the data at hand is the data set of a model's last training.
+func (w *worker) trainedOnData(ctx context.Context, made provenance, ref dataRef) bool {
+	if made.Trained.Images.Data == "" {
+		return false
+	}
+	if key, _ := data.Fingerprint(w.input(ref.Data).path); key == made.Trained.Images.Data {
+		return true
+	} else if made.Seen != nil || made.ImageSums == nil {
+		return false
+	}
+	_, images, err := w.images(progress.To(ctx, io.Discard), made.imagesIn(ref)) // It may be another copy of that data.
+	return err == nil && images.Len() == made.Images && made.sampledFrom(images.First(2))
+}
+
+// imagesIn names the images of the model's last training, given its data.
+func (p provenance) imagesIn(ref dataRef) source {
+	src := p.Trained.Images.attackedBy("")
+	src.Data = ref.Data
+	return src
+}
+
+// sampledFrom reports whether two or more of the ImageSums are of these images. One alone may be a duplicate.
+func (p provenance) sampledFrom(images *data.Images) bool {
+	found := 0
+	for i := 0; p.ImageSums != nil && i < images.Len() && found < 2; i++ {
+		pixels, _ := images.At(i) // The job that reads the image reports a failure.
+		hash := fnv.New64a()
+		_ = binary.Write(hash, binary.LittleEndian, pixels) // A hash takes all that it is given.
+		if slices.Contains(p.ImageSums, fmt.Sprintf("%016x", hash.Sum64())) {
+			found++
+		}
+	}
+	return found == 2
 }

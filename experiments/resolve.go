@@ -177,6 +177,8 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 		return n, fault.Newf("a network needs exactly one of arch, model and start")
 	case file != "" && (adjusted || n.Mean != nil || n.Std != nil):
 		return n, fault.Newf("%s fixes its own layers and normalisation, so those settings cannot be changed", file)
+	case file == "" && n.Reading != Reading{}:
+		return n, fault.Newf("`output` and `normalization` say how to read a model's file, and %s is built by advgap; leave them out", n.Arch)
 	case n.NewHead && n.Start == "":
 		return n, fault.Newf("`new_head` replaces the last layer of the model that training starts from; give `start`")
 	case n.Model != "" && (n.Training != nil || n.ExtraData != ""):
@@ -202,14 +204,6 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 		}
 	}
 	return n, err
-}
-
-// resolveAttack also refuses exhaustive with no attack, which the library lets pass.
-func resolveAttack(attack attacks.Settings) (attacks.Settings, error) {
-	if attack.Exhaustive && attack.IsNone() {
-		return attack, fault.Newf("exhaustive is set, but no attack is named; name one, such as auto")
-	}
-	return attack.Resolve()
 }
 
 // modelName names a model by its file, or by its folder if training named the file. A repository's name is whole, dots and all.

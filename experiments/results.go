@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/internal/engine"
+	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/train"
 )
 
@@ -157,7 +158,7 @@ func (r *Run) Results() (*Results, error) {
 			if transfer.Target = out.Targets[t.Target]; len(measured.Alignments) > 0 {
 				transfer.Alignment = measured.Alignments[t.Target-p.Transfers[0].Target]
 			}
-			transfer.WhiteBox = p.Model == r.plan.Targets[t.Target].Model || sameModel(read.outcome(t.Examples), read.outcome(t.Scored))
+			transfer.WhiteBox = p.Model.same(r.plan.Targets[t.Target].Model) || sameModel(read.outcome(t.Examples), read.outcome(t.Scored))
 			sub.Transfers = append(sub.Transfers, transfer)
 		}
 		out.Substitutes = append(out.Substitutes, sub)
@@ -178,10 +179,15 @@ func (r *Run) Results() (*Results, error) {
 			out.Environments = append(out.Environments, env)
 		}
 	}
-	if i := slices.IndexFunc(r.plan.Jobs, func(j *job) bool { return j.Settings.identity() != j.ID && read.Current(j.ID) }); i >= 0 {
-		kind, _ := r.plan.Jobs[i].Settings.work()
+	var corrected []string
+	for _, j := range r.plan.Jobs {
+		if kind, _ := j.Settings.work(); newJob("", j.Settings).ID != j.ID && read.Current(j.ID) {
+			corrected = addNew(corrected, kind)
+		}
+	}
+	if corrected != nil {
 		out.Warnings = []string{fmt.Sprintf("An earlier advgap did this run's %s jobs, by a method that has since been corrected, so their values "+
-			"may be wrong. Run the study again to mend them; that trains nothing anew.", kind)}
+			"may be wrong. Give its command again to correct them; the other jobs are kept.", names.Join(corrected))}
 	}
 	out.Warnings = append(out.Warnings, read.studyWarnings(r.plan)...)
 	return out, read.Err

@@ -129,7 +129,7 @@ func (r *Run) prepare(ctx context.Context, w *worker) error {
 	if err := atomicfile.Check(filepath.Join(r.JobsDir(), engine.ResultFile)); err != nil && len(pending) > 0 {
 		return err
 	}
-	if err := cmp.Or(r.checkOwnFiles(), w.check(ctx, pending)); err != nil {
+	if err := cmp.Or(r.checkOwnFiles(), r.check(ctx, w, pending)); err != nil {
 		return err
 	}
 	if err := r.writePlan(ctx); err != nil {
@@ -148,4 +148,22 @@ func (r *Run) prepare(ctx context.Context, w *worker) error {
 		}
 	}
 	return nil
+}
+
+// check is [worker.check], with what only a run needs: its outside models are tried before any job starts.
+func (r *Run) check(ctx context.Context, w *worker, pending []*job) error {
+	if err := w.check(ctx, pending); err != nil {
+		return err
+	}
+	for _, j := range pending {
+		if e := j.Settings.Eval; e != nil {
+			if err := w.checkLabels(ctx, e.Model, e.Images); err != nil {
+				return err
+			}
+		}
+	}
+	if r.plan.Comparison != nil {
+		return nil
+	}
+	return w.checkHeldOut(ctx, pending)
 }

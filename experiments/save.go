@@ -14,8 +14,8 @@ import (
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/internal/pngdir"
 	"github.com/advgap/advgap/internal/atomicfile"
-	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/guard"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/number"
@@ -45,26 +45,15 @@ func (v *evaluator) checkSave() error {
 		return fault.Newf("`layout` is that of a folder of PNG files, and %s is an archive", v.Save)
 	case v.Save == "":
 		return nil
+	}
+	g := guardOf([]string{v.Data}, append(v.sources(), v.Targets...)...)
+	switch g.Overwrite = &v.Overwrite; {
 	case isArchive(v.Save):
-		if from, _ := os.Stat(v.data.path); os.SameFile(info, from) {
-			return fault.Newf("%s is the data that is being read; save to another file", v.Save)
-		}
-		return atomicfile.Check(v.Save)
+		return g.CheckOutput(v.Save, guard.Examples)
 	case (err != nil || !info.IsDir()) && ending != "" && unicode.IsLetter(rune(ending[0])):
 		return fault.Newf("%s: examples are saved to an .npz file, or as PNG files in a folder; end a folder's name with /", v.Save)
-	case isInside(v.Save, v.data.path):
-		return fault.Newf("%s is inside %s, and its PNG files would be read as part of that data; save them elsewhere", v.Save, v.data.path)
 	}
-	return cmp.Or(pngdir.Check(v.Save, v.images.Shape), atomicfile.Check(filepath.Join(v.Save, "0")))
-}
-
-// isInside reports whether path lies in the folder that a data source stands for.
-func isInside(path, source string) bool {
-	_, isName := datasets.Known(source)
-	path, _ = filepath.Abs(path)
-	source, _ = filepath.Abs(source)
-	relative, err := filepath.Rel(source, path)
-	return !isName && err == nil && filepath.IsLocal(relative)
+	return cmp.Or(g.CheckOutsideData(v.Save), pngdir.Check(v.Save, v.images.Shape), atomicfile.Check(filepath.Join(v.Save, "0")))
 }
 
 func (v *evaluator) saveArrays(ctx context.Context, examples *data.Images, own outcomes, targets []outcomes) error {

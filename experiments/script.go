@@ -2,15 +2,14 @@ package experiments
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -26,27 +25,42 @@ func scriptLogits(script *torch.Script, x *torch.Tensor) *torch.Tensor {
 	return logits
 }
 
-const varying = "an image's logits change from call to call, or with the rest of its batch, so %s; if it was traced in training mode, trace it again after model.eval()"
+// openScript loads a TorchScript module, and tries it on images of the data's shape.
+func (w *worker) openScript(c *classifier, ref modelRef, d *dataset) error {
+	script, err := w.session.LoadScript(c.path)
+	if err != nil {
+		return lastLine(err)
+	}
+	if c.classes, err = probeScript(w.session, script, d); err != nil {
+		return err
+	}
+	n, err := checkpoint.NamedNormalization(ref.InputNormalization, d.shape().Channels)
+	c.script = normalized(w.session, n, func(x *torch.Tensor) *torch.Tensor { return scriptLogits(script, x) })
+	return err
+}
 
-// probe tries a TorchScript module on images of the data's shape, and returns its number of classes.
-func (w *worker) probe(ctx context.Context, c *classifier, d *dataset) (classes int, err error) {
+// probeScript returns a module's number of classes, if it is a fixed classifier of images of the data's shape.
+func probeScript(s *torch.Session, script *torch.Script, d *dataset) (classes int, err error) {
 	const n = 3 // a trace may have fixed the batch size, which is often 1 or 2
-	s, in := w.session, d.shape()
+	in := d.shape()
 	err = s.Scope(func() error {
 		x := s.Call("frac", s.Arange(n*in.Size()).Mul(math.Phi))[0].Reshape(n, in.Channels, in.Height, in.Width)
-		raw := c.script.Forward(x)
+		raw := script.Forward(x)
 		if out := raw.Shape(); len(out) == 0 || out[0] != n || len(out) > 1 && raw.Numel() != n*slices.Max(out[1:]) {
 			return fault.Newf("the model makes %v of %d images of %v, not a row of logits for each", out, n, in)
 		}
-		logits := scriptLogits(c.script, x)
+		logits := scriptLogits(script, x)
 		classes = logits.Shape()[1]
-		first, again := logits.Select(0, 0), scriptLogits(c.script, torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0)
-		if first.Sub(again).Abs().Max().Item() > 0.01*first.Abs().Max().Item() {
-			c.varies = true
-			w.warnOfInput(ctx, c.path, fmt.Sprintf(varying, "these numbers are not those of a fixed classifier"))
+		if differ(logits, scriptLogits(script, x), 1e-3) {
+			return fault.Newf("it gives other logits each time for the same image, and one draw of a random model would overstate its robustness; " +
+				"if it was traced in training mode, trace it again after model.eval()")
+		}
+		if differ(logits.Select(0, 0), scriptLogits(script, torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0), 0.01) {
+			return fault.Newf("an image's logits depend on the rest of its batch, so it is no fixed classifier; " +
+				"if it was traced in training mode, trace it again after model.eval()")
 		}
 		if raw.Numel() == n {
-			return refuseProbability(s, c.script, d)
+			return refuseProbability(s, script, d)
 		}
 		return nil
 	})
@@ -56,6 +70,12 @@ func (w *worker) probe(ctx context.Context, c *classifier, d *dataset) (classes 
 		return 0, err
 	}
 	return classes, d.fitsClasses(classes)
+}
+
+// differ reports whether two sets of logits differ by more than a share of the largest that is finite.
+func differ(a, b *torch.Tensor, share float64) bool {
+	finite := func(logits *torch.Tensor) *torch.Tensor { return torch.Where(logits.IsFinite(), logits, 0.0) }
+	return finite(a).Sub(finite(b)).Abs().Max().Item() > share*finite(a).Abs().Max().Item()
 }
 
 // refuseProbability refuses a single output that is no logit, as every image would then be of class 1.

@@ -14,21 +14,27 @@ import (
 type Selection struct {
 	Data   string // a data set's name or path
 	Split  string // "train" or "test"; "" means the usual one for the job
-	Limit  int    // the first so many, in file order; 0 means all
+	Limit  int    // the first so many, or a seeded sample of data that is grouped by class; 0 means all
 	Resize int    // 0 means as the models ask
 	data.Labels
 	data.Resizing
+	// TrustLabels takes the labels as they are, even where a model's predictions show them to be shifted or permuted.
+	TrustLabels bool
 }
 
 // source names the selection's images, at the size that the given model files ask for.
-func (s Selection) source(usual part, models ...string) (source, error) {
+func (s Selection) source(usual part, r Reading, models ...string) (source, error) {
 	split, err := names.Find("split", cmp.Or(s.Split, string(usual)), []string{string(trainPart), string(testPart)})
 	if err == nil && s.Limit < 0 {
 		err = fault.Newf("the limit %d is negative", s.Limit)
 	}
-	wanted, misfit := inputOf(models...)
-	ref := wanted.fill(dataRef{Data: s.Data, Resize: s.Resize, Resizing: s.Resizing, Channels: wanted.channels, Training: part(split) == trainPart, Labels: s.Labels})
-	return source{dataRef: ref, Part: part(split), Limit: s.Limit}, cmp.Or(err, misfit)
+	var refs []modelRef
+	for _, path := range models {
+		refs = append(refs, modelRef{File: path, Reading: r})
+	}
+	wanted, misfit := inputOf(refs...)
+	ref := wanted.fill(dataRef{Data: s.Data, Resize: s.Resize, Resizing: s.Resizing, Channels: wanted.channels, Training: part(split) == trainPart, Labels: s.Labels, TrustLabels: s.TrustLabels})
+	return source{dataRef: ref, Part: part(split), Limit: s.Limit}, cmp.Or(err, misfit, r.check(models...))
 }
 
 // An input is what some models ask of their data. 0 asks nothing.
@@ -43,29 +49,28 @@ func (wanted input) fill(ref dataRef) dataRef {
 	return ref
 }
 
-// inputOf reads the descriptions of model files. It refuses models that take different
-// images, since resizing the data for one would turn the other away. The preprocessing is the first's.
-func inputOf(paths ...string) (wanted input, err error) {
+// inputOf reads the descriptions of model files. The images take the first's size and preprocessing.
+func inputOf(refs ...modelRef) (wanted input, err error) {
 	first, shape := "", data.Shape{}
-	for i, path := range paths {
-		if path == "" || slices.Contains(paths[:i], path) || checkpoint.IsScript(path) { // TorchScript does not say.
+	for i, ref := range refs {
+		if slices.Contains(refs[:i], ref) || checkpoint.IsScript(ref.File) { // TorchScript does not say.
 			continue
 		}
-		description, err := checkpoint.Describe(path)
+		description, err := ref.describe(ref.File)
 		if err != nil {
 			return wanted, err
 		}
-		if takes := description.Architecture.InputShape(); first == "" {
-			first, shape = path, takes
-		} else if takes != shape {
-			return wanted, fault.Newf("%s takes %v images and %s takes %v, but both are shown the same ones; "+
-				"train or import them for one shape, as `resize` does for the size", first, shape, path, takes)
+		takes := description.Architecture.InputShape()
+		if first == "" {
+			first, shape = ref.File, takes
+		} else if takes.Channels != shape.Channels {
+			return wanted, fault.Newf("%s takes %v images and %s takes %v, but both are shown the same ones; give models of the same channels", first, shape, ref.File, takes)
 		}
 		if i == 0 {
 			wanted.preprocessing = description.Preprocessing
 		}
 		wanted.classes = max(wanted.classes, description.Architecture.Classes())
-		if wanted.channels = shape.Channels; description.Resize {
+		if wanted.channels = shape.Channels; description.Resize && takes == shape {
 			wanted.resize = shape.Height
 		}
 	}
@@ -74,11 +79,14 @@ func inputOf(paths ...string) (wanted input, err error) {
 
 // inputOfNetworks is inputOf for those that come from files. The classes of a head that is replaced count for nothing.
 func inputOfNetworks(networks ...Network) (input, error) {
-	var all, withHeads []string
+	var all, withHeads []modelRef
 	for _, n := range networks {
-		if path := cmp.Or(n.Model, n.Start); path != "" {
-			if all = append(all, path); !n.NewHead {
-				withHeads = append(withHeads, path)
+		if ref := (modelRef{File: cmp.Or(n.Model, n.Start), Reading: n.Reading}); ref.File != "" {
+			if err := n.check(ref.File); err != nil {
+				return input{}, err
+			}
+			if all = append(all, ref); !n.NewHead {
+				withHeads = append(withHeads, ref)
 			}
 		}
 	}

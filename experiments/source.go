@@ -53,6 +53,8 @@ type dataRef struct {
 	data.Resizing
 	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"` // that the models bring
 	LabelledBy    string             `json:"labelled_by,omitempty"`  // the model whose predictions stand for labels that the data lacks
+	Labeller      Reading            `json:"labeller,omitzero"`      // of that model
+	TrustLabels   bool               `json:"trust_labels,omitempty"`
 }
 
 func (ref dataRef) options() data.Options {
@@ -76,6 +78,13 @@ type source struct {
 	Shuffled bool    `json:"shuffled,omitempty"`
 	Cut      float64 `json:"cut,omitempty"`
 	Rest     bool    `json:"rest,omitempty"`
+
+	SampledPool bool `json:"sampled_pool,omitempty"` // the pool is a sample of a split that is grouped by class, and not its first images
+
+	// Before the limit, Within keeps the images that a model was trained on, and Without those that none of some models has seen.
+	Within  string    `json:"within,omitempty"`
+	Without modelList `json:"without,omitempty"`
+	Seen    bool      `json:"seen,omitempty"` // a model was trained on all these test images, so none could be left out
 }
 
 // attackedBy names the examples that an evaluation job made of the images.
@@ -87,8 +96,10 @@ func (src source) attackedBy(job string) source {
 // A dataset is an opened data set, whose images are read when they are needed.
 type dataset struct {
 	*data.Set
-	path  string
-	stats data.Stats // of the training split, once it is measured
+	path          string
+	modelLabelled bool       // whether a model's predictions stand for its labels
+	trusted       bool       // whether the user insists on its labels
+	stats         data.Stats // of the training split, once it is measured
 }
 
 // measure finds the statistics of the whole training split, or of a sample of one as large as ImageNet's.
@@ -148,27 +159,24 @@ func (d *dataset) shape() data.Shape {
 
 func (d *dataset) units(std []float64) attacks.Units {
 	units := attacks.Units{MeanNorm: d.stats.MeanNorm, Std: std}
-	if d.Train != nil || !isNumbered(d.Classes) { // or else a model may have more
+	if d.Train != nil || !isNumbered(d.Classes) { // or else a model may have many more
 		units.Classes = len(d.Classes)
 	}
 	return units
 }
 
 func (w *worker) dataset(ctx context.Context, ref dataRef) (*dataset, error) {
-	if d := w.datasets[ref]; d != nil {
-		return d, nil
-	}
-	path, err := w.path(ref.Data, data.Fingerprint)
-	if err != nil {
-		return nil, err
+	path, err := w.path(ref.Data, dataInput)
+	if d := w.datasets[ref]; err != nil || d != nil {
+		return d, err
 	}
 	set, err := data.Open(ctx, path, ref.options())
-	if err != nil {
+	if err := cmp.Or(err, w.sameFiles(ref.Data)); err != nil {
 		return nil, err
 	}
-	d := &dataset{Set: set, path: path}
+	d := &dataset{Set: set, path: path, modelLabelled: ref.LabelledBy != "", trusted: ref.TrustLabels}
 	if ref.LabelledBy != "" {
-		if err := w.label(ctx, d, ref.LabelledBy); err != nil {
+		if err := w.label(ctx, d, modelRef{File: ref.LabelledBy, Reading: ref.Labeller}); err != nil {
 			return nil, err
 		}
 	}
@@ -182,53 +190,59 @@ func (d *dataset) split(p part) (part, *data.Images) {
 	return of, map[part]*data.Images{trainPart: d.Train, testPart: d.Test}[of]
 }
 
-// positions returns the split that a source draws on, and its images' places there.
-func (d *dataset) positions(src source) (*data.Images, []int, error) {
-	if src.Shuffled {
-		return d.shuffled(src)
-	}
-	share, shared := shares[src.Part]
+// positions returns the split that a source draws on, and its images' places there. It leaves Within and Without to [worker.images].
+func (d *dataset) positions(src source) (split *data.Images, positions []int, err error) {
 	of, split := d.split(src.Part)
 	if split == nil {
 		return nil, nil, fault.Newf("%s has no %s split; advgap data describe shows those that it has", d.path, of)
 	}
-	if split = split.First(src.Pool); !shared {
-		return split.First(src.Limit), nil, nil
+	share, shared := shares[src.Part]
+	positions = first(number.Spread(split.Len(), split.Len()), src.Pool)
+	if src.SampledPool || !shared && !src.Shuffled && src.Pool == 0 && 0 < src.Limit && src.Limit < split.Len() {
+		positions = first(split.SampleOrder(), src.Pool)
 	}
-	positions, rest := split.Split(share.cut, src.Seed)
-	if !share.first {
-		positions = rest
+	pooled := len(positions)
+	if src.Shuffled {
+		if positions = at(positions, rand.New(rand.NewPCG(uint64(src.Seed), 1)).Perm(pooled)); shared {
+			positions = cut(positions, share.cut, !share.first)
+		}
+	} else if shared {
+		own, rest := (&data.Images{Labels: at(split.Labels, positions)}).Split(share.cut, src.Seed)
+		if !share.first {
+			own = rest
+		}
+		positions = at(positions, own)
 	}
 	if len(positions) == 0 {
-		return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part; use more images", d.path, split.Len(), of, src.Part)
+		return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part; use more images", d.path, pooled, of, src.Part)
 	}
-	if src.Limit > 0 {
-		positions = positions[:min(src.Limit, len(positions))]
-	}
-	return split, positions, nil
-}
-
-// shuffled is [dataset.positions] for a source that ignores the labels.
-func (d *dataset) shuffled(src source) (*data.Images, []int, error) {
-	of, _ := d.split(src.Part)
-	split, _, err := d.positions(source{Pool: src.Pool, Part: of})
-	if err != nil {
-		return nil, nil, err
-	}
-	positions := rand.New(rand.NewPCG(uint64(src.Seed), 1)).Perm(split.Len())
-	if share, shared := shares[src.Part]; shared {
-		if positions = cut(positions, share.cut, !share.first); len(positions) == 0 {
-			return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part; use more images", d.path, split.Len(), of, src.Part)
-		}
-	}
-	positions = positions[:min(cmp.Or(src.Limit, len(positions)), len(positions))]
-	if src.Cut == 0 {
+	if positions = first(positions, src.Limit); src.Cut == 0 {
 		return split, positions, nil
 	}
 	if own := cut(positions, src.Cut, src.Rest); len(own) > 0 && len(own) < len(positions) {
 		return split, own, nil
 	}
 	return nil, nil, fault.Newf("%s: %d images are too few to share between the prior and the bound; use more images", d.path, len(positions))
+}
+
+// first returns the first n positions, or all of them if n is 0.
+func first(positions []int, n int) []int {
+	return positions[:min(cmp.Or(n, len(positions)), len(positions))]
+}
+
+func at(values, places []int) (picked []int) {
+	for _, i := range places {
+		picked = append(picked, values[i])
+	}
+	return picked
+}
+
+// pick selects some images, with no copy of the first so many.
+func pick(split *data.Images, positions []int) *data.Images {
+	if n := len(positions); n > 0 && positions[n-1] == n-1 && slices.IsSorted(positions) {
+		return split.First(n)
+	}
+	return split.Select(positions)
 }
 
 // cut returns a first share of some positions, or the rest.
@@ -238,22 +252,6 @@ func cut(positions []int, share float64, rest bool) []int {
 		return positions[n:]
 	}
 	return positions[:n]
-}
-
-// limitWarning returns a warning if a source takes the first images of a split that is in order of class, or else "".
-func (d *dataset) limitWarning(src source) string {
-	of, split := d.split(src.Part)
-	n := src.Pool
-	if of == src.Part && !src.Shuffled { // a share's limit keeps the classes' proportions
-		n = cmp.Or(n, src.Limit)
-	}
-	classes := func(labels []int) int { return len(slices.Compact(slices.Sorted(slices.Values(labels)))) }
-	all := classes(split.Labels)
-	if n == 0 || n >= split.Len() || all == 1 || len(slices.Compact(slices.Clone(split.Labels))) > all {
-		return ""
-	}
-	return fmt.Sprintf("the %s images of %s are in order of class, so the first %d are no fair sample: they hold %d of the %d classes; "+
-		"leave the limit out, or use shuffled data", of, d.path, n, classes(split.Labels[:n]), all)
 }
 
 func (w *worker) images(ctx context.Context, src source) (*dataset, *data.Images, error) {
@@ -268,9 +266,18 @@ func (w *worker) images(ctx context.Context, src source) (*dataset, *data.Images
 		}
 		return d, attacked, nil
 	}
-	images, positions, err := d.positions(src)
-	if positions != nil {
-		images = images.Select(positions)
+	split, positions, err := w.positions(ctx, d, src)
+	if err != nil {
+		return nil, nil, err
 	}
-	return d, images, err
+	return d, pick(split, positions), nil
+}
+
+// sampleNote says that a source's limit takes a sample, where it does so in place of the first images.
+func (d *dataset) sampleNote(src source) string {
+	of, split := d.split(src.Part)
+	if src.SampledPool || of == src.Part && !src.Shuffled && 0 < src.Limit && src.Limit < split.Len() && split.Grouped() {
+		return fmt.Sprintf("the %s images of %s are grouped by class, so the limit takes a seeded sample of them", of, d.path)
+	}
+	return ""
 }

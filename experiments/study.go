@@ -57,6 +57,7 @@ type Dataset struct {
 	Resize int    `json:"resize,omitempty" read:"positive"`
 	data.Labels
 	data.Resizing
+	TrustLabels bool `json:"trust_labels,omitempty"` // as in [Selection]
 }
 
 // ImageLimits says how many images a study uses. 0 takes all that a part has.
@@ -75,6 +76,7 @@ type Network struct {
 	models.Spec
 	Start string `json:"start,omitempty"`
 	Model string `json:"model,omitempty"`
+	Reading
 
 	NewHead   bool   `json:"new_head,omitempty"`   // Start's last layer is replaced by one for the data's classes
 	ExtraData string `json:"extra_data,omitempty"` // a data set that is mixed into each batch, at the recipe's ExtraShare
@@ -103,9 +105,9 @@ func (e EvalAttack) resolve(trainedWith attacks.Settings) (attacks.Settings, err
 	if own.Eps == nil && own.Norm == "" {
 		inherited.Norm, inherited.Eps = trainedWith.Norm, trainedWith.Eps
 	}
-	resolved, err := inherited.Resolve()
+	resolved, err := resolveAttack(inherited)
 	if err != nil {
-		if alone, err := own.Resolve(); err == nil { // it has no ε ball
+		if alone, err := resolveAttack(own); err == nil { // it has no ε ball
 			return alone, nil
 		}
 	}

@@ -63,7 +63,7 @@ func (s *Study) resolveCertify() (err error) {
 	}
 	c := *s.Certify
 	s.Certify = &c
-	if c.Settings, err = c.Resolve(); err != nil || c.PACBayes == nil {
+	if c.Settings, err = resolveCertificate(c.Settings); err != nil || c.PACBayes == nil {
 		return err
 	}
 	if on := c.PACBayes.Enabled; on != nil && !*on {

@@ -129,16 +129,6 @@ func TestThePACBayesBoundFollowsFromTheSavedFiles(t *testing.T) {
 	})
 }
 
-func TestLabelsInRunsAreNoRandomOrder(t *testing.T) {
-	random, shuffled, runs := rand.New(rand.NewPCG(1, 1)), make([]int, 2000), make([]int, 2000)
-	for i := range shuffled {
-		shuffled[i], runs[i] = min(random.IntN(20), 9), i/50%10
-	}
-	if isClumped(shuffled) || !isClumped(runs) || isClumped([]int{3}) || isClumped(make([]int, 100)) {
-		t.Error("a random order counts as grouped, or runs of one class do not")
-	}
-}
-
 func TestShuffledPartsAreDisjointWhateverTheLabels(t *testing.T) {
 	parts := func(labels []int) (all []int) {
 		for _, of := range []part{validationPart, reportPart} {

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments/internal/engine"
-	"github.com/advgap/advgap/experiments/internal/tensorboard"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
@@ -24,7 +22,7 @@ type Training struct {
 	Resize  int
 	data.Labels
 	data.Resizing
-	Limit      int // use only the first so many images
+	Limit      int // use only so many images, as in [Selection]
 	Attack     attacks.Settings
 	Beta       Beta
 	ClipKernel bool
@@ -56,7 +54,10 @@ func (t Training) Run(ctx context.Context, device torch.Device, dir string) (*Tr
 	here := storeAt(dir)
 	here.Sole = true
 	err = withWorker(device, here, outside, func(w *worker) error {
-		if err := w.keepOpen(t.Network.Start); err != nil {
+		if err := w.keepOpen(t.Network.Reading, t.Network.Start); err != nil {
+			return err
+		}
+		if j, err = t.sampled(ctx, w, j); err != nil {
 			return err
 		}
 		if err := w.check(ctx, []*job{j}); err != nil {
@@ -141,37 +142,15 @@ func (t Training) job(outside files) (*job, error) {
 	return newJob("train "+network.Name, settings{Train: &j}), nil
 }
 
-// claim makes sure that what dir holds belongs to j.
-func (t Training) claim(dir string, j *job) error {
-	here := storeAt(dir)
-	earlier, err := engine.Read[job](filepath.Join(dir, engine.JobFile))
-	var stale []string
-	more := earlier != nil && earlier.Settings.Train != nil && earlier.Settings.Train.Recipe.Epochs < j.Settings.Train.Recipe.Epochs
-	switch same := earlier != nil && earlier.ID == j.ID; {
-	case err != nil:
-		return err
-	case same:
-	case here.Locked(""):
-		return engine.ErrBusy
-	case t.Network.Start != "" && absolute(t.Network.Start) == absolute(filepath.Join(dir, modelFile)):
-		return fault.Newf("%s holds the model that training starts from; choose another folder", dir)
-	case more && j.Settings.Train.canLengthen() && j.Settings.Train.lasting(earlier.Settings.Train.Recipe.Epochs) == earlier.ID && here.Has("", stateFile):
-		stale = []string{engine.ResultFile}
-	case !t.Overwrite && more && here.Has("", modelFile):
-		return fault.Newf("%s holds a model trained with other settings, which cannot be carried on from epoch %d: another setting differs, "+
-			"or the rates do (under cosine or default milestones), or its %s is gone; give `start` its model and another folder, or set `overwrite`",
-			dir, earlier.Settings.Train.Recipe.Epochs, stateFile)
-	case !t.Overwrite && (here.Has("", modelFile) || here.Has("", engine.ResultFile) || here.Has("", stateFile) && !here.Has("", engine.FailureFile)):
-		return fault.Newf("%s holds a model trained with other settings; choose another folder, or set `overwrite`", dir)
-	case !t.Overwrite && earlier == nil && (here.Has("", historyFile) || here.Has("", initialFile) || here.Has("", engine.FailureFile)):
-		return fault.Newf("%s holds a %s, %s or %s that advgap did not write; choose another folder, or set `overwrite`", dir, historyFile, initialFile, engine.FailureFile)
-	default:
-		stale = []string{engine.ResultFile, stateFile, historyFile, tensorboard.File, modelFile, generatorFile}
+// sampled returns the job with a limit that takes a sample, if the first training images are not a fair one.
+func (t Training) sampled(ctx context.Context, w *worker, j *job) (*job, error) {
+	own := j.Settings.Train
+	d, err := w.dataset(ctx, own.Images.dataRef)
+	if err != nil || d.Train == nil || t.Limit == 0 || t.Limit >= d.Train.Len() || !d.Train.Grouped() {
+		return j, err
 	}
-	for _, file := range stale {
-		if err := os.RemoveAll(filepath.Join(dir, file)); err != nil {
-			return err
-		}
+	if own.Images.SampledPool = true; own.Validation != nil {
+		own.Validation.SampledPool = true
 	}
-	return nil
+	return newJob(j.Label, j.Settings), nil
 }

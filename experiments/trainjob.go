@@ -62,7 +62,7 @@ func newTrainJob(n Network, outside files) (job trainJob, err error) {
 	}
 	switch {
 	case n.Start != "":
-		job.Start = &modelRef{}
+		job.Start = &modelRef{Reading: n.Reading}
 		job.Start.File, err = outside.add(n.Start, modelDigest)
 	case isDeclaration(n.Arch):
 		job.Declared = &models.Architecture{}
@@ -83,7 +83,13 @@ func (j *trainJob) inputs() ([]modelRef, []source) {
 	return nil, []source{j.Images}
 }
 
-func (j *trainJob) versions() string { return j.Attack.Versions() + j.Recipe.Versions() }
+func (j *trainJob) versions() string {
+	versions := j.Attack.Versions() + j.Recipe.Versions()
+	if j.Extra != "" {
+		versions += "extra_data 2;" // Held-out images are left out of it.
+	}
+	return versions
+}
 
 func (j *trainJob) check(ctx context.Context, w *worker) error {
 	if j.Attack.TargetClass == attacks.DataTarget {
@@ -101,6 +107,9 @@ func (j *trainJob) check(ctx context.Context, w *worker) error {
 	} else {
 		a = start.Architecture
 	}
+	if err == nil && j.Start != nil && !j.NewHead {
+		err = w.checkModel(ctx, *j.Start, d, d.Train)
+	}
 	if err == nil && j.Recipe.Certified() {
 		err = fault.In("the objective ibp", certify.Check(a))
 	}
@@ -108,7 +117,7 @@ func (j *trainJob) check(ctx context.Context, w *worker) error {
 		_, err = j.Recipe.FrozenIn(a)
 	}
 	if err == nil {
-		_, err = j.extraImages(ctx, w, d)
+		_, err = j.extraData(ctx, w, d)
 	}
 	if err == nil {
 		_, err = d.tryAttack(ctx, j.Attack)
@@ -151,12 +160,17 @@ func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err er
 	if task.Model, err = j.start(ctx, w, d); err != nil {
 		return task, err
 	}
-	task.Model.Classes, task.Model.Resize = d.Classes, j.Images.Resize > 0 && j.Images.Resizing == data.Resizing{}
+	classes := task.Model.Architecture.Classes()
+	if len(d.Classes) == classes { // A start keeps its own names where the data lacks its last classes.
+		task.Model.Classes = d.Classes
+	}
+	task.Model.Resize = j.Images.Resize > 0 && j.Images.Resizing == data.Resizing{}
 	if task.Model.Preprocessing = d.Preprocessing; task.Model.Resize {
 		task.Model.Preprocessing = data.Preprocessing{}
 	}
 	err = d.measureFor(ctx, j.Attack)
 	task.Units = d.units(nil)
+	task.Units.Classes = classes
 	return task, err
 }
 
@@ -183,14 +197,18 @@ func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (resul
 	if task.BFloat16 {
 		out.Precision = BF16
 	}
-	if err := j.save(w, dir, task, trained, out); err != nil {
+	record, err := j.record(ctx, w, task)
+	if err == nil {
+		err = j.save(ctx, w, dir, task, trained, record, out)
+	}
+	if err != nil {
 		return out, err
 	}
 	kept := trained.Final
 	if task.Units.Generator = trained.Generator; j.KeepBest {
 		kept = trained.EarlyStopped
 	}
-	out.Test, err = j.scoreTest(ctx, w, task, kept)
+	out.Test, err = j.scoreTest(ctx, w, task, kept, record.Seen)
 	return out, err
 }
 

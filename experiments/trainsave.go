@@ -1,9 +1,13 @@
 package experiments
 
 import (
+	"cmp"
+	"context"
 	"path/filepath"
+	"slices"
 
 	"github.com/advgap/advgap/experiments/internal/engine"
+	"github.com/advgap/advgap/experiments/internal/imageset"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -11,30 +15,30 @@ import (
 	"github.com/advgap/advgap/train"
 )
 
-// inherited is the provenance of the model that training starts from, if there is one.
-func (j *trainJob) inherited(w *worker) (provenance, error) {
-	if j.Start == nil {
-		return provenance{}, nil
+// record returns the provenance of the model that training starts from, if there is one, with this training's images added.
+func (j *trainJob) record(ctx context.Context, w *worker, task train.Task) (made provenance, err error) {
+	if j.Start != nil {
+		if made, err = w.provenance(*j.Start); err != nil {
+			return made, err
+		}
 	}
-	path, err := w.modelPath(*j.Start)
+	d, clean, err := w.images(ctx, j.Images.attackedBy("")) // An adversarial example stands for its clean image.
 	if err != nil {
-		return provenance{}, err
+		return made, err
 	}
-	return provenanceOf(path)
+	own := seenImages{Preprocessing: d.Preprocessing}
+	own.Trained, err = imageset.Of(ctx, clean, task.Extra)
+	made.Seen = append(made.Seen, own)
+	return made, err
 }
 
-func (j *trainJob) save(w *worker, dir string, task train.Task, trained *train.Result, out result) error {
-	start, err := j.inherited(w)
-	if err != nil {
+func (j *trainJob) save(ctx context.Context, w *worker, dir string, task train.Task, trained *train.Result, record provenance, out result) error {
+	validated, err := imageset.Of(ctx, task.Validation)
+	if err := cmp.Or(w.unchanged(), err); err != nil {
 		return err
 	}
-	sums, err := remember(start.ImageSums, task.Images)
-	if err == nil && task.Extra != nil {
-		sums, err = remember(sums, task.Extra)
-	}
-	if err != nil {
-		return err
-	}
+	stopped := slices.Clone(record.Seen) // Validation images have chosen only the early-stopped model.
+	stopped[len(stopped)-1].Validated = validated
 	initialPath := filepath.Join(dir, initialFile)
 	if err := checkpoint.Save(initialPath, task.Model, checkpoint.Provenance{"epoch": 0}); err != nil {
 		return err
@@ -47,15 +51,13 @@ func (j *trainJob) save(w *worker, dir string, task train.Task, trained *train.R
 	if err != nil {
 		return err
 	}
-	save := func(file string, m *models.Model, epoch int) error {
+	save := func(file string, m *models.Model, epoch int, seen trainingRecord) error {
 		made := checkpoint.Provenance{
-			"trained": j, "data": w.datasets[j.Images.dataRef].Name, "images": out.Images, "image_sums": sums, "epoch": epoch, "eps": out.Eps, "precision": out.Precision,
+			"trained": j, "data": w.datasets[j.Images.dataRef].Name, "images": out.Images, "seen": seen, "epoch": epoch, "eps": out.Eps, "precision": out.Precision,
 			"initial_sha256": initialDigest, "advgap": version.String(), "libtorch": torch.Library().Version,
 		}
-		if file == earlyStopFile {
-			made["test_stops"] = start.TestStops + 1
-		} else if start.TestStops > 0 {
-			made["test_stops"] = start.TestStops
+		if record.ImageSums != nil || record.TestStops > 0 {
+			made["image_sums"], made["test_stops"] = record.ImageSums, record.TestStops
 		}
 		if generatorDigest != "" && epoch == len(trained.History) {
 			made["generator_sha256"] = generatorDigest
@@ -66,12 +68,12 @@ func (j *trainJob) save(w *worker, dir string, task train.Task, trained *train.R
 		return checkpoint.Save(filepath.Join(dir, file), m, made)
 	}
 	if j.KeepBest {
-		return save(modelFile, trained.EarlyStopped, trained.Best.Epoch)
+		return save(modelFile, trained.EarlyStopped, trained.Best.Epoch, stopped)
 	}
 	if j.Validation != nil {
-		if err := save(earlyStopFile, trained.EarlyStopped, trained.Best.Epoch); err != nil {
+		if err := save(earlyStopFile, trained.EarlyStopped, trained.Best.Epoch, stopped); err != nil {
 			return err
 		}
 	}
-	return save(modelFile, trained.Final, len(trained.History))
+	return save(modelFile, trained.Final, len(trained.History), record.Seen)
 }

@@ -47,7 +47,7 @@ func (j *trainJob) stats(ctx context.Context, d *dataset) (data.Stats, error) {
 	if err != nil {
 		return data.Stats{}, err
 	}
-	return split.Select(positions).Measure(ctx)
+	return pick(split, positions).Measure(ctx)
 }
 
 func perChannel(values []float64, channels int) []float64 {
@@ -75,7 +75,7 @@ func (j *trainJob) start(ctx context.Context, w *worker, d *dataset) (*models.Mo
 	case checkpoint.IsScript(path):
 		return nil, fault.Newf("%s: a TorchScript file cannot be trained, as its layers are not known; import its state dict", path)
 	case j.NewHead:
-		m, err := w.model(path)
+		m, err := w.model(*j.Start, path, d.shape())
 		if err != nil {
 			return nil, err
 		}

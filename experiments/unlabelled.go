@@ -12,18 +12,18 @@ import (
 )
 
 // labelledFor names data with the labels that suit a model: its own predictions, if the data has none.
-func (w *worker) labelledFor(ctx context.Context, ref dataRef, model string) (dataRef, error) {
+func (w *worker) labelledFor(ctx context.Context, ref dataRef, model modelRef) (dataRef, error) {
 	ref, err := w.numberedFor(ctx, ref, model)
 	if errors.Is(err, data.ErrUnlabelled) {
-		ref.LabelledBy, err = model, nil
+		ref.LabelledBy, ref.Labeller, err = model.File, model.Reading, nil
 	}
 	return ref, err
 }
 
 // label gives each of a data set's images the class that a model gives it.
-func (w *worker) label(ctx context.Context, d *dataset, model string) error {
+func (w *worker) label(ctx context.Context, d *dataset, model modelRef) error {
 	return w.session.Scope(func() error {
-		c, err := w.classifier(ctx, modelRef{File: model}, d)
+		c, err := w.classifier(ctx, model, d)
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ func (w *worker) inputWarnings(done work) (all []string) {
 	_, sources := done.inputs()
 	for _, src := range sources {
 		if d := w.datasets[src.dataRef]; d != nil {
-			all = addNew(addNew(all, d.Warnings...), d.limitWarning(src))
+			all = addNew(addNew(all, d.Warnings...), d.seenWarning(src))
 		}
 	}
 	return addNew(all, w.jobWarnings...)

@@ -1,7 +1,9 @@
 package experiments
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
@@ -31,14 +33,22 @@ func watched(test *data.Images, trainedOn int) *data.Images {
 }
 
 // scoreTest scores a finished run's model. A run on the first few images of a large set is scored on few.
-func (j *trainJob) scoreTest(ctx context.Context, w *worker, task train.Task, m *models.Model) (*TestScore, error) {
+func (j *trainJob) scoreTest(ctx context.Context, w *worker, task train.Task, m *models.Model, record trainingRecord) (*TestScore, error) {
 	test := w.datasets[j.Images.dataRef].Test
 	if !j.Watch || test == nil {
 		return nil, nil
 	}
-	if j.Images.Pool > 0 {
-		test = test.Select(number.Spread(test.Len(), max(j.Images.Pool, mostWatched)))
+	positions := number.Spread(test.Len(), max(cmp.Or(j.Images.Pool, test.Len()), mostWatched))
+	seen, err := w.lookUp(ctx, record, seenImages.seen, source{dataRef: j.Images.dataRef, Part: testPart}, positions)
+	if err != nil {
+		return nil, err
+	} else if overlaps(seen) {
+		w.warnOfInput(ctx, w.datasets[j.Images.dataRef].path, fmt.Sprintf("%d of %d test images were used in training too, and are left out of the test accuracy", countTrue(seen), len(seen)))
+		if positions = except(positions, seen); positions == nil {
+			return nil, nil
+		}
 	}
+	test = pick(test, positions)
 	task.Units.Std, task.Units.Classes = m.Normalization.Std, m.Architecture.Classes()
 	attack, err := j.Attack.Build(task.Units)
 	if err != nil {

@@ -1,6 +1,7 @@
 package experiments
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/internal/snapshot"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -19,9 +21,14 @@ type worker struct {
 	store    engine.Store
 	files    files
 	datasets map[dataRef]*dataset
-	models   map[string]*models.Model // that are kept open, by path
-	warnings []string                 // given so far
-	quiet    bool                     // whether to leave it to the caller to show those
+	models   map[modelRef]*models.Model // that are kept open
+	warnings []string                   // given so far
+	quiet    bool                       // whether to leave it to the caller to show those
+
+	snapshots map[outsideInput]snapshot.Snapshot // from before each was first read
+	reading   map[outsideInput]bool              // by the current job
+
+	labelsChecked map[[2]any]bool // by model and data
 
 	jobWarnings []string // of the current job's models and extra images
 }
@@ -29,7 +36,12 @@ type worker struct {
 // withWorker calls f with a worker on device.
 func withWorker(device torch.Device, jobs engine.Store, outside files, f func(*worker) error) error {
 	return torch.Run(device, func(s *torch.Session) error {
-		return f(&worker{session: s, store: jobs, files: outside, datasets: map[dataRef]*dataset{}})
+		w := &worker{
+			session: s, store: jobs, files: outside, datasets: map[dataRef]*dataset{},
+			snapshots: map[outsideInput]snapshot.Snapshot{}, reading: map[outsideInput]bool{}, labelsChecked: map[[2]any]bool{},
+		}
+		err := f(w)
+		return cmp.Or(w.unchanged(), err)
 	})
 }
 
@@ -58,6 +70,8 @@ func (w *worker) do(ctx context.Context, j *engine.Job) error {
 	device := w.session.Device().String()
 	return w.store.Do(ctx, j, device, func(ctx context.Context, dir string) (engine.Result, error) {
 		var out result
+		clear(w.reading)
+		defer clear(w.reading)
 		err := w.session.Scope(func() (err error) {
 			_, work := c.work()
 			w.jobWarnings = nil
@@ -68,6 +82,6 @@ func (w *worker) do(ctx context.Context, j *engine.Job) error {
 		})
 		lib := torch.Library()
 		out.Environment = Environment{version.String(), lib.Version, device, lib.Threads}
-		return &out, err
+		return &out, cmp.Or(w.unchanged(), err)
 	})
 }

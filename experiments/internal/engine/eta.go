@@ -23,18 +23,21 @@ func (f forecast) timed(j *Job, took time.Duration) {
 	f.seconds[j.Pace] += took.Seconds()
 }
 
-// remaining is the time for one worker, or 0 if nothing is known. A kind that has not been timed goes at the mean pace.
+// remaining is the time for one worker, or 0 if too little is known. A kind that has not been timed goes at the mean pace.
 func (f forecast) remaining() time.Duration {
-	var done, seconds, left float64
+	var done, seconds, left, toDo float64
 	for pace := range f.done {
 		done, seconds = done+f.done[pace], seconds+f.seconds[pace]
 	}
 	for pace, size := range f.left {
-		if f.done[pace] > 0 {
+		if toDo += size; f.done[pace] > 0 {
 			left += size * f.seconds[pace] / f.done[pace]
 		} else if done > 0 {
 			left += size * seconds / done
 		}
+	}
+	if 20*done < toDo && seconds < 60 { // The time of a few small jobs is mostly that of opening their files.
+		return 0
 	}
 	return time.Duration(left * float64(time.Second))
 }

@@ -29,6 +29,7 @@ type Request struct {
 type reply struct {
 	Busy     bool
 	Failure  string
+	BadInput bool // whether the failure is a user's mistake
 	Unusable bool // whether the failure is the worker's own, and not the job's
 }
 
@@ -139,7 +140,9 @@ func (p *process) do(ctx context.Context, asked Request) error {
 		err = retired{errors.New(answer.Failure)}
 	default:
 		_ = p.stop()
-		err = errors.New(answer.Failure)
+		if err = errors.New(answer.Failure); answer.BadInput {
+			err = fault.Newf("%w", err)
+		}
 	}
 	if !errors.Is(err, context.Canceled) && asked.Store.Failure(asked.Job.ID) == nil {
 		markFailed(asked.Store.Dir(asked.Job.ID), err)

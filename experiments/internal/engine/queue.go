@@ -106,8 +106,7 @@ func (q *Queue) settle(ctx context.Context, j *Job, err error, took time.Duratio
 		q.busy[j.ID], q.waiting = time.Now(), append(q.waiting, j)
 		return
 	case err != nil:
-		// Not wrapped: whatever its cause, a failed job gives a failed run, not a refusal.
-		q.failures = append(q.failures, fmt.Errorf("%s: %s", j.Label, err.Error()))
+		q.failures = append(q.failures, fmt.Errorf("%s: %w", j.Label, err))
 		progress.Printf(ctx, "failed: %v", q.failures[len(q.failures)-1])
 		q.close(j)
 	default:

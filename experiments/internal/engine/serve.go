@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+
+	"github.com/advgap/advgap/internal/fault"
 )
 
 // A Handler does the job of a request.
@@ -30,7 +32,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, start func(serve fu
 	replies := json.NewEncoder(out)
 	started := false
 	if err := start(func(do Handler) error { started = true; return serve(ctx, requests, replies, do) }); err != nil {
-		return replies.Encode(reply{Failure: err.Error(), Unusable: !started})
+		return replies.Encode(reply{Failure: err.Error(), BadInput: fault.Is(err), Unusable: !started})
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/atomicfile"
-	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/guard"
 )
 
 // File is the list's name in its folder.
@@ -55,13 +55,8 @@ func inEveryFormat(dir, name string) bool {
 func Check(dir string, names []string) error {
 	ours := own(dir)
 	for _, name := range names {
-		path := filepath.Join(dir, name)
-		switch _, err := os.Lstat(path); {
-		case errors.Is(err, fs.ErrNotExist), slices.Contains(ours, name):
-		case err != nil:
-			return fault.In(path, err)
-		default:
-			return fault.Newf("%s was not written by advgap, and would be replaced; move it, or choose another folder", path)
+		if err := (guard.Guard{}).Check(filepath.Join(dir, name), slices.Contains(ours, name)); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,0 +1,91 @@
+"""Writes small models of the built-in sample whose files leave something open, and prints what PyTorch makes of them."""
+
+import gzip
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+
+def read(split):
+    def values(kind, offset):
+        with gzip.open(f"../../../../data/sample/{split}-{kind}-ubyte.gz") as file:
+            return torch.from_numpy(np.frombuffer(file.read(), np.uint8, offset=offset).copy())
+
+    return values("images-idx3", 16).reshape(-1, 1, 28, 28) / 255, values("labels-idx1", 8).long()
+
+
+class TwoOutputs(nn.Module):
+    """Takes images of any size."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv, self.head = nn.Conv2d(1, 16, 5, stride=2), nn.Linear(16, 10)
+
+    def forward(self, x):
+        features = self.conv(x).relu().mean((2, 3))
+        return {"features": features, "scores": self.head(features)}
+
+
+class Noisy(nn.Module):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def forward(self, x):
+        return self.inner(x + 0.05 * torch.randn_like(x))
+
+
+def fit(model, logits, x, y):
+    optimizer = torch.optim.Adam(model.parameters(), 0.02)
+    for batch in torch.randint(len(x), (300, 64)):
+        optimizer.zero_grad()
+        F.cross_entropy(logits(x[batch]), y[batch]).backward()
+        optimizer.step()
+    return model.eval()
+
+
+def correct(logits, y):
+    return int((logits.argmax(1) == y).sum())
+
+
+torch.manual_seed(0)
+(x, y), (test, labels) = read("train"), read("t10k")
+test, labels = test[:200], labels[:200]
+
+# It expects the normalisation "half", and does not apply it.
+bare = nn.Sequential(nn.AvgPool2d(4), nn.Flatten(), nn.Linear(49, 10))
+fit(bare, bare, 2 * x - 1, y)
+torch.export.save(torch.export.export(bare, (x[:2].clone(),)), "bare.pt2")
+torch.jit.trace(bare, x[:2]).save("bare.pt")
+torch.jit.script(Noisy(bare)).save("noisy.pt")
+print("bare", correct(bare(test), labels), "normalised", correct(bare(2 * test - 1), labels))
+
+small = nn.Sequential(nn.Flatten(), nn.Linear(100, 10))
+shrunk = F.interpolate(torch.cat([test, x]), 10, mode="bilinear", antialias=True)
+fit(small, small, shrunk[200:], y)
+torch.export.save(torch.export.export(small, (shrunk[:2].clone(),)), "small.pt2")
+print("small", correct(small(shrunk[:200]), labels))
+
+two = TwoOutputs()
+fit(two, lambda x: two(x)["scores"], x, y)
+sides = {axis: torch.export.Dim(f"side{axis}", min=16, max=64) for axis in (2, 3)}
+torch.export.save(
+    torch.export.export(
+        two, (torch.rand(2, 1, 40, 40),), dynamic_shapes=(sides,), prefer_deferred_runtime_asserts_over_guards=True
+    ),
+    "two.pt2",
+)
+print("two", correct(two(test)["scores"], labels))
+
+# The files would otherwise name the folders that they were made in.
+for path in Path().glob("*.pt*"):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist() if not name.endswith(".debug_pkl")}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, re.sub(rb'"stack_trace": "(\\.|[^"\\])*"', b'"stack_trace": ""', content))
