@@ -73,6 +73,9 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 			w.warnOf(ctx, path, out.Outcome.CleanWarnings()...)
 		}
 	}
+	if err == nil && j.Model.Job != "" {
+		err = w.warnOfDuplicates(ctx, j.Model, d, src)
+	}
 	if err == nil && !j.Attack.IsNone() {
 		out.Weaknesses = j.weaknesses(d)
 		w.warnOf(ctx, label, append(out.Outcome.Warnings(), out.Weaknesses...)...)

@@ -99,6 +99,19 @@ func (w *worker) checkHeldOut(ctx context.Context, jobs []*job) error {
 	return nil
 }
 
+// warnOfDuplicates warns where the test images of a study's data repeat those that one of its models was trained on.
+func (w *worker) warnOfDuplicates(ctx context.Context, model modelRef, d *dataset, src source) error {
+	if src.Examples != "" || src.Part != reportPart && src.Part != testPart {
+		return nil
+	}
+	made, err := w.provenance(model)
+	seen, unread := w.seen(ctx, made.Seen, src)
+	if overlaps(seen) {
+		w.warnOfInput(ctx, d.path, "over 1% of its test images are copies of training images, so test accuracies are too high and gaps too small; remove the copies")
+	}
+	return cmp.Or(err, unread)
+}
+
 // trainingImages narrows a source of training images to those that an outside model was trained on. A model
 // that advgap did not train is taken to have been trained on any training split that the data names.
 // If known is false, the images are not the model's own, and give no gap.
