@@ -3,6 +3,7 @@ package attacks
 import (
 	"math"
 
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -10,7 +11,7 @@ import (
 // step starts at 2ε. At each checkpoint, an image that is not gaining halves its
 // step and goes back to its best point.
 func apgd(r *search, t try) {
-	l := func(z *torch.Tensor) *torch.Tensor { return crossEntropy(z, r.y) }
+	l := func(z *torch.Tensor) *torch.Tensor { return logit.OddsAgainst(z, r.y) } // It rises with cross-entropy.
 	if t.target != nil {
 		l = func(z *torch.Tensor) *torch.Tensor { return logitRatio(z, r.y, t.target) }
 	}

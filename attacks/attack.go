@@ -3,7 +3,10 @@
 // pixel units, on images in [0,1].
 package attacks
 
-import "github.com/advgap/advgap/torch"
+import (
+	"github.com/advgap/advgap/internal/logit"
+	"github.com/advgap/advgap/torch"
+)
 
 // A Classifier maps N×C×H×W images in [0,1] to N×K logits, each image on its own.
 type Classifier = func(x *torch.Tensor) *torch.Tensor
@@ -38,18 +41,37 @@ type Stage struct {
 	Removed *torch.Tensor // whether each image stood before this stage, and fell to it
 }
 
-// Ensemble returns the classifier whose logits are the mean of its members'.
+// Logits returns f with finite logits for its outputs. Its first call finds out whether they are logits, or come from a softmax,
+// a sigmoid or a tanh, which it then undoes. A class that is masked by −∞ gets −10⁹, and a single output z stands for 0 and z.
+func Logits(f Classifier) Classifier {
+	var link *logit.Link
+	return func(x *torch.Tensor) *torch.Tensor {
+		return x.Session().Compute(func() *torch.Tensor {
+			outputs := f(x)
+			if link == nil {
+				link = new(logit.FindLink(f, x, outputs))
+			}
+			return link.Logits(outputs)
+		})
+	}
+}
+
+// Ensemble returns the classifier whose logits are the mean of its members' [Logits].
 func Ensemble(first Classifier, rest ...Classifier) Classifier {
 	if len(rest) == 0 {
 		return first
 	}
+	members := []Classifier{Logits(first)}
+	for _, f := range rest {
+		members = append(members, Logits(f))
+	}
 	return func(x *torch.Tensor) *torch.Tensor {
 		return x.Session().Compute(func() *torch.Tensor {
-			sum := first(x)
-			for _, f := range rest {
+			sum := members[0](x)
+			for _, f := range members[1:] {
 				sum = sum.Add(f(x))
 			}
-			return sum.Div(1 + len(rest))
+			return sum.Div(len(members))
 		})
 	}
 }

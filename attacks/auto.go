@@ -12,30 +12,37 @@ import (
 type member struct {
 	name     string
 	steps    int
-	blind    bool // whether it takes no gradients
-	targeted bool // whether it runs once for each of the likeliest wrong classes
+	passes   float64 // that a step costs
+	blind    bool    // whether it takes no gradients
+	targeted bool    // whether it runs once for each of the likeliest wrong classes
 	attack   func(r *search, t try)
 }
 
 var members = []member{
-	{name: "apgd-ce", steps: 100, attack: apgd},
-	{name: "apgd-t", steps: 100, targeted: true, attack: apgd},
-	{name: "fab-t", steps: 100, targeted: true, attack: fab},
-	{name: "square", steps: 5000, blind: true, attack: square},
-	{name: "polish", steps: 100, attack: polish},
+	{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgd},
+	{name: "apgd-t", steps: 100, passes: gradientPasses, targeted: true, attack: apgd},
+	{name: "fab-t", steps: 100, passes: gradientPasses + 1, targeted: true, attack: fab},
+	{name: "square", steps: 5000, passes: 1, blind: true, attack: square},
+	{name: "polish", steps: 100, passes: gradientPasses + 1, attack: polish},
 }
 
 // targetClasses is how many wrong classes a targeted member tries.
 const targetClasses = 9
 
-// gradients is the most that a run of some steps takes for an image.
+// runs is how often a member runs for each restart, given the wrong classes that there are to aim at.
+func (m member) runs(targets int) int {
+	if m.targeted {
+		return targets
+	}
+	return 1
+}
+
+// gradients is the most that it takes for an image, in runs of some steps.
 func (m member) gradients(steps int) int {
 	if m.blind {
 		return 0
-	} else if m.targeted {
-		return steps * targetClasses
 	}
-	return steps
+	return steps * m.runs(targetClasses)
 }
 
 // A try is one run of a member.
@@ -64,6 +71,15 @@ func init() {
 				}
 				return n * max(c.Restarts, 1)
 			},
+			passes: func(c Settings) (n float64) {
+				for _, m := range chosen {
+					n += m.passes * float64(cmp.Or(c.Steps, m.steps)*m.runs(targetClasses)*max(c.Restarts, 1))
+				}
+				if !c.Exhaustive {
+					n *= usualSurvivors
+				}
+				return 1 + n
+			},
 			New: func(s Setup) (Attack, error) {
 				a := auto{Ball: s.Ball, members: slices.Clone(chosen), restarts: max(s.Settings.Restarts, 1), exhaustive: s.Settings.Exhaustive}
 				a.members[0].steps = cmp.Or(s.Settings.Steps, a.members[0].steps)
@@ -82,10 +98,17 @@ func init() {
 }
 
 func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
-	r, logits := newSearch(f, clean, y), f(clean)
-	r.see(clean, logits)
+	return a.perturb(newSearch(f, clean, y))
+}
+
+func (a auto) perturb(r *search) Result {
+	logits := r.f(r.clean)
+	r.see(r.clean, logits)
 	attacked := r.fallen.Not()
-	ranking := r.session.Call("topk", logit.Without(logits, y), min(targetClasses, logits.Shape()[1]-1), 1)[1]
+	ranking := r.session.Call("topk", logit.Without(logits, r.y), min(targetClasses, logits.Shape()[1]-1), 1)[1]
+	for _, m := range a.members {
+		r.meter.left += m.passes * float64(m.steps*m.runs(ranking.Shape()[1])*a.restarts)
+	}
 	result := Result{Images: r.worst, LeastMargin: r.least}
 	for _, m := range a.members {
 		stood := r.fallen.Not()
@@ -103,11 +126,8 @@ func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 }
 
 func (a auto) runMember(r *search, m member, ranking *torch.Tensor) {
-	ranks := 1
-	if m.targeted {
-		ranks = ranking.Shape()[1]
-	}
-	for rank := range ranks {
+	r.meter.step = m.passes
+	for rank := range m.runs(ranking.Shape()[1]) {
 		for restart := range a.restarts {
 			r.run(!a.exhaustive, func(run *search) {
 				t := try{Ball: a.Ball, steps: m.steps, restart: restart}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -29,6 +30,9 @@ func init() {
 // lambdaOptimal is Wang and Farnia's Definition 2: the δ that maximises
 // ℓ(x+δ) − λ‖δ‖²/2, in the units that the model normalises to. It iterates
 // δ ← (δ + ∇ℓ(x+δ)/λ)/2 towards the fixed point, and then clips to [0,1].
+//
+// Where the clean loss is saturated, δ = 0 is a fixed point, though maybe not the maximum. There it iterates with the
+// gradient that ℓ has past the boundary, and keeps the result if that is worth its penalty.
 type lambdaOptimal struct {
 	lambda float64
 	steps  int
@@ -36,19 +40,32 @@ type lambdaOptimal struct {
 }
 
 func (a lambdaOptimal) Perturb(f Classifier, clean, y *torch.Tensor) Result {
-	r := newSearch(f, clean, y)
+	return a.perturb(newSearch(f, clean, y))
+}
+
+func (a lambdaOptimal) perturb(r *search) Result {
+	r.meter.expect(a.steps + 1)
 	std := torch.New(r.session, a.std, 1, len(a.std), 1, 1).To(torch.Float32)
-	x, delta, residual := clean.Ref(), clean.ZerosLike(), r.session.Slot()
-	l := func(z *torch.Tensor) *torch.Tensor { return crossEntropy(z, y) }
+	x, delta, residual := r.clean.Ref(), r.clean.ZerosLike(), r.session.Slot()
+	flat, first := r.session.Slot(), true
+	l := func(z *torch.Tensor) *torch.Tensor {
+		t := logit.OddsAgainst(z, r.y)
+		if first {
+			flat.Set(t.Lt(saturated))
+			first = false
+		}
+		return torch.Where(flat, t, crossEntropy(z, r.y))
+	}
 	// The gradient after the last step only measures the residual.
-	r.climb(x, a.steps+1, r.gradientOf(l), func(step int, gradient, _ *torch.Tensor) *torch.Tensor {
+	r.climb(x, a.steps+1, r.gradientOf(l), func(step int, gradient, logits *torch.Tensor) *torch.Tensor {
 		wanted := gradient.Mul(std).Div(a.lambda)
 		if step == a.steps {
-			residual.Set(L2.Of(divide(wanted.Sub(delta), L2.Of(wanted).Maximum(L2.Of(delta)))))
-			return x.Clamp(0, 1)
+			stays := flat.And(crossEntropy(logits, r.y).Lt(L2.Of(delta).Square().Mul(a.lambda / 2)))
+			residual.Set(torch.Where(stays, 0, L2.Of(divide(wanted.Sub(delta), L2.Of(wanted).Maximum(L2.Of(delta))))))
+			return choose(stays, r.clean, x.Clamp(0, 1))
 		}
 		delta.Set(delta.Add(wanted).Div(2))
-		return clean.Add(delta.Mul(std))
+		return r.clean.Add(delta.Mul(std))
 	})
 	return Result{Images: x, ZeroGradient: r.guided.Not(), NaNGradient: r.metNaN, Residual: residual}
 }

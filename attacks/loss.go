@@ -1,6 +1,8 @@
 package attacks
 
 import (
+	"math"
+
 	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
@@ -13,10 +15,25 @@ func Margin(logits, y *torch.Tensor) *torch.Tensor {
 	return logits.Session().Compute(func() *torch.Tensor { return logit.Of(logits, y).Sub(logit.Without(logits, y).Max(1)) })
 }
 
-// crossEntropy is ln(1 + Σ exp(zᵢ − z_y)) over i ≠ y. The usual form loses the
-// label's share of the gradient once its probability rounds to 1, at a margin of 17.
+// saturated is the log-odds against a label below which cross-entropy's gradient, e⁻⁴⁰ of theirs, is about to underflow.
+const saturated = -40
+
+// crossEntropy is softplus(t), for the log-odds t against the label. Its gradient is sigmoid(t)·∇t, so an attack that needs
+// only a direction climbs t itself. This is for those that weigh gradients against each other. Once saturated it goes on
+// as a line, so that no weight is zero.
 func crossEntropy(logits, y *torch.Tensor) *torch.Tensor {
-	return logits.Session().Call("softplus", logit.OddsAgainst(logits, y))[0]
+	t := logit.OddsAgainst(logits, y)
+	return torch.Where(t.Gt(saturated), logits.Session().Call("softplus", t)[0], t.Add(1-saturated).Mul(math.Exp(saturated)))
+}
+
+// divergenceFrom is KL(clean‖z). Where the clean prediction's probability rounds to 1, that is the prediction's
+// cross-entropy, and it takes the form whose gradient survives.
+func divergenceFrom(clean *torch.Tensor) loss {
+	predicted := clean.ArgMax(1)
+	certain := logit.OddsAgainst(clean, predicted).Lt(math.Log(0x1p-24))
+	return func(z *torch.Tensor) *torch.Tensor {
+		return torch.Where(certain, crossEntropy(z, predicted), logit.Divergence(clean, z))
+	}
 }
 
 // lead is z_t − z_y, which is zero on the boundary between the two classes.

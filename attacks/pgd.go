@@ -2,6 +2,7 @@ package attacks
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/advgap/advgap/internal/fault"
@@ -64,14 +65,18 @@ type pgd struct {
 }
 
 func (a pgd) Perturb(f Classifier, clean, y *torch.Tensor) Result {
-	r := newSearch(f, clean, y)
+	return a.perturb(newSearch(f, clean, y))
+}
+
+func (a pgd) perturb(r *search) Result {
+	r.meter.expect((a.settings.Steps+1)*max(a.settings.Restarts, 1) - 1)
 	targets := a.targets(r)
 	l := a.loss(r, targets)
 	images := a.ascend(r, l)
 	if a.settings.Restarts > 1 {
 		// Of several runs, the one that ends furthest past the boundary counts.
 		success := func(x *torch.Tensor) *torch.Tensor {
-			logits := f(x)
+			logits := r.f(x)
 			if margin := r.see(x, logits); targets == nil {
 				return margin.Neg()
 			}
@@ -115,11 +120,13 @@ func (a pgd) ascend(r *search, l loss) *torch.Tensor {
 
 // loss returns what to raise: the label's loss, or the negative of the target's.
 func (a pgd) loss(r *search, targets *torch.Tensor) loss {
-	of := crossEntropy
+	of := logit.OddsAgainst
+	if slices.ContainsFunc(a.parts, func(d Definition) bool { return d.part.calls != nil }) { // A step adds up several gradients.
+		of = crossEntropy
+	}
 	switch a.settings.Loss {
 	case klLoss:
-		clean := r.f(r.clean)
-		return func(z *torch.Tensor) *torch.Tensor { return logit.Divergence(clean, z) }
+		return divergenceFrom(r.f(r.clean))
 	case marginLoss:
 		of = func(z, classes *torch.Tensor) *torch.Tensor { return Margin(z, classes).Neg() }
 	}
@@ -140,10 +147,12 @@ func (a pgd) targets(r *search) *torch.Tensor {
 	case DataTarget:
 		return a.givenTargets()
 	case randomTarget:
-		other := r.session.RandInt(classes-1, r.y.Len())
-		return other.Add(other.Ge(r.y))
+		// The draw counts along the wrong classes that are not masked.
+		open := logit.IsMasked(logit.Without(logits, r.y)).Not().To(torch.Int64)
+		draw := r.session.Call("remainder.Tensor", r.session.RandInt(classes-1, r.y.Len()), open.Sum(1).Maximum(1))[0]
+		return r.session.Call("cumsum", open, 1)[0].Le(draw.Unsqueeze(1)).Sum(1).Minimum(classes - 1)
 	case leastLikelyTarget:
-		return logit.Without(logits.Neg(), r.y).ArgMax(1)
+		return logit.Without(torch.Where(logit.IsMasked(logits), logits, logits.Neg()), r.y).ArgMax(1)
 	}
 	class, err := strconv.Atoi(a.settings.TargetClass)
 	if err != nil || class >= classes {

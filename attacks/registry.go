@@ -33,6 +33,8 @@ type Definition struct {
 	// An attack that takes "gradients" needs it.
 	Gradients func(Settings) int
 
+	passes func(Settings) float64 // for [Settings.Passes], where its gradients are not all its work
+
 	l1   bool  // whether it has a form in that norm
 	rank int   // of a built-in attack, in lists and in the name of a combination
 	part *part // in place of New, if it changes pgd's gradient

@@ -12,6 +12,7 @@ type search struct {
 	session  *torch.Session
 	f        Classifier
 	clean, y *torch.Tensor
+	meter    *meter
 
 	worst, least *torch.Tensor // the point of least margin so far, and that margin
 	fallen       *torch.Tensor // whether that point is misclassified
@@ -28,7 +29,7 @@ type search struct {
 func newSearch(f Classifier, clean, y *torch.Tensor) *search {
 	s, n := clean.Session(), y.Len()
 	return &search{
-		session: s, f: f, clean: clean, y: y,
+		session: s, f: f, clean: clean, y: y, meter: &meter{step: 1},
 		worst: clean.Ref(), least: s.Full(torch.Float32, math.Inf(1), n),
 		fallen: s.Full(torch.Bool, 0, n), guided: s.Full(torch.Bool, 0, n), metNaN: s.Full(torch.Bool, 0, n),
 	}
@@ -64,6 +65,7 @@ func (r *search) steps(n int) func(yield func(int) bool) {
 	return func(yield func(int) bool) {
 		for step, more := 0, true; step < n && more; step++ {
 			r.session.Do(func() { more = (step%r.stepsALook() > 0 || r.retire()) && yield(step) })
+			r.meter.tick(r.y.Len())
 		}
 	}
 }
@@ -107,7 +109,7 @@ func (r *search) record(x, margin, wrong *torch.Tensor) {
 // earlyExit it holds only the images that stand, and loses each as it falls.
 func (r *search) run(earlyExit bool, attack func(run *search)) {
 	r.session.Do(func() {
-		run := &search{session: r.session, f: r.f, whole: r, earlyExit: earlyExit}
+		run := &search{session: r.session, f: r.f, meter: r.meter, whole: r, earlyExit: earlyExit}
 		run.rows, run.clean, run.y = run.carry(r.session.Arange(r.y.Len())), run.carry(r.clean), run.carry(r.y)
 		run.worst, run.least, run.fallen = run.carry(r.worst), run.carry(r.least), run.carry(r.fallen)
 		run.guided, run.metNaN = run.carry(r.guided), run.carry(r.metNaN)

@@ -11,6 +11,10 @@ func init() {
 	Register(Definition{
 		Name: "spatial", rank: -10, Takes: []string{"steps", "degrees", "shift"}, Defaults: Settings{Steps: 31, Degrees: new(30.0), Shift: new(3.0)},
 		Gradients: noGradients,
+		passes: func(c Settings) float64 {
+			offsets := len(spread(*c.Shift, shifts))
+			return float64(1 + len(spread(*c.Degrees, c.Steps))*offsets*offsets)
+		},
 		Check: func(c Settings) error {
 			if !inRange(*c.Degrees, 0, 180) || !inRange(*c.Shift, 0, math.MaxInt16) {
 				return fmt.Errorf("spatial turns by 0 to 180 degrees and shifts by 0 to %d pixels, not by %g and %g", math.MaxInt16, *c.Degrees, *c.Shift)
@@ -38,7 +42,11 @@ type spatial struct {
 const shifts = 5
 
 func (a spatial) Perturb(f Classifier, clean, y *torch.Tensor) Result {
-	r := newSearch(f, clean, y)
+	return a.perturb(newSearch(f, clean, y))
+}
+
+func (a spatial) perturb(r *search) Result {
+	f, clean := r.f, r.clean
 	r.see(clean, f(clean))
 	offsets := spread(a.shift, shifts)
 	var moves []float64
@@ -50,6 +58,7 @@ func (a spatial) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 		}
 	}
 	grid := torch.New(r.session, moves).To(torch.Float32).Reshape(-1, 2, 3) // Each copy waits for the device, so there is one.
+	r.meter.expect(grid.Len())
 	for i := range r.steps(grid.Len()) {
 		x := move(clean, grid.Slice(0, i, i+1))
 		r.see(x, f(x))

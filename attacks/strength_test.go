@@ -2,6 +2,7 @@ package attacks
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"testing"
 
@@ -125,16 +126,48 @@ func TestExhaustiveAttacksReportTheLeastMarginTheySaw(t *testing.T) {
 	}
 }
 
-func TestAutoIsUnmovedByScaledLogits(t *testing.T) {
+func TestNoAttackStallsOnScaledLogits(t *testing.T) {
+	eachBounded(t, func(t *testing.T, c Settings) {
+		testkit.Run(t, func(s *torch.Session) {
+			f, network, x, y := residualProblem(t, s, 2, 20, 3, 6, 6)
+			c.Exhaustive = true
+			attack := inside(t, brief(t, c), network)
+			drop := func(scale float64) float64 {
+				s.Seed(1)
+				result := attack.Perturb(times(f, scale), x, y)
+				if result.ZeroGradient != nil && count(result.ZeroGradient) > 0 {
+					t.Errorf("%d zero gradients at a scale of %g", count(result.ZeroGradient), scale)
+				}
+				return Margin(f(x), y).Sub(Margin(f(result.Images), y)).Mean().Item()
+			}
+			if plain, scaled := drop(1), drop(1e5); !(scaled > plain-0.3*math.Abs(plain)) {
+				t.Errorf("the margins fall by %g, and by %g with scaled logits", plain, scaled)
+			}
+		})
+	})
+}
+
+// On a linear model of two classes, every loss has the same worst case.
+func TestEveryLossFindsTheWorstCaseAtLargeMargins(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		f, x, y := problem(s, 60, 5)
-		left := func(name string, f Classifier) int {
-			return standing(f, brief(t, within(name, Linf, 0.02)).Perturb(f, x, y).Images, y)
+		weights, x := s.Randn(2, 12), s.Rand(10, 3, 2, 2).Mul(0.5).Add(0.25)
+		f := func(x *torch.Tensor) *torch.Tensor {
+			return x.Flatten(1).Linear(weights, torch.New(s, []float32{20, 0})).Mul(100)
 		}
-		plain, scaled, fooled := left("auto", f), left("auto", times(f, 1000)), left("pgd", times(f, 1000))
-		if plain != scaled || fooled < plain+10 {
-			t.Errorf("auto leaves %d, and %d with scaled logits, where pgd leaves %d", plain, scaled, fooled)
+		up := weights.Select(0, 1).Sub(weights.Select(0, 0)).Reshape(1, 3, 2, 2)
+		y := s.Full(torch.Int64, 0, 10)
+		for _, c := range []Settings{{}, {Loss: "kl"}, {Loss: "margin"}, {TargetClass: "1"}, {TargetClass: "0"}} {
+			c.Name, c.Norm, c.Eps = "pgd", Linf, &Size{Value: 0.1}
+			want := x.AddScaled(up.Sign(), map[bool]float64{false: 0.1, true: -0.1}[c.TargetClass == "0"])
+			same(t, c.String()+c.Loss, build(t, c).Perturb(f, x, y).Images, want, 1e-6)
 		}
+		// Past the boundary the loss is linear, so the λ-optimal δ is its gradient over λ, if that is worth the penalty.
+		f = func(x *torch.Tensor) *torch.Tensor {
+			return x.Flatten(1).Sub(0.5).Sum(1).Sub(1).Mul(200).Unsqueeze(1).Pad(1, 0)
+		}
+		x = x.ZerosLike().Add(0.5)
+		same(t, "a small λ", build(t, Settings{Name: "lambda", Lambda: 800}).Perturb(f, x, y).Images, x.Add(0.25), 1e-5)
+		same(t, "a large λ", build(t, Settings{Name: "lambda", Lambda: 2000}).Perturb(f, x, y).Images, x, 0)
 	})
 }
 

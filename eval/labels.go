@@ -19,17 +19,8 @@ func (out *Outcome) Mislabelled() string {
 		return ""
 	}
 	c := newConfusion(out)
-	confident := out.confidence() > (1+c.chance())/2
+	confident := math.Exp(-out.Surprise) > (1+c.chance())/2 // An untrained model gives its predictions a probability near chance.
 	return cmp.Or(c.shifted(), c.permuted(confident), c.scattered(confident))
-}
-
-// confidence is the geometric mean of the probability of the predicted class. An untrained model's is near chance.
-func (out *Outcome) confidence() float64 {
-	surprise := out.Loss // −ln p(prediction) = −ln p(label) + min(margin, 0)
-	for _, margin := range out.Margins {
-		surprise += min(margin, 0) / float64(len(out.Margins))
-	}
-	return math.Exp(-surprise)
 }
 
 // A confusion is a sparse confusion matrix.

@@ -18,8 +18,7 @@ func simulate(labels []int, logits func(label int) []float64) *eval.Outcome {
 	for _, y := range labels {
 		z := logits(y)
 		out.Predictions = append(out.Predictions, floats.MaxIdx(z))
-		out.Loss += (floats.LogSumExp(z) - z[y]) / float64(len(labels))
-		out.Margins = append(out.Margins, z[y]-floats.Max(slices.Delete(slices.Clone(z), y, y+1)))
+		out.Surprise += (floats.LogSumExp(z) - floats.Max(z)) / float64(len(labels))
 	}
 	return out
 }

@@ -11,15 +11,16 @@ type Outcome struct {
 	Labels        []int      `json:"labels"`
 	Predictions   []int      `json:"predictions"`
 	Margins       []float64  `json:"margins"`
-	Loss          float64    `json:"loss"` // the mean cross-entropy
-	LeastMargins  []float64  `json:"-"`    // over all that the attack saw, its result included
+	Loss          float64    `json:"loss"`               // the mean cross-entropy
+	Surprise      float64    `json:"surprise,omitempty"` // the mean cross-entropy of the predictions themselves
+	LeastMargins  []float64  `json:"-"`                  // in logits, over all that the attack saw, its result included
 	ZeroGradients int        `json:"zero_gradients,omitempty"`
 	NaNGradients  int        `json:"nan_gradients,omitempty"`
 	Targets       []int      `json:"targets,omitempty"`       // of a targeted attack
 	Residuals     []float64  `json:"residuals,omitempty"`     // of the attack lambda
 	Stages        []Stage    `json:"stages,omitempty"`        // of the attack auto
-	Probabilities int        `json:"probabilities,omitempty"` // how many images' logits looked like a softmax's output
-	Range         [2]float64 `json:"range,omitzero"`          // the least and the greatest of all the logits
+	Probabilities int        `json:"probabilities,omitempty"` // how many images' outputs came from a softmax, a sigmoid or a tanh
+	Range         [2]float64 `json:"range,omitzero"`          // the least and the greatest of all the outputs
 
 	Examples *data.Images `json:"-"` // if the pass keeps them
 }

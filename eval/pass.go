@@ -13,12 +13,16 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/torch"
 )
 
 // DefaultBatchSize is the batch size where none is given.
 const DefaultBatchSize = 128
+
+// linkImages are enough to tell logits from probabilities.
+const linkImages = 4
 
 // A Pass is one run over some images.
 type Pass struct {
@@ -27,6 +31,9 @@ type Pass struct {
 	Attack    attacks.Attack // nil leaves the images clean
 	BatchSize int            // 0 means DefaultBatchSize
 	Keep      bool           // whether to return the attacked images, in memory
+
+	// Raw takes the model's outputs for its logits. Otherwise an attack sees them as [attacks.Logits] gives them.
+	Raw bool
 
 	// Save, if set, is given the attacked images a batch at a time, as floats.
 	Save func(batch *data.Images) error
@@ -42,7 +49,7 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 	if p.Name == "" {
 		barContext = context.Background()
 	}
-	bar := progress.Start(barContext, p.Name, int64(images.Len()))
+	bar := progress.Start(barContext, p.Name, int64(images.Len())*progress.Fine)
 	defer bar.Finish()
 	out := &Outcome{Labels: images.Labels}
 	if p.Keep {
@@ -57,12 +64,23 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 	}
 	lastLabel := slices.Max(images.Labels)
 	err := s.Scope(func() error {
-		attack := torch.Repeat(s, func(batch ...*torch.Tensor) attacked { return p.attack(model, batch[0], batch[1], batch[2:]...) })
+		var link logit.Link
+		var done progress.Part
+		attack := torch.Repeat(s, func(batch ...*torch.Tensor) attacked {
+			return p.attack(model, link, done, batch[0], batch[1], batch[2:]...)
+		})
 		return images.Each(s, cmp.Or(p.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
 			if ctx.Err() != nil { // A CUDA graph is replayed with no call of the model.
 				return ctx.Err()
 			}
-			defer bar.Add(int64(y.Len()))
+			if out.Predictions == nil && !p.Raw {
+				few := x.Slice(0, 0, min(x.Len(), linkImages))
+				if link = logit.FindLink(model, few, model(few.Clone())); link != logit.Identity {
+					out.Probabilities = images.Len()
+				}
+			}
+			done = bar.Part(int64(y.Len()) * progress.Fine)
+			defer done(1)
 			inputs := []*torch.Tensor{x, y}
 			if images.Targets != nil {
 				inputs = append(inputs, torch.New(s, images.Targets[len(out.Predictions):][:y.Len()]))
@@ -77,50 +95,60 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 	return out, cmp.Or(ctx.Err(), err)
 }
 
-// attacked is a batch after the attack, and its logits.
+// attacked is a batch after the attack, the model's outputs for it, and the logits that those stand for.
 type attacked struct {
 	attacks.Result
-	logits *torch.Tensor
+	outputs, logits *torch.Tensor
 }
 
-func (p Pass) attack(f attacks.Classifier, x, y *torch.Tensor, targets ...*torch.Tensor) attacked {
+func (p Pass) attack(f attacks.Classifier, link logit.Link, done progress.Part, x, y *torch.Tensor, targets ...*torch.Tensor) attacked {
 	result := attacks.Result{Images: x}
 	if len(targets) > 0 {
 		p.Attack = attacks.Aim(p.Attack, targets[0])
 	}
 	if p.Attack != nil {
-		result = p.Attack.Perturb(f, x.Clone(), y.Clone()) // An attack that changed x would move its own budget.
+		logits := func(x *torch.Tensor) *torch.Tensor {
+			return x.Session().Compute(func() *torch.Tensor { return link.Logits(f(x)) })
+		}
+		result = attacks.Follow(p.Attack, logits, x.Clone(), y.Clone(), done) // An attack that changed x would move its own budget.
 	}
 	if result.Images == nil || !slices.Equal(result.Images.Shape(), x.Shape()) {
 		panic(&torch.Error{Op: "attack", Message: "it did not return images of the shape that it was given"})
 	}
-	return attacked{result, f(result.Images)}
+	outputs := logit.Unmask(f(result.Images))
+	logits := link.Logits(outputs)
+	if !slices.Equal(outputs.Shape(), logits.Shape()) { // A single output has no argmax.
+		outputs = logits
+	}
+	return attacked{result, outputs, logits}
 }
 
 func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tensor, last int) error {
-	result, logits := batch.Result, batch.logits
+	result, outputs, logits := batch.Result, batch.outputs, batch.logits
 	if shape := logits.Shape(); len(shape) != 2 || shape[0] != y.Len() || shape[1] <= max(last, 1) {
 		return fault.Newf("the model makes %v of %d images, not a row of logits for each with room for the label %d", shape, y.Len(), last)
 	}
-	if count(logits.IsFinite().Not()) > 0 {
-		return fault.Newf("the model gives logits that are not finite; its weights or its gradients hold NaN or overflow")
+	if count(outputs.IsFinite().Not()) > 0 {
+		return fault.Newf("the model gives logits that are not finite, and not a mask of −∞; its weights or its gradients hold NaN or overflow")
+	}
+	if count(outputs.Max(1).Le(logit.Masked)) > 0 {
+		return fault.Newf("the model gives every class of an image a logit of −∞, so it predicts none")
 	}
 	if attack != nil {
 		if err := checkBudget(attack, x, result.Images); err != nil {
 			return err
 		}
 	}
-	margins := attacks.Margin(logits, y)
-	least := margins
+	predictions, least := outputs.ArgMax(1), attacks.Margin(logits, y)
 	if result.LeastMargin != nil {
-		least = margins.Minimum(result.LeastMargin)
+		least = least.Minimum(result.LeastMargin)
 	}
-	out.addNotes(result, logits.ArgMax(1).Ne(y))
-	out.Probabilities += count(logits.Min(1).Ge(0).And(logits.Sum(1).Sub(1).Abs().Lt(1e-4)))
-	out.widenRange(logits)
+	out.addNotes(result, predictions.Ne(y))
+	out.widenRange(outputs)
 	out.Loss += logits.To(torch.Float64).CrossEntropy(y).Sum().Item() / float64(len(out.Labels))
-	out.Predictions = append(out.Predictions, torch.Values[int](logits.ArgMax(1))...)
-	out.Margins = append(out.Margins, torch.Values[float64](margins)...)
+	out.Surprise += logits.To(torch.Float64).CrossEntropy(predictions).Sum().Item() / float64(len(out.Labels))
+	out.Predictions = append(out.Predictions, torch.Values[int](predictions)...)
+	out.Margins = append(out.Margins, torch.Values[float64](attacks.Margin(outputs, y))...)
 	out.LeastMargins = append(out.LeastMargins, torch.Values[float64](least)...)
 	if out.Examples != nil {
 		out.Examples.Floats = append(out.Examples.Floats, torch.Values[float32](result.Images)...)

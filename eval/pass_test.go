@@ -22,7 +22,6 @@ var pairs = &data.Images{
 	Labels: []int{0, 1, 0, 1, 0},
 }
 
-// pixels adds 1, or its outputs would look like a sigmoid's.
 func pixels(x *torch.Tensor) *torch.Tensor { return x.Flatten(1).Add(1) }
 
 func TestBatchSizeChangesNothingAndDropsNoImage(t *testing.T) {
@@ -64,14 +63,14 @@ func TestHitsLeaveOutImagesOfTheTargetClass(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
-	softmax := func(x *torch.Tensor) *torch.Tensor { return pixels(x).LogSoftmax().Exp() }
+	softmax := func(x *torch.Tensor) *torch.Tensor { return pixels(x).Mul(1e4).LogSoftmax().Exp() }
 	// masked has the values of pixels, and gradients that lead the wrong way.
 	masked := func(x *torch.Tensor) *torch.Tensor { return pixels(x.Detach().Mul(2).Sub(x)) }
 	twins := &data.Images{Shape: pairs.Shape, Floats: []float32{0.25, 0.5, 0.5, 0.25}, Labels: []int{1, 0}}
 	rounded := func(x *torch.Tensor) *torch.Tensor { return pixels(x.Mul(255).Round()) }
 	testkit.Run(t, func(s *torch.Session) {
 		for want, out := range map[string]*eval.Outcome{
-			"look like probabilities":          attacked(t, s, softmax, within("pgd", attacks.L2, 0.1), pairs),
+			"may have rounded to 0 or 1":       attacked(t, s, softmax, within("pgd", attacks.L2, 0.1), pairs),
 			"5 of 5 images had a zero":         attacked(t, s, rounded, within("pgd", attacks.L2, 0.1), pairs),
 			"5 of 5 images the attack lambda":  attacked(t, s, pixels, attacks.Settings{Name: "lambda", Lambda: 5, Steps: 1}, pairs),
 			"square, which takes no gradient,": attacked(t, s, masked, within("auto", attacks.Linf, 0.1255), twins),
@@ -99,6 +98,8 @@ func TestFaultsAreErrorsNotNumbers(t *testing.T) {
 		for want, pass := range map[string]eval.Pass{
 			"past its budget": {Model: pixels, Attack: adding{ball, 0.101}},
 			"outside [0,1]":   {Model: pixels, Attack: adding{ball, 0.2}},
+			"predicts none":   {Model: func(x *torch.Tensor) *torch.Tensor { return pixels(x).Mul(math.Inf(-1)) }},
+			"not a mask":      {Model: func(x *torch.Tensor) *torch.Tensor { return pixels(x).Mul(math.Inf(1)) }},
 			"not finite":      {Model: func(x *torch.Tensor) *torch.Tensor { return pixels(x).Mul(math.NaN()) }},
 		} {
 			if _, err := pass.Run(t.Context(), s, pairs); err == nil || !strings.Contains(err.Error(), want) {

@@ -14,16 +14,16 @@ const settled = 0.01
 func (out *Outcome) Warnings() (warnings []string) {
 	n := len(out.Labels)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
-	if looks, last := out.squashed(); last != "" {
-		warn("the model's outputs %s, not logits, which weakens gradient attacks; remove its last %s", looks, last)
-	}
 	if out.NaNGradients > 0 {
 		warn("%d of %d images had NaN or an infinity in their gradient, so they may be less robust than they seem; "+
 			"look for a root, a logarithm or a division at 0 in the model, or take the attack square, which needs no gradient", out.NaNGradients, n)
 	}
 	if out.ZeroGradients > 0 {
-		warn("%d of %d images had a zero gradient at every step, so they may be less robust than they seem; "+
-			"the attack auto also searches without gradients", out.ZeroGradients, n)
+		advice := "the attack auto also searches without gradients"
+		if out.Probabilities > 0 {
+			advice = "their outputs may have rounded to 0 or 1, which loses the logits, so give the model without its last softmax, sigmoid or tanh"
+		}
+		warn("%d of %d images had a zero gradient at every step, so they may be less robust than they seem; %s", out.ZeroGradients, n, advice)
 	}
 	for _, stage := range out.Stages {
 		// One image, or one in 500, can slip past the gradients by chance.
@@ -43,20 +43,6 @@ func (out *Outcome) Warnings() (warnings []string) {
 			"raise lambda or the steps (a ReLU network may have no fixed point)", unsettled, n, 100*settled)
 	}
 	return warnings
-}
-
-// squashed names the function that seems to end the model, if its outputs do not look like logits.
-func (out *Outcome) squashed() (looks, last string) {
-	low, high := out.Range[0], out.Range[1]
-	switch n := len(out.Labels); {
-	case out.Probabilities == n && n > 0:
-		return "look like probabilities", "softmax"
-	case low >= 0 && high <= 1 && (high-low > 0.5 || high > low && n >= 20):
-		return "all lie between 0 and 1, and look like probabilities", "sigmoid"
-	case low >= -1 && high <= 1 && high-low > 1.9:
-		return "fill the range from -1 to 1, and look like scores", "tanh"
-	}
-	return "", ""
 }
 
 // CleanWarnings gives the reasons, in what a model makes of clean images, to doubt that it fits them.

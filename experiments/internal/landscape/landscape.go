@@ -13,13 +13,17 @@ const iterations = 20
 
 // loss is the cross-entropy, in a form whose gradient keeps its direction where the label's probability rounds to 1.
 func loss(logits, y *torch.Tensor) *torch.Tensor {
-	return logits.Session().Call("softplus", logit.OddsAgainst(logits.To(torch.Float64), y))[0]
+	return logits.Session().Call("softplus", logit.OddsAgainst(logit.Unmask(logits).To(torch.Float64), y))[0]
 }
 
-// Gradient is ∇ₓℓ.
+// Gradient is ∇ₓℓ = sigmoid(t)·∇t, for the log-odds t against the label. The product is in float64, with t taken
+// as at least −300, so that it keeps its direction at any margin.
 func Gradient(f attacks.Classifier, x, y *torch.Tensor) *torch.Tensor {
-	gradient, _ := attacks.Gradient(f, x, func(logits *torch.Tensor) *torch.Tensor { return loss(logits, y) })
-	return gradient
+	odds := func(logits *torch.Tensor) *torch.Tensor {
+		return logit.OddsAgainst(logit.Unmask(logits).To(torch.Float64), y)
+	}
+	gradient, logits := attacks.Gradient(f, x, odds)
+	return gradient.To(torch.Float64).Mul(x.Session().Call("sigmoid", odds(logits).Maximum(-300))[0].Reshape(-1, 1, 1, 1))
 }
 
 // Norm is the L2 norm, in float64 so that the squares do not underflow.
