@@ -91,7 +91,7 @@ func (t Task) Run(ctx context.Context, s *torch.Session, images *data.Images) (_
 	if out.Eps, err = t.Eps.Pixels(t.Units); err != nil {
 		return nil, err
 	}
-	bar := progress.Start(ctx, cmp.Or(t.Name, string(t.Method)), int64(out.N))
+	bar := progress.Start(ctx, cmp.Or(t.Name, string(t.Method)), int64(out.N)*progress.Fine)
 	defer bar.Finish()
 	if err := s.Scope(func() error { return methods[t.Method](t, ctx, s, images, out, bar) }); err != nil {
 		return nil, err

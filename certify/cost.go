@@ -11,17 +11,31 @@ import (
 // Cost estimates the multiply-adds with which IBP or CROWN certifies one image, if every ReLU is unstable.
 // The network must pass [Check].
 func (m Method) Cost(a models.Architecture) (cost float64) {
-	g := a.Graph()
-	for _, n := range g.Nodes[1:] {
+	a, _ = a.WithoutSoftmax()
+	net := network{Graph: a.Graph()}
+	for _, n := range net.Nodes[1:] {
 		cost += 4 * work(n) // the middle, the radius, and the clean image in two precisions
-		if rule, _ := relaxationRules.For(n); m == CROWN && rule.loose != nil && !isExact(n.Inputs[0]) {
-			cost += 2 * number.Volume(n.Inputs[0].Shape) * rowCost(g, n.Inputs[0])
+		if m == CROWN {
+			cost += net.narrowingCost(n)
 		}
 	}
 	if m == CROWN {
-		cost += float64(a.Classes()) * rowCost(g, g.Output())
+		cost += net.marginCost()
 	}
 	return cost
+}
+
+// narrowingCost is CROWN's work on the bounds of a node's input, or 0 if it needs none.
+func (net network) narrowingCost(n *graph.Node) float64 {
+	if rule, _ := relaxationRules.For(n); rule.loose == nil || isExact(n.Inputs[0]) {
+		return 0
+	}
+	return 2 * number.Volume(n.Inputs[0].Shape) * rowCost(net.Graph, n.Inputs[0])
+}
+
+// marginCost is CROWN's work on the margins themselves.
+func (net network) marginCost() float64 {
+	return float64(net.Output().Shape[0]) * rowCost(net.Graph, net.Nodes[len(net.body())])
 }
 
 // work is a node's multiply-adds in a forward pass. Writing a value takes as long as many.

@@ -30,17 +30,20 @@ type row struct {
 }
 
 // crown returns a lower bound on z_y − z_j for each image and class, which is never below IBP's.
-func (net network) crown(ctx context.Context, input interval, y *torch.Tensor, bar *progress.Bar) (*torch.Tensor, error) {
+func (net network) crown(ctx context.Context, input interval, y *torch.Tensor, done progress.Part) (*torch.Tensor, error) {
 	input.clean = nil
 	c := crown{net, y.Session(), map[*graph.Node]interval{net.Nodes[0]: input}, map[*graph.Node]relaxation{}}
-	body := net.body()
+	body, spent, total := net.body(), 0.0, net.marginCost()
+	for _, n := range net.Nodes[1:] {
+		total += net.narrowingCost(n)
+	}
 	for i, n := range net.Nodes[1:] {
 		rule, _ := relaxationRules.For(n) // Check has found it.
-		if in := n.Inputs[0]; rule.loose != nil && !isExact(in) {
-			bar.Notef("operator %d of %d", i+1, len(net.Nodes)-1)
-			if err := c.narrow(ctx, in, rule.loose); err != nil {
+		if cost := net.narrowingCost(n); cost > 0 {
+			if err := c.narrow(ctx, n.Inputs[0], rule.loose, done.Between(spent/total, (spent+cost)/total)); err != nil {
 				return nil, err
 			}
+			spent += cost
 		}
 		c.relaxations[n] = rule.relax(net, n, c.known[n.Inputs[0]])
 		if i < len(body) {
@@ -54,7 +57,7 @@ func (net network) crown(ctx context.Context, input interval, y *torch.Tensor, b
 			rows = append(rows, row{image, label, j})
 		}
 	}
-	least, err := c.least(ctx, net.Output(), rows)
+	least, err := c.least(ctx, net.Output(), rows, done.Between(spent/total, 1))
 	if err != nil {
 		return nil, err
 	}
@@ -74,13 +77,13 @@ func isExact(n *graph.Node) bool {
 
 // narrow bounds a node's loose values by their own backward passes. The side nearer to zero comes first, as it often makes the other needless.
 // IBP's bounds are replaced even where they are better, since the slopes that they would choose can be worse.
-func (c *crown) narrow(ctx context.Context, n *graph.Node, loose func(interval) *torch.Tensor) error {
+func (c *crown) narrow(ctx context.Context, n *graph.Node, loose func(interval) *torch.Tensor, done progress.Part) error {
 	v, size := c.known[n], number.Product(n.Shape)
 	shape, plane := v.low.Shape(), size/n.Shape[0]
 	low, high := torch.Values[float64](v.low), torch.Values[float64](v.high)
 	positive := torch.Values[bool](v.middle().Gt(0))
 	marked := loose(v)
-	for _, first := range []bool{true, false} {
+	for side, first := range []bool{true, false} {
 		var rows []row
 		marks := torch.Values[bool](marked)
 		for pixel := range plane {
@@ -94,7 +97,7 @@ func (c *crown) narrow(ctx context.Context, n *graph.Node, loose func(interval) 
 				}
 			}
 		}
-		least, err := c.least(ctx, n, rows)
+		least, err := c.least(ctx, n, rows, done.Between(float64(side)/2, float64(side+1)/2))
 		if err != nil {
 			return err
 		}
@@ -113,9 +116,13 @@ func (c *crown) narrow(ctx context.Context, n *graph.Node, loose func(interval) 
 }
 
 // least returns a lower bound on each row of a node. Rows of one pixel must be adjacent, as they share a window.
-func (c *crown) least(ctx context.Context, n *graph.Node, rows []row) (least []float64, _ error) {
+func (c *crown) least(ctx context.Context, n *graph.Node, rows []row, done progress.Part) (least []float64, _ error) {
+	start, bound := n, func(rows []row) *torch.Tensor { return c.backward(n, c.form(n, rows)) }
+	if n == c.Output() && len(c.body()) < len(c.Nodes)-1 {
+		start, bound = n.Inputs[0], c.throughLast
+	}
 	widest := 1
-	for _, other := range c.Nodes[:slices.Index(c.Nodes, n)+1] {
+	for _, other := range c.Nodes[:slices.Index(c.Nodes, start)+1] {
 		widest = max(widest, number.Product(other.Shape))
 	}
 	plane := number.Product(n.Shape[1:])
@@ -125,10 +132,29 @@ func (c *crown) least(ctx context.Context, n *graph.Node, rows []row) (least []f
 		for end < min(len(rows), formValues/widest) && (end < fewRows || pixel(rows[end]) == pixel(rows[end-1])) {
 			end++
 		}
-		c.session.Do(func() { least = append(least, torch.Values[float64](c.backward(n, c.form(n, rows[:end])))...) })
+		c.session.Do(func() { least = append(least, torch.Values[float64](bound(rows[:end]))...) })
 		rows = rows[end:]
+		done(float64(len(least)) / float64(len(least)+len(rows)))
 	}
 	return least, ctx.Err()
+}
+
+// throughLast bounds differences of a last linear layer's outputs. Each starts as the difference of two of its rows,
+// since a form over all the classes for each class would cost their square.
+func (c *crown) throughLast(rows []row) *torch.Tensor {
+	last := c.Output()
+	var images, plus, minus []int
+	for _, r := range rows {
+		images, plus, minus = append(images, r.image), append(plus, r.plus), append(minus, r.minus)
+	}
+	difference := func(t *torch.Tensor) *torch.Tensor {
+		return t.IndexSelect(0, torch.New(c.session, plus)).Sub(t.IndexSelect(0, torch.New(c.session, minus)))
+	}
+	least := c.backward(last.Inputs[0], form{a: planar(difference(c.weights[last.Name()+".weight"])), images: torch.New(c.session, images)})
+	if bias := c.weights[last.Name()+".bias"]; bias != nil {
+		return least.Add(difference(bias))
+	}
+	return least
 }
 
 // form writes rows in the least window that holds them.

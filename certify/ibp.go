@@ -10,8 +10,9 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// Check refuses, by its name, the first operator of a network that IBP and CROWN have no rule for.
+// Check refuses, by its name, the first operator of a network that IBP and CROWN have no rule for. A last softmax needs none.
 func Check(a models.Architecture) error {
+	a, _ = a.WithoutSoftmax()
 	g := a.Graph()
 	return cmp.Or(intervalRules.Check("bound propagation", g), relaxationRules.Check("bound propagation", g))
 }
@@ -22,7 +23,7 @@ func Check(a models.Architecture) error {
 // The model must pass [Check].
 func WorstLogits(m *models.Model, x, y *torch.Tensor, ball attacks.Ball, mode models.Mode) *torch.Tensor {
 	return x.Session().Compute(func() *torch.Tensor {
-		net := network{m.Architecture.Graph(), m.Weights, mode}
+		net := network{m.WithoutSoftmax().Architecture.Graph(), m.Weights, mode}
 		return net.ibp(inputSet(m.Normalization, x, ball), y).Neg()
 	})
 }

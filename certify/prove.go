@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -24,32 +25,60 @@ const (
 type prover struct {
 	network
 	Task
-	single attacks.Classifier // the model as it is used, in float32
-	ball   attacks.Ball
+	single  attacks.Classifier // the model's logits as it is used, in float32
+	softmax bool               // whether the model goes on to a softmax
+	ball    attacks.Ball
 }
 
-// prove is the methods IBP and CROWN.
-func (t Task) prove(ctx context.Context, s *torch.Session, images *data.Images, out *Result, bar *progress.Bar) error {
+func (t Task) prover() prover {
 	weights := graph.Weights{}
 	for _, p := range t.Model.Architecture.Params() {
 		weights[p.Key] = t.Model.Weights[p.Key].Detach().To(torch.Float64)
 	}
-	p := prover{Task: t, single: t.Model.Freeze(torch.Float32), ball: attacks.Ball{Norm: t.Norm}}
-	p.Graph, p.weights = t.Model.Architecture.Graph().Fold(weights)
-	// Rounding an attacked image to float32 can take each pixel a little out of the ball.
-	p.ball.Eps = out.Eps + t.Norm.Of(s.Full(torch.Float64, 0x1p-23, 1, images.Shape.Size())).Item()
+	plain, softmax := t.Model.Architecture.WithoutSoftmax()
+	p := prover{Task: t, single: t.Model.WithoutSoftmax().Freeze(torch.Float32), softmax: softmax}
+	p.Graph, p.weights = plain.Graph().Fold(weights)
+	return p
+}
 
+// PixelRounding is how far rounding an adversarial example to float32 can take it out of its ball. A certificate must cover it.
+func PixelRounding(s *torch.Session, norm attacks.Norm, shape data.Shape) float64 {
+	return norm.Of(s.Full(torch.Float64, 0x1p-23, 1, shape.Size())).Item()
+}
+
+// CleanMargins returns each clean image's margin in float64, less the allowance for rounding that IBP and CROWN make.
+// Other certificates start from it. The model need not pass [Check].
+func CleanMargins(ctx context.Context, s *torch.Session, m *models.Model, images *data.Images) (margins []float64, _ error) {
+	bar := progress.Start(ctx, "margins in float64", int64(images.Len()))
+	defer bar.Finish()
+	err := s.Scope(func() error {
+		p := Task{Model: m}.prover()
+		return images.Each(s, max(1, batchValues/p.values()), func(x, y *torch.Tensor) error {
+			exact := p.exact(inputSet(m.Normalization, x.To(torch.Float64), attacks.Ball{Norm: attacks.Linf}).clean)
+			margins = append(margins, torch.Values[float64](attacks.Margin(exact, y).Sub(p.allowance(exact, p.single(x))))...)
+			bar.Add(int64(y.Len()))
+			return ctx.Err()
+		})
+	})
+	return margins, err
+}
+
+// prove is the methods IBP and CROWN.
+func (t Task) prove(ctx context.Context, s *torch.Session, images *data.Images, out *Result, bar *progress.Bar) error {
+	p := t.prover()
+	p.ball = attacks.Ball{Norm: t.Norm, Eps: out.Eps + PixelRounding(s, t.Norm, images.Shape)}
 	size := max(1, batchValues/p.values())
 	if t.Method == CROWN && !t.VerdictsOnly {
 		size = min(size, crownImages)
 	}
 	return images.Each(s, size, func(x, y *torch.Tensor) error {
-		margins, correct, err := p.margins(ctx, x, y, bar)
+		done := bar.Part(int64(y.Len()) * progress.Fine)
+		margins, correct, err := p.margins(ctx, x, y, done)
 		out.Margins, out.Correct = append(out.Margins, margins...), out.Correct+correct
 		for _, margin := range margins {
 			out.Proven = append(out.Proven, margin > 0)
 		}
-		bar.Add(int64(y.Len()))
+		done(1)
 		return err
 	})
 }
@@ -65,11 +94,11 @@ func (net network) values() (count int) {
 	return count
 }
 
-// margins returns each image's proven least margin, and how many are right when clean.
-func (p prover) margins(ctx context.Context, x, y *torch.Tensor, bar *progress.Bar) (margins []float64, correct int, err error) {
+// margins returns each image's proven least margin, and how many are correct when clean.
+func (p prover) margins(ctx context.Context, x, y *torch.Tensor, done progress.Part) (margins []float64, correct int, err error) {
 	inputs := func(x *torch.Tensor) interval { return inputSet(p.Model.Normalization, x.To(torch.Float64), p.ball) }
 	input, logits := inputs(x), p.single(x)
-	allowance := p.allowance(input.clean, logits)
+	allowance := p.allowance(p.exact(input.clean), logits)
 	margins = leastMargins(p.ibp(input, y), y, allowance)
 	var open []int
 	for i, right := range torch.Values[bool](logits.ArgMax(1).Eq(y)) {
@@ -80,11 +109,14 @@ func (p prover) margins(ctx context.Context, x, y *torch.Tensor, bar *progress.B
 			open = append(open, i)
 		}
 	}
+	tried := 0
 	for some := range slices.Chunk(open, crownImages) {
+		done := done.Between(float64(tried)/float64(len(open)), float64(tried+len(some))/float64(len(open)))
+		tried += len(some)
 		err := x.Session().Scope(func() error {
 			places := torch.New(x.Session(), some)
 			y := y.IndexSelect(0, places)
-			least, err := p.crown(ctx, inputs(x.IndexSelect(0, places)), y, bar)
+			least, err := p.crown(ctx, inputs(x.IndexSelect(0, places)), y, done)
 			if err != nil {
 				return err
 			}
@@ -98,7 +130,7 @@ func (p prover) margins(ctx context.Context, x, y *torch.Tensor, bar *progress.B
 		}
 	}
 	if slices.ContainsFunc(margins, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }) {
-		return nil, 0, fault.Newf("the model's logits or their bounds are not finite; its weights hold NaN or overflow")
+		return nil, 0, fault.Newf("the model's logits or their bounds are not finite; its weights hold NaN or an infinity, or overflow")
 	}
 	return margins, correct, ctx.Err()
 }
@@ -108,9 +140,17 @@ func leastMargins(byClass, y, allowance *torch.Tensor) []float64 {
 	return torch.Values[float64](logit.Without(byClass.Neg(), y).Max(1).Neg().Sub(allowance))
 }
 
+// exact returns the logits of normalised images, in float64.
+func (p prover) exact(clean *torch.Tensor) *torch.Tensor {
+	return p.Graph.Run(clean, func(n *graph.Node, in ...*torch.Tensor) *torch.Tensor { return n.Forward(p.weights, p.mode, in...) })
+}
+
 // allowance is taken off each margin, since the model is used in float32. It is 2⁻¹⁷ of the largest
 // logit, and 16 times the most that float32 moves a logit of the clean image.
-func (p prover) allowance(clean, logits *torch.Tensor) *torch.Tensor {
-	exact := p.Graph.Run(clean, func(n *graph.Node, in ...*torch.Tensor) *torch.Tensor { return n.Forward(p.weights, p.mode, in...) })
-	return exact.Abs().Max(1).Mul(0x1p-17).AddScaled(logits.To(torch.Float64).Sub(exact).Abs().Max(1), 16)
+func (p prover) allowance(exact, logits *torch.Tensor) *torch.Tensor {
+	allowance := exact.Abs().Max(1).Mul(0x1p-17).AddScaled(logits.To(torch.Float64).Sub(exact).Abs().Max(1), 16)
+	if p.softmax { // However small the logits are, it can round two that lie this close to a tie.
+		return allowance.Add(0x1p-19)
+	}
+	return allowance
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/torch"
 )
@@ -26,18 +27,20 @@ func (t Task) smooth(ctx context.Context, s *torch.Session, images *data.Images,
 		t.Classifier = t.Model.Freeze(torch.Float32)
 	}
 	if most := t.radius(t.Samples); most < out.Eps {
-		out.Warnings = append(out.Warnings, fmt.Sprintf("%d samples at sigma %g prove no radius above %.3g, so none reaches eps; take more samples or a larger sigma", t.Samples, t.Sigma, most))
+		out.Warnings = append(out.Warnings, fmt.Sprintf("%d samples at sigma %g prove no radius above %.3g, so none reaches eps; "+
+			"take more samples or a larger sigma", t.Samples, t.Sigma, most))
 	}
 	return images.Each(s, 1, func(x, y *torch.Tensor) error {
 		s.Seed(t.Seed, -2, len(out.Radii)) // Training takes the keys from 0 up.
-		label := int(y.Item())
-		first, err := t.votes(ctx, x, label, choosingCopies)
+		label, done := int(y.Item()), bar.Part(progress.Fine)
+		chosen := choosingCopies / float64(choosingCopies+t.Samples)
+		first, err := t.votes(ctx, x, label, choosingCopies, done.Between(0, chosen))
 		if err != nil {
 			return err
 		}
 		radius := 0.0
 		if slices.Index(first, slices.Max(first)) == label { // Another class is not certified, whatever its radius.
-			votes, err := t.votes(ctx, x, label, t.Samples)
+			votes, err := t.votes(ctx, x, label, t.Samples, done.Between(chosen, 1))
 			if err != nil {
 				return err
 			}
@@ -47,7 +50,7 @@ func (t Task) smooth(ctx context.Context, s *torch.Session, images *data.Images,
 			out.Correct++
 		}
 		out.Radii, out.Proven = append(out.Radii, radius), append(out.Proven, radius > 0 && radius >= out.Eps)
-		bar.Add(1)
+		done(1)
 		return nil
 	})
 }
@@ -62,12 +65,13 @@ func (c Settings) radius(votes int) float64 {
 }
 
 // votes counts the classes of fresh noisy copies of one image.
-func (t Task) votes(ctx context.Context, x *torch.Tensor, label, copies int) (votes []int, err error) {
+func (t Task) votes(ctx context.Context, x *torch.Tensor, label, copies int, done progress.Part) (votes []int, err error) {
 	s, size := x.Session(), cmp.Or(t.BatchSize, eval.DefaultBatchSize)
-	for ; copies > 0 && err == nil; copies -= size {
+	for drawn := 0; drawn < copies && err == nil; drawn += size {
+		done(float64(drawn) / float64(copies))
 		err = s.Scope(func() error {
-			n := min(size, copies)
-			logits := t.Classifier(x.AddScaled(s.Randn(append([]int{n}, x.Shape()[1:]...)...), t.Sigma))
+			n := min(size, copies-drawn)
+			logits := logit.Unmask(t.Classifier(x.AddScaled(s.Randn(append([]int{n}, x.Shape()[1:]...)...), t.Sigma)))
 			shape := logits.Shape()
 			switch {
 			case len(shape) != 2 || shape[0] != n || shape[1] <= max(label, 1):
