@@ -1,6 +1,7 @@
 package bounds
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -13,13 +14,13 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// The bracket's size. Bisection attacks each image at three of seven budgets.
+// The bracket's size.
 const (
-	bracketImages = 500
-	bracketSteps  = 10
+	bracketImages  = 500
+	bracketSteps   = 10   // of PGD
+	bracketBudgets = 20   // that it tries, at most
+	bracketChange  = 0.02 // in accuracy between two budgets, below which it tries none between them
 )
-
-var bracketMultiples = []float64{1. / 16, 1. / 8, 1. / 4, 1. / 2, 1, 2, 4} // of the attack's ε
 
 // certifiedRadius is the budget in pixels below which an image keeps its label.
 // The difference of two logits moves by at most √2·L times the L2 length of the
@@ -31,93 +32,151 @@ func (r *run) certifiedRadius(margin, lnL float64, norm attacks.Norm) float64 {
 	return math.Exp(ln(margin) - lnL - ln(math.Sqrt2*inL2(norm, r.scale.budget(1), number.Product(r.scale.shape))))
 }
 
+// An enclosure is what is known of the bracket's images. Each slice but budgets has one value an image.
+type enclosure struct {
+	*run
+	images  *data.Images
+	norm    attacks.Norm
+	attacks bool      // whether PGD searches for the upper bound
+	budgets []float64 // that have been tried, rising
+	radii   []float64 // below which each is certified
+	stood   []float64 // the largest budget at which PGD has failed on it
+	broken  []float64 // the least budget at which it is known to be misclassified
+	provers []*prover
+}
+
 // bracket encloses the robust accuracy of some test images. Without an attack,
 // ball.Eps is zero and the upper side is the clean accuracy.
 func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean, robust splits) (*Bracket, error) {
 	split, images, margins, attacked := "test", r.Test, clean.test, robust.test
 	if images == nil {
-		split, images, margins, attacked = "train", r.Train, clean.train, robust.train
+		split, images, margins, attacked = cmp.Or(r.report.Split, "train"), r.Train, clean.train, robust.train
 	}
 	positions := number.Spread(images.Len(), bracketImages)
-
-	// Past the width of the whole pixel box, a larger budget changes nothing.
-	widest := ball.Norm.Of(r.session.Full(torch.Float64, 1, 1, images.Shape.Size())).Item()
-	useless := func(eps float64) bool { return !(eps > 0 && eps <= widest) }
-	budgets := slices.DeleteFunc(each(bracketMultiples, func(k float64) float64 { return k * ball.Eps }), useless)
-
-	broken := make([]float64, len(margins)) // the least budget at which each image is known to fall
-	for i, margin := range margins {
+	e := &enclosure{run: r, images: images.Select(positions), norm: ball.Norm, attacks: ball.Eps > 0, stood: make([]float64, len(positions))}
+	e.broken = each(positions, func(i int) float64 {
 		switch {
-		case margin <= 0:
+		case margins[i] <= 0:
+			return 0
 		case attacked != nil && attacked[i] <= 0:
-			broken[i] = ball.Eps
-		default:
-			broken[i] = math.Inf(1)
+			return ball.Eps
 		}
-	}
-	if err := r.bisect(ctx, images, positions, ball.Norm, budgets, broken); err != nil {
-		return nil, err
-	}
-
-	proofs := proofs{
-		images: images.Select(positions), norm: ball.Norm, broken: each(positions, func(i int) float64 { return broken[i] }),
-		radii: each(positions, func(i int) float64 { return r.certifiedRadius(margins[i], lnL, ball.Norm) }),
-	}
-	lipschitz := sorted(proofs.radii).above(0)
-	for p := 0; p <= 100; p += 10 {
-		budgets = append(budgets, lipschitz.percentile(p))
-	}
-	budgets = append(budgets, lipschitz.percentile(0)/2)
-	if ball.Eps == 0 && certify.Check(r.Model.Architecture) == nil { // Bound propagation reaches far past the Lipschitz radii.
-		ball.Eps = widest / 256
-		budgets = append(budgets, each(bracketMultiples, func(k float64) float64 { return k * ball.Eps })...)
-	}
-	budgets = slices.Compact(sorted(slices.DeleteFunc(budgets, useless)))
-	methods, err := r.propagate(ctx, proofs, budgets, ball.Eps)
+		return math.Inf(1)
+	})
+	proven, err := certify.CleanMargins(ctx, r.session, r.Model, e.images)
 	if err != nil {
 		return nil, err
 	}
-	radii, falls := sorted(proofs.radii), sorted(proofs.broken)
-	b := &Bracket{Norm: ball.Norm, Split: split, N: len(positions), Accuracy: falls.shareAbove(0), Methods: append([]string{"lipschitz"}, methods...)}
-	b.Points = each(budgets, func(eps float64) Point {
-		return Point{Eps: eps, Certified: radii.shareAbove(eps), Attacked: falls.shareAbove(eps)}
-	})
-	return b, nil
+	rounding := certify.PixelRounding(r.session, ball.Norm, images.Shape)
+	e.radii = each(proven, func(margin float64) float64 { return max(0, r.certifiedRadius(margin, lnL, ball.Norm)-rounding) })
+	e.provers = r.provers()
+
+	// Past the width of the whole pixel box, a larger budget changes nothing.
+	widest := ball.Norm.Of(r.session.Full(torch.Float64, 1, 1, images.Shape.Size())).Item()
+	first := min(cmp.Or(ball.Eps, widest/256), widest)
+	// Below the rounding of the pixels, a budget means nothing.
+	if least := max(slices.Min(append(sorted(e.radii).above(0), first))/2, rounding); least < first {
+		e.budgets = []float64{least}
+	}
+	for eps := first; eps > 0 && len(e.budgets) < bracketBudgets; eps = e.nextBudget(widest) {
+		if err := cmp.Or(e.attack(ctx, eps), e.propagate(ctx, eps)); err != nil {
+			return nil, err
+		}
+		e.budgets = sorted(append(e.budgets, eps))
+	}
+	if err := e.check(positions); err != nil {
+		return nil, err
+	}
+	return &Bracket{
+		Norm: ball.Norm, Split: split, N: len(positions), Accuracy: sorted(e.broken).shareAbove(0), Methods: e.methods(), Points: e.points(first),
+	}, nil
 }
 
-// bisect lowers broken[i], for the images at the given positions, to the least
-// of the rising budgets at which PGD turns out to break that image.
-func (r *run) bisect(ctx context.Context, images *data.Images, positions []int, norm attacks.Norm, budgets, broken []float64) error {
-	if len(positions) == 0 || len(budgets) == 0 {
-		return nil
+// check refuses bounds that cross, as one of them is then false.
+func (e *enclosure) check(positions []int) error {
+	for i, radius := range e.radii {
+		if radius > e.broken[i] {
+			return fmt.Errorf("image %d is misclassified within %g, though it was certified up to %g; this is a fault of advgap's, so please report it",
+				positions[i], e.broken[i], radius)
+		}
 	}
-	middle := len(budgets) / 2
-	eps := budgets[middle]
-	if standing := slices.DeleteFunc(slices.Clone(positions), func(i int) bool { return broken[i] <= eps }); len(standing) > 0 {
-		pgd, err := attacks.Settings{Name: "pgd", Norm: norm, Eps: &attacks.Size{Value: eps}, Steps: bracketSteps}.Build(r.Units)
-		if err != nil {
-			return err
-		}
-		outcome, err := r.pass(fmt.Sprintf("bracket at %.3g", eps), r.classifier, pgd).Run(ctx, r.session, images.Select(standing))
-		if err != nil {
-			return err
-		}
-		for j, i := range standing {
-			if outcome.LeastMargins[j] <= 0 {
-				broken[i] = eps
+	return nil
+}
+
+func (e *enclosure) at(eps float64) Point {
+	return Point{Eps: eps, Certified: sorted(e.radii).shareAbove(eps), Attacked: sorted(e.broken).shareAbove(eps)}
+}
+
+// change is how far the two bounds fall between two points.
+func change(a, b Point) float64 { return a.Certified - b.Certified + a.Attacked - b.Attacked }
+
+// nextBudget splits the interval over which the bounds fall the most, or returns 0 if they are resolved.
+func (e *enclosure) nextBudget(widest float64) (next float64) {
+	const (
+		stride  = 3    // by which the range grows
+		closest = 1.05 // ratio of two budgets that still has room between them
+	)
+	points, most := each(e.budgets, e.at), bracketChange
+	for i, high := range points[1:] {
+		if low := points[i]; high.Eps > closest*low.Eps && change(low, high) > most {
+			most, next = change(low, high), math.Sqrt(low.Eps*high.Eps)
+			if low.Attacked-high.Attacked > most/4 { // Attacks succeed near their own ε, and certificates may end powers of ten below.
+				next = max(next, high.Eps/stride)
 			}
 		}
 	}
-	var fallen, standing []int
-	for _, i := range positions {
-		if broken[i] <= eps {
-			fallen = append(fallen, i)
-		} else {
-			standing = append(standing, i)
+	last, end := points[len(points)-1], Point{}
+	if !e.attacks {
+		end.Attacked = last.Attacked
+	}
+	if last.Eps < widest && change(last, end) > most {
+		return min(stride*last.Eps, widest)
+	}
+	return next
+}
+
+// points leaves out the budgets around which neither bound changes, but not the one to keep.
+func (e *enclosure) points(keep float64) (kept []Point) {
+	all := each(e.budgets, e.at)
+	for i, p := range all {
+		last := i == len(all)-1
+		if p.Eps == keep || i > 0 && change(all[i-1], p) > 0 || !last && change(p, all[i+1]) > 0 {
+			kept = append(kept, p)
 		}
 	}
-	if err := r.bisect(ctx, images, fallen, norm, budgets[:middle], broken); err != nil {
+	return kept
+}
+
+// attack runs PGD on the images that it has neither broken within eps nor failed on beyond.
+func (e *enclosure) attack(ctx context.Context, eps float64) error {
+	open := e.where(func(i int) bool { return e.attacks && e.stood[i] < eps && eps < e.broken[i] })
+	if open == nil {
+		return nil
+	}
+	pgd, err := attacks.Settings{Name: "pgd", Norm: e.norm, Eps: &attacks.Size{Value: eps}, Steps: bracketSteps}.Build(e.Units)
+	if err != nil {
 		return err
 	}
-	return r.bisect(ctx, images, standing, norm, budgets[middle+1:], broken)
+	outcome, err := e.pass(fmt.Sprintf("bracket at %.3g", eps), e.classifier, pgd).Run(ctx, e.session, e.images.Select(open))
+	if err != nil {
+		return err
+	}
+	for j, i := range open {
+		if outcome.LeastMargins[j] <= 0 {
+			e.broken[i] = eps
+		} else {
+			e.stood[i] = eps
+		}
+	}
+	return nil
+}
+
+// where lists the images that pass a test.
+func (e *enclosure) where(test func(i int) bool) (images []int) {
+	for i := range e.radii {
+		if test(i) {
+			images = append(images, i)
+		}
+	}
+	return images
 }

@@ -3,9 +3,11 @@ package bounds
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -24,11 +26,7 @@ func TestTheBracketClosesOnALinearModel(t *testing.T) {
 			}
 			const eps = 0.02
 			b := mustRun(t, s, Task{Model: m, Train: images, Attack: pgd(norm, eps)}).Bracket
-			attacked := 0
 			for _, p := range b.Points {
-				if multiple := math.Log2(p.Eps / eps); multiple != math.Round(multiple) {
-					continue
-				}
 				robust := 0.0
 				for i := range images.Len() {
 					if x := images.Floats[4*i:]; math.Abs(float64(x[0]-x[1]+x[2]+x[3]-1))/dual > p.Eps {
@@ -37,9 +35,8 @@ func TestTheBracketClosesOnALinearModel(t *testing.T) {
 				}
 				testkit.Near(t, "certified", p.Certified, robust/40, 0)
 				testkit.Near(t, "attacked", p.Attacked, robust/40, 0)
-				attacked++
 			}
-			if attacked != len(bracketMultiples) || b.Split != "train" || b.Accuracy != 1 {
+			if len(b.Points) < 12 || b.Split != "train" || b.Accuracy != 1 {
 				t.Errorf("got %+v", b)
 			}
 		})
@@ -95,7 +92,7 @@ func TestTheCertificateIgnoresTheConvention(t *testing.T) {
 		operator := mustRun(t, s, task)
 		task.Convention = Kernel
 		kernel := mustRun(t, s, task)
-		if *kernel.Log10Lipschitz != *operator.Log10Lipschitz || kernel.Bracket.Points[3] != operator.Bracket.Points[3] || *kernel.Log10Phi >= *operator.Log10Phi {
+		if *kernel.Log10Lipschitz != *operator.Log10Lipschitz || !slices.Equal(kernel.Bracket.Points, operator.Bracket.Points) || *kernel.Log10Phi >= *operator.Log10Phi {
 			t.Errorf("got %+v and %+v", kernel, operator)
 		}
 		wantNote(t, kernel, AssumptionNote, "kernel convention")
@@ -111,6 +108,57 @@ func TestTheBracketSpansImagesThatAreSortedByClass(t *testing.T) {
 		b := mustRun(t, s, task).Bracket
 		if first := b.Points[0]; b.N != bracketImages || b.Accuracy != 0.5 || first.Certified != 0.5 || first.Attacked != 0.5 {
 			t.Errorf("got %+v", b)
+		}
+	})
+}
+
+// Under a bias of 4096, float32 rounds a margin of 2.8e-4 up to 4.9e-4.
+func TestTheBracketAllowsForRounding(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		m := build(t, s, []int{1, 1, 1}, map[string][]float32{"w.weight": {1, 0}, "w.bias": {4096, 4096.5}},
+			models.Flatten{}, models.Linear{Name: "w", Out: 2, Bias: true})
+		images := &data.Images{Shape: m.Architecture.InputShape(), Floats: []float32{0.50028}, Labels: []int{0}}
+		for _, p := range mustRun(t, s, Task{Model: m, Train: images, Attack: pgd(attacks.L2, 0.00033)}).Bracket.Points {
+			if p.Certified > 0 {
+				t.Errorf("got %+v", p)
+			}
+		}
+	})
+}
+
+func TestBoundsThatCrossAreAnError(t *testing.T) {
+	e := enclosure{radii: []float64{0.1, 0.3}, broken: []float64{0.2, 0.2}}
+	if err := e.check([]int{0, 7}); err == nil || !strings.Contains(err.Error(), "image 7") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheBracketsPointsLieWhereItChanges(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		m := plain(t, s)
+		points := mustRun(t, s, Task{Model: m, Train: labelled(s, m, 40), Attack: pgd(attacks.L2, 0.1)}).Bracket.Points
+		flat := 0
+		for i, p := range points[1:] {
+			if change(points[i], p) == 0 {
+				flat++
+			}
+		}
+		if len(points) < 8 || 4*flat > len(points) || points[0].Certified != 1 {
+			t.Errorf("got %+v", points)
+		}
+	})
+}
+
+func TestNotesSpeakOnlyOfWhatIsThere(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		m := plain(t, s)
+		task := Task{Model: m, Train: labelled(s, m, 5), OnTest: true}
+		if r := mustRun(t, s, task); r.Split != "test" || r.Bracket.Split != "test" || noted(r, EstimateNote, "training") {
+			t.Errorf("got %+v", r)
+		}
+		task.NoBracket = true
+		if r := mustRun(t, s, task); noted(r, UndefinedNote, "local response") {
+			t.Errorf("got %v", r.Notes)
 		}
 	})
 }

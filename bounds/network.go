@@ -50,18 +50,22 @@ func fold(s *torch.Session, m *models.Model, convention Convention) (*network, e
 
 // newNetwork refuses an operator that any of the analyses has no rule for.
 func newNetwork(m *models.Model, convention Convention) (_ *network, err error) {
-	g, weights := m.Architecture.Graph().Fold(m.Weights)
+	g, weights := m.WithoutSoftmax().Architecture.Graph().Fold(m.Weights)
 	n := &network{Model: m, graph: g, convention: convention}
 	n.residual = n.holds("sum")
 	n.matrices, err = matricesOf(n.graph, weights)
 	return n, cmp.Or(checkRules(g), err)
 }
 
-// Check refuses, by name, what a network has that the theorems have no rule for.
-func Check(a models.Architecture) error { return checkRules(a.Graph()) }
+// Check refuses, by name, what a network has that the theorems have no rule for. They are about the logits before any last softmax.
+func Check(a models.Architecture) error {
+	a, _ = a.WithoutSoftmax()
+	return checkRules(a.Graph())
+}
 
 func checkRules(g *graph.Graph) error {
-	return cmp.Or(lipschitzRules.Check("the Lipschitz bound", g), traitRules.Check("the check of the theorems' assumptions", g), checkNested(g))
+	return cmp.Or(lipschitzRules.Check("the Lipschitz bound", g), traitRules.Check("the check of the theorems' assumptions", g),
+		pathRules.Check("the path norm", g), checkNested(g))
 }
 
 // checkNested refuses branches that cross, as a DenseNet's do, since a layer would then count in several terms.
@@ -96,14 +100,18 @@ func (n *network) holds(kind string) bool {
 
 // visit calls f on each matrix, under a progress bar, until it is interrupted.
 func (n *network) visit(ctx context.Context, name string, f func(i int, m matrix)) error {
-	bar := progress.Start(ctx, name, int64(len(n.matrices)))
+	var weights int64
+	for _, m := range n.matrices {
+		weights += int64(m.weight.Numel())
+	}
+	bar := progress.Start(ctx, name, weights)
 	defer bar.Finish()
 	for i, m := range n.matrices {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		m.weight.Session().Do(func() { f(i, m) })
-		bar.Add(1)
+		bar.Add(int64(m.weight.Numel()))
 	}
 	return nil
 }

@@ -128,22 +128,21 @@ func (r *run) noteEstimates(net *network) {
 			"which bounds the stacked operator's from above.")
 	}
 	if r.Gamma == 0 && r.report.Gamma != nil {
-		r.note(EstimateNote, "γ was chosen from the training margins, as is usual, though the theorems fix it beforehand.")
+		r.note(EstimateNote, "γ was chosen from the %s margins, as is usual, though the theorems fix it beforehand.", r.split())
 	}
 	if which := r.boundsWhere(func(b *Bound) bool { return b.GammaRule == MedianGamma && b.Gamma != nil }); which != "" {
-		r.note(EstimateNote, "For %s, the 5th percentile of the training margins is not positive, so γ is the median of the positive ones.", which)
+		r.note(EstimateNote, "For %s, the 5th percentile of the %s margins is not positive, so γ is the median of the positive ones.", which, r.split())
 	}
 	if r.Test != nil && slices.IsSorted(r.Train.Labels) && slices.IsSorted(r.Test.Labels) {
 		if train, test := slices.Compact(slices.Clone(r.Train.Labels)), slices.Compact(slices.Clone(r.Test.Labels)); !slices.Equal(train, test) {
-			r.note(EstimateNote, "The gaps compare different classes: %d in training and %d in test. "+
-				"The images are sorted by class, so a limit cuts classes off.", len(train), len(test))
+			r.note(EstimateNote, "The gaps compare different classes: %d in training and %d in test.", len(train), len(test))
 		}
 	}
 	if r.report.Robust != nil {
 		r.note(EstimateNote, "An attack finds only some bad points, so the robust margin loss is an estimate from below, and the robust accuracies from above.")
 	}
 	for _, warning := range r.warnings {
-		r.note(EstimateNote, "On the training images, %s.", warning)
+		r.note(EstimateNote, "On the %s images, %s.", r.split(), warning)
 	}
 	if fgm := r.report.Bounds.FGM; fgm != nil && fgm.Log10Kappa != nil {
 		r.note(EstimateNote, "Theorem 3's κ is the least gradient norm that was seen. The true least may be far smaller, and the bound far larger.")
@@ -165,31 +164,35 @@ func (r *run) noteUndefined(net *network, targets []*network) {
 		}
 	}
 	if which := r.boundsWhere(func(b *Bound) bool { return b.Gamma == nil }); which != "" && report.Gamma == nil {
-		r.note(UndefinedNote, "The model gets no training image right, so none has a positive margin, and there is no γ and no value for %s. "+
-			"Check the data, or set `gamma`.", which)
+		r.note(UndefinedNote, "The model classifies no %s image correctly, so none has a positive margin, and there is no γ and no value for %s. "+
+			"Check the data, or set `gamma`.", r.split(), which)
 	} else if which != "" {
-		r.note(UndefinedNote, "The model is not robust to this attack: it gets %.1f%% of the training images right, and the attack breaks them all. "+
-			"So there is no γ and no value for %s. Take a weaker attack or a smaller budget, or set `gamma`.", 100*report.Clean.Train.Accuracy, which)
+		r.note(UndefinedNote, "The model is not robust to this attack: it classifies %.1f%% of the %s images correctly, and the attack breaks them all. "+
+			"So there is no γ and no value for %s. Take a weaker attack or a smaller budget, or set `gamma`.", 100*report.Clean.Train.Accuracy, r.split(), which)
 	}
 	if which := r.boundsWhere(func(b *Bound) bool { return b.Log10Order != nil && b.Vacuous == nil }); which != "" {
 		r.note(UndefinedNote, "The order of %s is below 1, but it has no constants and no explicit form stands beside it, so it guarantees nothing.", which)
 	}
 	if r.Train.Len() == 1 {
-		r.note(UndefinedNote, "The explicit forms divide by m − 1, and there is one training image.")
+		r.note(UndefinedNote, "The explicit forms divide by m − 1, and there is one %s image.", r.split())
 	}
 	if fgm := report.Bounds.FGM; fgm != nil && fgm.Log10Kappa == nil && fgm.Eps > 0 {
 		r.note(UndefinedNote, "The loss has no gradient at some image, so κ = 0 and Theorem 3's bound is infinite.")
 	}
 	switch robust := report.Bounds.Robust; {
+	case robust == nil && report.Bracket == nil:
+		r.note(UndefinedNote, "The robust bounds need an attack.")
 	case robust == nil:
 		r.note(UndefinedNote, "The robust bounds, and the attacked side of the bracket, need an attack.")
 	case robust.Theorem == 8:
 		r.note(UndefinedNote, "The attack has no ε, so there is no bracket against ε.")
 	}
-	if report.Bracket == nil && (report.Bounds.Robust == nil || report.Bounds.Robust.Theorem != 8) {
+	if r.unbounded && net.holds("lrn") {
 		r.note(UndefinedNote, "A local response normalisation with k = 0 has no Lipschitz constant, so nothing is certified.")
 	}
-	if r.Test == nil {
+	if r.OnTest {
+		r.note(UndefinedNote, "The theorems are evaluated on test images, and the measured gaps need training images too.")
+	} else if r.Test == nil {
 		r.note(UndefinedNote, "The measured gaps need test images.")
 	}
 	if len(targets) == 0 {

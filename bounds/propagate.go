@@ -1,15 +1,12 @@
 package bounds
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/certify"
-	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/models"
 )
@@ -22,77 +19,74 @@ func BracketTrials(method certify.Method, a models.Architecture) int {
 	return int(bracketCost / method.Cost(a))
 }
 
-// proofs is what is known of the bracket's images.
-type proofs struct {
-	images *data.Images
-	norm   attacks.Norm
-	radii  []float64 // below which each is certified
-	broken []float64 // the least budget at which each is known to fall
+// A prover is IBP or CROWN at work on a bracket.
+type prover struct {
+	method certify.Method
+	trials int             // of one image at one budget, that it can still afford
+	failed map[int]float64 // the least budget at which it has failed on an image
+	short  bool            // whether its limit has left an image untried
 }
 
-// propagate raises the radii by IBP and then CROWN, and lists those that it could afford.
-// It takes the budgets nearest to a central one first, as those matter most.
-func (r *run) propagate(ctx context.Context, p proofs, budgets []float64, centre float64) (used []string, _ error) {
+// provers returns IBP and CROWN, if they have rules for the model.
+func (r *run) provers() []*prover {
 	if err := certify.Check(r.Model.Architecture); err != nil {
 		r.bracketNote = fmt.Sprintf("The bracket certifies by the Lipschitz bound alone, as %v.", err)
-		return nil, nil
+		return nil
 	}
-	budgets = slices.SortedStableFunc(slices.Values(budgets), func(a, b float64) int {
-		return cmp.Compare(math.Abs(ln(a/centre)), math.Abs(ln(b/centre)))
+	return each([]certify.Method{certify.IBP, certify.CROWN}, func(method certify.Method) *prover {
+		return &prover{method: method, trials: BracketTrials(method, r.Model.Architecture), failed: map[int]float64{}}
 	})
-	var short []string
-	for _, method := range []certify.Method{certify.IBP, certify.CROWN} {
-		trials := BracketTrials(method, r.Model.Architecture)
-		finished, err := r.tryBudgets(ctx, method, p, budgets, trials)
-		if err != nil {
-			return nil, err
-		}
-		if trials > 0 {
-			used = append(used, string(method))
-		}
-		if !finished {
-			short = append(short, string(method))
-		}
-	}
-	if short != nil {
-		r.bracketNote = fmt.Sprintf("The bracket's limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))
-	}
-	return used, nil
 }
 
-// tryBudgets certifies images at each budget that is still open for them, in at most so many trials of one image.
-func (r *run) tryBudgets(ctx context.Context, method certify.Method, p proofs, budgets []float64, trials int) (finished bool, _ error) {
-	failed, norm := slices.Clone(p.broken), p.norm
+// propagate tries each prover in turn on the images that are still open at a budget.
+func (e *enclosure) propagate(ctx context.Context, eps float64) error {
+	norm := e.norm
 	if norm == attacks.L1 { // Its ball lies within that of L2.
 		norm = attacks.L2
 	}
-	for _, eps := range budgets {
-		var open []int
-		for i, radius := range p.radii {
-			if radius <= eps && eps < failed[i] {
-				open = append(open, i)
-			}
+	for _, p := range e.provers {
+		open := e.where(func(i int) bool {
+			limit, failed := p.failed[i]
+			return e.radii[i] <= eps && eps < e.broken[i] && (!failed || eps < limit)
+		})
+		if len(open) > p.trials {
+			open, p.short = open[:p.trials], true
 		}
-		if affordable := open[:min(len(open), trials)]; len(affordable) > 0 {
-			task := certify.Task{
-				Settings: certify.Settings{Method: method, Norm: norm, Eps: &attacks.Size{Value: eps}},
-				Name:     fmt.Sprintf("bracket by %s at %.3g", method, eps), Model: r.Model,
-			}
-			out, err := task.Run(ctx, r.session, p.images.Select(affordable))
-			if err != nil {
-				return false, err
-			}
-			for j, i := range affordable {
-				if out.Proven[j] {
-					p.radii[i] = math.Nextafter(eps, math.Inf(1))
-				} else {
-					failed[i] = eps
-				}
-			}
+		if p.trials -= len(open); len(open) == 0 {
+			continue
 		}
-		if trials -= len(open); trials < 0 {
-			return false, nil
+		task := certify.Task{
+			Settings: certify.Settings{Method: p.method, Norm: norm, Eps: &attacks.Size{Value: eps}},
+			Name:     fmt.Sprintf("bracket by %s at %.3g", p.method, eps), Model: e.Model,
+		}
+		out, err := task.Run(ctx, e.session, e.images.Select(open))
+		if err != nil {
+			return err
+		}
+		for j, i := range open {
+			if out.Proven[j] {
+				e.radii[i] = math.Nextafter(eps, math.Inf(1))
+			} else {
+				p.failed[i] = eps
+			}
 		}
 	}
-	return true, nil
+	return nil
+}
+
+// methods lists the certificates that the bracket could afford, and notes those that were cut short.
+func (e *enclosure) methods() []string {
+	used, short := []string{"lipschitz"}, []string(nil)
+	for _, p := range e.provers {
+		if BracketTrials(p.method, e.Model.Architecture) > 0 {
+			used = append(used, string(p.method))
+		}
+		if p.short {
+			short = append(short, string(p.method))
+		}
+	}
+	if short != nil {
+		e.bracketNote = fmt.Sprintf("The bracket's limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))
+	}
+	return used
 }

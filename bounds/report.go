@@ -10,6 +10,7 @@ type Report struct {
 	Convention Convention       `json:"convention"`
 	Delta      float64          `json:"delta"`
 	Attack     attacks.Settings `json:"attack"`
+	Split      string           `json:"split,omitempty"` // "test" if the theorems' images, under Train below, are of that split
 
 	Layers           []Layer        `json:"layers"`
 	Contributions    []Contribution `json:"contributions"`      // the largest factor first

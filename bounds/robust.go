@@ -64,7 +64,7 @@ func (r *run) fgmStatement(ctx context.Context, ball attacks.Ball, images extent
 		return statement{}, err
 	}
 	watched := &gradientWatch{Attack: fgm, scale: r.scale, lnLeast: math.Inf(1)}
-	outcome, err := r.pass("FGM training margins", r.classifier, watched).Run(ctx, r.session, r.Train)
+	outcome, err := r.pass("FGM "+r.split()+" margins", r.classifier, watched).Run(ctx, r.session, r.Train)
 	st := r.statement(3, outcome.Margins, ball, images)
 	st.lnKappa, st.orderOnly = watched.lnLeast, true
 	return st, err

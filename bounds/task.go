@@ -30,6 +30,8 @@ type Task struct {
 	Train *data.Images // the theorems' m images
 	Test  *data.Images // for the measured gaps and the bracket; may be nil
 
+	OnTest bool // says that Train holds images of the test split, so that the report calls them so
+
 	Attack    attacks.Settings // finds the robust margins; the zero value leaves the robust bounds out
 	Units     attacks.Units    // only MeanNorm is read; the rest is the model's
 	BatchSize int              // 0 means 128
@@ -46,6 +48,7 @@ type run struct {
 	report      *Report
 	warnings    []string // about the attack
 	bracketNote string   // on the certificates that it lacks
+	unbounded   bool     // whether the network has no Lipschitz bound
 }
 
 // Run measures the model and evaluates the theorems. It reseeds the session.
@@ -69,6 +72,9 @@ func (t Task) Run(ctx context.Context, s *torch.Session) (_ *Report, err error) 
 	}
 	t.BatchSize = cmp.Or(t.BatchSize, eval.DefaultBatchSize)
 	r := &run{Task: t, session: s, report: &Report{Convention: t.Convention, Delta: t.Delta, Attack: t.Attack}}
+	if t.OnTest {
+		r.report.Split = "test"
+	}
 	s.Seed(t.Seed)
 	if err := s.Scope(func() error { return r.evaluate(ctx, attack) }); err != nil {
 		return nil, err
@@ -103,7 +109,7 @@ func (t Task) check() error {
 }
 
 func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {
-	classifier, network := r.Model.Open(torch.Float32)
+	classifier, network := r.Model.WithoutSoftmax().Open(torch.Float32)
 	attack, err := attacks.Inside(attack, network)
 	if r.classifier = classifier; err != nil {
 		return err
@@ -151,7 +157,7 @@ func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {
 		}
 		ball, bounded = budgetOf(attack)
 	}
-	if bounded && lnL < math.Inf(1) && !r.NoBracket {
+	if r.unbounded = !(lnL < math.Inf(1)); bounded && !r.unbounded && !r.NoBracket {
 		if report.Bracket, err = r.bracket(ctx, ball, lnL, clean, robust); err != nil {
 			return err
 		}
@@ -185,14 +191,22 @@ func (r *run) networks(ctx context.Context) (net, initial *network, targets []*n
 	return net, initial, targets, nil
 }
 
+// split is the word for the theorems' images.
+func (t Task) split() string {
+	if t.OnTest {
+		return "test"
+	}
+	return "training"
+}
+
 func (r *run) pass(name string, f attacks.Classifier, attack attacks.Attack) eval.Pass {
-	return eval.Pass{Name: name, Model: f, Attack: attack, BatchSize: r.BatchSize}
+	return eval.Pass{Name: name, Model: f, Attack: attack, BatchSize: r.BatchSize, Raw: true}
 }
 
 // margins returns the least margin that the attack sees of each image. The
 // training images are shown to f, which is the model or a watch on it.
 func (r *run) margins(ctx context.Context, name string, f attacks.Classifier, attack attacks.Attack) (splits, error) {
-	train, err := r.pass(name+" training margins", f, attack).Run(ctx, r.session, r.Train)
+	train, err := r.pass(name+" "+r.split()+" margins", f, attack).Run(ctx, r.session, r.Train)
 	if err != nil || r.Test == nil {
 		return splits{train.LeastMargins, nil, train.Warnings()}, err
 	}

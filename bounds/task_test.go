@@ -63,7 +63,7 @@ func TestNoPositiveMarginIsExplained(t *testing.T) {
 		if r.Gamma != nil || r.Bounds.Standard.Log10Order != nil || r.Bounds.Robust.Vacuous != nil || r.Measures[0].Log10 != nil || r.Log10Phi == nil {
 			t.Errorf("got %+v", r)
 		}
-		wantNote(t, r, UndefinedNote, "gets no training image right", "standard, robust and FGM")
+		wantNote(t, r, UndefinedNote, "classifies no training image correctly", "standard, robust and FGM")
 		wantNote(t, r, UndefinedNote, "test images")
 	})
 }
@@ -71,11 +71,11 @@ func TestNoPositiveMarginIsExplained(t *testing.T) {
 func TestAGapBetweenOtherClassesIsPointedOut(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
-		if r := mustRun(t, s, task); noted(r, EstimateNote, "sorted by class") {
+		if r := mustRun(t, s, task); noted(r, EstimateNote) {
 			t.Errorf("both splits have both classes: %v", r.Notes)
 		}
 		task.Train = task.Train.First(2)
-		wantNote(t, mustRun(t, s, task), EstimateNote, "1 in training and 2 in test", "sorted by class")
+		wantNote(t, mustRun(t, s, task), EstimateNote, "1 in training and 2 in test")
 	})
 }
 

@@ -1,10 +1,14 @@
-"""Write TorchScript models with odd habits, and images whose counts are known.
+"""Write TorchScript and exported models with odd habits, and images whose counts are known.
 
 An image has four pixels, and its class is the brightest. That pixel leads by 0.6 in
 17 of the 33 images and by 0.1 in the others, so 17 stand at an L∞ budget of 0.1.
 Run it with models/checkpoint/testdata and internal/testkit/parity/testdata on PYTHONPATH.
 """
 
+import io
+import json
+import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +47,33 @@ class OneLogit(nn.Module):
         return 10 * (x[:, :, 0, 1] - x[:, :, 0, 0])
 
 
+class Masked(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.pad(10 * x.flatten(1), (0, 5), value=float("-inf"))
+
+
+def linear(last: nn.Module) -> nn.Module:
+    layer = nn.Linear(4, 4, bias=False)
+    layer.weight.data = 10 * torch.eye(4)
+    return nn.Sequential(nn.Flatten(), layer, last)
+
+
+def save_export(model: nn.Module, path: Path) -> None:
+    """Export a model without its stack traces, which hold source paths."""
+    whole = io.BytesIO()
+    torch.export.save(
+        torch.export.export(model, (torch.zeros(2, 1, 2, 2),), dynamic_shapes=({0: torch.export.Dim.AUTO},)), whole
+    )
+    with zipfile.ZipFile(whole) as source, zipfile.ZipFile(path, "w") as archive:
+        for name in source.namelist():
+            content = source.read(name)
+            if name.endswith("model.json"):
+                content = re.sub(
+                    r'"stack_trace": "(\\.|[^"\\])*"', '"stack_trace": ""', json.dumps(json.loads(content))
+                ).encode()
+            archive.writestr(name, content)
+
+
 def save_images(path: Path, classes: int) -> None:
     labels = np.arange(33) // 2 % classes
     pixels = np.full((33, 4), 0.2, np.float32)
@@ -64,5 +95,8 @@ if __name__ == "__main__":
         "background": Background(),
         "root-of-zero": RootOfZero(),
         "one-logit": OneLogit(),
+        "masked": Masked(),
     }.items():
         save_script(torch.jit.script(model), here / f"{name}.pt")
+    save_export(linear(nn.LogSoftmax(1)), here / "log-softmax.pt2")
+    save_export(linear(nn.Softmax(-1)), here / "softmax.pt2")
