@@ -21,7 +21,7 @@ func (f *Foreign) Kind() string { return "aten." + f.Name }
 func (f *Foreign) name() string         { return f.Module }
 func (f *Foreign) params([]int) []Param { return f.Params }
 
-// A foreign operator computes in fp32 under bf16, since its weights and constants stay in that.
+// A foreign operator is handed fp32 in place of bf16, since its weights and constants stay in that.
 func (f *Foreign) join(p pass, in []*torch.Tensor) *torch.Tensor {
 	for i, x := range in {
 		if x.DType() == torch.BFloat16 {

@@ -15,6 +15,7 @@ type Param struct {
 	Trained bool // false for running statistics
 
 	Exact    bool // whether it is a constant that may hold whole numbers or infinities
+	Double   bool // whether it is held in float64
 	Unlisted bool // whether PyTorch leaves it out of the state dict
 
 	FanIn int     // of a conv or linear layer, whose entries start at random

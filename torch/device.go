@@ -23,7 +23,7 @@ type Device struct {
 // GPUOptions say how a GPU is used.
 type GPUOptions struct {
 	// Deterministic makes cuDNN use repeatable kernels, not the fastest that it
-	// can time. It holds for the whole process, as the last [Run] set it.
+	// can time. It holds for the whole process, as the last [Run] on a GPU set it.
 	Deterministic bool
 
 	// Graphs lets [Repeat] use CUDA graphs.

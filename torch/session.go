@@ -67,7 +67,9 @@ func Run(device Device, f func(*Session) error) error {
 		s.thread = 0
 	}()
 	return s.Scope(func() error {
-		check("configure", C.advgap_configure(C.int(boolWord(device.options.Deterministic))))
+		if device.cuda { // The settings are cuDNN's and the whole process's, so a session on the CPU leaves them alone.
+			check("configure", C.advgap_configure(C.int(boolWord(device.options.Deterministic))))
+		}
 		var generator C.advgap_handle
 		check("open "+device.String(), C.advgap_generator(C.int64_t(device.index()), &generator))
 		s.generator = generator

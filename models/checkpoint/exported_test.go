@@ -4,7 +4,6 @@ import (
 	"archive/zip"
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -23,23 +22,27 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// agreesWithPyTorch checks a model against the results that lie beside it.
+// compare checks a model against PyTorch's results, which lie beside its export, to within some relative errors.
+func compare(t *testing.T, s *torch.Session, m *models.Model, path string, inLogits, inGradient float64) {
+	want, _, err := tensorfile.Parse(read(t, strings.TrimSuffix(path, ".pt2")+".safetensors"))
+	testkit.OK(t, err)
+	gradient, logits := attacks.Gradient(m.Freeze(torch.Float32), want["x"].Upload(s), func(z *torch.Tensor) *torch.Tensor { return z.Select(1, 0) })
+	apart := func(got *torch.Tensor, name string) float64 {
+		return got.Sub(want[name].Upload(s)).Norm(2).Item() / (want[name].Upload(s).Norm(2).Item() + 1e-9)
+	}
+	testkit.Near(t, "the logits' error", apart(logits, "logits"), 0, inLogits)
+	if _, has := want["gradient"]; has { // PyTorch cannot differentiate every export.
+		testkit.Near(t, "the gradient's error", apart(gradient, "gradient"), 0, inGradient)
+	}
+}
+
 func agreesWithPyTorch(t *testing.T, path string) {
 	testkit.Run(t, func(s *torch.Session) {
 		m, err := checkpoint.Load(s, path)
 		testkit.OK(t, err)
-		want, _, err := tensorfile.Parse(read(t, strings.TrimSuffix(path, ".pt2")+".safetensors"))
-		testkit.OK(t, err)
-		gradient, logits := attacks.Gradient(m.Freeze(torch.Float32), want["x"].Upload(s), func(z *torch.Tensor) *torch.Tensor { return z.Select(1, 0) })
-		apart := func(got *torch.Tensor, name string) float64 {
-			return got.Sub(want[name].Upload(s)).Norm(2).Item() / want[name].Upload(s).Norm(2).Item()
-		}
-		testkit.Near(t, "the logits' error", apart(logits, "logits"), 0, 1e-3)
-		testkit.Near(t, "the gradient's error", apart(gradient, "gradient"), 0, 3e-2) // Rounding turns a few ReLUs off.
-		for word, name := range map[string]string{"only on batches": "chunked", "training mode": "training"} {
-			if notes := fmt.Sprint(m.Architecture.Program.Notes()); strings.Contains(notes, word) != strings.Contains(filepath.Base(path), name) {
-				t.Errorf("its notes are %s", notes)
-			}
+		compare(t, s, m, path, 1e-3, 3e-2) // Rounding turns a few ReLUs off.
+		if notes := m.Architecture.Program.Notes(); len(notes) > 0 != strings.Contains(filepath.Base(path), "chunked") {
+			t.Errorf("its notes are %s", notes)
 		}
 	})
 }
@@ -67,7 +70,7 @@ func TestAgainstPyTorchFamilies(t *testing.T) {
 	eachExport(t, dir, 12)
 }
 
-func TestExports(t *testing.T) { eachExport(t, "testdata/exported", 8) }
+func TestExports(t *testing.T) { eachExport(t, "testdata/exported", 7) }
 
 const plainExport = "testdata/exported/plain.pt2"
 
@@ -99,6 +102,13 @@ func TestExportsThatAreRefused(t *testing.T) {
 	}
 	for path, want := range map[string][]string{
 		"testdata/exported/unlisted.pt2":          {`"lgamma"`},
+		"testdata/exported/training.pt2":          {`module "bn"`, "training mode", "model.eval()"},
+		meaning("noise"):                          {`"randn_like"`, "random numbers at inference"},
+		meaning("attention-dropout"):              {`"scaled_dot_product_attention"`, "dropout on at inference"},
+		meaning("stateful"):                       {`changes its tensor "count"`},
+		meaning("branch"):                         {"cond", "torch.where"},
+		meaning("selection"):                      {`"index"`, "the images' values"},
+		meaning("tuple"):                          {"0 of shape [2 3], 2 of shape [2 3]", "`output`"},
 		"testdata/exported/coupled.pt2":           {"depend on the rest of its batch"},
 		replaced("aten.conv2d", "aten.from_file"): {`module "conv"`, `"from_file"`},
 		replaced(`"name":"bias"`, `"name":"out"`): {"out=", "model.eval()"},
@@ -111,15 +121,19 @@ func TestExportsThatAreRefused(t *testing.T) {
 	}
 }
 
+func kinds(a models.Architecture) string {
+	var all []string
+	for _, n := range a.Graph().Nodes[1:] {
+		all = append(all, n.Op.Kind())
+	}
+	return strings.Join(all, " ")
+}
+
 // An export of plain layers becomes the graph of their declaration, and so has its speed and its bounds.
 func TestAnExportLowersToLayers(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		m := mustImport(t, s, plainExport, checkpoint.ImportOptions{}).Model
-		var kinds []string
-		for _, n := range m.Architecture.Graph().Nodes[1:] {
-			kinds = append(kinds, n.Op.Kind())
-		}
-		if got := strings.Join(kinds, " "); got != "conv batch_norm relu global_avg_pool flatten dropout linear" {
+		if got := kinds(m.Architecture); got != "conv batch_norm relu global_avg_pool flatten dropout linear" {
 			t.Errorf("got %s", got)
 		}
 		testkit.AllNear(t, "the normalisation", torch.New(s, slices.Concat(m.Normalization.Mean, m.Normalization.Std), 6), []float64{0.5, 0.4, 0.3, 0.25, 0.25, 0.25}, 1e-7)

@@ -111,7 +111,11 @@ func (job *importer) importFile(ctx context.Context, path string) (*contender, e
 	if !torchfile.IsExported(content) {
 		return job.importStateDict(ctx, content)
 	}
-	e, err := readExported(path, content, Options{job.Output, job.Height, job.Width})
+	size := job.size
+	if job.images != nil {
+		size = cmp.Or(size, imageSize{job.images.Shape.Height, job.images.Shape.Width})
+	}
+	e, err := readExported(path, content, Options{job.Output, size[0], size[1]})
 	if err != nil {
 		return nil, err
 	}
@@ -177,8 +181,11 @@ func (job *importer) importStateDict(ctx context.Context, content []byte) (*cont
 	if key := strings.Trim(dict.Key+"."+prefix, "."); key != "" {
 		job.Provenance["key"] = key
 	}
+	if src.earlier != nil {
+		job.Provenance["earlier"] = src.earlier
+	}
 	if own, m := src.own, winner.model; own != nil {
-		m.Resize, m.Preprocessing, job.Provenance["earlier"] = own.Resize, own.Preprocessing, own.Provenance
+		m.Resize, m.Preprocessing = own.Resize, own.Preprocessing
 		if len(own.Classes) == m.Architecture.Classes() {
 			m.Classes = own.Classes
 		}

@@ -20,11 +20,12 @@ import (
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint/internal/hub"
 	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
+	"github.com/advgap/advgap/models/internal/program"
 	"github.com/advgap/advgap/torch"
 )
 
 const (
-	formatVersion = 2 // A model that needs nothing of version 2 is written in version 1.
+	formatVersion = 3 // A model is written in the first version that can hold it.
 	metadataKey   = "advgap"
 )
 
@@ -56,6 +57,7 @@ type Options struct {
 type header struct {
 	Version int `json:"format_version"`
 	Description
+	unlisted
 }
 
 // ErrForeign marks a file that is not yet a model, and that [List] and [Import] may read.
@@ -63,20 +65,20 @@ var ErrForeign = errors.New("make a model of it with advgap import")
 
 // Save writes a model as one safetensors file, whole or not at all.
 func Save(path string, m *models.Model, provenance Provenance) error {
-	text, err := describe(m, provenance)
+	text, err := describe(m, provenance, unlisted{})
 	if err != nil {
 		return err
 	}
 	return tensorfile.Write(path, m.Weights, map[string]string{metadataKey: text, "format": "pt"})
 }
 
-func describe(m *models.Model, provenance Provenance) (string, error) {
-	h := header{1, Description{
+func describe(m *models.Model, provenance Provenance, u unlisted) (string, error) {
+	h := header{m.Architecture.Program.FormatVersion(), Description{
 		Architecture: m.Architecture, Normalization: m.Normalization, Classes: m.Classes,
 		Resize: m.Resize, Provenance: provenance, Preprocessing: m.Preprocessing,
-	}}
-	if m.Architecture.Program != nil || m.Preprocessing != (data.Preprocessing{}) {
-		h.Version = formatVersion
+	}, u}
+	if m.Preprocessing != (data.Preprocessing{}) {
+		h.Version = max(h.Version, 2)
 	}
 	text, err := json.Marshal(h)
 	if err != nil {
@@ -180,7 +182,9 @@ func parseHeader(text string) (Description, error) {
 	if err == nil {
 		err = h.check()
 	}
-	if err != nil {
+	if random := (program.RandomError{}); errors.As(err, &random) {
+		return Description{}, fmt.Errorf("in the .pt2 file that it was imported from, %w", random)
+	} else if err != nil {
 		return Description{}, fmt.Errorf("its metadata is damaged: %w", err)
 	}
 	return h.Description, nil

@@ -19,6 +19,7 @@ type source struct {
 	shapes      map[string][]int     // by bare key
 	buffers     []tensor             // the normalisation's mean and deviation, if it has them
 	own         *Description         // if advgap wrote the file
+	earlier     Provenance           // of such a file, even where own does not describe these tensors
 	declaration *models.Architecture // if the user gave one
 	activations []string             // the classes in a pickled module
 	notes       []string
@@ -32,14 +33,18 @@ func newSource(dict torchfile.StateDict, prefix, arch string, declaration *model
 		if err != nil {
 			return nil, err
 		}
-		src.own = &own
+		src.own, src.earlier = &own, own.Provenance
 	}
 	stored := slices.DeleteFunc(slices.Clone(dict.Tensors), func(t torchfile.Tensor) bool { return strings.HasSuffix(t.Key, ".num_batches_tracked") })
-	if src.own != nil && src.own.Architecture.Program != nil { // It reads its tensors as they are.
-		for _, t := range stored {
-			src.tensors = append(src.tensors, tensor{Tensor: t})
+	if src.own != nil && src.own.Architecture.Program != nil {
+		if src.declared(arch) == &src.own.Architecture { // It reads its tensors as they are.
+			constants, err := constantsIn(dict.Note)
+			for _, t := range append(stored, constants...) {
+				src.tensors = append(src.tensors, tensor{Tensor: t})
+			}
+			return src, err
 		}
-		return src, nil
+		src.own = nil
 	}
 	tensors, met, err := effectiveWeights(stored)
 	if err != nil {
@@ -227,7 +232,7 @@ func checkShapes(a models.Architecture, tensors map[string]tensor) error {
 	return a.CheckShapes(shapes)
 }
 
-// upload copies the weights of a, which the tensors fit, to the device as float32.
+// upload copies the weights of a, which the tensors fit, to the device. Real numbers become float32, unless a program computes in float64.
 func upload(s *torch.Session, a models.Architecture, tensors map[string]tensor) (models.Weights, error) {
 	weights := models.Weights{}
 	var unusable []string
@@ -240,7 +245,12 @@ func upload(s *torch.Session, a models.Architecture, tensors map[string]tensor) 
 		if !t.IsFloat() {
 			return nil, fmt.Errorf("tensor %s is %v; save floating-point weights, not quantised ones", p.Key, t.DType)
 		}
-		w := t.upload(s)
+		var w *torch.Tensor
+		if p.Double {
+			w = t.Raw().Upload(s).To(torch.Float64)
+		} else {
+			w = t.upload(s)
+		}
 		s.Do(func() {
 			if !p.Exact && w.IsFinite().Not().Sum().Item() > 0 || strings.HasSuffix(p.Key, ".running_var") && w.Min().Item() < 0 {
 				unusable = append(unusable, p.Key)

@@ -86,9 +86,13 @@ def pooled(m: Net, x: Tensor) -> Tensor:
 
 
 def save(model: nn.Module, path: Path, batch: int = 2) -> None:
+    save_program(torch.export.export(model, (torch.zeros(batch, *SHAPE),)), path)
+
+
+def save_program(program: torch.export.ExportedProgram, path: Path) -> None:
     """Write an export, less its stack traces, which name the files of this machine."""
     whole = io.BytesIO()
-    torch.export.save(torch.export.export(model, (torch.zeros(batch, *SHAPE),)), whole)
+    torch.export.save(program, whole)
     with zipfile.ZipFile(whole) as source, zipfile.ZipFile(path, "w") as archive:
         for name in source.namelist():
             content = source.read(name)
@@ -105,7 +109,7 @@ def write(folder: Path, name: str, function: Callable[[Net, Tensor], Tensor], ba
     (gradient,) = torch.autograd.grad(logits[:, 0].sum(), x)
     results = {"x": x.detach(), "logits": logits.detach(), "gradient": gradient.contiguous()}
     safetensors.torch.save_file(results, folder / f"{name}.safetensors")
-    save(model.train(name == "training"), folder / f"{name}.pt2", batch)
+    save(model, folder / f"{name}.pt2", batch)
     if function is pooled:
         save_script(torch.jit.trace(model, x), folder / f"{name}.pt")
 
@@ -114,8 +118,9 @@ if __name__ == "__main__":
     out = Path(sys.argv[1])
     write(out, "mixed-" + torch.__version__.rsplit(".", 1)[0], mixed, batch=1)
     if "--mixed" not in sys.argv:
-        for title, f in {"plain": plain, "training": plain, "in-place": in_place, "chunked": chunked}.items():
+        for title, f in {"plain": plain, "in-place": in_place, "chunked": chunked}.items():
             write(out, title, f)
+        save(Net(plain).train(), out / "training.pt2")
         write(out, "defended", defended)
         write(out, "pooled", pooled)
         save(Net(lambda m, x: m.fc(m.conv(x).mean((2, 3)).lgamma())).eval(), out / "unlisted.pt2")

@@ -128,11 +128,18 @@ func (p *Program) Verify(s *torch.Session, w graph.Weights) error {
 		shape := append([]int{images}, g.Nodes[0].Shape...)
 		x := s.Call("frac", s.Arange(number.Product(shape)).To(torch.Float64).Square().Mul(math.Phi))[0].To(torch.Float32).Reshape(shape...)
 		x = x.Mul(torch.New(s, []float32{1, 0.6, 0.3}, images, 1, 1, 1))
-		truth := inChunks(f, x, batch)
+		tolerance := 1e-3
+		if slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Type.IsHalf() }) {
+			tolerance = 3e-2 // Another batch takes other kernels, which round differently.
+		}
+		finite := func(z *torch.Tensor) *torch.Tensor {
+			return s.Call("nan_to_num", z.To(torch.Float32), 0.0, 0.0, 0.0)[0]
+		}
+		truth := finite(inChunks(f, x, batch)) // A class may be masked by −∞.
 		agrees := func(f func(*torch.Tensor) *torch.Tensor, n int) bool {
 			return s.Scope(func() error {
-				got, want := f(x.Slice(0, images-n, images)), truth.Slice(0, images-n, images)
-				if !slices.Equal(got.Shape(), want.Shape()) || got.Sub(want).Abs().Max().Item() > 1e-3*want.Abs().Max().Item() {
+				got, want := finite(f(x.Slice(0, images-n, images))), truth.Slice(0, images-n, images)
+				if !slices.Equal(got.Shape(), want.Shape()) || got.Sub(want).Abs().Max().Item() > tolerance*want.Abs().Max().Item() {
 					return errors.ErrUnsupported
 				}
 				return nil
@@ -142,7 +149,8 @@ func (p *Program) Verify(s *torch.Session, w graph.Weights) error {
 			return nil
 		}
 		if !agrees(func(x *torch.Tensor) *torch.Tensor { return inChunks(f, x, batch) }, 2) {
-			return errors.New("an image's logits depend on the rest of its batch, so it is no fixed classifier; call model.eval() before exporting")
+			return errors.New("an image's logits depend on the rest of its batch, as under a batch norm with no running statistics, " +
+				"so it is no fixed classifier")
 		}
 		p.Chunked = true
 		p.Notes = append(p.Notes, fmt.Sprintf("it runs only on batches of %d, as it was exported, which may be slow; export it on a larger batch to mend that", batch))

@@ -2,6 +2,7 @@ package program
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/advgap/advgap/graph"
@@ -22,11 +23,20 @@ var faster = map[string]string{"linear": "advgap::linear"}
 type operand struct {
 	Ref
 	recorded []int // its shape
+	kind     Type
 	batched  bool
 }
 
 func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *torch.Tensor {
 	change := c.batchChange(in)
+	for i, o := range c.operands {
+		if o.kind == BFloat16 { // A foreign operator is handed these in float32, which holds them exactly.
+			in[i] = in[i].To(torch.BFloat16)
+		}
+		if c.Type.IsHalf() && o.Ref == c.Args["input"].Tensor { // PyTorch's kernels round differently for each layout.
+			in[i] = in[i].Session().Call("contiguous", in[i])[0]
+		}
+	}
 	tensor := func(key string, r Ref) *torch.Tensor {
 		i := slices.IndexFunc(c.operands, func(o operand) bool { return o.Ref == r })
 		switch {
@@ -41,16 +51,33 @@ func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *t
 		}
 		return w[r.Key]
 	}
-	args := map[string]any{}
+	if c.Op == StraightThrough {
+		return straightThrough(tensor("self", c.Args["self"].Tensor), tensor("other", c.Args["other"].Tensor))
+	}
+	op, args := c.Op, map[string]any{}
 	for key, a := range c.Args {
 		args[key] = a.value(func(r Ref) *torch.Tensor { return tensor(key, r) })
 	}
 	c.adjust(args, change, mode)
-	results := in[0].Session().CallNamed(cmp.Or(faster[c.Name()], c.Op), args)
+	if c.Type == Float32 {
+		op = cmp.Or(faster[c.Name()], op)
+	}
+	results := in[0].Session().CallNamed(op, args)
 	if c.Result >= len(results) || results[c.Result] == nil {
 		panic(&torch.Error{Op: c.Op, Message: "it has no such result"})
 	}
+	if got := results[c.Result].DType(); c.Type.IsHalf() && Type(got.String()) != c.Type {
+		panic(&torch.Error{Op: c.Op, Message: fmt.Sprintf("it gives %v here, and gave %s in PyTorch", got, c.Type)})
+	}
 	return results[c.Result]
+}
+
+// straightThrough copies values over a tensor's, out of autograd's sight.
+func straightThrough(history, values *torch.Tensor) *torch.Tensor {
+	s := history.Session()
+	result := s.Call("clone", history)[0]
+	s.Call("copy_", result.Detach(), values.Detach())
+	return result
 }
 
 // adjust mends the arguments that hold the recorded batch or the recorded mode.
@@ -60,12 +87,8 @@ func (c *call) adjust(args map[string]any, change batchChange, mode graph.Mode) 
 		args["shape"] = change.reshaped(c.Shape)
 	case "expand":
 		args["size"] = change.expanded(c.Shape)
-	case "dropout", "feature_dropout":
-		args["train"] = false // libtorch would draw from its own generator, which no seed here reaches.
-	case "scaled_dot_product_attention":
-		args["dropout_p"] = 0.0
-	case "batch_norm":
-		args["training"] = mode == graph.Training || !c.has("running_mean")
+	case "batch_norm": // Training could not update statistics that a step has cast.
+		args["training"] = mode == graph.Training && c.Args["running_mean"].Tensor.Key != "" || !c.has("running_mean")
 	}
 }
 

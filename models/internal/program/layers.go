@@ -18,10 +18,11 @@ var layerRules map[string]layerRule
 func init() { // The rules lower their inputs, and so refer to the table.
 	layerRules = map[string]layerRule{
 		"conv2d": conv, "convolution": conv, "linear": linear,
-		"batch_norm": batchNorm, "_native_batch_norm_legit_no_training": batchNorm, "layer_norm": layerNorm,
+		"batch_norm": batchNorm, "_native_batch_norm_legit_no_training": batchNorm,
+		"layer_norm": layerNorm, "native_layer_norm": layerNorm,
 		"max_pool2d": maxPool, "max_pool2d_with_indices": maxPool, "avg_pool2d": avgPool,
-		"adaptive_avg_pool2d": globalPool, "mean": globalPool,
-		"flatten": flatten, "reshape": flatten, "dropout": dropout, "pad": subsample, "constant_pad_nd": subsample,
+		"adaptive_avg_pool2d": globalPool, "_adaptive_avg_pool2d": globalPool, "mean": globalPool,
+		"flatten": flatten, "reshape": flatten, "squeeze": flatten, "dropout": dropout, "pad": subsample, "constant_pad_nd": subsample,
 		"mul": swish, "add": sum, "cat": concat, "concat": concat,
 	}
 	for _, name := range graph.Activations() {

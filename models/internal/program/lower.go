@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/torch"
 )
 
 // A lowering adds nodes to a graph as the output is found to need them.
@@ -51,6 +52,31 @@ func (p *Program) Lower() (*graph.Graph, []graph.Param, error) {
 	return g, params, err
 }
 
+// Evaluate computes a result that does not depend on the images, and returns nil for one that does.
+func (p *Program) Evaluate(s *torch.Session, result Ref, stored func(key string) *torch.Tensor) *torch.Tensor {
+	needed, values, weights := p.needs(result), map[Ref]*torch.Tensor{}, graph.Weights{}
+	if needed[Ref{Step: 1}] {
+		return nil
+	}
+	for r := range needed {
+		if r.Step == 0 {
+			weights[r.Key] = stored(r.Key)
+		}
+	}
+	for i, step := range p.Steps {
+		if own := (Ref{Step: i + 1}); needed[own] {
+			c, in := &call{Step: step}, []*torch.Tensor{}
+			for _, r := range step.Refs() {
+				if r.Step > 0 {
+					c.operands, in = append(c.operands, operand{Ref: r}), append(in, values[r])
+				}
+			}
+			values[own] = c.forward(weights, graph.Evaluation, append(in, s.Arange(1))...) // The last gives the session.
+		}
+	}
+	return cmp.Or(values[result], weights[result.Key])
+}
+
 // params lists every stored tensor. One that no node reads is kept, and is not trained.
 func (l *lowering) params() (all []graph.Param) {
 	read := map[string]graph.Param{}
@@ -71,7 +97,10 @@ func (l *lowering) params() (all []graph.Param) {
 }
 
 func (t Tensor) param() graph.Param {
-	return graph.Param{Key: t.Key, Shape: t.Shape, Trained: t.Role == Parameter, Exact: t.Role != Parameter, Unlisted: t.Role == Constant}
+	return graph.Param{
+		Key: t.Key, Shape: t.Shape, Trained: t.Role == Parameter, Exact: t.Role != Parameter, Unlisted: t.Role == Constant,
+		Double: t.Type == Float64,
+	}
 }
 
 // node returns the node of a step's result.
@@ -81,7 +110,7 @@ func (l *lowering) node(r Ref) *graph.Node {
 	}
 	if l.nodes[r] == nil {
 		s := l.Step(r)
-		if rule := layerRules[s.Name()]; rule != nil && l.batched[r] && s.Result == 0 {
+		if rule := layerRules[s.Name()]; rule != nil && l.batched[r] && s.Result == 0 && l.inFloat32(s) {
 			l.nodes[r] = rule(l, s)
 		}
 		if l.nodes[r] == nil {
@@ -89,6 +118,13 @@ func (l *lowering) node(r Ref) *graph.Node {
 		}
 	}
 	return l.nodes[r]
+}
+
+// inFloat32 reports whether a step takes and gives float32 alone. No layer stands for any other,
+// so no analysis, whose proofs are of float32, has a rule for it.
+func (l *lowering) inFloat32(s Step) bool {
+	other := func(r Ref) bool { return cmp.Or(l.Step(r).Type, l.tensors[r.Key].Type) != Float32 }
+	return s.Type == Float32 && !slices.ContainsFunc(s.Refs(), other)
 }
 
 func (l *lowering) keep(n *graph.Node, err error) *graph.Node {
@@ -155,7 +191,8 @@ func (l *lowering) foreign(s Step, constant bool) *graph.Node {
 		if r.Step == 0 {
 			op.Params = append(op.Params, l.tensors[r.Key].param())
 		} else {
-			inputs, c.operands = append(inputs, l.node(r)), append(c.operands, operand{r, l.Step(r).Shape, l.batched[r]})
+			inputs = append(inputs, l.node(r))
+			c.operands = append(c.operands, operand{r, l.Step(r).Shape, l.Step(r).Type, l.batched[r]})
 		}
 	}
 	if inputs == nil { // Every node needs an input, from which it takes its session.

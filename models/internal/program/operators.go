@@ -7,11 +7,13 @@ import (
 	"strings"
 )
 
-// operators are those that a program may call. Each only computes: none reads a file, draws a random number or shows memory layout.
+// operators are those that a program may call. Each only computes: none reads a file or shows memory layout,
+// and none draws a random number unless it [Step.Drops].
 var operators = strings.Fields(`
 	add sub rsub mul div neg abs exp expm1 log log1p log2 log10 sqrt rsqrt square reciprocal pow sin cos tan atan atan2 erf
 	sign floor ceil round trunc remainder fmod floor_divide clamp clamp_min clamp_max clip minimum maximum lerp addcmul addcdiv
 	where masked_fill eq ne lt le gt ge logical_not logical_and logical_or bitwise_not bitwise_and bitwise_or __and__ __or__ nan_to_num
+	logical_xor bitwise_xor __xor__ __lshift__ __rshift__ bitwise_left_shift bitwise_right_shift true_divide isnan isinf isfinite
 
 	relu relu6 leaky_relu elu celu selu gelu silu mish tanh sigmoid hardsigmoid hardswish hardtanh softplus log_sigmoid prelu glu threshold
 	softshrink hardshrink softmax _softmax _safe_softmax log_softmax _log_softmax dropout feature_dropout
@@ -25,31 +27,56 @@ var operators = strings.Fields(`
 
 	max_pool1d max_pool2d max_pool2d_with_indices avg_pool1d avg_pool2d avg_pool3d
 	adaptive_avg_pool1d adaptive_avg_pool2d _adaptive_avg_pool2d adaptive_max_pool2d
-	upsample_nearest2d upsample_bilinear2d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa grid_sampler affine_grid_generator
+	upsample_nearest2d _upsample_nearest_exact2d upsample_bilinear2d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa
+	grid_sampler grid_sampler_2d affine_grid_generator
 
 	reshape flatten unflatten squeeze unsqueeze permute transpose t movedim moveaxis swapaxes swapdims mT matrix_H numpy_T expand expand_as repeat repeat_interleave tile
 	slice select narrow unfold cat concat stack roll flip pad constant_pad_nd pixel_shuffle pixel_unshuffle channel_shuffle
-	index index_select gather index_put scatter slice_scatter select_scatter tril triu diagonal meshgrid
+	index index_select gather index_put scatter slice_scatter select_scatter diagonal_scatter nonzero tril triu diagonal meshgrid
 
-	to type_as detach fill arange linspace eye zeros ones full scalar_tensor zeros_like ones_like full_like new_zeros new_ones new_full
+	to type_as view_copy detach straight_through fill arange linspace eye zeros ones full scalar_tensor zeros_like ones_like full_like new_zeros new_ones new_full
 	fft_rfft2 fft_irfft2 view_as_complex view_as_real polar
 `)
 
 // Allowed reports whether an operator, named without its overload, is on the list.
 func Allowed(name string) bool { return slices.Contains(operators, name) }
 
-var random = regexp.MustCompile(`^(rand|bernoulli|normal|uniform|multinomial|native_dropout|rrelu)`)
+var random = regexp.MustCompile(
+	`^(rand|bernoulli|normal|uniform|multinomial|poisson|binomial|exponential|geometric|cauchy|log_normal|_standard_gamma|_sample_|rrelu)|dropout`)
+
+// Drops reports whether a step applies dropout at inference.
+func (s Step) Drops() bool {
+	return strings.Contains(s.Name(), "dropout") && s.flag("train", true) && s.Number("p", 0) != 0 || s.Number("dropout_p", 0) != 0
+}
+
+// A RandomError names an operator that makes a model's logits random, and the module that calls it.
+type RandomError struct{ Operator, Module string }
+
+func (e RandomError) Error() string {
+	what := "draws random numbers"
+	if strings.Contains(e.Operator, "dropout") || strings.Contains(e.Operator, "attention") {
+		what = "has its dropout on"
+	}
+	return fmt.Sprintf("%s calls the operator %.80q, which %s at inference, and advgap does not evaluate a random model; "+
+		"if that is meant for training alone, export the model after model.eval(), with the call tied to self.training",
+		Place(e.Module), e.Operator, what)
+}
 
 // Refusal names an operator that is not on the list, and the module that calls it.
 func Refusal(name, module string) error {
-	advice := "it is not among those that advgap runs, so trace the model with torch.jit.trace, which can hold any"
-	if random.MatchString(name) {
-		advice = "it draws random numbers, as in training mode; call model.eval() before exporting"
+	advice := "it is not among those that advgap runs, so save the model as TorchScript: with torch.jit.script, " +
+		"or with torch.jit.trace if every image takes the same path through its code"
+	switch {
+	case random.MatchString(name):
+		return RandomError{name, module}
+	case name == "higher_order.cond":
+		advice = "advgap cannot follow a branch, so compute both sides and choose between them with torch.where"
 	}
-	return fmt.Errorf("%s calls the operator %.80q; %s", place(module), name, advice)
+	return fmt.Errorf("%s calls the operator %.80q; %s", Place(module), name, advice)
 }
 
-func place(module string) string {
+// Place names a module in a message.
+func Place(module string) string {
 	if module == "" {
 		return "the model's forward"
 	}

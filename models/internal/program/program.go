@@ -20,6 +20,27 @@ const maxSteps = 50_000
 // Input is the operator of a program's first step, which stands for the images.
 const Input = "input"
 
+// StraightThrough is an operator of advgap's own. Its result has the values of the argument
+// "other" and the gradient of "self", as a tensor has after a change that autograd did not see.
+const StraightThrough = "straight_through"
+
+// A Type is PyTorch's name for the type of a tensor's elements, such as "int64". The zero value is float32.
+type Type string
+
+// These are the types of real numbers.
+const (
+	Float32  Type = ""
+	Float64  Type = "float64"
+	Float16  Type = "float16"
+	BFloat16 Type = "bfloat16"
+)
+
+// IsHalf reports whether it is a real number of 16 bits.
+func (t Type) IsHalf() bool { return t == Float16 || t == BFloat16 }
+
+// IsReal reports whether it is a real number of any precision.
+func (t Type) IsReal() bool { return t == Float32 || t == Float64 || t.IsHalf() }
+
 // A Program is a pure function of images and stored tensors. Its last step gives the logits.
 type Program struct {
 	Tensors []Tensor `json:"tensors"`
@@ -46,6 +67,7 @@ type Tensor struct {
 	Key   string `json:"key"`
 	Shape []int  `json:"shape"`
 	Role  Role   `json:"role"`
+	Type  Type   `json:"type,omitempty"` // never one of 16 bits: those are held in float32, and a step casts them
 }
 
 // A Step applies an operator.
@@ -54,6 +76,7 @@ type Step struct {
 	Args   map[string]Arg `json:"args,omitempty"`
 	Result int            `json:"result,omitempty"` // which of the operator's results is meant
 	Shape  []int          `json:"shape"`            // of that, as it was recorded: with the batch
+	Type   Type           `json:"type,omitempty"`   // of that
 	Module string         `json:"module,omitempty"`
 }
 
@@ -104,6 +127,26 @@ func (s Step) Refs() (refs []Ref) {
 	return slices.DeleteFunc(refs, func(r Ref) bool { return r == Ref{} })
 }
 
+// With returns the step with a tensor for one of its arguments.
+func (s Step) With(key string, r Ref) Step {
+	s.Args = maps.Clone(s.Args)
+	s.Args[key] = Arg{Tensor: r}
+	return s
+}
+
+// Rewired returns the step with f's choice in place of each tensor that it reads.
+func (s Step) Rewired(f func(Ref) Ref) Step {
+	s.Args = maps.Clone(s.Args)
+	for key, a := range s.Args {
+		a.Tensor, a.Tensors = f(a.Tensor), slices.Clone(a.Tensors)
+		for i, r := range a.Tensors {
+			a.Tensors[i] = f(r)
+		}
+		s.Args[key] = a
+	}
+	return s
+}
+
 // Add appends a step, and returns its result.
 func (p *Program) Add(s Step) Ref {
 	p.Steps = append(p.Steps, s)
@@ -127,7 +170,47 @@ func (p *Program) Into(holder json.Unmarshaler) error {
 // Output is the reference of the logits.
 func (p *Program) Output() Ref { return Ref{Step: len(p.Steps)} }
 
-// Check refuses an operator that is not on the list, and a reference to what is not there.
+// EndAt makes a step's result the output. It drops the steps and the constants that this does not depend on.
+func (p *Program) EndAt(output Ref) {
+	needed, renumbered := p.needs(output), map[Ref]Ref{}
+	steps := p.Steps
+	p.Steps = nil
+	for i, s := range steps {
+		if old := (Ref{Step: i + 1}); needed[old] || i == 0 {
+			renumbered[old] = p.Add(s.Rewired(func(r Ref) Ref { return cmp.Or(renumbered[r], r) }))
+		}
+	}
+	p.Tensors = slices.DeleteFunc(p.Tensors, func(t Tensor) bool { return t.Role == Constant && !needed[Ref{Key: t.Key}] })
+}
+
+// needs is the set of all that a result is computed from, itself included.
+func (p *Program) needs(result Ref) map[Ref]bool {
+	needed := map[Ref]bool{result: true}
+	for i, s := range slices.Backward(p.Steps[:result.Step]) {
+		if needed[Ref{Step: i + 1}] {
+			for _, r := range s.Refs() {
+				needed[r] = true
+			}
+		}
+	}
+	return needed
+}
+
+// Reads reports whether any step reads a stored tensor.
+func (p *Program) Reads(key string) bool {
+	return slices.ContainsFunc(p.Steps, func(s Step) bool { return slices.Contains(s.Refs(), Ref{Key: key}) })
+}
+
+// FormatVersion is the first version of the model file that can hold the program.
+func (p *Program) FormatVersion() int {
+	if slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Type != Float32 || s.Op == StraightThrough }) ||
+		slices.ContainsFunc(p.Tensors, func(t Tensor) bool { return t.Type != Float32 }) {
+		return 3
+	}
+	return 2
+}
+
+// Check refuses an operator that is not on the list or is random, and a reference to what is not there.
 func (p *Program) Check() error {
 	if len(p.Steps) < 2 || len(p.Steps) > maxSteps || p.Steps[0].Op != Input || len(p.Steps[0].Shape) != 4 {
 		return fmt.Errorf("a program needs one input of N×C×H×W images, and from 1 to %d operators", maxSteps)
@@ -142,6 +225,9 @@ func (p *Program) Check() error {
 	for i, s := range p.Steps {
 		if i > 0 && !Allowed(s.Name()) {
 			return Refusal(s.Name(), s.Module)
+		}
+		if s.Drops() {
+			return RandomError{s.Name(), s.Module}
 		}
 		if !isShape(s.Shape) || s.Result < 0 || slices.ContainsFunc(s.Refs(), func(r Ref) bool { return r.Step < 0 || r.Step > i || !stored[r.Key] }) {
 			return fmt.Errorf("its operator %d, %.40q, has an impossible shape, or reads what is not there", i, s.Op)

@@ -1,50 +1,81 @@
 package pt2
 
-// A with statement of torch.autocast or torch.no_grad is a node that holds a graph.
-const (
-	autocast     = "torch.ops.higher_order.wrap_with_autocast"
-	gradientMode = "torch.ops.higher_order.wrap_with_set_grad_enabled"
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/advgap/advgap/models/internal/program"
 )
 
-// readBlock reads such a graph in its node's place. Precision is advgap's to choose, so autocast changes nothing.
+// A with statement of torch.autocast or torch.no_grad is a node that holds a graph.
+const (
+	autocastBlock = "torch.ops.higher_order.wrap_with_autocast"
+	gradientBlock = "torch.ops.higher_order.wrap_with_set_grad_enabled"
+)
+
+// A scope is the graph that is being read: the model's, or a block's.
+type scope struct {
+	graph
+	variables        map[string]*variable // by their names in the archive
+	outer            string               // the module that holds the block
+	noGrad, autocast bool
+}
+
+// readBlock reads a block's graph in its node's place.
 func (r *reader) readBlock(n node) {
 	var block *graph
 	var operands []argument
+	var enabled *bool
 	for _, input := range n.Inputs {
-		if block != nil {
+		switch {
+		case block != nil:
 			operands = append(operands, input.Arg)
-		} else if input.Arg.Block != nil {
+		case input.Arg.Block != nil:
 			block = &input.Arg.Block.Graph
+		case enabled == nil:
+			enabled = input.Arg.Bool
 		}
 	}
-	if block == nil || len(operands) != len(block.Inputs) {
+	if block == nil || enabled == nil || len(operands) != len(block.Inputs) {
 		r.failf("its program is damaged: a block in %q lacks its inputs", r.module)
 		return
 	}
-	inner := map[string]*value{}
+	around, inner := r.scope, scope{*block, map[string]*variable{}, r.module, r.noGrad, r.autocast}
 	for i, operand := range operands {
 		if formal := block.Inputs[i].Tensor; formal != nil && operand.Tensor != nil {
-			inner[formal.Name] = r.values[operand.Tensor.Name]
+			inner.variables[formal.Name] = r.variable(operand.Tensor.Name)
 		}
 	}
-	values, outer, around := r.values, r.outer, r.GraphModule.Graph
-	r.values, r.outer, r.GraphModule.Graph = inner, r.module, *block
+	if n.Target == gradientBlock {
+		inner.noGrad = !*enabled
+	} else {
+		inner.autocast = *enabled
+	}
+	r.scope = inner
 	r.readNodes()
-	results, names := tensorsOf(block.Outputs), tensorsOf(n.Outputs)
-	stopsGradient := n.Target == gradientMode && n.Inputs[0].Arg.Bool != nil && !*n.Inputs[0].Arg.Bool
-	for i := range min(len(results), len(names)) {
-		v := inner[results[i].Name]
-		if ref := r.read(results[i].Name); stopsGradient && r.err == nil {
-			v = &value{ref: r.step("detach", v.shape, args{"self": {Tensor: ref}}), shape: v.shape, memory: &memory{}}
+	for i := range min(len(block.Outputs), len(n.Outputs)) {
+		if result, name := block.Outputs[i].Tensor, n.Outputs[i].Tensor; result != nil && name != nil {
+			around.variables[name.Name] = r.variable(result.Name)
 		}
-		values[names[i].Name] = v
 	}
-	r.values, r.outer, r.GraphModule.Graph = values, outer, around
+	r.scope = around
 }
 
-func tensorsOf(arguments []argument) (all []named) {
-	for _, a := range arguments {
-		all = append(all, a.tensors()...)
+// narrowed lists the operators whose inputs autocast rounds to 16 bits.
+var narrowed = strings.Fields(`conv1d conv2d conv3d convolution conv_transpose2d linear matmul mm mv bmm addmm baddbmm einsum tensordot
+	prelu scaled_dot_product_attention`)
+
+// autocasted casts a step's inputs as autocast did. The archive shows only the type of the result.
+func (r *reader) autocasted(s program.Step) program.Step {
+	if !slices.Contains(narrowed, s.Name()) && s.Type != program.Float32 || s.Name() == "to" || s.Name() == "type_as" {
+		return s
 	}
-	return all
+	casts := map[program.Ref]program.Ref{}
+	for _, ref := range s.Refs() {
+		if kind := r.typeOf(ref); kind.IsHalf() || kind == program.Float32 && s.Type.IsHalf() {
+			casts[ref] = r.cast(ref, s.Type)
+		}
+	}
+	return s.Rewired(func(ref program.Ref) program.Ref { return cmp.Or(casts[ref], ref) })
 }

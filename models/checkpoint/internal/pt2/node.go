@@ -7,179 +7,186 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 	"github.com/advgap/advgap/models/internal/program"
-	"github.com/advgap/advgap/torch"
 )
 
-type args = map[string]program.Arg
-
-// A translation gives the result of an operator that a program does not call as it is.
-type translation func(r *reader, a args, shape []int, result int, earlier [][]int) program.Ref
-
-// translations is by operator. Memory layout is advgap's to choose, so copies are the identity, and views are reshapes.
-var translations = map[string]translation{
-	"contiguous": identity, "clone": identity, "alias": identity, "lift_fresh_copy": identity,
-	"view": reshaping, "_unsafe_view": reshaping, "reshape": reshaping, "unflatten": reshaping, "view_as": reshaping, "reshape_as": reshaping,
-	"chunk": piece, "split": piece, "split_with_sizes": piece, "tensor_split": piece, "unbind": unbound,
-	"to": conversion, "_to_copy": conversion, "copy": overwrite,
-}
-
-// overwrite stands for an assignment. libtorch's copy has no derivative.
-func overwrite(r *reader, a args, shape []int, _ int, _ [][]int) program.Ref {
-	spread := r.step("expand_as", shape, args{"self": a["src"], "other": a["self"]})
-	return r.step("type_as", shape, args{"self": {Tensor: spread}, "other": a["self"]})
-}
-
-func identity(_ *reader, a args, _ []int, _ int, _ [][]int) program.Ref { return a["self"].Tensor }
-
-func reshaping(r *reader, a args, shape []int, _ int, _ [][]int) program.Ref {
-	return r.reshape(a["self"].Tensor, shape)
-}
-
-// piece is a slice that begins where the earlier results end.
-func piece(r *reader, a args, shape []int, _ int, earlier [][]int) program.Ref {
-	dim, start := *cmp.Or(a["dim"].Int, new(0)), 0
-	length := func(shape []int) int {
-		if dim < -len(shape) || dim >= len(shape) {
-			r.failf("its program is damaged: a tensor is cut along a dimension that it lacks")
-			return 0
-		}
-		return shape[(dim+len(shape))%len(shape)]
-	}
-	for _, other := range earlier {
-		start += length(other)
-	}
-	return r.step("slice.Tensor", shape, args{"self": a["self"], "dim": {Int: &dim}, "start": {Int: &start}, "end": {Int: new(start + length(shape))}})
-}
-
-func unbound(r *reader, a args, shape []int, result int, _ [][]int) program.Ref {
-	return r.step("select.int", shape, args{"self": a["self"], "dim": {Int: cmp.Or(a["dim"].Int, new(0))}, "index": {Int: &result}})
-}
-
-func conversion(r *reader, a args, shape []int, _ int, _ [][]int) program.Ref {
-	if a["dtype"].Int == nil {
-		return a["self"].Tensor
-	}
-	return r.step("to.dtype", shape, args{"self": a["self"], "dtype": a["dtype"]})
-}
-
-func (r *reader) step(op string, shape []int, a args) program.Ref {
-	return r.Program.Add(program.Step{Op: op, Args: a, Shape: shape, Module: r.module})
-}
-
-func (r *reader) reshape(of program.Ref, shape []int) program.Ref {
-	return r.step("reshape", shape, args{"self": {Tensor: of}})
-}
+// maxSteps limits the steps that are made of an archive, before those that are not needed are dropped.
+const maxSteps = 1 << 20
 
 var (
-	// sizesOnly matches what computes or checks sizes, which all have their values from the export.
+	// sizesOnly matches what computes or checks sizes, whose formulas the archive also holds.
 	sizesOnly = regexp.MustCompile(`^(_operator\.|torch\.sym_|math\.|torch\.ops\.aten\.(sym_|_assert_))`)
-	aten      = regexp.MustCompile(`^torch\.ops\.aten\.(\w+)\.(\w+)$`)
+	aten      = regexp.MustCompile(`^torch\.ops\.aten\.((\w+)\.\w+)$`)
+	// inPlace matches an operator that changes its first input, and gives the parts of the name of the one that does not.
+	inPlace = regexp.MustCompile(`^(?:(\w*[^_])_|(__)i(\w+__))(\.\w+)$`)
 	// placement matches the arguments that say only where and how a result is laid out.
 	placement = regexp.MustCompile(`^(device|layout|pin_memory|memory_format|non_blocking|implicit)$`)
 )
 
+// functional has the operators that stand for others, where that is not the same name and overload less the underscore.
+var functional = map[string]string{
+	"pow_.Scalar": "pow.Tensor_Scalar", "pow_.Tensor": "pow.Tensor_Tensor", "floor_divide_.Tensor": "floor_divide",
+	"transpose_.default": "transpose.int", "zero_.default": "zeros_like", "zero.default": "zeros_like",
+	// Zeros are as good as whatever memory held.
+	"empty.memory_format": "zeros", "new_empty.default": "new_zeros", "empty_like.default": "zeros_like",
+}
+
 func (r *reader) readNodes() {
-	for _, n := range r.GraphModule.Graph.Nodes {
-		if r.module = cmp.Or(n.module(), r.outer); r.err == nil && !sizesOnly.MatchString(n.Target) && !r.countsBatches(n) {
+	for _, n := range r.Nodes {
+		if len(r.Program.Steps) > maxSteps {
+			r.failf("it is over the limit of %d operators", maxSteps)
+		}
+		switch r.module = cmp.Or(n.module(), r.outer); {
+		case r.err != nil:
+			return
+		case n.Target == autocastBlock || n.Target == gradientBlock:
+			r.readBlock(n)
+		case n.Target == "torch.ops.aten._assert_scalar.default":
+			r.checkAssertion(n)
+		case n.Target == "torch.ops.aten.item.default" || n.Target == "torch.ops.aten._local_scalar_dense.default":
+			r.readItem(n)
+		case !sizesOnly.MatchString(n.Target):
 			r.readNode(n)
 		}
 	}
 }
 
 func (r *reader) readNode(n node) {
-	if n.Target == autocast || n.Target == gradientMode {
-		r.readBlock(n)
-		return
-	}
 	match := aten.FindStringSubmatch(n.Target)
 	if match == nil {
 		r.err = program.Refusal(strings.TrimPrefix(n.Target, "torch.ops."), r.module)
 		return
 	}
-	name, inPlace := match[1], strings.HasSuffix(match[1], "_") && !strings.HasSuffix(match[1], "__")
-	if inPlace {
-		name = strings.TrimSuffix(name, "_")
-	}
-	switch name {
-	case "empty", "new_empty", "empty_like": // Zeros are as good as whatever memory held.
-		name, match[2] = strings.Replace(name, "empty", "zeros", 1), "default"
-	case "zero":
-		name = "zeros_like"
-	}
-	if translations[name] == nil && !program.Allowed(name) {
-		r.err = program.Refusal(match[1], r.module)
+	op, changes := match[1], inPlace.MatchString(match[1])
+	s := program.Step{Op: strings.TrimSuffix(cmp.Or(functional[op], inPlace.ReplaceAllString(op, "$1$2$3$4")), ".default"), Module: r.module}
+	if translations[s.Name()] == nil && !program.Allowed(s.Name()) {
+		r.err = program.Refusal(match[2], r.module)
 		return
 	}
-	a, first := r.arguments(n)
-	if _, writes := a["out"]; writes {
-		r.failf("%q calls %s with out=, as spectral norm does in training mode; call model.eval() before exporting", cmp.Or(r.module, "forward"), name)
+	s.Args = r.arguments(n)
+	if _, writes := s.Args["out"]; writes {
+		r.refusef("calls %s with out=, as spectral norm does in training mode; call model.eval() before exporting", s.Name())
 	}
-	if r.err != nil {
-		return
+	if changes && strings.Contains(s.Op, "dropout") { // Only the forms that work in place call it self.
+		s.Args["input"] = s.Args["self"]
+		delete(s.Args, "self")
 	}
 	var shapes [][]int
-	for i, output := range tensorsOf(n.Outputs) {
-		shapes = append(shapes, r.shape(output.Name))
-		step := program.Step{Op: strings.TrimSuffix(name+"."+match[2], ".default"), Args: a, Result: i, Shape: shapes[i], Module: r.module}
-		r.record(output.Name, r.translate(step, first, output.Name, shapes[:i]), step, first, inPlace)
+	var inputs []named
+	for _, input := range n.Inputs {
+		inputs = append(inputs, input.Arg.tensors()...)
+	}
+	for _, result := range n.Outputs {
+		for _, output := range result.tensors() {
+			r.countSelected(s, output.Name)
+			l := r.layoutOf(output.Name)
+			if s.Result, s.Shape, s.Type = len(shapes), l.shape, l.kind; r.err != nil {
+				return
+			}
+			switch {
+			case inputs == nil:
+				r.bind(output.Name, r.translate(s, shapes), l)
+			case s.Name() == "meshgrid" && s.Result < len(inputs):
+				r.record(output.Name, s, l, r.variable(inputs[s.Result].Name), shapes)
+			case changes:
+				r.change(output.Name, s, l, r.variable(inputs[0].Name))
+			default:
+				r.record(output.Name, s, l, r.variable(inputs[0].Name), shapes)
+			}
+			shapes = append(shapes, l.shape)
+		}
 	}
 }
 
-// countsBatches reports whether a node only raises a batch norm's counter.
-func (r *reader) countsBatches(n node) bool {
-	if len(n.Inputs) == 0 || n.Inputs[0].Arg.Tensor == nil {
+// record adds a step, and names its result. in is its first input.
+func (r *reader) record(name string, s program.Step, l layout, in *variable, earlier [][]int) {
+	shares := sharingOf(s, in.layout, l)
+	if r.autocast && shares == copied {
+		s = r.autocasted(s)
+	}
+	if s.Name() == "as_strided" && !sameElements(s, in.layout, l) {
+		r.err = cmp.Or(r.err, program.Refusal(s.Name(), r.module))
+	}
+	switch ref := r.translate(s, earlier); {
+	case shares == copied && r.noGrad:
+		r.bind(name, r.detach(ref), l)
+	case shares == copied:
+		r.bind(name, ref, l)
+	case shares == itself && ref == in.ref:
+		r.variables[name] = in
+	default:
+		v := r.viewOf(in.value, l, ref)
+		if s.Name() == "detach" || s.Op == "view.dtype" || r.noGrad && shares == viewed {
+			v = r.detached(v)
+		}
+		r.variables[name], in.doubled = &variable{v, shares == itself}, in.doubled || shares == itself
+	}
+}
+
+// change adds a step that PyTorch does in place, on its first input.
+func (r *reader) change(name string, s program.Step, l layout, in *variable) {
+	r.variables[name] = in
+	if slices.Contains(views, s.Name()) { // Such as transpose_, which leaves the memory as it is.
+		if s.Name() == "as_strided" || in.doubled {
+			r.refusef("calls the operator %q where advgap cannot follow it; use the form that returns a new tensor", s.Name()+"_")
+		}
+		if in.value = r.viewOf(in.value, l, r.translate(s, nil)); s.Name() == "detach" {
+			in.value = r.detached(in.value)
+		}
+		return
+	}
+	s.Type = r.resultType(s)
+	r.assign(in.value, r.cast(r.translate(s, nil), l.kind))
+}
+
+var compares = regexp.MustCompile(`^(eq|ne|lt|le|gt|ge|logical_\w+)$`)
+
+// resultType is the type that an operator gives when it does not write into its first input, which has the step's type.
+func (r *reader) resultType(s program.Step) program.Type {
+	if compares.MatchString(s.Name()) {
+		return "bool"
+	}
+	kind := s.Type
+	for _, ref := range s.Refs() {
+		other := r.typeOf(ref)
+		promotes := other.IsReal() == s.Type.IsReal() && (len(r.shapeOf(ref)) > 0 || len(s.Shape) == 0)
+		if other != kind && promotes && s.Name() != "copy" && s.Name() != "fill" {
+			kind = wider(kind, other)
+		}
+	}
+	return kind
+}
+
+// wider is the type of a sum of two types, both of real numbers or neither.
+func wider(a, b program.Type) program.Type {
+	order := []program.Type{"bool", "uint8", "int8", "int16", "int32", "int64", program.Float16, program.BFloat16, program.Float32, program.Float64}
+	if a.IsHalf() && b.IsHalf() {
+		return program.Float32
+	}
+	return order[max(slices.Index(order, a), slices.Index(order, b), 0)]
+}
+
+// sameElements reports whether as_strided changes only the strides of dimensions of one element, as after a decomposed pool.
+func sameElements(s program.Step, in, out layout) bool {
+	if !slices.Equal(in.shape, out.shape) || s.Args["storage_offset"].Int != nil {
 		return false
 	}
-	v := r.values[n.Inputs[0].Arg.Tensor.Name]
-	return v != nil && v.unused
-}
-
-// translate adds a step to the program, or what stands for it. first is the name of its first input, and output that of its result.
-func (r *reader) translate(s program.Step, first, output string, earlier [][]int) program.Ref {
-	in, meta := r.values[first], r.GraphModule.Graph.TensorValues
-	if s.Args["train"].Bool != nil && *s.Args["train"].Bool || s.Args["training"].Bool != nil && *s.Args["training"].Bool && s.Args["running_mean"].Tensor.Key != "" {
-		r.notef("it was exported in training mode; advgap runs its batch norms and dropout as in evaluation, but any other difference between the modes " +
-			"stays, so export it after model.eval()")
-	}
-	switch name := s.Name(); {
-	case name == "slice" && in != nil && slices.Equal(in.shape, s.Shape): // It may name the batch.
-		return in.ref
-	case (name == "to" || name == "_to_copy" || name == "type_as") && in != nil && computedIn(meta[first].DType) == computedIn(meta[output].DType):
-		return in.ref
-	case s.Op == "squeeze": // It would take a batch of one too.
-		return r.reshape(s.Args["self"].Tensor, s.Shape)
-	case translations[name] != nil:
-		return translations[name](r, s.Args, s.Shape, s.Result, earlier)
-	}
-	return r.Program.Add(s)
-}
-
-// computedIn is the type that stands for one of the schema's. All real numbers are float32.
-func computedIn(code int) torch.DType {
-	dtype, known := dtypes[code]
-	if !known {
-		return -1
-	}
-	if (torchfile.Tensor{DType: dtype}).IsFloat() {
-		return torch.Float32
-	}
-	return dtype
-}
-
-// arguments reads a node's arguments, and the name of the first if that is a tensor.
-func (r *reader) arguments(n node) (a args, first string) {
-	a = args{}
-	for i, input := range n.Inputs {
-		if i == 0 && input.Arg.Tensor != nil {
-			first = input.Arg.Tensor.Name
+	for dim, length := range in.shape {
+		if length > 1 && in.strides[dim] != out.strides[dim] {
+			return false
 		}
+	}
+	return true
+}
+
+func (r *reader) arguments(n node) args {
+	a := args{}
+	for _, input := range n.Inputs {
 		if !placement.MatchString(input.Name) {
 			a[input.Name] = r.argument(input.Arg)
 		}
 	}
-	return a, first
+	return a
 }
 
 func (r *reader) argument(in argument) (a program.Arg) {
@@ -191,8 +198,16 @@ func (r *reader) argument(in argument) (a program.Arg) {
 		a.Int = new(r.number(*in.SymInt))
 	case in.SymInts != nil:
 		a.Ints = r.numbers(in.SymInts)
-	case in.DType != nil && computedIn(*in.DType) >= 0:
-		a.Int = new(int(computedIn(*in.DType)))
+	case in.SymFloat != nil:
+		a.Float = new(program.Float(r.real(*in.SymFloat)))
+	case in.DType != nil:
+		dtype, known := dtypes[*in.DType]
+		if a.Int = new(int(dtype)); !known {
+			r.refusef("asks for a type that advgap does not compute in, such as float8 or a complex one (the schema's type %d)", *in.DType)
+		}
+	}
+	for _, n := range in.SymFloats {
+		a.Floats = append(a.Floats, program.Float(r.real(n)))
 	}
 	for _, t := range in.Tensors {
 		a.Tensors = append(a.Tensors, r.read(t.Name))
@@ -201,7 +216,7 @@ func (r *reader) argument(in argument) (a program.Arg) {
 		a.Tensors = append(a.Tensors, r.argument(optional).Tensor)
 	}
 	if !in.None && reflect.ValueOf(a).IsZero() {
-		r.failf("an operator in %q takes a kind of argument that advgap does not know; upgrade advgap, or trace the model with torch.jit.trace", r.module)
+		r.refusef("gives an operator a kind of argument that advgap does not know; upgrade advgap")
 	}
 	return a
 }

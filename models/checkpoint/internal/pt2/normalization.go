@@ -8,6 +8,9 @@ import (
 	"github.com/advgap/advgap/models/internal/program"
 )
 
+// maxShift limits a normalisation's mean. A larger shift rounds the pixels, and is then no mere normalisation.
+const maxShift = 16
+
 // liftNormalization takes out the steps at the start that only scale and shift each channel.
 // They are then the model's normalisation, which the bounds do not count as a layer.
 func (r *reader) liftNormalization() {
@@ -17,13 +20,17 @@ func (r *reader) liftNormalization() {
 		return
 	}
 	mean, std, last := make([]float64, channels), slices.Repeat([]float64{1}, channels), images
-	for next := r.soleReader(last); next != p.Output(); next = r.soleReader(last) {
+	lifted := images // the last of them that gives float32
+	for next := r.soleReader(last); next != p.Output() && next.Step > 0; next = r.soleReader(last) {
 		s := p.Step(next)
 		values := r.perChannel(s, channels)
-		if values == nil || s.Args["self"].Tensor != last || len(s.Args) != 2 || (s.Name() == "mul" || s.Name() == "div") && !(slices.Min(values) > 0) {
+		if s.Name() == "to" {
+			values = []float64{1}
+		}
+		if values == nil || s.Args["self"].Tensor != last || len(s.Args) != 2 || s.Type != program.Float32 && s.Type != program.Float64 {
 			break
 		}
-		if !slices.Contains([]string{"sub", "add", "div", "mul"}, s.Name()) {
+		if scales := s.Name() == "mul" || s.Name() == "div"; scales && !(slices.Min(values) > 0) || !scales && !slices.Contains([]string{"sub", "add", "to"}, s.Name()) {
 			break
 		}
 		for c, v := range values {
@@ -38,22 +45,17 @@ func (r *reader) liftNormalization() {
 				std[c] /= v
 			}
 		}
-		last = next
-	}
-	if last == images {
-		return
-	}
-	r.Mean, r.Std = mean, std
-	for _, s := range p.Steps {
-		for key, a := range s.Args {
-			if a.Tensor == last {
-				s.Args[key] = program.Arg{Tensor: images}
-			}
-			for i := slices.Index(a.Tensors, last); i >= 0; i = slices.Index(a.Tensors, last) {
-				a.Tensors[i] = images
-			}
+		if max(slices.Max(mean), -slices.Min(mean)) > maxShift {
+			break
+		}
+		if last = next; s.Type == program.Float32 {
+			r.Mean, r.Std, lifted = slices.Clone(mean), slices.Clone(std), next
 		}
 	}
+	for i, s := range p.Steps {
+		p.Steps[i] = s.Rewired(replacing(lifted, images))
+	}
+	p.EndAt(p.Output())
 }
 
 // soleReader returns the one step that reads a result, or else no step.
@@ -69,15 +71,18 @@ func (r *reader) soleReader(ref program.Ref) (reader program.Ref) {
 	return reader
 }
 
+func keepsValues(s program.Step) bool {
+	return slices.Contains([]string{"reshape", "unsqueeze", "detach", "to"}, s.Name()) && (s.Type == program.Float32 || s.Type == program.Float64)
+}
+
 // perChannel returns the second operand of a step for each channel, or nil unless it is a fixed and finite value for each.
 func (r *reader) perChannel(s program.Step, channels int) []float64 {
 	values, ref := []float64{s.Number("other", math.NaN())}, s.Args["other"].Tensor
 	shape := r.Program.Step(ref).Shape
-	for slices.Contains([]string{"reshape", "unsqueeze", "detach"}, r.Program.Step(ref).Name()) {
-		ref = r.Program.Step(ref).Args["self"].Tensor
+	for s := r.Program.Step(ref); keepsValues(s); s = r.Program.Step(ref) {
+		ref = s.Args["self"].Tensor
 	}
-	if i := slices.IndexFunc(r.Program.Tensors, func(t program.Tensor) bool { return t.Key == ref.Key && t.Role != program.Parameter }); i >= 0 {
-		t := r.Tensors[i]
+	if t, stored := r.stored[ref.Key]; stored && t.role != program.Parameter {
 		if shape == nil {
 			shape = t.Shape
 		}

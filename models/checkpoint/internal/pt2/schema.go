@@ -18,17 +18,41 @@ type document struct {
 	GraphModule struct {
 		Graph     graph
 		Signature struct {
-			InputSpecs  []inputSpec                  `json:"input_specs"`
-			OutputSpecs []map[string]json.RawMessage `json:"output_specs"`
+			InputSpecs  []inputSpec  `json:"input_specs"`
+			OutputSpecs []outputSpec `json:"output_specs"`
 		}
+		Calls       []struct{ Signature *callSignature } `json:"module_call_graph"` // the model's own is first
+		NamedTuples map[string]struct {
+			Fields []string `json:"field_names"`
+		} `json:"treespec_namedtuple_fields"`
 	} `json:"graph_module"`
+	Ranges map[string]sizeRange `json:"range_constraints"` // by symbol
+	Guards []string             `json:"guards_code"`       // conditions on the images' shape, in Python
+}
+
+type callSignature struct {
+	Outputs string `json:"out_spec"` // JSON of a version and a [tree]
+}
+
+// A tree is how a model's outputs are nested.
+type tree struct {
+	Type     *string // nil for a leaf
+	Context  json.RawMessage
+	Children []tree `json:"children_spec"`
+}
+
+type sizeRange struct {
+	Min *int `json:"min_val"`
+	Max *int `json:"max_val"`
 }
 
 type graph struct {
 	Inputs, Outputs []argument
 	Nodes           []node
 	TensorValues    map[string]tensorMeta `json:"tensor_values"`
-	SymIntValues    map[string]symInt     `json:"sym_int_values"`
+	SymInts         map[string]symbolic   `json:"sym_int_values"`
+	SymFloats       map[string]symbolic   `json:"sym_float_values"`
+	SymBools        map[string]symbolic   `json:"sym_bool_values"`
 }
 
 type versions struct {
@@ -50,6 +74,12 @@ type inputSpec struct {
 	Parameter, Buffer *storedSpec
 	Constant          *storedSpec             `json:"tensor_constant"`
 	User              *struct{ Arg argument } `json:"user_input"`
+}
+
+type outputSpec struct {
+	User      json.RawMessage `json:"user_output"`
+	Buffer    *storedSpec     `json:"buffer_mutation"`
+	Parameter *storedSpec     `json:"parameter_mutation"`
 }
 
 type node struct {
@@ -74,20 +104,23 @@ func (n node) module() string {
 }
 
 type argument struct {
-	None     bool                   `json:"as_none"`
-	Tensor   *named                 `json:"as_tensor"`
-	Tensors  []named                `json:"as_tensors"`
-	Optional []argument             `json:"as_optional_tensors"`
-	Int      *int                   `json:"as_int"`
-	Ints     []int                  `json:"as_ints"`
-	SymInt   *symInt                `json:"as_sym_int"`
-	SymInts  []symInt               `json:"as_sym_ints"`
-	Float    *program.Float         `json:"as_float"`
-	Floats   []program.Float        `json:"as_floats"`
-	Bool     *bool                  `json:"as_bool"`
-	Text     *string                `json:"as_string"`
-	DType    *int                   `json:"as_scalar_type"`
-	Block    *struct{ Graph graph } `json:"as_graph"`
+	None      bool                   `json:"as_none"`
+	Tensor    *named                 `json:"as_tensor"`
+	Tensors   []named                `json:"as_tensors"`
+	Optional  []argument             `json:"as_optional_tensors"`
+	Int       *int                   `json:"as_int"`
+	Ints      []int                  `json:"as_ints"`
+	SymInt    *symbolic              `json:"as_sym_int"`
+	SymInts   []symbolic             `json:"as_sym_ints"`
+	SymFloat  *symbolic              `json:"as_sym_float"`
+	SymFloats []symbolic             `json:"as_sym_floats"`
+	SymBool   *symbolic              `json:"as_sym_bool"`
+	Float     *program.Float         `json:"as_float"`
+	Floats    []program.Float        `json:"as_floats"`
+	Bool      *bool                  `json:"as_bool"`
+	Text      *string                `json:"as_string"`
+	DType     *int                   `json:"as_scalar_type"`
+	Block     *struct{ Graph graph } `json:"as_graph"`
 }
 
 // tensors lists the names of the tensors that an argument holds.
@@ -98,21 +131,26 @@ func (a argument) tensors() []named {
 	return a.Tensors
 }
 
-// A symInt is a number, the name of one, or an expression with the value that it had in the export.
-type symInt struct {
-	Int  *int   `json:"as_int"`
+// A symbolic is a number, the name of one, or a formula with the value that it had in the export.
+type symbolic struct {
+	literal
 	Name string `json:"as_name"`
 	Expr struct {
-		Hint struct {
-			Int *int `json:"as_int"`
-		}
+		Formula string `json:"expr_str"`
+		Hint    literal
 	} `json:"as_expr"`
+}
+
+type literal struct {
+	Int   *int           `json:"as_int"`
+	Float *program.Float `json:"as_float"`
 }
 
 type tensorMeta struct {
 	DType          int
-	Sizes, Strides []symInt
-	Offset         symInt `json:"storage_offset"`
+	Sizes, Strides []symbolic
+	Offset         symbolic `json:"storage_offset"`
+	Device         json.RawMessage
 }
 
 type storedTensor struct {
@@ -125,4 +163,17 @@ type storedTensor struct {
 var dtypes = map[int]torch.DType{
 	1: torch.Uint8, 2: torch.Int8, 3: torch.Int16, 4: torch.Int32, 5: torch.Int64,
 	6: torch.Float16, 7: torch.Float32, 8: torch.Float64, 12: torch.Bool, 13: torch.BFloat16,
+}
+
+// typeOf is the program's name for one of the schema's types, and whether a step may give it.
+func typeOf(code int) (program.Type, bool) {
+	const complex64, complex128 = 10, 11
+	dtype, known := dtypes[code]
+	switch {
+	case code == complex64 || code == complex128:
+		return "complex", true
+	case dtype == torch.Float32:
+		return program.Float32, true
+	}
+	return program.Type(dtype.String()), known
 }

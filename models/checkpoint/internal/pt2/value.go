@@ -1,102 +1,137 @@
 package pt2
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-	"strings"
-
 	"github.com/advgap/advgap/models/internal/program"
 )
 
-// A program changes nothing in place, and an export may. So a change gives the tensor's
-// name a new value, and that of any tensor which it is a slice of. Any other name for the
-// same memory is then out of date, and reading it is refused.
+// A program changes nothing in place, and an export may. So the reader keeps PyTorch's own account of which
+// tensors share memory. A change is written back through each view to the tensor that owns the memory,
+// and any other view of that memory is taken anew when it is next read.
 
-// A value is what a name in the archive stands for, as the nodes so far have left it.
+// A variable is one of PyTorch's tensor objects. It has several names where an operator returns its own input.
+type variable struct {
+	*value
+	doubled bool // whether another variable stands for the same object: a dropout that is off returns its input, yet stays a step
+}
+
+// A value is a tensor's contents, as the nodes so far have left them.
 type value struct {
-	ref   program.Ref
-	shape []int
-
-	base   *value        // of which it is a view, if any
-	slice  *program.Step // that took it from its base, if it is a slice
-	same   bool          // whether it is all of its base
+	layout
+	ref    program.Ref
 	memory *memory
-	seen   int  // the changes to that memory which it includes
-	unused bool // whether the program leaves it out
+	seen   int // the changes to that memory which ref includes
+
+	// These are set if it is a view.
+	base *value
+	take func(base program.Ref) program.Ref           // gives its contents, from those of its base
+	put  func(base, contents program.Ref) program.Ref // gives its base's contents, once its own have changed
 }
 
 type memory struct{ changes int }
 
-// views lists the operators whose result may share its input's memory.
-var views = strings.Fields(`view _unsafe_view reshape unflatten view_as reshape_as flatten squeeze unsqueeze permute transpose t movedim moveaxis
-	swapaxes swapdims mT matrix_H numpy_T expand expand_as slice select narrow unfold diagonal chunk split split_with_sizes tensor_split unbind
-	contiguous alias detach to type_as dropout feature_dropout view_as_real view_as_complex`)
-
-func (r *reader) bind(name string, ref program.Ref, shape []int) {
-	r.values[name] = &value{ref: ref, shape: shape, memory: &memory{}}
+// A layout is how PyTorch held a tensor in the export.
+type layout struct {
+	shape, strides []int
+	kind           program.Type
+	device         string
 }
 
-// read returns the value that a name has now.
-func (r *reader) read(name string) program.Ref {
-	v := r.values[name]
-	if v == nil || v.unused {
-		r.failf("its program is damaged: it reads %.40q, which nothing gives", name)
-		return program.Ref{}
+func (r *reader) layoutOf(name string) layout {
+	meta := r.TensorValues[name]
+	kind, known := typeOf(meta.DType)
+	if !known {
+		r.refusef("makes %.40q in a type that advgap does not compute in, such as float8 (the schema's type %d)", name, meta.DType)
 	}
-	r.refresh(v)
+	if len(meta.Sizes) != len(meta.Strides) {
+		r.failf("its program is damaged: %.40q has an impossible shape", name)
+		return layout{}
+	}
+	return layout{r.numbers(meta.Sizes), r.numbers(meta.Strides), kind, string(meta.Device)}
+}
+
+// bind names a tensor that has memory of its own.
+func (r *reader) bind(name string, ref program.Ref, l layout) *value {
+	r.variables[name] = &variable{value: &value{layout: l, ref: ref, memory: &memory{}}}
+	return r.variables[name].value
+}
+
+func (r *reader) variable(name string) *variable {
+	if r.variables[name] == nil {
+		r.failf("its program is damaged: it reads %.40q, which nothing gives", name)
+		return &variable{value: &value{memory: &memory{}}}
+	}
+	return r.variables[name]
+}
+
+// read returns the contents that a name has now.
+func (r *reader) read(name string) program.Ref { return r.current(r.variable(name).value) }
+
+func (r *reader) current(v *value) program.Ref {
+	if v.seen != v.memory.changes {
+		v.ref, v.seen = v.take(r.current(v.base)), v.memory.changes
+	}
 	return v.ref
 }
 
-// refresh takes a slice anew if its memory has changed since.
-func (r *reader) refresh(v *value) {
-	switch {
-	case v.seen == v.memory.changes:
-	case v.slice != nil:
-		r.refresh(v.base)
-		v.ref = r.step(v.slice.Op, v.shape, with(v.slice.Args, "self", v.base.ref))
-	case v.base != nil && v.same:
-		r.refresh(v.base)
-		v.ref = v.base.ref
-	default:
-		r.failf("%q reads a tensor that was changed in place through another view of it; save the program's run_decompositions() instead", cmp.Or(r.module, "forward"))
+// assign changes a tensor in place. Under no_grad it keeps the gradient that it had.
+func (r *reader) assign(v *value, contents program.Ref) {
+	if r.noGrad {
+		contents = r.straightThrough(r.current(v), contents)
 	}
-	v.seen = v.memory.changes
+	r.write(v, contents)
 }
 
-func with(a args, key string, ref program.Ref) args {
-	a = maps.Clone(a)
-	a[key] = program.Arg{Tensor: ref}
-	return a
+func (r *reader) write(v *value, contents program.Ref) {
+	if v.base == nil {
+		v.memory.changes++
+	} else {
+		r.write(v.base, v.put(r.current(v.base), contents))
+	}
+	v.ref, v.seen = contents, v.memory.changes
 }
 
-// record names a step's result. first names the step's first input.
-func (r *reader) record(name string, ref program.Ref, s program.Step, first string, inPlace bool) {
-	in := r.values[first]
-	switch {
-	case in != nil && inPlace:
-		in.memory.changes++
-		r.values[name] = in
-		r.assign(in, ref)
-	case in != nil && slices.Contains(views, s.Name()):
-		v := &value{ref: ref, shape: s.Shape, base: in, same: ref == in.ref, memory: in.memory, seen: in.memory.changes}
-		if taken := r.Program.Step(ref); !v.same && (taken.Name() == "slice" || taken.Name() == "select") {
-			v.slice = &taken
+// detached is a view that shares its base's values, while each keeps its own gradient.
+func (r *reader) detached(base *value) *value {
+	v := base.view(base.layout, r.detach(r.current(base)))
+	v.take = func(base program.Ref) program.Ref { return r.straightThrough(v.ref, base) }
+	v.put = r.straightThrough
+	return v
+}
+
+// view begins a view of v, whose contents are ref.
+func (v *value) view(l layout, ref program.Ref) *value {
+	return &value{layout: l, ref: ref, memory: v.memory, seen: v.memory.changes, base: v}
+}
+
+func (r *reader) detach(ref program.Ref) program.Ref {
+	if r.lacksGradient(ref) {
+		return ref
+	}
+	return r.step("detach", r.shapeOf(ref), args{"self": {Tensor: ref}})
+}
+
+// straightThrough has the gradient of history and the values of contents.
+func (r *reader) straightThrough(history, contents program.Ref) program.Ref {
+	if r.lacksGradient(history) {
+		return r.detach(contents)
+	}
+	if s := r.Program.Step(history); s.Op == program.StraightThrough {
+		history = s.Args["self"].Tensor
+	}
+	return r.step(program.StraightThrough, r.shapeOf(history), args{"self": {Tensor: history}, "other": {Tensor: contents}})
+}
+
+func (r *reader) lacksGradient(ref program.Ref) bool {
+	kind := r.typeOf(ref)
+	return !kind.IsReal() && kind != "complex" || r.Program.Step(ref).Op == "detach" || ref.Key != "" && r.stored[ref.Key].role != program.Parameter
+}
+
+// replacing is for [program.Step.Rewired].
+func replacing(old, with program.Ref) func(program.Ref) program.Ref {
+	return func(ref program.Ref) program.Ref {
+		if ref == old {
+			return with
 		}
-		r.values[name] = v
-	default:
-		r.bind(name, ref, s.Shape)
-	}
-}
-
-// assign gives a value new contents, and writes them through to what it is a slice of.
-func (r *reader) assign(v *value, ref program.Ref) {
-	v.ref, v.seen = ref, v.memory.changes
-	switch base := v.base; {
-	case base == nil || base.seen < v.memory.changes-1:
-	case v.same:
-		r.assign(base, ref)
-	case v.slice != nil:
-		r.assign(base, r.step(v.slice.Name()+"_scatter", base.shape, with(with(v.slice.Args, "self", base.ref), "src", ref)))
+		return ref
 	}
 }
