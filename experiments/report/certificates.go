@@ -53,7 +53,8 @@ func (s *study) certificateTable() table.Table {
 			g := guaranteeOf(sub)
 			row := append(s.identify(m), table.Plain("seed", "Seed", sub.Seed),
 				table.Number("clean_error", "Clean", g.clean, finePercent), table.Number("attacked_error", "Attacked", g.attacked, finePercent),
-				table.Number("certified_error", "Certified", g.certified, finePercent), table.Number("heldout_bound", "Held-out bound", g.heldOut, atMost))
+				table.Number("certified_error", "Certified", g.certified, finePercent),
+				table.Number("heldout_bound", "Held-out bound", g.heldOut, atMost))
 			if c.PACBayes != nil {
 				row = append(row, table.Number("pac_bayes_bound", "PAC-Bayes bound", g.pacBayes, atMost),
 					table.Number("prior_heldout_bound", "Prior's bound", g.priorHeldOut, atMost))
@@ -90,7 +91,8 @@ func (s *study) certificateNotes() []string {
 		notes[0] = fmt.Sprintf("The errors are those of the smoothed classifier at σ = %g, not of the network, on test images. Abstaining counts as an error.", c.Sigma)
 	}
 	if c.PACBayes != nil {
-		notes = append(notes, "The PAC-Bayes bound is on the same error of the same saved network, but uses no test image: its probability is over the training set and one draw of the weights. "+
+		notes = append(notes, "The PAC-Bayes bound is on the same error of the same saved network, but uses no test image: "+
+			"its probability is over the training set and one draw of the weights. "+
 			"The prior's bound is the held-out bound of another network, the prior's mean, on the training images that it never saw.")
 	}
 	if s.Study.Bounds != nil {
@@ -136,7 +138,8 @@ func (s *study) promises(sub *substitute) (all []string) {
 		all = append(all, promise("the training set alone", p.Bound),
 			fmt.Sprintf("Its prior was trained on %d of the %d training images. On the other %d the prior's mean has a certified error of %s, and the drawn network %s "+
 				"(σ = %g, ln Q/P = %.3g). The prior alone has the held-out bound %s, %s.",
-				p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N, finePercent(*errorOf(p.Prior.Certified, p.Prior)), finePercent(*errorOf(p.Drawn.Certified, p.Drawn)),
+				p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N,
+				finePercent(*errorOf(p.Prior.Certified, p.Prior)), finePercent(*errorOf(p.Drawn.Certified, p.Drawn)),
 				p.Sigma, p.LogRatio, atMost(*p.Prior.ErrorBound), verdict))
 	}
 	if g.heldOut != nil {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -97,7 +96,8 @@ func (c comparison) fill(p *page, out *folder) table.Table {
 	return c.results()
 }
 
-// success is what an attack aims for: a target's errors among the images that it classifies correctly when clean, or its answers of the target class.
+// success is what an attack aims for: a target's errors among the images that it classifies correctly when clean,
+// or its answers of the target class.
 func success(t targetScore) experiments.Rate {
 	if t.Hits != nil {
 		return *t.Hits
@@ -116,10 +116,6 @@ func blackBoxMean(row comparisonRow, of func(targetScore) *float64) *float64 {
 		return nil
 	}
 	return new(stat.Mean(each(values, func(v *float64) float64 { return *v }), nil))
-}
-
-func wilson(r experiments.Rate) stats.Estimate {
-	return stats.Estimate{Value: r.Value(), Interval: r.Interval()}
 }
 
 // meanSuccess is the black-box mean of the rates. Its interval has the means of their intervals' ends. That is wide
@@ -194,38 +190,6 @@ func (c comparison) byTarget(title, key string, of func(targetScore) *float64, n
 	return t
 }
 
-// embolden marks each column's highest value, as it is printed, among the attacks on one source within one budget.
-// With one attack, the sources are compared. Each row ends with its targets' cells and their mean.
-func (c comparison) embolden(rows []comparisonRow, cells []table.Row) {
-	type contest struct {
-		source, budget string
-		column         int
-		whiteBox       string // Means over different targets do not compare.
-	}
-	oneAttack, rivals := len(distinct(rows, c.attackName)) == 1, map[contest][]*table.Cell{}
-	for i, row := range rows {
-		own := cells[i][len(cells[i])-len(row.Targets)-1:]
-		key := contest{source: orZero(row.Source, !oneAttack), budget: budgetName(row)}
-		for key.column = range own {
-			if key.column == len(row.Targets) {
-				key.whiteBox = fmt.Sprint(each(row.Targets, isWhiteBox))
-			} else if row.Targets[key.column].WhiteBox {
-				continue
-			}
-			if own[key.column].Value != nil {
-				rivals[key] = append(rivals[key], &own[key.column])
-			}
-		}
-	}
-	byValue := func(a, b *table.Cell) int { return cmp.Compare(a.Value.(float64), b.Value.(float64)) }
-	for _, group := range rivals {
-		highest, lowest := slices.MaxFunc(group, byValue).Text(), slices.MinFunc(group, byValue).Text()
-		for _, cell := range group {
-			cell.Bold = cell.Text() == highest && highest != lowest
-		}
-	}
-}
-
 func (c comparison) rateTable() table.Table {
 	definition := "A rate is the target's error on the adversarial examples, among the images that it classifies correctly when clean."
 	if c.measure() != "Transfer rate" {
@@ -242,8 +206,9 @@ func (c comparison) errorTable() table.Table {
 }
 
 func (c comparison) intervalTable() table.Table {
-	t := c.byTarget(c.measure(), "rate", rate, "In brackets: Wilson's 95% interval. It covers the choice of images, and not an attack's own random draws. "+
-		"A mean's interval has the means of its targets' ends, which allows for their sharing the images.")
+	t := c.byTarget(c.measure(), "rate", rate,
+		"In brackets: Wilson's 95% interval. It covers the choice of images, and not an attack's own random draws. "+
+			"A mean's interval has the means of its targets' ends, which allows for their sharing the images.")
 	t.Title, t.Foot = c.measure()+" with its interval, in percent", append(t.Foot, "In brackets: 95% intervals.")
 	for i, row := range slices.Concat(c.groups()...) {
 		estimates := append(each(row.Targets, func(t targetScore) stats.Estimate { return wilson(success(t)) }), meanSuccess(row))
@@ -286,56 +251,6 @@ func (c comparison) results() (t table.Table) {
 		}
 	}
 	return t
-}
-
-// findings names the attack with the highest mean rate on each source, and those that it is clearly above. Which is
-// highest depends on the results, so the family of tests has every pair of attacks.
-func (c comparison) findings() (all []string) {
-	groups := each(c.groups(), func(rows []comparisonRow) []comparisonRow {
-		return where(rows, func(row comparisonRow) bool { return blackBoxMean(row, rate) != nil })
-	})
-	groups = where(groups, func(rows []comparisonRow) bool { return len(rows) > 0 })
-	var leads []stats.Estimate
-	pairs := 0
-	for _, rows := range groups {
-		best := meanSuccess(bestOf(rows))
-		leads = append(leads, each(rows, func(row comparisonRow) stats.Estimate { return stats.Apart(best, meanSuccess(row)) })...)
-		pairs += len(rows) * (len(rows) - 1) / 2
-	}
-	leads = stats.Adjust(leads, pairs)
-	for _, rows := range groups {
-		best := bestOf(rows)
-		mean := cell("", "", meanSuccess(best), percent)
-		sentence := fmt.Sprintf("From %s within %s, %s has a mean rate on other models of %s %s.",
-			best.Source, budgetName(best), c.attackName(best), mean.Text(), mean.Range())
-		var below []string
-		for i, row := range rows {
-			if leads[i].Sign() > 0 {
-				below = append(below, c.attackName(row))
-			}
-		}
-		if leads = leads[len(rows):]; below != nil {
-			sentence += fmt.Sprintf(" That is the highest, and clearly above %s, with p %s.", names.Join(below), holm(pairs, "pair"))
-		} else if len(rows) > 1 {
-			sentence += " That is the highest, but these images do not show it to be above any other attack's."
-		}
-		all = append(all, sentence)
-	}
-	if counts := distinct(c.Rows, func(row comparisonRow) string { return fmt.Sprint(orNil(row.Gradients, row.Gradients != nil)) }); len(counts) > 1 {
-		all = append(all, "The attacks take different numbers of gradients, so a higher rate may only be bought with more work.")
-	}
-	return all
-}
-
-// bestOf returns the last of the rows with the highest black-box mean.
-func bestOf(rows []comparisonRow) comparisonRow {
-	best := rows[0]
-	for _, row := range rows {
-		if own, most := blackBoxMean(row, rate), blackBoxMean(best, rate); own != nil && (most == nil || *own >= *most) {
-			best = row
-		}
-	}
-	return best
 }
 
 // facts lists the settings that the tables leave out.

@@ -59,7 +59,8 @@ func (s *study) contrastTable() table.Table {
 			return table.Row{
 				table.Plain("dataset", "Data", c.adversarial.Dataset), table.Plain("source", "Network", source),
 				cell("standard_gap", "Standard gap", values[0], percent), logCell("standard_order", "Theorem 2", values[1]),
-				cell("robust_gap", "Robust gap", values[2], percent), logCell("fgm_order", "Theorem 3", values[3]), logCell("robust_order", "Theorem 1", values[4]),
+				cell("robust_gap", "Robust gap", values[2], percent),
+				logCell("fgm_order", "Theorem 3", values[3]), logCell("robust_order", "Theorem 1", values[4]),
 				table.Plain("gamma_rule", "γ's rule", rule),
 				logCell("standard_spectral_frobenius", "Standard measure", values[5]), logCell("robust_spectral_frobenius", "Robust measure", values[6]),
 				table.Plain("measure_gamma_rule", "Its γ's rule", measureRule),
@@ -145,7 +146,8 @@ func (c contrast) ordering(bound, gap change, tests int) string {
 		larger([2]*float64{gap.from, gap.to}), percent(*gap.to), percent(*gap.from))
 	measure, _ := c.programsMeasure()
 	if m := [2]*float64{c.standard.mean(measure).Value, c.adversarial.mean(measure).Value}; m[0] != nil && m[1] != nil {
-		sentence += fmt.Sprintf(" By the measure of Xiao, Sun and Luo's programs it has %s value (%s against %s).", larger(m), power(*m[1]), power(*m[0]))
+		sentence += fmt.Sprintf(" By the measure of Xiao, Sun and Luo's programs it has %s value (%s against %s).",
+			larger(m), power(*m[1]), power(*m[0]))
 	}
 	if bound.seeds < 2 || gap.seeds < 2 {
 		return sentence

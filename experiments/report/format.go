@@ -53,6 +53,12 @@ func cell(key, heading string, e stats.Estimate, format func(float64) string) ta
 	return table.Number(key, heading, e.Value, format).Within(e.Interval)
 }
 
+// withInterval writes an estimate for a sentence.
+func withInterval(e stats.Estimate, format func(float64) string) string {
+	c := cell("", "", e, format)
+	return strings.TrimSpace(c.Text() + " " + c.Range())
+}
+
 // logCell shows a geometric mean; programs get its logarithm.
 func logCell(key, heading string, e stats.Estimate) table.Cell {
 	return table.Number("log10_"+key, heading, e.Value, power).Within(e.Interval)

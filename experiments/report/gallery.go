@@ -19,7 +19,7 @@ const galleryImages = 12
 // galleries is Wang and Farnia's Figure 2, for each data set: clipping at the chosen β or
 // else the least, and early stopping. Each is of the first trial that has such images.
 func (s *study) galleries() (plots []plot, warnings []string) {
-	for _, trials := range groupBy(where(s.twinned(), isCompared), func(t trial) string { return t.Dataset }) {
+	for _, trials := range groupBy(where(s.twinned(), trial.comparable), func(t trial) string { return t.Dataset }) {
 		clipped := where(trials, func(t trial) bool { return !t.Beta.Unclipped() })
 		if chosen := where(clipped, func(t trial) bool { return t.Chosen }); len(chosen) > 0 {
 			clipped = chosen

@@ -157,7 +157,8 @@ func (s *study) rankingTable() table.Table {
 		Title: "How well each measure predicts the transfer rate",
 		Notes: []string{
 			"Kendall's tau-b is taken over the substitutes of one seed, data set, attack and target, and then averaged. The 95% interval is Student's, over " +
-				"the seeds, and there is none with one seed or with a model from a file. It covers the randomness of training, and not the choice of substitutes.",
+				"the seeds, and there is none with one seed or with a model from a file. " +
+				"It covers the randomness of training, and not the choice of substitutes.",
 			"Only the alignment needs the target, whose gradients a black-box attacker does not have.",
 		},
 		Foot: []string{"The order of the rows is no test."},
@@ -179,8 +180,7 @@ func (s *study) rankingFinding() string {
 		return ""
 	}
 	sentence := "Kendall's τ with the transfer rate within each seed is " + names.Join(each(ranks, func(r rank) string {
-		return strings.TrimSpace(fmt.Sprintf("%.2f %s", *r.tau.Value, cell("", "", r.tau, func(v float64) string { return decimals(v, 2) }).Range())) +
-			" for " + r.name
+		return withInterval(r.tau, func(tau float64) string { return decimals(tau, 2) }) + " for " + r.name
 	})) + "."
 	leads := each(where(ranks, func(r rank) bool { return r.above != nil }), func(r rank) string {
 		return r.name + " predicts clearly better than " + names.Join(r.above)

@@ -178,6 +178,10 @@ func (m *model) share(rate func(*substitute) experiments.Rate) stats.Estimate {
 	return meanRate(each(m.seeds, rate), m.finished)
 }
 
+func wilson(r experiments.Rate) stats.Estimate {
+	return stats.Estimate{Value: r.Value(), Interval: r.Interval()}
+}
+
 func meanRate(seeds []experiments.Rate, file bool) stats.Estimate {
 	if len(seeds) == 1 {
 		return wilson(seeds[0])

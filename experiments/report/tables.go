@@ -172,7 +172,8 @@ func (s *study) attackGenErrTable() table.Table {
 		return table.Table{}
 	}
 	t := s.byTarget("Generalization error of the attack", s.attacked(), func(*model) table.Row { return nil }, func(t trial) table.Cell {
-		return cell("attack_gen_err_"+t.target, "On "+t.target, t.mean(func(sub *substitute) *float64 { return sub.Transfers[t.index].AttackGenErr }), plain)
+		mean := t.mean(func(sub *substitute) *float64 { return sub.Transfers[t.index].AttackGenErr })
+		return cell("attack_gen_err_"+t.target, "On "+t.target, mean, plain)
 	})
 	t.Notes = []string{"Wang and Farnia's Definition 1: the cross-entropy that a retrained target reaches on the attacked training images, " +
 		"less that on new attacked images. It is usually negative."}
@@ -211,7 +212,8 @@ func (s *study) targetTable() table.Table {
 			file := network(s.Study.Targets, seeds[0].Name).Model != ""
 			accuracy := meanRate(each(seeds, func(t *experiments.Target) experiments.Rate { return t.Accuracy }), file)
 			return table.Row{
-				table.Plain("dataset", "Data", seeds[0].Dataset), table.Plain("target", "Target", seeds[0].Name), cell("accuracy", "Accuracy", accuracy, percent),
+				table.Plain("dataset", "Data", seeds[0].Dataset), table.Plain("target", "Target", seeds[0].Name),
+				cell("accuracy", "Accuracy", accuracy, percent),
 			}
 		}),
 	}

@@ -53,7 +53,8 @@ func (s *study) variantPlots() (plots []plot) {
 			continue
 		}
 		variants, networks := distinct(scene, line.regulariser), distinct(scene, func(l line) string { return l.Arch })
-		panel := figure.Panel{X: figure.Axis{Names: variants}, Y: figure.Axis{Label: "Change in transfer rate (points)", Percent: true, Include: []float64{0}}}
+		panel := figure.Panel{X: figure.Axis{Names: variants}, Y: figure.Percentages("")}
+		panel.Y.Label = "Change in transfer rate (points)"
 		panel.Series = []figure.Series{{Style: figure.Black, Line: true, Dashed: true, Points: []figure.Point{{X: -0.5}, {X: float64(len(variants)) - 0.5}}}}
 		curves := groupBy(slices.Concat(each(scene, func(l line) []trial { return l.targets })...), func(t trial) [2]string { return [2]string{t.Arch, t.target} })
 		for style, trials := range curves {
