@@ -1,7 +1,8 @@
 name: game-control
 description: >-
   The control for the study game: random noise within the same budget, shown to the same targets. The substitute
-  plays no part, as the attack starts at a random point of the ball and takes a step that is too small to count.
+  plays no part, as the attack starts at a random point of the ball and takes a step that is too small to count,
+  so the run's warnings of a weak attack are expected.
 seeds: [0, 1, 2]
 data: cifar10
 images: {train: 2000, validation: 100, report: 2000}

@@ -74,6 +74,9 @@ func (s *study) byTarget(title string, models []*model, own func(*model) table.R
 	if slices.ContainsFunc(models, func(m *model) bool { return slices.ContainsFunc(m.trials, trial.whiteBox) }) {
 		t.Foot = []string{"* White-box: the target is the substitute itself. Such cells are left out of means and correlations."}
 	}
+	if slices.ContainsFunc(slices.Concat(t.Rows...), func(c table.Cell) bool { return c.Interval != nil }) {
+		t.Foot = append(t.Foot, "In brackets: 95% intervals.")
+	}
 	t.Foot = append(t.Foot, emptyCells(models)...)
 	return t
 }
@@ -114,16 +117,20 @@ func rateCell(t trial) table.Cell {
 
 // transferTable is Wang and Farnia's Tables 3 and 5 to 7.
 func (s *study) transferTable() table.Table {
-	accuracies := "Train and Test are a network's accuracies under its own attack, and Gen. Err. is their difference. " +
-		"An accuracy under an attack is an upper bound on robust accuracy."
+	accuracies := "Train and Test are a network's accuracies under its own attack, and Gen. Err. is their difference."
 	if slices.ContainsFunc(s.models, func(m *model) bool { return m.finished }) {
 		accuracies += " For a model from a file, they take the study's training images as its own, and none of the reporting ones."
 	}
-	if s.Targets == nil {
-		return s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
+	t := s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
+	if s.Targets != nil {
+		t.Title += " and transfer"
+		t.Notes = slices.Insert(t.Notes, 1,
+			"A rate is the target's error on the adversarial examples, among the images that it classifies correctly when clean.")
 	}
-	return s.byTarget("Generalization and transfer", s.models, accuracyCells, rateCell, accuracies,
-		"A rate is the target's error on the adversarial examples, among the images that it classifies correctly when clean.")
+	if slices.ContainsFunc(s.models, func(m *model) bool { return !m.Attack.IsNone() }) {
+		t.Foot = append(t.Foot, "Train and Test, under an attack, are upper bounds on robust accuracy.")
+	}
+	return t
 }
 
 // withTwins lists the models that are picked, and their twins.

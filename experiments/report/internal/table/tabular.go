@@ -10,13 +10,14 @@ import (
 
 // Widths are in digits. A column of a two-column paper, 3.25 inches, takes so many at 10 points, and so many at 8.
 const (
-	normalColumn = 46
-	smallColumn  = 55
-	longestName  = 16 // that stays on one line in a table that is too wide
+	normalColumn   = 46
+	smallColumn    = 55
+	longestHeading = 9  // that stays on one line in a table that is too wide
+	longestName    = 17 // likewise
 )
 
 // A tabular is a table laid out for LaTeX. One that is too wide for a paper's column
-// gets smaller type, then its intervals under their values, and then its long names on several lines.
+// gets smaller type, then its intervals and headings on two lines, and then its long names on several lines.
 type tabular struct {
 	Table
 	panels                  []string // the heading over each row, where that changes
@@ -50,10 +51,21 @@ func (t Table) tabular() tabular {
 
 func letters(text string) int { return utf8.RuneCountInString(text) }
 
+// heading is a column's heading, in lines.
+func (t tabular) heading(c Cell) []string {
+	if t.stacked {
+		return wrap(c.Heading, longestHeading)
+	}
+	return []string{OneLine(c.Heading)}
+}
+
 // width is about how many digits the table is wide.
 func (t tabular) width() (digits int) {
 	for i, first := range t.Rows[0] {
-		widest := letters(first.Heading)
+		widest := 0
+		for _, line := range t.heading(first) {
+			widest = max(widest, letters(line))
+		}
 		for _, row := range t.Rows {
 			value, interval := letters(row[i].Text())+strings.Count(row[i].Text(), "%"), letters(row[i].Range())
 			if t.stacked {
@@ -88,7 +100,7 @@ func wrap(text string, width int) (lines []string) {
 func (t tabular) cell(c Cell, starred bool) string {
 	if !c.Numeric() {
 		if t.wrapped && letters(c.Text()) > longestName {
-			return below("l", each(wrap(c.Text(), longestName), latex)...)
+			return below("t", "l", each(wrap(c.Text(), longestName), latex)...)
 		}
 		return latex(c.Text())
 	}
@@ -104,14 +116,17 @@ func (t tabular) cell(c Cell, starred bool) string {
 	}
 	interval := `{\scriptsize ` + latexNumber(c.Range()) + "}"
 	if t.stacked {
-		return below("r", text, interval)
+		return below("t", "r", text, interval)
 	}
 	return text + " " + interval
 }
 
 // below puts lines under each other in one cell.
-func below(alignment string, lines ...string) string {
-	return `\begin{tabular}[t]{@{}` + alignment + "@{}}" + strings.Join(lines, `\\`) + `\end{tabular}`
+func below(position, alignment string, lines ...string) string {
+	if len(lines) == 1 {
+		return lines[0]
+	}
+	return `\begin{tabular}[` + position + "]{@{}" + alignment + "@{}}" + strings.Join(lines, `\\`) + `\end{tabular}`
 }
 
 func each[T any](items []T, f func(T) string) (out []string) {
@@ -136,7 +151,9 @@ func (t tabular) body() string {
 	for _, row := range t.Rules {
 		ruled[row] = true
 	}
-	headings := each(t.Rows[0], func(c Cell) string { return latex(OneLine(c.Heading)) })
+	headings := each(t.Rows[0], func(c Cell) string {
+		return below("b", Table{Rows: []Row{{c}}}.alignment("l", "r"), each(t.heading(c), latex)...)
+	})
 	fmt.Fprintf(&text, "\\begin{tabular}{%s}\n\\toprule\n%s \\\\\n", t.alignment("l", "r"), strings.Join(headings, " & "))
 	for i, row := range t.Rows {
 		if ruled[i] || t.panels[i] != "" {
@@ -150,9 +167,14 @@ func (t tabular) body() string {
 		text.WriteString(strings.Join(cells, " & ") + " \\\\\n")
 	}
 	text.WriteString("\\bottomrule\n")
-	across(`\footnotesize`, strings.Join(t.Foot, " "))
+	if t.Foot != nil {
+		text.WriteString("\\addlinespace[2pt]\n")
+	}
+	for _, line := range t.Foot {
+		across(`\footnotesize`, line)
+	}
 	if text.WriteString(`\end{tabular}`); t.small {
-		return "{\\footnotesize\\setlength{\\tabcolsep}{2.5pt}%\n" + text.String() + "}"
+		return "{\\footnotesize\\setlength{\\tabcolsep}{3pt}%\n" + text.String() + "}"
 	}
 	return text.String()
 }
