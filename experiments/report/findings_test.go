@@ -126,7 +126,7 @@ func TestACollapsedSubstituteLeavesItsCellsEmpty(t *testing.T) {
 	lacks(t, findingsOf(results), "With β=2", "Kendall")
 	row := records(t, written(t, s.results().CSV))[4]
 	for _, key := range []string{"train_acc", "test_acc", "gen_err", "rate", "fooled", "error_all", "rate_change", "rate_change_p"} {
-		if row[key] != "" || row["collapsed"] != "true" {
+		if row[key] != "" {
 			t.Errorf("%s is %q in %v", key, row[key], row)
 		}
 	}

@@ -94,7 +94,6 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	number("gradient_norm", sub.GradientNorm)
 	number("curvature", sub.Curvature)
 	number("alignment", t.Alignment)
-	add("collapsed", sub.Collapsed)
 	values := sub.Axes.Map()
 	for _, key := range slices.Sorted(maps.Keys(s.Study.Axes)) {
 		column := key
