@@ -136,6 +136,10 @@ func (in *input) sorted(pictures int) *input {
 	return in
 }
 
+func (in *input) hasTestFolder() bool {
+	return !in.unsplit && slices.ContainsFunc(in.files, func(f file) bool { return strings.HasPrefix(f.name, "test/") })
+}
+
 func placeOf(f file) (split int, class string) {
 	folder, rest, _ := strings.Cut(f.name, "/")
 	class, _, _ = strings.Cut(rest, "/")

@@ -26,12 +26,13 @@ func (in *input) matchInOrder(ctx context.Context, entries []entry) error {
 		}
 	}
 	if home = filepath.Join(in.path, home); len(images) != len(entries) {
-		return list.blame(fmt.Errorf("it lists %d labels and no files, and %s has %d images; give one label for each, or add a column of files",
-			len(entries), home, len(images)))
+		return list.blame(fmt.Errorf("it lists %d labels and no files, and %s has %d images; "+
+			"give one label for each, or add a column of files", len(entries), home, len(images)))
 	}
 	numerically := func(a, b file) int { return names.CompareNumerically(a.name, b.name) }
 	pattern := func(f file) string { return digits.ReplaceAllString(withoutEnding(f.name), "0") }
-	if !slices.IsSortedFunc(images, numerically) && slices.ContainsFunc(images, func(f file) bool { return pattern(f) != pattern(images[0]) }) {
+	severalPatterns := slices.ContainsFunc(images, func(f file) bool { return pattern(f) != pattern(images[0]) })
+	if severalPatterns && !slices.IsSortedFunc(images, numerically) {
 		return list.blame(fmt.Errorf("it lists no files, and the names in %s have one alphabetical order and another numeric one; "+
 			"add a column of files", home))
 	}

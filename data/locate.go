@@ -102,8 +102,10 @@ func pictureInputs(root string, files []file) (sets, strayTables []*input) {
 	tables, strayTables := tableInputs(root, files)
 	sets = append(sets, tables...)
 	for _, in := range folderInputs(root, outside(tables)) {
-		if len(sets) == 0 && in.unsplit { // Bare class folders would put a table's test images among its training images.
-			sets = slices.DeleteFunc(slices.Clone(strayTables), func(t *input) bool { return !t.namesSplits() })
+		if len(sets) == 0 && !in.hasTestFolder() { // The folders alone would put a table's test images among its training images.
+			if sets = slices.DeleteFunc(slices.Clone(strayTables), func(t *input) bool { return !t.namesSplits() }); len(sets) > 0 {
+				break
+			}
 		}
 		if len(sets) == 0 || !in.unsplit { // Beside a table, bare folders are splits or saved examples.
 			sets = append(sets, in)

@@ -44,7 +44,8 @@ func (index pictureIndex) find(cell string, homes []string) (file, error) {
 	}
 	switch other := path.Ext(stem); {
 	case len(found) == 0 && ending == "" && other != "":
-		return file{}, fmt.Errorf("there is no image %q, or it is not read: files that end in %s are not; convert it to PNG, or remove the line", cell, other)
+		return file{}, fmt.Errorf("there is no image %q, or it is not read: files that end in %s are not; "+
+			"convert it to PNG, or remove the line", cell, other)
 	case len(found) == 0:
 		return file{}, fmt.Errorf("there is no image %q in the table's folder or below it; fix the name, or remove the line", cell)
 	case len(found) == 1:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/advgap/advgap/internal/progress"
 )
@@ -15,7 +16,8 @@ func rowSplit(ofFile, ofCell string, severalSplits bool) (string, error) {
 	case !severalSplits || ofFile == "train":
 		return cmp.Or(ofCell, ofFile), nil
 	case ofCell == "train":
-		return "", fmt.Errorf("its column of splits says train, and the file's name says %s; remove the column, or keep the rows in one file", ofFile)
+		return "", fmt.Errorf("its column of splits says train, and the file's name says %s; "+
+			"remove the column, or keep the rows in one file", ofFile)
 	}
 	return ofFile, nil
 }
@@ -30,9 +32,10 @@ func chooseRows(ctx context.Context, source string, splits []string, isLabelled 
 	train, val, test := in["train"], in["val"], in["test"]
 	switch {
 	case test == nil:
-		test = append(val, in[""]...)
+		test = slices.Concat(val, in[""])
 	case !testIsLabelled && val != nil:
-		progress.Printf(ctx, "%s: the test split has no labels, so the %d images of the validation split are used in its place", source, len(val))
+		progress.Printf(ctx, "%s: the test split has no labels, so the %d images of the validation split are used in its place",
+			source, len(val))
 		test = val
 	case !testIsLabelled && train != nil:
 		progress.Printf(ctx, "%s: the test split has no labels, so it is left out", source)

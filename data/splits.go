@@ -61,11 +61,12 @@ func (in *input) splitWithinClasses() bool {
 	bySplit := map[string][]file{}
 	for _, f := range in.files {
 		parts := strings.Split(f.name, "/") // test, the class, and the rest
-		if !isPicture(f) {
+		switch {
+		case !isPicture(f):
 			bySplit["empty"] = append(bySplit["empty"], f)
-		} else if len(parts) > 3 && splitName.MatchString(parts[2]) {
+		case len(parts) > 3 && splitName.MatchString(parts[2]):
 			bySplit[splitOf(parts[2])] = append(bySplit[splitOf(parts[2])], f)
-		} else {
+		default:
 			return false
 		}
 	}

@@ -33,6 +33,7 @@ func TestAColumnOfSplitsIsHonoured(t *testing.T) {
 		"file,label,part\na,0,test\nb c,1,train":                             {{1}, {0}},
 		"file,label,is_valid\na,0,False\nb c,1,True":                         {{0}, {1}},
 		"file,label,old,split\na,0,test,train\nb c,1,train,test":             {{0}, {1}},
+		"a.png train 0\nd.png test 1":                                        {{0}, {2}},
 		"a.png,0,train\nd.png,1,test":                                        {{0}, {2}},
 		"file,label,split,set\na,0,train,x\nb c,1,test,y\nmissing,1,val,z\n": {{0}, {1}},
 	} {
@@ -76,6 +77,7 @@ func TestSplitsOfSeveralTablesAndFolders(t *testing.T) {
 		{dots(t, "x/a.png", "y/b.png").with(texts("mine.csv", "file,label,split\nx/a.png,0,test\ny/b.png,1,train")), [2][]uint8{{1}, {0}}},
 		{dots(t, "x/a.png", "y/b.png").with(texts("split.csv", "file,split\nx/a.png,test\ny/b.png,train")), [2][]uint8{{1}, {0}}},
 		{dots(t, "x/a.png", "y/b.png").with(texts("train.txt", "y/b.png", "test.txt", "x/a.png")), [2][]uint8{{1}, {0}}},
+		{dots(t, "train/x/a.png", "train/y/b.png").with(texts("mine.csv", "a.png,0,test\nb.png,1,train")), [2][]uint8{{1}, {0}}},
 		{dots(t, "x/train/a.png", "x/test/a.png", "x/val/a.png", "y/train/a.png"), [2][]uint8{{0, 3}, {1}}},
 	} {
 		same(t, "the splits", parts(open(t, c.files.folder(t), Options{Training: true})), c.want)

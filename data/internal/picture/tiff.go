@@ -23,8 +23,11 @@ var isTIFF = startsWith("II*\x00", "MM\x00*")
 
 var tiffKind = kind{
 	name:    "tiff",
-	matches: isTIFF,
+	matches: startsWith("II*\x00", "MM\x00*", "II+\x00", "MM\x00+"),
 	header: func(content []byte) (Header, error) {
+		if !isTIFF(content) {
+			return Header{}, unsupported("a BigTIFF file")
+		}
 		config, err := tiff.DecodeConfig(bytes.NewReader(content))
 		if err == nil {
 			err = checkTIFFLayout(content, config.Width)

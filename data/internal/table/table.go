@@ -59,7 +59,8 @@ func Read(content []byte, isFile func(name string) bool) (*Table, error) {
 			}
 		}
 		if len(start) > 0 && len(start[0].cells) > 1 && isFile(start[0].cells[0]) && !isFile(start[0].cells[1]) {
-			return fill(nil, columns{0, 1, -1}, records(text, separator, len(text)))
+			body := records(text, separator, len(text))
+			return fill(nil, unnamedColumns(body), body)
 		}
 	}
 	for _, separator := range separators[:len(separators)-1] { // A space in a list is part of a file's name.
@@ -78,6 +79,18 @@ type columns struct{ file, label, target int }
 
 func columnsOf(header []string) columns {
 	return columns{column(header, fileColumns), column(header, labelColumns), column(header, targetColumns)}
+}
+
+// unnamedColumns takes the labels from the second column, or from any third if the second holds splits.
+func unnamedColumns(body []record) columns {
+	switch list := (columns{0, -1, -1}); {
+	case otherColumns(nil, list, body, 2)[0].splits() == nil:
+		return columns{0, 1, -1}
+	case len(body[0].cells) > 2:
+		return columns{0, 2, -1}
+	default:
+		return list
+	}
 }
 
 // asList finds a list of numbers or of CLASS/file, or returns no body. Under a header it may have a column
