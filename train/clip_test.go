@@ -33,7 +33,8 @@ func denseNorm(op models.Operator, weight *torch.Tensor) float64 {
 // normedTask has a batch norm of each kind: after a conv, after another, after a linear layer, and after none.
 func normedTask(s *torch.Session) train.Task {
 	a := models.Architecture{Input: []int{1, 8, 8}, Layers: models.Sequence{
-		models.Conv{Name: "conv", Out: 8, Kernel: 3, Stride: 2, Padding: 1}, models.BatchNorm{Name: "first"}, models.BatchNorm{Name: "again"}, models.ReLU,
+		models.Conv{Name: "conv", Out: 8, Kernel: 3, Stride: 2, Padding: 1},
+		models.BatchNorm{Name: "first"}, models.BatchNorm{Name: "again"}, models.ReLU,
 		models.BatchNorm{Name: "alone"}, models.Flatten{},
 		models.Linear{Name: "hidden", Out: 8}, models.BatchNorm{Name: "last"}, models.ReLU,
 		models.Linear{Name: "out", Out: 2, Bias: true},

@@ -12,7 +12,8 @@ import (
 )
 
 // A clippedNorm is a batch norm in a clipped network. It would undo any scaling of the weight W before it, so σ is the norm of the
-// folded layer diag(γ/√(variance + eps))·W, and γ is what is divided. One that folds into no layer is diagonal, and each entry is held to β.
+// folded layer diag(γ/√(variance + eps))·W, and γ is what is divided.
+// One that folds into no layer is diagonal, and each entry is held to β.
 type clippedNorm struct {
 	graph.BatchNorm
 	node    *graph.Node
@@ -29,6 +30,9 @@ func (n *clippedNorm) foldedWeight(w models.Weights) *torch.Tensor {
 	}
 	return rows.Reshape(w[n.layer].Shape()...)
 }
+
+// A tensorDivisor is max(1, σ/β) for a folded weight, on the device.
+type tensorDivisor func(c *reg.Clipper, weight *torch.Tensor) *torch.Tensor
 
 // A normClipping clips a network's batch norms.
 type normClipping struct {
@@ -97,8 +101,8 @@ func (c *normClipping) remember(b *Batch) {
 	c.recent.CopyFrom(torch.Cat(0, images...).Slice(0, 0, c.recent.Len()))
 }
 
-// clipped returns a batch norm's γ, clipped under the statistics in w. by gives the divisor of a folded weight.
-func (c *normClipping) clipped(n *clippedNorm, w models.Weights, by func(*reg.Clipper, *torch.Tensor) *torch.Tensor) *torch.Tensor {
+// clipped returns a batch norm's γ, clipped under the statistics in w.
+func (c *normClipping) clipped(n *clippedNorm, w models.Weights, by tensorDivisor) *torch.Tensor {
 	gamma := w[n.Name+".weight"]
 	return gamma.Session().Compute(func() *torch.Tensor {
 		if n.clipper != nil {
@@ -145,7 +149,7 @@ func (c *normClipping) finish(m *models.Model, by divisor) {
 
 // fitting returns taps under which each batch norm in turn takes its input's statistics, and is clipped under
 // them. The order matters, as each clip changes all later statistics. A pass through the taps fills in the returned weights.
-func (c *normClipping) fitting(s *torch.Session, weights models.Weights, by func(*reg.Clipper, *torch.Tensor) *torch.Tensor) ([]graph.Tap, models.Weights) {
+func (c *normClipping) fitting(s *torch.Session, weights models.Weights, by tensorDivisor) ([]graph.Tap, models.Weights) {
 	var taps []graph.Tap
 	w, output := maps.Clone(weights), s.Slot()
 	for _, n := range c.norms {

@@ -73,7 +73,8 @@ func TestOnlyDeepTightlyClippedNetworksWarmUp(t *testing.T) {
 	} {
 		ahead, err := c.settings.ResolveAhead()
 		testkit.OK(t, err)
-		got, err := ahead.For(train.Job{Attack: c.attack, Beta: c.beta, Network: func() (models.Architecture, error) { return built(t, c.spec), nil }})
+		network := func() (models.Architecture, error) { return built(t, c.spec), nil }
+		got, err := ahead.For(train.Job{Attack: c.attack, Beta: c.beta, Network: network})
 		if testkit.OK(t, err); got.EpsWarmup != c.want || got.Zero != (train.Zeros{}) {
 			t.Errorf("%s: the recipe is %+v, want a warm-up of %d", name, got, c.want)
 		}

@@ -25,6 +25,9 @@ func TestStepsNeverWaitForTheDevice(t *testing.T) {
 					Model:    parity.Case{Arch: "alexnet", Width: 0.125}.Model(t, s), Images: parity.Images(),
 					Attack: attacks.Settings{Name: "pgd", Eps: &attacks.Size{Value: 0.5}, Steps: 2, RandomStart: true},
 				}
+				if objective == "trades" {
+					task.Model, task.Images = normedTask(s).Model, stripes(6, 1)
+				}
 				// The waits of clipping's last, converged norms depend on the weights, so they are left out.
 				clear(task.Images.Labels) // With one class, nothing looks for a collapse either.
 				before, after := s.Waits(), 0
