@@ -48,6 +48,7 @@ func (out *Outcome) Warnings() (warnings []string) {
 // CleanWarnings gives the reasons, in what a model makes of clean images, to doubt that it fits them.
 // They are remarks only. [Outcome.Mislabelled] has the causes that are sure enough to refuse on.
 func (out *Outcome) CleanWarnings() []string {
+	const level = 0.01 // of each one-sided binomial test
 	const causes = "check that the labels are in the model's order of classes, its normalisation, and that it was trained on such data"
 	if len(out.Labels) == 0 {
 		return nil
@@ -64,9 +65,9 @@ func (out *Outcome) CleanWarnings() []string {
 	switch score := fmt.Sprintf("it classifies %d of %d images correctly", c.correct, c.images); {
 	case out.Constant():
 		return []string{"it predicts one class for every image; check its normalisation, and that it was trained on such data"}
-	case guessing.CDF(correct) < 0.001:
+	case guessing.CDF(correct) < level:
 		return []string{score + ", which is below chance; " + causes}
-	case out.Accuracy() < (1+chance)/2 && (c.correct == 0 || guessing.Survival(correct-1) > 0.001):
+	case out.Accuracy() < (1+chance)/2 && (c.correct == 0 || guessing.Survival(correct-1) > level):
 		return []string{score + ", which cannot be told from chance; " + causes}
 	case c.images >= 10 && 2*beyond > c.images:
 		return []string{fmt.Sprintf("it takes %d of the %d images for classes past the data's last label, %d; %s", beyond, c.images, last, causes)}
