@@ -193,7 +193,7 @@ func TestDamagedDescriptions(t *testing.T) {
 		_, metadata, err := tensorfile.Parse(read(t, path))
 		testkit.OK(t, err)
 		for change, cause := range map[[2]string]string{
-			{`"format_version":1,"architecture":{`, `"format_version":3,"architecture":{"layers":7,`}: "upgrade advgap",
+			{`"format_version":1,"architecture":{`, `"format_version":4,"architecture":{"layers":7,`}: "upgrade advgap",
 			{`"out":2`, `"out":4`}:                      "misshapen: features.0.weight",
 			{`"relu"`, `"mish"`}:                        "damaged",
 			{`"provenance"`, `"classes":["one"],"was"`}: "names 1 classes and has 3",

@@ -22,7 +22,7 @@ func meaning(name string) string { return "testdata/meanings/" + name + ".pt2" }
 // Each is also saved, exported and read again, which must change nothing.
 func TestAnExportMeansWhatItDoesInPyTorch(t *testing.T) {
 	for name, o := range map[string]checkpoint.Options{
-		"copies": {}, "casts": {}, "straight-through": {}, "overloads": {}, "masked": {}, "decomposed": {},
+		"copies": {}, "casts": {}, "straight-through": {}, "overloads": {}, "masked": {}, "pruned": {}, "decomposed": {},
 		"autocast": {}, "bfloat16": {}, "float64": {Output: "ignored", Height: 9, Width: 9},
 		"dict": {}, "named-tuple": {}, "output-class": {}, "tuple": {Output: "2"},
 		"resizable": {Height: 13, Width: 10}, "square": {Height: 12, Width: 12},
@@ -109,7 +109,7 @@ func TestTheSizesThatAnExportAllows(t *testing.T) {
 		_, err := checkpoint.Options{Height: c.height, Width: c.width}.Describe(meaning(c.name))
 		testkit.Refused(t, err, c.want)
 	}
-	for path, want := range map[string][2]bool{meaning("square"): {true, true}, meaning("dict"): {false, true}, plainExport: {false, false}} {
+	for path, want := range map[string][2]bool{meaning("square"): {true, true}, meaning("pruned"): {false, false}} {
 		d, err := checkpoint.Describe(path)
 		if testkit.OK(t, err); [2]bool{d.AnySize, d.Unnormalized} != want || d.Architecture.Input[1] != 8 {
 			t.Errorf("%s takes %v, has AnySize %v and Unnormalized %v", path, d.Architecture.Input, d.AnySize, d.Unnormalized)

@@ -87,6 +87,13 @@ def masked(m: Net, x: Tensor) -> Tensor:
     return z[:, torch.tensor([True, False, True, True])] + z[:, torch.arange(4) < m.count + 1]
 
 
+def pruned(m: Net, x: Tensor) -> Tensor:
+    """A change of a weight that every call repeats, and a normalisation in float64."""
+    with torch.no_grad():
+        m.fc.weight.mul_(m.fc.weight > 0)
+    return plain(m, ((x - torch.tensor([0.5, 0.4, 0.3], dtype=torch.float64).view(3, 1, 1)) / 0.25).float())
+
+
 def autocast(m: Net, x: Tensor) -> Tensor:
     with torch.autocast("cpu", dtype=torch.bfloat16):
         return m.head(m.conv(x).relu()).float()
@@ -130,13 +137,15 @@ def main(out: Path) -> None:
         if truth:
             record(out / f"{name}.safetensors", *truth)
 
-    for function in (copies, casts, straight_through, overloads, masked, autocast):
+    for function in (copies, casts, straight_through, overloads, masked, pruned, autocast):
         write(function.__name__.replace("_", "-"), export(Net(function)), Net(function))
     narrow, wide = Net(plain).bfloat16(), Net(plain).double()
     write("bfloat16", export(narrow, torch.bfloat16), lambda x: narrow(x.bfloat16()))
     write("float64", export(wide, torch.float64), lambda x: wide(x.double()))
     write("decomposed", export(layers()).run_decompositions(), layers().eval())
-    write("resizable", export(Net(resizable), sides={2: Dim("h", min=6, max=20), 3: Dim.AUTO}), Net(resizable), (13, 10))
+    write(
+        "resizable", export(Net(resizable), sides={2: Dim("h", min=6, max=20), 3: Dim.AUTO}), Net(resizable), (13, 10)
+    )
     write("square", export(Net(plain), sides=dict.fromkeys((2, 3), 2 * Dim("s", min=3, max=9))), Net(plain), (12, 12))
     write("dict", export(Net(named(lambda aux, z: {"aux": aux, "logits": z}))), Net(plain))
     write("named-tuple", export(Net(named(Pair))), Net(plain))

@@ -153,7 +153,8 @@ func (p *Program) Verify(s *torch.Session, w graph.Weights) error {
 				"so it is no fixed classifier")
 		}
 		p.Chunked = true
-		p.Notes = append(p.Notes, fmt.Sprintf("it runs only on batches of %d, as it was exported, which may be slow; export it on a larger batch to mend that", batch))
+		p.Notes = append(p.Notes, fmt.Sprintf("it runs only on batches of %d, as it was exported, which may be slow; "+
+			"export it on a larger batch to fix that", batch))
 		return nil
 	})
 }

@@ -27,10 +27,11 @@ func (r *reader) liftNormalization() {
 		if s.Name() == "to" {
 			values = []float64{1}
 		}
-		if values == nil || s.Args["self"].Tensor != last || len(s.Args) != 2 || s.Type != program.Float32 && s.Type != program.Float64 {
+		if values == nil || s.Args["self"].Tensor != last || len(s.Args) != 2 || !isWide(s.Type) {
 			break
 		}
-		if scales := s.Name() == "mul" || s.Name() == "div"; scales && !(slices.Min(values) > 0) || !scales && !slices.Contains([]string{"sub", "add", "to"}, s.Name()) {
+		scales := (s.Name() == "mul" || s.Name() == "div") && slices.Min(values) > 0
+		if !scales && !slices.Contains([]string{"sub", "add", "to"}, s.Name()) {
 			break
 		}
 		for c, v := range values {
@@ -52,6 +53,9 @@ func (r *reader) liftNormalization() {
 			r.Mean, r.Std, lifted = slices.Clone(mean), slices.Clone(std), next
 		}
 	}
+	if slices.Equal(r.Mean, make([]float64, channels)) && slices.Min(r.Std) == 1 && slices.Max(r.Std) == 1 {
+		r.Mean, r.Std = nil, nil
+	}
 	for i, s := range p.Steps {
 		p.Steps[i] = s.Rewired(replacing(lifted, images))
 	}
@@ -72,8 +76,10 @@ func (r *reader) soleReader(ref program.Ref) (reader program.Ref) {
 }
 
 func keepsValues(s program.Step) bool {
-	return slices.Contains([]string{"reshape", "unsqueeze", "detach", "to"}, s.Name()) && (s.Type == program.Float32 || s.Type == program.Float64)
+	return slices.Contains([]string{"reshape", "unsqueeze", "detach", "to"}, s.Name()) && isWide(s.Type)
 }
+
+func isWide(t program.Type) bool { return t == program.Float32 || t == program.Float64 }
 
 // perChannel returns the second operand of a step for each channel, or nil unless it is a fixed and finite value for each.
 func (r *reader) perChannel(s program.Step, channels int) []float64 {

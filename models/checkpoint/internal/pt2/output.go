@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
-	"github.com/advgap/advgap/models/internal/program"
 )
 
 // An output is a tensor that the model returns.
@@ -48,7 +46,7 @@ func (r *reader) readOutput() {
 		}
 		logits = r.step("constant_pad_nd", []int{n, 2}, args{"self": {Tensor: logits}, "pad": {Ints: []int{1, 0}}})
 	}
-	changed := r.changedState()
+	changed := r.drifting()
 	r.Program.EndAt(logits)
 	if i := slices.IndexFunc(changed, func(key string) bool { return r.measured[key] || r.Program.Reads(key) }); i >= 0 {
 		r.failf("each call changes its tensor %.120q, which its logits depend on, so it is no fixed classifier; "+
@@ -63,36 +61,6 @@ func (r *reader) hasRows(o output) bool {
 		return false
 	}
 	return n <= 1 || len(o.shape) > 0 && o.shape[0] == n
-}
-
-// changedState lists the stored tensors that a second call would find changed. Clamping one again changes nothing.
-func (r *reader) changedState() (keys []string) {
-	last := map[string]program.Ref{}
-	for key, t := range r.stored {
-		last[key] = t.value.ref
-	}
-	for i, spec := range r.GraphModule.Signature.OutputSpecs { // A decomposed program returns its changes.
-		if s := cmp.Or(spec.Buffer, spec.Parameter); s != nil && i < len(r.Outputs) && r.Outputs[i].Tensor != nil {
-			last[s.key()] = r.read(r.Outputs[i].Tensor.Name)
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(last)) {
-		ref, first := last[key], r.stored[key].first
-		for ref != first && ref.Step > 0 {
-			switch s := r.Program.Step(ref); s.Name() {
-			case program.StraightThrough:
-				ref = s.Args["other"].Tensor
-			case "detach", "clamp", "clamp_min", "clamp_max", "clip":
-				ref = s.Args["self"].Tensor
-			default:
-				ref = program.Ref{}
-			}
-		}
-		if ref != first {
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }
 
 func (r *reader) outputs() (all []output) {

@@ -8,9 +8,6 @@ import (
 	"sort"
 	"strconv"
 	"strings"
-
-	"github.com/advgap/advgap/models/internal/program"
-	"github.com/advgap/advgap/torch"
 )
 
 // A dynamic export gives each size as a formula of a few symbols, and a program has plain numbers. So the reader gives
@@ -135,62 +132,4 @@ func (r *reader) numbers(all []symbolic) []int {
 		values[i] = r.number(n)
 	}
 	return values
-}
-
-// unknown returns the symbol that a size is, if it has no value yet.
-func (r *reader) unknown(n symbolic) (name string, ok bool) {
-	formula := r.resolve(n).Expr.Formula
-	if match := symbol.FindStringSubmatch(formula); match != nil && match[0] == formula {
-		_, known := r.symbols[match[1]]
-		return match[1], !known
-	}
-	return "", false
-}
-
-// countSelected finds the size of what a mask selects, which the export leaves open even where the mask is a constant.
-func (r *reader) countSelected(s program.Step, output string) {
-	masks := s.Args["indices"].Tensors
-	masks = slices.DeleteFunc(slices.Clone(masks), func(ref program.Ref) bool { return r.typeOf(ref) != "bool" && r.typeOf(ref) != "uint8" })
-	if s.Name() == "nonzero" {
-		masks = []program.Ref{s.Args["self"].Tensor}
-	}
-	for _, size := range r.TensorValues[output].Sizes {
-		if name, open := r.unknown(size); open && len(masks) > 0 {
-			r.symbols[name] = r.measure(s.Name(), masks[0], func(mask *torch.Tensor) *torch.Tensor { return mask.To(torch.Bool).Sum() })
-		}
-	}
-}
-
-// readItem finds the number that item() makes of a constant.
-func (r *reader) readItem(n node) {
-	if len(n.Inputs) == 0 || n.Inputs[0].Arg.Tensor == nil || len(n.Outputs) == 0 {
-		return
-	}
-	if result := cmp.Or(n.Outputs[0].SymInt, n.Outputs[0].SymFloat); result != nil {
-		if name, open := r.unknown(*result); open {
-			r.symbols[name] = r.measure("item", r.read(n.Inputs[0].Arg.Tensor.Name), (*torch.Tensor).Detach)
-		}
-	}
-}
-
-// measure returns the number that f makes of a tensor, which must not depend on the images. op needs that number.
-func (r *reader) measure(op string, ref program.Ref, f func(*torch.Tensor) *torch.Tensor) (value float64) {
-	if r.err != nil {
-		return 0
-	}
-	err := torch.Run(torch.CPU, func(s *torch.Session) error {
-		constant := r.Program.Evaluate(s, ref, func(key string) *torch.Tensor {
-			r.measured[key] = true
-			return r.stored[key].Raw().Upload(s).To(torch.DType(*dtypeArg(r.typeOf(program.Ref{Key: key})).Int))
-		})
-		if constant == nil {
-			r.refusef("calls the operator %q for a size or a number that depends on the images' values, which advgap cannot follow; "+
-				"keep to tensors of fixed shape, as torch.where does", op)
-		} else {
-			value = f(constant).Item()
-		}
-		return nil
-	})
-	r.err = cmp.Or(r.err, err)
-	return value
 }

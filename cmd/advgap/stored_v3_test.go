@@ -1,0 +1,36 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"testing"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/tensorfile"
+	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/torch"
+)
+
+// The logits and gradients are PyTorch's, for the files that these were imported from.
+func TestStoredModelsOfVersion3GiveTheirLogitsAndGradients(t *testing.T) {
+	for _, name := range []string{"casts", "float64", "straight-through"} {
+		path := "testdata/v3/" + name + ".safetensors"
+		content, err := os.ReadFile(path)
+		if testkit.OK(t, err); !bytes.Contains(content, []byte(`format_version\":3`)) {
+			t.Errorf("%s is not of version 3", path)
+		}
+		content, err = os.ReadFile("../../models/checkpoint/testdata/meanings/" + name + ".safetensors")
+		testkit.OK(t, err)
+		want, _, err := tensorfile.Parse(content)
+		testkit.OK(t, err)
+		testkit.Run(t, func(s *torch.Session) {
+			m, err := checkpoint.Load(s, path)
+			testkit.OK(t, err)
+			first := func(z *torch.Tensor) *torch.Tensor { return z.Select(1, 0) }
+			gradient, logits := attacks.Gradient(m.Freeze(torch.Float32), want["x"].Upload(s), first)
+			testkit.AllNear(t, name+"'s logits", logits, torch.Values[float64](want["logits"].Upload(s)), 1e-4)
+			testkit.AllNear(t, name+"'s gradient", gradient, torch.Values[float64](want["gradient"].Upload(s)), 1e-4)
+		})
+	}
+}
