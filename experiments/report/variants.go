@@ -90,7 +90,7 @@ func (s *study) variantFinding() string {
 	}
 	start := "Of %s, a"
 	if len(s.Study.Seeds) < 2 {
-		start = "Of the networks that one seed gave for %s, a"
+		start = "Of %s, each a single network, a"
 	}
 	return fmt.Sprintf(start+" transfer rate is clearly higher with %s, and clearly lower with %s.",
 		number.Counted(len(distinct(compared, trial.regulariser)), "variant"), with(1), with(-1))
