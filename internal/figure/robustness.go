@@ -41,7 +41,7 @@ type Budget = struct {
 func Bracket[B ~Budget](title, norm, split string, budgets []B) Panel {
 	between := Series{Name: "robust accuracy lies here", Style: Black, Band: true}
 	attacked := Series{Name: "attacked (upper bound)", Style: 1, Line: true, Dashed: true}
-	certified := Series{Name: "certified (lower bound)", Line: true}
+	certified := Series{Name: "certified", Line: true}
 	add := func(eps, low, high float64) {
 		between.Points = append(between.Points, Point{eps, low, low, high})
 		attacked.Points = append(attacked.Points, Point{X: eps, Y: high})
