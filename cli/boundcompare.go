@@ -30,8 +30,8 @@ type comparedBound struct {
 
 var gammaRules = map[bounds.GammaRule]string{
 	bounds.GivenGamma:      "γ is the given one for every model.",
-	bounds.PercentileGamma: "In every row γ is the 5th percentile of the training margins.",
-	bounds.MedianGamma:     "In every row γ is the median of the positive training margins, since in some the 5th percentile is not positive.",
+	bounds.PercentileGamma: "In every row γ is the 5th percentile of the margins.",
+	bounds.MedianGamma:     "In every row γ is the median of the positive margins, since in some the 5th percentile is not positive.",
 }
 
 func compare(paths []string, reports []*bounds.Report) comparison {
@@ -61,14 +61,21 @@ func compare(paths []string, reports []*bounds.Report) comparison {
 		out.Notes = append(out.Notes, "Only the residual networks take Theorem 9's Φ, which adds 1 to each layer's norm, so their bounds are larger for that alone.")
 	}
 	if slices.ContainsFunc(all, func(b bounds.Bound) bool { return b.Log10Order == nil }) {
-		out.Notes = append(out.Notes, "A row has no value where no training margin is positive, or a layer is zero.")
+		out.Notes = append(out.Notes, "A row has no value where no margin is positive, or a layer is zero.")
 	}
 	return out
 }
 
 func (c comparison) print(w io.Writer) {
 	first := c.Models[0]
-	fmt.Fprintf(w, "Xiao, Sun and Luo's bounds on the generalization gap, from %d training images", first.Clean.Train.N)
+	var sizes []string
+	for _, r := range c.Models { // Each model has the images that it was trained on.
+		sizes = append(sizes, fmt.Sprint(r.Clean.Train.N))
+	}
+	if len(slices.Compact(slices.Clone(sizes))) == 1 {
+		sizes = sizes[:1]
+	}
+	fmt.Fprintf(w, "Xiao, Sun and Luo's bounds on the generalization gap, from %s %s images", names.Join(sizes), splitOf(first))
 	if first.Robust != nil {
 		fmt.Fprintf(w, "; robust under %v", first.Attack)
 	}

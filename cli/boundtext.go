@@ -33,7 +33,7 @@ func printMeaning(w io.Writer, r *bounds.Report) {
 		return
 	}
 	fmt.Fprintf(w, "The %s bound has the order %s. It limits how far the error on new images%s can exceed\n", name, format.Power(b.Log10Order), under)
-	fmt.Fprintf(w, "the share of training images with a margin of at most γ = %s, which is %s.\n", format.Digits(b.Gamma), share(b.MarginLoss))
+	fmt.Fprintf(w, "the share of %s images with a margin of at most γ = %s, which is %s.\n", splitOf(r), format.Digits(b.Gamma), share(b.MarginLoss))
 	switch {
 	case b.Vacuous == nil:
 		fmt.Fprint(w, "The order leaves the theorem's constants out, so it guarantees nothing.")
@@ -49,8 +49,11 @@ func printMeaning(w io.Writer, r *bounds.Report) {
 	fmt.Fprintf(w, "\nWhat drives it:\n  × %s\tthe weights, √Φ: the norms of d = %d layers multiply, and the largest is that of %s\n",
 		format.Power(&weights), b.Depth, r.Contributions[0].Name)
 	fmt.Fprintf(w, "  × %s\tthe sizes: of the images, B + ε, and of the network, d and h\n", format.Power(new(*b.Log10Order-weights+divisor)))
-	fmt.Fprintf(w, "  ÷ %s\tthe margin γ, times the root of the m = %d training images\n", format.Power(&divisor), b.M)
+	fmt.Fprintf(w, "  ÷ %s\tthe margin γ, times the root of the m = %d %s images\n", format.Power(&divisor), b.M, splitOf(r))
 }
+
+// splitOf is the word for the theorems' images.
+func splitOf(r *bounds.Report) string { return cmp.Or(r.Split, "training") }
 
 func share(v *float64) string {
 	if v == nil {
@@ -125,7 +128,7 @@ func printMargins(w io.Writer, r *bounds.Report) {
 		row := func(split string, d bounds.Distribution) {
 			fmt.Fprintf(w, "  %v\t%s\t%d\t%.4g\t%.4g\t%s\t", attack, split, d.N, d.Percentiles[5], d.Percentiles[50], format.Percent(&d.Accuracy))
 		}
-		if row("train", m.Train); m.Test != nil {
+		if row(cmp.Or(r.Split, "train"), m.Train); m.Test != nil {
 			fmt.Fprintln(w)
 			row("test", *m.Test)
 		}

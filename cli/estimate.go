@@ -55,7 +55,7 @@ func showPlan(c *cli.Context, run *experiments.Run, devices []string) error {
 		fmt.Fprintf(w, "%d jobs, %d done\n", len(jobs), done)
 		if len(costs) > 0 {
 			fmt.Fprintf(w, "The rest should take about %s on %v, one job at a time, and %s of disk.\n", roughTime(total.Seconds), on, roughSize(total.Bytes))
-			fmt.Fprintln(w, "That counts training from its first epoch to its last, and every step of each attack.")
+			fmt.Fprintln(w, "That counts training from its first epoch to its last, and the usual cost of each attack.")
 		}
 	})
 }

@@ -70,7 +70,7 @@ func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result,
 		return out, err
 	}
 	var notes []bounds.Note
-	if !known && trainedOn.Part != testPart {
+	if task.OnTest = j.Test == nil && trainedOn.Part == testPart; !known && !task.OnTest {
 		notes = append(notes, bounds.Note{Kind: bounds.AssumptionNote, Text: d.noGap()})
 	}
 	if err := d.measureFor(ctx, j.Attack); err != nil {

@@ -20,7 +20,7 @@ type Cost struct {
 
 // Estimate returns the cost of each job that is not done, by its ID. It opens the
 // data, times a few steps of each network and attack, and writes nothing.
-// Training is counted to its last epoch, and attacks to their last step.
+// Training is counted to its last epoch, and a search is taken to break most images.
 func (r *Run) Estimate(ctx context.Context, device torch.Device) (map[string]Cost, error) {
 	costs, pending := map[string]Cost{}, r.pending()
 	err := withWorker(device, r.store(), r.plan.Files, func(w *worker) error {

@@ -15,16 +15,15 @@ import (
 func (w *worker) weigh(j *job) {
 	kind, work := j.Settings.work()
 	_, sources := work.inputs()
-	images, positions, err := w.datasets[sources[0].dataRef].positions(sources[0])
+	_, positions, err := w.datasets[sources[0].dataRef].positions(sources[0])
 	if err != nil {
 		return
 	}
-	passes := func(a attacks.Settings) float64 { return 1 + 2*float64(*cmp.Or(a.GradientCount(), &a.Steps)) }
-	j.pace, j.size = kind, float64(cmp.Or(len(positions), images.Len()))
+	j.pace, j.size = kind, float64(len(positions))
 	if t := j.Settings.Train; t != nil {
-		j.pace, j.size = canonical([]any{t.Spec, t.Start, t.Attack.Name}), j.size*float64(t.Recipe.Epochs)*(2+passes(t.Attack))
-	} else if e := j.Settings.Eval; e != nil {
-		j.size *= passes(e.Attack)
+		j.pace, j.size = canonical([]any{t.Spec, t.Start, t.Attack.Name}), j.size*float64(t.Recipe.Epochs)*(2+t.Attack.Passes())
+	} else if e := j.Settings.Eval; e != nil { // A clean pass is mostly the opening of files, and says little of an attack's pace.
+		j.pace, j.size = canonical([]any{e.Model.File, e.Attack.IsNone()}), j.size*float64(len(e.models()))*e.Attack.Passes()
 	}
 }
 

@@ -79,10 +79,8 @@ func (c *stopwatch) sample(src source, n int) *data.Images {
 
 func (c *stopwatch) count(src source) int {
 	if src.Examples = ""; c.counts[src] == 0 {
-		images, positions, err := c.dataset(src).positions(src)
-		if c.err = cmp.Or(c.err, err); err == nil {
-			c.counts[src] = cmp.Or(len(positions), images.Len())
-		}
+		_, positions, err := c.dataset(src).positions(src)
+		c.counts[src], c.err = len(positions), cmp.Or(c.err, err)
 	}
 	return c.counts[src]
 }
@@ -142,18 +140,10 @@ func seconds(onGPU bool, f func() error) (float64, error) {
 // with fewer images too, so it is timed on fewer.
 const busy = 1e-3
 
-// pass is the time to attack and score one image, scaled up from two of the attack's steps.
+// pass is the time to attack and score one image, scaled up from two of the attack's steps by [attacks.Settings.Passes].
 func (c *stopwatch) pass(m timedModel, attack attacks.Settings, precision torch.DType) float64 {
 	if isGame(attack) { // Its generator costs about as much as a small network.
 		return 2 * c.pass(m, attacks.Settings{}, precision)
-	}
-	if attack.Name == "auto" { // it has no steps of its own to shorten
-		total := 0.0
-		for _, attack.Name = range []string{"apgd-ce", "apgd-t", "fab-t", "square", "apgd-ce"} { // the last stands for polish
-			member, _ := attack.Resolve() // each takes all that auto does
-			total += c.pass(m, member, precision)
-		}
-		return total
 	}
 	n, scoring := eval.DefaultBatchSize, 0.0
 	if !attack.IsNone() {
@@ -162,7 +152,10 @@ func (c *stopwatch) pass(m timedModel, attack attacks.Settings, precision torch.
 		}
 	}
 	short := attack
-	short.Steps, short.Exhaustive = min(attack.Steps, 2), true
+	if attack.Name == "auto" { // It has no steps of its own to shorten.
+		short = attacks.Settings{Name: "apgd-ce", Norm: attack.Norm, Eps: attack.Eps, Steps: 2}
+	}
+	short.Steps, short.Exhaustive = min(short.Steps, 2), true
 	question := short
 	question.Norm, question.Eps, question.StepSize = "", nil, nil
 	timed := c.once(m, []any{question, precision}, func(opened classifier, d *dataset) (float64, error) {
@@ -181,7 +174,7 @@ func (c *stopwatch) pass(m timedModel, attack attacks.Settings, precision torch.
 	if attack.IsNone() {
 		return timed
 	}
-	return scoring + max(0, timed-scoring)*float64(max(attack.Steps, 1))/float64(max(short.Steps, 1))
+	return scoring + max(0, timed-scoring)*max(attack.Passes()-1, 1)/max(short.Passes()-1, 1)
 }
 
 // step is the time to train on one clean image, from the second of two short epochs.
