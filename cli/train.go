@@ -64,6 +64,9 @@ Examples:
 			if c.IsSet("arch") == c.IsSet("start") {
 				return fault.Newf("train needs either --arch or --start; %s", flags.Usage(c.Command))
 			}
+			for _, name := range c.LocalFlagNames() {
+				t.Network.Training.Given(strings.ReplaceAll(name, "-", "_"))
+			}
 			on, err := flags.ChosenDevice(c)
 			if err != nil {
 				return err
@@ -102,7 +105,7 @@ func optimizerFlags(r *train.Settings) []cli.Flag {
 		flags.Value("optimizer", &r.Optimizer, "", "`O`: adam, adamw or sgd (default: adam)"),
 		flags.Value("lr", &r.LR, "positive", "the learning rate `R` (default: 0.001 for adam, 0.1 for sgd)"),
 		flags.Value("momentum", &r.Momentum, "natural", "sgd's momentum `M` (default: 0.9)"),
-		flags.Value("weight-decay", &r.WeightDecay, "natural", "the L2 penalty `D`, or adamw's decoupled decay"),
+		flags.Value("weight-decay", &r.WeightDecay, "natural", "the L2 penalty `D`, or adamw's decoupled decay (default: 0.01 for adamw, or else 0)"),
 		flags.Value("schedule", &r.Schedule, "", "`S`: constant, step or cosine (default: constant)"),
 		flags.Value("milestones", &r.Milestones, "positive", "the epochs after which step lowers the rate, a `LIST` (default: 1/2 and 3/4 of the way)"),
 		flags.Value("decay", &r.Decay, "positive", "the `FACTOR` at each milestone (default: 0.1)"),

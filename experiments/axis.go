@@ -93,7 +93,7 @@ func fieldAxis[T any](key string, list func(*Study) []T, field func(*Variant) **
 
 var fieldAxes = []axis{
 	fieldAxis("weight_decay", func(s *Study) []float64 { return s.WeightDecay }, func(v *Variant) **float64 { return &v.WeightDecay },
-		func(n *Network, decay float64) { n.Training.WeightDecay = decay }),
+		func(n *Network, decay float64) { n.Training.WeightDecay = decay; n.Training.Given("weight_decay") }),
 	fieldAxis("dropout", func(s *Study) []float64 { return s.Dropout }, func(v *Variant) **float64 { return &v.Dropout },
 		func(n *Network, p float64) { n.Dropout = &p }),
 	fieldAxis("batch_norm", func(s *Study) []bool { return s.BatchNorm }, func(v *Variant) **bool { return &v.BatchNorm },

@@ -95,6 +95,6 @@ func (r *Run) writePlan(ctx context.Context) error {
 		if r.plan.Comparison != nil { // No study file would give it.
 			return os.RemoveAll(filepath.Join(r.dir, resolvedFile))
 		}
-		return atomicfile.WriteBytes(filepath.Join(r.dir, resolvedFile), study)
+		return atomicfile.WriteBytes(filepath.Join(r.dir, resolvedFile), append([]byte(resolvedHeader), study...))
 	})
 }

@@ -42,8 +42,25 @@ func LoadStudy(source string, assignments ...string) (*Study, error) {
 	study, err := readStudy(text, filepath.Dir(expandHome(source)), assignments)
 	if err == nil {
 		study.Name = cmp.Or(study.Name, stem(source))
+		keepOldDecay(study, source)
 	}
 	return study, fault.In(source, err)
+}
+
+const resolvedHeader = "# The study as it was run, in format version 3.\n"
+
+// keepOldDecay keeps the meaning of a resolved study from before AdamW had a default decay.
+func keepOldDecay(study *Study, path string) {
+	if filepath.Base(path) != resolvedFile {
+		return
+	}
+	if text, _ := os.ReadFile(expandHome(path)); !bytes.HasPrefix(text, []byte(resolvedHeader)) { // It has just been read.
+		for _, n := range slices.Concat(study.Substitutes, study.Targets) {
+			if n.Training != nil {
+				n.Training.Given("weight_decay")
+			}
+		}
+	}
 }
 
 // ReadStudy is [LoadStudy] for text, whose paths are relative to the working folder.

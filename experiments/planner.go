@@ -23,6 +23,7 @@ type planner struct {
 	targets     []recipe
 	varied      map[string]recipe // by the canonical network, so that its files are read once
 	attackName  func(attacks.Settings) string
+	err         error // of the first job that could not be settled
 
 	dataset     string
 	data        dataRef
@@ -54,7 +55,7 @@ func (into *plan) fill(study *Study, store engine.Store) (err error) {
 		return err
 	}
 	for _, set := range study.Data {
-		if err := p.addData(set); err != nil {
+		if err := cmp.Or(p.addData(set), p.err); err != nil {
 			return err
 		}
 	}
@@ -190,6 +191,9 @@ func (p *planner) images(of part) source {
 
 func (p *planner) train(job trainJob, images source, name string) modelRef {
 	job.Images, job.Seed, job.Precision = images, p.seed, p.Study.Precision
+	if p.err == nil {
+		p.err = job.settle(p.Files)
+	}
 	return modelRef{Job: p.add(settings{Train: new(job.asStored(p.store))}, "train %s", name)}
 }
 

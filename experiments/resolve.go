@@ -198,7 +198,7 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 		n.Name = cmp.Or(n.Name, n.Arch)
 	}
 	if n.Model == "" {
-		recipe, err = cmp.Or(n.Training, &recipe).Resolve()
+		recipe, err = cmp.Or(n.Training, &recipe).ResolveAhead()
 		if n.Training = &recipe; err == nil && (n.ExtraData == "") != (recipe.ExtraShare == 0) {
 			err = fault.Newf("`extra_data` and `extra_share`, its share of each batch, go together; give both or neither")
 		}

@@ -139,6 +139,9 @@ func (t Training) job(outside files) (*job, error) {
 		j.Validation, j.KeepBest = new(j.Images), true
 		j.Validation.Part = holdoutPart
 	}
+	if err := j.settle(outside); err != nil {
+		return nil, err
+	}
 	return newJob("train "+network.Name, settings{Train: &j}), nil
 }
 

@@ -34,6 +34,7 @@ type trainJob struct {
 	Attack     attacks.Settings `json:"attack"`
 	Beta       Beta             `json:"beta"`
 	ClipKernel bool             `json:"clip_kernel,omitempty"`
+	Clipping   int              `json:"clipping_version,omitempty"`
 	Seed       int              `json:"seed"`
 	Precision  Precision        `json:"precision"`
 
@@ -131,7 +132,7 @@ func (j *trainJob) usesBFloat16(on torch.Device) bool {
 
 func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err error) {
 	task = train.Task{
-		Settings: j.Recipe, Attack: j.Attack, Beta: float64(j.Beta), ClipKernel: j.ClipKernel, Seed: j.Seed,
+		Settings: j.recipe(), Attack: j.Attack, Beta: float64(j.Beta), ClipKernel: j.ClipKernel, Seed: j.Seed,
 		BFloat16: j.usesBFloat16(w.session.Device()),
 		Measure:  measurePhi(cmp.Or(j.WatchPhi, j.TrackPhi)),
 	}

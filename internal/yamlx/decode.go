@@ -161,6 +161,9 @@ func fillStruct(node *yaml.Node, v reflect.Value) error {
 			if err := decode(asEntry(field, key, value), v.FieldByIndex(field.Index), key.Value, field.Tag.Get("read")); err != nil {
 				return err
 			}
+			if settings, ok := v.Addr().Interface().(interface{ Given(key string) }); ok { // It tells a typed 0 from none.
+				settings.Given(key.Value)
+			}
 		case !known:
 			// An unindented key of the user's own may hold anchors, unless it looks like a typo for one of ours.
 			if key.Column != 1 || !onlyAnchors(value) || names.Near(key.Value, keys) != "" {

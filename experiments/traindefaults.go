@@ -1,0 +1,75 @@
+package experiments
+
+import (
+	"context"
+	"io"
+
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/train"
+)
+
+// settle fills in the defaults that depend on the job's β, network and images. They are part of its identity.
+func (j *trainJob) settle(outside files) (err error) {
+	if j.Posterior != nil { // It follows its prior.
+		j.Recipe, err = j.Recipe.For(train.Job{})
+		return err
+	}
+	network := func() (models.Architecture, error) { return j.outline(outside) }
+	if !j.Beta.Unclipped() {
+		a, err := network()
+		if err != nil {
+			return err
+		}
+		j.Clipping = train.ClippingVersion(a)
+	}
+	images := func() (int, error) { return j.Images.count(outside) }
+	j.Recipe, err = j.Recipe.For(train.Job{Attack: j.Attack, Beta: float64(j.Beta), Network: network, Images: images})
+	return err
+}
+
+// outline is the job's network, without opening its data. A built-in one has the same layers for any images.
+func (j *trainJob) outline(outside files) (models.Architecture, error) {
+	switch {
+	case j.Declared != nil:
+		return *j.Declared, nil
+	case j.Spec != nil:
+		return j.Spec.Build(data.Shape{Channels: 3, Height: 256, Width: 256}, 10)
+	}
+	description, err := checkpoint.Describe(outside.locate(j.Start.File))
+	if err != nil {
+		return models.Architecture{}, err
+	}
+	return description.Architecture, nil
+}
+
+// count is the number of a source's images, for work that is planned before any data is open.
+func (src source) count(outside files) (int, error) {
+	path := outside.locate(src.Data)
+	set, err := data.Open(progress.To(context.Background(), io.Discard), path, src.options())
+	if err != nil {
+		return 0, err
+	}
+	images, positions, err := (&dataset{Set: set, path: path}).positions(src)
+	if err != nil || positions != nil {
+		return len(positions), err
+	}
+	return images.Len(), nil
+}
+
+// locate returns the path of a key, or the key if it is a name.
+func (f files) locate(key string) string {
+	if path, ok := f[key]; ok {
+		return path
+	}
+	return key
+}
+
+// recipe is the stored recipe, in which no weight decay means 0.
+func (j *trainJob) recipe() train.Settings {
+	r := j.Recipe
+	r.Given("weight_decay")
+	return r
+}
