@@ -150,6 +150,9 @@ func printTrained(w io.Writer, t *experiments.Trained) {
 		fmt.Fprintf(w, "test accuracy\t%s of %d images", format.Percent(&test.Accuracy), test.Images)
 		if test.RobustAccuracy != nil {
 			fmt.Fprintf(w, "; under the attack, %s of %d", format.Percent(test.RobustAccuracy), test.AttackedImages)
+			if t.CollapsedAt > 0 && kept.PGDAccuracy != nil { // It has learnt to resist its one step, and nothing stronger.
+				fmt.Fprintf(w, ", but only %s under PGD", format.Percent(kept.PGDAccuracy))
+			}
 		}
 		fmt.Fprintln(w)
 	}

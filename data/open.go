@@ -76,17 +76,12 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 		return nil, err
 	}
 	set.Unsplit = in.unsplit
-	switch all := set.Test; {
-	case in.unsplit && opts.Training:
-		const testShare = 0.2
-		test, train := all.Split(testShare, 0)
+	if all := set.Test; in.unsplit && opts.Training {
+		test, train := all.HoldOut()
 		if len(test) == 0 {
 			return nil, fault.Newf("%s: %d images are too few to train and test on", source, all.Len())
 		}
 		set.Train, set.Test = all.Select(train), all.Select(test)
-		progress.Printf(ctx, "%s names no splits: training on %d images and keeping %d for testing", source, len(train), len(test))
-	case in.unsplit:
-		progress.Printf(ctx, "%s names no splits: all %d images are used, even if a model was trained on them", source, all.Len())
 	}
 	if !opts.Stream {
 		err = set.load(ctx)

@@ -36,6 +36,8 @@ func (t Training) claim(dir string, j *job) error {
 	switch holdsWork := here.Has("", modelFile) || here.Has("", engine.ResultFile) || here.Has("", stateFile) && !here.Has("", engine.FailureFile); {
 	case earlier != nil && j.Settings.Train.lengthens(earlier) && here.Has("", stateFile):
 		stale = []string{engine.ResultFile}
+	case earlier != nil && !here.Has("", modelFile) && j.Settings.Train.reclips(earlier):
+		stale = nil
 	case holdsWork && !t.Overwrite:
 		return t.explainConflict(dir, *j.Settings.Train, earlier.Settings.Train)
 	}
@@ -51,6 +53,12 @@ func (t Training) claim(dir string, j *job) error {
 func (j *trainJob) lengthens(earlier *job) bool {
 	shorter := earlier.Settings.Train
 	return shorter != nil && shorter.Recipe.Epochs < j.Recipe.Epochs && j.canLengthen() && j.lasting(shorter.Recipe.Epochs) == earlier.ID
+}
+
+// reclips reports whether the job is an earlier one under a later version of clipping, which can take over its state.
+func (j trainJob) reclips(earlier *job) bool {
+	j.Clipping = 0
+	return newJob("", settings{Train: &j}).ID == earlier.ID
 }
 
 // explainConflict says how the training in dir differs from this one.
@@ -71,7 +79,7 @@ func (t Training) explainConflict(dir string, j trainJob, earlier *trainJob) err
 			return fault.Newf("%s has changed since the model in %s was trained, or is not what it was trained with; %s", input.path, dir, advice)
 		}
 	}
-	switch j.Watch = earlier.Watch; {
+	switch j.Watch, j.Clipping = earlier.Watch, earlier.Clipping; {
 	case canonical(j) == canonical(earlier):
 		return fault.Newf("%s holds a model that was trained by a method which has since been corrected; %s", dir, advice)
 	case earlier.Recipe.Epochs < j.Recipe.Epochs && storeAt(dir).Has("", modelFile):

@@ -62,7 +62,7 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 	if err != nil {
 		return result{}, err
 	}
-	path := w.input(j.Model.File).path
+	path := w.files.locate(j.Model.File)
 	if !known {
 		w.warnOfInput(ctx, path, d.noGap())
 		return result{}, nil

@@ -62,7 +62,7 @@ func (j *trainJob) extraImages(ctx context.Context, w *worker, own *dataset) (*d
 			kept = append(kept, i)
 		}
 	}
-	if path := w.input(j.Extra).path; kept == nil {
+	if path := w.files.locate(j.Extra); kept == nil {
 		return nil, fault.Newf("every image of %s is held out from this training, for testing or validation or as the other half; give other `extra_data`", path)
 	} else if len(kept) < len(hashes) {
 		progress.Printf(ctx, "%s: %d of its %d images are held out from this training, and are left out of the extra data", path, len(hashes)-len(kept), len(hashes))

@@ -27,6 +27,9 @@ func (f files) add(path string, digest func(string) (string, error)) (string, er
 	return key, err
 }
 
+// locate returns the path that a key stands for. A key that the plan lacks is a name or a path already.
+func (f files) locate(key string) string { return cmp.Or(f[key], key) }
+
 // An inputKind says which files an outside input is made of, and gives their digest.
 type inputKind struct {
 	files  func(path string) ([]string, error)
@@ -38,8 +41,7 @@ var dataInput, modelInput = inputKind{data.Files, data.Fingerprint}, inputKind{m
 // An outsideInput is a model or a data set, with the key by which jobs name it.
 type outsideInput struct{ key, path string }
 
-// input finds the path that a key stands for. A key that the plan lacks is a name or a path already.
-func (w *worker) input(key string) outsideInput { return outsideInput{key, cmp.Or(w.files[key], key)} }
+func (w *worker) input(key string) outsideInput { return outsideInput{key, w.files.locate(key)} }
 
 // path returns the path of an input that is about to be read, once it has seen that its content
 // is what the plan names. [worker.unchanged] then tells whether it has stayed so.

@@ -45,7 +45,7 @@ func (w *worker) numberedFor(ctx context.Context, ref dataRef, model modelRef) (
 		_ = w.session.Scope(func() error { // Checking the model reports a failure.
 			script, err := w.session.LoadScript(model.File)
 			if in := d.shape(); err == nil {
-				outputs = scriptLogits(script, w.session.Full(torch.Float32, 0, 2, in.Channels, in.Height, in.Width)).Shape()[1]
+				outputs = scriptOutputs(script, w.session.Full(torch.Float32, 0, 2, in.Channels, in.Height, in.Width)).Shape()[1]
 			}
 			return err
 		})

@@ -16,7 +16,7 @@ func (c classifier) expose(precision torch.DType, attack attacks.Attack) (f atta
 	var network *graph.Compiled
 	if c.script != nil {
 		f = c.script
-	} else if f, network = c.model.Open(precision); c.resizes {
+	} else if f, network = c.model.WithoutSoftmax().Open(precision); c.resizes {
 		f = resized(c.model.Architecture.InputShape(), f)
 	}
 	attack, err = attacks.Inside(attack, network)

@@ -65,7 +65,7 @@ func (w *worker) trainedOnData(ctx context.Context, made provenance, ref dataRef
 	if made.Trained.Images.Data == "" {
 		return false
 	}
-	if key, _ := data.Fingerprint(w.input(ref.Data).path); key == made.Trained.Images.Data {
+	if key, _ := data.Fingerprint(w.files.locate(ref.Data)); key == made.Trained.Images.Data {
 		return true
 	} else if made.Seen != nil || made.ImageSums == nil {
 		return false

@@ -69,7 +69,7 @@ func (w *worker) keepOpen(r Reading, paths ...string) (err error) {
 
 // kept returns a model that [worker.keepOpen] has read, or nil.
 func (w *worker) kept(ref modelRef) *models.Model {
-	return w.models[modelRef{File: w.input(ref.File).path, Reading: ref.Reading}]
+	return w.models[modelRef{File: w.files.locate(ref.File), Reading: ref.Reading}]
 }
 
 // model opens a file that is not TorchScript, for images of the given shape if the file leaves their size open.

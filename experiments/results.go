@@ -142,6 +142,9 @@ func (r *Run) Results() (*Results, error) {
 		if onTrain := read.outcome(p.OnTrain); onTrain != nil {
 			sub.TrainLoss, sub.Collapsed = &onTrain.Loss, onTrain.Constant() && p.Attack.TargetClass == ""
 		}
+		if r := read.result(p.Model.Job).Training; r != nil {
+			sub.Collapsed = sub.Collapsed || p.Model.EarlyStop && r.BestCollapsed || !p.Model.EarlyStop && r.Collapsed
+		}
 		if made := read.result(p.Model.Job); made.Training != nil || made.Draw != nil {
 			sub.Model = p.Model.in(read.store)
 		}

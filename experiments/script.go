@@ -1,28 +1,23 @@
 package experiments
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 )
 
-// scriptLogits returns a TorchScript module's output as N×K logits. One logit z stands for the two logits 0 and z.
-func scriptLogits(script *torch.Script, x *torch.Tensor) *torch.Tensor {
+// scriptOutputs returns a TorchScript module's outputs as N×K. A single one stands for two classes, as in [attacks.Logits].
+func scriptOutputs(script *torch.Script, x *torch.Tensor) *torch.Tensor {
 	if x.Len() == 1 { // A call of squeeze() would take the batch's dimension too.
-		return scriptLogits(script, torch.Cat(0, x, x)).Slice(0, 0, 1)
+		return scriptOutputs(script, torch.Cat(0, x, x)).Slice(0, 0, 1)
 	}
-	logits := script.Forward(x).Reshape(x.Len(), -1)
-	if logits.Shape()[1] == 1 {
-		return logits.Pad(1, 0)
-	}
-	return logits
+	return script.Forward(x).Reshape(x.Len(), -1)
 }
 
 // openScript loads a TorchScript module, and tries it on images of the data's shape.
@@ -35,11 +30,14 @@ func (w *worker) openScript(c *classifier, ref modelRef, d *dataset) error {
 		return err
 	}
 	n, err := checkpoint.NamedNormalization(ref.InputNormalization, d.shape().Channels)
-	c.script = normalized(w.session, n, func(x *torch.Tensor) *torch.Tensor { return scriptLogits(script, x) })
+	c.script = normalized(w.session, n, func(x *torch.Tensor) *torch.Tensor { return scriptOutputs(script, x) })
+	if c.classes == 1 {
+		c.classes, c.script = 2, attacks.Logits(c.script)
+	}
 	return err
 }
 
-// probeScript returns a module's number of classes, if it is a fixed classifier of images of the data's shape.
+// probeScript returns a module's number of outputs, if it is a fixed classifier of images of the data's shape.
 func probeScript(s *torch.Session, script *torch.Script, d *dataset) (classes int, err error) {
 	const n = 3 // a trace may have fixed the batch size, which is often 1 or 2
 	in := d.shape()
@@ -49,18 +47,15 @@ func probeScript(s *torch.Session, script *torch.Script, d *dataset) (classes in
 		if out := raw.Shape(); len(out) == 0 || out[0] != n || len(out) > 1 && raw.Numel() != n*slices.Max(out[1:]) {
 			return fault.Newf("the model makes %v of %d images of %v, not a row of logits for each", out, n, in)
 		}
-		logits := scriptLogits(script, x)
+		logits := scriptOutputs(script, x)
 		classes = logits.Shape()[1]
-		if differ(logits, scriptLogits(script, x), 1e-3) {
+		if differ(logits, scriptOutputs(script, x), 1e-3) {
 			return fault.Newf("it gives other logits each time for the same image, and one draw of a random model would overstate its robustness; " +
 				"if it was traced in training mode, trace it again after model.eval()")
 		}
-		if differ(logits.Select(0, 0), scriptLogits(script, torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0), 0.01) {
+		if differ(logits.Select(0, 0), scriptOutputs(script, torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, n).Div(4))).Select(0, 0), 0.01) {
 			return fault.Newf("an image's logits depend on the rest of its batch, so it is no fixed classifier; " +
 				"if it was traced in training mode, trace it again after model.eval()")
-		}
-		if raw.Numel() == n {
-			return refuseProbability(s, script, d)
 		}
 		return nil
 	})
@@ -69,25 +64,13 @@ func probeScript(s *torch.Session, script *torch.Script, d *dataset) (classes in
 	} else if err != nil {
 		return 0, err
 	}
-	return classes, d.fitsClasses(classes)
+	return classes, d.fitsClasses(max(classes, 2))
 }
 
 // differ reports whether two sets of logits differ by more than a share of the largest that is finite.
 func differ(a, b *torch.Tensor, share float64) bool {
 	finite := func(logits *torch.Tensor) *torch.Tensor { return torch.Where(logits.IsFinite(), logits, 0.0) }
 	return finite(a).Sub(finite(b)).Abs().Max().Item() > share*finite(a).Abs().Max().Item()
-}
-
-// refuseProbability refuses a single output that is no logit, as every image would then be of class 1.
-func refuseProbability(s *torch.Session, script *torch.Script, d *dataset) error {
-	const sample = 32
-	images := cmp.Or(d.Test, d.Train)
-	return images.Select(number.Spread(images.Len(), sample)).Each(s, sample, func(x, _ *torch.Tensor) error {
-		if z := scriptLogits(script, x).Select(1, 1); x.Len() >= sample/4 && z.Min().Item() >= 0 && z.Max().Item() <= 1 {
-			return fault.Newf("its one output lies between 0 and 1 for every image, and so looks like a probability, not a logit; remove its last sigmoid")
-		}
-		return nil
-	})
 }
 
 // lastLine drops the TorchScript traceback that comes before an error's cause.

@@ -103,7 +103,7 @@ func (w *worker) checkLabels(ctx context.Context, ref modelRef, src source) erro
 	if err != nil {
 		return err
 	}
-	return d.refuseLabels(w.input(ref.File).path, out.Outcome)
+	return d.refuseLabels(w.files.locate(ref.File), out.Outcome)
 }
 
 // refuseLabels refuses labels that a model's predictions on clean images show to be shifted or permuted.

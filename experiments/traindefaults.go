@@ -7,7 +7,6 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/train"
 )
 
@@ -38,7 +37,7 @@ func (j *trainJob) outline(outside files) (models.Architecture, error) {
 	case j.Spec != nil:
 		return j.Spec.Build(data.Shape{Channels: 3, Height: 256, Width: 256}, 10)
 	}
-	description, err := checkpoint.Describe(outside.locate(j.Start.File))
+	description, err := j.Start.describe(outside.locate(j.Start.File))
 	if err != nil {
 		return models.Architecture{}, err
 	}
@@ -52,19 +51,8 @@ func (src source) count(outside files) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	images, positions, err := (&dataset{Set: set, path: path}).positions(src)
-	if err != nil || positions != nil {
-		return len(positions), err
-	}
-	return images.Len(), nil
-}
-
-// locate returns the path of a key, or the key if it is a name.
-func (f files) locate(key string) string {
-	if path, ok := f[key]; ok {
-		return path
-	}
-	return key
+	_, positions, err := (&dataset{Set: set, path: path}).positions(src)
+	return len(positions), err
 }
 
 // recipe is the stored recipe, in which no weight decay means 0.

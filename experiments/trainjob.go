@@ -180,7 +180,7 @@ func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (resul
 	if err != nil {
 		return result{}, err
 	}
-	task.Name, task.StateFile = label, filepath.Join(dir, stateFile)
+	task.Name, task.StateFile, task.Verify = label, filepath.Join(dir, stateFile), w.unchanged
 	task.Log = func(record train.Record) error {
 		return cmp.Or(engine.Write(filepath.Join(dir, historyFile), record), tensorboard.Write(filepath.Join(dir, tensorboard.File), record.History))
 	}

@@ -73,12 +73,14 @@ func (t *trainer) newClipping() *clipping {
 	return c
 }
 
+const clipHook = "vector"
+
 // hook clips each step's weights. Its state is the power iteration's vectors, and the batch norms' recent images.
 func (c *clipping) hook() Hook {
 	if c == nil {
 		return Hook{}
 	}
-	h := Hook{Name: "vector", State: map[string]*torch.Tensor{}, StepWeights: func(w models.Weights) {
+	h := Hook{Name: clipHook, State: map[string]*torch.Tensor{}, StepWeights: func(w models.Weights) {
 		for _, key := range c.keys {
 			w[key] = c.clippers[key].Step(w[key])
 		}

@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/tensorfile"
+	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -32,6 +34,11 @@ func (t *trainer) state() map[string]*torch.Tensor {
 }
 
 func (t *trainer) save() error {
+	if t.Verify != nil {
+		if err := t.Verify(); err != nil {
+			return err
+		}
+	}
 	if t.StateFile == "" {
 		return nil
 	}
@@ -64,12 +71,20 @@ func (t *trainer) load(content []byte) error {
 	if version := metadata["format_version"]; version != stateVersion {
 		return fmt.Errorf("it has format version %q", version)
 	}
+	if err := json.Unmarshal([]byte(metadata["record"]), &t.Record); err != nil {
+		return err
+	}
 	for key, tensor := range t.state() {
 		raw, ok := saved[key]
+		if !ok && strings.HasPrefix(key, clipHook+".") && t.clipping.norms != nil && !t.finished() {
+			// The state is from before batch norms were clipped. Their clipping starts here, and no earlier epoch can be the best.
+			t.Best = reg.EarlyStop{}
+			continue
+		}
 		if !ok || !slices.Equal(raw.Shape, tensor.Shape()) {
 			return fmt.Errorf("it is of another run, with no %s of shape %v", key, tensor.Shape())
 		}
 		t.session.Do(func() { tensor.CopyFrom(raw.Upload(t.session)) })
 	}
-	return json.Unmarshal([]byte(metadata["record"]), &t.Record)
+	return nil
 }

@@ -45,6 +45,8 @@ type Task struct {
 	// exists the run carries on from it, and ends as an unbroken run would. So
 	// each task needs its own: only the tensors' shapes are checked.
 	StateFile string
+	// Verify, if set, is called before an epoch is saved. Its error ends the run, and that epoch is not kept.
+	Verify func() error
 
 	// Hooks take part in this run, after those that the settings name.
 	Hooks []Hook

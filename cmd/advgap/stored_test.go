@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,6 +83,22 @@ func (f fixture) jobFiles() map[string]string {
 	return all
 }
 
+// toleranceOf is how far a command may move a stored result: a report reads it, and a run measures it again.
+func toleranceOf(line string) float64 {
+	if strings.HasPrefix(line, "report") {
+		return 1e-9
+	}
+	return 1e-3
+}
+
+// keptFiles is jobFiles less the new jobs of those kinds whose method has been corrected since, which are done anew. No model is among them.
+func (f fixture) keptFiles(stored map[string]string) map[string]string {
+	f.Helper()
+	corrected, now := regexp.MustCompile(`^run/jobs/(eval|bound|certify|measure)-`), f.jobFiles()
+	maps.DeleteFunc(now, func(path, _ string) bool { return corrected.MatchString(path) && stored[path] == "" })
+	return now
+}
+
 // holds checks that a results.csv has the stored one's rows. It may have further columns.
 func (f fixture) holds(want [][]string, tolerance float64) {
 	f.Helper()
@@ -151,7 +168,7 @@ func TestStoredExamplesAreSavedAlikeAndReadAsData(t *testing.T) {
 	}
 }
 
-func TestAStoredRunIsReportedAndNotDoneAgain(t *testing.T) {
+func TestAStoredRunIsReportedAndNotTrainedAgain(t *testing.T) {
 	f := stored(t)
 	results, jobs := f.results(), f.jobFiles()
 	if status := printed[map[string]any](t, f.advgap("status run --json")); status["done"] != 16.0 || status["waiting"] != 0.0 {
@@ -160,15 +177,7 @@ func TestAStoredRunIsReportedAndNotDoneAgain(t *testing.T) {
 	for _, line := range []string{"report run", "run run/study.resolved.yaml --out run", "run study.yaml --out run"} {
 		testkit.OK(t, os.Remove(filepath.Join(f.dir, "run/results.csv")))
 		f.advgap(line)
-		now, tolerance := f.jobFiles(), 1e-9
-		maps.DeleteFunc(now, func(path, _ string) bool { // The bounds' method has been corrected since, so they are done anew.
-			redone := strings.HasPrefix(path, "run/jobs/bound-") && jobs[path] == ""
-			if redone {
-				tolerance = 1e-3
-			}
-			return redone
-		})
-		if f.holds(results, tolerance); !maps.Equal(now, jobs) {
+		if f.holds(results, toleranceOf(line)); !maps.Equal(f.keptFiles(jobs), jobs) {
 			t.Fatalf("advgap %s did work that was stored: a job's identity has changed", line)
 		}
 	}
@@ -197,13 +206,20 @@ func TestAStoredStateCarriesOn(t *testing.T) {
 	_, metadata, err := tensorfile.Parse(f.read("interrupted/state.safetensors"))
 	testkit.OK(t, err)
 	first, unbroken := printed[train.Record](t, []byte(metadata["record"])).History, history("trained")
-	f.advgap("train " + string(f.read("train.flags")) + " --out interrupted")
+	f.advgap("train " + string(f.read("train.flags")) + " --norm l2 --out interrupted")
 	resumed := history("interrupted")
 	if len(first) != 1 || len(resumed) != 3 || !reflect.DeepEqual(resumed[0], first[0]) { // its time shows that it was not done again
 		t.Fatalf("%+v became %+v", first, resumed)
 	}
-	for i, e := range resumed {
-		testkit.Near(t, fmt.Sprint("the loss of epoch ", e.Epoch), e.Loss, unbroken[i].Loss, 1e-3)
+	// The stored run let its batch norm undo the clip. From the second epoch on the clip binds, so the losses differ from there.
+	testkit.Near(t, "the first loss", resumed[0].Loss, unbroken[0].Loss, 1e-3)
+	if resumed[2].Loss >= resumed[0].Loss {
+		t.Errorf("it has not learnt on: %+v", resumed)
+	}
+	for _, layer := range printed[bounds.Report](t, f.advgap("bound interrupted/model.safetensors --data fashion-mnist-sample --limit 10 --json")).Layers {
+		if layer.Spectral > 2*1.001 {
+			t.Errorf("%s has the norm %g, over β", layer.Name, layer.Spectral)
+		}
 	}
 }
 

@@ -55,15 +55,15 @@ func storedTraining(t *testing.T) fixture {
 	return f
 }
 
-func TestStoredVariantsMeasuresAndCertificatesAreReportedAndNotDoneAgain(t *testing.T) {
-	for _, study := range []string{"variants", "certified"} {
+func TestStoredVariantsMeasuresAndCertificatesAreReportedAndNotTrainedAgain(t *testing.T) {
+	for study, upgrade := range map[string]string{"variants": " --set attacks.norm=l2", "certified": ""} {
 		f := storedTraining(t)
 		testkit.OK(t, os.Rename(filepath.Join(f.dir, study), filepath.Join(f.dir, "run")))
 		results, jobs := f.results(), f.jobFiles()
-		for _, line := range []string{"report run", "run run/study.resolved.yaml --out run", "run " + study + ".yaml --out run"} {
+		for _, line := range []string{"report run", "run run/study.resolved.yaml --out run", "run " + study + ".yaml --out run" + upgrade} {
 			testkit.OK(t, os.Remove(filepath.Join(f.dir, "run/results.csv")))
 			f.advgap(line)
-			if f.holds(results, 1e-9); !maps.Equal(f.jobFiles(), jobs) {
+			if f.holds(results, toleranceOf(line)); !maps.Equal(f.keptFiles(jobs), jobs) {
 				t.Fatalf("%s: advgap %s did work that was stored: a job's identity has changed", study, line)
 			}
 		}
