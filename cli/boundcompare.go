@@ -8,6 +8,7 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/names"
 )
 
 // A comparison is the bounds of several models.

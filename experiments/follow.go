@@ -1,13 +1,11 @@
 package experiments
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments/internal/engine"
 )
 

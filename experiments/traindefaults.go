@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
@@ -44,14 +45,16 @@ func (j *trainJob) outline(outside files) (models.Architecture, error) {
 	return description.Architecture, nil
 }
 
-// count is the number of a source's images, for work that is planned before any data is open.
-func (src source) count(outside files) (int, error) {
-	path := outside.locate(src.Data)
-	set, err := data.Open(progress.To(context.Background(), io.Discard), path, src.options())
-	if err != nil {
-		return 0, err
+// count is the number of a source's training images, for work that is planned before any data is open.
+func (src source) count(outside files) (_ int, err error) {
+	published, _ := datasets.LookUp(src.Data)
+	d := &dataset{Set: &data.Set{Train: &data.Images{Labels: make([]int, published.Train)}}, path: outside.locate(src.Data)}
+	if published.Train == 0 {
+		if d.Set, err = data.Open(progress.To(context.Background(), io.Discard), d.path, src.options()); err != nil {
+			return 0, err
+		}
 	}
-	_, positions, err := (&dataset{Set: set, path: path}).positions(src)
+	_, positions, err := d.positions(src)
 	return len(positions), err
 }
 

@@ -13,6 +13,7 @@ import (
 type Entry struct {
 	Name    string
 	Classes []string
+	Train   int               // the number of its training images, so that a study is planned with no download; 0 for the built-in sample
 	Address string            // where its files are published; none for the built-in sample
 	Sums    map[string]string // the SHA-256 of each file
 }
@@ -22,23 +23,23 @@ const Sample = "fashion-mnist-sample"
 
 // Catalog holds every set that has a name.
 var Catalog = []Entry{
-	{"cifar10", cifar10Classes, "https://www.cs.toronto.edu/~kriz/", map[string]string{
+	{"cifar10", cifar10Classes, 50_000, "https://www.cs.toronto.edu/~kriz/", map[string]string{
 		"cifar-10-binary.tar.gz": "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
 	}},
-	{"cifar100", cifar100Classes, "https://www.cs.toronto.edu/~kriz/", map[string]string{
+	{"cifar100", cifar100Classes, 50_000, "https://www.cs.toronto.edu/~kriz/", map[string]string{
 		"cifar-100-binary.tar.gz": "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec",
 	}},
-	{"svhn", Numbered(10), "http://ufldl.stanford.edu/housenumbers/", map[string]string{
+	{"svhn", Numbered(10), 73_257, "http://ufldl.stanford.edu/housenumbers/", map[string]string{
 		"train_32x32.mat": "435e94d69a87fde4fd4d7f3dd208dfc32cb6ae8af2240d066de1df7508d083b8",
 		"test_32x32.mat":  "cdce80dfb2a2c4c6160906d0bd7c68ec5a99d7ca4831afa54f09182025b6a75b",
 	}},
-	{"mnist", Numbered(10), "https://ossci-datasets.s3.amazonaws.com/mnist/", map[string]string{
+	{"mnist", Numbered(10), 60_000, "https://ossci-datasets.s3.amazonaws.com/mnist/", map[string]string{
 		"train-images-idx3-ubyte.gz": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
 		"train-labels-idx1-ubyte.gz": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
 		"t10k-images-idx3-ubyte.gz":  "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
 		"t10k-labels-idx1-ubyte.gz":  "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
 	}},
-	{"fashion-mnist", fashionClasses, "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/", map[string]string{
+	{"fashion-mnist", fashionClasses, 60_000, "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/", map[string]string{
 		"train-images-idx3-ubyte.gz": "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84",
 		"train-labels-idx1-ubyte.gz": "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845",
 		"t10k-images-idx3-ubyte.gz":  "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073",
