@@ -46,7 +46,7 @@ func TestMarginsAreAutoLiRPAs(t *testing.T) {
 				out, err := task.Run(t.Context(), s, testImages(t, c.model, c.n))
 				testkit.OK(t, err)
 				if out.Certified != c.certified || c.n > 3 && out.Correct != c.correct {
-					t.Errorf("%d are right and %d certified, want %d and %d", out.Correct, out.Certified, c.correct, c.certified)
+					t.Errorf("%d are correct and %d certified, want %d and %d", out.Correct, out.Certified, c.correct, c.certified)
 				}
 				for i, want := range c.margins {
 					testkit.Near(t, "margin", out.Margins[i], want, 0.001)
@@ -57,16 +57,18 @@ func TestMarginsAreAutoLiRPAs(t *testing.T) {
 }
 
 func TestAutoAttackBreaksNoCertifiedImage(t *testing.T) {
-	testkit.Slow(t)
-	for _, c := range []struct {
+	testkit.Claim(t)
+	cases := []struct {
 		model string
 		ball  attacks.Ball
 	}{
-		{"wong-kolter", attacks.Ball{Norm: attacks.Linf, Eps: 0.12}}, {"wong-kolter", attacks.Ball{Norm: attacks.L2, Eps: 0.1}},
-		{"resnet2b", attacks.Ball{Norm: attacks.Linf, Eps: 1. / 255}}, {"resnet2b", attacks.Ball{Norm: attacks.L2, Eps: 0.02}},
-	} {
+		{"wong-kolter", attacks.Ball{Norm: attacks.Linf, Eps: 0.12}}, {"resnet2b", attacks.Ball{Norm: attacks.L2, Eps: 0.02}},
+		{"wong-kolter", attacks.Ball{Norm: attacks.L2, Eps: 0.1}}, {"resnet2b", attacks.Ball{Norm: attacks.Linf, Eps: 1. / 255}},
+	}
+	for _, c := range testkit.Sized(cases[:2], cases) {
 		testkit.Run(t, func(s *torch.Session) {
-			model, images, settings := pretrained.Load(t, s, c.model), testImages(t, c.model, 20), within(certify.CROWN, c.ball.Norm, c.ball.Eps)
+			model, images := pretrained.Load(t, s, c.model), testImages(t, c.model, testkit.Sized(8, 20))
+			settings := within(certify.CROWN, c.ball.Norm, c.ball.Eps)
 			proven, err := certify.Task{Settings: settings, Model: model}.Run(t.Context(), s, images)
 			testkit.OK(t, err)
 			auto, err := attacks.Settings{Name: "auto", Norm: c.ball.Norm, Eps: settings.Eps}.Build(attacks.Units{Classes: 10})

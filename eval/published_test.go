@@ -41,14 +41,14 @@ func attacked(t *testing.T, s *torch.Session, f attacks.Classifier, c attacks.Se
 
 // mi and ni are torchattacks'.
 func TestTransferMatchesPyTorch(t *testing.T) {
-	testkit.Slow(t)
+	testkit.Claim(t)
 	images := firstImages(t, "data/cifar-10-sample.tar.gz", 1000)
 	testkit.Run(t, func(s *torch.Session) {
 		source, target := pretrained.Load(t, s, "resnet2b").Freeze(torch.Float32), pretrained.Load(t, s, "resnet20").Freeze(torch.Float32)
 		clean := attacked(t, s, target, attacks.Settings{}, images)
 		for _, want := range []struct {
-			attack                   attacks.Settings
-			right, fooled, tolerance float64
+			attack                    attacks.Settings
+			robust, fooled, tolerance float64
 		}{
 			{within("fgm", attacks.Linf, 2.0/255), 553, 12, 3},
 			{within("pgd", attacks.Linf, 2.0/255), 550, 12, 3},
@@ -65,8 +65,8 @@ func TestTransferMatchesPyTorch(t *testing.T) {
 					fooled++
 				}
 			}
-			t.Logf("%v: %d right; the target has %d fooled and %d wrong", want.attack, out.Correct(), fooled, images.Len()-shown.Correct())
-			testkit.Near(t, "still right", float64(out.Correct()), want.right, want.tolerance)
+			t.Logf("%v: %d robust; the target has %d fooled and %d misclassified", want.attack, out.Correct(), fooled, images.Len()-shown.Correct())
+			testkit.Near(t, "robust", float64(out.Correct()), want.robust, want.tolerance)
 			testkit.Near(t, "fooled", float64(fooled), want.fooled, want.tolerance)
 		}
 	})
@@ -74,40 +74,41 @@ func TestTransferMatchesPyTorch(t *testing.T) {
 
 // The counts are of one run of TransferAttack. The tolerances are three deviations of a count over seeds, or more.
 func TestTransferMatchesTransferAttack(t *testing.T) {
-	testkit.Slow(t)
+	testkit.Claim(t)
 	images := firstImages(t, "data/cifar-10-sample.tar.gz", 300)
 	testkit.Run(t, func(s *torch.Session) {
 		source, target := pretrained.Load(t, s, "resnet2b").Freeze(torch.Float32), pretrained.Load(t, s, "resnet20").Freeze(torch.Float32)
-		for _, want := range []struct {
-			name                                           string
-			right, rightTolerance, fooled, fooledTolerance float64
+		counts := []struct {
+			name                                             string
+			robust, robustTolerance, fooled, fooledTolerance float64
 		}{
 			{"admix", 96, 6, 40, 9}, {"ssm", 94, 3, 33, 6}, {"bsr", 162, 10, 26, 16}, {"pgn", 78, 3, 46, 6}, {"mef", 89, 3, 40, 4},
-		} {
+		}
+		for _, want := range testkit.Sized(counts[:1], counts) {
 			attack, err := within(want.name, attacks.Linf, 8.0/255).Build(attacks.Units{})
 			testkit.OK(t, err)
 			s.Seed(0)
 			out, rates, err := eval.Pass{Model: source, Attack: attack, BatchSize: 100}.Transfer(t.Context(), s, images, target)
 			testkit.OK(t, err)
-			testkit.Near(t, want.name+": still right", float64(out.Correct()), want.right, want.rightTolerance)
+			testkit.Near(t, want.name+": robust", float64(out.Correct()), want.robust, want.robustTolerance)
 			testkit.Near(t, want.name+": fooled", float64(rates[0].Count), want.fooled, want.fooledTolerance)
 		}
 	})
 }
 
 func TestAdversariallyTrainedLeNetMatchesPyTorch(t *testing.T) {
-	testkit.Slow(t)
+	testkit.Claim(t)
 	images := firstImages(t, "data/mnist", 1000)
 	testkit.Run(t, func(s *torch.Session) {
 		out := attacked(t, s, pretrained.Load(t, s, "lenet").Freeze(torch.Float32), stepping(within("pgd", attacks.Linf, 0.3), 40, 0.01), images)
-		t.Logf("%d right", out.Correct())
-		testkit.Near(t, "still right", float64(out.Correct()), 920, 3)
+		t.Logf("%d robust", out.Correct())
+		testkit.Near(t, "robust", float64(out.Correct()), 920, 3)
 	})
 }
 
 // The counts are those of fra31/auto-attack's standard version, with seed 0.
 func TestAsStrongAsAutoAttack(t *testing.T) {
-	testkit.Slow(t)
+	testkit.Claim(t)
 	images := firstImages(t, "data/cifar-10-sample.tar.gz", 250)
 	for _, want := range []struct {
 		name            string
@@ -123,14 +124,18 @@ func TestAsStrongAsAutoAttack(t *testing.T) {
 		{"auto", 1000, 46, 61, 2},
 	} {
 		for ball, theirs := range map[attacks.Ball]int{{Norm: attacks.Linf, Eps: 8.0 / 255}: want.linf, {Norm: attacks.L2, Eps: 0.5}: want.l2} {
-			t.Run(fmt.Sprintf("%s/%s/x%g", want.name, ball.Norm, want.scale), func(t *testing.T) {
+			name := fmt.Sprintf("%s/%s/x%g", want.name, ball.Norm, want.scale)
+			if !testkit.Full() && name != "auto/linf/x1" && name != "apgd-t/l2/x1" {
+				continue
+			}
+			t.Run(name, func(t *testing.T) {
 				testkit.Run(t, func(s *torch.Session) {
 					model := pretrained.Load(t, s, "resnet2b").Freeze(torch.Float32)
 					f := func(x *torch.Tensor) *torch.Tensor { return model(x).Mul(want.scale) }
 					out := attacked(t, s, f, within(want.name, ball.Norm, ball.Eps), images)
-					t.Logf("%d stand, against %d; stages %v", out.Correct(), theirs, out.Stages)
+					t.Logf("%d are robust, against %d; stages %v", out.Correct(), theirs, out.Stages)
 					if out.Correct() > theirs+want.slack {
-						t.Errorf("more than %d too many stand", want.slack)
+						t.Errorf("more than %d too many are robust", want.slack)
 					}
 				})
 			})

@@ -23,7 +23,7 @@ const (
 
 // TestInstall follows the manual's own lines as a stranger would, against $LIBTORCH.
 func TestInstall(t *testing.T) {
-	testkit.Slow(t)
+	testkit.Claim(t)
 	s := newStranger(t)
 	commit := s.run(t, "cd clone; git rev-parse --short=12 HEAD")
 	firstRun := func(t *testing.T, before string) {
@@ -87,7 +87,7 @@ type stranger struct {
 
 func newStranger(t *testing.T) *stranger {
 	if os.Getenv("LIBTORCH") == "" {
-		t.Fatal("LIBTORCH is unset; ./build.sh test-full sets it")
+		t.Fatal("LIBTORCH is unset; ./build.sh test-full and .ci/claims.sh set it")
 	}
 	home, err := os.MkdirTemp("", "a new home ") // t.TempDir is closed to other users
 	testkit.OK(t, err)
@@ -114,7 +114,7 @@ func newStranger(t *testing.T) *stranger {
 			s.env = append(s.env, name+"="+value)
 		}
 	}
-	if os.Geteuid() == 0 {
+	if os.Geteuid() == 0 && testkit.Full() { // The smaller form stays root, to share what Go has compiled.
 		const nobody = 65534
 		s.user = &syscall.Credential{Uid: nobody, Gid: nobody}
 		testkit.OK(t, filepath.WalkDir(home, func(path string, _ fs.DirEntry, _ error) error { return os.Chown(path, nobody, nobody) }))
@@ -154,11 +154,22 @@ advgap() {
 }
 `
 
+// compiledOnce is for the smaller form. Go would compile the C++ again for a module that it has fetched, which takes
+// minutes. So the module is fetched and its build is planned, but what runs is built from the clone.
+const compiledOnce = `go() {
+  case $1 in
+  install) command go install -n "${@:2}" 2>~/plan || { tail ~/plan >&2; return 1; }; set -- install ./cmd/advgap ;;
+  run) command go list -deps . >/dev/null; command go work init . ~/clone ;;
+  esac
+  command go "$@"
+}
+`
+
 // run runs lines of bash in the stranger's home, and returns what they printed.
 func (s *stranger) run(t *testing.T, lines ...string) string {
 	t.Helper()
 	var messages strings.Builder
-	shell := exec.Command("bash", "-euo", "pipefail", "-c", prelude+strings.Join(lines, "\n"))
+	shell := exec.Command("bash", "-euo", "pipefail", "-c", prelude+testkit.Sized(compiledOnce, "")+strings.Join(lines, "\n"))
 	shell.Dir, shell.Env, shell.Stderr, shell.SysProcAttr = s.home, s.env, &messages, &syscall.SysProcAttr{Credential: s.user}
 	out, err := shell.Output()
 	if err != nil {

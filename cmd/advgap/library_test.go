@@ -5,6 +5,7 @@ import (
 	"go/doc"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"maps"
 	"os"
@@ -60,6 +61,26 @@ func TestEachPackageExplainsItself(t *testing.T) {
 		}
 		if p.isLibrary(path) && rows[path] == 0 {
 			t.Errorf("%s is public, and in no row of the table of packages", path)
+		}
+	}
+}
+
+func TestCIRunsEachClaim(t *testing.T) {
+	list, err := os.ReadFile("../../.ci/claims.sh")
+	testkit.OK(t, err)
+	for path, p := range sourcePackages(t) {
+		for _, file := range p.tests {
+			test := ""
+			for node := range ast.Preorder(file) {
+				switch node := node.(type) {
+				case *ast.FuncDecl:
+					test = node.Name.Name
+				case *ast.SelectorExpr:
+					if types.ExprString(node) == "testkit.Claim" && !regexp.MustCompile(`(?m)^\./`+path+` +`+test+`\b`).Match(list) {
+						t.Errorf(".ci/claims.sh does not list %s of %s", test, path)
+					}
+				}
+			}
 		}
 	}
 }

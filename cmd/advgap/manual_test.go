@@ -26,7 +26,7 @@ import (
 // name, and shrink.sh has the commands take flags that make them quick.
 // -run TestManual/guides-transfer runs one page.
 func TestManual(t *testing.T) {
-	testkit.Slow(t)
+	testkit.Claim(t)
 	pages, _ := filepath.Glob("../../docs/*.md")
 	guides, _ := filepath.Glob("../../docs/guides/*.md")
 	pages = slices.DeleteFunc(append(pages, guides...), func(page string) bool { return filepath.Base(page) == "getting-started.md" }) // TestInstall runs it
@@ -37,6 +37,7 @@ func TestManual(t *testing.T) {
 
 	for _, page := range append(pages, "../../README.md") {
 		t.Run(strings.NewReplacer("../../", "", "docs/", "", "/", "-").Replace(page), func(t *testing.T) {
+			t.Parallel()
 			text, err := os.ReadFile(page)
 			testkit.OK(t, err)
 			dir := t.TempDir()
@@ -62,6 +63,7 @@ func runOffline(t *testing.T, dir, name, script string) string {
 	shell := exec.CommandContext(t.Context(), "bash", "-c", script, name)
 	shell.Dir = dir
 	shell.Env = append(shell.Environ(), "ROOT="+promise.Root(t), "ADVGAP_MIRROR="+internet.URL, "no_proxy=", "NO_PROXY=",
+		"OMP_NUM_THREADS=1", // the pages run side by side
 		"http_proxy="+internet.URL, "HTTP_PROXY="+internet.URL, "https_proxy="+internet.URL, "HTTPS_PROXY="+internet.URL)
 	out, err := shell.CombinedOutput()
 	if err != nil {

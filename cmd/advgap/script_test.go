@@ -36,9 +36,10 @@ func TestScripts(t *testing.T) {
 		},
 		Condition: func(name string) (bool, error) {
 			holds, known := map[string]bool{
-				"full": os.Getenv("ADVGAP_TEST_FULL") != "", // as testkit.Slow
-				"data": data != "",
-				"cuda": torch.Library().CUDA,
+				"full":   testkit.Full(),
+				"claims": testkit.Claims(),
+				"data":   data != "",
+				"cuda":   torch.Library().CUDA,
 			}[name]
 			if !known {
 				return false, errors.New("unknown condition " + name)

@@ -28,7 +28,7 @@ type T interface {
 }
 
 // Run calls f in a session, on the device that ADVGAP_TEST_DEVICE names or else
-// the processor, and fails the test if an operator fails.
+// the CPU, and fails the test if an operator fails.
 func Run(t T, f func(s *torch.Session)) {
 	t.Helper()
 	device := torch.CPU
@@ -54,12 +54,34 @@ func Data(t testing.TB, path string) string {
 	return filepath.Join(root, path)
 }
 
+// Full reports whether this is ./build.sh test-full.
+func Full() bool { return os.Getenv("ADVGAP_TEST_FULL") != "" }
+
+// Claims reports whether the tests of advgap's main claims are to run, in full or in the smaller form of .ci/claims.sh.
+func Claims() bool { return Full() || os.Getenv("ADVGAP_TEST_CLAIMS") != "" }
+
 // Slow skips the test except under ./build.sh test-full.
 func Slow(t testing.TB) {
 	t.Helper()
-	if os.Getenv("ADVGAP_TEST_FULL") == "" {
+	if !Full() {
 		t.Skip("slow: ./build.sh test-full runs it")
 	}
+}
+
+// Claim skips the test unless [Claims] holds. The test must be listed in .ci/claims.sh.
+func Claim(t testing.TB) {
+	t.Helper()
+	if !Claims() {
+		t.Skip("slow: ./build.sh test-full runs it, and .ci/run a smaller form")
+	}
+}
+
+// Sized returns full under ./build.sh test-full, and otherwise small.
+func Sized[V any](small, full V) V {
+	if Full() {
+		return full
+	}
+	return small
 }
 
 // OK fails the test on an error.

@@ -161,16 +161,18 @@ func TestAgainstPyTorchLinesOfPythonRun(t *testing.T) {
 	})
 }
 
-// It downloads three models, and needs timm and transformers.
+// It downloads three models, and needs timm and transformers. Its smaller form needs only timm.
 func TestPublishedRepositoriesPredictAsTheirLibraries(t *testing.T) {
-	testkit.Slow(t)
+	testkit.Claim(t)
 	python, photographs := interpreter(t), testkit.Data(t, "data/nips17-sample")
-	for _, name := range []string{"hf:timm/resnet18.a1_in1k", "hf:timm/resnet50.a1_in1k", "hf:google/vit-base-patch16-224"} {
+	names := []string{"hf:timm/resnet18.a1_in1k", "hf:timm/resnet50.a1_in1k", "hf:google/vit-base-patch16-224"}
+	for _, name := range testkit.Sized(names[:1], names) {
 		testkit.Run(t, func(s *torch.Session) {
 			m, err := checkpoint.Load(s, name)
 			testkit.OK(t, err)
 			set, err := data.Open(t.Context(), photographs, data.Options{Preprocessing: m.Preprocessing})
 			testkit.OK(t, err)
+			set.Test = testkit.Sized(set.Test.First(20), set.Test)
 			got, err := eval.Pass{Model: m.Freeze(torch.Float32), BatchSize: 20}.Run(t.Context(), s, set.Test)
 			testkit.OK(t, err)
 			args := []string{"-B", "testdata/hub.py", name}

@@ -15,7 +15,6 @@ from pathlib import Path
 import safetensors.torch
 import timm
 import torch
-import transformers
 from PIL import Image
 from timm.models import resnet, vision_transformer
 from torch import Tensor, nn
@@ -70,6 +69,8 @@ def results(path: Path, model: nn.Module, logits_of: Callable[[Tensor], Tensor])
 
 
 def write(folder: Path) -> None:
+    import transformers
+
     torch.manual_seed(0)
     deep = {"stem_type": "deep", "avg_down": True, "cardinality": 2, "base_width": 32}
     networks = {
@@ -94,7 +95,7 @@ def write(folder: Path) -> None:
     write_variants(folder, networks["resnext50d_32x4d"])
 
 
-def write_weights(folder: Path, vit: transformers.PreTrainedModel) -> None:
+def write_weights(folder: Path, vit: nn.Module) -> None:
     """Write the ViT's weights in their other forms, each in a folder with nothing else."""
     vit.save_pretrained(folder / "shards", max_shard_size="7KB")
     vit.save_pretrained(folder / "new-keys", save_original_format=False)
@@ -106,6 +107,8 @@ def write_weights(folder: Path, vit: transformers.PreTrainedModel) -> None:
 
 @torch.no_grad()
 def write_variants(folder: Path, network: nn.Module) -> None:
+    import transformers
+
     images = []
     for label, (width, height) in enumerate(PHOTOGRAPHS):
         blocks = torch.randint(256, (height // 4, width // 4, 3), dtype=torch.uint8)
@@ -151,6 +154,8 @@ def predict(name: str, paths: list[str]) -> None:
         transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
         logits = [model(transform(image)[None]) for image in images]
     else:
+        import transformers  # A model of timm can be scored without it.
+
         model = transformers.AutoModelForImageClassification.from_pretrained(name)
         # The default resizes with torchvision, whose pixels may be 1/255 off Pillow's.
         processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")

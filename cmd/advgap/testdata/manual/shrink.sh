@@ -18,6 +18,9 @@ needs() {
   return 1
 }
 
+# The smaller form, which .ci/run runs, takes fewer images, only plans the long studies, and leaves the benchmark out.
+is_small() { [ -z "${ADVGAP_TEST_FULL:-}" ]; }
+
 advgap() {
   case "$*" in
   *--help* | *--dry-run*) command advgap "$@" ;;
@@ -30,6 +33,10 @@ advgap() {
   run\ *cuda*) study "${@/#cuda:*/cpu,cpu}" ;;
   run\ * | mirror\ *) study "$@" ;;
   train\ *) command advgap "$@" --epochs 1 --limit 200 ;;
+  eval\ * | transfer\ * | bound\ * | certify\ *)
+    if is_small && [[ $* != *--examples* ]]; then set -- "$@" --limit 20; fi
+    command advgap "$@"
+    ;;
   import\ resnet2b.pth*) # only a trained network lets the data decide
     needs ADVGAP_TEST_DATA advgap "$@" || return 0
     cp "$ADVGAP_TEST_DATA"/{checkpoints/abcrown/resnet2b.pth,data/cifar-10-sample.tar.gz} .
@@ -45,6 +52,7 @@ advgap() {
 study() {
   local change
   command advgap "$@" --dry-run >/dev/null
+  if is_small && [[ $0 = @(results|reproduce).md ]]; then return; fi
   case $2 in # these sweep over 150 models
   wang-farnia-spectral) set -- "$@" --set 'beta=[inf, 1]' ;;&
   wang-farnia-*) set -- "$@" --set data=svhn --set 'attacks={name: pgd, eps: 5%}' ;;
@@ -89,6 +97,7 @@ go() { if [ "$1" = install ]; then covered TestInstall go "$@"; else command go 
 
 # The benchmark runs its smallest row, with the PyTorch of ADVGAP_TEST_PYTHON.
 benchmark() {
+  if is_small; then covered "./build.sh test-full" "$@" && return; fi
   needs ADVGAP_TEST_PYTHON "$@" || return 0
   [ $# -gt 1 ] && [[ $2 != -* ]] || set -- "$1" pgd-resnet20 "${@:2}"
   PATH=$(dirname "$(command -v "$ADVGAP_TEST_PYTHON")"):$PATH DEVICE=cpu command "$@" --no-compile
@@ -99,6 +108,7 @@ bench/run() { benchmark "$ROOT/bench/run" "$@"; }
 gpu-check/gpu-check() { benchmark gpu-check/gpu-check "$@"; }
 
 bench/bundle() {
+  if is_small; then covered "./build.sh test-full" bench/bundle && tar -czf gpu-check.tar.gz -T /dev/null && return; fi
   "$ROOT/bench/bundle"
   cp "$ROOT/dist/gpu-check.tar.gz" .
   ran bench/bundle
