@@ -62,7 +62,8 @@ func constantsIn(note string) (tensors []torchfile.Tensor, err error) {
 		if size := c.DType.Size(); size == 0 || negative || number.Volume(c.Shape)*float64(size) != float64(len(c.Bytes)) {
 			return nil, fmt.Errorf("its metadata is damaged: the constant %.120q does not fit its shape", c.Key)
 		}
-		tensors = append(tensors, torchfile.FromRaw(torchfile.Printable(c.Key), tensorfile.Raw{DType: c.DType, Shape: c.Shape, Bytes: c.Bytes}))
+		raw := tensorfile.Raw{DType: c.DType, Shape: c.Shape, Bytes: c.Bytes}
+		tensors = append(tensors, torchfile.FromRaw(torchfile.Printable(c.Key), raw))
 	}
 	return tensors, nil
 }

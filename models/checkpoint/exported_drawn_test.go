@@ -17,7 +17,8 @@ func TestDrawnModulesAgainstPyTorch(t *testing.T) {
 	dir := os.Getenv("ADVGAP_TEST_DRAWN")
 	if dir == "" {
 		dir = t.TempDir()
-		if output, err := exec.CommandContext(t.Context(), interpreter(t), "-B", "testdata/drawn.py", dir, "0", "40").CombinedOutput(); err != nil {
+		draw := exec.CommandContext(t.Context(), interpreter(t), "-B", "testdata/drawn.py", dir, "0", "40")
+		if output, err := draw.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, output)
 		}
 	}

@@ -78,7 +78,8 @@ func TestDropoutThatIsOnIsRefused(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) { // Earlier versions imported such a file, and ran it without its dropout.
 		saved := filepath.Join(t.TempDir(), "m.safetensors")
 		testkit.OK(t, checkpoint.Save(saved, mustImport(t, s, plainExport, checkpoint.ImportOptions{}).Model, nil))
-		_, err := checkpoint.Load(s, write(t, bytes.Replace(read(t, saved), []byte(`train\":{\"bool\":false`), []byte(`train\":{\"bool\":true `), 1)))
+		content := bytes.Replace(read(t, saved), []byte(`train\":{\"bool\":false`), []byte(`train\":{\"bool\":true `), 1)
+		_, err := checkpoint.Load(s, write(t, content))
 		testkit.Refused(t, err, "imported from", "dropout on at inference")
 	})
 }
@@ -154,6 +155,7 @@ func TestProvenanceSurvivesExportAndImport(t *testing.T) {
 		survives(mustImport(t, s, meaning("masked"), checkpoint.ImportOptions{}).Model, checkpoint.ImportOptions{})
 		declaration := filepath.Join(t.TempDir(), "net.yaml")
 		testkit.OK(t, os.WriteFile(declaration, []byte(decomposedLayers), 0o600))
-		survives(mustImport(t, s, meaning("decomposed"), checkpoint.ImportOptions{}).Model, checkpoint.ImportOptions{Arch: declaration, Normalization: "none"})
+		program := mustImport(t, s, meaning("decomposed"), checkpoint.ImportOptions{}).Model
+		survives(program, checkpoint.ImportOptions{Arch: declaration, Normalization: "none"})
 	})
 }

@@ -26,7 +26,8 @@ import (
 func compare(t *testing.T, s *torch.Session, m *models.Model, path string, inLogits, inGradient float64) {
 	want, _, err := tensorfile.Parse(read(t, strings.TrimSuffix(path, ".pt2")+".safetensors"))
 	testkit.OK(t, err)
-	gradient, logits := attacks.Gradient(m.Freeze(torch.Float32), want["x"].Upload(s), func(z *torch.Tensor) *torch.Tensor { return z.Select(1, 0) })
+	first := func(z *torch.Tensor) *torch.Tensor { return z.Select(1, 0) }
+	gradient, logits := attacks.Gradient(m.Freeze(torch.Float32), want["x"].Upload(s), first)
 	apart := func(got *torch.Tensor, name string) float64 {
 		return got.Sub(want[name].Upload(s)).Norm(2).Item() / (want[name].Upload(s).Norm(2).Item() + 1e-9)
 	}

@@ -275,7 +275,8 @@ func (job *importer) choose(ctx context.Context, weights models.Weights, archs [
 	}
 	if relu := slices.IndexFunc(left, func(c *contender) bool { return c.Activation == models.ReLU }); relu > 0 && !left[0].nearChance() &&
 		!slices.ContainsFunc(left, func(c *contender) bool { return c.Arch != left[0].Arch || c.Normalization != left[0].Normalization }) {
-		job.Notes = append(job.Notes, fmt.Sprintf("the activation is in doubt: of %d images, %s classifies %d correctly and ReLU %d; see how the model was trained",
+		job.Notes = append(job.Notes, fmt.Sprintf("the activation is in doubt: of %d images, %s classifies %d correctly and ReLU %d; "+
+			"see how the model was trained",
 			left[0].N, left[0].Activation, left[0].Correct, left[relu].Correct))
 		left[relu].Activation = ""
 		return left[relu], nil

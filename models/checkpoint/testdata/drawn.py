@@ -19,23 +19,34 @@ from torch import Tensor, nn
 SHAPE = (2, 4, 4)
 
 # Each keeps the batch first. a and b stand for earlier tensors.
-VIEWS = """a.transpose(1, -1); a.mT; a.movedim(1, -1); a.permute(0, 2, 3, 1); a[:, 1:]; a[..., ::2]; a[:, 0]; a[:, None]
-a.narrow(-1, -2, 2); a.flatten(1); a.flatten(2); a.flatten(1, 1); a.reshape(len(a), 2, -1); a.view(len(a), -1); a.squeeze(1)
-a.unflatten(-1, (2, -1)); a.chunk(2, 1)[1]; a.split(1, -1)[0]; a.unbind(1)[1]; a.diagonal(0, -2, -1); a.detach(); a.view_as(b)
-a[:, :1].expand_as(a); a.unfold(-1, 2, 2); torch.dropout(a, 0.5, False); torch.einsum('nchw->nwch', a)"""
-COPIES = """a.clone(); a.contiguous(); a.contiguous(memory_format=torch.channels_last); a.to(a.dtype, copy=True); a.to(a.dtype)
-a.to(memory_format=torch.channels_last); a.type_as(b); a.float(); a.double(); a * 2; a + b; a * b; a.relu(); torch.zeros_like(a)"""
-ROUNDINGS = """a.bfloat16(); a.half(); (a * 4).int(); (a.abs() * 9).to(torch.uint8); a > 0.25; (a * 4).round()
-a.view(torch.int32).bitwise_and(-65536).view(torch.float32)"""
-CHANGES = """a.mul_(1.5); a.add_(0.25); a.relu_(); a.neg_(); a.clamp_(-0.3, 0.6); a.add_(b); a.sub_(b.detach(), alpha=2); a.mul_(b)
-a.copy_(b); a.copy_(b * 0.5); a.pow_(2); a **= 2; a[:, 0] = 0.5; a[:, 0] = a[:, 1] * 2; a[..., 1:] += 1; a[:, :1].zero_()
-a[:, 1].fill_(-1); a.masked_fill_(b > 0.2, 0.1); a[a < 0] = 0; a.transpose_(1, -1); a.unsqueeze_(1); a.squeeze_(1); a.detach_()
-a.detach().mul_(3); a.transpose(0, 1)[0].mul_(2); a.view(-1).add_(1); a.reshape(-1).mul_(2)"""
+VIEWS = """
+a.transpose(1, -1); a.mT; a.movedim(1, -1); a.permute(0, 2, 3, 1); a[:, 1:]; a[..., ::2]; a[:, 0]; a[:, None]
+a.narrow(-1, -2, 2); a.flatten(1); a.flatten(2); a.flatten(1, 1); a.reshape(len(a), 2, -1); a.view(len(a), -1)
+a.squeeze(1); a.unflatten(-1, (2, -1)); a.chunk(2, 1)[1]; a.split(1, -1)[0]; a.unbind(1)[1]; a.diagonal(0, -2, -1)
+a.detach(); a.view_as(b); a[:, :1].expand_as(a); a.unfold(-1, 2, 2); torch.dropout(a, 0.5, False)
+torch.einsum('nchw->nwch', a)
+"""
+COPIES = """
+a.clone(); a.contiguous(); a.contiguous(memory_format=torch.channels_last); a.to(a.dtype, copy=True); a.to(a.dtype)
+a.to(memory_format=torch.channels_last); a.type_as(b); a.float(); a.double(); a * 2; a + b; a * b; a.relu()
+torch.zeros_like(a)
+"""
+ROUNDINGS = """
+a.bfloat16(); a.half(); (a * 4).int(); (a.abs() * 9).to(torch.uint8); a > 0.25; (a * 4).round()
+a.view(torch.int32).bitwise_and(-65536).view(torch.float32)
+"""
+CHANGES = """
+a.mul_(1.5); a.add_(0.25); a.relu_(); a.neg_(); a.clamp_(-0.3, 0.6); a.add_(b); a.sub_(b.detach(), alpha=2); a.mul_(b)
+a.copy_(b); a.copy_(b * 0.5); a.pow_(2); a **= 2; a[:, 0] = 0.5; a[:, 0] = a[:, 1] * 2; a[..., 1:] += 1
+a[:, :1].zero_(); a[:, 1].fill_(-1); a.masked_fill_(b > 0.2, 0.1); a[a < 0] = 0; a.transpose_(1, -1); a.unsqueeze_(1)
+a.squeeze_(1); a.detach_(); a.detach().mul_(3); a.transpose(0, 1)[0].mul_(2); a.view(-1).add_(1)
+a.reshape(-1).mul_(2)
+"""
 ROUNDING_CHANGES = "a.mul_(4).round_(); a //= 2; a.gt_(0); a %= 3; a &= b; a.view(torch.int32).bitwise_and_(-65536)"
 
 
 def choices(text: str) -> list[str]:
-    return text.replace("\n", "; ").split("; ")
+    return text.strip().replace("\n", "; ").split("; ")
 
 
 class Drawn(nn.Module):

@@ -32,9 +32,11 @@ var operators = strings.Fields(`
 
 	reshape flatten unflatten squeeze unsqueeze permute transpose t movedim moveaxis swapaxes swapdims mT matrix_H numpy_T expand expand_as repeat repeat_interleave tile
 	slice select narrow unfold cat concat stack roll flip pad constant_pad_nd pixel_shuffle pixel_unshuffle channel_shuffle
-	index index_select gather index_put scatter slice_scatter select_scatter diagonal_scatter nonzero tril triu diagonal meshgrid
+	index index_select gather index_put scatter slice_scatter select_scatter diagonal_scatter tril triu diagonal meshgrid
+	index_add index_copy index_fill scatter_add nonzero nonzero_numpy
 
-	to type_as view_copy detach straight_through fill arange linspace eye zeros ones full scalar_tensor zeros_like ones_like full_like new_zeros new_ones new_full
+	to type_as view_copy detach straight_through fill arange linspace eye zeros ones full scalar_tensor
+	zeros_like ones_like full_like new_zeros new_ones new_full
 	fft_rfft2 fft_irfft2 view_as_complex view_as_real polar
 `)
 
@@ -42,7 +44,8 @@ var operators = strings.Fields(`
 func Allowed(name string) bool { return slices.Contains(operators, name) }
 
 var random = regexp.MustCompile(
-	`^(rand|bernoulli|normal|uniform|multinomial|poisson|binomial|exponential|geometric|cauchy|log_normal|_standard_gamma|_sample_|rrelu)|dropout`)
+	`^(rand|bernoulli|normal|uniform|multinomial|poisson|binomial|exponential|geometric|cauchy|log_normal|` +
+		`_standard_gamma|_sample_|rrelu)|dropout`)
 
 // Drops reports whether a step applies dropout at inference.
 func (s Step) Drops() bool {

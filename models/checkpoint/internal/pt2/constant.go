@@ -24,10 +24,10 @@ func (r *reader) unknown(n symbolic) (name string, ok bool) {
 
 // countSelected finds the size of what a mask selects, which the export leaves open even where the mask is a constant.
 func (r *reader) countSelected(s program.Step, output string) {
-	masks := s.Args["indices"].Tensors
-	masks = slices.DeleteFunc(slices.Clone(masks), func(ref program.Ref) bool { return r.typeOf(ref) != "bool" && r.typeOf(ref) != "uint8" })
-	if s.Name() == "nonzero" {
-		masks = []program.Ref{s.Args["self"].Tensor}
+	masks := s.Refs()
+	if s.Op != "nonzero" && s.Op != "nonzero_numpy" && s.Op != "where" { // Those take only a mask.
+		noMask := func(ref program.Ref) bool { return r.typeOf(ref) != "bool" && r.typeOf(ref) != "uint8" }
+		masks = slices.DeleteFunc(slices.Clone(s.Args["indices"].Tensors), noMask)
 	}
 	for _, size := range r.TensorValues[output].Sizes {
 		if name, open := r.unknown(size); open && len(masks) > 0 {
@@ -106,7 +106,8 @@ func (r *reader) drifting() []string {
 		}
 		once := call(nil)
 		twice := call(once)
-		keys = slices.DeleteFunc(keys, func(key string) bool { return once[key] != nil && bytes.Equal(once[key].Bytes(), twice[key].Bytes()) })
+		settled := func(key string) bool { return once[key] != nil && bytes.Equal(once[key].Bytes(), twice[key].Bytes()) }
+		keys = slices.DeleteFunc(keys, settled)
 		return nil
 	})
 	return keys

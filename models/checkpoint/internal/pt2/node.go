@@ -58,7 +58,8 @@ func (r *reader) readNode(n node) {
 		return
 	}
 	op, changes := match[1], inPlace.MatchString(match[1])
-	s := program.Step{Op: strings.TrimSuffix(cmp.Or(functional[op], inPlace.ReplaceAllString(op, "$1$2$3$4")), ".default"), Module: r.module}
+	op = cmp.Or(functional[op], inPlace.ReplaceAllString(op, "$1$2$3$4"))
+	s := program.Step{Op: strings.TrimSuffix(op, ".default"), Module: r.module}
 	if translations[s.Name()] == nil && !program.Allowed(s.Name()) {
 		r.err = program.Refusal(match[2], r.module)
 		return
@@ -159,7 +160,7 @@ func (r *reader) resultType(s program.Step) program.Type {
 
 // wider is the type of a sum of two types, both of real numbers or neither.
 func wider(a, b program.Type) program.Type {
-	order := []program.Type{"bool", "uint8", "int8", "int16", "int32", "int64", program.Float16, program.BFloat16, program.Float32, program.Float64}
+	order := []program.Type{"bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", program.Float32, "float64"}
 	if a.IsHalf() && b.IsHalf() {
 		return program.Float32
 	}

@@ -167,10 +167,10 @@ var dtypes = map[int]torch.DType{
 
 // typeOf is the program's name for one of the schema's types, and whether a step may give it.
 func typeOf(code int) (program.Type, bool) {
-	const complex64, complex128 = 10, 11
+	const complexFloat, complexDouble = 10, 11
 	dtype, known := dtypes[code]
 	switch {
-	case code == complex64 || code == complex128:
+	case code == complexFloat || code == complexDouble:
 		return "complex", true
 	case dtype == torch.Float32:
 		return program.Float32, true

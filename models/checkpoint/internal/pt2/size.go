@@ -80,7 +80,8 @@ func (r *reader) require(condition string) {
 	}
 	if holds, err := evaluate(condition, r.symbols); err != nil || holds == 0 {
 		readable := strings.NewReplacer("size0", "batch", "size1", "channels", "size2", "height", "size3", "width")
-		r.failf("it does not take images of %s: its export holds only where %.200s", r.resized, readable.Replace(symbol.ReplaceAllString(condition, "$1")))
+		condition = readable.Replace(symbol.ReplaceAllString(condition, "$1"))
+		r.failf("it does not take images of %s: its export holds only where %.200s", r.resized, condition)
 	}
 }
 

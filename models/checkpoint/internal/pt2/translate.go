@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/advgap/advgap/models/internal/program"
 	"github.com/advgap/advgap/torch"
@@ -18,12 +19,13 @@ type translation func(r *reader, s program.Step, earlier [][]int) program.Ref
 // translations is by operator. Memory layout is advgap's to choose, so copies are the identity, and views are reshapes.
 var translations = map[string]translation{
 	"contiguous": identity, "clone": identity, "alias": identity, "lift_fresh_copy": identity, "detach": identity,
-	"view": reshaping, "_unsafe_view": reshaping, "reshape": reshaping, "unflatten": reshaping, "view_as": reshaping, "reshape_as": reshaping,
-	"as_strided": reshaping, "flatten": unlessSame, "squeeze": squeezing, "slice": unlessSame, "narrow": narrowing, "unbind": unbound,
+	"view": reshaping, "_unsafe_view": reshaping, "reshape": reshaping, "unflatten": reshaping,
+	"view_as": reshaping, "reshape_as": reshaping, "as_strided": reshaping,
+	"flatten": unlessSame, "squeeze": squeezing, "slice": unlessSame, "narrow": narrowing, "unbind": unbound,
 	"chunk": piece, "split": piece, "split_with_sizes": piece, "tensor_split": piece,
 	"to": conversion, "_to_copy": conversion, "type_as": conversion, "copy": overwrite,
 	"alpha_dropout": dropout, "feature_alpha_dropout": dropout, "native_dropout": dropout, "rrelu": rrelu,
-	"addmm": linear, "mm": linear,
+	"einsum": einsum, "addmm": linear, "mm": linear,
 	"batch_norm": batchNorm, "_native_batch_norm_legit": batchNorm, "_native_batch_norm_legit_functional": batchNorm,
 	"_native_batch_norm_legit_no_training": batchNorm,
 }
@@ -116,7 +118,8 @@ func (r *reader) along(s program.Step, shape []int) int {
 }
 
 func unbound(r *reader, s program.Step, _ [][]int) program.Ref {
-	return r.step("select.int", s.Shape, args{"self": s.Args["self"], "dim": {Int: new(int(s.Number("dim", 0)))}, "index": {Int: &s.Result}})
+	dim := int(s.Number("dim", 0))
+	return r.step("select.int", s.Shape, args{"self": s.Args["self"], "dim": {Int: &dim}, "index": {Int: &s.Result}})
 }
 
 func conversion(r *reader, s program.Step, _ [][]int) program.Ref {
@@ -138,6 +141,19 @@ func rrelu(r *reader, s program.Step, _ [][]int) program.Ref {
 	}
 	slope := program.Float(s.Number("lower", 1.0/8)+s.Number("upper", 1.0/3)) / 2
 	return r.step("leaky_relu", s.Shape, args{"self": s.Args["self"], "negative_slope": {Float: &slope}})
+}
+
+// einsum is a permutation if it only reorders one tensor's dimensions.
+func einsum(r *reader, s program.Step, _ [][]int) program.Ref {
+	from, to, _ := strings.Cut(strings.ReplaceAll(*cmp.Or(s.Args["equation"].Text, new("")), " ", ""), "->")
+	var dims []int
+	for _, letter := range to {
+		dims = append(dims, strings.IndexRune(from, letter))
+	}
+	if in := s.Args["tensors"].Tensors; len(in) == 1 && len(to) == len(from) && !strings.Contains(from, ".") && dims != nil {
+		return r.step("permute", s.Shape, args{"self": {Tensor: in[0]}, "dims": {Ints: dims}})
+	}
+	return r.Program.Add(s)
 }
 
 // linear finds a linear layer in what run_decompositions makes of it: a product with the transposed weight.

@@ -123,7 +123,8 @@ func (r *reader) straightThrough(history, contents program.Ref) program.Ref {
 
 func (r *reader) lacksGradient(ref program.Ref) bool {
 	kind := r.typeOf(ref)
-	return !kind.IsReal() && kind != "complex" || r.Program.Step(ref).Op == "detach" || ref.Key != "" && r.stored[ref.Key].role != program.Parameter
+	fixed := ref.Key != "" && r.stored[ref.Key].role != program.Parameter
+	return fixed || !kind.IsReal() && kind != "complex" || r.Program.Step(ref).Op == "detach"
 }
 
 // replacing is for [program.Step.Rewired].
