@@ -98,7 +98,9 @@ def test_examples_from_pytorch_are_scored(case):
     examples = fgsm(model, x, y, 0.01)
     examples[7] = fgsm(model, x, y, 0.03)[7]
     got = advgap.transfer(to=model, data=(x, y), examples=examples, norm="linf", eps=0.01)
-    assert got["targets"][0]["fooled"] == (model(examples).argmax(1) != y).sum().item()
+    fooled = model(examples).argmax(1) != y
+    assert fooled[7]  # It is over the budget, so it counts as a failure.
+    assert got["targets"][0]["fooled"] == fooled.sum().item() - 1
     assert got["linf"] == pytest.approx(0.03, abs=1e-6)
     assert got["l2"] == pytest.approx((examples - x).flatten(1).norm(dim=1).max().item(), rel=1e-5)
     assert got["over_budget"] == ["7"]
@@ -140,3 +142,10 @@ def test_a_missing_program_says_how_to_build_it(monkeypatch, tmp_path):
 
 def test_torch_is_not_imported_without_a_module():
     subprocess.run([sys.executable, "-c", "import advgap, sys; assert 'torch' not in sys.modules"], check=True)
+
+
+def test_a_module_in_bf16_gets_no_certificate(case):
+    _, x, y = case
+    with pytest.raises(advgap.AdvgapError, match="^Sequential: ") as failure:
+        advgap.certify(nn.Sequential(nn.Flatten(), nn.Linear(192, 3)).bfloat16(), data=(x, y), norm="linf", eps=1e-5)
+    assert failure.value.status == 2
