@@ -85,7 +85,7 @@ func TestVariantsThatWouldMisleadAreRefused(t *testing.T) {
 		"list it under attacks":        {"{name: a, attacks: none}", "attacks.name=game"},
 		"keeps only its last":          {"{name: a, early_stop: true}", "attacks.name=game"},
 		"go together":                  {"{name: a, extra_data: mnist}"},
-		"not implemented with variant": {"{name: a, beta: 1}", "images.whole=true", "targets=null", "target_training=null", "certify={eps: 0.1, pac_bayes: true}"},
+		"not implemented with variant": {"{name: a, beta: 1}", "images.whole=true", "targets=null", "target_training=null", "certify={eps: 0.5, pac_bayes: true}"},
 	} {
 		_, err := planVariants(t, assignments[0], assignments[1:]...)
 		testkit.Refused(t, err, want)

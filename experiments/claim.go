@@ -79,7 +79,7 @@ func (t Training) explainConflict(dir string, j trainJob, earlier *trainJob) err
 			return fault.Newf("%s has changed since the model in %s was trained, or is not what it was trained with; %s", input.path, dir, advice)
 		}
 	}
-	switch j.Watch, j.Clipping = earlier.Watch, earlier.Clipping; {
+	switch j.Watch, j.Clipping, j.Exported = earlier.Watch, earlier.Clipping, earlier.Exported; {
 	case canonical(j) == canonical(earlier):
 		return fault.Newf("%s holds a model that was trained by a method which has since been corrected; %s", dir, advice)
 	case earlier.Recipe.Epochs < j.Recipe.Epochs && storeAt(dir).Has("", modelFile):

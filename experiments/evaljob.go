@@ -69,7 +69,7 @@ func (j *evalJob) run(ctx context.Context, w *worker, label, dir string) (result
 	}
 	out, err := j.measure(ctx, w, label, d, images)
 	if err == nil && j.Model.Job == "" && j.Ensemble == nil && j.Attack.IsNone() && j.Images.Examples == "" {
-		if err = d.refuseLabels(path, out.Outcome); err == nil {
+		if err = w.refuseLabels(ctx, d, path, out.Outcome); err == nil {
 			w.warnOf(ctx, path, out.Outcome.CleanWarnings()...)
 		}
 	}

@@ -262,7 +262,7 @@ func (v *evaluator) show(ctx context.Context, paths []string, examples *data.Ima
 		}
 		v.clean[key] = out.Outcome
 		if len(paths) == 1 {
-			if err := v.data.refuseLabels(paths[0], out.Outcome); err != nil {
+			if err := v.worker.refuseLabels(ctx, v.data, paths[0], out.Outcome); err != nil {
 				return outcomes{}, err
 			}
 			v.worker.warnOf(ctx, paths[0], out.Outcome.CleanWarnings()...)

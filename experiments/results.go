@@ -32,6 +32,7 @@ type Target struct {
 	Dataset, Name string
 	Seed          int
 	Accuracy      Rate          // on the clean reporting images
+	Collapsed     bool          // whether it gave all those images one class
 	Training      *train.Record // nil for an outside model
 	Warnings      []string      // reasons to doubt that an outside model fits the data
 }
@@ -125,7 +126,7 @@ func (r *Run) Results() (*Results, error) {
 	out := &Results{Study: r.plan.Study, Jobs: r.Status(), Comparison: read.comparison(r.plan.Comparison)}
 	for _, t := range r.plan.Targets {
 		out.Targets = append(out.Targets, &Target{
-			Dataset: t.Dataset, Name: t.Name, Seed: t.Seed,
+			Dataset: t.Dataset, Name: t.Name, Seed: t.Seed, Collapsed: read.collapsed(t.Model, t.OnReport),
 			Accuracy: accuracy(read.outcome(t.OnReport)), Training: read.training(t.Model.Job), Warnings: read.misfits(t.Model, t.OnReport),
 		})
 	}
@@ -140,10 +141,10 @@ func (r *Run) Results() (*Results, error) {
 			sub.Training = read.training(p.Certify.Prior)
 		}
 		if onTrain := read.outcome(p.OnTrain); onTrain != nil {
-			sub.TrainLoss, sub.Collapsed = &onTrain.Loss, onTrain.Constant() && p.Attack.TargetClass == ""
+			sub.TrainLoss = &onTrain.Loss
 		}
-		if r := read.result(p.Model.Job).Training; r != nil {
-			sub.Collapsed = sub.Collapsed || p.Model.EarlyStop && r.BestCollapsed || !p.Model.EarlyStop && r.Collapsed
+		if sub.Collapsed = read.collapsed(p.Model, ""); p.Attack.TargetClass == "" {
+			sub.Collapsed = read.collapsed(p.Model, p.OnTrain)
 		}
 		if made := read.result(p.Model.Job); made.Training != nil || made.Draw != nil {
 			sub.Model = p.Model.in(read.store)
@@ -194,6 +195,12 @@ func (r *Run) Results() (*Results, error) {
 	}
 	out.Warnings = append(out.Warnings, read.studyWarnings(r.plan)...)
 	return out, read.Err
+}
+
+// collapsed reports whether a model gives every image one class, by its training or by a job that scored it.
+func (r *reader) collapsed(model modelRef, scored string) bool {
+	record, out := cmp.Or(r.result(model.Job).Training, &train.Record{}), r.outcome(scored)
+	return model.EarlyStop && record.BestCollapsed || !model.EarlyStop && record.Collapsed || out != nil && out.Constant()
 }
 
 // misfits lists the reasons to doubt an outside model, from the job that showed it clean images.
@@ -259,7 +266,7 @@ func (r *reader) transfer(t, twin transferPlan, target targetPlan) *Transfer {
 func chooseBeta(substitutes []*Substitute) {
 	groups := map[string][]*Substitute{}
 	for _, sub := range substitutes {
-		if rest := sub.Variant; !sub.Beta.Unclipped() && sub.Change == "" {
+		if rest := sub.Variant; !sub.Beta.Unclipped() && sub.Change == "" && !sub.Collapsed {
 			rest.Beta = 0
 			groups[canonical(rest)] = append(groups[canonical(rest)], sub)
 		}

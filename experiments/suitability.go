@@ -103,12 +103,16 @@ func (w *worker) checkLabels(ctx context.Context, ref modelRef, src source) erro
 	if err != nil {
 		return err
 	}
-	return d.refuseLabels(w.files.locate(ref.File), out.Outcome)
+	return w.refuseLabels(ctx, d, w.files.locate(ref.File), out.Outcome)
 }
 
 // refuseLabels refuses labels that a model's predictions on clean images show to be shifted or permuted.
-func (d *dataset) refuseLabels(model string, clean *eval.Outcome) error {
-	if cause := clean.Mislabelled(); cause != "" && !d.trusted && !holdsExamples(d.path) {
+func (w *worker) refuseLabels(ctx context.Context, d *dataset, model string, clean *eval.Outcome) error {
+	switch cause := clean.Mislabelled(); {
+	case cause == "" || d.trusted:
+	case holdsExamples(d.path):
+		w.warnOfInput(ctx, model, "unless the attack on these saved examples explains it, "+cause)
+	default:
 		return fault.Newf("%s does not fit the labels of %s: %s; to take the labels as they are, give `trust_labels`", model, d.path, cause)
 	}
 	return nil

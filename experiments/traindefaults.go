@@ -11,11 +11,19 @@ import (
 	"github.com/advgap/advgap/train"
 )
 
+// exportedVersion is part of the identity of a training that starts from a .pt2 file. Raise it when such files are read differently.
+const exportedVersion = 1
+
 // settle fills in the defaults that depend on the job's β, network and images. They are part of its identity.
 func (j *trainJob) settle(outside files) (err error) {
 	if j.Posterior != nil { // It follows its prior.
 		j.Recipe, err = j.Recipe.For(train.Job{})
 		return err
+	}
+	if j.Start != nil {
+		if start, err := j.Start.describe(outside.locate(j.Start.File)); err == nil && start.Architecture.Program != nil && start.Provenance == nil {
+			j.Exported = exportedVersion
+		}
 	}
 	network := func() (models.Architecture, error) { return j.outline(outside) }
 	if !j.Beta.Unclipped() {

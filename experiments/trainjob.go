@@ -35,6 +35,7 @@ type trainJob struct {
 	Beta       Beta             `json:"beta"`
 	ClipKernel bool             `json:"clip_kernel,omitempty"`
 	Clipping   int              `json:"clipping_version,omitempty"`
+	Exported   int              `json:"exported_version,omitempty"`
 	Seed       int              `json:"seed"`
 	Precision  Precision        `json:"precision"`
 

@@ -2,7 +2,6 @@ package report
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/names"
@@ -39,12 +38,7 @@ func withoutCollapsed(results *experiments.Results) *experiments.Results {
 	return &out
 }
 
-// isCollapsedTarget goes by the warning that training, or the check of a model file, ends with.
-func isCollapsedTarget(t *experiments.Target) bool {
-	return slices.ContainsFunc(targetWarnings(t), func(warning string) bool {
-		return strings.Contains(warning, "predicts one class for every image")
-	})
-}
+func isCollapsedTarget(t *experiments.Target) bool { return t.Collapsed }
 
 // collapsed reports whether any seed learnt nothing. The other seeds are then no fair sample of the method.
 func (m *model) collapsed() bool {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/testkit"
-	"github.com/advgap/advgap/train"
 )
 
 func findingsOf(results *experiments.Results) string {
@@ -143,7 +142,7 @@ func TestACollapsedSubstituteLeavesItsCellsEmpty(t *testing.T) {
 
 func TestACollapsedTargetHasNoRates(t *testing.T) {
 	results := threeSeeds(t, 40, 30, 1)
-	results.Targets[1].Training = &train.Record{Warnings: []string{"the model predicts one class for every image, by epoch 2"}}
+	results.Targets[1].Collapsed = true
 	contains(t, findingsOf(results), "higher in 1 of 1 comparison", "target resnet (seed 0).")
 	if rows := records(t, written(t, arrange(results).results().CSV)); rows[0]["rate"] != "0.1" || rows[1]["rate"] != "" {
 		t.Errorf("got %v", rows[:2])

@@ -119,7 +119,7 @@ func rateCell(t trial) table.Cell {
 func (s *study) transferTable() table.Table {
 	accuracies := "Train and Test are a network's accuracies under its own attack, and Gen. Err. is their difference."
 	if slices.ContainsFunc(s.models, func(m *model) bool { return m.finished }) {
-		accuracies += " For a model from a file, they take the study's training images as its own, and none of the reporting ones."
+		accuracies += " For a model that another program trained, they take the study's training images as its own."
 	}
 	t := s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
 	if s.Targets != nil {

@@ -15,6 +15,9 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
+// assumedKey marks, in its provenance, a model that was imported with nothing to say which normalisation it expects.
+const assumedKey = "normalization_assumed"
+
 // An exported is a program with its tensors, as it comes from a file of torch.export.
 type exported struct {
 	Description
@@ -86,7 +89,7 @@ func (job *importer) importExported(ctx context.Context, e *exported) (*contende
 	case job.convention != nil:
 		norms = []convention{*job.convention}
 	case job.images == nil:
-		norms = norms[:1]
+		norms, job.Provenance[assumedKey] = norms[:1], true
 		job.Notes = append(job.Notes, "took its input to be images in [0,1]; if it expects normalised ones, give `normalization`, or `mean` and `std`")
 	}
 	job.Notes = append(job.Notes, a.Program.Notes()...)

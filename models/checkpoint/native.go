@@ -41,7 +41,7 @@ type Description struct {
 	Provenance    Provenance           `json:"provenance,omitempty"`
 	Preprocessing data.Preprocessing   `json:"preprocessing,omitzero"`
 
-	// These two are true only of a file of torch.export.
+	// These two are true only of a file of torch.export, or the second of a model that was imported from one.
 	AnySize      bool `json:"-"` // whether its height or width is dynamic, so that [Options] may give another size
 	Unnormalized bool `json:"-"` // whether no normalisation was found at its start
 }
@@ -163,7 +163,7 @@ func (o Options) read(path string, load func(path string) ([]byte, error)) (file
 	if file.Description, err = parseHeader(dicts[0].Note); err != nil {
 		return file, err
 	}
-	file.tensors = byKey(dicts[0].Tensors)
+	file.tensors, file.Unnormalized = byKey(dicts[0].Tensors), file.Provenance[assumedKey] == true
 	return file, checkShapes(file.Architecture, file.tensors)
 }
 

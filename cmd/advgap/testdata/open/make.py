@@ -82,6 +82,19 @@ torch.export.save(
 )
 print("two", correct(two(test)["scores"], labels))
 
+# One probability, that an image is of class 1 and not of class 0.
+pair = nn.Sequential(nn.AvgPool2d(4), nn.Flatten(), nn.Linear(49, 1), nn.Sigmoid())
+with torch.no_grad():
+    pair[2].weight.copy_(2 * (bare[2].weight[1] - bare[2].weight[0]))
+    pair[2].bias.copy_(bare[2].bias[1] - bare[2].bias[0] - pair[2].weight.sum() / 2)
+torch.export.save(torch.export.export(pair, (x[:2].clone(),)), "probability.pt2")
+torch.jit.trace(pair, x[:2]).save("probability.pt")
+first = test[labels < 2].requires_grad_(), labels[labels < 2]
+np.savez_compressed("pair.npz", x=(255 * first[0]).round().byte().numpy(), y=first[1].numpy())
+F.binary_cross_entropy(pair(first[0])[:, 0], first[1].float()).backward()
+attacked = (first[0] + 0.1 * first[0].grad.sign()).clamp(0, 1)
+print("pair", len(attacked), [int(((pair(images)[:, 0] > 0.5) == first[1]).sum()) for images in (first[0], attacked)])
+
 # The files would otherwise name the folders that they were made in.
 for path in Path().glob("*.pt*"):
     with zipfile.ZipFile(path) as archive:

@@ -41,8 +41,10 @@ func (r *reader) readOutput() {
 		for last.Name() == "reshape" || last.Name() == "squeeze" || last.Name() == "to" {
 			last = r.Program.Step(last.Args["self"].Tensor)
 		}
-		if last.Name() == "sigmoid" {
-			r.failf("its one output is a probability, not a logit; remove its last sigmoid")
+		if last.Name() == "sigmoid" && last.Type == "" { // A probability p stands for the logits 0 and ln(p/(1 − p)).
+			logits = r.reshape(last.Args["self"].Tensor, []int{n, 1})
+		} else if last.Name() == "sigmoid" {
+			r.failf("its one output is a probability that is not in float32; remove its last sigmoid")
 		}
 		logits = r.step("constant_pad_nd", []int{n, 2}, args{"self": {Tensor: logits}, "pad": {Ints: []int{1, 0}}})
 	}
