@@ -95,6 +95,8 @@ var _ func() []attacks.Definition = attacks.Definitions // attacks.Definitions
 
 var _ func(attacks.Classifier, ...attacks.Classifier) attacks.Classifier = attacks.Ensemble // attacks.Ensemble
 
+var _ func(attacks.Attack, attacks.Classifier, *torch.Tensor, *torch.Tensor, func(share float64)) attacks.Result = attacks.Follow // attacks.Follow
+
 var _ = (*map[string]*torch.Tensor)(new(attacks.Generator)) // attacks.Generator
 
 var _ func(attacks.Generator, attacks.Ball, *torch.Tensor, *torch.Tensor) *torch.Tensor = (attacks.Generator).Apply // attacks.Generator.Apply
@@ -121,6 +123,8 @@ var _ = map[bool]attacks.Norm{false: attacks.L1, attacks.L1 == "l1": attacks.L1}
 var _ = map[bool]attacks.Norm{false: attacks.L2, attacks.L2 == "l2": attacks.L2} // attacks.L2
 
 var _ = map[bool]attacks.Norm{false: attacks.Linf, attacks.Linf == "linf": attacks.Linf} // attacks.Linf
+
+var _ func(attacks.Classifier) attacks.Classifier = attacks.Logits // attacks.Logits
 
 var _ func(*torch.Tensor, *torch.Tensor) *torch.Tensor = attacks.Margin // attacks.Margin
 
@@ -193,6 +197,8 @@ var _ *int = &(&attacks.Settings{Neighbors: *new(int)}).Neighbors // attacks.Set
 var _ *attacks.Norm = &(&attacks.Settings{Norm: *new(attacks.Norm)}).Norm // attacks.Settings.Norm
 
 var _ *option.Values = &(&attacks.Settings{Options: *new(option.Values)}).Options // attacks.Settings.Options
+
+var _ func(attacks.Settings) float64 = (attacks.Settings).Passes // attacks.Settings.Passes
 
 var _ *bool = &(&attacks.Settings{RandomStart: *new(bool)}).RandomStart // attacks.Settings.RandomStart
 
@@ -456,6 +462,8 @@ var _ *[]bounds.Note = &(&bounds.Report{Notes: *new([]bounds.Note)}).Notes // bo
 
 var _ **bounds.Margins = &(&bounds.Report{Robust: *new(*bounds.Margins)}).Robust // bounds.Report.Robust
 
+var _ *string = &(&bounds.Report{Split: *new(string)}).Split // bounds.Report.Split
+
 var _ *bounds.Transfer = &(&bounds.Report{Transfer: *new(bounds.Transfer)}).Transfer // bounds.Report.Transfer
 
 var _ = bounds.Settings{} // bounds.Settings
@@ -485,6 +493,8 @@ var _ **models.Model = &(&bounds.Task{Initial: *new(*models.Model)}).Initial // 
 var _ **models.Model = &(&bounds.Task{Model: *new(*models.Model)}).Model // bounds.Task.Model
 
 var _ *bool = &(&bounds.Task{NoBracket: *new(bool)}).NoBracket // bounds.Task.NoBracket
+
+var _ *bool = &(&bounds.Task{OnTest: *new(bool)}).OnTest // bounds.Task.OnTest
 
 var _ func(bounds.Task) (bounds.Settings, error) = (bounds.Task).Resolve // bounds.Task.Resolve
 
@@ -558,6 +568,8 @@ var _ = map[bool]certify.Method{false: certify.CROWN, certify.CROWN == "crown": 
 
 var _ func(models.Architecture) error = certify.Check // certify.Check
 
+var _ func(context.Context, *torch.Session, *models.Model, *data.Images) ([]float64, error) = certify.CleanMargins // certify.CleanMargins
+
 var _ = map[bool]certify.Method{false: certify.IBP, certify.IBP == "ibp": certify.IBP} // certify.IBP
 
 var _ = (*string)(new(certify.Method)) // certify.Method
@@ -565,6 +577,8 @@ var _ = (*string)(new(certify.Method)) // certify.Method
 var _ map[certify.Method]bool // certify.Method comparable
 
 var _ func(certify.Method, models.Architecture) float64 = (certify.Method).Cost // certify.Method.Cost
+
+var _ func(*torch.Session, attacks.Norm, data.Shape) float64 = certify.PixelRounding // certify.PixelRounding
 
 var _ = certify.Result{} // certify.Result
 
@@ -650,6 +664,8 @@ var _ func(string) (checkpoint.Description, error) = checkpoint.Describe // chec
 
 var _ = checkpoint.Description{} // checkpoint.Description
 
+var _ *bool = &(&checkpoint.Description{AnySize: *new(bool)}).AnySize // checkpoint.Description.AnySize
+
 var _ *models.Architecture = &(&checkpoint.Description{Architecture: *new(models.Architecture)}).Architecture // checkpoint.Description.Architecture
 
 var _ *[]string = &(&checkpoint.Description{Classes: *new([]string)}).Classes // checkpoint.Description.Classes
@@ -661,6 +677,8 @@ var _ *data.Preprocessing = &(&checkpoint.Description{Preprocessing: *new(data.P
 var _ *checkpoint.Provenance = &(&checkpoint.Description{Provenance: *new(checkpoint.Provenance)}).Provenance // checkpoint.Description.Provenance
 
 var _ *bool = &(&checkpoint.Description{Resize: *new(bool)}).Resize // checkpoint.Description.Resize
+
+var _ *bool = &(&checkpoint.Description{Unnormalized: *new(bool)}).Unnormalized // checkpoint.Description.Unnormalized
 
 var _ *error = &checkpoint.ErrForeign // checkpoint.ErrForeign
 
@@ -687,6 +705,8 @@ var _ *string = &(&checkpoint.ImportOptions{Key: *new(string)}).Key // checkpoin
 var _ *[]float64 = &(&checkpoint.ImportOptions{Mean: *new([]float64)}).Mean // checkpoint.ImportOptions.Mean
 
 var _ *string = &(&checkpoint.ImportOptions{Normalization: *new(string)}).Normalization // checkpoint.ImportOptions.Normalization
+
+var _ *string = &(&checkpoint.ImportOptions{Output: *new(string)}).Output // checkpoint.ImportOptions.Output
 
 var _ *bool = &(&checkpoint.ImportOptions{Resize: *new(bool)}).Resize // checkpoint.ImportOptions.Resize
 
@@ -726,6 +746,22 @@ var _ *[]checkpoint.ListedTensor = &(&checkpoint.Listing{Tensors: *new([]checkpo
 
 var _ func(*torch.Session, string) (*models.Model, error) = checkpoint.Load // checkpoint.Load
 
+var _ func(string, int) (models.Normalization, error) = checkpoint.NamedNormalization // checkpoint.NamedNormalization
+
+var _ = checkpoint.Options{} // checkpoint.Options
+
+var _ map[checkpoint.Options]bool // checkpoint.Options comparable
+
+var _ func(checkpoint.Options, string) (checkpoint.Description, error) = (checkpoint.Options).Describe // checkpoint.Options.Describe
+
+var _ *int = &(&checkpoint.Options{Height: *new(int)}).Height // checkpoint.Options.Height
+
+var _ func(checkpoint.Options, *torch.Session, string) (*models.Model, error) = (checkpoint.Options).Load // checkpoint.Options.Load
+
+var _ *string = &(&checkpoint.Options{Output: *new(string)}).Output // checkpoint.Options.Output
+
+var _ *int = &(&checkpoint.Options{Width: *new(int)}).Width // checkpoint.Options.Width
+
 var _ = (*map[string]any)(new(checkpoint.Provenance)) // checkpoint.Provenance
 
 var _ func(string, *models.Model, checkpoint.Provenance) error = checkpoint.Save // checkpoint.Save
@@ -746,6 +782,8 @@ var _ *int = &(&checkpoint.Trial{N: *new(int)}).N // checkpoint.Trial.N
 
 var _ *string = &(&checkpoint.Trial{Normalization: *new(string)}).Normalization // checkpoint.Trial.Normalization
 
+var _ func(int, int) []string = checkpoint.UsualNormalizations // checkpoint.UsualNormalizations
+
 var _ func() = cli.Main // cli.Main
 
 var _ *error = &data.ErrUnlabelled // data.ErrUnlabelled
@@ -759,6 +797,8 @@ var _ **data.Images = &(&data.Examples{Attacked: *new(*data.Images)}).Attacked /
 var _ **data.Images = &(&data.Examples{Clean: *new(*data.Images)}).Clean // data.Examples.Clean
 
 var _ *bool = &(&data.Examples{Labelled: *new(bool)}).Labelled // data.Examples.Labelled
+
+var _ func(string) ([]string, error) = data.Files // data.Files
 
 var _ func(string) (string, error) = data.Fingerprint // data.Fingerprint
 
@@ -788,7 +828,11 @@ var _ func(*data.Images, int) *data.Images = (*data.Images).First // data.Images
 
 var _ *[]float32 = &(&data.Images{Floats: *new([]float32)}).Floats // data.Images.Floats
 
+var _ func(*data.Images) bool = (*data.Images).Grouped // data.Images.Grouped
+
 var _ func(*data.Images) bool = (*data.Images).HasFloats // data.Images.HasFloats
+
+var _ func(*data.Images) ([]int, []int) = (*data.Images).HoldOut // data.Images.HoldOut
 
 var _ *[]int = &(&data.Images{Labels: *new([]int)}).Labels // data.Images.Labels
 
@@ -801,6 +845,10 @@ var _ func(*data.Images, context.Context) (data.Stats, error) = (*data.Images).M
 var _ *[]string = &(&data.Images{Names: *new([]string)}).Names // data.Images.Names
 
 var _ *[]uint8 = &(&data.Images{Pixels: *new([]uint8)}).Pixels // data.Images.Pixels
+
+var _ func(*data.Images, int) *data.Images = (*data.Images).Sample // data.Images.Sample
+
+var _ func(*data.Images) []int = (*data.Images).SampleOrder // data.Images.SampleOrder
 
 var _ func(*data.Images, []int) *data.Images = (*data.Images).Select // data.Images.Select
 
@@ -968,6 +1016,8 @@ var _ func(*eval.Outcome, int) bool = (*eval.Outcome).Right // eval.Outcome.Righ
 
 var _ *[]eval.Stage = &(&eval.Outcome{Stages: *new([]eval.Stage)}).Stages // eval.Outcome.Stages
 
+var _ *float64 = &(&eval.Outcome{Surprise: *new(float64)}).Surprise // eval.Outcome.Surprise
+
 var _ *[]int = &(&eval.Outcome{Targets: *new([]int)}).Targets // eval.Outcome.Targets
 
 var _ func(*eval.Outcome) []string = (*eval.Outcome).Warnings // eval.Outcome.Warnings
@@ -985,6 +1035,8 @@ var _ *bool = &(&eval.Pass{Keep: *new(bool)}).Keep // eval.Pass.Keep
 var _ *attacks.Classifier = &(&eval.Pass{Model: *new(attacks.Classifier)}).Model // eval.Pass.Model
 
 var _ *string = &(&eval.Pass{Name: *new(string)}).Name // eval.Pass.Name
+
+var _ *bool = &(&eval.Pass{Raw: *new(bool)}).Raw // eval.Pass.Raw
 
 var _ func(eval.Pass, context.Context, *torch.Session, *data.Images) (*eval.Outcome, error) = (eval.Pass).Run // eval.Pass.Run
 
@@ -1044,6 +1096,8 @@ var _ *string = &(&experiments.Bounding{Initial: *new(string)}).Initial // exper
 
 var _ *string = &(&experiments.Bounding{Model: *new(string)}).Model // experiments.Bounding.Model
 
+var _ *experiments.Reading = &(&experiments.Bounding{Reading: *new(experiments.Reading)}).Reading // experiments.Bounding.Reading
+
 var _ func(experiments.Bounding) (bounds.Settings, error) = (experiments.Bounding).Resolve // experiments.Bounding.Resolve
 
 var _ func(experiments.Bounding, context.Context, torch.Device) (*bounds.Report, error) = (experiments.Bounding).Run // experiments.Bounding.Run
@@ -1073,6 +1127,8 @@ var _ map[experiments.Certification]bool // experiments.Certification comparable
 var _ *int = &(&experiments.Certification{BatchSize: *new(int)}).BatchSize // experiments.Certification.BatchSize
 
 var _ *string = &(&experiments.Certification{Model: *new(string)}).Model // experiments.Certification.Model
+
+var _ *experiments.Reading = &(&experiments.Certification{Reading: *new(experiments.Reading)}).Reading // experiments.Certification.Reading
 
 var _ func(experiments.Certification) (certify.Settings, error) = (experiments.Certification).Resolve // experiments.Certification.Resolve
 
@@ -1188,6 +1244,8 @@ var _ *int = &(&experiments.Dataset{Resize: *new(int)}).Resize // experiments.Da
 
 var _ *data.Resizing = &(&experiments.Dataset{Resizing: *new(data.Resizing)}).Resizing // experiments.Dataset.Resizing
 
+var _ *bool = &(&experiments.Dataset{TrustLabels: *new(bool)}).TrustLabels // experiments.Dataset.TrustLabels
+
 var _ = map[bool]experiments.State{false: experiments.Done, experiments.Done == "done": experiments.Done} // experiments.Done
 
 var _ = experiments.Environment{} // experiments.Environment
@@ -1250,6 +1308,8 @@ var _ func(experiments.EvalAttack) error = (experiments.EvalAttack).Validate // 
 
 var _ = experiments.Evaluated{} // experiments.Evaluated
 
+var _ **[2]float64 = &(&experiments.Evaluated{AccuracyCI95: *new(*[2]float64)}).AccuracyCI95 // experiments.Evaluated.AccuracyCI95
+
 var _ *attacks.Settings = &(&experiments.Evaluated{Attack: *new(attacks.Settings)}).Attack // experiments.Evaluated.Attack
 
 var _ **float64 = &(&experiments.Evaluated{Eps: *new(*float64)}).Eps // experiments.Evaluated.Eps
@@ -1265,6 +1325,8 @@ var _ *[]experiments.ClassScore = &(&experiments.Evaluated{PerClass: *new([]expe
 var _ *data.Preprocessing = &(&experiments.Evaluated{Preprocessing: *new(data.Preprocessing)}).Preprocessing // experiments.Evaluated.Preprocessing
 
 var _ **float64 = &(&experiments.Evaluated{Residual: *new(*float64)}).Residual // experiments.Evaluated.Residual
+
+var _ **[2]float64 = &(&experiments.Evaluated{RobustAccuracyCI95: *new(*[2]float64)}).RobustAccuracyCI95 // experiments.Evaluated.RobustAccuracyCI95
 
 var _ **experiments.Rounded = &(&experiments.Evaluated{Rounded: *new(*experiments.Rounded)}).Rounded // experiments.Evaluated.Rounded
 
@@ -1296,7 +1358,11 @@ var _ *string = &(&experiments.Evaluation{Model: *new(string)}).Model // experim
 
 var _ func(experiments.Evaluation, [][]string, []attacks.Settings, string) (*experiments.Run, error) = (experiments.Evaluation).NewRun // experiments.Evaluation.NewRun
 
+var _ *bool = &(&experiments.Evaluation{Overwrite: *new(bool)}).Overwrite // experiments.Evaluation.Overwrite
+
 var _ *experiments.Precision = &(&experiments.Evaluation{Precision: *new(experiments.Precision)}).Precision // experiments.Evaluation.Precision
+
+var _ *experiments.Reading = &(&experiments.Evaluation{Reading: *new(experiments.Reading)}).Reading // experiments.Evaluation.Reading
 
 var _ func(experiments.Evaluation, context.Context, torch.Device) (*experiments.Evaluated, error) = (experiments.Evaluation).Run // experiments.Evaluation.Run
 
@@ -1420,6 +1486,8 @@ var _ *bool = &(&experiments.Network{NewHead: *new(bool)}).NewHead // experiment
 
 var _ *models.Normalization = &(&experiments.Network{Normalization: *new(models.Normalization)}).Normalization // experiments.Network.Normalization
 
+var _ *experiments.Reading = &(&experiments.Network{Reading: *new(experiments.Reading)}).Reading // experiments.Network.Reading
+
 var _ func(experiments.Network) (models.Spec, error) = (experiments.Network).Resolve // experiments.Network.Resolve
 
 var _ *models.Spec = &(&experiments.Network{Spec: *new(models.Spec)}).Spec // experiments.Network.Spec
@@ -1475,6 +1543,14 @@ var _ func(experiments.Rate) *float64 = (experiments.Rate).Value // experiments.
 var _ func(io.Reader, ...string) (*experiments.Study, error) = experiments.ReadStudy // experiments.ReadStudy
 
 var _ func(string) (*experiments.Trained, error) = experiments.ReadTrained // experiments.ReadTrained
+
+var _ = experiments.Reading{} // experiments.Reading
+
+var _ map[experiments.Reading]bool // experiments.Reading comparable
+
+var _ *string = &(&experiments.Reading{InputNormalization: *new(string)}).InputNormalization // experiments.Reading.InputNormalization
+
+var _ *string = &(&experiments.Reading{Output: *new(string)}).Output // experiments.Reading.Output
 
 var _ func(string, func(n *experiments.Network, value bool)) = experiments.RegisterAxis[bool] // experiments.RegisterAxis[bool]
 
@@ -1581,6 +1657,8 @@ var _ *int = &(&experiments.Selection{Resize: *new(int)}).Resize // experiments.
 var _ *data.Resizing = &(&experiments.Selection{Resizing: *new(data.Resizing)}).Resizing // experiments.Selection.Resizing
 
 var _ *string = &(&experiments.Selection{Split: *new(string)}).Split // experiments.Selection.Split
+
+var _ *bool = &(&experiments.Selection{TrustLabels: *new(bool)}).TrustLabels // experiments.Selection.TrustLabels
 
 var _ func(context.Context, string, torch.GPUOptions, io.Reader, io.Writer) error = experiments.Serve // experiments.Serve
 
@@ -1755,6 +1833,8 @@ var _ *[]string = &(&experiments.Substitute{Warnings: *new([]string)}).Warnings 
 var _ = experiments.Target{} // experiments.Target
 
 var _ *experiments.Rate = &(&experiments.Target{Accuracy: *new(experiments.Rate)}).Accuracy // experiments.Target.Accuracy
+
+var _ *bool = &(&experiments.Target{Collapsed: *new(bool)}).Collapsed // experiments.Target.Collapsed
 
 var _ *string = &(&experiments.Target{Dataset: *new(string)}).Dataset // experiments.Target.Dataset
 
@@ -2184,6 +2264,8 @@ var _ func(graph.Op) string = (graph.Op).Kind // graph.Op.Kind
 
 var _ = graph.Param{} // graph.Param
 
+var _ *bool = &(&graph.Param{Double: *new(bool)}).Double // graph.Param.Double
+
 var _ *bool = &(&graph.Param{Exact: *new(bool)}).Exact // graph.Param.Exact
 
 var _ *int = &(&graph.Param{FanIn: *new(int)}).FanIn // graph.Param.FanIn
@@ -2281,6 +2363,8 @@ var _ **models.Program = &(&models.Architecture{Program: *new(*models.Program)})
 var _ func(models.Architecture) error = (models.Architecture).Validate // models.Architecture.Validate
 
 var _ func(models.Architecture, func(layer models.Layer, in []int)) = (models.Architecture).Walk // models.Architecture.Walk
+
+var _ func(models.Architecture) (models.Architecture, bool) = (models.Architecture).WithoutSoftmax // models.Architecture.WithoutSoftmax
 
 var _ func(*torch.Session, models.Architecture, models.Normalization, models.Weights) *models.Model = models.Assemble // models.Assemble
 
@@ -2448,6 +2532,8 @@ var _ func(*models.Model) *models.Model = (*models.Model).Folded // models.Model
 
 var _ func(*models.Model, *torch.Tensor, models.Mode, torch.DType) *torch.Tensor = (*models.Model).Forward // models.Model.Forward
 
+var _ func(*models.Model, *graph.Graph, []graph.Tap, *torch.Tensor, models.Mode, torch.DType) *torch.Tensor = (*models.Model).ForwardTapped // models.Model.ForwardTapped
+
 var _ func(*models.Model, torch.DType) func(x *torch.Tensor) *torch.Tensor = (*models.Model).Freeze // models.Model.Freeze
 
 var _ *map[string]bool = &(&models.Model{Frozen: *new(map[string]bool)}).Frozen // models.Model.Frozen
@@ -2465,6 +2551,8 @@ var _ *models.Weights = &(&models.Model{Weights: *new(models.Weights)}).Weights 
 var _ func(*models.Model, models.Weights) *models.Model = (*models.Model).With // models.Model.With
 
 var _ func(*models.Model, *torch.Session, int) (*models.Model, error) = (*models.Model).WithNewHead // models.Model.WithNewHead
+
+var _ func(*models.Model) *models.Model = (*models.Model).WithoutSoftmax // models.Model.WithoutSoftmax
 
 var _ func() []string = models.Names // models.Names
 
@@ -2503,6 +2591,8 @@ var _ *[]int = &(&models.Param{Shape: *new([]int)}).Shape // models.Param.Shape
 var _ *bool = &(&models.Param{Trained: *new(bool)}).Trained // models.Param.Trained
 
 var _ = models.Program{} // models.Program
+
+var _ func(*models.Program) int = (*models.Program).FormatVersion // models.Program.FormatVersion
 
 var _ func(*models.Program) ([]byte, error) = (*models.Program).MarshalJSON // models.Program.MarshalJSON
 
@@ -2622,7 +2712,13 @@ var _ map[reg.Clipper]bool // reg.Clipper comparable
 
 var _ func(*reg.Clipper, *torch.Tensor) *torch.Tensor = (*reg.Clipper).Converged // reg.Clipper.Converged
 
+var _ func(*reg.Clipper, *torch.Tensor) float64 = (*reg.Clipper).ConvergedDivisor // reg.Clipper.ConvergedDivisor
+
+var _ func(*reg.Clipper, *torch.Tensor) float64 = (*reg.Clipper).EstimatedDivisor // reg.Clipper.EstimatedDivisor
+
 var _ func(*reg.Clipper, *torch.Tensor) *torch.Tensor = (*reg.Clipper).Step // reg.Clipper.Step
+
+var _ func(*reg.Clipper, *torch.Tensor) *torch.Tensor = (*reg.Clipper).StepDivisor // reg.Clipper.StepDivisor
 
 var _ **torch.Tensor = &(&reg.Clipper{Vector: *new(*torch.Tensor)}).Vector // reg.Clipper.Vector
 
@@ -3028,6 +3124,8 @@ var _ **torch.Tensor = &(&train.Batch{Labels: *new(*torch.Tensor)}).Labels // tr
 
 var _ *models.Weights = &(&train.Batch{Weights: *new(models.Weights)}).Weights // train.Batch.Weights
 
+var _ func(models.Architecture) int = train.ClippingVersion // train.ClippingVersion
+
 var _ = train.Epoch{} // train.Epoch
 
 var _ *float64 = &(&train.Epoch{Accuracy: *new(float64)}).Accuracy // train.Epoch.Accuracy
@@ -3072,6 +3170,16 @@ var _ *map[string]*torch.Tensor = &(&train.Hook{State: *new(map[string]*torch.Te
 
 var _ *func(models.Weights) = &(&train.Hook{StepWeights: *new(func(models.Weights))}).StepWeights // train.Hook.StepWeights
 
+var _ = train.Job{} // train.Job
+
+var _ *attacks.Settings = &(&train.Job{Attack: *new(attacks.Settings)}).Attack // train.Job.Attack
+
+var _ *float64 = &(&train.Job{Beta: *new(float64)}).Beta // train.Job.Beta
+
+var _ *func() (int, error) = &(&train.Job{Images: *new(func() (int, error))}).Images // train.Job.Images
+
+var _ *func() (models.Architecture, error) = &(&train.Job{Network: *new(func() (models.Architecture, error))}).Network // train.Job.Network
+
 var _ = train.Objective{} // train.Objective
 
 var _ *string = &(&train.Objective{AttackLoss: *new(string)}).AttackLoss // train.Objective.AttackLoss
@@ -3105,6 +3213,10 @@ var _ *float64 = &(&train.Posterior{Sigma: *new(float64)}).Sigma // train.Poster
 var _ = train.Record{} // train.Record
 
 var _ *reg.EarlyStop = &(&train.Record{Best: *new(reg.EarlyStop)}).Best // train.Record.Best
+
+var _ *bool = &(&train.Record{BestCollapsed: *new(bool)}).BestCollapsed // train.Record.BestCollapsed
+
+var _ *bool = &(&train.Record{Collapsed: *new(bool)}).Collapsed // train.Record.Collapsed
 
 var _ *int = &(&train.Record{CollapsedAt: *new(int)}).CollapsedAt // train.Record.CollapsedAt
 
@@ -3154,9 +3266,13 @@ var _ *int = &(&train.Settings{EpsWarmup: *new(int)}).EpsWarmup // train.Setting
 
 var _ *float64 = &(&train.Settings{ExtraShare: *new(float64)}).ExtraShare // train.Settings.ExtraShare
 
+var _ func(train.Settings, train.Job) (train.Settings, error) = (train.Settings).For // train.Settings.For
+
 var _ *[]string = &(&train.Settings{Freeze: *new([]string)}).Freeze // train.Settings.Freeze
 
 var _ func(train.Settings, models.Architecture) (map[string]bool, error) = (train.Settings).FrozenIn // train.Settings.FrozenIn
+
+var _ func(*train.Settings, string) = (*train.Settings).Given // train.Settings.Given
 
 var _ *float64 = &(&train.Settings{LR: *new(float64)}).LR // train.Settings.LR
 
@@ -3176,6 +3292,8 @@ var _ *bool = &(&train.Settings{PredictedLabels: *new(bool)}).PredictedLabels //
 
 var _ func(train.Settings) (train.Settings, error) = (train.Settings).Resolve // train.Settings.Resolve
 
+var _ func(train.Settings) (train.Settings, error) = (train.Settings).ResolveAhead // train.Settings.ResolveAhead
+
 var _ *string = &(&train.Settings{Schedule: *new(string)}).Schedule // train.Settings.Schedule
 
 var _ *float64 = &(&train.Settings{StopLoss: *new(float64)}).StopLoss // train.Settings.StopLoss
@@ -3187,6 +3305,8 @@ var _ func(train.Settings, attacks.Settings) error = (train.Settings).ValidateWi
 var _ func(train.Settings) string = (train.Settings).Versions // train.Settings.Versions
 
 var _ *float64 = &(&train.Settings{WeightDecay: *new(float64)}).WeightDecay // train.Settings.WeightDecay
+
+var _ *train.Zeros = &(&train.Settings{Zero: *new(train.Zeros)}).Zero // train.Settings.Zero
 
 var _ = train.Task{} // train.Task
 
@@ -3202,7 +3322,11 @@ var _ *bool = &(&train.Task{ClipKernel: *new(bool)}).ClipKernel // train.Task.Cl
 
 var _ **data.Images = &(&train.Task{Extra: *new(*data.Images)}).Extra // train.Task.Extra
 
+var _ func(train.Task, train.Job) (train.Settings, error) = (train.Task).For // train.Task.For
+
 var _ func(train.Task, models.Architecture) (map[string]bool, error) = (train.Task).FrozenIn // train.Task.FrozenIn
+
+var _ func(*train.Task, string) = (*train.Task).Given // train.Task.Given
 
 var _ *[]train.Hook = &(&train.Task{Hooks: *new([]train.Hook)}).Hooks // train.Task.Hooks
 
@@ -3220,6 +3344,8 @@ var _ **train.Posterior = &(&train.Task{Posterior: *new(*train.Posterior)}).Post
 
 var _ func(train.Task) (train.Settings, error) = (train.Task).Resolve // train.Task.Resolve
 
+var _ func(train.Task) (train.Settings, error) = (train.Task).ResolveAhead // train.Task.ResolveAhead
+
 var _ func(train.Task, context.Context, *torch.Session) (*train.Result, error) = (train.Task).Run // train.Task.Run
 
 var _ *int = &(&train.Task{Seed: *new(int)}).Seed // train.Task.Seed
@@ -3234,6 +3360,16 @@ var _ func(train.Task, attacks.Settings) error = (train.Task).ValidateWith // tr
 
 var _ **data.Images = &(&train.Task{Validation: *new(*data.Images)}).Validation // train.Task.Validation
 
+var _ *func() error = &(&train.Task{Verify: *new(func() error)}).Verify // train.Task.Verify
+
 var _ func(train.Task) string = (train.Task).Versions // train.Task.Versions
 
 var _ **data.Images = &(&train.Task{Watched: *new(*data.Images)}).Watched // train.Task.Watched
+
+var _ = train.Zeros{} // train.Zeros
+
+var _ map[train.Zeros]bool // train.Zeros comparable
+
+var _ *bool = &(&train.Zeros{EpsWarmup: *new(bool)}).EpsWarmup // train.Zeros.EpsWarmup
+
+var _ *bool = &(&train.Zeros{WeightDecay: *new(bool)}).WeightDecay // train.Zeros.WeightDecay
