@@ -16,7 +16,6 @@ claims="
 ./eval              TestAsStrongAsAutoAttack                         ADVGAP_TEST_DATA
 ./eval              TestTransferMatchesPyTorch                       ADVGAP_TEST_DATA
 ./eval              TestTransferMatchesTransferAttack                ADVGAP_TEST_DATA
-./eval              TestAdversariallyTrainedLeNetMatchesPyTorch      ADVGAP_TEST_DATA
 ./certify           TestAutoAttackBreaksNoCertifiedImage             ADVGAP_TEST_DATA
 ./models/checkpoint TestPublishedRepositoriesPredictAsTheirLibraries ADVGAP_TEST_DATA ADVGAP_TEST_PYTHON
 "

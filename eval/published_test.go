@@ -97,7 +97,7 @@ func TestTransferMatchesTransferAttack(t *testing.T) {
 }
 
 func TestAdversariallyTrainedLeNetMatchesPyTorch(t *testing.T) {
-	testkit.Claim(t)
+	testkit.Slow(t)
 	images := firstImages(t, "data/mnist", 1000)
 	testkit.Run(t, func(s *torch.Session) {
 		out := attacked(t, s, pretrained.Load(t, s, "lenet").Freeze(torch.Float32), stepping(within("pgd", attacks.Linf, 0.3), 40, 0.01), images)

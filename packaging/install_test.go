@@ -43,6 +43,9 @@ func TestInstall(t *testing.T) {
 		if unlicensed := s.run(t, "find .local/share/advgap/licences -empty"); unlicensed != "" {
 			t.Errorf("no licence was found for %s", unlicensed)
 		}
+		if !testkit.Full() {
+			return
+		}
 		s.run(t, installed, "PATH=~/slurm:$PATH", "advgap run demo --executor slurm --out cluster",
 			"test -s cluster/report.html", `grep -qF "exec '$(realpath .local/bin/advgap)' task" submitted`)
 		if status := s.run(t, installed, "advgap status cluster"); !strings.Contains(status, " done, 0 waiting, 0 running, 0 failed") {

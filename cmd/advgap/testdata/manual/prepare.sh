@@ -19,7 +19,6 @@ cp -r "$ROOT/examples" .
 advgap import a.pth --normalization none --out cache/a.safetensors >/dev/null
 cp cache/a.safetensors .
 advgap import b.pth --normalization none --out b.safetensors >/dev/null
-cp b.safetensors resnet2b.safetensors # for when its import is skipped
 for split in train test; do
   advgap eval cache/a.safetensors --data cifar10 --split $split --save my-images/$split/ >/dev/null
 done

@@ -2,7 +2,8 @@
 # Functions that take the place of the manual's commands, to make them quick.
 # Any other command runs as it is written.
 set -Eeuo pipefail
-trap 'echo "failed at $0, line ${BASH_LINENO[-2]:-$LINENO}: $BASH_COMMAND" >&2' ERR
+blame() { echo "failed at $0, line ${BASH_LINENO[-1]}: $1" >&2; }
+trap 'blame "$BASH_COMMAND"' ERR
 
 # A page that writes to ~ must not reach the real one, but Go keeps its caches.
 GOCACHE=$(command go env GOCACHE) GOMODCACHE=$(command go env GOMODCACHE) GOENV=$(command go env GOENV)
@@ -38,7 +39,7 @@ advgap() {
     command advgap "$@"
     ;;
   import\ resnet2b.pth*) # only a trained network lets the data decide
-    needs ADVGAP_TEST_DATA advgap "$@" || return 0
+    needs ADVGAP_TEST_DATA advgap "$@" || { cp b.safetensors resnet2b.safetensors && return; }
     cp "$ADVGAP_TEST_DATA"/{checkpoints/abcrown/resnet2b.pth,data/cifar-10-sample.tar.gz} .
     command advgap "$@"
     ;;
@@ -52,7 +53,7 @@ advgap() {
 study() {
   local change
   command advgap "$@" --dry-run >/dev/null
-  if is_small && [[ $0 = @(results|reproduce).md ]]; then return; fi
+  if is_small && [[ $0 = @(results|reproduce|mirror).md || $* = *--device* ]]; then return; fi
   case $2 in # these sweep over 150 models
   wang-farnia-spectral) set -- "$@" --set 'beta=[inf, 1]' ;;&
   wang-farnia-*) set -- "$@" --set data=svhn --set 'attacks={name: pgd, eps: 5%}' ;;
@@ -84,7 +85,10 @@ bin/extend() {
   test | test-full | test-wheels | go\ test\ *) covered "the suite that this test is part of" ./build.sh "$@" && return ;;
   go\ run\ ./bench/memory*) covered "no test, as it writes gigabytes" ./build.sh "$@" && return ;;
   dist) covered TestInstall ./build.sh dist && return ;;
-  demo) "$ROOT/build.sh" demo --out "$PWD/runs/demo" --set images.train=20 --set={,target_}training.epochs=1 ;;
+  demo)
+    if is_small; then covered TestInstall ./build.sh demo && return; fi
+    "$ROOT/build.sh" demo --out "$PWD/runs/demo" --set images.train=20 --set={,target_}training.epochs=1
+    ;;
   *) "$ROOT/build.sh" "$@" ;;
   esac
   ran ./build.sh "$@"
