@@ -900,6 +900,8 @@ var _ map[data.Preprocessing]bool // data.Preprocessing comparable
 
 var _ *int = &(&data.Preprocessing{CropHeight: *new(int)}).CropHeight // data.Preprocessing.CropHeight
 
+var _ *bool = &(&data.Preprocessing{CropRoundsDown: *new(bool)}).CropRoundsDown // data.Preprocessing.CropRoundsDown
+
 var _ *int = &(&data.Preprocessing{CropWidth: *new(int)}).CropWidth // data.Preprocessing.CropWidth
 
 var _ *int = &(&data.Preprocessing{Height: *new(int)}).Height // data.Preprocessing.Height

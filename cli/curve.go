@@ -46,7 +46,7 @@ func evaluateCurves(c *cli.Context, e experiments.Evaluation, all []attacks.Sett
 func printCurve(w io.Writer, curve *experiments.Curve) {
 	first := curve.Points[0]
 	printPreprocessing(w, first.Preprocessing)
-	fmt.Fprintf(w, "clean\t%s\t%d of %d right\n\n", format.Percent(curve.Accuracy), curve.Correct, curve.N)
+	fmt.Fprintf(w, "clean\t%s\t%d of %d right (95%% interval %s)\n\n", format.Percent(curve.Accuracy), curve.Correct, curve.N, interval(first.AccuracyCI95))
 	fmt.Fprintf(w, "eps (%s)\tin pixel units\tunder %s\tright\t95%% interval", first.Attack.Norm, first.Attack.Name)
 	for _, stage := range first.Stages {
 		fmt.Fprintf(w, "\t%s removed", stage.Name)

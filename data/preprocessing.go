@@ -28,6 +28,8 @@ type Preprocessing struct {
 	Interpolation string `json:"interpolation,omitempty"`
 	CropHeight    int    `json:"crop_height,omitempty"`
 	CropWidth     int    `json:"crop_width,omitempty"`
+	// CropRoundsDown rounds the crop's corner down, as transformers does. torchvision rounds half to even.
+	CropRoundsDown bool `json:"crop_rounds_down,omitempty"`
 }
 
 // Resizing holds the settings that go with a Resize.
@@ -106,6 +108,9 @@ func (p Preprocessing) plan(from Shape) (Shape, *resample.Plan, error) {
 		return to, nil, nil
 	}
 	half := func(n int) int { return int(math.RoundToEven(float64(n) / 2)) } // as Python rounds
+	if p.CropRoundsDown {
+		half = func(n int) int { return n / 2 }
+	}
 	corner := image.Pt(half(size.X-crop.X), half(size.Y-crop.Y))
 	kernel := kernels[cmp.Or(p.Interpolation, "bilinear")]
 	return to, new(resample.NewPlan(kernel, stored, size, image.Rectangle{corner, corner.Add(crop)})), nil

@@ -71,7 +71,7 @@ func (j *boundJob) run(ctx context.Context, w *worker, _, _ string) (out result,
 	}
 	var notes []bounds.Note
 	if task.OnTest = j.Test == nil && trainedOn.Part == testPart; !known && !task.OnTest {
-		notes = append(notes, bounds.Note{Kind: bounds.AssumptionNote, Text: d.noGap()})
+		notes = append(notes, bounds.Note{Kind: bounds.AssumptionNote, Text: "For this model, " + d.noGap() + "."})
 	}
 	if err := d.measureFor(ctx, j.Attack); err != nil {
 		return out, err

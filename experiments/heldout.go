@@ -155,5 +155,5 @@ func except(positions []int, flags []bool) (rest []int) {
 
 // noGap says why a model has no gap between its training and its test images.
 func (d *dataset) noGap() string {
-	return fmt.Sprintf("No image of %s is known to be a training image of this model, so there is no gap; give the data that it was trained on.", d.path)
+	return fmt.Sprintf("no image of %s is known to be one that it was trained on, so it has no gap; give its own data", d.path)
 }

@@ -208,6 +208,9 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 
 // modelName names a model by its file, or by its folder if training named the file. A repository's name is whole, dots and all.
 func modelName(path string) string {
+	if repository, revision, pinned := strings.Cut(path, "@"); onHub(path) && pinned { // A revision may hold slashes.
+		return filepath.Base(repository) + "@" + revision
+	}
 	if info, err := os.Stat(path); onHub(path) || err == nil && info.IsDir() {
 		return filepath.Base(absolute(path))
 	}

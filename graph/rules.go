@@ -23,6 +23,9 @@ func (rules Rules[R]) For(n *Node) (rule R, ok bool) {
 func (rules Rules[R]) Check(analysis string, g *Graph) error {
 	for _, n := range g.Nodes[1:] {
 		if _, ok := rules.For(n); !ok {
+			if n.Op.Kind() == "aten.to" {
+				return fault.Newf("%s has no rule for the operator %v, a cast: the model computes in another precision than float32, or in integers", analysis, n)
+			}
 			return fault.Newf("%s has no rule for the operator %v", analysis, n)
 		}
 	}

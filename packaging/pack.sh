@@ -28,7 +28,7 @@ pack() (
   [ ! -f "$LIBTORCH/lib/libtorch_cuda.so" ] || build=cuda
   printf '%s\n' "$version" "$build" "$LIBTORCH" >"$package/libexec/built-against"
 
-  cp -r --parents LICENSE data/sample/LICENSE README.md docs examples studies python/{advgap/*.py,advgap/py.typed,examples/*.py,pyproject.toml} "$package"
+  cp -r --parents LICENSE data/sample/LICENSE README.md CHANGELOG.md docs examples studies python/{advgap/*.py,advgap/py.typed,examples/*.py,pyproject.toml} "$package"
   copy_licences "$package/licences"
   tar -czf "$scratch/archive" --owner=0 --group=0 --mode=u+w,a+rX,go-w -C "$scratch" advgap
   mv "$scratch/archive" "$1"

@@ -256,7 +256,11 @@ func (c comparison) results() (t table.Table) {
 // facts lists the settings that the tables leave out.
 func (c comparison) facts() (all []string) {
 	for _, row := range c.Rows {
-		all = append(all, fmt.Sprintf("%s is %s; its %s are %v.", row.Source, strings.Join(row.From, " and "), number.Counted(row.N, "image"), row.Preprocessing))
+		subject := row.Source + "'s"
+		if from := strings.Join(row.From, " and "); from != row.Source {
+			subject = fmt.Sprintf("%s is %s; its", row.Source, from)
+		}
+		all = append(all, fmt.Sprintf("%s %s are %v.", subject, number.Counted(row.N, "image"), row.Preprocessing))
 	}
 	for _, row := range c.Rows {
 		all = append(all, "An attack has "+strings.Join(label.Differences(row.Attack, nil), ", ")+".")

@@ -22,7 +22,7 @@ from torch import Tensor, nn
 SIDE, MEAN, STD = 32, [0.5, 0.4, 0.3], [0.2, 0.25, 0.3]
 NARROW = {"channels": (4, 4, 8, 8), "stem_width": 4, "num_classes": 3}
 
-PHOTOGRAPHS = [(40, 80), (60, 40)]
+PHOTOGRAPHS = [(40, 80), (60, 40), (44, 40)]  # Libraries round the last one's crop differently.
 
 STATISTICS = {"image_mean": MEAN, "image_std": STD}
 SQUARE = {"height": SIDE, "width": SIDE}

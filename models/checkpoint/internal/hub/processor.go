@@ -155,6 +155,7 @@ func (p processor) preprocessing(class processorClass) (steps data.Preprocessing
 		}
 		steps.CropHeight, steps.CropWidth = height, width
 	}
+	steps.CropRoundsDown = steps.CropHeight != 0
 	pads := p.Resize && (steps.CropHeight > steps.ShortSide+steps.Height || steps.CropWidth > steps.ShortSide+steps.Width)
 	return steps, !pads && !p.Pad
 }
