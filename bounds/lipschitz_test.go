@@ -92,6 +92,17 @@ func TestALayerNormsConstantIsReached(t *testing.T) {
 	})
 }
 
+func TestAnOperatorWithNoRuleForPathsIsRefusedByName(t *testing.T) {
+	rule := pathRules["flatten"]
+	delete(pathRules, "flatten")
+	defer func() { pathRules["flatten"] = rule }()
+	testkit.Run(t, func(s *torch.Session) {
+		m := build(t, s, []int{2, 1, 1}, nil, models.Flatten{}, graph.LayerNorm{Name: "head.norm"})
+		_, err := Task{Model: m, Train: labelled(s, m, 2)}.Run(t.Context(), s)
+		testkit.Refused(t, err, "has no rule for the operator flatten")
+	})
+}
+
 func TestAnOperatorWithNoRuleIsRefusedByName(t *testing.T) {
 	rule := lipschitzRules["layer_norm"]
 	delete(lipschitzRules, "layer_norm")

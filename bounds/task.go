@@ -16,6 +16,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -114,6 +115,9 @@ func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {
 	if r.classifier = classifier; err != nil {
 		return err
 	}
+	if err := r.checkLogits(attack); err != nil {
+		return err
+	}
 	net, initial, targets, err := r.networks(ctx)
 	if err != nil {
 		return err
@@ -197,6 +201,19 @@ func (t Task) split() string {
 		return "test"
 	}
 	return "training"
+}
+
+// checkLogits refuses to attack outputs that a sigmoid or a tanh has squashed. The theorems' margins are those outputs', which stall an attack.
+func (r *run) checkLogits(attack attacks.Attack) error {
+	if attack == nil {
+		return nil
+	}
+	return r.Train.First(2).Each(r.session, 2, func(x, _ *torch.Tensor) error {
+		if logit.FindLink(r.classifier, x, r.classifier(x.Clone())) != logit.Identity {
+			return fault.Newf("it ends in a sigmoid or a tanh, whose outputs would stall the attack that finds its robust margins; export it up to its logits")
+		}
+		return nil
+	})
 }
 
 func (r *run) pass(name string, f attacks.Classifier, attack attacks.Attack) eval.Pass {

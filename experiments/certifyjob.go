@@ -71,7 +71,7 @@ func (j *certifyJob) run(ctx context.Context, w *worker, label, _ string) (out r
 	if err != nil {
 		return out, err
 	}
-	bound, noBound, err := j.errorBound(ctx, w, d, images)
+	bound, noBound, err := j.errorBound(ctx, w, d)
 	if err != nil {
 		return out, err
 	} else if noBound != "" && j.Model.Job == "" { // Certifying a user's model can take hours, and may be wanted only for the bound.

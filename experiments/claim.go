@@ -20,13 +20,18 @@ var trainingFiles = []string{
 func (t Training) claim(dir string, j *job) error {
 	here := storeAt(dir)
 	earlier, err := engine.Read[job](filepath.Join(dir, engine.JobFile))
-	if err != nil || earlier != nil && earlier.ID == j.ID {
+	if err != nil {
 		return err
-	} else if here.Locked("") {
+	}
+	g, model := guardOf([]string{t.Data, t.Network.ExtraData}, t.Network.Start), filepath.Join(dir, modelFile)
+	switch g.Overwrite = &t.Overwrite; {
+	case g.JoinsData(model):
+		return g.CheckOutsideData(dir)
+	case earlier != nil && earlier.ID == j.ID:
+		return g.Check(model, !holdsAnotherModel(dir))
+	case here.Locked(""):
 		return engine.ErrBusy
 	}
-	g := guardOf([]string{t.Data, t.Network.ExtraData}, t.Network.Start)
-	g.Overwrite = &t.Overwrite
 	for _, name := range trainingFiles {
 		if err := g.Check(filepath.Join(dir, name), earlier != nil); err != nil {
 			return err
@@ -47,6 +52,16 @@ func (t Training) claim(dir string, j *job) error {
 		}
 	}
 	return nil
+}
+
+// holdsAnotherModel reports whether a finished training's model has been replaced by a sound one. A damaged one is only made again.
+func holdsAnotherModel(dir string) bool {
+	out, _ := engine.ReadIntact[result](filepath.Join(dir, engine.ResultFile))
+	if out == nil || out.Files == nil || !readable(filepath.Join(dir, modelFile)) {
+		return false
+	}
+	digest, err := engine.Digest(filepath.Join(dir, modelFile))
+	return err == nil && digest != out.Files[modelFile].SHA256
 }
 
 // lengthens reports whether the job is an earlier one with more epochs.

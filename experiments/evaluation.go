@@ -97,12 +97,20 @@ func (w *worker) testImages(ctx context.Context, all []Evaluation) (map[string]s
 			src.dataRef, err = w.labelledFor(ctx, src.dataRef, model)
 		}
 		if err == nil {
+			_, err = w.dataset(ctx, src.dataRef)
+		}
+		if err == nil { // Only the other models have images resized for them.
+			err = model.takes(w.datasets[src.dataRef])
+		}
+		if err == nil {
 			src, err = w.heldOut(ctx, src, modelsOf(all))
 		}
 		if err != nil {
 			return nil, err
 		}
-		if err := model.takes(w.datasets[src.dataRef]); err != nil { // Only the other models have images resized for them.
+		d := w.datasets[src.dataRef]
+		_, split := d.split(src.Part)
+		if err := w.checkSharedNormalization(ctx, e.Reading, modelsOf(all), d, split); err != nil {
 			return nil, err
 		}
 		images[e.Model] = src
@@ -219,6 +227,9 @@ func (v *evaluator) run(ctx context.Context) (*Evaluated, error) {
 		err = v.saveArrays(ctx, examples, own, targets)
 	default:
 		out.Rounded, err = v.savePNGs(ctx, examples, out.Eps, aims)
+	}
+	if v.Attack.IsNone() && !holdsExamples(v.data.path) {
+		return out, guard.Images.Note(v.Save, err)
 	}
 	return out, guard.Examples.Note(v.Save, err)
 }

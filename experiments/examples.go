@@ -7,11 +7,13 @@ import (
 	"io"
 	"iter"
 	"os"
+	"reflect"
 	"slices"
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/guard"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/spool"
@@ -137,4 +139,20 @@ func openArchive(path string) (map[string]*npz.Stored, error) {
 		return nil, err
 	}
 	return npz.Open(io.NewSectionReader(file, 0, info.Size()))
+}
+
+// holdsExamples reports whether data is known to be adversarial examples: an archive whose x_adv is not its x, or a folder that advgap saved them in.
+func holdsExamples(path string) bool {
+	arrays, _ := openArchive(path)
+	clean, attacked := arrays["x"], arrays["x_adv"]
+	if attacked == nil {
+		return guard.Examples.Wrote(path)
+	} else if clean == nil || len(clean.Shape) == 0 || !slices.Equal(clean.Shape, attacked.Shape) {
+		return true
+	}
+	return slices.ContainsFunc(number.Spread(clean.Shape[0], 256), func(i int) bool {
+		before, _ := clean.Row(i) // Reading the data reports a failure.
+		after, _ := attacked.Row(i)
+		return !reflect.DeepEqual(before, after)
+	})
 }

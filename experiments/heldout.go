@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/experiments/internal/imageset"
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -29,15 +31,22 @@ func (w *worker) heldOut(ctx context.Context, src source, models []string) (sour
 	}
 	var record trainingRecord
 	var trained []string
+	var all []provenance
 	for _, model := range slices.Compact(slices.Sorted(slices.Values(models))) {
 		made := provenanceOf(model)
+		all = append(all, made)
 		src.Training = src.Training || d.Unsplit && w.trainedOnData(ctx, made, src.dataRef) // That opens it as training did.
 		if made.Seen != nil {
 			record, trained = append(record, made.Seen...), append(trained, model)
 		}
 	}
-	if seen, err := w.seen(ctx, record, src); err != nil || !overlaps(seen) {
+	seen, err := w.seen(ctx, record, src)
+	if err != nil {
 		return src, err
+	}
+	src.Seen = slices.ContainsFunc(all, func(made provenance) bool { return made.sampledFrom(w.datasets[src.dataRef].Test) })
+	if src.Seen || !overlaps(seen) {
+		return src, nil
 	}
 	unseen := src
 	unseen.Without, unseen.Limit = listOf(trained), 1
@@ -63,7 +72,7 @@ func (d *dataset) unsplitNote(src source) string {
 func (d *dataset) seenWarning(src source) string {
 	switch {
 	case src.Seen:
-		return d.path + ": every one of these images was used in training, so the results are those of training images, and say little of new ones"
+		return d.path + ": these images were used in training, all or in a part that cannot be told apart, so the results say little of new images"
 	case src.Without != "":
 		return d.path + ": some of these images were used in training, and are left out"
 	}
@@ -86,13 +95,12 @@ func (w *worker) checkHeldOut(ctx context.Context, jobs []*job) error {
 				continue
 			}
 			checked[key] = true
-			record, err := w.recordOf(m.File)
-			seen, unread := w.seen(ctx, record, test)
+			made, err := w.provenance(m)
+			seen, unread := w.seen(ctx, made.Seen, test)
 			if err := cmp.Or(err, unread); err != nil {
 				return err
-			} else if overlaps(seen) {
-				return fault.Newf("%s was trained on %d of the %d test images of %s, or stopped early by them; give the study test images that it has not seen",
-					w.files[m.File], countTrue(seen), len(seen), w.datasets[test.dataRef].path)
+			} else if d := w.datasets[test.dataRef]; overlaps(seen) || made.sampledFrom(d.Test) {
+				return fault.Newf("%s was trained on test images of %s, or stopped early by them; give the study test images that it has not seen", w.files[m.File], d.path)
 			}
 		}
 	}
@@ -110,6 +118,21 @@ func (w *worker) warnOfDuplicates(ctx context.Context, model modelRef, d *datase
 		w.warnOfInput(ctx, d.path, "over 1% of its test images are copies of training images, so test accuracies are too high and gaps too small; remove the copies")
 	}
 	return cmp.Or(err, unread)
+}
+
+// warnOfTrainingImages warns of a target that was trained on the clean images of some finished examples, which may be meant.
+func (w *worker) warnOfTrainingImages(ctx context.Context, targets []string, clean *data.Images) error {
+	hashes, err := imageset.Hashes(ctx, clean)
+	for _, target := range targets {
+		record, seen := provenanceOf(target).Seen, make([]bool, len(hashes))
+		for i, hash := range hashes {
+			seen[i] = slices.ContainsFunc(record, func(training seenImages) bool { return training.seen(hash) })
+		}
+		if overlaps(seen) {
+			w.warnOf(ctx, target, fmt.Sprintf("it was trained on %d of these %d clean images, so its rate says little of new ones", countTrue(seen), len(seen)))
+		}
+	}
+	return err
 }
 
 // trainingImages narrows a source of training images to those that an outside model was trained on. A model

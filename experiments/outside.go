@@ -74,10 +74,16 @@ func (e Evaluation) ScoreExamples(ctx context.Context, device torch.Device, path
 		if p.attacked, err = out.measure(ctx, p); err != nil {
 			return err
 		}
+		if err := w.checkSharedNormalization(ctx, e.Reading, e.Targets, p.data, p.clean); err != nil {
+			return err
+		}
 		for _, target := range e.Targets {
 			if err := w.session.Scope(func() error { return w.checkModel(ctx, e.shown(target), p.data, p.clean) }); err != nil {
 				return err
 			}
+		}
+		if err := w.warnOfTrainingImages(ctx, e.Targets, p.clean); err != nil {
+			return err
 		}
 		v := evaluator{Evaluation: e, worker: w, data: p.data, images: p.clean, clean: map[shown]*eval.Outcome{}}
 		targets, err := v.showTargets(ctx, p.attacked)

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models/checkpoint"
 )
@@ -83,8 +84,12 @@ func (p provenance) imagesIn(ref dataRef) source {
 
 // sampledFrom reports whether two or more of the ImageSums are of these images. One alone may be a duplicate.
 func (p provenance) sampledFrom(images *data.Images) bool {
+	const most = 20_000 // Of a large set of photographs, a spread finds them as well.
+	if p.ImageSums == nil || images == nil {
+		return false
+	}
 	found := 0
-	for i := 0; p.ImageSums != nil && i < images.Len() && found < 2; i++ {
+	for _, i := range number.Spread(images.Len(), most) {
 		pixels, _ := images.At(i) // The job that reads the image reports a failure.
 		hash := fnv.New64a()
 		_ = binary.Write(hash, binary.LittleEndian, pixels) // A hash takes all that it is given.
@@ -92,5 +97,5 @@ func (p provenance) sampledFrom(images *data.Images) bool {
 			found++
 		}
 	}
-	return found == 2
+	return found >= 2
 }

@@ -42,7 +42,7 @@ func (r Reading) check(paths ...string) error {
 	return fault.Newf("%s has its own normalisation; `normalization` is for a .pt2 or TorchScript file that has none", paths[0])
 }
 
-// takes refuses data of another size than a model's file allows. TorchScript does not say.
+// takes refuses data of another size, or of more classes, than a model's file allows. TorchScript does not say.
 func (ref modelRef) takes(d *dataset) error {
 	if checkpoint.IsScript(ref.File) {
 		return nil
@@ -51,7 +51,11 @@ func (ref modelRef) takes(d *dataset) error {
 	if err != nil {
 		return err
 	}
-	return fault.In(ref.File, d.fitsShape(description.Architecture.InputShape()))
+	a := description.Architecture
+	if len(d.Classes) > a.Classes() {
+		return fault.In(ref.File, d.fits(a))
+	}
+	return fault.In(ref.File, d.fitsShape(a.InputShape()))
 }
 
 // keepOpen reads model files for the rest of the current scope, so that each is read once however often it is used.

@@ -49,7 +49,7 @@ func (v *evaluator) checkSave() error {
 	g := guardOf([]string{v.Data}, append(v.sources(), v.Targets...)...)
 	switch g.Overwrite = &v.Overwrite; {
 	case isArchive(v.Save):
-		return g.CheckOutput(v.Save, guard.Examples)
+		return g.CheckOutput(v.Save, guard.Examples, guard.Images)
 	case (err != nil || !info.IsDir()) && ending != "" && unicode.IsLetter(rune(ending[0])):
 		return fault.Newf("%s: examples are saved to an .npz file, or as PNG files in a folder; end a folder's name with /", v.Save)
 	}

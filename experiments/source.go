@@ -84,7 +84,7 @@ type source struct {
 	// Before the limit, Within keeps the images that a model was trained on, and Without those that none of some models has seen.
 	Within  string    `json:"within,omitempty"`
 	Without modelList `json:"without,omitempty"`
-	Seen    bool      `json:"seen,omitempty"` // a model was trained on all these test images, so none could be left out
+	Seen    bool      `json:"seen,omitempty"` // a model was trained on all these test images, or on some that its record does not list
 }
 
 // attackedBy names the examples that an evaluation job made of the images.

@@ -11,7 +11,7 @@ import (
 	"github.com/advgap/advgap/train"
 )
 
-// exportedVersion is part of the identity of a training that starts from a .pt2 file. Raise it when such files are read differently.
+// exportedVersion is part of the identity of a training that starts from a program of torch.export. Raise it when those are run differently.
 const exportedVersion = 1
 
 // settle fills in the defaults that depend on the job's β, network and images. They are part of its identity.
@@ -21,7 +21,7 @@ func (j *trainJob) settle(outside files) (err error) {
 		return err
 	}
 	if j.Start != nil {
-		if start, err := j.Start.describe(outside.locate(j.Start.File)); err == nil && start.Architecture.Program != nil && start.Provenance == nil {
+		if start, err := j.Start.describe(outside.locate(j.Start.File)); err == nil && start.Architecture.Program != nil && !onHub(outside.locate(j.Start.File)) {
 			j.Exported = exportedVersion
 		}
 	}

@@ -162,6 +162,7 @@ func (j *trainJob) task(ctx context.Context, w *worker) (task train.Task, err er
 	if task.Model, err = j.start(ctx, w, d); err != nil {
 		return task, err
 	}
+	task.Model = task.Model.WithoutSoftmax() // The loss takes logits.
 	classes := task.Model.Architecture.Classes()
 	if len(d.Classes) == classes { // A start keeps its own names where the data lacks its last classes.
 		task.Model.Classes = d.Classes
@@ -210,7 +211,7 @@ func (j *trainJob) run(ctx context.Context, w *worker, label, dir string) (resul
 	if task.Units.Generator = trained.Generator; j.KeepBest {
 		kept = trained.EarlyStopped
 	}
-	out.Test, err = j.scoreTest(ctx, w, task, kept, record.Seen)
+	out.Test, err = j.scoreTest(ctx, w, task, kept, record)
 	return out, err
 }
 

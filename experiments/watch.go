@@ -33,13 +33,17 @@ func watched(test *data.Images, trainedOn int) *data.Images {
 }
 
 // scoreTest scores a finished run's model. A run on the first few images of a large set is scored on few.
-func (j *trainJob) scoreTest(ctx context.Context, w *worker, task train.Task, m *models.Model, record trainingRecord) (*TestScore, error) {
+func (j *trainJob) scoreTest(ctx context.Context, w *worker, task train.Task, m *models.Model, made provenance) (*TestScore, error) {
 	test := w.datasets[j.Images.dataRef].Test
 	if !j.Watch || test == nil {
 		return nil, nil
 	}
+	if made.sampledFrom(test) {
+		w.warnOfInput(ctx, w.datasets[j.Images.dataRef].path, "the start was trained on some of its test images, so there is no test accuracy")
+		return nil, nil
+	}
 	positions := number.Spread(test.Len(), max(cmp.Or(j.Images.Pool, test.Len()), mostWatched))
-	seen, err := w.lookUp(ctx, record, seenImages.seen, source{dataRef: j.Images.dataRef, Part: testPart}, positions)
+	seen, err := w.lookUp(ctx, made.Seen, seenImages.seen, source{dataRef: j.Images.dataRef, Part: testPart}, positions)
 	if err != nil {
 		return nil, err
 	} else if overlaps(seen) {

@@ -2,6 +2,7 @@ package models
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/advgap/advgap/models/internal/program"
 )
@@ -14,7 +15,8 @@ func (a Architecture) WithoutSoftmax() (_ Architecture, found bool) {
 	}
 	p := *a.Program
 	last := p.source.Output()
-	if step := p.source.Step(last); step.Name() == "log" && step.Args["self"].Tensor.Step > 0 {
+	if step := p.source.Step(last); step.Args["self"].Tensor.Step > 0 &&
+		(step.Name() == "log" || step.Name() == "exp" && strings.HasSuffix(p.source.Step(step.Args["self"].Tensor).Name(), "log_softmax")) {
 		last = step.Args["self"].Tensor
 	}
 	for isSoftmax(p.source.Step(last)) {
@@ -32,11 +34,11 @@ func (a Architecture) WithoutSoftmax() (_ Architecture, found bool) {
 	return a, true
 }
 
-// isSoftmax reports whether a step is a softmax, or its logarithm, over the classes and in its input's precision.
+// isSoftmax reports whether a step is a softmax, or its logarithm, over the classes and in float32.
 func isSoftmax(s program.Step) bool {
 	dim := s.Args["dim"].Int
 	return slices.Contains([]string{"softmax", "_softmax", "log_softmax", "_log_softmax"}, s.Name()) &&
-		len(s.Shape) == 2 && dim != nil && (*dim == 1 || *dim == -1) && s.Args["dtype"].Int == nil && s.Args["self"].Tensor.Step > 0
+		len(s.Shape) == 2 && dim != nil && (*dim == 1 || *dim == -1) && s.Type == program.Float32 && s.Args["self"].Tensor.Step > 0
 }
 
 // WithoutSoftmax returns the model up to its logits. See [Architecture.WithoutSoftmax].

@@ -80,7 +80,7 @@ func (t *trainer) makeBatch(model *models.Model, attack attacks.Attack, x, y *to
 	} else if attack != nil {
 		b.Attacked = t.session.Compute(func() *torch.Tensor {
 			f, attack := freeze(model, t.precision, attack)
-			return t.perturb(attack, f, b.Clean, b.Labels)
+			return t.perturb(attack, t.withLogits(f), b.Clean, b.Labels)
 		})
 	}
 	t.bind(&b, model)
@@ -94,7 +94,7 @@ func (t *trainer) makeBatch(model *models.Model, attack attacks.Attack, x, y *to
 
 func (t *trainer) bind(b *Batch, model *models.Model) {
 	b.Weights = model.Weights
-	b.Forward = func(x *torch.Tensor) *torch.Tensor { return t.clipping.forward(model, x, t.mode, t.precision) }
+	b.Forward = t.withLogits(func(x *torch.Tensor) *torch.Tensor { return t.clipping.forward(model, x, t.mode, t.precision) })
 }
 
 // displace returns the weights at which the hooks want the gradients taken again, or nil.

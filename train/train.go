@@ -14,6 +14,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
@@ -110,7 +111,8 @@ type trainer struct {
 	constant  bool           // whether the last epoch gave every image one class
 
 	resolvedAttack attacks.Settings
-	clipping       *clipping // nil if nothing is clipped
+	link           *logit.Link // nil unless the model is an exported one
+	clipping       *clipping   // nil if nothing is clipped
 	budget         budgetCheck
 	meter          meter
 	finalWeights   models.Weights
@@ -161,6 +163,9 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		return nil, err
 	}
 	if t.resolvedAttack, err = task.Attack.Resolve(); err != nil {
+		return nil, err
+	}
+	if err := t.findLink(); err != nil {
 		return nil, err
 	}
 	s.Seed(task.Seed, 0)

@@ -110,6 +110,41 @@ func TestTrainingImagesNeverCountTowardsAHeldOutBound(t *testing.T) {
 	}
 }
 
+func TestAdversarialExamplesGiveNoHeldOutBound(t *testing.T) {
+	f, _, _ := withCoins(t)
+	f.advgap(memorise + "--data all.npz --out m")
+	for _, saved := range []string{"adv.npz", "adv/"} {
+		f.advgap("eval m/model.safetensors --data all.npz --split train --attack fgm --norm linf --eps 1/255 --save " + saved)
+		if got := f.certify("m/model.safetensors --data " + saved); got.ErrorBound != nil {
+			t.Errorf("%s gives the bound %v", saved, *got.ErrorBound)
+		}
+	}
+	scored := printed[experiments.ScoredExamples](t, f.advgap("transfer --examples adv.npz --to m/model.safetensors --json"))
+	if !strings.Contains(fmt.Sprint(scored.Warnings), "trained on 200 of these 200") {
+		t.Errorf("the warnings are %q", scored.Warnings)
+	}
+}
+
+// A model of format version 2 holds its training's settings, and the checksums of only a few of its images.
+func TestAnEarlierModelsTrainingImagesAreKnownAsFarAsItsFileAllows(t *testing.T) {
+	t.Parallel()
+	f := storedTraining(t)
+	const model = "finished/model.safetensors --data "
+	if got := printed[bounds.Report](t, f.advgap("bound --json "+model+"fashion-mnist-sample")).Clean; got.Train.N != 40 || got.Gap == nil {
+		t.Errorf("it has m = %d", got.Train.N)
+	}
+	f.advgap("eval " + model + "fashion-mnist-sample --split train --limit 40 --save seen.npz")
+	f.advgap("eval " + model + "fashion-mnist-sample --limit 40 --save unknown.npz")
+	for data, bounded := range map[string]bool{"fashion-mnist-sample": true, "seen.npz": false, "unknown.npz": false} {
+		if got := f.certify(model + data + " --limit 1"); (got.ErrorBound != nil) != bounded {
+			t.Errorf("%s gives %+v", data, got)
+		}
+	}
+	if got := printed[experiments.Evaluated](t, f.advgap("eval --json "+model+"seen.npz")); !strings.Contains(fmt.Sprint(got.Warnings), "used in training") {
+		t.Errorf("the warnings are %q", got.Warnings)
+	}
+}
+
 func TestTrainingImagesAreKnownUnderOtherPreprocessing(t *testing.T) {
 	f, train, _ := withCoins(t)
 	f.save("few.npz", train.between(0, 20))
@@ -151,7 +186,7 @@ func TestTheGapIsMeasuredOnTheImagesThatAModelWasTrainedOn(t *testing.T) {
 		t.Errorf("got %v", rows[0])
 	}
 	f.save("swapped.npz", flip(2, 200), train)
-	f.refused(finished+"limited/model.safetensors --data swapped.npz", "was trained on 60 of the 200 test images")
+	f.refused(finished+"limited/model.safetensors --data swapped.npz", "was trained on test images of")
 }
 
 func TestUnsplitDataGivesThePartThatTrainingHeldOut(t *testing.T) {

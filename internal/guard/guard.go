@@ -51,19 +51,33 @@ func (g Guard) Check(path string, own bool) error {
 }
 
 // CheckOutput is [Guard.Check] for a file that the user names. It also finds, before long work, why writing it would fail.
-func (g Guard) CheckOutput(path string, purpose Purpose) error {
-	if err := g.Check(path, purpose.Wrote(path)); err != nil {
+func (g Guard) CheckOutput(path string, purposes ...Purpose) error {
+	if err := g.Check(path, slices.ContainsFunc(purposes, func(p Purpose) bool { return p.Wrote(path) })); err != nil {
 		return err
 	}
-	ending := strings.ToLower(filepath.Ext(path))
-	if ending == ".png" || slices.ContainsFunc(g.Inputs, func(input string) bool {
-		return strings.ToLower(filepath.Ext(input)) == ending && g.dataFolder(input) != ""
-	}) {
-		if err := g.CheckOutsideData(path); err != nil {
-			return err
-		}
+	if g.JoinsData(path) {
+		return g.CheckOutsideData(path)
 	}
 	return atomicfile.Check(path)
+}
+
+// JoinsData reports whether a new file would change how a data set's folder is read: if it is a
+// picture, or of a kind that the data is made of, or lies in a folder that would be taken for a class.
+func (g Guard) JoinsData(path string) bool {
+	root := g.dataFolder(path)
+	if root == "" {
+		return false
+	}
+	ending := func(path string) string { return strings.ToLower(filepath.Ext(path)) }
+	endings := map[string]bool{}
+	for _, input := range g.Inputs {
+		if within, err := filepath.Rel(root, input); err == nil && filepath.IsLocal(within) {
+			endings[ending(input)] = true
+		}
+	}
+	absolute, _ := filepath.Abs(path)
+	inSubfolder, listed := g.dataFolder(filepath.Dir(filepath.Dir(absolute))) != "", endings[".csv"] || endings[".tsv"] || endings[".txt"]
+	return ending(path) == ".png" || endings[ending(path)] && ending(path) != ".safetensors" || inSubfolder && !listed && (endings[".png"] || endings[".jpg"] || endings[".jpeg"])
 }
 
 // CheckOutsideData refuses a path in a data set's folder, where the next command would read what is written as data.

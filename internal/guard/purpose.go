@@ -12,9 +12,10 @@ import (
 // A Purpose is why advgap writes a file that the user names.
 type Purpose string
 
-// The purposes, one for each flag that names an output.
+// The purposes of the flags that name an output.
 const (
 	Examples  Purpose = "examples"
+	Images    Purpose = "images" // saved with no attack
 	Figure    Purpose = "figure"
 	Imported  Purpose = "imported-model"
 	StateDict Purpose = "state-dict"
@@ -50,9 +51,12 @@ func listBeside(path string) string {
 
 func (p Purpose) heading(path string) string { return fmt.Sprintf("%s %q ", p, filepath.Base(path)) }
 
-// digest is a file's SHA-256, or "-" for anything else.
+// digest is a file's SHA-256, or the time at which a folder last gained or lost an entry.
 func digest(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		return fmt.Sprint(info.ModTime().UnixNano())
+	} else if err != nil || !info.Mode().IsRegular() {
 		return "-"
 	}
 	file, err := os.Open(path)

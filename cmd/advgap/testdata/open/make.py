@@ -95,6 +95,27 @@ F.binary_cross_entropy(pair(first[0])[:, 0], first[1].float()).backward()
 attacked = (first[0] + 0.1 * first[0].grad.sign()).clamp(0, 1)
 print("pair", len(attacked), [int(((pair(images)[:, 0] > 0.5) == first[1]).sum()) for images in (first[0], attacked)])
 
+
+class Ending(nn.Module):
+    """The bare network with its normalisation, a channel dropout that is off, and a last function."""
+
+    def __init__(self, last):
+        super().__init__()
+        self.drop, self.inner, self.last = nn.Dropout2d(), bare, last
+
+    def forward(self, x):
+        return self.last(self.inner(self.drop((x - 0.5) / 0.5)))
+
+
+for name, last in {
+    "logits": lambda z: z,
+    "softmax": lambda z: z.softmax(1, dtype=torch.float32),
+    "exp": lambda z: z.log_softmax(1).exp(),
+    "sigmoid": torch.sigmoid,
+    "masked": lambda z: F.pad(z, (0, 2), value=-torch.inf),
+}.items():
+    torch.export.save(torch.export.export(Ending(last).eval(), (x[:2].clone(),)), f"ends-{name}.pt2")
+
 # The files would otherwise name the folders that they were made in.
 for path in Path().glob("*.pt*"):
     with zipfile.ZipFile(path) as archive:

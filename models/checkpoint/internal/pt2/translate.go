@@ -24,7 +24,7 @@ var translations = map[string]translation{
 	"flatten": unlessSame, "squeeze": squeezing, "slice": unlessSame, "narrow": narrowing, "unbind": unbound,
 	"chunk": piece, "split": piece, "split_with_sizes": piece, "tensor_split": piece,
 	"to": conversion, "_to_copy": conversion, "type_as": conversion, "copy": overwrite,
-	"alpha_dropout": dropout, "feature_alpha_dropout": dropout, "native_dropout": dropout, "rrelu": rrelu,
+	"feature_dropout": dropout, "alpha_dropout": dropout, "feature_alpha_dropout": dropout, "native_dropout": dropout, "rrelu": rrelu,
 	"einsum": einsum, "addmm": linear, "mm": linear,
 	"batch_norm": batchNorm, "_native_batch_norm_legit": batchNorm, "_native_batch_norm_legit_functional": batchNorm,
 	"_native_batch_norm_legit_no_training": batchNorm,
