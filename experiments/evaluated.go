@@ -92,7 +92,7 @@ func (out *Evaluated) fill(classes []string, own outcomes) {
 	out.Warnings = last.Warnings()
 	if last.Targets == nil && last.Correct() > own.clean.Correct()+1 { // One image can come right by chance.
 		out.Warnings = append(out.Warnings, "more images are right under the attack than clean, so the attack is not working on this model; "+
-			"check that its outputs are logits, or take the attack auto")
+			"take the attack auto")
 	}
 }
 
