@@ -65,8 +65,8 @@ func problem(s *torch.Session, n, classes int) (f Classifier, x, y *torch.Tensor
 // residualProblem returns a smooth network that every attack can work in, images away from 0 and 1, and its labels for them.
 func residualProblem(t testkit.T, s *torch.Session, classes int, shape ...int) (f Classifier, network *graph.Compiled, x, y *torch.Tensor) {
 	a := models.Architecture{Input: shape[1:], Layers: models.Sequence{
-		models.Flatten{}, models.Linear{Name: "first", Out: 12}, models.Tanh,
-		models.Sum{{models.Linear{Name: "branch", Out: 12}, models.Tanh}, {}}, models.Linear{Name: "last", Out: classes, Bias: true},
+		graph.Flatten{}, graph.Linear{Name: "first", Out: 12}, graph.Activation("tanh"),
+		models.Sum{{graph.Linear{Name: "branch", Out: 12}, graph.Activation("tanh")}, {}}, graph.Linear{Name: "last", Out: classes, Bias: true},
 	}}
 	testkit.OK(t, a.Validate())
 	f, network = models.New(s, a, models.Normalization{}).Open(torch.Float32)

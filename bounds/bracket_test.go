@@ -8,6 +8,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -18,7 +19,7 @@ import (
 func TestTheBracketClosesOnALinearModel(t *testing.T) {
 	for norm, dual := range map[attacks.Norm]float64{attacks.L2: 2, attacks.Linf: 4} {
 		testkit.Run(t, func(s *torch.Session) {
-			m := build(t, s, []int{1, 2, 2}, map[string][]float32{"w.weight": {1, -1, 1, 1, -1, 1, -1, -1}}, models.Flatten{}, models.Linear{Name: "w", Out: 2})
+			m := build(t, s, []int{1, 2, 2}, map[string][]float32{"w.weight": {1, -1, 1, 1, -1, 1, -1, -1}}, graph.Flatten{}, graph.Linear{Name: "w", Out: 2})
 			m = models.Assemble(s, m.Architecture, models.Normalization{Mean: []float64{0.5}, Std: []float64{0.25}}, m.Weights)
 			images := labelled(s, m, 40)
 			for i, v := range images.Floats { // away from the box, which would blunt the attack
@@ -45,13 +46,13 @@ func TestTheBracketClosesOnALinearModel(t *testing.T) {
 
 func TestNoAttackBreaksACertifiedImage(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		conv := func(name string, kernel, stride int) models.Conv {
-			return models.Conv{Name: name, Out: 2, Kernel: kernel, Stride: stride, Padding: kernel / 2}
+		conv := func(name string, kernel, stride int) graph.Conv {
+			return graph.Conv{Name: name, Out: 2, Kernel: kernel, Stride: stride, Padding: kernel / 2}
 		}
 		m := build(t, s, []int{2, 4, 4}, nil,
-			models.Sum{{models.BatchNorm{Name: "bn"}, models.ELU, conv("a", 3, 1)}, {}},
-			models.Concat{{conv("b", 3, 2), models.ReLU}, {models.AvgPool{Kernel: 3, Stride: 2, Padding: 1}}},
-			models.Flatten{}, models.Linear{Name: "fc", Out: 4})
+			models.Sum{{graph.BatchNorm{Name: "bn"}, graph.Activation("elu"), conv("a", 3, 1)}, {}},
+			models.Concat{{conv("b", 3, 2), graph.ReLU}, {graph.AvgPool{Kernel: 3, Stride: 2, Padding: 1}}},
+			graph.Flatten{}, graph.Linear{Name: "fc", Out: 4})
 		m = models.Assemble(s, m.Architecture, models.Normalization{Mean: []float64{0.5, 0.4}, Std: []float64{0.2, 0.25}}, m.Weights)
 		images := labelled(s, m, 40)
 		_, lnL := measured(t, s, m, Operator)
@@ -116,7 +117,7 @@ func TestTheBracketSpansImagesThatAreSortedByClass(t *testing.T) {
 func TestTheBracketAllowsForRounding(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		m := build(t, s, []int{1, 1, 1}, map[string][]float32{"w.weight": {1, 0}, "w.bias": {4096, 4096.5}},
-			models.Flatten{}, models.Linear{Name: "w", Out: 2, Bias: true})
+			graph.Flatten{}, graph.Linear{Name: "w", Out: 2, Bias: true})
 		images := &data.Images{Shape: m.Architecture.InputShape(), Floats: []float32{0.50028}, Labels: []int{0}}
 		for _, p := range mustRun(t, s, Task{Model: m, Train: images, Attack: pgd(attacks.L2, 0.00033)}).Bracket.Points {
 			if p.Certified > 0 {

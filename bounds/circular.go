@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -16,7 +16,7 @@ import (
 // stride 1 on stride² times the channels, and a Fourier transform makes that a
 // matrix for each frequency (Sedghi, Gupta and Long, "The Singular Values of
 // Convolutional Layers"). A dilated kernel is a larger one with zeros, and each group is a convolution of its own.
-func circularNorm(conv models.Conv, in []int, weight *torch.Tensor) (sigma float64) {
+func circularNorm(conv graph.Conv, in []int, weight *torch.Tensor) (sigma float64) {
 	const valuesAtOnce = 1 << 20
 	s, groups := weight.Session(), max(conv.Groups, 1)
 	out, _ := conv.Output(in)

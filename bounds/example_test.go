@@ -9,6 +9,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -16,7 +17,7 @@ import (
 // A classifier that says which of two pixels is the brighter.
 func Example() {
 	err := torch.Run(torch.CPU, func(s *torch.Session) error {
-		a := models.Architecture{Input: []int{1, 1, 2}, Layers: models.Sequence{models.Flatten{}, models.Linear{Name: "fc", Out: 2}}}
+		a := models.Architecture{Input: []int{1, 1, 2}, Layers: models.Sequence{graph.Flatten{}, graph.Linear{Name: "fc", Out: 2}}}
 		weights := models.Weights{"fc.weight": torch.New(s, []float32{1, -1, -1, 1}, 2, 2)}
 		report, err := bounds.Task{
 			Model:  models.Assemble(s, a, models.Normalization{}, weights),

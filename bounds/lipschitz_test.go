@@ -18,7 +18,7 @@ import (
 func stretch(m *models.Model, x *torch.Tensor) float64 {
 	s, outputs := x.Session(), m.Architecture.Classes()
 	copies := x.To(torch.Float64).Expand(append([]int{outputs}, m.Architecture.Input...)...).Contiguous().Variable()
-	own := m.Forward(copies, models.Evaluation, torch.Float64).Gather(1, s.Arange(outputs).Unsqueeze(1))
+	own := m.Forward(copies, graph.Evaluation, torch.Float64).Gather(1, s.Arange(outputs).Unsqueeze(1))
 	return spectralNorm(mat.NewDense(outputs, x.Numel(), torch.Values[float64](torch.Grad(own.Sum(), copies)[0])))
 }
 
@@ -27,11 +27,11 @@ func drawFixedLayer(t *rapid.T) models.Layer {
 	stride, padding := draw(t, "stride", 0, 4), draw(t, "padding", 0, kernel/2)
 	number := func(name string, low, high float64) float64 { return rapid.Float64Range(low, high).Draw(t, name) }
 	return rapid.SampledFrom([]models.Layer{
-		models.MaxPool{Kernel: kernel, Stride: stride, Padding: padding},
-		models.AvgPool{Kernel: kernel, Stride: stride, Padding: padding},
-		models.AvgPool{Kernel: kernel, Stride: stride, Padding: padding, CountPadding: true},
-		models.LRN{Size: kernel, Alpha: number("alpha", 0, 30), Beta: number("beta", 0, 3), K: number("k", 0.1, 2)},
-		models.GlobalAvgPool{}, models.Subsample{Stride: kernel, PadChannels: padding}, models.ELU, models.Tanh,
+		graph.MaxPool{Kernel: kernel, Stride: stride, Padding: padding},
+		graph.AvgPool{Kernel: kernel, Stride: stride, Padding: padding},
+		graph.AvgPool{Kernel: kernel, Stride: stride, Padding: padding, CountPadding: true},
+		graph.LRN{Size: kernel, Alpha: number("alpha", 0, 30), Beta: number("beta", 0, 3), K: number("k", 0.1, 2)},
+		graph.GlobalAvgPool{}, graph.Subsample{Stride: kernel, PadChannels: padding}, graph.Activation("elu"), graph.Activation("tanh"),
 	}).Draw(t, "layer")
 }
 
@@ -39,7 +39,7 @@ func TestNoLayerStretchesPastItsConstant(t *testing.T) {
 	check(t, 300, func(t *rapid.T, s *torch.Session) {
 		layer, in := drawFixedLayer(t), []int{draw(t, "channels", 2, 4), draw(t, "height", 4, 6), draw(t, "width", 4, 5)}
 		s.Seed(draw(t, "seed", 0, 1000))
-		got := stretch(build(t, s, in, nil, layer, models.Flatten{}), s.Randn(in...))
+		got := stretch(build(t, s, in, nil, layer, graph.Flatten{}), s.Randn(in...))
 		if limit := math.Exp(lnStretch(layer, in, nil)); !(got <= limit*roundingMargin) {
 			t.Fatalf("it stretches by %g, past %g", got, limit)
 		}
@@ -51,24 +51,24 @@ func TestPoolConstantsAreReached(t *testing.T) {
 		in := []int{2, 8, 8}
 		spike := s.Arange(number.Product(in)).Eq(4*8+4).To(torch.Float32).AddScaled(s.Rand(number.Product(in)), 0.1).Reshape(in...)
 		for layer, want := range map[models.Layer]float64{
-			models.MaxPool{Kernel: 2}:                        1,
-			models.MaxPool{Kernel: 3, Stride: 2}:             2,
-			models.MaxPool{Kernel: 3, Stride: 1, Padding: 1}: 3,
-			models.AvgPool{Kernel: 4}:                        1. / 4,
-			models.GlobalAvgPool{}:                           1. / 8,
+			graph.MaxPool{Kernel: 2}:                        1,
+			graph.MaxPool{Kernel: 3, Stride: 2}:             2,
+			graph.MaxPool{Kernel: 3, Stride: 1, Padding: 1}: 3,
+			graph.AvgPool{Kernel: 4}:                        1. / 4,
+			graph.GlobalAvgPool{}:                           1. / 8,
 		} {
 			testkit.Near(t, "the constant", math.Exp(lnStretch(layer, in, nil)), want, 1e-12)
-			testkit.Near(t, "the stretch", stretch(build(t, s, in, nil, layer, models.Flatten{}), spike), want, 1e-12)
+			testkit.Near(t, "the stretch", stretch(build(t, s, in, nil, layer, graph.Flatten{}), spike), want, 1e-12)
 		}
 	})
 }
 
 func TestLipschitzFollowsTheTree(t *testing.T) {
-	conv := func(name string) models.Conv { return models.Conv{Name: name, Out: 1, Kernel: 1, Stride: 1} }
+	conv := func(name string) graph.Conv { return graph.Conv{Name: name, Out: 1, Kernel: 1, Stride: 1} }
 	tree := models.Sequence{
-		models.Sum{{conv("a"), models.ReLU, conv("b")}, {}},                            // 2·3 + 1
-		models.Concat{{conv("c")}, {models.MaxPool{Kernel: 3, Stride: 1, Padding: 1}}}, // √(4² + 3²)
-		models.GlobalAvgPool{}, // 1/4
+		models.Sum{{conv("a"), graph.ReLU, conv("b")}, {}},                            // 2·3 + 1
+		models.Concat{{conv("c")}, {graph.MaxPool{Kernel: 3, Stride: 1, Padding: 1}}}, // √(4² + 3²)
+		graph.GlobalAvgPool{}, // 1/4
 	}
 	got := lnStretch(tree, []int{1, 4, 4}, map[string]float64{"a": 2, "b": 3, "c": 4})
 	testkit.Near(t, "L", math.Exp(got), 7*5./4, 1e-12)
@@ -79,7 +79,7 @@ func TestALayerNormsConstantIsReached(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		for _, norm := range []graph.LayerNorm{{Name: "n", Eps: 0.01}, {Name: "n", Eps: 0.01, Whole: true}} {
 			in := []int{3, 2, 2}
-			m := build(t, s, in, nil, norm, models.Flatten{})
+			m := build(t, s, in, nil, norm, graph.Flatten{})
 			m.Weights["n.weight"] = m.Weights["n.weight"].Mul(-2)
 			r := mustRun(t, s, Task{Settings: Settings{Gamma: 1}, Model: m, Train: labelled(s, m, 4)})
 			nearLog(t, "L", r.Log10Lipschitz, 20)
@@ -97,7 +97,7 @@ func TestAnOperatorWithNoRuleForPathsIsRefusedByName(t *testing.T) {
 	delete(pathRules, "flatten")
 	defer func() { pathRules["flatten"] = rule }()
 	testkit.Run(t, func(s *torch.Session) {
-		m := build(t, s, []int{2, 1, 1}, nil, models.Flatten{}, graph.LayerNorm{Name: "head.norm"})
+		m := build(t, s, []int{2, 1, 1}, nil, graph.Flatten{}, graph.LayerNorm{Name: "head.norm"})
 		_, err := Task{Model: m, Train: labelled(s, m, 2)}.Run(t.Context(), s)
 		testkit.Refused(t, err, "has no rule for the operator flatten")
 	})
@@ -108,7 +108,7 @@ func TestAnOperatorWithNoRuleIsRefusedByName(t *testing.T) {
 	delete(lipschitzRules, "layer_norm")
 	defer func() { lipschitzRules["layer_norm"] = rule }()
 	testkit.Run(t, func(s *torch.Session) {
-		m := build(t, s, []int{2, 1, 1}, nil, models.Flatten{}, graph.LayerNorm{Name: "head.norm"})
+		m := build(t, s, []int{2, 1, 1}, nil, graph.Flatten{}, graph.LayerNorm{Name: "head.norm"})
 		_, err := Task{Model: m, Train: labelled(s, m, 2)}.Run(t.Context(), s)
 		testkit.Refused(t, err, "the Lipschitz bound has no rule for the operator layer_norm at head.norm")
 	})

@@ -117,7 +117,7 @@ func (m matrix) upper(convention Convention) (sigma float64) {
 			basis := s.Call("eye", columns, torch.Float64, nil, s.Device())[0].Reshape(append([]int{-1}, m.In...)...)
 			sigma = singularValues(m.Apply(m.weight, basis).Flatten(1)).Max().Item()
 		default:
-			sigma = circularNorm(m.Layer.(models.Conv), m.In, m.weight)
+			sigma = circularNorm(m.Layer.(graph.Conv), m.In, m.weight)
 		}
 	})
 	return sigma * roundingMargin

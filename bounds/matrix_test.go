@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/pretrained"
@@ -15,7 +16,7 @@ import (
 )
 
 // unrolled writes a convolution out as a matrix, tap by tap.
-func unrolled(conv models.Conv, in []int, weight []float64) *mat.Dense {
+func unrolled(conv graph.Conv, in []int, weight []float64) *mat.Dense {
 	out, _ := conv.Output(in)
 	a, k := mat.NewDense(number.Product(out), number.Product(in), nil), conv.Kernel
 	for row := range number.Product(out) {
@@ -40,7 +41,7 @@ func spectralNorm(a mat.Matrix) float64 {
 }
 
 func drawConv(t *rapid.T, s *torch.Session) matrix {
-	conv := models.Conv{Out: draw(t, "out", 1, 3), Kernel: draw(t, "kernel", 1, 6), Stride: draw(t, "stride", 1, 4), Padding: draw(t, "padding", 0, 4)}
+	conv := graph.Conv{Out: draw(t, "out", 1, 3), Kernel: draw(t, "kernel", 1, 6), Stride: draw(t, "stride", 1, 4), Padding: draw(t, "padding", 0, 4)}
 	conv.Groups, conv.Dilation = draw(t, "groups", 1, 2), draw(t, "dilation", 1, min(3, 7-conv.Kernel))
 	conv.Out, conv.Pad = conv.Out*conv.Groups, [4]int{draw(t, "left", 0, 2), draw(t, "right", 0, 2), draw(t, "top", 0, 2), draw(t, "bottom", 0, 2)}
 	least := max(1, (conv.Kernel-1)*conv.Dilation+1-2*conv.Padding)
@@ -55,7 +56,7 @@ func TestNormsMatchTheDenseMatrix(t *testing.T) {
 		m := drawConv(t, s)
 		weight := torch.Values[float64](m.weight)
 		for convention, a := range map[Convention]*mat.Dense{
-			Operator: unrolled(m.Layer.(models.Conv), m.In, weight),
+			Operator: unrolled(m.Layer.(graph.Conv), m.In, weight),
 			Kernel:   mat.NewDense(m.weight.Len(), len(weight)/m.weight.Len(), weight),
 		} {
 			got, sigma, rowSum := m.measure(convention), spectralNorm(a), 0.0
@@ -74,7 +75,7 @@ func TestNormsMatchTheDenseMatrix(t *testing.T) {
 func TestCircularNormIsNeverBelowTheTrueNorm(t *testing.T) {
 	check(t, 400, func(t *rapid.T, s *torch.Session) {
 		m := drawConv(t, s)
-		conv := m.Layer.(models.Conv)
+		conv := m.Layer.(graph.Conv)
 		sigma := spectralNorm(unrolled(conv, m.In, torch.Values[float64](m.weight)))
 		if upper := circularNorm(conv, m.In, m.weight) * roundingMargin; upper < sigma {
 			t.Fatalf("the bound %.15g is below the norm %.15g", upper, sigma)
@@ -85,7 +86,7 @@ func TestCircularNormIsNeverBelowTheTrueNorm(t *testing.T) {
 // On the unpadded 2×2 torus the filter's two taps would meet and cancel.
 func TestCircularNormLeavesRoomForThePadding(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		conv, weight := models.Conv{Out: 1, Kernel: 3, Stride: 1, Padding: 1}, []float64{0, 0, 0, 1, 0, -1, 0, 0, 0}
+		conv, weight := graph.Conv{Out: 1, Kernel: 3, Stride: 1, Padding: 1}, []float64{0, 0, 0, 1, 0, -1, 0, 0, 0}
 		testkit.Near(t, "the norm", spectralNorm(unrolled(conv, []int{1, 2, 2}, weight)), 1, 1e-12)
 		testkit.Near(t, "the bound", circularNorm(conv, []int{1, 2, 2}, torch.New(s, weight, 1, 1, 3, 3)), 2*math.Sin(2*math.Pi/3), 1e-12)
 	})
@@ -95,7 +96,7 @@ func TestCircularNormLeavesRoomForThePadding(t *testing.T) {
 func TestCircularNormIsExactForAStrideAsLongAsTheKernel(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		weight := s.Randn(5, 2, 3, 3).To(torch.Float64)
-		got := circularNorm(models.Conv{Out: 5, Kernel: 3, Stride: 3}, []int{2, 12, 12}, weight)
+		got := circularNorm(graph.Conv{Out: 5, Kernel: 3, Stride: 3}, []int{2, 12, 12}, weight)
 		testkit.Near(t, "the bound", got, spectralNorm(mat.NewDense(5, 18, torch.Values[float64](weight))), 1e-12)
 	})
 }
@@ -103,7 +104,7 @@ func TestCircularNormIsExactForAStrideAsLongAsTheKernel(t *testing.T) {
 func TestAnUnfoldedBatchNormIsADiagonal(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		m := build(t, s, []int{2, 2, 2}, map[string][]float32{"bn.weight": {6, -2}, "bn.running_var": {3.5, -0.25}},
-			models.BatchNorm{Name: "bn", Eps: 0.5}, models.Flatten{})
+			graph.BatchNorm{Name: "bn", Eps: 0.5}, graph.Flatten{})
 		for convention, want := range map[Convention]Layer{ // the scales are 3 and −4, at each of four pixels
 			Operator: {"bn", "batch_norm", 4, 4 * roundingMargin, 10, 28, 8},
 			Kernel:   {"bn", "batch_norm", 4, 4 * roundingMargin, 5, 7, 2},

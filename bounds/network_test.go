@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -16,9 +17,9 @@ import (
 // plain is a network that the theorems hold for: ReLU layers without biases.
 func plain(t testkit.T, s *torch.Session) *models.Model {
 	return build(t, s, []int{2, 5, 5}, nil,
-		models.Conv{Name: "conv1", Out: 3, Kernel: 3, Stride: 1, Padding: 1}, models.ReLU,
-		models.Conv{Name: "conv2", Out: 4, Kernel: 3, Stride: 2, Padding: 1}, models.ReLU,
-		models.Flatten{}, models.Linear{Name: "fc", Out: 3})
+		graph.Conv{Name: "conv1", Out: 3, Kernel: 3, Stride: 1, Padding: 1}, graph.ReLU,
+		graph.Conv{Name: "conv2", Out: 4, Kernel: 3, Stride: 2, Padding: 1}, graph.ReLU,
+		graph.Flatten{}, graph.Linear{Name: "fc", Out: 3})
 }
 
 func TestPhiIgnoresRescalingBetweenLayers(t *testing.T) {
@@ -49,8 +50,8 @@ func TestLemma6(t *testing.T) {
 		const eps = 0.5
 		x, y := s.Rand(1, 2, 5, 5), s.Full(torch.Int64, 0, 21)
 		points := torch.Cat(0, x, attacks.Ball{Norm: attacks.L2, Eps: eps}.Sample(x.Expand(20, 2, 5, 5))).To(torch.Float64)
-		before := attacks.Margin(n.Forward(points, models.Evaluation, torch.Float64), y)
-		after := attacks.Margin(n.With(changed).Forward(points, models.Evaluation, torch.Float64), y)
+		before := attacks.Margin(n.Forward(points, graph.Evaluation, torch.Float64), y)
+		after := attacks.Margin(n.With(changed).Forward(points, graph.Evaluation, torch.Float64), y)
 		rate := 2 * math.E * math.Exp(n.terms(estimated).lnProduct()) * relative
 		testkit.Near(t, "the margin", after.Select(0, 0).Item(), before.Select(0, 0).Item(), rate*x.Norm(2).Item()+1e-15)
 		testkit.Near(t, "the robust margin", after.Min().Item(), before.Min().Item(), rate*(x.Norm(2).Item()+eps)+1e-15)
@@ -59,9 +60,9 @@ func TestLemma6(t *testing.T) {
 
 func TestConcatenatedBranchesAreOneTerm(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		conv := func(name string) models.Conv { return models.Conv{Name: name, Out: 1, Kernel: 1, Stride: 1} }
+		conv := func(name string) graph.Conv { return graph.Conv{Name: name, Out: 1, Kernel: 1, Stride: 1} }
 		m := build(t, s, []int{1, 2, 2}, map[string][]float32{"a.weight": {2}, "b.weight": {-4}, "c.weight": {0}},
-			models.Concat{{conv("a")}, {conv("b")}, {conv("c")}, {models.MaxPool{Kernel: 3, Stride: 1, Padding: 1}}, {}}, models.Flatten{})
+			models.Concat{{conv("a")}, {conv("b")}, {conv("c")}, {graph.MaxPool{Kernel: 3, Stride: 1, Padding: 1}}, {}}, graph.Flatten{})
 		n, lnL := measured(t, s, m, Operator)
 		terms := n.terms(estimated)
 		if len(terms) != 1 || terms[0].name != "a+b+c" || terms[0].units != 20 {
@@ -77,9 +78,9 @@ func TestConcatenatedBranchesAreOneTerm(t *testing.T) {
 
 func TestDeepProductsDoNotOverflow(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		layers, weights := models.Sequence{models.Flatten{}}, map[string][]float32{}
+		layers, weights := models.Sequence{graph.Flatten{}}, map[string][]float32{}
 		for i := range 40 {
-			layers = append(layers, models.Linear{Name: fmt.Sprint("fc", i), Out: 2}, models.Tanh)
+			layers = append(layers, graph.Linear{Name: fmt.Sprint("fc", i), Out: 2}, graph.Activation("tanh"))
 			weights[fmt.Sprint("fc", i, ".weight")] = []float32{1e20, 0, 0, 1e20}
 		}
 		m := build(t, s, []int{1, 1, 2}, weights, layers...)
@@ -95,7 +96,7 @@ func TestDeepProductsDoNotOverflow(t *testing.T) {
 
 func TestPhiTakesAConventionAsSettingsDo(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		a := models.Architecture{Input: []int{1, 4, 4}, Layers: models.Sequence{models.Conv{Name: "c", Out: 2, Kernel: 3, Stride: 1}, models.Flatten{}}}
+		a := models.Architecture{Input: []int{1, 4, 4}, Layers: models.Sequence{graph.Conv{Name: "c", Out: 2, Kernel: 3, Stride: 1}, graph.Flatten{}}}
 		m := models.Assemble(s, a, models.Normalization{}, models.Weights{"c.weight": s.Full(torch.Float32, 1, 2, 1, 3, 3)})
 		// With one layer Φ is ‖W‖_F²: 18 ones, at each of four places.
 		testkit.Near(t, "as an operator", *Log10Phi(m, "Operator"), math.Log10(72), 1e-6)

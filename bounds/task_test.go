@@ -8,6 +8,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -89,7 +90,7 @@ func TestOneImageHasNoExplicitForm(t *testing.T) {
 
 func TestALayerWithNoConstantGivesNoCertificate(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		m := build(t, s, []int{2, 2, 2}, nil, models.LRN{Size: 3, Alpha: 1, Beta: 1}, models.Flatten{}, models.Linear{Name: "fc", Out: 2})
+		m := build(t, s, []int{2, 2, 2}, nil, graph.LRN{Size: 3, Alpha: 1, Beta: 1}, graph.Flatten{}, graph.Linear{Name: "fc", Out: 2})
 		r := mustRun(t, s, Task{Model: m, Train: labelled(s, m, 4)})
 		if r.Bracket != nil || r.Log10Lipschitz != nil {
 			t.Errorf("got %+v", r)
@@ -104,12 +105,12 @@ func TestBadTasksAreRefused(t *testing.T) {
 			return m.With(models.Weights{"b.weight": s.Full(torch.Float32, value, 2, 2)})
 		}
 		negative := build(t, s, []int{1, 1, 2}, map[string][]float32{"bn.running_var": {1, -1}},
-			models.Flatten{}, models.Linear{Name: "a", Out: 2}, models.BatchNorm{Name: "bn"})
+			graph.Flatten{}, graph.Linear{Name: "a", Out: 2}, graph.BatchNorm{Name: "bn"})
 		for want, spoil := range map[string]func(*Task){
 			"b.weight holds NaN":           func(task *Task) { task.Model = spoilt(task.Model, math.NaN()) },
 			"target 1: b.weight holds":     func(task *Task) { task.Targets = []*models.Model{spoilt(task.Model, math.Inf(1))} },
 			"negative running variance":    func(task *Task) { task.Model = negative },
-			"no conv or linear layer":      func(task *Task) { task.Model = build(t, s, []int{1, 1, 2}, nil, models.Flatten{}) },
+			"no conv or linear layer":      func(task *Task) { task.Model = build(t, s, []int{1, 1, 2}, nil, graph.Flatten{}) },
 			"takes 2×5×5 images":           func(task *Task) { task.Model = plain(t, s) },
 			"target 1 puts 2×5×5":          func(task *Task) { task.Targets = []*models.Model{plain(t, s)} },
 			"the initial weights: the ten": func(task *Task) { task.Initial = plain(t, s) },

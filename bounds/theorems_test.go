@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -18,7 +19,7 @@ import (
 // margins are 1, 0.5 and 5, and the normalised images' squared norms 17/16, 2.5 and 2.
 func byHand(t *testing.T, s *torch.Session) Task {
 	m := build(t, s, []int{1, 1, 2}, map[string][]float32{"a.weight": {3, 0, 0, 4}, "b.weight": {1, 0, 0, 2}},
-		models.Flatten{}, models.Linear{Name: "a", Out: 2}, models.ReLU, models.Linear{Name: "b", Out: 2})
+		graph.Flatten{}, graph.Linear{Name: "a", Out: 2}, graph.ReLU, graph.Linear{Name: "b", Out: 2})
 	shape := data.Shape{Channels: 1, Height: 1, Width: 2}
 	return Task{
 		Model: models.Assemble(s, m.Architecture, models.Normalization{Mean: []float64{0}, Std: []float64{0.5}}, m.Weights),
@@ -205,7 +206,7 @@ func TestWangAndFarniaByHand(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
 		target := func(weight ...float32) *models.Model {
-			return build(t, s, []int{1, 1, 2}, map[string][]float32{"v.weight": weight}, models.Flatten{}, models.Linear{Name: "v", Out: 2})
+			return build(t, s, []int{1, 1, 2}, map[string][]float32{"v.weight": weight}, graph.Flatten{}, graph.Linear{Name: "v", Out: 2})
 		}
 		// One layer's R_V is its (2,1) norm: by rows 5 + 1, where the columns would give 3 + √17.
 		task.Tau, task.Targets = 0.25, []*models.Model{target(3, 4, 0, 1), target(1, 0, 0, 1)}
@@ -232,7 +233,7 @@ func TestWangAndFarniaByHand(t *testing.T) {
 // At the least λ, δ = ∇ℓ(x+δ)/λ is a contraction, so the attack must solve it.
 func TestTheLeastLambdaGivesAFixedPoint(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		m := build(t, s, []int{1, 3, 3}, nil, models.Flatten{}, models.Linear{Name: "a", Out: 8}, models.Tanh, models.Linear{Name: "b", Out: 3})
+		m := build(t, s, []int{1, 3, 3}, nil, graph.Flatten{}, graph.Linear{Name: "a", Out: 8}, graph.Activation("tanh"), graph.Linear{Name: "b", Out: 3})
 		r := mustRun(t, s, Task{Model: m, Train: labelled(s, m, 2)})
 		if noted(r, AssumptionNote, "smooth") {
 			t.Errorf("the network is within the theorem: %v", r.Notes)
@@ -271,7 +272,7 @@ func TestPathNormsPassThroughTanh(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
 		layers := task.Model.Architecture.Layers
-		task.Gamma, task.Model.Architecture.Layers = 1, models.Sequence{layers[0], layers[1], models.Sum{{models.Tanh, layers[3]}, {}}}
+		task.Gamma, task.Model.Architecture.Layers = 1, models.Sequence{layers[0], layers[1], models.Sum{{graph.Activation("tanh"), layers[3]}, {}}}
 		nearLog(t, "path_1", mustRun(t, s, task).Measures[6].Log10, 3*(1+1)+4*(2+1))
 	})
 }
@@ -282,7 +283,7 @@ func TestNeyshabursMeasuresOfAFullLayer(t *testing.T) {
 		// With the batch norm folded in, the weight is [[3, 0], [−4, −5]], whose
 		// singular values are √45 and √5, and the bias is (−1, 2).
 		m := build(t, s, []int{1, 1, 2}, map[string][]float32{"a.weight": {3, 0, 2, 2.5}, "bn.weight": {1, -2}, "bn.bias": {-1, 2}},
-			models.Flatten{}, models.Linear{Name: "a", Out: 2}, models.BatchNorm{Name: "bn", Eps: 1e-12})
+			graph.Flatten{}, graph.Linear{Name: "a", Out: 2}, graph.BatchNorm{Name: "bn", Eps: 1e-12})
 		r := mustRun(t, s, Task{Settings: Settings{Gamma: 1}, Model: m, Train: labelled(s, m, 2)})
 		p15 := func(values ...float64) (sum float64) {
 			for _, v := range values {

@@ -29,45 +29,45 @@ func randomModel(s *torch.Session, seed int, relu bool) *models.Model {
 		return models.Sequence{}
 	}
 	same := func() models.Layer {
-		return models.Conv{Name: name(), Out: 4, Kernel: 3, Stride: 1, Padding: 1, Bias: true}
+		return graph.Conv{Name: name(), Out: 4, Kernel: 3, Stride: 1, Padding: 1, Bias: true}
 	}
 	parts := []func() models.Layer{
 		func() models.Layer {
-			return models.Conv{
+			return graph.Conv{
 				Name: name(), Out: 4, Kernel: 1 + r.IntN(3), Stride: 1 + r.IntN(2), Padding: r.IntN(3), Bias: r.IntN(2) == 0,
 				Groups: 1 + r.IntN(2), Dilation: 1 + r.IntN(2), Pad: [4]int{r.IntN(2), r.IntN(2), r.IntN(2), r.IntN(2)},
 			}
 		},
-		func() models.Layer { return models.Sequence{same(), models.BatchNorm{Name: name()}, bend(models.ReLU)} },
+		func() models.Layer { return models.Sequence{same(), graph.BatchNorm{Name: name()}, bend(graph.ReLU)} },
 		func() models.Layer {
-			return models.Sequence{models.BatchNorm{Name: name()}, bend(models.ReLU), models.Dropout{P: 0.5}}
+			return models.Sequence{graph.BatchNorm{Name: name()}, bend(graph.ReLU), graph.Dropout{P: 0.5}}
 		},
 		func() models.Layer {
-			return bend(models.MaxPool{Kernel: 2 + r.IntN(2), Stride: 1 + r.IntN(3), Padding: r.IntN(2)})
+			return bend(graph.MaxPool{Kernel: 2 + r.IntN(2), Stride: 1 + r.IntN(3), Padding: r.IntN(2)})
 		},
 		func() models.Layer {
-			return models.AvgPool{Kernel: 2 + r.IntN(2), Stride: 1 + r.IntN(3), Padding: r.IntN(2), CountPadding: r.IntN(2) == 0}
+			return graph.AvgPool{Kernel: 2 + r.IntN(2), Stride: 1 + r.IntN(3), Padding: r.IntN(2), CountPadding: r.IntN(2) == 0}
 		},
-		func() models.Layer { return models.Sum{{same(), bend(models.ReLU), same()}, {}} },
+		func() models.Layer { return models.Sum{{same(), bend(graph.ReLU), same()}, {}} },
 		func() models.Layer {
-			return models.Sequence{models.Concat{{bend(models.ReLU)}, {same()}}, bend(models.ReLU), same()}
+			return models.Sequence{models.Concat{{bend(graph.ReLU)}, {same()}}, bend(graph.ReLU), same()}
 		},
 		func() models.Layer {
-			return models.Sequence{models.Subsample{Stride: 2, PadChannels: 1}, bend(models.ReLU), same()}
+			return models.Sequence{graph.Subsample{Stride: 2, PadChannels: 1}, bend(graph.ReLU), same()}
 		},
-		func() models.Layer { return models.GlobalAvgPool{} },
+		func() models.Layer { return graph.GlobalAvgPool{} },
 	}
 	for {
 		a := models.Architecture{Name: "random", Input: []int{4, 7, 9}, Init: models.KaimingInit}
 		for range r.IntN(6) {
 			a.Layers = append(a.Layers, parts[r.IntN(len(parts))]())
 		}
-		a.Layers = append(a.Layers, models.Flatten{})
+		a.Layers = append(a.Layers, graph.Flatten{})
 		for range r.IntN(3) {
-			a.Layers = append(a.Layers, models.Linear{Name: name(), Out: 6, Bias: true}, bend(models.ReLU), models.BatchNorm{Name: name()})
+			a.Layers = append(a.Layers, graph.Linear{Name: name(), Out: 6, Bias: true}, bend(graph.ReLU), graph.BatchNorm{Name: name()})
 		}
-		if a.Layers = append(a.Layers, models.Linear{Name: name(), Out: 3, Bias: true}); r.IntN(4) == 0 {
-			a.Layers = append(a.Layers, models.Sum{{bend(models.ReLU)}, {}})
+		if a.Layers = append(a.Layers, graph.Linear{Name: name(), Out: 3, Bias: true}); r.IntN(4) == 0 {
+			a.Layers = append(a.Layers, models.Sum{{bend(graph.ReLU)}, {}})
 		}
 		if a.Validate() != nil {
 			continue
@@ -145,7 +145,7 @@ func TestCROWNIsExactOnLinearNetworks(t *testing.T) {
 				want := s.Full(torch.Float32, math.Inf(1), 3)
 				for j := range 3 {
 					at := x.Variable()
-					logits := m.Forward(at, models.Evaluation, torch.Float32)
+					logits := m.Forward(at, graph.Evaluation, torch.Float32)
 					lead := logits.Gather(1, y.Unsqueeze(1)).Flatten(0).Sub(logits.Select(1, j))
 					want = want.Minimum(torch.Where(y.Eq(j), math.Inf(1), lead.Detach().AddScaled(dual.Of(torch.Grad(lead.Sum(), at)[0]), -0.05)))
 				}
@@ -182,9 +182,9 @@ func TestWorstLogitsInTrainingAreTheModelsAtEpsZero(t *testing.T) {
 			m, twin := randomModel(s, seed, true), randomModel(s, seed, true)
 			_, x, y := ownImages(s, m, 16, 0, 1)
 			s.Seed(1)
-			logits := twin.Forward(x, models.Training, torch.Float32)
+			logits := twin.Forward(x, graph.Training, torch.Float32)
 			s.Seed(1)
-			worst := certify.WorstLogits(m, x, y, attacks.Ball{Norm: attacks.Linf}, models.Training)
+			worst := certify.WorstLogits(m, x, y, attacks.Ball{Norm: attacks.Linf}, graph.Training)
 			testkit.AllNear(t, fmt.Sprint("seed ", seed), worst, torch.Values[float64](logits.Sub(logits.Gather(1, y.Unsqueeze(1)))), 2e-3)
 			for key, w := range twin.Weights {
 				testkit.AllNear(t, key, m.Weights[key], torch.Values[float64](w), 1e-4)
@@ -196,7 +196,7 @@ func TestWorstLogitsInTrainingAreTheModelsAtEpsZero(t *testing.T) {
 // The margin of x₀ − x₁ + 10⁶ over 10⁶ is lost in float32, where such numbers are 1/16 apart.
 func TestAMarginThatRoundingCouldUndoIsNotCertified(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		a := models.Architecture{Input: []int{1, 1, 2}, Layers: models.Sequence{models.Flatten{}, models.Linear{Name: "fc", Out: 2, Bias: true}}}
+		a := models.Architecture{Input: []int{1, 1, 2}, Layers: models.Sequence{graph.Flatten{}, graph.Linear{Name: "fc", Out: 2, Bias: true}}}
 		images := &data.Images{Shape: a.InputShape(), Floats: []float32{0.55, 0.5}, Labels: []int{0}}
 		for bias, certified := range map[float32]bool{0: true, 1e6: false} {
 			m := models.Assemble(s, a, models.Normalization{}, models.Weights{
@@ -220,7 +220,7 @@ func TestWhatCannotBeProvenIsRefused(t *testing.T) {
 		usual := within(certify.CROWN, attacks.L2, 0.1)
 		for _, layer := range graph.Activations() {
 			if other := m.With(nil); layer != "relu" {
-				other.Architecture.Layers = append(models.Sequence{models.Activation(layer)}, m.Architecture.Layers...)
+				other.Architecture.Layers = append(models.Sequence{graph.Activation(layer)}, m.Architecture.Layers...)
 				testkit.Refused(t, run(t.Context(), certify.Task{Settings: usual, Model: other}), layer, "smooth")
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/certify"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -14,7 +15,7 @@ import (
 func TestCROWNIsLinearInTheClasses(t *testing.T) {
 	network := func(classes int) models.Architecture {
 		return models.Architecture{Input: []int{1, 2, 2}, Layers: models.Sequence{
-			models.Flatten{}, models.Linear{Name: "h", Out: 4}, models.ReLU, models.Linear{Name: "fc", Out: classes, Bias: true},
+			graph.Flatten{}, graph.Linear{Name: "h", Out: 4}, graph.ReLU, graph.Linear{Name: "fc", Out: classes, Bias: true},
 		}}
 	}
 	testkit.Near(t, "the ratio of costs", certify.CROWN.Cost(network(100_000))/certify.CROWN.Cost(network(10_000)), 10, 0.1)

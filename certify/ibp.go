@@ -21,7 +21,7 @@ func Check(a models.Architecture) error {
 // It is the logits of certified training: differentiable by whichever weights are variables, and with
 // no allowance for rounding. In training, batch norms take their statistics from the clean images.
 // The model must pass [Check].
-func WorstLogits(m *models.Model, x, y *torch.Tensor, ball attacks.Ball, mode models.Mode) *torch.Tensor {
+func WorstLogits(m *models.Model, x, y *torch.Tensor, ball attacks.Ball, mode graph.Mode) *torch.Tensor {
 	return x.Session().Compute(func() *torch.Tensor {
 		net := network{m.WithoutSoftmax().Architecture.Graph(), m.Weights, mode}
 		return net.ibp(inputSet(m.Normalization, x, ball), y).Neg()

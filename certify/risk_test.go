@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -52,7 +53,7 @@ func TestBoundsCoverAKnownRisk(t *testing.T) {
 	const trials, n, eps, delta, sigma = 400, 200, 0.03, 0.2, 0.02
 	risk := func(theta float64) float64 { return math.Abs(theta-0.5) + eps + max(0, eps-math.Abs(theta-0.5)) }
 	r := rand.New(rand.NewPCG(1, 2))
-	a := models.Architecture{Input: []int{1, 1, 1}, Layers: models.Sequence{models.Flatten{}, models.Linear{Name: "fc", Out: 2, Bias: true}}}
+	a := models.Architecture{Input: []int{1, 1, 1}, Layers: models.Sequence{graph.Flatten{}, graph.Linear{Name: "fc", Out: 2, Bias: true}}}
 	heldOutMisses, pacBayesMisses, pacBayesMean := 0, 0, 0.0
 	for range trials {
 		images := &data.Images{Shape: a.InputShape()}

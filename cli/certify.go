@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/cli/internal/format"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 )
 
@@ -64,7 +65,7 @@ func printCertified(w io.Writer, c *experiments.Certified) {
 	if c.Method == certify.Smooth {
 		subject, clean = fmt.Sprintf("the smoothed classifier (sigma %g)", c.Sigma), "smoothed"
 	}
-	fmt.Fprintf(w, "%s\t%s\t%d of %d right\n", clean, format.Percent(experiments.Rate{Count: c.Correct, Of: c.N}.Value()), c.Correct, c.N)
+	fmt.Fprintf(w, "%s\t%s\t%d of %d right\n", clean, format.Percent(eval.Rate{Count: c.Correct, Of: c.N}.Value()), c.Correct, c.N)
 	fmt.Fprintf(w, "certified\t%s\t%d of %d, by %s, within %s %.6g\n\n", format.Percent(&c.CertifiedAccuracy), c.Certified, c.N, c.Method, c.Norm, c.Eps)
 	if c.ErrorBound == nil {
 		fmt.Fprintf(w, "There is no bound on the true robust error: %s.\n", c.NoBound)

@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/cli/internal/format"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
@@ -91,10 +92,10 @@ func evaluate(c *cli.Context, e experiments.Evaluation, all []attacks.Settings) 
 
 func printSummary(w io.Writer, out *experiments.Evaluated) {
 	row := func(name string, right int, note string) {
-		fmt.Fprintf(w, "%s\t%s\t%d of %d right%s\n", name, format.Percent(experiments.Rate{Count: right, Of: out.N}.Value()), right, out.N, note)
+		fmt.Fprintf(w, "%s\t%s\t%d of %d right%s\n", name, format.Percent(eval.Rate{Count: right, Of: out.N}.Value()), right, out.N, note)
 	}
 	total := func(name string, right int) {
-		row(name, right, " (95% interval "+interval(experiments.Rate{Count: right, Of: out.N}.Interval())+")")
+		row(name, right, " (95% interval "+interval(eval.Rate{Count: right, Of: out.N}.Interval())+")")
 	}
 	total("clean", out.Correct)
 	standing := out.Correct

@@ -238,7 +238,7 @@ func layerTable() generator {
 		settings, usable := settingsOf(layer)
 		network := models.Architecture{Input: []int{1, 2, 2}, Layers: models.Sequence{usable}}
 		if _, err := usable.Output(network.Input); err != nil { // It takes a vector.
-			network.Layers = models.Sequence{models.Flatten{}, usable}
+			network.Layers = models.Sequence{graph.Flatten{}, usable}
 		}
 		var analyses []string
 		if bounds.Check(network) == nil {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/torch"
@@ -63,7 +64,7 @@ func TestEachSeedChoosesItsOwnBeta(t *testing.T) {
 	var all []*Substitute
 	for seed, fooled := range [][]int{{9, 1}, {2, 3}} {
 		for i, count := range fooled {
-			all = append(all, &Substitute{Variant: Variant{Beta: Beta(i + 1), Seed: seed}, Transfers: []*Transfer{{validation: Rate{Count: count, Of: 10}}}})
+			all = append(all, &Substitute{Variant: Variant{Beta: Beta(i + 1), Seed: seed}, Transfers: []*Transfer{{validation: eval.Rate{Count: count, Of: 10}}}})
 		}
 	}
 	if chooseBeta(all); !all[0].Chosen || all[1].Chosen || all[2].Chosen || !all[3].Chosen {

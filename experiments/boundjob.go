@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments/internal/engine"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -129,4 +130,4 @@ func (j *boundJob) initial(w *worker, own classifier) (*models.Model, error) {
 	return checkpoint.Load(w.session, beside)
 }
 
-func sameTensor(a, b models.Param) bool { return a.Key == b.Key && slices.Equal(a.Shape, b.Shape) }
+func sameTensor(a, b graph.Param) bool { return a.Key == b.Key && slices.Equal(a.Shape, b.Shape) }

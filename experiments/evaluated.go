@@ -20,7 +20,7 @@ type Evaluated struct {
 	Eps       *float64         `json:"eps"`                // in pixel units
 	Gradients *int             `json:"gradients"`          // for each image, at most; nil if the attack does not say
 	Stages    []StageScore     `json:"stages,omitempty"`   // of the attack auto
-	Hits      *Rate            `json:"hits,omitempty"`     // images that a targeted attack brought to their target, of those with another label
+	Hits      *eval.Rate       `json:"hits,omitempty"`     // images that a targeted attack brought to their target, of those with another label
 	Residual  *float64         `json:"residual,omitempty"` // the attack lambda's largest, relative to the perturbation
 	PerClass  []ClassScore     `json:"per_class"`
 	Targets   []TargetScore    `json:"targets,omitempty"`
@@ -67,7 +67,7 @@ type TargetScore struct {
 	Rate     *float64    `json:"rate"`
 	RateCI95 *[2]float64 `json:"rate_ci95"`
 	ErrorAll *float64    `json:"error_all"`
-	Hits     *Rate       `json:"hits,omitempty"` // as in [Evaluated]
+	Hits     *eval.Rate  `json:"hits,omitempty"` // as in [Evaluated]
 	WhiteBox bool        `json:"white_box"`      // whether the target is one of the attacked models, so that nothing transfers
 }
 
@@ -97,12 +97,12 @@ func (out *Evaluated) fill(classes []string, own outcomes) {
 }
 
 // hits is how often out's predictions are the classes that an attack aimed at, or nil if it aimed at none.
-func hits(out *eval.Outcome, aims []int) *Rate {
+func hits(out *eval.Outcome, aims []int) *eval.Rate {
 	if aims == nil {
 		return nil
 	}
 	count, of := out.Hits(aims)
-	return &Rate{Count: count, Of: of}
+	return &eval.Rate{Count: count, Of: of}
 }
 
 // scoreTargets scores the targets at some paths. attacked holds what the attacked models make of the clean images.
@@ -120,7 +120,7 @@ func scoreTargets(paths []string, targets []outcomes, attacked []*eval.Outcome, 
 
 // score counts over the images whose label is wanted.
 func (s outcomes) score(wanted func(label int) bool) (n int, score Score) {
-	right := func(out *eval.Outcome) (r Rate) {
+	right := func(out *eval.Outcome) (r eval.Rate) {
 		for i, label := range out.Labels {
 			if wanted(label) {
 				if r.Of++; out.Right(i) {

@@ -7,14 +7,11 @@ import (
 	"github.com/advgap/advgap/eval"
 )
 
-// A Rate is Count images out of Of. It is undefined where Of is 0.
-type Rate = eval.Rate
-
-func accuracy(out *eval.Outcome) Rate {
+func accuracy(out *eval.Outcome) eval.Rate {
 	if out == nil {
-		return Rate{}
+		return eval.Rate{}
 	}
-	return Rate{Count: out.Correct(), Of: len(out.Labels)}
+	return eval.Rate{Count: out.Correct(), Of: len(out.Labels)}
 }
 
 // sameModel reports whether two outcomes on the same images are one model's, whatever files hold it.

@@ -15,7 +15,7 @@ import (
 )
 
 // Results is what a run has stored so far. What is not yet measured is nil, or
-// an undefined [Rate].
+// an undefined [eval.Rate].
 type Results struct {
 	Study        *Study
 	Substitutes  []*Substitute
@@ -31,7 +31,7 @@ type Results struct {
 type Target struct {
 	Dataset, Name string
 	Seed          int
-	Accuracy      Rate          // on the clean reporting images
+	Accuracy      eval.Rate     // on the clean reporting images
 	Collapsed     bool          // whether it gave all those images one class
 	Training      *train.Record // nil for an outside model
 	Warnings      []string      // reasons to doubt that an outside model fits the data
@@ -43,11 +43,11 @@ type Substitute struct {
 	Twin   *Substitute // its unregularised counterpart; nil for the twin itself, or if the study has none
 	Chosen bool        // whether its β transferred best on validation images, over its own seed's targets
 
-	Eps                         *float64 // of its own attack, in pixel units
-	TrainAccuracy, TestAccuracy Rate     // under its own attack
-	TrainLoss                   *float64 // the mean cross-entropy behind TrainAccuracy
-	Collapsed                   bool     // whether it gave all those images one class, at which the attack did not aim
-	Model                       string   // the file's path; "" for an outside model, or until it is trained
+	Eps                         *float64  // of its own attack, in pixel units
+	TrainAccuracy, TestAccuracy eval.Rate // under its own attack
+	TrainLoss                   *float64  // the mean cross-entropy behind TrainAccuracy
+	Collapsed                   bool      // whether it gave all those images one class, at which the attack did not aim
+	Model                       string    // the file's path; "" for an outside model, or until it is trained
 	Precision                   Precision
 	Training                    *train.Record // the whole run, for an early-stopped snapshot too
 	Bounds                      *bounds.Report
@@ -74,19 +74,19 @@ type Transfer struct {
 	// WhiteBox says that the target is the substitute itself, so that nothing transfers.
 	WhiteBox bool
 
-	Rate     Rate // the target's error, among images that it gets right when clean
-	ErrorAll Rate // its error over all images
+	Rate     eval.Rate // the target's error, among images that it gets right when clean
+	ErrorAll eval.Rate // its error over all images
 
 	// Rate, and the twin's, among images whose examples both substitutes classify correctly.
-	RateInt, RateIntTwin Rate
+	RateInt, RateIntTwin eval.Rate
 
 	// Of Rate's images, those where only this substitute's example transfers, and only the twin's.
-	Gained, Lost Rate
+	Gained, Lost eval.Rate
 
 	AttackGenErr *float64 // Wang and Farnia's Definition 1, in cross-entropy
 	Alignment    *float64 // the mean cosine between the substitute's gradient and the target's, if the study asks for measures
 
-	validation Rate
+	validation eval.Rate
 	gallery    func(n int) ([]GalleryImage, error)
 }
 
@@ -250,8 +250,8 @@ func (r *reader) transfer(t, twin transferPlan, target targetPlan) *Transfer {
 		validation: eval.ErrorRate(r.outcome(t.Validation), r.outcome(target.OnValidation)),
 	}
 	if clean != nil && scored != nil && twinScored != nil {
-		out.Gained = Rate{Count: eval.ErrorRate(scored, clean, twinScored).Count, Of: out.Rate.Of}
-		out.Lost = Rate{Count: eval.ErrorRate(twinScored, clean, scored).Count, Of: out.Rate.Of}
+		out.Gained = eval.Rate{Count: eval.ErrorRate(scored, clean, twinScored).Count, Of: out.Rate.Of}
+		out.Lost = eval.Rate{Count: eval.ErrorRate(twinScored, clean, scored).Count, Of: out.Rate.Of}
 		out.gallery = func(n int) ([]GalleryImage, error) { return r.gallery(t, twin, target, n) }
 	}
 	if sample, population := r.outcome(t.SampleLoss), r.outcome(t.PopulationLoss); sample != nil && population != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/internal/engine"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -85,12 +86,12 @@ func TestResultsFollowTheDefinitions(t *testing.T) {
 		for i, sub := range results.Substitutes {
 			model, transfer := run.plan.Substitutes[i].Model, sub.Transfers[0]
 			onTrain, own, shown := r.right(trainedOn, &model, model), r.right(report, &model, model), r.right(report, &model, target)
-			rate := func(wrong []bool, among func(i int) bool) Rate {
-				return Rate{Count: count(200, func(i int) bool { return among(i) && !wrong[i] }), Of: count(200, among)}
+			rate := func(wrong []bool, among func(i int) bool) eval.Rate {
+				return eval.Rate{Count: count(200, func(i int) bool { return among(i) && !wrong[i] }), Of: count(200, among)}
 			}
 			both := func(i int) bool { return clean[i] && own[i] && twinOwn[i] }
-			got := []Rate{sub.TrainAccuracy, sub.TestAccuracy, transfer.Rate, transfer.ErrorAll}
-			want := []Rate{
+			got := []eval.Rate{sub.TrainAccuracy, sub.TestAccuracy, transfer.Rate, transfer.ErrorAll}
+			want := []eval.Rate{
 				{Count: count(300, func(i int) bool { return onTrain[i] }), Of: 300}, {Count: count(200, func(i int) bool { return own[i] }), Of: 200},
 				rate(shown, func(i int) bool { return clean[i] }), rate(shown, func(int) bool { return true }),
 			}

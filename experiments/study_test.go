@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/testkit"
 )
@@ -182,7 +183,7 @@ func TestAFinishedTargetTakesNoTraining(t *testing.T) {
 
 func TestWilsonInterval(t *testing.T) {
 	// From SciPy's binomtest(k, n).proportion_ci(method="wilson").
-	for rate, want := range map[experiments.Rate][2]float64{
+	for rate, want := range map[eval.Rate][2]float64{
 		{Count: 81, Of: 263}: {0.25528852, 0.36620958},
 		{Count: 0, Of: 20}:   {0, 0.16112516},
 		{Count: 29, Of: 29}:  {0.88303020, 1},
@@ -190,7 +191,7 @@ func TestWilsonInterval(t *testing.T) {
 		testkit.Near(t, "low", rate.Interval()[0], want[0], 1e-7)
 		testkit.Near(t, "high", rate.Interval()[1], want[1], 1e-7)
 	}
-	if undefined := (experiments.Rate{}); undefined.Value() != nil || undefined.Interval() != nil {
+	if undefined := (eval.Rate{}); undefined.Value() != nil || undefined.Interval() != nil {
 		t.Error("a rate of no images has a value")
 	}
 }

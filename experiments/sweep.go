@@ -76,16 +76,3 @@ type MatrixRow struct {
 	Score
 	Targets []TargetScore `json:"targets"`
 }
-
-// Matrix makes the evaluation with each of the given models in place of Model.
-// With no Targets, they are the targets too.
-func (e Evaluation) Matrix(ctx context.Context, device torch.Device, models []string) (*Matrix, error) {
-	if e.Save != "" {
-		return nil, fault.Newf("examples are saved for one attack at a time, not for a matrix; leave `save` out")
-	}
-	c, err := e.Compare(ctx, device, slices.Collect(slices.Chunk(models, 1)), []attacks.Settings{e.Attack})
-	if err != nil {
-		return nil, err
-	}
-	return c.Matrices()[0], nil
-}

@@ -76,7 +76,7 @@ func (a Architecture) checkSize() (err error) {
 	layers, traffic := 0, 0.0
 	a.Walk(func(layer Layer, in []int) {
 		layers, traffic = layers+1, traffic+number.Volume(in)
-		if _, ok := layer.(LRN); ok && in[0] > maxLRNChannels {
+		if _, ok := layer.(graph.LRN); ok && in[0] > maxLRNChannels {
 			err = fault.Newf("an lrn of %d channels is over the limit of %d", in[0], maxLRNChannels)
 		}
 	})
@@ -121,11 +121,8 @@ func (a Architecture) Walk(visit func(layer Layer, in []int)) {
 	}
 }
 
-// A Param is one entry of a state dict.
-type Param = graph.Param
-
 // Params lists the state dict in order, without PyTorch's num_batches_tracked.
-func (a Architecture) Params() (params []Param) {
+func (a Architecture) Params() (params []graph.Param) {
 	if a.Program != nil {
 		return slices.Clone(a.Program.params)
 	}

@@ -30,7 +30,7 @@ var kinds = func() map[string]Layer {
 
 // Kind is the name of a layer's kind in a declaration, such as "conv".
 func Kind(layer Layer) string {
-	if activation, ok := layer.(Activation); ok {
+	if activation, ok := layer.(graph.Activation); ok {
 		return string(activation)
 	}
 	for kind, example := range kinds {
@@ -42,7 +42,7 @@ func Kind(layer Layer) string {
 }
 
 func hasSettings(layer Layer) bool {
-	_, isActivation := layer.(Activation)
+	_, isActivation := layer.(graph.Activation)
 	return !isActivation && reflect.TypeOf(layer).Size() > 0
 }
 
@@ -66,7 +66,7 @@ func ReadArchitecture(path string) (a Architecture, err error) {
 	}
 	a.Name = cmp.Or(a.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 	if last := len(a.Layers) - 1; last >= 0 {
-		if head, ok := a.Layers[last].(Linear); ok && head.Out == 1 {
+		if head, ok := a.Layers[last].(graph.Linear); ok && head.Out == 1 {
 			head.Out = 2 // One logit z is the two logits 0 and z.
 			a.Layers[last] = head
 		}

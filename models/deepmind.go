@@ -1,12 +1,16 @@
 package models
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/advgap/advgap/graph"
+)
 
 // These are the networks of Gowal et al.'s "Uncovering the Limits of Adversarial Training
 // against Norm-Bounded Adversarial Examples". They came from JAX, and pad as it does.
 
 // sameConv is a 3×3 conv that, at stride 2, pads only after the image.
-func sameConv(b *builder, name string, out, stride int) Conv {
+func sameConv(b *builder, name string, out, stride int) graph.Conv {
 	c := b.conv(name, out, 3, stride, false)
 	if stride == 2 {
 		c.Padding, c.Pad = 0, [4]int{0, 1, 0, 1}
@@ -19,7 +23,7 @@ func deepMindBody(b *builder, block, first, second string, out, stride int) Sequ
 }
 
 func deepMindHead(b *builder) Sequence {
-	return Sequence{b.batchNorm("batchnorm", true), b.activation, GlobalAvgPool{}, Flatten{}, b.dropout(0), b.linear("logits", b.classes)}
+	return Sequence{b.batchNorm("batchnorm", true), b.activation, graph.GlobalAvgPool{}, graph.Flatten{}, b.dropout(0), b.linear("logits", b.classes)}
 }
 
 func deepMindWide(depth, widen int) func(*builder) Sequence {

@@ -39,14 +39,14 @@ func differentiate(m *Model, x *torch.Tensor, dtype torch.DType, forward func(*M
 }
 
 // unfused runs a model's operators one by one, and shows each node its first input.
-func unfused(m *Model, x *torch.Tensor, mode Mode, watch func(*graph.Node, *torch.Tensor)) *torch.Tensor {
+func unfused(m *Model, x *torch.Tensor, mode graph.Mode, watch func(*graph.Node, *torch.Tensor)) *torch.Tensor {
 	return m.Architecture.Graph().Run(x, func(n *graph.Node, in ...*torch.Tensor) *torch.Tensor {
 		watch(n, in[0])
 		return n.Forward(m.Weights, mode, in...)
 	})
 }
 
-func plain(mode Mode) func(*Model, *torch.Tensor) *torch.Tensor {
+func plain(mode graph.Mode) func(*Model, *torch.Tensor) *torch.Tensor {
 	return func(m *Model, x *torch.Tensor) *torch.Tensor {
 		return unfused(m, x, mode, func(*graph.Node, *torch.Tensor) {})
 	}
@@ -55,8 +55,8 @@ func plain(mode Mode) func(*Model, *torch.Tensor) *torch.Tensor {
 // nearKink reports whether rounding could turn one of m's ReLUs on or off, which changes its gradients.
 func nearKink(m *Model, x *torch.Tensor) bool {
 	nearest := 1.0
-	unfused(m, x, Training, func(n *graph.Node, in *torch.Tensor) {
-		if n.Op == graph.Op(ReLU) {
+	unfused(m, x, graph.Training, func(n *graph.Node, in *torch.Tensor) {
+		if n.Op == graph.Op(graph.ReLU) {
 			nearest = min(nearest, torch.Where(in.Eq(0), 1, in.Abs()).Min().Item())
 		}
 	})
@@ -75,9 +75,9 @@ func matchesPlain(t *rapid.T, a Architecture) {
 		if nearKink(m, x) {
 			t.Skip("a ReLU's input is within rounding of zero")
 		}
-		fast := func(m *Model, x *torch.Tensor) *torch.Tensor { return m.Forward(x, Training, torch.Float32) }
+		fast := func(m *Model, x *torch.Tensor) *torch.Tensor { return m.Forward(x, graph.Training, torch.Float32) }
 		for _, derive := range []derivative{torch.Grad, secondDerivative} {
-			want, got := differentiate(m, x, torch.Float64, plain(Training), derive), differentiate(m, x, torch.Float32, fast, derive)
+			want, got := differentiate(m, x, torch.Float64, plain(graph.Training), derive), differentiate(m, x, torch.Float32, fast, derive)
 			largest := 0.0 // A batch norm cancels some gradients, and leaves only their rounding.
 			for _, w := range want {
 				largest = max(largest, w.Norm(2).Item())
@@ -108,20 +108,20 @@ func TestFusedLayersMatchPlainOnes(t *testing.T) {
 		conv := func(name string, out int) Sequence {
 			kernel := 2*draw(name+" kernel", 0, 2) + 1
 			return Sequence{
-				Conv{Name: name, Out: out, Kernel: kernel, Stride: 1, Padding: kernel / 2, Bias: draw(name+" bias", 0, 1) == 1},
-				maybe(name+" norm", BatchNorm{Name: name + "n"}),
+				graph.Conv{Name: name, Out: out, Kernel: kernel, Stride: 1, Padding: kernel / 2, Bias: draw(name+" bias", 0, 1) == 1},
+				maybe(name+" norm", graph.BatchNorm{Name: name + "n"}),
 			}
 		}
 		width := widths.Draw(t, "width")
-		body := Sequence{maybe("hidden", Sequence{conv("a", widths.Draw(t, "hidden")), maybe("first", ReLU)}), conv("b", width), maybe("last", ReLU)}
+		body := Sequence{maybe("hidden", Sequence{conv("a", widths.Draw(t, "hidden")), maybe("first", graph.ReLU)}), conv("b", width), maybe("last", graph.ReLU)}
 		sum := Sum{body, maybe("shortcut", conv("c", width))}
 		if draw("swapped", 0, 1) == 1 {
 			slices.Reverse(sum)
 		}
 		matchesPlain(t, Architecture{Input: []int{3, draw("rows", 3, 13), draw("columns", 3, 13)}, Layers: Sequence{
-			conv("stem", width), maybe("before", ReLU), sum, maybe("after", ReLU), maybe("again", ReLU),
-			Concat{{conv("d", 8), maybe("d's", ReLU)}, {maybe("e", Sequence{conv("e", 16), ReLU})}}, maybe("joined", ReLU), maybe("f", conv("f", 8)),
-			maybe("pool", MaxPool{Kernel: 3, Stride: 2}), Flatten{}, Linear{Name: "g", Out: 5}, maybe("output", ReLU),
+			conv("stem", width), maybe("before", graph.ReLU), sum, maybe("after", graph.ReLU), maybe("again", graph.ReLU),
+			Concat{{conv("d", 8), maybe("d's", graph.ReLU)}, {maybe("e", Sequence{conv("e", 16), graph.ReLU})}}, maybe("joined", graph.ReLU), maybe("f", conv("f", 8)),
+			maybe("pool", graph.MaxPool{Kernel: 3, Stride: 2}), graph.Flatten{}, graph.Linear{Name: "g", Out: 5}, maybe("output", graph.ReLU),
 		}})
 	})
 }
@@ -129,15 +129,15 @@ func TestFusedLayersMatchPlainOnes(t *testing.T) {
 func TestConvsOfAnyShapeMatchPlainOnes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
-		conv := func(name string) Conv {
-			return Conv{
+		conv := func(name string) graph.Conv {
+			return graph.Conv{
 				Name: name, Out: widths.Draw(t, "out"), Kernel: draw("kernel", 1, 7), Stride: draw("stride", 1, 4),
 				Padding: draw("padding", 0, 4), Dilation: draw("dilation", 1, 2), Bias: true,
 				Pad: rapid.SampledFrom([][4]int{{}, {1, 1, 1, 1}, {0, 1, 0, 1}, {2, 1, 1, 3}}).Draw(t, "pad"),
 			}
 		}
 		input := []int{draw("channels", 1, 4), draw("rows", 1, 24), draw("columns", 1, 24)}
-		matchesPlain(t, Architecture{Input: input, Layers: Sequence{conv("a"), ReLU, conv("b"), Flatten{}, Linear{Name: "c", Out: 2}}})
+		matchesPlain(t, Architecture{Input: input, Layers: Sequence{conv("a"), graph.ReLU, conv("b"), graph.Flatten{}, graph.Linear{Name: "c", Out: 2}}})
 	})
 }
 
@@ -145,12 +145,12 @@ func TestConvsOfAnyShapeMatchPlainOnes(t *testing.T) {
 func TestLargeLayersMatchPlainOnes(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		m := New(s, Architecture{Input: []int{16, 14, 18}, Layers: Sequence{
-			Conv{Name: "a", Out: 128, Kernel: 3, Stride: 1, Padding: 1}, BatchNorm{Name: "n"},
-			Conv{Name: "b", Out: 8, Kernel: 5, Stride: 1, Padding: 2}, Flatten{}, Linear{Name: "c", Out: 48, Bias: true},
+			graph.Conv{Name: "a", Out: 128, Kernel: 3, Stride: 1, Padding: 1}, graph.BatchNorm{Name: "n"},
+			graph.Conv{Name: "b", Out: 8, Kernel: 5, Stride: 1, Padding: 2}, graph.Flatten{}, graph.Linear{Name: "c", Out: 48, Bias: true},
 		}}, Normalization{})
 		x := s.Randn(53, 16, 14, 18).Add(3)
-		want := differentiate(m, x, torch.Float64, plain(Training), torch.Grad)
-		got := differentiate(m, x, torch.Float32, func(m *Model, x *torch.Tensor) *torch.Tensor { return m.Forward(x, Training, torch.Float32) }, torch.Grad)
+		want := differentiate(m, x, torch.Float64, plain(graph.Training), torch.Grad)
+		got := differentiate(m, x, torch.Float32, func(m *Model, x *torch.Tensor) *torch.Tensor { return m.Forward(x, graph.Training, torch.Float32) }, torch.Grad)
 		for i := range want {
 			testkit.Near(t, fmt.Sprint("result ", i), apart(got[i], want[i]), 0, 2e-5)
 		}
@@ -159,10 +159,10 @@ func TestLargeLayersMatchPlainOnes(t *testing.T) {
 
 func TestNoImagesGiveNoGradient(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		m := New(s, Architecture{Input: []int{16, 8, 8}, Layers: Sequence{Conv{Name: "a", Out: 16, Kernel: 3, Stride: 1, Padding: 1}}}, Normalization{})
+		m := New(s, Architecture{Input: []int{16, 8, 8}, Layers: Sequence{graph.Conv{Name: "a", Out: 16, Kernel: 3, Stride: 1, Padding: 1}}}, Normalization{})
 		m.Weights["a.weight"] = m.Weights["a.weight"].Variable()
 		for _, images := range []int{2, 0} { // The first leaves its sums in freed memory.
-			gradient := torch.Grad(m.Forward(s.Randn(images, 16, 8, 8), Training, torch.Float32).Sum(), m.Weights["a.weight"])[0]
+			gradient := torch.Grad(m.Forward(s.Randn(images, 16, 8, 8), graph.Training, torch.Float32).Sum(), m.Weights["a.weight"])[0]
 			if length := gradient.Norm(2).Item(); (length == 0) != (images == 0) {
 				t.Errorf("%d images give a gradient of length %g", images, length)
 			}
@@ -173,15 +173,15 @@ func TestNoImagesGiveNoGradient(t *testing.T) {
 // A tap may stand between any ReLU and the conv that would have taken its gradient.
 func TestTappedPassesMatchThoseInFloat64(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		conv := func(name string) Conv { return Conv{Name: name, Out: 16, Kernel: 3, Stride: 1, Padding: 1} }
-		m := New(s, Architecture{Input: []int{3, 6, 6}, Layers: Sequence{conv("a"), ReLU, Sum{{conv("b"), ReLU, conv("c")}, {}}, ReLU, conv("d")}}, Normalization{})
+		conv := func(name string) graph.Conv { return graph.Conv{Name: name, Out: 16, Kernel: 3, Stride: 1, Padding: 1} }
+		m := New(s, Architecture{Input: []int{3, 6, 6}, Layers: Sequence{conv("a"), graph.ReLU, Sum{{conv("b"), graph.ReLU, conv("c")}, {}}, graph.ReLU, conv("d")}}, Normalization{})
 		x, g := s.Randn(2, 3, 6, 6), m.Architecture.Graph()
 		for _, reader := range g.Nodes {
 			for _, n := range reader.Inputs {
 				gradient := func(precision torch.DType) (by *torch.Tensor) {
 					network, x := g.Open(m.Weights, precision), x.To(precision).Variable()
 					tap := graph.Tap{Node: n, Reader: reader, Change: func(v *torch.Tensor) *torch.Tensor { return v.Mul(0.5).Sub(0.1) }}
-					network.Tapped([]graph.Tap{tap}, func() { by = torch.Grad(network.Forward(x, Evaluation).Square().Sum(), x)[0] })
+					network.Tapped([]graph.Tap{tap}, func() { by = torch.Grad(network.Forward(x, graph.Evaluation).Square().Sum(), x)[0] })
 					return by
 				}
 				testkit.Near(t, fmt.Sprint(n, " to ", reader), apart(gradient(torch.Float32), gradient(torch.Float64)), 0, 1e-5)
@@ -198,7 +198,7 @@ func TestFrozenNetworksMatchPlainOnes(t *testing.T) {
 			m := New(s, a, Normalization{})
 			frozen := m.Freeze(torch.Float32)
 			x := s.Rand(2, 3, 32, 32)
-			want := differentiate(m, x, torch.Float64, plain(Evaluation), torch.Grad)
+			want := differentiate(m, x, torch.Float64, plain(graph.Evaluation), torch.Grad)
 			got := differentiate(m, x, torch.Float32, func(_ *Model, x *torch.Tensor) *torch.Tensor { return frozen(x) }, torch.Grad)
 			testkit.Near(t, arch+": the logits' error", apart(got[len(got)-1], want[len(want)-1]), 0, 1e-5)
 			// One ReLU that rounding turns off moves the gradient by a part in a thousand.
@@ -209,8 +209,8 @@ func TestFrozenNetworksMatchPlainOnes(t *testing.T) {
 
 func TestFusedConvKeepsImagesApartAndNaNVisible(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		conv := Conv{Name: "a", Out: 24, Kernel: 3, Stride: 1, Padding: 1}
-		f := New(s, Architecture{Input: []int{16, 7, 7}, Layers: Sequence{conv, ReLU}}, Normalization{}).Freeze(torch.Float32)
+		conv := graph.Conv{Name: "a", Out: 24, Kernel: 3, Stride: 1, Padding: 1}
+		f := New(s, Architecture{Input: []int{16, 7, 7}, Layers: Sequence{conv, graph.ReLU}}, Normalization{}).Freeze(torch.Float32)
 		x := s.Randn(5, 16, 7, 7)
 		x.Slice(0, 1, 2).CopyFrom(s.Full(torch.Float32, math.NaN(), 1))
 		y := f(x)
@@ -222,8 +222,8 @@ func TestFusedConvKeepsImagesApartAndNaNVisible(t *testing.T) {
 // Whether or not the hardware has bf16, a layer must round as libtorch's own bf16 kernels do.
 func TestBFloat16LayersMatchLibtorchs(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		conv := Conv{Name: "a", Out: 16, Kernel: 3, Stride: 1, Padding: 1}
-		m := New(s, Architecture{Input: []int{8, 8, 8}, Layers: Sequence{conv, ReLU, Flatten{}, Linear{Name: "b", Out: 50}}}, Normalization{})
+		conv := graph.Conv{Name: "a", Out: 16, Kernel: 3, Stride: 1, Padding: 1}
+		m := New(s, Architecture{Input: []int{8, 8, 8}, Layers: Sequence{conv, graph.ReLU, graph.Flatten{}, graph.Linear{Name: "b", Out: 50}}}, Normalization{})
 		x, low := s.Randn(4, 8, 8, 8), func(key string) *torch.Tensor { return m.Weights[key].To(torch.BFloat16) }
 		want := x.To(torch.BFloat16).Conv2d(low("a.weight"), nil, 1, 1, 1).ReLU().Flatten(1).Linear(low("b.weight"), nil).To(torch.Float64)
 		rounding := apart(m.Freeze(torch.Float32)(x), want)
@@ -240,8 +240,8 @@ func TestBFloat16ConvsAreExactOnWholeNumbers(t *testing.T) {
 		draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
 		width, kernel := 16*draw("width", 1, 5), 2*draw("kernel", 0, 1)+1
 		a := Architecture{Input: []int{16, draw("rows", 4, 9), draw("columns", 4, 9)}, Layers: Sequence{
-			Conv{Name: "a", Out: width, Kernel: draw("first", 1, 4), Stride: draw("stride", 1, 3), Padding: draw("padding", 0, 2), Bias: true}, ReLU,
-			Sum{{Conv{Name: "b", Out: width, Kernel: 1, Stride: 1}, ReLU, Conv{Name: "c", Out: width, Kernel: kernel, Stride: 1, Padding: kernel / 2}}, {}}, ReLU,
+			graph.Conv{Name: "a", Out: width, Kernel: draw("first", 1, 4), Stride: draw("stride", 1, 3), Padding: draw("padding", 0, 2), Bias: true}, graph.ReLU,
+			Sum{{graph.Conv{Name: "b", Out: width, Kernel: 1, Stride: 1}, graph.ReLU, graph.Conv{Name: "c", Out: width, Kernel: kernel, Stride: 1, Padding: kernel / 2}}, {}}, graph.ReLU,
 		}}
 		testkit.Run(t, func(s *torch.Session) {
 			s.Seed(draw("seed", 0, 1000))
@@ -252,7 +252,7 @@ func TestBFloat16ConvsAreExactOnWholeNumbers(t *testing.T) {
 			for _, p := range a.Params() {
 				m.Weights[p.Key] = sparse(4/float64(p.FanIn), p.Shape...)
 			}
-			got, want := m.Freeze(torch.BFloat16)(x), plain(Evaluation)(m, x)
+			got, want := m.Freeze(torch.BFloat16)(x), plain(graph.Evaluation)(m, x)
 			projection := sparse(0.3, want.Shape()...)
 			gradient := func(y *torch.Tensor) *torch.Tensor { return torch.Grad(y.Mul(projection).Sum(), x)[0] }
 			testkit.Near(t, "the output's error", apart(got, want), 0, 0)

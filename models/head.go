@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
 )
@@ -11,7 +12,7 @@ import (
 // Head names the linear layer that gives the logits. It is "" if the network ends in another operator.
 func (a Architecture) Head() string {
 	if a.Program == nil {
-		head, _ := a.Graph().Output().Op.(Linear)
+		head, _ := a.Graph().Output().Op.(graph.Linear)
 		return head.Name
 	}
 	last := a.Program.source.Step(a.Program.source.Output())
@@ -31,7 +32,7 @@ func (m *Model) WithNewHead(s *torch.Session, classes int) (*Model, error) {
 	a := &changed.Architecture
 	if a.Program == nil {
 		a.Layers = a.Layers.rewrite(func(layer Layer) Layer {
-			if linear, ok := layer.(Linear); ok && linear.Name == head {
+			if linear, ok := layer.(graph.Linear); ok && linear.Name == head {
 				linear.Out = classes
 				return linear
 			}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
@@ -28,7 +29,7 @@ func (i Init) Validate() error {
 	return nil
 }
 
-func (i Init) draw(s *torch.Session, p Param) *torch.Tensor {
+func (i Init) draw(s *torch.Session, p graph.Param) *torch.Tensor {
 	fanIn, bound := float64(p.FanIn), 0.0
 	switch isWeight := len(p.Shape) > 1; {
 	case p.FanIn == 0:

@@ -11,43 +11,11 @@ import (
 )
 
 // A Layer is one of package graph's layers, or a [Sequence], a [Sum] or a [Concat] of others.
-// Shapes leave the batch out: they are [C, H, W] for images and [N] after [Flatten].
+// Shapes leave the batch out: they are [C, H, W] for images and [N] after [graph.Flatten].
 type Layer interface {
 	// Output returns the shape that the layer makes of in, or why it cannot take it.
 	Output(in []int) ([]int, error)
 }
-
-type (
-	// Activation is [graph.Activation].
-	Activation = graph.Activation
-	// AvgPool is [graph.AvgPool].
-	AvgPool = graph.AvgPool
-	// BatchNorm is [graph.BatchNorm].
-	BatchNorm = graph.BatchNorm
-	// Conv is [graph.Conv].
-	Conv = graph.Conv
-	// Dropout is [graph.Dropout].
-	Dropout = graph.Dropout
-	// Flatten is [graph.Flatten].
-	Flatten = graph.Flatten
-	// GlobalAvgPool is [graph.GlobalAvgPool].
-	GlobalAvgPool = graph.GlobalAvgPool
-	// LRN is [graph.LRN].
-	LRN = graph.LRN
-	// Linear is [graph.Linear].
-	Linear = graph.Linear
-	// MaxPool is [graph.MaxPool].
-	MaxPool = graph.MaxPool
-	// Subsample is [graph.Subsample].
-	Subsample = graph.Subsample
-)
-
-// Three of the activations. [graph.Activations] lists them all.
-const (
-	ReLU            = graph.ReLU
-	ELU  Activation = "elu"
-	Tanh Activation = "tanh"
-)
 
 // Sequence applies its layers in turn. An empty one is the identity.
 type Sequence []Layer

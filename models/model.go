@@ -11,17 +11,8 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// Weights is a state dict: tensors under their PyTorch names.
+// Weights is a state dict: tensors under their PyTorch names. A training hook names it so.
 type Weights = graph.Weights
-
-// Mode says how batch norm and dropout behave in one forward pass.
-type Mode = graph.Mode
-
-// Only a pass in Training mode changes anything: the running statistics.
-const (
-	Evaluation = graph.Evaluation
-	Training   = graph.Training
-)
 
 // Normalization is a model's first step, (x − Mean)/Std, with a value for each
 // channel. The zero value changes nothing.
@@ -97,7 +88,7 @@ func (m *Model) With(changed Weights) *Model {
 
 // Forward returns the logits of x, computed in the given precision and returned
 // in x's. It is differentiable by whichever weights are variables.
-func (m *Model) Forward(x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
+func (m *Model) Forward(x *torch.Tensor, mode graph.Mode, precision torch.DType) *torch.Tensor {
 	return x.Session().Compute(func() *torch.Tensor {
 		network := m.Architecture.Graph().Open(m.Weights, precision)
 		network.Frozen = m.Frozen
@@ -122,33 +113,11 @@ func (m *Model) Open(precision torch.DType) (func(x *torch.Tensor) *torch.Tensor
 	g, weights := m.Architecture.Graph().Fold(frozen.Weights)
 	network := g.Open(weights, precision)
 	return func(x *torch.Tensor) *torch.Tensor {
-		return x.Session().Compute(func() *torch.Tensor { return frozen.run(network.Forward, x, Evaluation, precision) })
+		return x.Session().Compute(func() *torch.Tensor { return frozen.run(network.Forward, x, graph.Evaluation, precision) })
 	}, network
 }
 
-// Folded returns the same function in evaluation mode, with each batch norm that
-// directly follows a conv or linear layer merged into that layer. A [Program] stays as it is.
-func (m *Model) Folded() *Model {
-	if m.Architecture.Program != nil {
-		return m.With(nil)
-	}
-	g, weights := m.Architecture.Graph().Fold(m.Weights)
-	kept := map[string]Layer{} // by kind and name
-	for _, n := range g.Nodes {
-		kept[n.String()], _ = n.Op.(Layer)
-	}
-	folded := *m
-	folded.Weights = weights
-	folded.Architecture.Layers = m.Architecture.Layers.rewrite(func(layer Layer) Layer {
-		if n := (&graph.Node{Op: layer.(graph.Op)}); n.Name() != "" {
-			return kept[n.String()]
-		}
-		return layer
-	})
-	return &folded
-}
-
-func (m *Model) run(network func(*torch.Tensor, Mode) *torch.Tensor, x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
+func (m *Model) run(network func(*torch.Tensor, graph.Mode) *torch.Tensor, x *torch.Tensor, mode graph.Mode, precision torch.DType) *torch.Tensor {
 	dtype, own := x.DType(), *m // a new upload lasts only as long as this pass
 	if own.upload(x.Session()); own.mean != nil {
 		x = x.Sub(own.mean.To(dtype)).Div(own.std.To(dtype))

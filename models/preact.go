@@ -1,6 +1,10 @@
 package models
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/advgap/advgap/graph"
+)
 
 // preActivated is a block of He et al.'s "Identity Mappings in Deep Residual
 // Networks". A projection reads the activated input unless raw is set; the
@@ -29,7 +33,7 @@ func preActResNet18(finalNorm, rawShortcut bool) func(*builder) Sequence {
 			}
 		}
 		return append(net, when(finalNorm, b.batchNorm("bn", true), b.activation),
-			GlobalAvgPool{}, Flatten{}, b.dropout(0), b.linear("linear", b.classes))
+			graph.GlobalAvgPool{}, graph.Flatten{}, b.dropout(0), b.linear("linear", b.classes))
 	}
 }
 
@@ -50,7 +54,7 @@ func wideResNet(depth, widen int, xiao bool) func(*builder) Sequence {
 				net, in = append(net, preActivated(b, name+"bn1", wideBody(b, name, out, stride, xiao), projection, xiao)), out
 			}
 		}
-		return append(net, b.batchNorm("bn1", true), b.activation, GlobalAvgPool{}, Flatten{}, b.linear(head, b.classes))
+		return append(net, b.batchNorm("bn1", true), b.activation, graph.GlobalAvgPool{}, graph.Flatten{}, b.linear(head, b.classes))
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 type Program struct {
 	source program.Program
 	graph  *graph.Graph
-	params []Param
+	params []graph.Param
 }
 
 // MarshalJSON writes the program as a model file holds it.

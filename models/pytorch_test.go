@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
@@ -29,13 +30,13 @@ func TestLogitsAndGradientsMatchPyTorch(t *testing.T) {
 			parity.Near(t, what+": logits", logits.Detach(), want.Logits, 1e-8)
 			parity.Near(t, what+": gradient", parity.Sample(torch.Grad(logits.CrossEntropy(y).Sum(), x)[0]), want.Gradient, 1e-8)
 		}
-		in := func(mode models.Mode) func(*torch.Tensor) *torch.Tensor {
+		in := func(mode graph.Mode) func(*torch.Tensor) *torch.Tensor {
 			return func(x *torch.Tensor) *torch.Tensor { return m.Forward(x, mode, torch.Float64) }
 		}
 		parity.Near(t, "frozen, in float32", single(images), c.Evaluation.Logits, 1e-5)
-		check("evaluation", c.Evaluation, in(models.Evaluation))
+		check("evaluation", c.Evaluation, in(graph.Evaluation))
 		check("frozen", c.Evaluation, m.Freeze(torch.Float64))
-		check("training", c.Training, in(models.Training))
+		check("training", c.Training, in(graph.Training))
 	})
 }
 

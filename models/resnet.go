@@ -3,6 +3,7 @@ package models
 import (
 	"fmt"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -45,7 +46,7 @@ func (r resNet) declare(b *builder) Sequence {
 	}
 	net := Sequence{
 		b.conv("conv1", in, r.stem, stride, r.bias), b.batchNorm("bn1", true), b.activation,
-		when(r.pool, MaxPool{Kernel: 3, Stride: 2, Padding: 1}),
+		when(r.pool, graph.MaxPool{Kernel: 3, Stride: 2, Padding: 1}),
 	}
 	for stage, width := range stages {
 		for i := range r.blocks[stage] {
@@ -54,7 +55,7 @@ func (r resNet) declare(b *builder) Sequence {
 			net, in = append(net, Sum{body, r.bypass(b, name, in, out, stride)}, b.activation), out
 		}
 	}
-	return append(net, GlobalAvgPool{}, Flatten{}, b.dropout(0), b.linear(r.head, b.classes))
+	return append(net, graph.GlobalAvgPool{}, graph.Flatten{}, b.dropout(0), b.linear(r.head, b.classes))
 }
 
 // blockStride halves the image in the first block of every stage but the first.
@@ -84,5 +85,5 @@ func (r resNet) bypass(b *builder, name string, in, out, stride int) Sequence {
 	case out < in || (out-in)%2 != 0:
 		b.err = fault.Newf("%s pads its shortcuts equally on both sides, so it cannot go from %d channels to %d; choose another width", b.spec.Arch, in, out)
 	}
-	return Sequence{Subsample{Stride: stride, PadChannels: (out - in) / 2}}
+	return Sequence{graph.Subsample{Stride: stride, PadChannels: (out - in) / 2}}
 }

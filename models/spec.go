@@ -15,16 +15,16 @@ import (
 // A Spec picks a built-in network and adjusts it. A zero field keeps the
 // network's own value; one that the network has no use for is refused.
 type Spec struct {
-	Arch       string     `json:"arch,omitempty" read:"short"`
-	Width      float64    `json:"width,omitempty" read:"positive"`    // multiplies Channels and Hidden
-	Channels   []int      `json:"channels,omitempty" read:"positive"` // of each stage, and so how many stages
-	Hidden     []int      `json:"hidden,omitempty" read:"positive"`   // of each hidden linear layer
-	Activation Activation `json:"activation,omitempty"`
-	Dropout    *float64   `json:"dropout,omitempty" read:"natural"`
-	BatchNorm  *bool      `json:"batch_norm,omitempty"`
-	Bias       *bool      `json:"bias,omitempty"`
-	LRN        *bool      `json:"lrn,omitempty"`
-	Init       Init       `json:"init,omitempty"`
+	Arch       string           `json:"arch,omitempty" read:"short"`
+	Width      float64          `json:"width,omitempty" read:"positive"`    // multiplies Channels and Hidden
+	Channels   []int            `json:"channels,omitempty" read:"positive"` // of each stage, and so how many stages
+	Hidden     []int            `json:"hidden,omitempty" read:"positive"`   // of each hidden linear layer
+	Activation graph.Activation `json:"activation,omitempty"`
+	Dropout    *float64         `json:"dropout,omitempty" read:"natural"`
+	BatchNorm  *bool            `json:"batch_norm,omitempty"`
+	Bias       *bool            `json:"bias,omitempty"`
+	LRN        *bool            `json:"lrn,omitempty"`
+	Init       Init             `json:"init,omitempty"`
 }
 
 // Build declares the network for images of the given shape.
@@ -58,7 +58,7 @@ func (spec Spec) declare(classes int) (Architecture, error) {
 	if err != nil {
 		return Architecture{}, err
 	}
-	activation, err := graph.ParseActivation(string(cmp.Or(spec.Activation, ReLU)))
+	activation, err := graph.ParseActivation(string(cmp.Or(spec.Activation, graph.ReLU)))
 	switch {
 	case err != nil:
 		return Architecture{}, err
@@ -77,7 +77,7 @@ func (spec Spec) declare(classes int) (Architecture, error) {
 type builder struct {
 	spec, unread Spec
 	classes      int
-	activation   Activation
+	activation   graph.Activation
 	init         Init
 	err          error
 }
@@ -134,25 +134,25 @@ func option[T any](unread **T, chosen *T, usual T) T {
 
 func (b *builder) bias(usual bool) bool { return option(&b.unread.Bias, b.spec.Bias, usual) }
 
-func (b *builder) conv(name string, out, kernel, stride int, bias bool) Conv {
-	return Conv{Name: name, Out: out, Kernel: kernel, Stride: stride, Padding: kernel / 2, Bias: b.bias(bias)}
+func (b *builder) conv(name string, out, kernel, stride int, bias bool) graph.Conv {
+	return graph.Conv{Name: name, Out: out, Kernel: kernel, Stride: stride, Padding: kernel / 2, Bias: b.bias(bias)}
 }
 
-func (b *builder) linear(name string, out int) Linear {
-	return Linear{Name: name, Out: out, Bias: b.bias(true)}
+func (b *builder) linear(name string, out int) graph.Linear {
+	return graph.Linear{Name: name, Out: out, Bias: b.bias(true)}
 }
 
 // batchNorm returns a batch norm, or nothing where the spec or the network has none.
 func (b *builder) batchNorm(name string, usual bool) Sequence {
-	return when(option(&b.unread.BatchNorm, b.spec.BatchNorm, usual), BatchNorm{Name: name})
+	return when(option(&b.unread.BatchNorm, b.spec.BatchNorm, usual), graph.BatchNorm{Name: name})
 }
 
 func (b *builder) dropout(usual float64) Sequence {
 	p := option(&b.unread.Dropout, b.spec.Dropout, usual)
-	if _, err := (Dropout{P: p}).Output(nil); err != nil {
+	if _, err := (graph.Dropout{P: p}).Output(nil); err != nil {
 		b.err = fault.Newf("%w", err)
 	}
-	return when(p > 0, Dropout{P: p})
+	return when(p > 0, graph.Dropout{P: p})
 }
 
 func when(wanted bool, layers ...Layer) Sequence {

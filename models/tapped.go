@@ -6,7 +6,7 @@ import (
 )
 
 // ForwardTapped is [Model.Forward] through taps, whose nodes are those of g, a result of [Architecture.Graph].
-func (m *Model) ForwardTapped(g *graph.Graph, taps []graph.Tap, x *torch.Tensor, mode Mode, precision torch.DType) *torch.Tensor {
+func (m *Model) ForwardTapped(g *graph.Graph, taps []graph.Tap, x *torch.Tensor, mode graph.Mode, precision torch.DType) *torch.Tensor {
 	return x.Session().Compute(func() (logits *torch.Tensor) {
 		network := g.Open(m.Weights, precision)
 		network.Frozen = m.Frozen

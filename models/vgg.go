@@ -1,6 +1,10 @@
 package models
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/advgap/advgap/graph"
+)
 
 // numbered names layers by their place in a list, as nn.Sequential does.
 type numbered struct {
@@ -23,12 +27,12 @@ func vgg(convs []int, head func(*builder) Sequence) func(*builder) Sequence {
 				features.add(b.batchNorm(features.next(), true)...)
 				features.add(b.activation)
 			}
-			features.add(MaxPool{Kernel: 2})
+			features.add(graph.MaxPool{Kernel: 2})
 		}
 		if !option(&b.unread.BatchNorm, b.spec.BatchNorm, true) {
 			b.init = KaimingInit // the signal dies in so deep a network under PyTorch's default
 		}
-		return Sequence{features.layers, Flatten{}, head(b)}
+		return Sequence{features.layers, graph.Flatten{}, head(b)}
 	}
 }
 
@@ -53,13 +57,13 @@ func neyshaburVGG(b *builder) Sequence {
 		for range 2 {
 			features.add(b.conv(features.next(), out, 3, 1, true), b.activation)
 		}
-		features.add(MaxPool{Kernel: []int{2, 2, 2, 4}[stage]}, b.dropout(0.5))
+		features.add(graph.MaxPool{Kernel: []int{2, 2, 2, 4}[stage]}, b.dropout(0.5))
 	}
 	for _, out := range b.hidden(512) {
 		classifier.add(b.linear(classifier.next(), out))
 		classifier.add(b.batchNorm(classifier.next(), true), b.activation, b.dropout(0.5))
 	}
-	return Sequence{features.layers, Flatten{}, classifier.layers, b.linear(classifier.next(), b.classes)}
+	return Sequence{features.layers, graph.Flatten{}, classifier.layers, b.linear(classifier.next(), b.classes)}
 }
 
 // leNet is LeNet-5 with ReLU and max pools, as Xiao's program has it.
@@ -67,9 +71,9 @@ func leNet(b *builder) (net Sequence) {
 	for i, out := range b.channels(6, 16) {
 		conv := b.conv(fmt.Sprint("conv", i+1), out, 5, 1, true)
 		conv.Padding = 0
-		net = append(net, conv, b.activation, MaxPool{Kernel: 2})
+		net = append(net, conv, b.activation, graph.MaxPool{Kernel: 2})
 	}
-	net = append(net, Flatten{})
+	net = append(net, graph.Flatten{})
 	hidden := b.hidden(120, 84)
 	for i, out := range hidden {
 		net = append(net, b.linear(fmt.Sprint("fc", i+1), out), b.activation, b.dropout(0))
@@ -86,7 +90,7 @@ func wongKolter(b *builder) (net Sequence) {
 		conv.Padding = 1
 		add(conv, b.activation)
 	}
-	add(Flatten{})
+	add(graph.Flatten{})
 	for _, out := range b.hidden(100) {
 		add(b.linear(next(), out), b.activation)
 		add(b.dropout(0)...)
@@ -104,5 +108,5 @@ func mlp(b *builder) Sequence {
 		classifier.add(b.dropout(0)...)
 	}
 	classifier.add(b.linear(classifier.next(), b.classes))
-	return Sequence{Flatten{}, classifier.layers}
+	return Sequence{graph.Flatten{}, classifier.layers}
 }

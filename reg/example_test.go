@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
@@ -14,7 +15,7 @@ import (
 func Example() {
 	err := torch.Run(torch.CPU, func(s *torch.Session) error {
 		weight := s.Full(torch.Float32, 1, 1, 1, 3, 3)
-		conv := models.Operator{Layer: models.Conv{Out: 1, Kernel: 3, Stride: 1, Padding: 1}, In: []int{1, 32, 32}}
+		conv := models.Operator{Layer: graph.Conv{Out: 1, Kernel: 3, Stride: 1, Padding: 1}, In: []int{1, 32, 32}}
 		fmt.Printf("kernel %.2f, operator %.2f\n", reg.Norm(reg.Matrix{Columns: 9}, weight), reg.Norm(conv, weight))
 
 		clipped := reg.NewClipper(conv, weight, 2).Converged(weight)

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"pgregory.net/rapid"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
@@ -16,7 +17,7 @@ import (
 // drawConv draws a convolution and its weight.
 func drawConv(t *rapid.T, s *torch.Session) (models.Operator, *torch.Tensor) {
 	draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
-	conv := models.Conv{Out: draw("out", 1, 4), Kernel: draw("kernel", 1, 5), Stride: draw("stride", 1, 3), Padding: draw("padding", 0, 3)}
+	conv := graph.Conv{Out: draw("out", 1, 4), Kernel: draw("kernel", 1, 5), Stride: draw("stride", 1, 3), Padding: draw("padding", 0, 3)}
 	least := max(1, conv.Kernel-2*conv.Padding)
 	in := []int{draw("in", 1, 3), draw("height", least, 9), draw("width", least, 9)}
 	s.Seed(draw("seed", 0, 1000))
@@ -60,7 +61,7 @@ func TestAdjointIsTheTranspose(t *testing.T) {
 			for op, w := range map[reg.Operator]*torch.Tensor{
 				&conv:                        weight,
 				reg.Matrix{Columns: columns}: weight,
-				&models.Operator{Layer: models.Linear{Out: weight.Len()}, In: []int{columns}}: weight.Flatten(1),
+				&models.Operator{Layer: graph.Linear{Out: weight.Len()}, In: []int{columns}}: weight.Flatten(1),
 			} {
 				w, v := w.To(torch.Float64), s.Randn(append([]int{2}, op.Domain()...)...).To(torch.Float64)
 				image := op.Apply(w, v)
@@ -76,7 +77,7 @@ func TestAdjointIsTheTranspose(t *testing.T) {
 func TestNormSeparatesCloseSingularValues(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		const n = 64
-		op := models.Operator{Layer: models.Conv{Out: 1, Kernel: 2, Stride: 1}, In: []int{1, n, n}}
+		op := models.Operator{Layer: graph.Conv{Out: 1, Kernel: 2, Stride: 1}, In: []int{1, n, n}}
 		weight := torch.New(s, []float32{1, -1, -1, 1}, 1, 1, 2, 2)
 		testkit.Near(t, "σ", reg.Norm(op, weight), math.Pow(2*math.Cos(math.Pi/(2*n)), 2), 4e-5)
 	})

@@ -14,12 +14,6 @@ func (t *Tensor) Conv2d(weight, bias *Tensor, stride, padding, groups int) *Tens
 	return t.op("conv2d", weight, bias, pair(stride), pair(padding), pair(1), groups)
 }
 
-// ConvTranspose2d is the adjoint of [Tensor.Conv2d]. extra gives the last rows
-// and columns of the input that the convolution's stride left over.
-func (t *Tensor) ConvTranspose2d(weight *Tensor, stride, padding int, extra []int) *Tensor {
-	return t.op("conv_transpose2d.input", weight, nil, pair(stride), pair(padding), extra)
-}
-
 // Linear returns t·weightᵀ + bias. bias may be nil.
 func (t *Tensor) Linear(weight, bias *Tensor) *Tensor { return t.op("advgap::linear", weight, bias) }
 

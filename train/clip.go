@@ -98,8 +98,8 @@ func (c *clipping) hook() Hook {
 }
 
 // forward is a step's forward pass.
-func (c *clipping) forward(m *models.Model, x *torch.Tensor, mode models.Mode, precision torch.DType) *torch.Tensor {
-	if c == nil || c.norms == nil || mode != models.Training {
+func (c *clipping) forward(m *models.Model, x *torch.Tensor, mode graph.Mode, precision torch.DType) *torch.Tensor {
+	if c == nil || c.norms == nil || mode != graph.Training {
 		return m.Forward(x, mode, precision)
 	}
 	return c.norms.forward(m, x, precision)

@@ -33,11 +33,11 @@ func denseNorm(op models.Operator, weight *torch.Tensor) float64 {
 // normedTask has a batch norm of each kind: after a conv, after another, after a linear layer, and after none.
 func normedTask(s *torch.Session) train.Task {
 	a := models.Architecture{Input: []int{1, 8, 8}, Layers: models.Sequence{
-		models.Conv{Name: "conv", Out: 8, Kernel: 3, Stride: 2, Padding: 1},
-		models.BatchNorm{Name: "first"}, models.BatchNorm{Name: "again"}, models.ReLU,
-		models.BatchNorm{Name: "alone"}, models.Flatten{},
-		models.Linear{Name: "hidden", Out: 8}, models.BatchNorm{Name: "last"}, models.ReLU,
-		models.Linear{Name: "out", Out: 2, Bias: true},
+		graph.Conv{Name: "conv", Out: 8, Kernel: 3, Stride: 2, Padding: 1},
+		graph.BatchNorm{Name: "first"}, graph.BatchNorm{Name: "again"}, graph.ReLU,
+		graph.BatchNorm{Name: "alone"}, graph.Flatten{},
+		graph.Linear{Name: "hidden", Out: 8}, graph.BatchNorm{Name: "last"}, graph.ReLU,
+		graph.Linear{Name: "out", Out: 2, Bias: true},
 	}}
 	s.Seed(1)
 	return train.Task{
@@ -62,13 +62,13 @@ func TestFoldedLayersAreWithinBeta(t *testing.T) {
 			result := run(t, s, task)
 			for _, m := range []*models.Model{result.Final, result.EarlyStopped} {
 				_, folded := m.Architecture.Graph().Fold(m.Weights)
-				scale, _ := models.BatchNorm{Name: "alone"}.Affine(folded)
+				scale, _ := graph.BatchNorm{Name: "alone"}.Affine(folded)
 				norms := map[string]float64{"alone": scale.Abs().Max().Item()}
 				for _, op := range m.Architecture.Operators() {
 					weight := folded[op.Name+".weight"]
 					if task.ClipKernel {
 						weight = weight.Flatten(1)
-						op = models.Operator{Name: op.Name, Layer: models.Linear{}, In: weight.Shape()[1:]}
+						op = models.Operator{Name: op.Name, Layer: graph.Linear{}, In: weight.Shape()[1:]}
 					}
 					norms[op.Name] = denseNorm(op, weight)
 				}
@@ -101,7 +101,7 @@ func TestAClippedModelsStatisticsFitItsWeights(t *testing.T) {
 						testkit.AllNear(t, n.Name()+"'s mean", m.Weights[n.Name()+".running_mean"], torch.Values[float64](mean), 1e-4)
 						testkit.AllNear(t, n.Name()+"'s variance", m.Weights[n.Name()+".running_var"], torch.Values[float64](variance.Mul(1-1/count)), 1e-4)
 					}
-					return n.Forward(m.Weights, models.Evaluation, in...)
+					return n.Forward(m.Weights, graph.Evaluation, in...)
 				})
 				return nil
 			}))
@@ -118,7 +118,7 @@ func TestTheStatisticsAreThoseOfTheImagesAsTrainedOn(t *testing.T) {
 		task := normedTask(s)
 		clear(task.Images.Pixels)
 		task.Model = models.New(s, models.Architecture{Input: []int{1, 8, 8}, Layers: models.Sequence{
-			models.BatchNorm{Name: "bn"}, models.Flatten{}, models.Linear{Name: "out", Out: 2},
+			graph.BatchNorm{Name: "bn"}, graph.Flatten{}, graph.Linear{Name: "out", Out: 2},
 		}}, models.Normalization{})
 		task.Options = task.Options.With("noise", 0.5)
 		testkit.Near(t, "the variance", run(t, s, task).Final.Weights["bn.running_var"].Item(), 0.25, 0.02)

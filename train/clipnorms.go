@@ -71,7 +71,7 @@ func (t *trainer) newNormClipping() *normClipping {
 	if c.norms == nil {
 		return nil
 	}
-	if t.mode == models.Training {
+	if t.mode == graph.Training {
 		const mostImages, mostValues = 1024, 1 << 25 // They pass through the network together.
 		count := min(t.Images.Len(), max(t.BatchSize, min(mostImages, mostValues/widest)))
 		c.recent = t.session.Full(torch.Float32, 0, append([]int{count}, c.graph.Nodes[0].Shape...)...)
@@ -127,7 +127,7 @@ func (c *normClipping) forward(m *models.Model, x *torch.Tensor, precision torch
 	return x.Session().Compute(func() *torch.Tensor {
 		m = m.With(c.unclipped)
 		taps, _ := c.fitting(x.Session(), m.Weights, (*reg.Clipper).StepDivisor)
-		return m.ForwardTapped(c.graph, taps, x, models.Training, precision)
+		return m.ForwardTapped(c.graph, taps, x, graph.Training, precision)
 	})
 }
 
@@ -143,7 +143,7 @@ func (c *normClipping) finish(m *models.Model, by divisor) {
 		return
 	}
 	taps, fitted := c.fitting(c.recent.Session(), m.Weights, asTensor)
-	m.ForwardTapped(c.graph, taps, c.recent, models.Evaluation, torch.Float32)
+	m.ForwardTapped(c.graph, taps, c.recent, graph.Evaluation, torch.Float32)
 	m.Weights = fitted
 }
 

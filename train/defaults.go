@@ -108,5 +108,5 @@ func fades(a models.Architecture) bool {
 			depth[n]++
 		}
 	}
-	return depth[g.Output()] >= deep && slices.ContainsFunc(a.Params(), func(p models.Param) bool { return strings.HasSuffix(p.Key, ".bias") })
+	return depth[g.Output()] >= deep && slices.ContainsFunc(a.Params(), func(p graph.Param) bool { return strings.HasSuffix(p.Key, ".bias") })
 }

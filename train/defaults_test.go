@@ -6,6 +6,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -106,8 +107,8 @@ func TestOnlyAShortRampShrinksTheBatch(t *testing.T) {
 func TestAShortCertifiedRunLearnsByDefault(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		a := models.Architecture{Input: []int{1, 8, 8}, Init: models.IBPInit, Layers: models.Sequence{
-			models.Flatten{}, models.Linear{Name: "a", Out: 32, Bias: true}, models.ReLU,
-			models.Linear{Name: "b", Out: 32, Bias: true}, models.ReLU, models.Linear{Name: "out", Out: 2, Bias: true},
+			graph.Flatten{}, graph.Linear{Name: "a", Out: 32, Bias: true}, graph.ReLU,
+			graph.Linear{Name: "b", Out: 32, Bias: true}, graph.ReLU, graph.Linear{Name: "out", Out: 2, Bias: true},
 		}}
 		s.Seed(0)
 		task := train.Task{

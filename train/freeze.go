@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/models"
@@ -22,7 +23,7 @@ func (c Settings) FrozenIn(a models.Architecture) (map[string]bool, error) {
 				return nil, fault.Newf("`freeze` %s: %s does not end in a linear layer; name the modules", module, a.Name)
 			}
 		}
-		within := func(p models.Param) bool { return strings.HasPrefix(p.Key+".", name+".") }
+		within := func(p graph.Param) bool { return strings.HasPrefix(p.Key+".", name+".") }
 		if !slices.ContainsFunc(params, within) {
 			return nil, fault.Newf("`freeze`: %s has no module %q; give %s, or any of %s", a.Name, module, allButHead, names.Join(topModules(params)))
 		}
@@ -30,13 +31,13 @@ func (c Settings) FrozenIn(a models.Architecture) (map[string]bool, error) {
 			frozen[p.Key] = frozen[p.Key] || within(p) != inverse
 		}
 	}
-	if !slices.ContainsFunc(params, func(p models.Param) bool { return p.Trained && !frozen[p.Key] }) {
+	if !slices.ContainsFunc(params, func(p graph.Param) bool { return p.Trained && !frozen[p.Key] }) {
 		return nil, fault.Newf("%s has no weight that is left to train; `freeze` fewer modules", a.Name)
 	}
 	return frozen, nil
 }
 
-func topModules(params []models.Param) (modules []string) {
+func topModules(params []graph.Param) (modules []string) {
 	for _, p := range params {
 		if top, _, _ := strings.Cut(p.Key, "."); !slices.Contains(modules, top) {
 			modules = append(modules, top)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -44,7 +45,7 @@ func TestTheGameReachesItsKnownValue(t *testing.T) {
 	for dual, ball := range map[float64]attacks.Ball{1: {Norm: attacks.Linf, Eps: 0.04}, 2: {Norm: attacks.L2, Eps: 0.09}} {
 		value := least(images.Floats, func(w []float64) float64 { return ball.Eps * floats.Norm(w, dual) })
 		testkit.Run(t, func(s *torch.Session) {
-			a := models.Architecture{Input: []int{1, 2, 2}, Layers: models.Sequence{models.Flatten{}, models.Linear{Name: "fc", Out: 2, Bias: true}}}
+			a := models.Architecture{Input: []int{1, 2, 2}, Layers: models.Sequence{graph.Flatten{}, graph.Linear{Name: "fc", Out: 2, Bias: true}}}
 			s.Seed(0)
 			result := run(t, s, train.Task{
 				Settings: train.Settings{Epochs: 80, BatchSize: n, LR: 0.1, Schedule: "cosine"},

@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
@@ -53,7 +54,7 @@ type Batch struct {
 	Weights models.Weights     // that Forward uses; gradients flow to the trained ones
 
 	ball    attacks.Ball // of certified training
-	mode    models.Mode
+	mode    graph.Mode
 	classes int
 	soft    *torch.Tensor // each image's distribution over the classes, once labels are smoothed or mixed
 }

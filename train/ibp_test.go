@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/certify"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -29,7 +30,7 @@ func TestCertifiedTrainingHasShisRecipe(t *testing.T) {
 		t.Errorf("the recipe is %+v", c)
 	}
 	testkit.Run(t, func(s *torch.Session) {
-		a := models.Architecture{Input: []int{1, 20, 20}, Init: models.IBPInit, Layers: models.Sequence{models.Flatten{}, models.Linear{Name: "fc", Out: 100}}}
+		a := models.Architecture{Input: []int{1, 20, 20}, Init: models.IBPInit, Layers: models.Sequence{graph.Flatten{}, graph.Linear{Name: "fc", Out: 100}}}
 		weight := models.New(s, a, models.Normalization{}).Weights["fc.weight"]
 		testkit.Near(t, "the deviation", weight.Square().Mean().Sqrt().Item()*400, math.Sqrt(2*math.Pi), 0.03)
 		testkit.Near(t, "what a layer does to a radius", weight.Abs().Sum(1).Mean().Item(), 2, 0.03)
@@ -108,7 +109,7 @@ func TestCertifiedTrainingRefusesWhatItCannotBound(t *testing.T) {
 		for cause, change := range map[string]func(*train.Task){
 			"fp32":   func(task *train.Task) { task.BFloat16 = true },
 			"budget": func(task *train.Task) { task.Attack = attacks.Settings{} },
-			"tanh":   func(task *train.Task) { task.Model.Architecture.Layers[1] = models.Tanh },
+			"tanh":   func(task *train.Task) { task.Model.Architecture.Layers[1] = graph.Activation("tanh") },
 		} {
 			task := certifiedTask(s)
 			change(&task)

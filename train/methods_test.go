@@ -12,6 +12,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
@@ -46,9 +47,9 @@ func (c steps) images(which int) *data.Images {
 // task is that script's run of some methods, joined by +.
 func (c steps) task(s *torch.Session, methods string) train.Task {
 	a := models.Architecture{Name: "small", Input: []int{1, 8, 8}, Layers: models.Sequence{
-		models.Conv{Name: "conv1", Out: 8, Kernel: 3, Stride: 1, Padding: 1}, models.BatchNorm{Name: "bn"}, models.ReLU,
-		models.Conv{Name: "conv2", Out: 8, Kernel: 3, Stride: 1, Padding: 1, Bias: true}, models.ReLU,
-		models.MaxPool{Kernel: 2}, models.Flatten{}, models.Linear{Name: "fc", Out: 3, Bias: true},
+		graph.Conv{Name: "conv1", Out: 8, Kernel: 3, Stride: 1, Padding: 1}, graph.BatchNorm{Name: "bn"}, graph.ReLU,
+		graph.Conv{Name: "conv2", Out: 8, Kernel: 3, Stride: 1, Padding: 1, Bias: true}, graph.ReLU,
+		graph.MaxPool{Kernel: 2}, graph.Flatten{}, graph.Linear{Name: "fc", Out: 3, Bias: true},
 	}}
 	weights := models.Weights{}
 	for _, p := range a.Params() {
@@ -92,7 +93,7 @@ func TestEachMethodMatchesPyTorch(t *testing.T) {
 					testkit.Near(t, fmt.Sprint("loss ", i), result.History[i].Loss, loss, 1e-4)
 				}
 				x, _ := task.Images.Upload(s).Batch(s.Arange(12))
-				parity.Near(t, "logits", result.Final.Forward(x, models.Evaluation, torch.Float32), want.Logits, 1e-3)
+				parity.Near(t, "logits", result.Final.Forward(x, graph.Evaluation, torch.Float32), want.Logits, 1e-3)
 			})
 		})
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -16,7 +17,7 @@ import (
 // onePixel returns a task whose images are one pixel of class 0, under L∞ FGM at
 // ε = 0.1. Its model gives class 0 the margin 10(x − 0.5), and hardly learns.
 func onePixel(s *torch.Session, pixel float32, n int) Task {
-	a := models.Architecture{Input: []int{1, 1, 1}, Layers: models.Sequence{models.Flatten{}, models.Linear{Name: "out", Out: 2, Bias: true}}}
+	a := models.Architecture{Input: []int{1, 1, 1}, Layers: models.Sequence{graph.Flatten{}, graph.Linear{Name: "out", Out: 2, Bias: true}}}
 	return Task{
 		Settings: Settings{Epochs: 1, Optimizer: "sgd", LR: 1e-20},
 		Model: models.Assemble(s, a, models.Normalization{}, models.Weights{
@@ -104,7 +105,7 @@ func TestCollapseIsSeenWithoutValidationImages(t *testing.T) {
 
 		// The margin |x − 0.75| − 0.03 has a well, which one step of 0.1 leaps.
 		a := task.Model.Architecture
-		a.Layers = models.Sequence{models.Flatten{}, models.Linear{Name: "sides", Out: 2, Bias: true}, models.ReLU, a.Layers[1]}
+		a.Layers = models.Sequence{graph.Flatten{}, graph.Linear{Name: "sides", Out: 2, Bias: true}, graph.ReLU, a.Layers[1]}
 		task.Model = models.Assemble(s, a, models.Normalization{}, models.Weights{
 			"sides.weight": torch.New(s, []float32{1, -1}, 2, 1), "sides.bias": torch.New(s, []float32{-0.75, 0.75}),
 			"out.weight": torch.New(s, []float32{1, 1, 0, 0}, 2, 2), "out.bias": torch.New(s, []float32{-0.03, 0}),

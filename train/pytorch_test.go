@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
-	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
@@ -44,7 +44,7 @@ func TestStepsMatchPyTorch(t *testing.T) {
 			for i, want := range run.want.Losses[:losses] {
 				testkit.Near(t, fmt.Sprint(run.Optimizer, ": loss ", i), result.History[i].Loss, want, share*max(fall, -fall)+1e-6)
 			}
-			parity.Near(t, run.Optimizer+": logits", result.Final.Forward(x, models.Evaluation, torch.Float32), run.want.Logits, 5e-3)
+			parity.Near(t, run.Optimizer+": logits", result.Final.Forward(x, graph.Evaluation, torch.Float32), run.want.Logits, 5e-3)
 		}
 	})
 }

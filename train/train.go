@@ -13,6 +13,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/internal/progress"
@@ -99,7 +100,7 @@ type trainer struct {
 	Record
 	session   *torch.Session
 	precision torch.DType
-	mode      models.Mode
+	mode      graph.Mode
 	attack    attacks.Attack
 	keys      []string // of the trained weights
 	frozen    map[string]bool
@@ -146,7 +147,7 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		}
 	}
 	task.Units.Std, task.Units.Classes = task.Model.Normalization.Std, a.Classes()
-	t = &trainer{Task: task, session: s, precision: torch.Float32, mode: models.Training, classes: a.Classes()}
+	t = &trainer{Task: task, session: s, precision: torch.Float32, mode: graph.Training, classes: a.Classes()}
 	if task.BFloat16 {
 		t.precision = torch.BFloat16
 	}
@@ -182,7 +183,7 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		return nil, err
 	}
 	if p := t.Posterior; p != nil {
-		if t.mode, t.EpsWarmup = models.Evaluation, 0; !(p.Sigma > 0) || p.Images < 1 {
+		if t.mode, t.EpsWarmup = graph.Evaluation, 0; !(p.Sigma > 0) || p.Images < 1 {
 			return nil, fault.Newf("a posterior needs a sigma and a number of images above zero")
 		}
 	}

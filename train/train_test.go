@@ -14,6 +14,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
@@ -38,9 +39,9 @@ func stripes(n int, seed uint64) *data.Images {
 // clipping, augmentation, a random attack and early stopping.
 func smallTask(s *torch.Session) train.Task {
 	a := models.Architecture{Input: []int{1, 8, 8}, Layers: models.Sequence{
-		models.Conv{Name: "conv", Out: 4, Kernel: 3, Stride: 2, Padding: 1, Bias: true}, models.ReLU, models.Flatten{},
-		models.Linear{Name: "hidden", Out: 8}, models.BatchNorm{Name: "bn"}, models.ReLU, models.Dropout{P: 0.1},
-		models.Linear{Name: "out", Out: 2, Bias: true},
+		graph.Conv{Name: "conv", Out: 4, Kernel: 3, Stride: 2, Padding: 1, Bias: true}, graph.ReLU, graph.Flatten{},
+		graph.Linear{Name: "hidden", Out: 8}, graph.BatchNorm{Name: "bn"}, graph.ReLU, graph.Dropout{P: 0.1},
+		graph.Linear{Name: "out", Out: 2, Bias: true},
 	}}
 	s.Seed(1)
 	return train.Task{

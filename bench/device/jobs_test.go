@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
@@ -47,10 +48,10 @@ func builtIn(arch string) network {
 // tiny is quick enough for every attack and certificate, and has the branches that some of them need.
 func tiny(t *testing.T, s *torch.Session) *models.Model {
 	a := models.Architecture{Input: []int{3, 32, 32}, Layers: models.Sequence{
-		models.Conv{Name: "first", Out: 4, Kernel: 4, Stride: 4}, models.ReLU,
-		models.Sum{{models.Conv{Name: "branch", Out: 4, Kernel: 3, Stride: 1, Padding: 1}, models.ReLU}, {}},
-		models.AvgPool{Kernel: 3, Stride: 2, Padding: 1, CountPadding: true},
-		models.Flatten{}, models.Linear{Name: "last", Out: 3, Bias: true},
+		graph.Conv{Name: "first", Out: 4, Kernel: 4, Stride: 4}, graph.ReLU,
+		models.Sum{{graph.Conv{Name: "branch", Out: 4, Kernel: 3, Stride: 1, Padding: 1}, graph.ReLU}, {}},
+		graph.AvgPool{Kernel: 3, Stride: 2, Padding: 1, CountPadding: true},
+		graph.Flatten{}, graph.Linear{Name: "last", Out: 3, Bias: true},
 	}}
 	testkit.OK(t, a.Validate())
 	return parity.Fill(s, a, parity.Normalization)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
@@ -48,7 +49,7 @@ func weightGradients(_ *testing.T, s *torch.Session, m *models.Model) (samples [
 		}
 	}
 	x, y := parity.Batch(s)
-	for _, gradient := range torch.Grad(m.Forward(x.To(torch.Float64), models.Training, torch.Float64).CrossEntropy(y).Sum(), variables...) {
+	for _, gradient := range torch.Grad(m.Forward(x.To(torch.Float64), graph.Training, torch.Float64).CrossEntropy(y).Sum(), variables...) {
 		samples = append(samples, torch.Values[float64](parity.Sample(gradient))...)
 	}
 	return samples

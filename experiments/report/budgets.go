@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
 )
@@ -56,9 +56,9 @@ func (c comparison) accuracyPlots() []plot {
 	return each(c.overBudgets(c.attackName), func(rows []comparisonRow) plot {
 		lines := each(groupBy(rows, sourceName), func(own []comparisonRow) figure.Series {
 			s := seriesOf(own[0].Source, own, func(row comparisonRow) stats.Estimate {
-				return wilson(experiments.Rate{Count: *row.RobustCorrect, Of: row.N})
+				return wilson(eval.Rate{Count: *row.RobustCorrect, Of: row.N})
 			})
-			s.Points = append(s.Points, point(new(0.0), wilson(experiments.Rate{Count: own[0].Correct, Of: own[0].N}))...)
+			s.Points = append(s.Points, point(new(0.0), wilson(eval.Rate{Count: own[0].Correct, Of: own[0].N}))...)
 			return s
 		})
 		name := c.attackName(rows[0])

@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/names"
 )
@@ -24,7 +25,7 @@ func withoutCollapsed(results *experiments.Results) *experiments.Results {
 			if sub.Collapsed || isCollapsedTarget(t.Target) {
 				own = transfer{Attack: t.Attack, Eps: t.Eps, Target: t.Target, WhiteBox: t.WhiteBox}
 			} else if sub.Twin != nil && sub.Twin.Collapsed {
-				var none experiments.Rate
+				var none eval.Rate
 				own.RateInt, own.RateIntTwin, own.Gained, own.Lost = none, none, none, none
 			}
 			return &own

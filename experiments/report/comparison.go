@@ -11,6 +11,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/internal/label"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
@@ -98,11 +99,11 @@ func (c comparison) fill(p *page, out *folder) table.Table {
 
 // success is what an attack aims for: a target's errors among the images that it classifies correctly when clean,
 // or its answers of the target class.
-func success(t targetScore) experiments.Rate {
+func success(t targetScore) eval.Rate {
 	if t.Hits != nil {
 		return *t.Hits
 	}
-	return experiments.Rate{Count: t.Fooled, Of: t.Correct}
+	return eval.Rate{Count: t.Fooled, Of: t.Correct}
 }
 
 func rate(t targetScore) *float64 { return success(t).Value() }
@@ -225,7 +226,7 @@ func (c comparison) targetTable() table.Table {
 	for _, rows := range c.byCleanImages() {
 		sources := names.Join(distinct(rows, sourceName))
 		for i, score := range rows[0].Targets {
-			correct := experiments.Rate{Count: score.Correct, Of: rows[0].N}
+			correct := eval.Rate{Count: score.Correct, Of: rows[0].N}
 			t.Rows = append(t.Rows, table.Row{
 				table.Plain("dataset", "Data", c.Data), table.Plain("sources", "Source", sources),
 				table.Plain("target", "Target", c.Targets[i]), table.Plain("preprocessing", "Images", rows[0].Preprocessing.String()),

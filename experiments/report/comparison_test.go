@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/testkit"
 )
@@ -43,9 +44,9 @@ func TestTheTableThatPapersPrint(t *testing.T) {
 func TestATargetedAttackIsJudgedByItsHits(t *testing.T) {
 	c := compared()
 	for _, row := range c.Rows {
-		row.Hits = &experiments.Rate{}
+		row.Hits = &eval.Rate{}
 		for i := range row.Targets {
-			row.Targets[i].Hits = &experiments.Rate{Count: 8 * i, Of: 80}
+			row.Targets[i].Hits = &eval.Rate{Count: 8 * i, Of: 80}
 		}
 	}
 	if got := c.rateTable(); !strings.HasPrefix(got.Title, "Targeted") || got.Records()[0]["black_box_mean"].(float64) < 0.149 || got.Records()[0]["rate_b"] != 0.1 {

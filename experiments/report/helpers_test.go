@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/testkit"
@@ -30,14 +31,14 @@ func unmeasured(t *testing.T, preset string, assignments ...string) *experiments
 	return results
 }
 
-func of100(count int) experiments.Rate { return experiments.Rate{Count: count, Of: 100} }
+func of100(count int) eval.Rate { return eval.Rate{Count: count, Of: 100} }
 
 // measure gives a substitute its counts, of 100 images. Its twin must have its own
 // already; two images then transfer from the worse of the pair alone.
 func measure(sub *substitute, train, test, fooled int) {
 	sub.TrainAccuracy, sub.TestAccuracy = of100(train), of100(test)
 	for i, t := range sub.Transfers {
-		t.Rate, t.ErrorAll = of100(fooled), experiments.Rate{Count: fooled + 25, Of: 125}
+		t.Rate, t.ErrorAll = of100(fooled), eval.Rate{Count: fooled + 25, Of: 125}
 		if sub.Twin != nil {
 			more := fooled - sub.Twin.Transfers[i].Rate.Count
 			t.Gained, t.Lost = of100(2+max(more, 0)), of100(2+max(-more, 0))

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -91,7 +91,7 @@ func TestRateIntNeedsEnoughImages(t *testing.T) {
 		measure(results.Substitutes[0], 90, 20, 10)
 		measure(results.Substitutes[1], 40, 35, 30)
 		clipped := results.Substitutes[1].Transfers[0]
-		clipped.RateInt, clipped.RateIntTwin = experiments.Rate{Of: n}, experiments.Rate{Count: n / 4, Of: n}
+		clipped.RateInt, clipped.RateIntTwin = eval.Rate{Of: n}, eval.Rate{Count: n / 4, Of: n}
 		contains(t, shown(arrange(results).rateIntTable()), want, "below 30")
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/number"
@@ -88,8 +88,8 @@ func rateIntCells(t trial) table.Row {
 	}
 	var twins, own stats.Estimate
 	if n != nil && *n >= fewestForRateInt {
-		twins = t.share(func(t *transfer) experiments.Rate { return t.RateIntTwin })
-		own = t.share(func(t *transfer) experiments.Rate { return t.RateInt })
+		twins = t.share(func(t *transfer) eval.Rate { return t.RateIntTwin })
+		own = t.share(func(t *transfer) eval.Rate { return t.RateInt })
 	}
 	return table.Row{
 		cell("rate_int_twin", "Baseline", twins, percent), cell("rate_int", "Rate-Int", own, percent), table.Number("rate_int_n", "n", n, tenths),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/internal/label"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
@@ -174,20 +175,20 @@ func (m *model) networks() []*substitute {
 func (s *study) networks() []*substitute { return slices.Concat(each(s.models, (*model).networks)...) }
 
 // share is a rate with Wilson's interval, or in a study of several seeds their mean.
-func (m *model) share(rate func(*substitute) experiments.Rate) stats.Estimate {
+func (m *model) share(rate func(*substitute) eval.Rate) stats.Estimate {
 	return meanRate(each(m.seeds, rate), m.finished)
 }
 
-func wilson(r experiments.Rate) stats.Estimate {
+func wilson(r eval.Rate) stats.Estimate {
 	return stats.Estimate{Value: r.Value(), Interval: r.Interval()}
 }
 
-func meanRate(seeds []experiments.Rate, file bool) stats.Estimate {
+func meanRate(seeds []eval.Rate, file bool) stats.Estimate {
 	if len(seeds) == 1 {
 		return wilson(seeds[0])
 	}
-	defined := where(seeds, func(r experiments.Rate) bool { return r.Of > 0 })
-	mean := stats.Mean(each(defined, func(r experiments.Rate) float64 { return *r.Value() }))
+	defined := where(seeds, func(r eval.Rate) bool { return r.Of > 0 })
+	mean := stats.Mean(each(defined, func(r eval.Rate) float64 { return *r.Value() }))
 	if mean.Interval != nil {
 		mean.Interval = &[2]float64{max(0, mean.Interval[0]), min(1, mean.Interval[1])}
 	}
@@ -238,12 +239,12 @@ func (m *model) String() string {
 	return fmt.Sprintf("%s %s (%s, %s)", m.Dataset, m.Arch, m.attack, m.regulariser())
 }
 
-func (t trial) share(rate func(*transfer) experiments.Rate) stats.Estimate {
-	return t.model.share(func(sub *substitute) experiments.Rate { return rate(sub.Transfers[t.index]) })
+func (t trial) share(rate func(*transfer) eval.Rate) stats.Estimate {
+	return t.model.share(func(sub *substitute) eval.Rate { return rate(sub.Transfers[t.index]) })
 }
 
 func (t trial) rate() stats.Estimate {
-	return t.share(func(t *transfer) experiments.Rate { return t.Rate })
+	return t.share(func(t *transfer) eval.Rate { return t.Rate })
 }
 
 // asJSON is for settings, which hold nothing that JSON cannot.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report/internal/table"
 )
@@ -106,8 +107,8 @@ func genErrCell(m *model) table.Row {
 
 func accuracyCells(m *model) table.Row {
 	return append(table.Row{
-		table.Number("train_acc", "Train", m.share(func(sub *substitute) experiments.Rate { return sub.TrainAccuracy }).Value, percent),
-		table.Number("test_acc", "Test", m.share(func(sub *substitute) experiments.Rate { return sub.TestAccuracy }).Value, percent),
+		table.Number("train_acc", "Train", m.share(func(sub *substitute) eval.Rate { return sub.TrainAccuracy }).Value, percent),
+		table.Number("test_acc", "Test", m.share(func(sub *substitute) eval.Rate { return sub.TestAccuracy }).Value, percent),
 	}, genErrCell(m)...)
 }
 
@@ -170,7 +171,7 @@ func (s *study) attacked() []*model {
 
 func (s *study) errorTable() table.Table {
 	return s.byTarget("Error over all images", s.attacked(), func(*model) table.Row { return nil }, func(t trial) table.Cell {
-		return cell("error_all_"+t.target, "Error of "+t.target, t.share(func(t *transfer) experiments.Rate { return t.ErrorAll }), percent)
+		return cell("error_all_"+t.target, "Error of "+t.target, t.share(func(t *transfer) eval.Rate { return t.ErrorAll }), percent)
 	}, "Other toolkits call this the success rate. It counts the images that the target misclassifies when clean, too.")
 }
 
@@ -217,7 +218,7 @@ func (s *study) targetTable() table.Table {
 		Title: "The targets' accuracy on clean images", Notes: []string{s.intervalNote()},
 		Rows: each(targets, func(seeds []*experiments.Target) table.Row {
 			file := network(s.Study.Targets, seeds[0].Name).Model != ""
-			accuracy := meanRate(each(seeds, func(t *experiments.Target) experiments.Rate { return t.Accuracy }), file)
+			accuracy := meanRate(each(seeds, func(t *experiments.Target) eval.Rate { return t.Accuracy }), file)
 			return table.Row{
 				table.Plain("dataset", "Data", seeds[0].Dataset), table.Plain("target", "Target", seeds[0].Name),
 				cell("accuracy", "Accuracy", accuracy, percent),

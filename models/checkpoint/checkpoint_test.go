@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
@@ -94,7 +95,7 @@ func TestRoundTripsChangeNoBit(t *testing.T) {
 
 func TestALayerThatPyTorchCannotName(t *testing.T) {
 	m := &models.Model{Architecture: models.Architecture{Input: []int{1, 1, 1}, Layers: models.Sequence{
-		models.Flatten{}, models.Linear{Name: "head.training", Out: 2},
+		graph.Flatten{}, graph.Linear{Name: "head.training", Out: 2},
 	}}}
 	testkit.Refused(t, checkpoint.ExportModule(filepath.Join(t.TempDir(), "net.py"), m), "head.training")
 }

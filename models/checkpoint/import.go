@@ -29,7 +29,7 @@ type ImportOptions struct {
 	Output string // which of a torch.export file's outputs holds the logits, as in [Options]
 
 	// Activation is that of a built-in network. Empty is ReLU, unless Data shows another to fit better.
-	Activation models.Activation
+	Activation graph.Activation
 
 	Normalization string    // a convention's name, such as "imagenet" or "none"
 	Mean, Std     []float64 // in its place: one value, or one a channel
@@ -221,7 +221,7 @@ func (job *importer) architectures(src *source) ([]models.Architecture, error) {
 	if job.images != nil {
 		job.size = cmp.Or(job.size, imageSize{job.images.Shape.Height, job.images.Shape.Width})
 	}
-	activation := cmp.Or(job.Activation, models.ReLU)
+	activation := cmp.Or(job.Activation, graph.ReLU)
 	if err := src.checkPickled(activation); err != nil {
 		return nil, err
 	}
@@ -257,9 +257,9 @@ func (job *importer) choose(ctx context.Context, weights models.Weights, archs [
 	t := tournament{job.session, job.images}
 	left, err := t.race(ctx, contenders)
 	if err == nil && job.presumed {
-		var better []models.Activation
+		var better []graph.Activation
 		if better, err = t.challenge(ctx, left[0]); better != nil {
-			contenders, advice = crossed(contenders, append(better, models.ReLU)), append(advice, "give its `activation`")
+			contenders, advice = crossed(contenders, append(better, graph.ReLU)), append(advice, "give its `activation`")
 			left, err = t.race(ctx, contenders)
 		}
 	}
@@ -273,7 +273,7 @@ func (job *importer) choose(ctx context.Context, weights models.Weights, archs [
 	if advice == nil {
 		return left[0], nil
 	}
-	if relu := slices.IndexFunc(left, func(c *contender) bool { return c.Activation == models.ReLU }); relu > 0 && !left[0].nearChance() &&
+	if relu := slices.IndexFunc(left, func(c *contender) bool { return c.Activation == graph.ReLU }); relu > 0 && !left[0].nearChance() &&
 		!slices.ContainsFunc(left, func(c *contender) bool { return c.Arch != left[0].Arch || c.Normalization != left[0].Normalization }) {
 		job.Notes = append(job.Notes, fmt.Sprintf("the activation is in doubt: of %d images, %s classifies %d correctly and ReLU %d; "+
 			"see how the model was trained",

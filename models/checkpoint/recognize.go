@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/models"
 )
 
@@ -171,14 +172,14 @@ func (src *source) wideResNets() (archs []string) {
 // perceptron reads a file of nothing but matrices and their biases as linear
 // layers, in its own order, with ReLU between.
 func (src *source) perceptron() (a models.Architecture, ok bool) {
-	a = models.Architecture{Name: "mlp", Layers: models.Sequence{models.Flatten{}}}
+	a = models.Architecture{Name: "mlp", Layers: models.Sequence{graph.Flatten{}}}
 	for _, t := range src.tensors {
 		key := bare(t.Key)
 		name, isWeight := strings.CutSuffix(key, ".weight")
 		switch {
 		case isWeight && len(t.Shape) == 2 && t.Shape[0] > 0:
 			_, bias := src.shapes[name+".bias"]
-			a.Layers = append(a.Layers, models.Linear{Name: name, Out: t.Shape[0], Bias: bias}, models.ReLU)
+			a.Layers = append(a.Layers, graph.Linear{Name: name, Out: t.Shape[0], Bias: bias}, graph.ReLU)
 		case !strings.HasSuffix(key, ".bias"):
 			return a, false
 		}
@@ -192,7 +193,7 @@ func (src *source) inputs(skeleton models.Architecture, size imageSize) (shapes 
 	operators := skeleton.Operators()
 	in := src.length(operators[0].Name, 1)
 	channels, sides := []int{cmp.Or(in, 3)}, []int{32, 64, 96, 224}
-	_, isLinear := operators[0].Layer.(models.Linear)
+	_, isLinear := operators[0].Layer.(graph.Linear)
 	switch {
 	case isLinear && size != imageSize{}:
 		channels = []int{max(in/(size[0]*size[1]), 1)}
@@ -264,10 +265,10 @@ func (src *source) refitted(v variant, input data.Shape) (models.Architecture, e
 
 func (src *source) refit(layer models.Layer) models.Layer {
 	switch l := layer.(type) {
-	case models.Conv:
+	case graph.Conv:
 		l.Out = cmp.Or(src.length(l.Name, 0), l.Out)
 		return l
-	case models.Linear:
+	case graph.Linear:
 		l.Out = cmp.Or(src.length(l.Name, 0), l.Out)
 		return l
 	case models.Sum:
@@ -300,8 +301,8 @@ func mapLayers(layers models.Sequence, f func(models.Layer) models.Layer) models
 // repad makes a shortcut with no weights add as many channels as the block beside it does.
 func (src *source) repad(block models.Sum) models.Sum {
 	body, shortcut := block[0], block[1]
-	if conv, ok := body[0].(models.Conv); ok && len(shortcut) == 1 {
-		if subsample, ok := shortcut[0].(models.Subsample); ok {
+	if conv, ok := body[0].(graph.Conv); ok && len(shortcut) == 1 {
+		if subsample, ok := shortcut[0].(graph.Subsample); ok {
 			subsample.PadChannels = max(conv.Out-src.length(conv.Name, 1), 0) / 2
 			shortcut[0] = subsample
 		}

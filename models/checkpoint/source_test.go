@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
@@ -82,7 +83,7 @@ func TestOneLogitBecomesTwo(t *testing.T) {
 
 // The labels are a network's own predictions, so only its true activation gets them all.
 func TestDataFindsTheActivation(t *testing.T) {
-	for _, activation := range []models.Activation{"relu", "tanh", "leaky_relu:0.2", "silu"} {
+	for _, activation := range []graph.Activation{"relu", "tanh", "leaky_relu:0.2", "silu"} {
 		testkit.Run(t, func(s *torch.Session) {
 			s.Seed(1)
 			a, err := models.Spec{Arch: "mlp", Hidden: []int{30, 30}, Activation: activation, Init: models.KaimingInit}.Build(data.Shape{Channels: 1, Height: 4, Width: 4}, 5)

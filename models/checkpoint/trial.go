@@ -11,6 +11,7 @@ import (
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -22,11 +23,11 @@ const (
 
 // A Trial is the score of one architecture under one normalisation.
 type Trial struct {
-	Arch          string            `json:"arch"`
-	Activation    models.Activation `json:"activation,omitempty"` // where the data cast doubt on ReLU
-	Normalization string            `json:"normalization"`
-	N             int               `json:"n"` // fewer for one that was soon clearly beaten
-	Correct       int               `json:"correct"`
+	Arch          string           `json:"arch"`
+	Activation    graph.Activation `json:"activation,omitempty"` // where the data cast doubt on ReLU
+	Normalization string           `json:"normalization"`
+	N             int              `json:"n"` // fewer for one that was soon clearly beaten
+	Correct       int              `json:"correct"`
 }
 
 // Accuracy is the share of images that were classified correctly.
@@ -46,7 +47,7 @@ func (c *contender) String() string {
 }
 
 // crossed returns each of some ReLU contenders with each activation, not yet scored.
-func crossed(contenders []*contender, activations []models.Activation) (all []*contender) {
+func crossed(contenders []*contender, activations []graph.Activation) (all []*contender) {
 	for _, activation := range activations {
 		for _, c := range contenders {
 			m := c.model.With(nil)
@@ -89,9 +90,9 @@ func (t tournament) race(ctx context.Context, contenders []*contender) ([]*conte
 
 // challenge returns the activations that cast doubt on a contender's ReLU. Nearly all
 // networks have ReLU, and some others differ from it on hardly any image, so a tie leaves it standing.
-func (t tournament) challenge(ctx context.Context, holder *contender) (better []models.Activation, err error) {
+func (t tournament) challenge(ctx context.Context, holder *contender) (better []graph.Activation, err error) {
 	const promising, convincing = 0.2, 0.05
-	all := crossed([]*contender{holder}, append([]models.Activation{models.ReLU}, otherActivations()...))
+	all := crossed([]*contender{holder}, append([]graph.Activation{graph.ReLU}, otherActivations()...))
 	relu := all[0]
 	left, err := t.rounds(ctx, all, func(c, best *contender) bool {
 		return lead(best, c) < significance || c != relu && lead(c, relu) > promising

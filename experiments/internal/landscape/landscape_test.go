@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -32,15 +33,15 @@ func TestALinearClassifierHasItsClosedForms(t *testing.T) {
 
 // The convolutions have the 8 channels from which advgap's own kernel runs. The dense Hessian is of differences, in float64.
 func TestCurvatureIsThatOfTheDenseHessian(t *testing.T) {
-	for _, activation := range []models.Activation{models.ReLU, "tanh"} {
+	for _, activation := range []graph.Activation{graph.ReLU, "tanh"} {
 		testkit.Run(t, func(s *torch.Session) {
 			const size, step = 8 * 4 * 4, 1e-6
-			conv := func(name string) models.Conv {
-				return models.Conv{Name: name, Out: 8, Kernel: 3, Stride: 1, Padding: 1, Bias: true}
+			conv := func(name string) graph.Conv {
+				return graph.Conv{Name: name, Out: 8, Kernel: 3, Stride: 1, Padding: 1, Bias: true}
 			}
 			s.Seed(0)
 			m := models.New(s, models.Architecture{Input: []int{8, 4, 4}, Init: models.KaimingInit, Layers: models.Sequence{
-				conv("a"), activation, conv("b"), activation, models.Flatten{}, models.Linear{Name: "fc", Out: 3},
+				conv("a"), activation, conv("b"), activation, graph.Flatten{}, graph.Linear{Name: "fc", Out: 3},
 			}}, models.Normalization{})
 			x, y := s.Rand(1, 8, 4, 4), s.Full(torch.Int64, 1, 1)
 			moves := s.Arange(size).Eq(s.Arange(size).Unsqueeze(1)).To(torch.Float64).Reshape(size, 8, 4, 4).Mul(step)
