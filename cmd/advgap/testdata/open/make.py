@@ -3,16 +3,17 @@
 import gzip
 import re
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-def read(split):
-    def values(kind, offset):
+def read(split: str) -> tuple[Tensor, Tensor]:
+    def values(kind: str, offset: int) -> Tensor:
         with gzip.open(f"../../../../data/sample/{split}-{kind}-ubyte.gz") as file:
             return torch.from_numpy(np.frombuffer(file.read(), np.uint8, offset=offset).copy())
 
@@ -22,25 +23,25 @@ def read(split):
 class TwoOutputs(nn.Module):
     """Takes images of any size."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
         self.conv, self.head = nn.Conv2d(1, 16, 5, stride=2), nn.Linear(16, 10)
 
-    def forward(self, x):
+    def forward(self, x: Tensor) -> dict[str, Tensor]:
         features = self.conv(x).relu().mean((2, 3))
         return {"features": features, "scores": self.head(features)}
 
 
 class Noisy(nn.Module):
-    def __init__(self, inner):
+    def __init__(self, inner: nn.Module) -> None:
         super().__init__()
         self.inner = inner
 
-    def forward(self, x):
+    def forward(self, x: Tensor) -> Tensor:
         return self.inner(x + 0.05 * torch.randn_like(x))
 
 
-def fit(model, logits, x, y):
+def fit(model: nn.Module, logits: Callable[[Tensor], Tensor], x: Tensor, y: Tensor) -> nn.Module:
     optimizer = torch.optim.Adam(model.parameters(), 0.02)
     for batch in torch.randint(len(x), (300, 64)):
         optimizer.zero_grad()
@@ -49,7 +50,7 @@ def fit(model, logits, x, y):
     return model.eval()
 
 
-def correct(logits, y):
+def correct(logits: Tensor, y: Tensor) -> int:
     return int((logits.argmax(1) == y).sum())
 
 
@@ -99,11 +100,11 @@ print("pair", len(attacked), [int(((pair(images)[:, 0] > 0.5) == first[1]).sum()
 class Ending(nn.Module):
     """The bare network with its normalisation, a channel dropout that is off, and a last function."""
 
-    def __init__(self, last):
+    def __init__(self, last: Callable[[Tensor], Tensor]) -> None:
         super().__init__()
         self.drop, self.inner, self.last = nn.Dropout2d(), bare, last
 
-    def forward(self, x):
+    def forward(self, x: Tensor) -> Tensor:
         return self.last(self.inner(self.drop((x - 0.5) / 0.5)))
 
 
