@@ -72,7 +72,7 @@ func TestNoPositiveMarginIsExplained(t *testing.T) {
 func TestAGapBetweenOtherClassesIsPointedOut(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
-		if r := mustRun(t, s, task); noted(r, EstimateNote) {
+		if r := mustRun(t, s, task); noted(r, EstimateNote, "different classes") {
 			t.Errorf("both splits have both classes: %v", r.Notes)
 		}
 		task.Train = task.Train.First(2)

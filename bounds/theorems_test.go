@@ -146,9 +146,9 @@ func TestTheRemarkOnL1ByHand(t *testing.T) {
 		near(t, "B", &r.Bounds.Robust.B, 2)
 		nearLog(t, "the order", r.Bounds.Robust.Log10Order, order(2+0.02, 180, gamma))
 		nearLog(t, "the explicit form", r.Bounds.Robust.Log10Explicit, explicit(4+0.02, gamma))
-		// The one right test image has the margin 1, and L = 8, so it is certified up to 1/(√2·8) in normalised units.
+		// The one correct test image has the margin 16b − 6a = 1, so the L2 ball that holds the L1 ball is safe up to 1/‖(6, 16)‖.
 		for _, p := range r.Bracket.Points {
-			if radius := 0.5 / (math.Sqrt2 * 8); math.Abs(p.Eps/radius-1) > 1e-3 && (p.Certified == 0.5) != (p.Eps < radius) {
+			if radius := 1 / math.Hypot(6, 16); math.Abs(p.Eps/radius-1) > 1e-3 && (p.Certified == 0.5) != (p.Eps < radius) {
 				t.Errorf("%g is certified at %g", p.Certified, p.Eps)
 			}
 		}

@@ -258,10 +258,10 @@ func TestANameIsNeverQuietlyAPath(t *testing.T) {
 func TestBareClassFolders(t *testing.T) {
 	files := layouts(t)["colour/folders"]
 	bare, want := files.moved("train/", "").folder(t), pattern(3, 0, 0, 0, 1, 1, 2, 2)
-	set, notes := openNoting(t, bare, Options{})
-	same(t, "all for testing", []any{set.Train == nil, unnamed(set.Test), strings.Contains(notes, "all 6 images")}, []any{true, want, true})
-	set, notes = openNoting(t, bare, Options{Training: true})
-	same(t, "held out", []any{set.Train.Len(), set.Test.Len(), strings.Contains(notes, "keeping 1")}, []any{5, 1, true})
+	set := open(t, bare, Options{})
+	same(t, "all for testing", []any{set.Train == nil, unnamed(set.Test), set.Unsplit}, []any{true, want, true})
+	set = open(t, bare, Options{Training: true})
+	same(t, "held out", []any{set.Train.Len(), set.Test.Len(), set.Unsplit}, []any{5, 1, true})
 	same(t, "disjoint", bytes.Contains(set.Train.Pixels, set.Test.Pixels), false)
 	set = open(t, files.folder(t)+"/train", Options{})
 	same(t, "named train", []any{unnamed(set.Train), set.Test == nil}, []any{want, true})

@@ -1,4 +1,4 @@
-"""Writes small models of the built-in sample whose files leave something open, and prints what PyTorch makes of them."""
+"""Writes small models whose files leave something open, and prints what PyTorch makes of them."""
 
 import gzip
 import re
