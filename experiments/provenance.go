@@ -36,8 +36,7 @@ type provenance struct {
 
 // provenanceOf reads a model file's provenance. Opening the model reports a file that cannot be read.
 func provenanceOf(path string) provenance {
-	description, _ := checkpoint.Describe(path)
-	p := readProvenance(description.Provenance)
+	p := describe(path, checkpoint.Options{}).provenance
 	if filepath.Base(path) == earlyStopFile && p.Images > 0 && p.Seen == nil { // A file of the first release does not count its stop.
 		p.TestStops = max(p.TestStops, 1)
 	}

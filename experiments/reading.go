@@ -22,7 +22,8 @@ type Reading struct {
 }
 
 func (r Reading) describe(path string) (checkpoint.Description, error) {
-	return checkpoint.Options{Output: r.Output}.Describe(path)
+	d := describe(path, checkpoint.Options{Output: r.Output})
+	return d.description, d.err
 }
 
 // shown names a model file that is shown images which were sized for another.
@@ -47,7 +48,10 @@ func (ref modelRef) takes(d *dataset) error {
 	if checkpoint.IsScript(ref.File) {
 		return nil
 	}
-	description, err := checkpoint.Options{Output: ref.Output, Height: d.shape().Height, Width: d.shape().Width}.Describe(ref.File)
+	description, err := ref.describe(ref.File)
+	if description.AnySize {
+		description, err = checkpoint.Options{Output: ref.Output, Height: d.shape().Height, Width: d.shape().Width}.Describe(ref.File)
+	}
 	if err != nil {
 		return err
 	}

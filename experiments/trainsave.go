@@ -28,7 +28,7 @@ func (j *trainJob) record(ctx context.Context, w *worker, task train.Task) (made
 	}
 	own := seenImages{Preprocessing: d.Preprocessing}
 	own.Trained, err = imageset.Of(ctx, clean, task.Extra)
-	made.Seen = append(made.Seen, own)
+	made.Seen = append(slices.Clip(made.Seen), own)
 	return made, err
 }
 
