@@ -30,7 +30,7 @@ install_packages() {
   RUNLEVEL=1 SYSTEMD_OFFLINE=1 DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends slurm-wlm munge
 }
 
-# The node claims four processors whatever it has, and arrays are short so that the tests meet the limit.
+# The node claims four CPUs whatever it has, and arrays are short so that the tests meet the limit.
 configure() {
   cat >"$SLURM_CONF" <<CONF
 ClusterName=advgap

@@ -3,6 +3,7 @@ package api
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -127,11 +128,9 @@ func TestTheDocumentedLibraryTrainsAttacksAndProves(t *testing.T) {
 }
 
 func TestTheDocumentedLibraryReportsARun(t *testing.T) {
-	run, err := experiments.OpenRun("../cmd/advgap/testdata/v1/run")
-	testkit.OK(t, err)
-	results, err := run.Results()
-	testkit.OK(t, err)
-	summary, err := report.Write(t.TempDir(), results)
+	dir := t.TempDir()
+	testkit.OK(t, os.CopyFS(dir, os.DirFS("../cmd/advgap/testdata/v1/run")))
+	summary, err := report.Write(dir)
 	if testkit.OK(t, err); summary.Done != 16 {
 		t.Errorf("%d jobs are done", summary.Done)
 	}

@@ -4,8 +4,8 @@ import "github.com/advgap/advgap/torch"
 
 func init() {
 	Register(Definition{
-		Name: "admix", rank: -77, Takes: pgdKeys("momentum", "scales", "exhaustive"), Defaults: Settings{Steps: 10, Momentum: 1, Scales: 5},
-		Options: copiesOption(3),
+		Name: "admix", rank: -77, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: 10},
+		Options: append(copiesOption(3), momentumOption(1), scalesOption),
 		part: &part{depth: 24, includes: []string{"mi", "si"}, reach: 1, wrap: func(p probe, _ pgd, clean *torch.Tensor) probe {
 			return admixed(p, clean)
 		}},

@@ -38,7 +38,7 @@ type Result struct {
 // A Stage is one member of an attack that runs several in turn.
 type Stage struct {
 	Name    string
-	Removed *torch.Tensor // whether each image stood before this stage, and fell to it
+	Removed *torch.Tensor // whether each image was first broken by this stage
 }
 
 // Logits returns f with finite logits for its outputs. Its first call finds out whether they are logits, or come from a softmax,

@@ -53,7 +53,7 @@ type try struct {
 }
 
 // auto runs its members in turn, and returns each image's point of least margin.
-// Unless it is exhaustive, an image that has fallen takes no more work.
+// Unless it is exhaustive, an image that is broken takes no more work.
 type auto struct {
 	Ball
 	members    []member
@@ -104,19 +104,19 @@ func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 func (a auto) perturb(r *search) Result {
 	logits := r.f(r.clean)
 	r.see(r.clean, logits)
-	attacked := r.fallen.Not()
+	attacked := r.broken.Not()
 	ranking := r.session.Call("topk", logit.Without(logits, r.y), min(targetClasses, logits.Shape()[1]-1), 1)[1]
 	for _, m := range a.members {
 		r.meter.left += m.passes * float64(m.steps*m.runs(ranking.Shape()[1])*a.restarts)
 	}
 	result := Result{Images: r.worst, LeastMargin: r.least}
 	for _, m := range a.members {
-		stood := r.fallen.Not()
+		unbroken := r.broken.Not()
 		if a.Eps > 0 {
 			a.runMember(r, m, ranking)
 		}
 		if len(a.members) > 1 {
-			result.Stages = append(result.Stages, Stage{m.name, stood.And(r.fallen)})
+			result.Stages = append(result.Stages, Stage{m.name, unbroken.And(r.broken)})
 		}
 	}
 	if a.Eps > 0 && !a.members[0].blind {

@@ -9,15 +9,15 @@ import (
 
 func init() {
 	Register(Definition{
-		Name: "bsr", rank: -79, Takes: pgdKeys("momentum", "exhaustive"), Defaults: Settings{Steps: 10, Momentum: 1},
-		Options: copiesOption(20),
+		Name: "bsr", rank: -79, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: 10},
+		Options: append(copiesOption(20), momentumOption(1)),
 		part: &part{depth: 12, includes: []string{"mi"}, reach: 1, wrap: func(p probe, _ pgd, _ *torch.Tensor) probe {
 			return shuffled(p)
 		}},
 	})
 }
 
-// shuffled is a copy of bsr: the image is cut into three strips, which are shuffled and each turned by
+// shuffled is a copy of bsr: the image is cut into three strips, which are shuffled and each rotated by
 // up to 24°; then each is cut across into three blocks, which are shuffled. A batch shares one layout.
 func shuffled(p probe) probe {
 	return func(f Classifier, x *torch.Tensor) (_, _ *torch.Tensor) {
@@ -48,7 +48,7 @@ func (r resampling) apply(x *torch.Tensor) *torch.Tensor {
 	})
 }
 
-// drawLayout draws the strips, their angles and their blocks. A strip turns about its centre, and is filled with black.
+// drawLayout draws the strips, their angles and their blocks. A strip rotates about its centre, and is filled with black.
 func drawLayout(random *rand.Rand, height, width int, mostAngle float64) (r resampling) {
 	for corner := range r.sources {
 		r.sources[corner], r.weights[corner] = make([]int, height*width), make([]float32, height*width)

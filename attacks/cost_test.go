@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -22,7 +23,7 @@ func TestPassesCountGradientsAndQueries(t *testing.T) {
 func TestProgressFollowsTheWorkWithinABatch(t *testing.T) {
 	exhaustive, restarted := within("auto", Linf, 0.02), within("pgd", Linf, 0.02)
 	exhaustive.Exhaustive, restarted.Restarts = true, 3
-	for _, c := range []Settings{exhaustive, within("auto", Linf, 0.02), restarted, {Name: "spatial"}, {Name: "lambda", Lambda: 1}} {
+	for _, c := range []Settings{exhaustive, within("auto", Linf, 0.02), restarted, {Name: "spatial"}, {Name: "lambda", Options: option.Values{"lambda": 1}}} {
 		testkit.Run(t, func(s *torch.Session) {
 			network, x, y := problem(s, 20, 4)
 			var shown float64

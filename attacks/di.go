@@ -3,20 +3,22 @@ package attacks
 import (
 	"fmt"
 
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
 func init() {
 	Register(Definition{
-		Name: "di", rank: -87, Takes: pgdKeys("diversity", "exhaustive"), Defaults: Settings{Steps: pgdSteps, Diversity: 0.5},
+		Name: "di", rank: -87, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: pgdSteps},
+		Options: []option.Spec{{Key: "diversity", Default: 0.5, Rule: "positive", Usage: "di resizes with probability `P`"}},
 		Check: func(c Settings) error {
-			if !inRange(c.Diversity, 0, 1) {
-				return fmt.Errorf("diversity %g is not a probability above 0 and at most 1", c.Diversity)
+			if p := option.Get[float64](c.Options, "diversity"); p > 1 {
+				return fmt.Errorf("diversity %g is not a probability above 0 and at most 1", p)
 			}
 			return nil
 		},
 		part: &part{depth: 10, wrap: func(p probe, a pgd, _ *torch.Tensor) probe {
-			return diverse(p, a.settings.Diversity)
+			return diverse(p, option.Get[float64](a.settings.Options, "diversity"))
 		}},
 	})
 }

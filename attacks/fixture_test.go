@@ -28,10 +28,10 @@ func brief(t testkit.T, c Settings) Attack {
 		c.Steps = 4
 	}
 	if c.Takes("neighbors") {
-		c.Neighbors = 2
+		c.Options = c.Options.With("neighbors", 2)
 	}
 	if c.Takes("scales") {
-		c.Scales = 2
+		c.Options = c.Options.With("scales", 2)
 	}
 	if c.Takes("copies") {
 		c.Options = c.Options.With("copies", 2)

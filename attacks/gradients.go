@@ -35,55 +35,47 @@ func (c Settings) count(named []Definition) int {
 
 func noGradients(Settings) int { return 0 }
 
-// A knob is a setting that a budget of gradients turns.
-type knob struct {
-	key   string
-	most  int
-	fixed func(given Settings) bool // whether the user has set it, or has left it no use
-	set   func(c *Settings, n int)
-}
+// copyOptions are the options that multiply an attack's gradients, with their limits, in the order in which a budget scales them.
+var copyOptions = []struct {
+	key  string
+	most int
+}{{"copies", mostSteps}, {"neighbors", mostSteps}, {"scales", mostScales}}
 
-// copyKnobs are the kinds of copy, in the order in which a budget turns them.
-var copyKnobs = []knob{
-	{"copies", mostSteps, func(c Settings) bool { return c.Options.Map()["copies"] != nil }, func(c *Settings, n int) { c.Options = c.Options.With("copies", n) }},
-	{"neighbors", mostSteps, func(c Settings) bool { return c.Neighbors != 0 || c.Steps == 1 }, func(c *Settings, n int) { c.Neighbors = n }},
-	{"scales", mostScales, func(c Settings) bool { return c.Scales != 0 }, func(c *Settings, n int) { c.Scales = n }},
-}
-
-// stepKnob keeps steps × step size, as the usual step size does by itself.
-var stepKnob = knob{key: "steps", most: mostSteps, set: func(c *Settings, n int) {
+// setSteps keeps steps × step size, as the default step size does by itself.
+func (c *Settings) setSteps(n int) {
 	if c.StepSize != nil && n != c.Steps {
 		c.StepSize = &Size{Value: c.StepSize.Value * float64(c.Steps) / float64(n), Percent: c.StepSize.Percent}
 	}
 	c.Steps = n
-}}
+}
 
-// spend turns a budget of gradients into the settings that use the most of it. It scales the copies
+// spend converts a budget of gradients to the settings that use the most of it. It scales the copies
 // that the user has not given, and the steps only where there are none, or there can be no more.
 func (c *Settings) spend(named []Definition, given Settings) error {
 	budget := c.Gradients
 	c.Gradients = 0
-	// turn gives the knob the largest value within the budget, and returns it. If that is 0, it gives it 1.
-	turn := func(k knob) (n int) {
-		n = sort.Search(k.most, func(i int) bool {
+	// Binary-search the largest value of a setting within the budget. If there is none, it is set to 1 and the result is 0.
+	maximise := func(set func(*Settings, int), most int) int {
+		n := sort.Search(most, func(i int) bool {
 			trial := *c
-			k.set(&trial, i+1)
+			set(&trial, i+1)
 			return trial.count(named) > budget
 		})
-		k.set(c, max(n, 1))
+		set(c, max(n, 1))
 		return n
 	}
 	stepsNext := true
-	for _, k := range copyKnobs {
-		if c.Takes(k.key) && !k.fixed(given) {
-			n := turn(k)
-			if stepsNext = n == k.most; n > 0 {
+	for _, o := range copyOptions {
+		unused := o.key == "neighbors" && given.Steps == 1 // The first step of vmi takes no neighbours.
+		if c.Takes(o.key) && given.Options[o.key] == nil && !unused {
+			n := maximise(func(c *Settings, n int) { c.Options = c.Options.With(o.key, n) }, o.most)
+			if stepsNext = n == o.most; n > 0 {
 				break
 			}
 		}
 	}
 	if stepsNext && c.Takes("steps") {
-		turn(stepKnob)
+		maximise((*Settings).setSteps, mostSteps)
 	}
 	if least := c.count(named); least > budget {
 		return fault.Newf("`gradients` %d is too few for %s, which takes at least %d for each image with `steps` %d", budget, c.Name, least, c.Steps)

@@ -19,7 +19,7 @@ func TestTheStatedGradientsAreThoseTaken(t *testing.T) {
 				if c.Takes("eps") {
 					c.Eps, c.Restarts = &Size{Value: 0.1}, restarts
 				} else if c.Takes("lambda") {
-					c.Lambda = 1
+					c.Options = c.Options.With("lambda", 1)
 				}
 				switch {
 				case name == "auto" && restarts > 1, name == "game": // The one is slow, and the other's test gives it no classifier at all.

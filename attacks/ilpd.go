@@ -15,10 +15,11 @@ const foundModule = "auto"
 
 func init() {
 	Register(Definition{
-		Name: "ilpd", rank: -74, Takes: pgdKeys("momentum", "exhaustive"), Defaults: Settings{Steps: 100, Momentum: 1},
+		Name: "ilpd", rank: -74, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: 100},
 		Options: []option.Spec{
+			momentumOption(1),
 			{Key: "ilpd_module", Usage: "ilpd takes the features after this `MODULE`, such as layer2", Default: foundModule},
-			{Key: "ilpd_noise", Usage: "ilpd adds noise of deviation `S` to the clean image", Default: 0.05},
+			{Key: "ilpd_noise", Usage: "ilpd adds noise of standard deviation `S` to the clean image", Default: 0.05},
 		},
 		Check: func(c Settings) error {
 			if noise := option.Get[float64](c.Options, "ilpd_noise"); !inRange(noise, 0, 1) {

@@ -5,15 +5,19 @@ import (
 	"math"
 
 	"github.com/advgap/advgap/internal/logit"
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
 func init() {
 	Register(Definition{
-		Name: "lambda", rank: -9, Takes: []string{"steps", "lambda", "gradients"}, Defaults: Settings{Steps: 20},
+		Name: "lambda", rank: -9, Takes: []string{"steps", "gradients"}, Defaults: Settings{Steps: 20},
+		Options:   []option.Spec{{Key: "lambda", Default: 0.0, Rule: "positive", Usage: "the attack lambda's penalty `V`, in normalised units"}},
+		budget:    func(c Settings) string { return number.Format(c.Lambda()) },
 		Gradients: func(c Settings) int { return c.Steps + 1 },
 		Check: func(c Settings) error {
-			if !inRange(c.Lambda, 1e-12, math.MaxFloat32) {
+			if !inRange(c.Lambda(), 1e-12, math.MaxFloat32) {
 				return errors.New("the attack lambda needs a lambda above zero, such as 1; the smaller it is, the larger the perturbation")
 			}
 			return nil
@@ -22,10 +26,13 @@ func init() {
 			if len(s.Units.Std) == 0 {
 				s.Units.Std = []float64{1}
 			}
-			return lambdaOptimal{lambda: s.Settings.Lambda, steps: s.Settings.Steps, std: s.Units.Std}, nil
+			return lambdaOptimal{lambda: s.Settings.Lambda(), steps: s.Settings.Steps, std: s.Units.Std}, nil
 		},
 	})
 }
+
+// Lambda is the penalty λ of resolved settings, or 0 for any attack but lambda.
+func (c Settings) Lambda() float64 { return option.Get[float64](c.Options, "lambda") }
 
 // lambdaOptimal is Wang and Farnia's Definition 2: the δ that maximises
 // ℓ(x+δ) − λ‖δ‖²/2, in the units that the model normalises to. It iterates

@@ -4,8 +4,8 @@ import "github.com/advgap/advgap/torch"
 
 func init() {
 	Register(Definition{
-		Name: "mef", rank: -75, Takes: pgdKeys("momentum", "exhaustive"), Defaults: Settings{Steps: 20, Momentum: 0.5},
-		Options: copiesOption(20),
+		Name: "mef", rank: -75, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: 20},
+		Options: append(copiesOption(20), momentumOption(0.5)),
 		part: &part{
 			depth: 26, includes: []string{"mi"}, reach: 2,
 			excludes: []string{"vmi", "pgn"}, because: "each samples the neighbourhood in its own way",

@@ -1,12 +1,15 @@
 package attacks
 
-import "github.com/advgap/advgap/torch"
+import (
+	"github.com/advgap/advgap/option"
+	"github.com/advgap/advgap/torch"
+)
 
 func init() {
 	Register(Definition{
-		Name: "ni", rank: -89, Takes: pgdKeys("momentum", "exhaustive"), Defaults: Settings{Steps: pgdSteps, Momentum: 1},
+		Name: "ni", rank: -89, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: pgdSteps}, Options: []option.Spec{momentumOption(1)},
 		part: &part{depth: 60, includes: []string{"mi"}, wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
-			return lookingAhead(p, clean.ZerosLike(), a.Norm, a.settings.Momentum*a.stepSize)
+			return lookingAhead(p, clean.ZerosLike(), a.Norm, momentumOf(a.settings)*a.stepSize)
 		}},
 	})
 }

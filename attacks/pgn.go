@@ -4,8 +4,8 @@ import "github.com/advgap/advgap/torch"
 
 func init() {
 	Register(Definition{
-		Name: "pgn", rank: -78, Takes: pgdKeys("momentum", "exhaustive"), Defaults: Settings{Steps: 10, Momentum: 1},
-		Options: copiesOption(20),
+		Name: "pgn", rank: -78, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: 10},
+		Options: append(copiesOption(20), momentumOption(1)),
 		part: &part{
 			depth: 26, includes: []string{"mi"}, reach: 1,
 			excludes: []string{"vmi"}, because: "each samples the neighbourhood in its own way",

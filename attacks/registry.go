@@ -33,6 +33,7 @@ type Definition struct {
 	// An attack that takes "gradients" needs it.
 	Gradients func(Settings) int
 
+	budget func(Settings) string  // describes what stands in for eps
 	passes func(Settings) float64 // for [Settings.Passes], where its gradients are not all its work
 
 	l1   bool  // whether it has a form in that norm
@@ -51,12 +52,7 @@ type Setup struct {
 var definitions = registry.Registry[Definition]{Kind: "attack"}
 
 func init() {
-	yamlx.Open("attack", func() (keys []string) {
-		for _, spec := range Options() {
-			keys = append(keys, spec.Key)
-		}
-		return keys
-	})
+	yamlx.Open("attack", func() []string { return option.Keys(Options()...) })
 	definitions.Add(none, Definition{Name: none, rank: -100, Gradients: noGradients})
 }
 

@@ -80,7 +80,7 @@ func (c *Settings) fillDefaults(named []Definition) error {
 		specs = append(specs, d.Options...)
 	}
 	options, unknown, err := c.Options.Resolve(specs...)
-	if c.Options = options; unknown != nil {
+	if c.Options = options; len(unknown) > 0 {
 		return c.unused(unknown[0])
 	}
 	return err

@@ -15,14 +15,14 @@ type search struct {
 	meter    *meter
 
 	worst, least *torch.Tensor // the point of least margin so far, and that margin
-	fallen       *torch.Tensor // whether that point is misclassified
+	broken       *torch.Tensor // whether that point is misclassified
 	guided       *torch.Tensor // whether any gradient was not zero
 	metNaN       *torch.Tensor // whether any gradient held NaN or an infinity
 
 	// A run is a search of some rows of a whole one. See [search.run].
 	whole     *search
 	rows      *torch.Tensor
-	earlyExit bool            // whether a fallen image leaves play
+	earlyExit bool            // whether a broken image leaves play
 	carried   []*torch.Tensor // all that loses a row then
 }
 
@@ -31,7 +31,7 @@ func newSearch(f Classifier, clean, y *torch.Tensor) *search {
 	return &search{
 		session: s, f: f, clean: clean, y: y, meter: &meter{step: 1},
 		worst: clean.Ref(), least: s.Full(torch.Float32, math.Inf(1), n),
-		fallen: s.Full(torch.Bool, 0, n), guided: s.Full(torch.Bool, 0, n), metNaN: s.Full(torch.Bool, 0, n),
+		broken: s.Full(torch.Bool, 0, n), guided: s.Full(torch.Bool, 0, n), metNaN: s.Full(torch.Bool, 0, n),
 	}
 }
 
@@ -64,7 +64,7 @@ func (r *search) climb(x *torch.Tensor, steps int, p probe, next func(step int, 
 func (r *search) steps(n int) func(yield func(int) bool) {
 	return func(yield func(int) bool) {
 		for step, more := 0, true; step < n && more; step++ {
-			r.session.Do(func() { more = (step%r.stepsALook() > 0 || r.retire()) && yield(step) })
+			r.session.Do(func() { more = (step%r.stepsBetweenChecks() > 0 || r.retire()) && yield(step) })
 			r.meter.tick(r.y.Len())
 		}
 	}
@@ -73,8 +73,8 @@ func (r *search) steps(n int) func(yield func(int) bool) {
 // onGPU reports whether reading a value, or a batch of a new size, costs more than some needless work.
 func onGPU(s *torch.Session) bool { return s.Device() != torch.CPU }
 
-// stepsALook spaces the looks for fallen images.
-func (r *search) stepsALook() int {
+// stepsBetweenChecks spaces the checks for broken images.
+func (r *search) stepsBetweenChecks() int {
 	if onGPU(r.session) {
 		return 20
 	}
@@ -88,7 +88,7 @@ func (r *search) see(x, logits *torch.Tensor) *torch.Tensor {
 	return margin
 }
 
-// finish looks at a run's last points, unless every image has fallen.
+// finish checks a run's last points, unless every image is broken.
 func (r *search) finish(x *torch.Tensor) {
 	if x = r.carry(x); r.retire() {
 		r.see(x, r.f(x))
@@ -97,21 +97,21 @@ func (r *search) finish(x *torch.Tensor) {
 
 func (r *search) record(x, margin, wrong *torch.Tensor) {
 	lower := margin.Lt(r.least)
-	if r.earlyExit { // An image that has fallen keeps its point, however long it stays in play.
-		lower = lower.And(r.fallen.Not())
+	if r.earlyExit { // An image that is broken keeps its point, however long it stays in play.
+		lower = lower.And(r.broken.Not())
 	}
-	r.worst.Set(choose(lower.Or(wrong.And(r.fallen.Not())), x, r.worst)) // At a tie, a margin of 0 may go either way.
+	r.worst.Set(choose(lower.Or(wrong.And(r.broken.Not())), x, r.worst)) // At a tie, a margin of 0 may go either way.
 	r.least.Set(torch.Where(lower, margin, r.least))
-	r.fallen.Set(r.fallen.Or(wrong))
+	r.broken.Set(r.broken.Or(wrong))
 }
 
 // run calls attack with a search of its own, and keeps what that finds. With
-// earlyExit it holds only the images that stand, and loses each as it falls.
+// earlyExit it holds only the unbroken images, and loses each as it breaks.
 func (r *search) run(earlyExit bool, attack func(run *search)) {
 	r.session.Do(func() {
 		run := &search{session: r.session, f: r.f, meter: r.meter, whole: r, earlyExit: earlyExit}
 		run.rows, run.clean, run.y = run.carry(r.session.Arange(r.y.Len())), run.carry(r.clean), run.carry(r.y)
-		run.worst, run.least, run.fallen = run.carry(r.worst), run.carry(r.least), run.carry(r.fallen)
+		run.worst, run.least, run.broken = run.carry(r.worst), run.carry(r.least), run.carry(r.broken)
 		run.guided, run.metNaN = run.carry(r.guided), run.carry(r.metNaN)
 		if run.retire() {
 			attack(run)
@@ -127,25 +127,25 @@ func (r *search) carry(t *torch.Tensor) *torch.Tensor {
 	return t
 }
 
-// retire takes fallen images out of play, and reports whether any image stands.
+// retire takes broken images out of play, and reports whether any image is unbroken.
 // Without early exit it reads nothing back from the device.
 func (r *search) retire() bool {
 	if !r.earlyExit {
 		return true
 	}
-	standing := r.y.Len() - int(r.fallen.Sum().Item())
-	kept := standing
-	if onGPU(r.session) { // cuDNN times its kernels for each new size, so fallen images fill the batch up to a power of two.
-		kept = 1 << bits.Len(uint(max(standing, 8)-1))
+	unbroken := r.y.Len() - int(r.broken.Sum().Item())
+	kept := unbroken
+	if onGPU(r.session) { // cuDNN times its kernels for each new size, so broken images fill the batch up to a power of two.
+		kept = 1 << bits.Len(uint(max(unbroken, 8)-1))
 	}
-	if standing > 0 && kept < r.y.Len() {
+	if unbroken > 0 && kept < r.y.Len() {
 		r.report()
-		rows := r.session.Call("argsort.stable", r.fallen.To(torch.Int64), true)[0].Slice(0, 0, kept)
+		rows := r.session.Call("argsort.stable", r.broken.To(torch.Int64), true)[0].Slice(0, 0, kept)
 		for _, t := range r.carried {
 			t.Set(t.IndexSelect(0, rows))
 		}
 	}
-	return standing > 0
+	return unbroken > 0
 }
 
 // report writes a run's findings into the whole search.
@@ -153,7 +153,7 @@ func (r *search) report() {
 	write := func(whole, part *torch.Tensor) { whole.Set(r.session.Call("index_copy", whole, 0, r.rows, part)[0]) }
 	write(r.whole.worst, r.worst)
 	write(r.whole.least, r.least)
-	write(r.whole.fallen, r.fallen)
+	write(r.whole.broken, r.broken)
 	write(r.whole.guided, r.guided)
 	write(r.whole.metNaN, r.metNaN)
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
-	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/option"
 )
 
@@ -35,16 +34,6 @@ type Settings struct {
 	RandomStart bool   `json:"random_start,omitempty"`
 	Loss        string `json:"loss,omitempty"`         // "ce", which resolves to ""; or "margin", or "kl" from the clean prediction
 	TargetClass string `json:"target_class,omitempty"` // any wrong class; or a class's number, "random" or "least-likely"
-
-	Momentum  float64 `json:"momentum,omitempty" read:"positive"`  // mi and the parts that include it: 1
-	Neighbors int     `json:"neighbors,omitempty" read:"positive"` // vmi: 20
-	Diversity float64 `json:"diversity,omitempty" read:"positive"` // di: resizes with probability 0.5
-	Kernel    int     `json:"kernel,omitempty" read:"positive"`    // ti: a side of 5
-	Scales    int     `json:"scales,omitempty" read:"positive"`    // si, admix: 5
-
-	Degrees *float64 `json:"degrees,omitempty" read:"natural"` // spatial: up to 30 each way
-	Shift   *float64 `json:"shift,omitempty" read:"natural"`   // spatial: up to 3 pixels each way
-	Lambda  float64  `json:"lambda,omitempty" read:"positive"` // lambda: λ, which has no default
 
 	Options option.Values `json:"options,omitzero" open:"attack"` // those that the attack declares itself
 }
@@ -94,15 +83,28 @@ type budgeted struct {
 
 // String describes resolved settings in a few words, such as "pgd linf 8/255".
 func (c Settings) String() string {
-	switch {
-	case c.Lambda > 0:
-		return c.Name + " " + number.Format(c.Lambda)
-	case c.Degrees != nil && c.Shift != nil:
-		return fmt.Sprintf("%s %s° %spx", c.Name, number.Format(*c.Degrees), number.Format(*c.Shift))
+	switch named, _ := lookUp(c.Name); {
+	case named != nil && named[0].budget != nil:
+		return c.Name + " " + named[0].budget(c)
 	case c.Eps == nil:
 		return cmp.Or(c.Name, none)
 	case c.TargetClass != "":
 		return fmt.Sprintf("%s %s %v target %s", c.Name, c.Norm, c.Eps, c.TargetClass)
 	}
 	return fmt.Sprintf("%s %s %v", c.Name, c.Norm, c.Eps)
+}
+
+// flat are the options that stored settings have beside their object "options".
+var flat = option.Flat{Object: "options", Keys: []string{"momentum", "neighbors", "diversity", "kernel", "scales", "degrees", "shift", "lambda"}}
+
+// MarshalJSON writes the form that job IDs hash.
+func (c Settings) MarshalJSON() ([]byte, error) {
+	type plain Settings
+	return flat.Marshal(plain(c))
+}
+
+// UnmarshalJSON reads that form.
+func (c *Settings) UnmarshalJSON(text []byte) error {
+	type plain Settings
+	return flat.Unmarshal(text, (*plain)(c))
 }

@@ -15,8 +15,9 @@ const everyModule = "all"
 
 func init() {
 	Register(Definition{
-		Name: "sgm", rank: -76, Takes: pgdKeys("momentum"), Defaults: Settings{Steps: 10, Momentum: 1},
+		Name: "sgm", rank: -76, Takes: pgdKeys(), Defaults: Settings{Steps: 10},
 		Options: []option.Spec{
+			momentumOption(1),
 			{Key: "sgm_gamma", Usage: "sgm multiplies each residual branch's gradient by `G`", Default: 0.2},
 			{Key: "sgm_modules", Usage: "sgm takes the branches within these `MODULES`, such as layer3,layer4", Default: everyModule},
 		},

@@ -4,24 +4,29 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
 const mostScales = 24
 
+var scalesOption = option.Spec{Key: "scales", Default: 5, Rule: "positive", Usage: "si and admix average over `N` scales"}
+
+func scalesOf(c Settings) int { return option.Get[int](c.Options, "scales") }
+
 func init() {
 	Register(Definition{
-		Name: "si", rank: -85, Takes: pgdKeys("scales", "exhaustive"), Defaults: Settings{Steps: pgdSteps, Scales: 5},
+		Name: "si", rank: -85, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: pgdSteps}, Options: []option.Spec{scalesOption},
 		Check: func(c Settings) error {
-			if c.Scales < 0 || c.Scales > mostScales {
-				return fmt.Errorf("scales %d is not from 1 to %d", c.Scales, mostScales)
+			if scalesOf(c) > mostScales {
+				return fmt.Errorf("scales %d is not from 1 to %d", scalesOf(c), mostScales)
 			}
 			return nil
 		},
 		part: &part{
 			depth: 20,
-			calls: func(c Settings, n int) int { return n * c.Scales },
-			wrap:  func(p probe, a pgd, _ *torch.Tensor) probe { return scaled(p, a.settings.Scales) },
+			calls: func(c Settings, n int) int { return n * scalesOf(c) },
+			wrap:  func(p probe, a pgd, _ *torch.Tensor) probe { return scaled(p, scalesOf(a.settings)) },
 		},
 	})
 }

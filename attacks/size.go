@@ -19,7 +19,7 @@ type Size struct {
 // Units is what an attack's settings may refer to in the data and the model.
 type Units struct {
 	MeanNorm float64   // E‖x − μ‖₂ over the whole training split; it may be 0 unless a size is in percent
-	Std      []float64 // the deviations that the model normalises by, if any
+	Std      []float64 // the standard deviations that the model normalises by, if any
 	Classes  int       // how many the model tells apart; 0 if that is not known
 
 	Generator Generator // that was trained with the model, if any

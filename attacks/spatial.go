@@ -4,29 +4,37 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
 func init() {
+	grid := func(c Settings) spatial {
+		return spatial{option.Get[float64](c.Options, "degrees"), option.Get[float64](c.Options, "shift"), c.Steps}
+	}
 	Register(Definition{
-		Name: "spatial", rank: -10, Takes: []string{"steps", "degrees", "shift"}, Defaults: Settings{Steps: 31, Degrees: new(30.0), Shift: new(3.0)},
-		Gradients: noGradients,
+		Name: "spatial", rank: -10, Takes: []string{"steps"}, Defaults: Settings{Steps: 31}, Gradients: noGradients,
+		Options: []option.Spec{
+			{Key: "degrees", Default: 30.0, Rule: "natural", Usage: "spatial rotates by up to `D` degrees"},
+			{Key: "shift", Default: 3.0, Rule: "natural", Usage: "spatial shifts by up to `P` pixels"},
+		},
+		budget: func(c Settings) string {
+			return number.Format(grid(c).degrees) + "° " + number.Format(grid(c).shift) + "px"
+		},
 		passes: func(c Settings) float64 {
-			offsets := len(spread(*c.Shift, shifts))
-			return float64(1 + len(spread(*c.Degrees, c.Steps))*offsets*offsets)
+			offsets := len(spread(grid(c).shift, shifts))
+			return float64(1 + len(spread(grid(c).degrees, c.Steps))*offsets*offsets)
 		},
 		Check: func(c Settings) error {
-			if !inRange(*c.Degrees, 0, 180) || !inRange(*c.Shift, 0, math.MaxInt16) {
-				return fmt.Errorf("spatial turns by 0 to 180 degrees and shifts by 0 to %d pixels, not by %g and %g", math.MaxInt16, *c.Degrees, *c.Shift)
-			}
-			if c.Steps == 1 && *c.Degrees > 0 {
-				return fmt.Errorf("spatial needs two or more steps to turn by %g degrees; for shifts alone, set degrees to 0", *c.Degrees)
+			if a := grid(c); a.degrees > 180 || a.shift > math.MaxInt16 {
+				return fmt.Errorf("spatial rotates by 0 to 180 degrees and shifts by 0 to %d pixels, not by %g and %g", math.MaxInt16, a.degrees, a.shift)
+			} else if c.Steps == 1 && a.degrees > 0 {
+				return fmt.Errorf("spatial needs two or more steps to rotate by %g degrees; for shifts alone, set degrees to 0", a.degrees)
 			}
 			return nil
 		},
-		New: func(s Setup) (Attack, error) {
-			return spatial{degrees: *s.Settings.Degrees, shift: *s.Settings.Shift, angles: s.Settings.Steps}, nil
-		},
+		New: func(s Setup) (Attack, error) { return grid(s.Settings), nil },
 	})
 }
 
@@ -78,7 +86,7 @@ func spread(limit float64, n int) []float64 {
 	return values
 }
 
-// motion turns images like x anticlockwise about their centre, and then shifts them by some pixels. It is the
+// motion rotates images like x anticlockwise about their centre, and then shifts them by some pixels. It is the
 // 2×3 matrix of where each pixel comes from, on axes that run from −1 to 1 across the image.
 func motion(x *torch.Tensor, degrees, right, down float64) []float64 {
 	sin, cos := math.Sincos(degrees * math.Pi / 180)

@@ -8,8 +8,8 @@ import (
 
 func init() {
 	Register(Definition{
-		Name: "ssm", rank: -80, Takes: pgdKeys("momentum", "exhaustive"), Defaults: Settings{Steps: 10, Momentum: 1},
-		Options: copiesOption(20),
+		Name: "ssm", rank: -80, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: 10},
+		Options: append(copiesOption(20), momentumOption(1)),
 		part: &part{depth: 22, includes: []string{"mi"}, reach: 1, wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
 			s, shape := clean.Session(), clean.Shape()
 			return spectral(p, dct(s, shape[2]), dct(s, shape[3]), a.perPixel(a.Eps, clean))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -23,7 +24,7 @@ func TestTheWorstCaseOfALinearModelIsFound(t *testing.T) {
 					worst := Margin(f(x), y).Sub(weights.Select(0, 0).Sub(weights.Select(0, 1)).Norm(dual).Mul(c.Eps.Value))
 					want := count(worst.Gt(0))
 					if got := standing(f, build(t, c).Perturb(f, x, y).Images, y); got != want || want < 20 || want > 80 {
-						t.Errorf("%v leaves %d standing, and the worst case %d", c, got, want)
+						t.Errorf("%v leaves %d unbroken, and the worst case %d", c, got, want)
 					}
 					c.Exhaustive = true
 					same(t, c.String(), Margin(f(build(t, c).Perturb(f, x, y).Images), y), worst, 1e-4*scale)
@@ -92,13 +93,13 @@ func TestFallenImagesTakeNoMoreWork(t *testing.T) {
 			c := within(name, Linf, 0.02)
 			left := standing(network, brief(t, c).Perturb(f, x, y).Images, y)
 			if last := shown[len(shown)-1]; !slices.IsSortedFunc(shown, func(a, b int) int { return b - a }) || last == 30 || last < left {
-				t.Errorf("%s left %d standing, and showed the model batches of %v", name, left, shown)
+				t.Errorf("%s left %d unbroken, and showed the model batches of %v", name, left, shown)
 			}
 
 			shown = nil
 			same(t, "images that were wrong when clean", brief(t, c).Perturb(f, x, network(x).Neg().ArgMax(1)).Images, x, 0)
 			if len(shown) != 1 {
-				t.Errorf("%s showed the model %v, though all had fallen", name, shown)
+				t.Errorf("%s showed the model %v, though all had broken", name, shown)
 			}
 
 			shown, c.Exhaustive = nil, true
@@ -166,8 +167,8 @@ func TestEveryLossFindsTheWorstCaseAtLargeMargins(t *testing.T) {
 			return x.Flatten(1).Sub(0.5).Sum(1).Sub(1).Mul(200).Unsqueeze(1).Pad(1, 0)
 		}
 		x = x.ZerosLike().Add(0.5)
-		same(t, "a small λ", build(t, Settings{Name: "lambda", Lambda: 800}).Perturb(f, x, y).Images, x.Add(0.25), 1e-5)
-		same(t, "a large λ", build(t, Settings{Name: "lambda", Lambda: 2000}).Perturb(f, x, y).Images, x, 0)
+		same(t, "a small λ", build(t, Settings{Name: "lambda", Options: option.Values{"lambda": 800}}).Perturb(f, x, y).Images, x.Add(0.25), 1e-5)
+		same(t, "a large λ", build(t, Settings{Name: "lambda", Options: option.Values{"lambda": 2000}}).Perturb(f, x, y).Images, x, 0)
 	})
 }
 

@@ -3,20 +3,22 @@ package attacks
 import (
 	"fmt"
 
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
 func init() {
 	Register(Definition{
-		Name: "ti", rank: -86, Takes: pgdKeys("kernel"), Defaults: Settings{Steps: pgdSteps, Kernel: 5},
+		Name: "ti", rank: -86, Takes: pgdKeys(), Defaults: Settings{Steps: pgdSteps},
+		Options: []option.Spec{{Key: "kernel", Default: 5, Rule: "positive", Usage: "ti smooths with a Gaussian of this odd `SIDE`"}},
 		Check: func(c Settings) error {
-			if c.Kernel < 3 || c.Kernel > 99 || c.Kernel%2 == 0 {
-				return fmt.Errorf("kernel %d is not an odd side from 3 to 99", c.Kernel)
+			if side := option.Get[int](c.Options, "kernel"); side < 3 || side > 99 || side%2 == 0 {
+				return fmt.Errorf("kernel %d is not an odd side from 3 to 99", side)
 			}
 			return nil
 		},
 		part: &part{depth: 40, wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
-			return smoothed(p, gaussian(clean.Session(), a.settings.Kernel))
+			return smoothed(p, gaussian(clean.Session(), option.Get[int](a.settings.Options, "kernel")))
 		}},
 	})
 }
@@ -30,7 +32,7 @@ func smoothed(p probe, kernel *torch.Tensor) probe {
 	}
 }
 
-// gaussian returns a side×side kernel that reaches three deviations each way, and sums to 1.
+// gaussian returns a side×side kernel that reaches three standard deviations each way, and sums to 1.
 func gaussian(s *torch.Session, side int) *torch.Tensor {
 	line := s.Arange(side).Mul(6 / float64(side-1)).Sub(3).Square().Mul(-0.5).Exp()
 	line = line.Div(line.Sum())

@@ -18,7 +18,7 @@ func TestTransferPartsFollowTheirRules(t *testing.T) {
 			f, clean, y := problem(s, 3, 4)
 			c := within(name, L2, eps)
 			if c.Steps, c.StepSize = 3, (&Size{Value: step}); c.Takes("momentum") {
-				c.Momentum = decay
+				c.Options = c.Options.With("momentum", decay)
 			}
 			gradient := func(x *torch.Tensor) *torch.Tensor {
 				g, _ := Gradient(func(x *torch.Tensor) *torch.Tensor { return x }, x, func(x *torch.Tensor) *torch.Tensor {
@@ -47,7 +47,7 @@ func TestTransferPartsFollowTheirRules(t *testing.T) {
 				if slices.Contains(strings.Split(c.Name, "+"), "ti") {
 					g = blur(g)
 				}
-				m = m.Mul(c.Momentum).Add(g.Div(perImage(g.Abs().Mean(1, 2, 3))))
+				m = m.Mul(momentumOf(c)).Add(g.Div(perImage(g.Abs().Mean(1, 2, 3))))
 				x = x.AddScaled(m.Div(perImage(L2.Of(m))), step).Clamp(0, 1)
 			}
 			s.Seed(1)
@@ -56,7 +56,7 @@ func TestTransferPartsFollowTheirRules(t *testing.T) {
 	}
 }
 
-// blur sums shifted copies, weighted by a Gaussian with a deviation of 2/3 pixel.
+// blur sums shifted copies, weighted by a Gaussian with a standard deviation of 2/3 pixel.
 func blur(g *torch.Tensor) *torch.Tensor {
 	sum := g.ZerosLike()
 	for i := range 25 {
@@ -83,7 +83,8 @@ func TestDiversityIsTheShareOfImagesResized(t *testing.T) {
 			return shown.Flatten(1)
 		}
 		c := within("di", Linf, 0.1)
-		c.Steps, c.Diversity = 1, 0.3
+		c.Steps = 1
+		c.Options = c.Options.With("diversity", 0.3)
 		build(t, c).Perturb(f, x, s.Full(torch.Int64, 0, 2000))
 		testkit.Near(t, "share", float64(resized)/2000, 0.3, 0.035)
 	})

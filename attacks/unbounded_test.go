@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -16,7 +17,7 @@ func TestLambdaSolvesItsFixedPointEquation(t *testing.T) {
 		y := s.RandInt(4, 6)
 		f := func(x *torch.Tensor) *torch.Tensor { return network(x.Sub(0.5).Div(std)) }
 		run := func(steps int) Result {
-			attack, err := Settings{Name: "lambda", Lambda: lambda, Steps: steps}.Build(Units{Std: deviations})
+			attack, err := Settings{Name: "lambda", Options: option.Values{"lambda": lambda}, Steps: steps}.Build(Units{Std: deviations})
 			testkit.OK(t, err)
 			return attack.Perturb(f, x, y)
 		}
@@ -41,7 +42,7 @@ func TestLambdaSolvesItsFixedPointEquation(t *testing.T) {
 func TestLambdaClipsToThePixelRange(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		f, x, y := problem(s, 4, 3)
-		images := build(t, Settings{Name: "lambda", Lambda: 1e-3}).Perturb(f, x, y).Images
+		images := build(t, Settings{Name: "lambda", Options: option.Values{"lambda": 1e-3}}).Perturb(f, x, y).Images
 		testkit.AllNear(t, "range", torch.Cat(0, images.Min().Reshape(1), images.Max().Reshape(1)), []float64{0, 1}, 0)
 	})
 }
@@ -70,11 +71,11 @@ func TestSpatialReturnsTheWorstOfItsGrid(t *testing.T) {
 				want = want.Minimum(Margin(f(turned.Pad(right, -right, down, -down)), y))
 			}
 		}
-		result := build(t, Settings{Name: "spatial", Steps: 3, Degrees: new(90.0), Shift: new(2.0)}).Perturb(f, x, y)
+		result := build(t, Settings{Name: "spatial", Steps: 3, Options: option.Values{"degrees": 90.0, "shift": 2.0}}).Perturb(f, x, y)
 		same(t, "least margins", result.LeastMargin, want, 1e-4)
 		same(t, "the images' margins", Margin(f(result.Images), y), want, 1e-4)
 
-		still := build(t, Settings{Name: "spatial", Degrees: new(0.0), Shift: new(0.0)})
+		still := build(t, Settings{Name: "spatial", Options: option.Values{"degrees": 0.0, "shift": 0.0}})
 		same(t, "with no room to move", still.Perturb(f, x, y).Images, x, 1e-6)
 	})
 }

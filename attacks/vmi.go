@@ -3,23 +3,26 @@ package attacks
 import (
 	"fmt"
 
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
 func init() {
+	neighbors := func(c Settings) int { return option.Get[int](c.Options, "neighbors") }
 	Register(Definition{
-		Name: "vmi", rank: -88, Takes: pgdKeys("momentum", "neighbors"), Defaults: Settings{Steps: pgdSteps, Momentum: 1, Neighbors: 20},
+		Name: "vmi", rank: -88, Takes: pgdKeys(), Defaults: Settings{Steps: pgdSteps},
+		Options: []option.Spec{momentumOption(1), {Key: "neighbors", Default: 20, Rule: "positive", Usage: "vmi averages over `N` neighbours"}},
 		Check: func(c Settings) error {
-			if c.Neighbors < 0 || c.Neighbors > mostSteps {
+			if neighbors(c) > mostSteps {
 				return fmt.Errorf("neighbors must be from 1 to %d", mostSteps)
 			}
 			return nil
 		},
 		part: &part{
 			depth: 30, includes: []string{"mi"},
-			calls: func(c Settings, n int) int { return n + (n-1)*c.Neighbors }, // The first step has no last one to look around.
+			calls: func(c Settings, n int) int { return n + (n-1)*neighbors(c) }, // The first step has no last one to look around.
 			wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
-				return varianceTuned(p, clean.Session(), Ball{a.Norm, 1.5 * a.Eps}, a.settings.Neighbors)
+				return varianceTuned(p, clean.Session(), Ball{a.Norm, 1.5 * a.Eps}, neighbors(a.settings))
 			},
 		},
 	})

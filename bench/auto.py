@@ -1,7 +1,7 @@
 """Compare the speed and the strength of auto with AutoAttack's, on one thread.
 
 auto.py ADVGAP MODEL DATA NORM EPS IMAGES attacks the first test images with both, in one batch.
-It needs the package pyautoattack. Times are of the processor, without start-up.
+It needs the package pyautoattack. Times are CPU times, without start-up.
 """
 
 import runpy

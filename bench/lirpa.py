@@ -1,7 +1,7 @@
 """Compare CROWN's margins and speed with auto_LiRPA's, on one thread.
 
 lirpa.py ADVGAP MODEL DATA EPS IMAGES certifies the first test images in L∞ with both.
-Times are of the processor, without start-up.
+Times are CPU times, without start-up.
 """
 
 import json

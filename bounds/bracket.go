@@ -10,11 +10,12 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
 )
 
-// The bracket's size.
+// The size of the search for lower and upper bounds on robust accuracy.
 const (
 	bracketImages  = 500
 	bracketSteps   = 10   // of PGD
@@ -35,14 +36,14 @@ func (r *run) certifiedRadius(margin, lnL float64, norm attacks.Norm) float64 {
 // An enclosure is what is known of the bracket's images. Each slice but budgets has one value an image.
 type enclosure struct {
 	*run
-	images  *data.Images
-	norm    attacks.Norm
-	attacks bool      // whether PGD searches for the upper bound
-	budgets []float64 // that have been tried, rising
-	radii   []float64 // below which each is certified
-	stood   []float64 // the largest budget at which PGD has failed on it
-	broken  []float64 // the least budget at which it is known to be misclassified
-	provers []*prover
+	images   *data.Images
+	norm     attacks.Norm
+	attacks  bool      // whether PGD searches for the upper bound
+	budgets  []float64 // that have been tried, rising
+	radii    []float64 // below which each is certified
+	unbroken []float64 // the largest budget at which PGD has failed on it
+	broken   []float64 // the least budget at which it is known to be misclassified
+	provers  []*prover
 }
 
 // bracket encloses the robust accuracy of some test images. Without an attack,
@@ -53,8 +54,8 @@ func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean
 		split, images, margins, attacked = cmp.Or(r.report.Split, "train"), r.Train, clean.train, robust.train
 	}
 	positions := number.Spread(images.Len(), bracketImages)
-	e := &enclosure{run: r, images: images.Select(positions), norm: ball.Norm, attacks: ball.Eps > 0, stood: make([]float64, len(positions))}
-	e.broken = each(positions, func(i int) float64 {
+	e := &enclosure{run: r, images: images.Select(positions), norm: ball.Norm, attacks: ball.Eps > 0, unbroken: make([]float64, len(positions))}
+	e.broken = lists.Each(positions, func(i int) float64 {
 		switch {
 		case margins[i] <= 0:
 			return 0
@@ -68,7 +69,7 @@ func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean
 		return nil, err
 	}
 	rounding := certify.PixelRounding(r.session, ball.Norm, images.Shape)
-	e.radii = each(proven, func(margin float64) float64 { return max(0, r.certifiedRadius(margin, lnL, ball.Norm)-rounding) })
+	e.radii = lists.Each(proven, func(margin float64) float64 { return max(0, r.certifiedRadius(margin, lnL, ball.Norm)-rounding) })
 	e.provers = r.provers()
 
 	// Past the width of the whole pixel box, a larger budget changes nothing.
@@ -116,7 +117,7 @@ func (e *enclosure) nextBudget(widest float64) (next float64) {
 		stride  = 3    // by which the range grows
 		closest = 1.05 // ratio of two budgets that still has room between them
 	)
-	points, most := each(e.budgets, e.at), bracketChange
+	points, most := lists.Each(e.budgets, e.at), bracketChange
 	for i, high := range points[1:] {
 		if low := points[i]; high.Eps > closest*low.Eps && change(low, high) > most {
 			most, next = change(low, high), math.Sqrt(low.Eps*high.Eps)
@@ -137,7 +138,7 @@ func (e *enclosure) nextBudget(widest float64) (next float64) {
 
 // points leaves out the budgets around which neither bound changes, but not the one to keep.
 func (e *enclosure) points(keep float64) (kept []Point) {
-	all := each(e.budgets, e.at)
+	all := lists.Each(e.budgets, e.at)
 	for i, p := range all {
 		last := i == len(all)-1
 		if p.Eps == keep || i > 0 && change(all[i-1], p) > 0 || !last && change(p, all[i+1]) > 0 {
@@ -149,7 +150,7 @@ func (e *enclosure) points(keep float64) (kept []Point) {
 
 // attack runs PGD on the images that it has neither broken within eps nor failed on beyond.
 func (e *enclosure) attack(ctx context.Context, eps float64) error {
-	open := e.where(func(i int) bool { return e.attacks && e.stood[i] < eps && eps < e.broken[i] })
+	open := e.where(func(i int) bool { return e.attacks && e.unbroken[i] < eps && eps < e.broken[i] })
 	if open == nil {
 		return nil
 	}
@@ -157,7 +158,7 @@ func (e *enclosure) attack(ctx context.Context, eps float64) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := e.pass(fmt.Sprintf("bracket at %.3g", eps), e.classifier, pgd).Run(ctx, e.session, e.images.Select(open))
+	outcome, err := e.pass(fmt.Sprintf("attacking at %.3g", eps), e.classifier, pgd).Run(ctx, e.session, e.images.Select(open))
 	if err != nil {
 		return err
 	}
@@ -165,7 +166,7 @@ func (e *enclosure) attack(ctx context.Context, eps float64) error {
 		if outcome.LeastMargins[j] <= 0 {
 			e.broken[i] = eps
 		} else {
-			e.stood[i] = eps
+			e.unbroken[i] = eps
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -60,7 +61,7 @@ func TestNoAttackBreaksACertifiedImage(t *testing.T) {
 		clean, err := r.pass("", r.classifier, nil).Run(t.Context(), s, images)
 		testkit.OK(t, err)
 		for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
-			radii := each(clean.Margins, func(margin float64) float64 { return r.certifiedRadius(margin, lnL, norm) })
+			radii := lists.Each(clean.Margins, func(margin float64) float64 { return r.certifiedRadius(margin, lnL, norm) })
 			eps, fallen := sorted(radii).percentile(70), 0 // so that 12 images are certified
 			for _, settings := range []attacks.Settings{
 				{Name: "fgm"}, {Name: "pgd"}, {Name: "mi"}, {Name: "ni"}, {Name: "di+ti+si"},

@@ -92,24 +92,10 @@ func TestALayerNormsConstantIsReached(t *testing.T) {
 	})
 }
 
-func TestAnOperatorWithNoRuleForPathsIsRefusedByName(t *testing.T) {
-	rule := pathRules["flatten"]
-	delete(pathRules, "flatten")
-	defer func() { pathRules["flatten"] = rule }()
-	testkit.Run(t, func(s *torch.Session) {
-		m := build(t, s, []int{2, 1, 1}, nil, graph.Flatten{}, graph.LayerNorm{Name: "head.norm"})
-		_, err := Task{Model: m, Train: labelled(s, m, 2)}.Run(t.Context(), s)
-		testkit.Refused(t, err, "has no rule for the operator flatten")
-	})
-}
-
 func TestAnOperatorWithNoRuleIsRefusedByName(t *testing.T) {
-	rule := lipschitzRules["layer_norm"]
-	delete(lipschitzRules, "layer_norm")
-	defer func() { lipschitzRules["layer_norm"] = rule }()
-	testkit.Run(t, func(s *torch.Session) {
-		m := build(t, s, []int{2, 1, 1}, nil, graph.Flatten{}, graph.LayerNorm{Name: "head.norm"})
-		_, err := Task{Model: m, Train: labelled(s, m, 2)}.Run(t.Context(), s)
-		testkit.Refused(t, err, "the Lipschitz bound has no rule for the operator layer_norm at head.norm")
-	})
+	g, err := graph.New([]int{2})
+	testkit.OK(t, err)
+	_, err = g.Call(&graph.Foreign{Name: "softplus", Module: "head"}, []int{2}, g.Output())
+	testkit.OK(t, err)
+	testkit.Refused(t, checkRules(g), "the Lipschitz bound has no rule for the operator aten.softplus at head")
 }

@@ -30,13 +30,4 @@ func finite(v float64) *float64 {
 // log10 returns a natural logarithm as a report holds it.
 func log10(ln float64) *float64 { return finite(ln / math.Ln10) }
 
-// each applies f to every item.
-func each[T, U any](items []T, f func(T) U) []U {
-	results := make([]U, len(items))
-	for i, item := range items {
-		results[i] = f(item)
-	}
-	return results
-}
-
 var lnZero = math.Inf(-1)

@@ -1,7 +1,6 @@
 package bounds
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/advgap/advgap/graph"
@@ -23,17 +22,6 @@ type matrix struct {
 	weight, bias *torch.Tensor // of a diagonal matrix, its scales and shifts; bias may be nil
 }
 
-// matrixRules gives the weight and the bias of each operator that has any. A weight of one dimension is a diagonal.
-var matrixRules = graph.Rules[func(n *graph.Node, w graph.Weights) (weight, bias *torch.Tensor)]{
-	"conv": asStored, "linear": asStored,
-	"batch_norm": func(n *graph.Node, w graph.Weights) (_, _ *torch.Tensor) { return n.Op.(graph.BatchNorm).Affine(w) },
-	// The Jacobian of (x − mean)/√(variance + eps) has a norm of at most 1/√eps, and reaches that at a constant x.
-	"layer_norm": func(n *graph.Node, w graph.Weights) (_, _ *torch.Tensor) {
-		scale, shift := asStored(n, w)
-		return scale.Flatten(0).Div(math.Sqrt(cmp.Or(n.Op.(graph.LayerNorm).Eps, 1e-5))), shift.Flatten(0)
-	},
-}
-
 func asStored(n *graph.Node, w graph.Weights) (weight, bias *torch.Tensor) {
 	return w[n.Name()+".weight"], w[n.Name()+".bias"]
 }
@@ -44,11 +32,12 @@ func matricesOf(g *graph.Graph, w graph.Weights) (matrices []matrix, err error) 
 		if n.Params() == nil {
 			continue
 		}
-		rule, ok := matrixRules.For(n)
-		if !ok {
+		weight, bias := asStored(n, w)
+		if diagonal, ok := n.Op.(graph.Diagonal); ok {
+			weight, bias = diagonal.Diagonal(w)
+		} else if _, ok := n.Op.(graph.Affine); !ok {
 			return nil, fault.Newf("the table of matrices has no rule for the operator %v", n)
 		}
-		weight, bias := rule(n, w)
 		operator := models.Operator{Name: n.Name(), Layer: n.Op.(graph.Layer), In: n.Inputs[0].Shape}
 		matrices = append(matrices, matrix{operator, n.Op.Kind(), weight.Detach(), bias})
 	}

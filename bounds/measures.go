@@ -83,30 +83,19 @@ func (n *network) lnPathNorm(p float64) (lnPaths float64) {
 			}
 		}
 		ones := s.Full(torch.Float64, 1, append([]int{1}, n.Architecture.Input...)...)
-		paths := n.graph.Run(ones, func(node *graph.Node, in ...*torch.Tensor) *torch.Tensor {
-			rule, _ := pathRules.For(node) // The network was checked as it was folded.
-			return rule(node, weights, in)
-		})
+		paths := n.graph.Run(ones, func(node *graph.Node, in ...*torch.Tensor) *torch.Tensor { return sumPaths(node, weights, in) })
 		lnPaths = ln(paths.Sum().Item()) / p
 	})
 	return lnPaths
 }
 
-// pathRules says how a sum of paths passes through each operator. What would squash the sum is left out.
-var pathRules = graph.Rules[func(n *graph.Node, w graph.Weights, in []*torch.Tensor) *torch.Tensor]{
-	graph.AnyActivation: passOn, "lrn": passOn, "batch_norm": scaleAndShift, "layer_norm": scaleAndShift,
-
-	"conv": asValues, "linear": asValues, "sum": asValues, "concat": asValues, "dropout": asValues, "flatten": asValues,
-	"subsample": asValues, "max_pool": asValues, "avg_pool": asValues, "global_avg_pool": asValues,
-}
-
-func passOn(_ *graph.Node, _ graph.Weights, in []*torch.Tensor) *torch.Tensor { return in[0] }
-
-func asValues(n *graph.Node, w graph.Weights, in []*torch.Tensor) *torch.Tensor {
+// sumPaths passes a sum of paths through a node. It leaves out what would squash the sum.
+func sumPaths(n *graph.Node, w graph.Weights, in []*torch.Tensor) *torch.Tensor {
+	if _, ok := n.Op.(graph.Diagonal); ok {
+		scale, shift := asStored(n, w)
+		return in[0].Reshape(scale.Len(), -1).Mul(scale.Unsqueeze(1)).Add(shift.Unsqueeze(1)).Reshape(in[0].Shape()...)
+	} else if role := n.Traits().Role; role == graph.Pointwise || role == graph.Normalizer {
+		return in[0]
+	}
 	return n.Forward(w, graph.Evaluation, in...)
-}
-
-func scaleAndShift(n *graph.Node, w graph.Weights, in []*torch.Tensor) *torch.Tensor {
-	scale, shift := asStored(n, w)
-	return in[0].Reshape(scale.Len(), -1).Mul(scale.Unsqueeze(1)).Add(shift.Unsqueeze(1)).Reshape(in[0].Shape()...)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -64,8 +65,7 @@ func Check(a models.Architecture) error {
 }
 
 func checkRules(g *graph.Graph) error {
-	return cmp.Or(lipschitzRules.Check("the Lipschitz bound", g), traitRules.Check("the check of the theorems' assumptions", g),
-		pathRules.Check("the path norm", g), checkNested(g))
+	return cmp.Or(g.CheckDescribed("the Lipschitz bound"), checkNested(g))
 }
 
 // checkNested refuses branches that cross, as a DenseNet's do, since a layer would then count in several terms.
@@ -158,7 +158,7 @@ func Log10Phi(m *models.Model, convention Convention) (phi *float64) {
 		if err != nil {
 			return
 		}
-		n.layers = each(n.matrices, func(m matrix) Layer { return m.measure(n.convention) })
+		n.layers = lists.Each(n.matrices, func(m matrix) Layer { return m.measure(n.convention) })
 		phi = log10(n.terms(estimated).lnPhi())
 	})
 	return phi

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 )
 
@@ -102,7 +103,7 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		}
 	}
 	r.note(AssumptionNote, "Wang and Farnia assume a bounded loss, which cross-entropy is not, and their bound has no constants, so it guarantees nothing.")
-	if lambda, least := r.Attack.Lambda, r.report.Transfer.Log10LeastLambda; lambda > 0 {
+	if lambda, least := r.Attack.Lambda(), r.report.Transfer.Log10LeastLambda; lambda > 0 {
 		if least != nil && math.Log10(lambda) < *least {
 			r.note(AssumptionNote, "The attack's λ = %g is below the least that Wang and Farnia's theorem allows, so their bound is given at that least λ.", lambda)
 		}
@@ -183,9 +184,9 @@ func (r *run) noteUndefined(net *network, targets []*network) {
 	case robust == nil && report.Bracket == nil:
 		r.note(UndefinedNote, "The robust bounds need an attack.")
 	case robust == nil:
-		r.note(UndefinedNote, "The robust bounds, and the attacked side of the bracket, need an attack.")
+		r.note(UndefinedNote, "The robust bounds, and the upper bound on robust accuracy, need an attack.")
 	case robust.Theorem == 8:
-		r.note(UndefinedNote, "The attack has no ε, so there is no bracket against ε.")
+		r.note(UndefinedNote, "The attack has no ε, so robust accuracy is not bounded against ε.")
 	}
 	if r.unbounded && net.holds("lrn") {
 		r.note(UndefinedNote, "A local response normalisation with k = 0 has no Lipschitz constant, so nothing is certified.")
@@ -206,5 +207,5 @@ func (r *run) noteUndefined(net *network, targets []*network) {
 // zeroTerms names the layers whose weights are all zero, or returns "".
 func zeroTerms(net *network) string {
 	zero := slices.DeleteFunc(net.terms(estimated), func(t term) bool { return !math.IsInf(t.lnSpectral, -1) })
-	return list(each(zero, func(t term) string { return t.name }))
+	return list(lists.Each(zero, func(t term) string { return t.name }))
 }

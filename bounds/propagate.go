@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/certify"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/models"
 )
@@ -30,10 +31,10 @@ type prover struct {
 // provers returns IBP and CROWN, if they have rules for the model.
 func (r *run) provers() []*prover {
 	if err := certify.Check(r.Model.Architecture); err != nil {
-		r.bracketNote = fmt.Sprintf("The bracket certifies by the Lipschitz bound alone, as %v.", err)
+		r.bracketNote = fmt.Sprintf("Robust accuracy is certified by the Lipschitz bound alone, as %v.", err)
 		return nil
 	}
-	return each([]certify.Method{certify.IBP, certify.CROWN}, func(method certify.Method) *prover {
+	return lists.Each([]certify.Method{certify.IBP, certify.CROWN}, func(method certify.Method) *prover {
 		return &prover{method: method, trials: BracketTrials(method, r.Model.Architecture), failed: map[int]float64{}}
 	})
 }
@@ -57,7 +58,7 @@ func (e *enclosure) propagate(ctx context.Context, eps float64) error {
 		}
 		task := certify.Task{
 			Settings: certify.Settings{Method: p.method, Norm: norm, Eps: &attacks.Size{Value: eps}},
-			Name:     fmt.Sprintf("bracket by %s at %.3g", p.method, eps), Model: e.Model,
+			Name:     fmt.Sprintf("certifying by %s at %.3g", p.method, eps), Model: e.Model,
 		}
 		out, err := task.Run(ctx, e.session, e.images.Select(open))
 		if err != nil {
@@ -86,7 +87,7 @@ func (e *enclosure) methods() []string {
 		}
 	}
 	if short != nil {
-		e.bracketNote = fmt.Sprintf("The bracket's limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))
+		e.bracketNote = fmt.Sprintf("A limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))
 	}
 	return used
 }

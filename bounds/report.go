@@ -1,8 +1,6 @@
 package bounds
 
-import (
-	"github.com/advgap/advgap/attacks"
-)
+import "github.com/advgap/advgap/attacks"
 
 // A Report holds everything that a [Task] finds. It never holds NaN or an
 // infinity: an undefined value is nil, and a note says why.
@@ -133,7 +131,7 @@ type Measure struct {
 	Log10 *float64 `json:"log10"`
 }
 
-// A Bracket encloses the robust accuracy on N images, at each of several budgets.
+// A Bracket is lower and upper bounds on the robust accuracy on N images, at each of several budgets.
 type Bracket struct {
 	Norm     attacks.Norm `json:"norm"`
 	Split    string       `json:"split"` // "test", or "train" if there are no test images

@@ -23,7 +23,7 @@ const (
 // Settings are the theorems' free parameters. A zero field takes the default in its comment.
 type Settings struct {
 	Gamma      float64    `json:"gamma,omitempty" read:"positive"` // the margin γ; chosen from the training margins
-	Delta      float64    `json:"delta,omitempty" read:"positive"` // the chance δ that a bound fails; 0.05
+	Delta      float64    `json:"delta,omitempty" read:"positive"` // the probability δ that a bound fails; 0.05
 	Convention Convention `json:"convention,omitempty"`            // Operator
 	Tau        float64    `json:"tau,omitempty" read:"positive"`   // Wang and Farnia's τ; 0.5
 }
@@ -38,7 +38,7 @@ func (c Settings) Resolve() (Settings, error) {
 	case !(c.Gamma >= 0) || math.IsInf(c.Gamma, 0):
 		return c, fault.Newf("gamma %g is not a finite margin above 0; leave it out to have it chosen", c.Gamma)
 	case !(c.Delta > 0 && c.Delta < 1):
-		return c, fault.Newf("delta %g is not between 0 and 1; it is the chance that a bound fails, such as 0.05", c.Delta)
+		return c, fault.Newf("delta %g is not between 0 and 1; it is the probability that a bound fails, such as 0.05", c.Delta)
 	case !(c.Tau > 0 && c.Tau < 1):
 		return c, fault.Newf("tau %g is not between 0 and 1", c.Tau)
 	}

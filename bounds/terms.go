@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
 )
 
@@ -78,7 +79,7 @@ func (n *network) stack(concat *graph.Node, byName map[string]term) terms {
 			frobenius = append(frobenius, inner.lnPhi()/2)
 			norm21 = append(norm21, inner.lnProduct()+inner.lnCapacity())
 		}
-		names, units = append(names, each(inner, func(t term) string { return t.name })...), max(units, inner.width())
+		names, units = append(names, lists.Each(inner, func(t term) string { return t.name })...), max(units, inner.width())
 	}
 	if names == nil {
 		return nil
@@ -87,7 +88,7 @@ func (n *network) stack(concat *graph.Node, byName map[string]term) terms {
 }
 
 // width is the theorems' h.
-func (ts terms) width() int { return slices.Max(each(ts, func(t term) int { return t.units })) }
+func (ts terms) width() int { return slices.Max(lists.Each(ts, func(t term) int { return t.units })) }
 
 // lnProduct is ∏‖Wᵢ‖₂.
 func (ts terms) lnProduct() (total float64) {
@@ -100,7 +101,7 @@ func (ts terms) lnProduct() (total float64) {
 // lnPrefixes is Σᵢ ∏_{j≤i} ‖Wⱼ‖₂.
 func (ts terms) lnPrefixes() float64 {
 	product := 0.0
-	return lnSum(each(ts, func(t term) float64 {
+	return lnSum(lists.Each(ts, func(t term) float64 {
 		product += t.lnSpectral
 		return product
 	})...)
@@ -108,26 +109,28 @@ func (ts terms) lnPrefixes() float64 {
 
 // lnCapacity is (Σ (‖Wᵢ‖₂,₁/‖Wᵢ‖₂)^⅔)^(3/2).
 func (ts terms) lnCapacity() float64 {
-	return lnNorm(2.0/3, each(ts, func(t term) float64 { return t.lnNorm21 - t.lnSpectral })...)
+	return lnNorm(2.0/3, lists.Each(ts, func(t term) float64 { return t.lnNorm21 - t.lnSpectral })...)
 }
 
 func (t term) lnStableRank() float64 { return 2 * (t.lnFrobenius - t.lnSpectral) }
 
 // lnPhi is Φ = ∏‖Wᵢ‖₂² · Σ‖Wᵢ‖_F²/‖Wᵢ‖₂².
-func (ts terms) lnPhi() float64 { return 2*ts.lnProduct() + lnSum(each(ts, term.lnStableRank)...) }
+func (ts terms) lnPhi() float64 {
+	return 2*ts.lnProduct() + lnSum(lists.Each(ts, term.lnStableRank)...)
+}
 
 // plusOne puts ‖Wᵢ‖₂ + 1 in place of ‖Wᵢ‖₂, as Theorem 9 does.
 func (ts terms) plusOne() terms {
-	return each(ts, func(t term) term {
+	return lists.Each(ts, func(t term) term {
 		t.lnSpectral = lnSum(t.lnSpectral, 0)
 		return t
 	})
 }
 
 func (ts terms) contributions() []Contribution {
-	lnRanks := lnSum(each(ts, term.lnStableRank)...)
+	lnRanks := lnSum(lists.Each(ts, term.lnStableRank)...)
 	ranked := slices.SortedStableFunc(slices.Values(ts), func(a, b term) int { return cmp.Compare(b.lnSpectral, a.lnSpectral) })
-	return each(ranked, func(t term) Contribution {
+	return lists.Each(ranked, func(t term) Contribution {
 		return Contribution{t.name, log10(2 * t.lnSpectral), finite(math.Exp(t.lnStableRank())), finite(math.Exp(t.lnStableRank() - lnRanks))}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -175,7 +176,7 @@ func TestTheorem8ByHand(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
 		task.Model = models.Assemble(s, task.Model.Architecture, models.Normalization{Mean: []float64{0.5}, Std: []float64{0.25}}, task.Model.Weights)
-		task.Gamma, task.Attack = 1, attacks.Settings{Name: "spatial", Degrees: new(0.), Shift: new(2.)}
+		task.Gamma, task.Attack = 1, attacks.Settings{Name: "spatial", Options: option.Values{"degrees": 0., "shift": 2.}}
 		r := mustRun(t, s, task)
 		near(t, "D", &r.Bounds.Robust.B, math.Sqrt(8))
 		nearLog(t, "the order", r.Bounds.Robust.Log10Order, order(math.Sqrt(8), 180, 1))
@@ -221,9 +222,9 @@ func TestWangAndFarniaByHand(t *testing.T) {
 		nearLog(t, "the least λ", got.Log10LeastLambda, 8*(4+8)/0.75)
 		nearLog(t, "the bound", got.Log10Order, bound(128))
 
-		task.Attack = attacks.Settings{Name: "lambda", Lambda: 1000}
+		task.Attack = attacks.Settings{Name: "lambda", Options: option.Values{"lambda": 1000}}
 		nearLog(t, "the bound at a larger λ", mustRun(t, s, task).Transfer.Log10Order, bound(1000))
-		task.Attack.Lambda = 100
+		task.Attack.Options = task.Attack.Options.With("lambda", 100)
 		r := mustRun(t, s, task)
 		nearLog(t, "the bound at too small a λ", r.Transfer.Log10Order, bound(128))
 		wantNote(t, r, AssumptionNote, "λ = 100 is below")
@@ -239,7 +240,7 @@ func TestTheLeastLambdaGivesAFixedPoint(t *testing.T) {
 			t.Errorf("the network is within the theorem: %v", r.Notes)
 		}
 		lambda := math.Pow(10, *r.Transfer.Log10LeastLambda)
-		attack, err := attacks.Settings{Name: "lambda", Lambda: lambda}.Build(attacks.Units{})
+		attack, err := attacks.Settings{Name: "lambda", Options: option.Values{"lambda": lambda}}.Build(attacks.Units{})
 		testkit.OK(t, err)
 		f, x, y := m.Freeze(torch.Float32), s.Rand(10, 1, 3, 3).Mul(0.2).Add(0.4), s.RandInt(3, 10)
 		moved := attack.Perturb(f, x, y).Images

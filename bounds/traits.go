@@ -2,7 +2,6 @@ package bounds
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/advgap/advgap/graph"
 )
@@ -20,42 +19,6 @@ type traits struct {
 
 const residualSums = "residual sums"
 
-// traitRules says what each operator means for the theorems' assumptions. lnConstant is its own Lipschitz constant.
-var traitRules = graph.Rules[func(t *traits, n *graph.Node, lnConstant float64)]{
-	"conv": allowed, "linear": allowed, "batch_norm": allowed, "dropout": allowed, "flatten": allowed, "subsample": allowed,
-
-	"sum": unchains(residualSums), "concat": unchains("concatenated branches"),
-	"lrn": unchains("local response normalisation"), "layer_norm": unchains("layer normalisation"),
-
-	"avg_pool": pools, "global_avg_pool": pools,
-	"max_pool": func(t *traits, n *graph.Node, lnConstant float64) {
-		pools(t, n, lnConstant)
-		note(&t.kinks, "max pools")
-	},
-	graph.AnyActivation: func(t *traits, n *graph.Node, lnConstant float64) {
-		own, name := n.Op.(graph.Activation).Traits(), strings.NewReplacer("relu", "ReLU", "_", " ").Replace(n.Op.Kind())
-		if t.lnPools += max(0, lnConstant); !own.Smooth {
-			note(&t.kinks, name)
-		}
-		if !own.Homogeneous {
-			note(&t.curved, name)
-		}
-		if !own.KeepsZero {
-			note(&t.shifted, name+" (not 0 at 0)")
-		}
-	},
-}
-
-func allowed(*traits, *graph.Node, float64) {}
-
-func unchains(phrase string) func(*traits, *graph.Node, float64) {
-	return func(t *traits, _ *graph.Node, _ float64) { note(&t.unchained, phrase) }
-}
-
-func pools(t *traits, _ *graph.Node, lnConstant float64) {
-	t.lnPools, t.lnLeftOut = t.lnPools+lnConstant, max(t.lnLeftOut, lnConstant)
-}
-
 func note(phrases *[]string, phrase string) {
 	if !slices.Contains(*phrases, phrase) {
 		*phrases = append(*phrases, phrase)
@@ -67,8 +30,23 @@ func traitsOf(net *network) (t traits) {
 		t.unchained = []string{"biases (a batch norm's shift is one)"}
 	}
 	for _, n := range net.graph.Nodes[1:] {
-		rule, _ := traitRules.For(n) // The network was checked as it was folded.
-		rule(&t, n, lnLipschitz(n.Fork(), nil)(n))
+		own := n.Traits()
+		switch own.Role {
+		case graph.Join, graph.Normalizer:
+			note(&t.unchained, own.Name)
+		case graph.Pool:
+			t.lnPools, t.lnLeftOut = t.lnPools+own.LnLipschitz, max(t.lnLeftOut, own.LnLipschitz)
+		case graph.Pointwise:
+			if t.lnPools += max(0, own.LnLipschitz); !own.Homogeneous {
+				note(&t.curved, own.Name)
+			}
+			if !own.KeepsZero {
+				note(&t.shifted, own.Name+" (not 0 at 0)")
+			}
+		}
+		if own.Kinked {
+			note(&t.kinks, own.Name)
+		}
 	}
 	t.residual = net.residual
 	return t

@@ -2,6 +2,8 @@ package bounds
 
 import (
 	"math"
+
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // transfer evaluates Wang and Farnia's Theorem 1 on training images whose matrix
@@ -13,7 +15,7 @@ func (r *run) transfer(substitute *network, targets []*network, b float64) Trans
 	lnRw := lnPrefixes + w.lnCapacity()
 	// The paper prints the inner product of this condition up to L; its Lemmas 1 and 2 have it up to i.
 	lnLeast := lnLw + lnPrefixes - math.Log1p(-r.Tau)
-	lnLambda := max(lnLeast, ln(r.Attack.Lambda))
+	lnLambda := max(lnLeast, ln(r.Attack.Lambda()))
 	t := Transfer{
 		Log10Lw: log10(lnLw), Log10Rw: log10(lnRw), Tau: r.Tau, Log10LeastLambda: log10(lnLeast), Log10Lambda: log10(lnLambda),
 		B: b, D: substitute.longestSide(), N: n,
@@ -44,5 +46,5 @@ func (n *network) stretches() (lnL, lnPrefixes float64) {
 		spectral[l.Name] = l.Spectral
 	}
 	upTo := lnLipschitz(n.graph.Nodes[0], spectral)
-	return upTo(n.graph.Output()), lnSum(each(n.terms(estimated), func(t term) float64 { return upTo(t.node) })...)
+	return upTo(n.graph.Output()), lnSum(lists.Each(n.terms(estimated), func(t term) float64 { return upTo(t.node) })...)
 }

@@ -27,7 +27,7 @@ func (m Method) Cost(a models.Architecture) (cost float64) {
 
 // narrowingCost is CROWN's work on the bounds of a node's input, or 0 if it needs none.
 func (net network) narrowingCost(n *graph.Node) float64 {
-	if rule, _ := relaxationRules.For(n); rule.loose == nil || isExact(n.Inputs[0]) {
+	if rules[n.Op.Kind()].loose == nil || isExact(n.Inputs[0]) {
 		return 0
 	}
 	return 2 * number.Volume(n.Inputs[0].Shape) * rowCost(net.Graph, n.Inputs[0])

@@ -38,7 +38,7 @@ func (net network) crown(ctx context.Context, input interval, y *torch.Tensor, d
 		total += net.narrowingCost(n)
 	}
 	for i, n := range net.Nodes[1:] {
-		rule, _ := relaxationRules.For(n) // Check has found it.
+		rule := rules[n.Op.Kind()]
 		if cost := net.narrowingCost(n); cost > 0 {
 			if err := c.narrow(ctx, n.Inputs[0], rule.loose, done.Between(spent/total, (spent+cost)/total)); err != nil {
 				return nil, err

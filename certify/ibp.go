@@ -1,7 +1,6 @@
 package certify
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
@@ -14,7 +13,7 @@ import (
 func Check(a models.Architecture) error {
 	a, _ = a.WithoutSoftmax()
 	g := a.Graph()
-	return cmp.Or(intervalRules.Check("bound propagation", g), relaxationRules.Check("bound propagation", g))
+	return rules.Check("bound propagation", g)
 }
 
 // WorstLogits returns IBP's upper bound on z_j − z_y over the ball around each image, for each class j.

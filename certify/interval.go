@@ -54,14 +54,6 @@ type network struct {
 	mode    graph.Mode
 }
 
-// intervalRules are interval bound propagation (Gowal et al., "On the Effectiveness of Interval
-// Bound Propagation for Training Verifiably Robust Models").
-var intervalRules = graph.Rules[func(net network, n *graph.Node, in []interval) interval]{
-	"conv": affineInterval, "linear": affineInterval, "batch_norm": normInterval,
-	"flatten": flatInterval, "dropout": dropoutInterval,
-	"relu": rising, "max_pool": rising, "avg_pool": rising, "global_avg_pool": rising, "subsample": rising, "sum": rising, "concat": rising,
-}
-
 // enclose adds a node's interval to those of the nodes before it.
 func (net network) enclose(n *graph.Node, known map[*graph.Node]interval) {
 	var in []interval
@@ -69,16 +61,15 @@ func (net network) enclose(n *graph.Node, known map[*graph.Node]interval) {
 	for _, input := range n.Inputs {
 		in, clean = append(in, known[input]), append(clean, known[input].clean)
 	}
-	rule, _ := intervalRules.For(n) // Check has found it.
-	v := rule(net, n, in)
+	v := rules[n.Op.Kind()].interval(net, n, in)
 	if v.clean == nil && clean[0] != nil {
 		v.clean = n.Forward(net.weights, net.mode, clean...)
 	}
 	known[n] = v
 }
 
-// rising is the rule of an operator that never falls as an input rises.
-func rising(net network, n *graph.Node, in []interval) interval {
+// monotone is the rule of an operator that never decreases as an input increases.
+func monotone(net network, n *graph.Node, in []interval) interval {
 	var lows, highs []*torch.Tensor
 	for _, v := range in {
 		lows, highs = append(lows, v.low), append(highs, v.high)
@@ -87,7 +78,7 @@ func rising(net network, n *graph.Node, in []interval) interval {
 }
 
 func flatInterval(net network, n *graph.Node, in []interval) interval {
-	v := rising(net, n, in)
+	v := monotone(net, n, in)
 	if in[0].centre != nil {
 		v.centre, v.scale = in[0].centre.Flatten(1), in[0].scale.Flatten(1)
 	}
@@ -130,7 +121,7 @@ func normInterval(net network, n *graph.Node, in []interval) interval {
 			n.Name() + ".bias": weights[n.Name()+".bias"], n.Name() + ".running_var": values.Sub(mean.Unsqueeze(1)).Square().Mean(1),
 		}
 	}
-	scale, shift := n.Op.(graph.BatchNorm).Affine(weights)
+	scale, shift := n.Op.(graph.BatchNorm).Diagonal(weights)
 	shape := []int{-1, 1, 1}[:len(n.Shape)]
 	scale, shift = scale.Reshape(shape...), shift.Reshape(shape...)
 	return around(x.middle().Mul(scale).Add(shift), x.radius().Mul(scale.Abs()))

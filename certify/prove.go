@@ -101,11 +101,11 @@ func (p prover) margins(ctx context.Context, x, y *torch.Tensor, done progress.P
 	allowance := p.allowance(p.exact(input.clean), logits)
 	margins = leastMargins(p.ibp(input, y), y, allowance)
 	var open []int
-	for i, right := range torch.Values[bool](logits.ArgMax(1).Eq(y)) {
-		if right {
+	for i, isCorrect := range torch.Values[bool](logits.ArgMax(1).Eq(y)) {
+		if isCorrect {
 			correct++
 		}
-		if p.Method == CROWN && (!p.VerdictsOnly || right && margins[i] <= 0) {
+		if p.Method == CROWN && (!p.VerdictsOnly || isCorrect && margins[i] <= 0) {
 			open = append(open, i)
 		}
 	}

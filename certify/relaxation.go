@@ -11,23 +11,6 @@ import (
 // A relaxation bounds a form over a node from below, by a form over each of its inputs and a constant, which may be nil.
 type relaxation func(f form) (inputs []form, constant *torch.Tensor)
 
-// A relaxationRule makes the relaxation of a node whose first input lies in an interval.
-type relaxationRule struct {
-	relax func(net network, n *graph.Node, in interval) relaxation
-
-	// loose marks the inputs for which a narrower interval gives a better relaxation. It is nil for a linear operator.
-	loose func(in interval) *torch.Tensor
-}
-
-// relaxationRules are CROWN's (Zhang et al., "Efficient Neural Network Robustness Certification with General Activation Functions").
-var relaxationRules = graph.Rules[relaxationRule]{
-	"conv": {relax: relaxConv}, "linear": {relax: relaxLinear}, "batch_norm": {relax: relaxNorm},
-	"avg_pool": {relax: relaxAvgPool}, "global_avg_pool": {relax: relaxGlobalPool}, "subsample": {relax: relaxSubsample},
-	"flatten": {relax: relaxFlatten}, "dropout": {relax: relaxSum}, "sum": {relax: relaxSum}, "concat": {relax: relaxConcat},
-	"relu":     {relaxReLU, unstable},
-	"max_pool": {relaxMaxPool, func(in interval) *torch.Tensor { return in.low.Ne(in.high) }},
-}
-
 func relaxConv(net network, n *graph.Node, _ interval) relaxation {
 	c, weight := n.Op.(graph.Conv), net.weights[n.Name()+".weight"]
 	dilation := max(c.Dilation, 1)
@@ -46,7 +29,7 @@ func relaxLinear(net network, n *graph.Node, _ interval) relaxation {
 }
 
 func relaxNorm(net network, n *graph.Node, _ interval) relaxation {
-	scale, shift := n.Op.(graph.BatchNorm).Affine(net.weights)
+	scale, shift := n.Op.(graph.BatchNorm).Diagonal(net.weights)
 	return func(f form) ([]form, *torch.Tensor) {
 		return []form{f.with(f.a.Mul(scale.Reshape(-1, 1, 1)))}, f.dotChannels(shift)
 	}

@@ -26,7 +26,7 @@ type Settings struct {
 	Eps     *attacks.Size `json:"eps"`
 	Sigma   float64       `json:"sigma,omitempty" read:"positive"`   // of Smooth's noise, in pixel units
 	Samples int           `json:"samples,omitempty" read:"positive"` // of that noise for each image: 1000
-	Delta   float64       `json:"delta,omitempty" read:"positive"`   // the chance that a bound on the error fails: 0.05
+	Delta   float64       `json:"delta,omitempty" read:"positive"`   // the probability that a bound on the error fails: 0.05
 }
 
 // Resolve checks the settings, and returns them with the defaults filled in.
@@ -47,13 +47,13 @@ func (c Settings) Resolve() (Settings, error) {
 	case c.Norm != attacks.L2 && c.Norm != attacks.Linf:
 		return c, fault.Newf("certificates are in l2 or linf, not in %s; one in l2 also holds in l1, for the same eps", c.Norm)
 	case !(c.Delta >= 1e-12 && c.Delta <= 0.5):
-		return c, fault.Newf("delta %g is not between 1e-12 and 0.5; it is the chance that the bound fails, so 0.05 gives 95%%", c.Delta)
+		return c, fault.Newf("delta %g is not between 1e-12 and 0.5; it is the probability that the bound fails, so 0.05 gives 95%%", c.Delta)
 	case c.Method != Smooth && (c.Sigma != 0 || c.Samples != 0):
 		return c, fault.Newf("sigma and samples are settings of the method smooth, not of %s", c.Method)
 	case c.Method == Smooth && c.Norm != attacks.L2:
 		return c, fault.Newf("smoothing certifies in l2; a radius of eps·√d there covers eps in linf, for images of d values")
 	case c.Method == Smooth && (!(c.Sigma > 0) || math.IsInf(c.Sigma, 0) || c.Samples < 1):
-		return c, fault.Newf("smoothing needs `sigma`, the noise's deviation in pixel units, such as 0.25; take that which the model was trained with")
+		return c, fault.Newf("smoothing needs `sigma`, the noise's standard deviation in pixel units, such as 0.25; take that which the model was trained with")
 	}
 	return c, nil
 }

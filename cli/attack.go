@@ -37,25 +37,16 @@ func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
 		flags.Value("restarts", &a.Restarts, "positive", "make `N` runs from random points, and keep each image's worst (default: 1)"),
 		flags.Value("loss", &a.Loss, "", "the `LOSS` that fgm, pgd or a transfer attack climbs: ce, margin or kl (default: ce)"),
 		flags.Value("target-class", &a.TargetClass, "", "aim at `CLASS`: its number, random, least-likely, or data for the table's own (default: any wrong one)"),
-		flags.Toggle("exhaustive", &a.Exhaustive, "keep attacking images that have fallen, to find their least margins"),
+		flags.Toggle("exhaustive", &a.Exhaustive, "keep attacking images that are misclassified already, to find their least margins"),
 	)
-	return append(common, flags.Group("Settings of particular attacks", append([]cli.Flag{
-		flags.Value("attack-momentum", &a.Momentum, "positive", "the decay `M` of the momentum (default: 1, and 0.5 for mef)"),
-		flags.Value("neighbors", &a.Neighbors, "positive", "vmi averages over `N` neighbours (default: 20)"),
-		flags.Value("diversity", &a.Diversity, "positive", "di resizes with probability `P` (default: 0.5)"),
-		flags.Value("kernel", &a.Kernel, "positive", "ti smooths with a Gaussian of this odd `SIDE` (default: 5)"),
-		flags.Value("scales", &a.Scales, "positive", "si and admix average over `N` scales (default: 5)"),
-		flags.Value("degrees", &a.Degrees, "natural", "spatial turns by up to `D` degrees (default: 30)"),
-		flags.Value("shift", &a.Shift, "natural", "spatial shifts by up to `P` pixels (default: 3)"),
-		flags.Value("lambda", &a.Lambda, "positive", "the attack lambda's penalty `V`, in normalised units"),
-	}, flags.Options(attacks.Options(), &a.Options)...)...)...)
+	return append(common, flags.Group("Settings of particular attacks", flags.Options(attacks.Options(), &a.Options)...)...)
 }
 
 // printGradients states what an attack costs, if it is known.
 func printGradients(w io.Writer, attack attacks.Settings) {
 	if n := attack.GradientCount(); n != nil && !attack.IsNone() {
 		most := ""
-		if *n > 0 && attack.Takes("exhaustive") && !attack.Takes("step_size") { // It leaves an image once that has fallen.
+		if *n > 0 && attack.Takes("exhaustive") && !attack.Takes("step_size") { // It leaves an image once that is misclassified.
 			most = "at most "
 		}
 		fmt.Fprintf(w, "gradients for each image: %s%d\n", most, *n)

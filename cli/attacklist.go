@@ -12,11 +12,9 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/yamlx"
-	"github.com/advgap/advgap/torch"
 )
 
 // An attackList is the flags of a command that takes several attacks and budgets.
@@ -61,7 +59,7 @@ func (l *attackList) each() (all []attacks.Settings, err error) {
 				value.SetZero()
 			}
 		}
-		for key := range a.Options.Map() {
+		for key := range a.Options {
 			if forOthers(key) {
 				a.Options = a.Options.With(key, nil)
 			}
@@ -111,26 +109,6 @@ func warnOfLists(c *cli.Context, all []attacks.Settings) {
 			warn(c, []string{fmt.Sprintf("--%s takes only the last attack, %s", flag, name)})
 		}
 	}
-}
-
-// forEach runs an evaluation under each attack, and prints the warnings that come of it. Only the last saves its examples.
-func forEach[T any](c *cli.Context, e experiments.Evaluation, all []attacks.Settings, run func(experiments.Evaluation, torch.Device) (T, []string, error)) ([]T, error) {
-	on, err := flags.ChosenDevice(c)
-	if err != nil {
-		return nil, err
-	}
-	warnOfLists(c, all)
-	results := make([]T, len(all))
-	for i, attack := range slices.Backward(all) { // The last goes first, since --save may yet be refused.
-		var warnings []string
-		e.Attack = attack
-		if results[i], warnings, err = run(e, on); err != nil {
-			return nil, err
-		}
-		warn(c, warnings)
-		e.Save = ""
-	}
-	return results, nil
 }
 
 // decimalComma matches what is more likely one number than two, such as 0,5.

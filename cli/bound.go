@@ -7,14 +7,18 @@ import (
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/progress"
 )
 
 func boundCommand() *cli.Command {
-	var b experiments.Bounding
-	var precision experiments.Precision
+	var b plan.Bounding
+	var precision jobs.Precision
 	return &cli.Command{
 		Name:      "bound",
 		Usage:     "compute a model's layer norms, margins and generalization bounds, or compare several models",
@@ -29,13 +33,13 @@ docs/bounds.md gives each formula.
 
 Examples:
    advgap bound runs/mlp/model.safetensors --data fashion-mnist-sample
-   advgap bound model.safetensors --data cifar10 --limit 1000 --attack pgd --norm linf --eps 8/255 --plot bracket.pdf
+   advgap bound model.safetensors --data cifar10 --limit 1000 --attack pgd --norm linf --eps 8/255 --plot accuracy.pdf
    advgap bound standard.safetensors adversarial.safetensors --data cifar10 --limit 1000
    advgap bound substitute.safetensors --data cifar10 --target vgg16.safetensors --json`,
 		Flags: flags.Arrange("data limit attack norm eps plot",
 			flags.Group("Bounds",
 				flags.Value("gamma", &b.Gamma, "positive", "the margin `G` (default: the 5th percentile of the training margins)"),
-				flags.Value("delta", &b.Delta, "positive", "the chance `P` that a bound fails (default: 0.05)"),
+				flags.Value("delta", &b.Delta, "positive", "the probability `P` that a bound fails (default: 0.05)"),
 				flags.Value("convention", &b.Convention, "", "a convolution's `MATRIX`: operator, the layer itself, or kernel, its reshaped weight (default: operator)"),
 				flags.List("target", &b.Targets, "a target `MODEL` of the model's attacks; may be given several times"),
 				flags.Value("tau", &b.Tau, "positive", "Wang and Farnia's τ, a number `T` between 0 and 1 (default: 0.5)"),
@@ -44,14 +48,14 @@ Examples:
 				overwriteFlag(nil),
 			),
 			selectionFlags(&b.Selection, "train"),
-			readingFlags(&b.Reading),
+			readingFlags(&b.ModelOptions),
 			attackFlags(&b.Attack),
 			computeFlags(&b.Seed, &b.BatchSize, &precision)),
 		Action: func(c *cli.Context) error {
 			if err := flags.Expect(c, "data"); err != nil {
 				return err
 			}
-			if precision == experiments.BF16 {
+			if precision == jobs.BF16 {
 				return fault.Newf("--precision bf16 would round the margins that the certificates rest on; leave it out")
 			}
 			if attack, err := b.Attack.Resolve(); err == nil && c.IsSet("plot") && !attack.IsNone() && attack.Eps == nil {
@@ -60,45 +64,40 @@ Examples:
 			if c.NArg() > 1 && b.Initial != "" {
 				return fault.Newf("--initial is one model's weights before training; give that model alone, or leave --initial out")
 			}
-			paths := c.Args().Slice()
-			reports, err := boundEach(c, b, paths)
+			b.Models = c.Args().Slice()
+			reports, err := computeBounds(c, b)
 			if err != nil {
 				return err
 			}
 			if len(reports) == 1 {
 				err = show(c, reports[0], func(w io.Writer) { printBounds(w, reports[0]) })
 			} else {
-				compared := compare(paths, reports)
+				compared := compare(b.Models, reports)
 				err = show(c, compared, compared.print)
 			}
 			if err != nil || !c.IsSet("plot") {
 				return err
 			}
-			return plotBrackets(c, paths, reports)
+			return plotBrackets(c, b.Models, reports)
 		},
 	}
 }
 
-// boundEach computes each model's bounds, once it has seen that every file can be read.
-func boundEach(c *cli.Context, b experiments.Bounding, paths []string) (reports []*bounds.Report, _ error) {
-	on, err := flags.ChosenDevice(c)
+// computeBounds computes each model's bounds.
+func computeBounds(c *cli.Context, b plan.Bounding) (reports []*bounds.Report, _ error) {
+	out, err := compute(c, b)
 	if err != nil {
 		return nil, err
 	}
-	for _, b.Model = range paths {
-		if err := b.Validate(); err != nil {
-			return nil, err
+	warn(c, out.Warnings)
+	for i, model := range out.Substitutes {
+		if model.Preprocessing != (data.Preprocessing{}) {
+			progress.Printf(c.Context, "for %s, images are %v", b.Models[i], model.Preprocessing)
 		}
-	}
-	for _, b.Model = range paths {
-		report, err := b.Run(c.Context, on)
-		if err != nil {
-			return nil, err
+		for i, note := range model.Bounds.Notes {
+			model.Bounds.Notes[i].Text = withFlags(c, note.Text)
 		}
-		for i, note := range report.Notes {
-			report.Notes[i].Text = withFlags(c, note.Text)
-		}
-		reports = append(reports, report)
+		reports = append(reports, model.Bounds)
 	}
 	return reports, nil
 }
@@ -111,7 +110,7 @@ func plotBrackets(c *cli.Context, paths []string, reports []*bounds.Report) erro
 		if b == nil || len(b.Points) == 0 {
 			return fault.Newf("--plot has nothing to draw, as no image is certified at any eps by %s", paths[i])
 		} else if len(reports) > 1 {
-			title = experiments.ModelNames(paths)[i]
+			title = inputs.ModelNames(paths)[i]
 		}
 		panels = append(panels, figure.Bracket(title, string(b.Norm), b.Split, b.Points))
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/bounds"
-	"github.com/advgap/advgap/cli/internal/format"
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // A comparison is the bounds of several models.
@@ -36,7 +36,7 @@ var gammaRules = map[bounds.GammaRule]string{
 }
 
 func compare(paths []string, reports []*bounds.Report) comparison {
-	out, names := comparison{Models: reports}, experiments.ModelNames(paths)
+	out, names := comparison{Models: reports}, inputs.ModelNames(paths)
 	var all []bounds.Bound
 	add := func(i int, name string, b bounds.Bound, m bounds.Margins) {
 		all, out.Rows = append(all, b), append(out.Rows, comparedBound{Model: paths[i], Bound: name, Depth: b.Depth, Gap: m.Gap, name: names[i]})
@@ -81,19 +81,14 @@ func (c comparison) print(w io.Writer) {
 		fmt.Fprintf(w, "; robust under %v", first.Attack)
 	}
 	fmt.Fprintln(w, ".\nA smaller order is better. A vacuous bound guarantees nothing, and serves only to compare models.")
-	fmt.Fprintln(w, "\nmodel\tbound\td\tΦ\tγ\tmargin loss\tΦ/γ²\torder\texplicit\tvacuous\tmeasured gap")
-	for _, row := range c.Rows {
-		fmt.Fprintf(w, "%s\t%s\t%d\t%s\t%s\n", row.name, row.Bound, row.Depth, valueCells(row.Value), share(row.Gap))
-	}
+	fmt.Fprintln(w)
+	table.Of(c.Rows, func(row comparedBound) table.Row {
+		return slices.Concat(table.Row{table.Shown("model", row.name), table.Shown("bound", row.Bound), table.Shown("d", row.Depth)},
+			valueCells(row.Value), table.Row{table.Percent("measured gap", row.Gap)})
+	}).Print(w, "")
 	fmt.Fprintln(w)
 	for _, note := range c.Notes {
 		fmt.Fprintln(w, note)
 	}
 	fmt.Fprintln(w, "Give one model alone to see its layers, and the assumptions that it breaks.")
-}
-
-// valueCells are the columns from Φ to vacuous.
-func valueCells(v bounds.Value) string {
-	return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s", format.Power(v.Log10Phi()), format.Digits(v.Gamma), share(v.MarginLoss),
-		format.Power(v.Log10PhiByGamma2), format.Power(v.Log10Order), format.Power(v.Log10Explicit), verdict(v.Vacuous))
 }

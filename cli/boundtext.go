@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/bounds"
-	"github.com/advgap/advgap/cli/internal/format"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // printBounds opens with what the bound means, and ends with the bounds and their notes, which stay on the screen.
@@ -33,126 +33,134 @@ func printMeaning(w io.Writer, r *bounds.Report) {
 		fmt.Fprintln(w, "This model has no bound on its generalization gap; the notes at the end say why.")
 		return
 	}
-	fmt.Fprintf(w, "The %s bound has the order %s. It limits how far the error on new images%s can exceed\n", name, format.Power(b.Log10Order), under)
-	fmt.Fprintf(w, "the share of %s images with a margin of at most γ = %s, which is %s.\n", splitOf(r), format.Digits(b.Gamma), share(b.MarginLoss))
+	fmt.Fprintf(w, "The %s bound has the order %s. It limits how far the error on new images%s can exceed\n", name, power(b.Log10Order), under)
+	fmt.Fprintf(w, "the share of %s images with a margin of at most γ = %s, which is %s.\n", splitOf(r), table.Digits("", b.Gamma, 4), percent(b.MarginLoss))
 	switch {
 	case b.Vacuous == nil:
 		fmt.Fprint(w, "The order leaves the theorem's constants out, so it guarantees nothing.")
 	case *b.Vacuous:
 		fmt.Fprint(w, "An error is never above 1, so the bound is vacuous: it can compare models, and guarantees nothing.")
 	default:
-		fmt.Fprintf(w, "With its constants the bound is %s, which is not vacuous.", format.Power(b.Log10Explicit))
+		fmt.Fprintf(w, "With its constants the bound is %s, which is not vacuous.", power(b.Log10Explicit))
 	}
 	if margins.Gap != nil {
-		fmt.Fprintf(w, " The measured gap is %s.", share(margins.Gap))
+		fmt.Fprintf(w, " The measured gap is %s.", percent(margins.Gap))
 	}
 	weights, divisor := *b.Log10Phi()/2, math.Log10(*b.Gamma*math.Sqrt(float64(b.M)))
 	fmt.Fprintf(w, "\nWhat drives it:\n  × %s\tthe weights, √Φ: the norms of d = %d layers multiply, and the largest is that of %s\n",
-		format.Power(&weights), b.Depth, r.Contributions[0].Name)
-	fmt.Fprintf(w, "  × %s\tthe sizes: of the images, B + ε, and of the network, d and h\n", format.Power(new(*b.Log10Order-weights+divisor)))
-	fmt.Fprintf(w, "  ÷ %s\tthe margin γ, times the root of the m = %d %s images\n", format.Power(&divisor), b.M, splitOf(r))
+		power(&weights), b.Depth, r.Contributions[0].Name)
+	fmt.Fprintf(w, "  × %s\tthe sizes: of the images, B + ε, and of the network, d and h\n", power(new(*b.Log10Order-weights+divisor)))
+	fmt.Fprintf(w, "  ÷ %s\tthe margin γ, times the root of the m = %d %s images\n", power(&divisor), b.M, splitOf(r))
 }
 
 // splitOf is the word for the theorems' images.
 func splitOf(r *bounds.Report) string { return cmp.Or(r.Split, "training") }
 
-func share(v *float64) string {
-	if v == nil {
-		return format.Absent
-	}
-	return format.Percent(v)
-}
-
-func verdict(vacuous *bool) string {
-	if vacuous == nil {
-		return format.Absent
-	}
-	if *vacuous {
-		return "yes"
-	}
-	return "no"
-}
-
 func printLayers(w io.Writer, r *bounds.Report) {
 	fmt.Fprintf(w, "Layer norms, in the %s convention, with batch norms folded in\n", r.Convention)
-	fmt.Fprintln(w, "  layer\tspectral\tproven at most\tFrobenius\t(2,1)\tunits")
-	for _, l := range r.Layers {
-		fmt.Fprintf(w, "  %s\t%.5g\t%.5g\t%.5g\t%.5g\t%d\n", l.Name, l.Spectral, l.SpectralUpper, l.Frobenius, l.Norm21, l.Units)
-	}
+	table.Of(r.Layers, func(l bounds.Layer) table.Row {
+		return table.Row{
+			table.Shown("layer", l.Name), table.Digits("spectral", &l.Spectral, 5), table.Digits("proven at most", &l.SpectralUpper, 5),
+			table.Digits("Frobenius", &l.Frobenius, 5), table.Digits("(2,1)", &l.Norm21, 5), table.Shown("units", l.Units),
+		}
+	}).Print(w, "  ")
 }
 
 func printPhi(w io.Writer, r *bounds.Report) {
 	const most = 5
-	fmt.Fprintf(w, "Spectral complexity Φ = %s", format.Power(r.Log10Phi))
+	fmt.Fprintf(w, "Spectral complexity Φ = %s", power(r.Log10Phi))
 	if r.Log10PhiResidual != nil {
-		fmt.Fprintf(w, ", or %s as a residual network", format.Power(r.Log10PhiResidual))
+		fmt.Fprintf(w, ", or %s as a residual network", power(r.Log10PhiResidual))
 	}
-	fmt.Fprintln(w, "\n  largest factors\tspectral²\tstable rank\tshare of the ranks")
-	for _, c := range r.Contributions[:min(most, len(r.Contributions))] {
-		fmt.Fprintf(w, "  %s\t%s\t%s\t%s\n", c.Name, format.Power(c.Log10Factor), format.Digits(c.StableRank), share(c.Share))
-	}
+	fmt.Fprintln(w)
+	table.Of(r.Contributions[:min(most, len(r.Contributions))], func(c bounds.Contribution) table.Row {
+		return table.Row{
+			table.Shown("largest factors", c.Name), table.Power("spectral²", c.Log10Factor),
+			table.Digits("stable rank", c.StableRank, 4), table.Percent("share of the ranks", c.Share),
+		}
+	}).Print(w, "  ")
 }
 
 func printMeasures(w io.Writer, r *bounds.Report) {
 	fmt.Fprintln(w, "Neyshabur's measures over γ, and bounds, in the kernel convention")
-	fmt.Fprintln(w, "  measure\tvalue\tbound\tvalue")
-	for i, m := range r.Measures {
-		fmt.Fprintf(w, "  %s\t%s", m.Name, format.Power(m.Log10))
-		if i < len(r.MeasureBounds) {
-			fmt.Fprintf(w, "\t%s\t%s", r.MeasureBounds[i].Name, format.Power(r.MeasureBounds[i].Log10))
-		}
-		fmt.Fprintln(w)
-	}
+	table.Of(r.Measures, func(m bounds.Measure) table.Row {
+		return table.Row{table.Shown("measure", m.Name), table.Power("value", m.Log10)}
+	}).Print(w, "  ")
+	table.Of(r.MeasureBounds, func(m bounds.Measure) table.Row {
+		return table.Row{table.Shown("bound", m.Name), table.Power("value", m.Log10)}
+	}).Print(w, "  ")
 }
 
 func printTransferBound(w io.Writer, r *bounds.Report) {
 	t := r.Transfer
 	fmt.Fprintf(w, "Wang and Farnia's bound on an attack's generalization error, at τ = %g\n", t.Tau)
-	fmt.Fprintln(w, "  L_w\tR_w\tR_V\tleast λ\torder\tvacuous")
-	fmt.Fprintf(w, "  %s\t%s\t%s\t%s\t%s\t%s\n",
-		format.Power(t.Log10Lw), format.Power(t.Log10Rw), format.Power(t.Log10RV), format.Power(t.Log10LeastLambda), format.Power(t.Log10Order), verdict(t.Vacuous))
+	table.Table{Rows: []table.Row{{
+		table.Power("L_w", t.Log10Lw), table.Power("R_w", t.Log10Rw), table.Power("R_V", t.Log10RV),
+		table.Power("least λ", t.Log10LeastLambda), table.Power("order", t.Log10Order), vacuousCell(t.Vacuous),
+	}}}.Print(w, "  ")
+}
+
+func vacuousCell(vacuous *bool) table.Cell {
+	if vacuous == nil {
+		return table.Shown("vacuous", nil)
+	}
+	return table.Shown("vacuous", map[bool]string{true: "yes", false: "no"}[*vacuous])
+}
+
+// valueCells are the columns from Φ to vacuous.
+func valueCells(v bounds.Value) table.Row {
+	return table.Row{
+		table.Power("Φ", v.Log10Phi()), table.Digits("γ", v.Gamma, 4), table.Percent("margin loss", v.MarginLoss), table.Power("Φ/γ²", v.Log10PhiByGamma2),
+		table.Power("order", v.Log10Order), table.Power("explicit", v.Log10Explicit), vacuousCell(v.Vacuous),
+	}
 }
 
 func printBracket(w io.Writer, r *bounds.Report) {
-	fmt.Fprintf(w, "Proven Lipschitz bound L = %s\n", format.Power(r.Log10Lipschitz))
+	fmt.Fprintf(w, "Proven Lipschitz bound L = %s\n", power(r.Log10Lipschitz))
 	if b := r.Bracket; b != nil && len(b.Points) > 0 {
-		fmt.Fprintf(w, "  %s eps\tcertified\tunbroken\t(the robust accuracy of %d %s images lies between; by %s)\n", b.Norm, b.N, b.Split, strings.Join(b.Methods, ", "))
-		for _, p := range b.Points {
-			fmt.Fprintf(w, "  %.6g\t%s\t%s\n", p.Eps, format.Percent(&p.Certified), format.Percent(&p.Attacked))
-		}
+		fmt.Fprintf(w, "Lower and upper bounds on the robust accuracy of %d %s images, by %s\n", b.N, b.Split, strings.Join(b.Methods, ", "))
+		table.Of(b.Points, func(p bounds.Point) table.Row {
+			return table.Row{table.Digits(string(b.Norm)+" eps", &p.Eps, 6), table.Percent("certified", &p.Certified), table.Percent("unbroken", &p.Attacked)}
+		}).Print(w, "  ")
 	}
 }
 
 func printMargins(w io.Writer, r *bounds.Report) {
-	fmt.Fprintln(w, "Margins\n  attack\tsplit\timages\t5th percentile\tmedian\taccuracy\tmeasured gap")
-	rows := func(attack any, m bounds.Margins) {
-		row := func(split string, d bounds.Distribution) {
-			fmt.Fprintf(w, "  %v\t%s\t%d\t%.4g\t%.4g\t%s\t", attack, split, d.N, d.Percentiles[5], d.Percentiles[50], format.Percent(&d.Accuracy))
-		}
-		if row(cmp.Or(r.Split, "train"), m.Train); m.Test != nil {
-			fmt.Fprintln(w)
-			row("test", *m.Test)
-		}
-		fmt.Fprintln(w, share(m.Gap))
+	var t table.Table
+	add := func(attack, split string, d bounds.Distribution, gap *float64) {
+		t.Rows = append(t.Rows, table.Row{
+			table.Shown("attack", attack), table.Shown("split", split), table.Shown("images", d.N), table.Digits("5th percentile", new(d.Percentiles[5]), 4),
+			table.Digits("median", new(d.Percentiles[50]), 4), table.Percent("accuracy", &d.Accuracy), table.Percent("measured gap", gap),
+		})
 	}
-	if rows("none", r.Clean); r.Robust != nil {
-		rows(r.Attack, *r.Robust)
+	for i, m := range []*bounds.Margins{&r.Clean, r.Robust} {
+		if attack := []string{"none", r.Attack.String()}[i]; m != nil {
+			if add(attack, cmp.Or(r.Split, "train"), m.Train, nil); m.Test != nil {
+				add(attack, "test", *m.Test, m.Gap)
+			}
+		}
 	}
+	fmt.Fprintln(w, "Margins")
+	t.Print(w, "  ")
 }
 
 func printTheorems(w io.Writer, r *bounds.Report) {
 	standard := r.Bounds.Standard
 	fmt.Fprintf(w, "Xiao, Sun and Luo's bounds on the gap, with d = %d, h = %d, m = %d and δ = %g\n", standard.Depth, standard.Width, standard.M, r.Delta)
-	fmt.Fprintln(w, "  bound\ttheorem\tnorm\tB\teps\tΦ\tγ\tmargin loss\tΦ/γ²\torder\texplicit\tvacuous")
+	var t table.Table
 	for i, b := range []*bounds.Bound{&standard, r.Bounds.Robust, r.Bounds.FGM} {
 		if b != nil {
 			theorem := fmt.Sprint(b.Theorem)
 			if b.Residual {
 				theorem += " and 9"
 			}
-			fmt.Fprintf(w, "  %s\t%s\t%s\t%.4g\t%.4g\t%s\n", []string{"standard", "robust", "FGM"}[i], theorem, b.Norm, b.B, b.Eps, valueCells(b.Value))
+			t.Rows = append(t.Rows, append(table.Row{
+				table.Shown("bound", []string{"standard", "robust", "FGM"}[i]), table.Shown("theorem", theorem), table.Shown("norm", b.Norm),
+				table.Digits("B", &b.B, 4), table.Digits("eps", &b.Eps, 4),
+			}, valueCells(b.Value)...))
 		}
 	}
+	t.Print(w, "  ")
 	fmt.Fprintln(w, "  B and eps are in the units of normalised images. Φ is each theorem's own.")
 }
 

@@ -9,13 +9,13 @@ import (
 
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/eval"
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/plan"
 )
 
 func certifyCommand() *cli.Command {
-	var task experiments.Certification
+	var task plan.Certification
 	return &cli.Command{
 		Name:      "certify",
 		Usage:     "prove that images are robust, and bound the model's true robust error",
@@ -30,9 +30,9 @@ Examples:
 			flags.Value("norm", &task.Norm, "", "`NORM`: l2 or linf (default: l2, but an eps below 0.5 needs a norm)"),
 			flags.Value("eps", &task.Eps, "", epsUsage),
 			flags.Value("method", &task.Method, "", "`M`: crown, the faster and looser ibp, or smooth (default: crown)"),
-			flags.Value("delta", &task.Delta, "positive", "the chance `P` that the bound on the error fails (default: 0.05)"),
-		}, selectionFlags(&task.Selection, "test"), readingFlags(&task.Reading), flags.Group("Smoothing",
-			flags.Value("sigma", &task.Sigma, "positive", "smooth's noise has the deviation `S`, in pixel units"),
+			flags.Value("delta", &task.Delta, "positive", "the probability `P` that the bound on the error fails (default: 0.05)"),
+		}, selectionFlags(&task.Selection, "test"), readingFlags(&task.ModelOptions), flags.Group("Smoothing",
+			flags.Value("sigma", &task.Sigma, "positive", "smooth's noise has the standard deviation `S`, in pixel units"),
 			flags.Value("samples", &task.Samples, "positive", "smooth counts `N` noisy copies of each image (default: 1000)"),
 			flags.Value("seed", &task.Seed, "natural", "seed `N` of that noise (default: 0)"),
 			flags.Value("batch-size", &task.BatchSize, "positive", "`N` noisy copies at a time (default: 128)"),
@@ -44,29 +44,27 @@ Examples:
 			if err := flags.Expect(c, "data", "eps"); err != nil {
 				return err
 			}
-			on, err := flags.ChosenDevice(c)
-			if err != nil {
-				return err
-			}
 			task.Model = c.Args().First()
-			found, err := task.Run(c.Context, on)
+			out, err := compute(c, task)
 			if err != nil {
 				return err
 			}
+			found := out.Substitutes[0].Certificate.Test
+			found.Warnings = append(out.Warnings, found.Warnings...)
 			warn(c, found.Warnings)
 			return show(c, found, func(w io.Writer) { printCertified(w, found) })
 		},
 	}
 }
 
-func printCertified(w io.Writer, c *experiments.Certified) {
+func printCertified(w io.Writer, c *jobs.Certified) {
 	printPreprocessing(w, c.Preprocessing)
 	subject, clean := "this network", "clean"
 	if c.Method == certify.Smooth {
 		subject, clean = fmt.Sprintf("the smoothed classifier (sigma %g)", c.Sigma), "smoothed"
 	}
-	fmt.Fprintf(w, "%s\t%s\t%d of %d right\n", clean, format.Percent(eval.Rate{Count: c.Correct, Of: c.N}.Value()), c.Correct, c.N)
-	fmt.Fprintf(w, "certified\t%s\t%d of %d, by %s, within %s %.6g\n\n", format.Percent(&c.CertifiedAccuracy), c.Certified, c.N, c.Method, c.Norm, c.Eps)
+	fmt.Fprintf(w, "%s\t%s\t%d of %d correct\n", clean, percent(eval.Rate{Count: c.Correct, Of: c.N}.Value()), c.Correct, c.N)
+	fmt.Fprintf(w, "certified\t%s\t%d of %d, by %s, within %s %.6g\n\n", percent(&c.CertifiedAccuracy), c.Certified, c.N, c.Method, c.Norm, c.Eps)
 	if c.ErrorBound == nil {
 		fmt.Fprintf(w, "There is no bound on the true robust error: %s.\n", c.NoBound)
 		return

@@ -7,13 +7,15 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/datasets"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/table"
 )
 
 func dataCommand() *cli.Command {
@@ -173,24 +175,18 @@ func (s setSummary) print(w io.Writer) {
 	splits := slices.DeleteFunc([]*splitSummary{s.Train, s.Test}, func(split *splitSummary) bool { return split == nil })
 	fmt.Fprintf(w, "%s: %d classes, images of %d×%d×%d\n", s.Name, len(s.Classes), s.Shape[0], s.Shape[1], s.Shape[2])
 	printPreprocessing(w, s.Preprocessing)
-	fmt.Fprintln(w, "\nsplit\timages\tmean\tstd\tmean norm")
-	for _, split := range splits {
-		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%.3f\n", split.name, split.N, perChannel(split.Mean), perChannel(split.Std), split.MeanNorm)
-	}
-	fmt.Fprint(w, "\nlabel\tclass")
-	for _, split := range splits {
-		fmt.Fprint(w, "\t", split.name)
-	}
-	for label, class := range s.Classes {
-		if strings.ContainsFunc(class, unicode.IsControl) {
-			class = fmt.Sprintf("%q", class)
-		}
-		fmt.Fprintf(w, "\n%d\t%s", label, class)
-		for _, split := range splits {
-			fmt.Fprintf(w, "\t%d", split.PerClass[label])
-		}
-	}
 	fmt.Fprintln(w)
+	table.Of(splits, func(split *splitSummary) table.Row {
+		return table.Row{
+			table.Shown("split", split.name), table.Shown("images", split.N), table.Shown("mean", perChannel(split.Mean)),
+			table.Shown("std", perChannel(split.Std)), table.Shown("mean norm", fmt.Sprintf("%.3f", split.MeanNorm)),
+		}
+	}).Print(w, "")
+	fmt.Fprintln(w)
+	table.Of(number.Spread(len(s.Classes), len(s.Classes)), func(label int) table.Row {
+		counts := lists.Each(splits, func(split *splitSummary) table.Cell { return table.Shown(split.name, split.PerClass[label]) })
+		return append(table.Row{table.Shown("label", label), table.Shown("class", s.Classes[label])}, counts...)
+	}).Print(w, "")
 }
 
 // perChannel writes values as --mean and --std take them.

@@ -8,18 +8,18 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/jobs"
 	"github.com/advgap/advgap/internal/probe"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/torch"
 )
 
 type diagnosis struct {
-	Advgap    string                `json:"advgap"`
-	Go        string                `json:"go"`
-	Libtorch  torch.LibraryInfo     `json:"libtorch"`
-	Device    string                `json:"device"`
-	Precision experiments.Precision `json:"training_precision"`
+	Advgap    string            `json:"advgap"`
+	Go        string            `json:"go"`
+	Libtorch  torch.LibraryInfo `json:"libtorch"`
+	Device    string            `json:"device"`
+	Precision jobs.Precision    `json:"training_precision"`
 }
 
 func doctorCommand() *cli.Command {
@@ -41,9 +41,9 @@ func doctorCommand() *cli.Command {
 			if err := torch.Run(on, probe.Device); err != nil {
 				return err
 			}
-			d := diagnosis{version.String(), runtime.Version(), torch.Library(), on.String(), experiments.FP32}
+			d := diagnosis{version.String(), runtime.Version(), torch.Library(), on.String(), jobs.FP32}
 			if on.HasBFloat16() {
-				d.Precision = experiments.BF16
+				d.Precision = jobs.BF16
 			}
 			return show(c, d, d.print)
 		},

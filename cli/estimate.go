@@ -11,24 +11,26 @@ import (
 
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/jobs"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/torch"
 )
 
 // showPlan lists a run's jobs and the lists that they come from, and under
 // --estimate what those that are left will cost.
-func showPlan(c *cli.Context, run *experiments.Run, devices []string) error {
-	jobs := run.Status()
-	result := map[string]any{"study": run.Study(), "jobs": jobs}
-	var costs map[string]experiments.Cost
-	var total experiments.Cost
+func showPlan(c *cli.Context, planned *run.Run, devices []string) error {
+	listed := planned.Status()
+	result := map[string]any{"study": planned.Plan.Study, "jobs": listed}
+	var costs map[string]jobs.Cost
+	var total jobs.Cost
 	var on torch.Device
 	if c.Bool("estimate") {
 		var err error
 		if on, err = flags.FindDevice(c, deviceNames(devices, 0)[0]); err != nil {
 			return err
 		}
-		if costs, err = run.Estimate(c.Context, on); err != nil {
+		if costs, err = planned.Estimate(c.Context, on); err != nil {
 			return err
 		}
 		for _, cost := range costs {
@@ -38,7 +40,7 @@ func showPlan(c *cli.Context, run *experiments.Run, devices []string) error {
 	}
 	return show(c, result, func(w io.Writer) {
 		done := 0
-		for _, j := range jobs {
+		for _, j := range listed {
 			fmt.Fprintf(w, "%s\t%s\t", j.State, j.ID)
 			if cost, left := costs[j.ID]; left {
 				fmt.Fprintf(w, "%s\t%s\t", roughTime(cost.Seconds), roughSize(cost.Bytes))
@@ -46,13 +48,13 @@ func showPlan(c *cli.Context, run *experiments.Run, devices []string) error {
 				fmt.Fprint(w, "\t\t")
 			}
 			fmt.Fprintln(w, j.Label)
-			if j.State == experiments.Done {
+			if j.State == run.Done {
 				done++
 			}
 		}
 		fmt.Fprintln(w)
-		printLists(w, run.Study())
-		fmt.Fprintf(w, "%d jobs, %d done\n", len(jobs), done)
+		printLists(w, planned.Plan.Study)
+		fmt.Fprintf(w, "%d jobs, %d done\n", len(listed), done)
 		if len(costs) > 0 {
 			fmt.Fprintf(w, "The rest should take about %s on %v, one job at a time, and %s of disk.\n", roughTime(total.Seconds), on, roughSize(total.Bytes))
 			fmt.Fprintln(w, "That counts training from its first epoch to its last, and the usual cost of each attack.")
@@ -79,9 +81,6 @@ func printLists(w io.Writer, s *experiments.Study) {
 		printList(w, "attacks of "+n.Name, n.Attacks)
 	}
 	printList(w, "beta", s.Beta)
-	printList(w, "weight_decay", s.WeightDecay)
-	printList(w, "dropout", s.Dropout)
-	printList(w, "batch_norm", s.BatchNorm)
 	for _, key := range slices.Sorted(maps.Keys(s.Axes)) {
 		printList(w, key, s.Axes[key])
 	}

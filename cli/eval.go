@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -9,15 +10,17 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/eval"
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/torch"
+	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/table"
 )
 
 func evalCommand() *cli.Command {
-	var e experiments.Evaluation
+	var e plan.Evaluation
 	asked := attackList{usual: "auto"}
 	return &cli.Command{
 		Name:      "eval",
@@ -39,69 +42,86 @@ Examples:
 			if err := flags.Expect(c, "data"); err != nil {
 				return err
 			}
-			e.Model = c.Args().First()
-			all, err := asked.each()
-			if err != nil {
-				return err
-			}
-			if len(asked.budgets) > 1 {
-				return evaluateCurves(c, e, all, asked.budgets)
-			}
-			if c.IsSet("plot") {
-				return fault.Newf("--plot draws a curve; give --eps a list, such as 0,0.25,0.5")
-			}
-			return evaluate(c, e, all)
+			e.Sources = [][]string{{c.Args().First()}}
+			return evaluate(c, e, &asked)
 		},
 	}
 }
 
-func evaluationFlags(e *experiments.Evaluation, attack []cli.Flag, plotted string) []cli.Flag {
+func evaluationFlags(e *plan.Evaluation, attack []cli.Flag, plotted string) []cli.Flag {
 	return slices.Concat(
 		selectionFlags(&e.Selection, "test"),
-		readingFlags(&e.Reading),
+		readingFlags(&e.ModelOptions),
 		attack,
 		flags.Group("Files to write",
 			plotFlag(plotted),
-			flags.Value("save", &e.Save, "", "write the examples to `PATH`: an .npz file, with the images, predictions and margins, or a new folder of PNG files"),
-			flags.Value("layout", &e.Layout, "", "that folder's `LAYOUT`: classes, or transferattack for one folder with a labels.csv (default: as the data's)"),
-			overwriteFlag(&e.Overwrite),
+			flags.Value("save", &e.Save.Path, "", "write the examples to `PATH`: an .npz file, with the images, predictions and margins, or a new folder of PNG files"),
+			flags.Value("layout", &e.Save.Layout, "", "that folder's `LAYOUT`: classes, or transferattack for one folder with a labels.csv (default: as the data's)"),
+			overwriteFlag(&e.Save.Overwrite),
 		),
 		computeFlags(&e.Seed, &e.BatchSize, &e.Precision))
 }
 
-// evaluate runs an evaluation under each attack, and prints its summary and then its classes.
-func evaluate(c *cli.Context, e experiments.Evaluation, all []attacks.Settings) error {
-	runs, err := forEach(c, e, all, func(e experiments.Evaluation, on torch.Device) (*experiments.Evaluated, []string, error) {
-		out, err := e.Run(c.Context, on)
-		if err != nil {
-			return nil, nil, err
-		}
-		return out, out.Warnings, nil
-	})
+// evaluate prints a result for each attack: a curve if it has several budgets, and otherwise a summary and the classes.
+func evaluate(c *cli.Context, e plan.Evaluation, asked *attackList) (err error) {
+	switch budgets := asked.budgets; {
+	case len(budgets) <= 1 && c.IsSet("plot"):
+		return fault.Newf("--plot draws a curve; give --eps a list, such as 0,0.25,0.5")
+	case len(budgets) > 1 && e.Save.Path != "":
+		return fault.Newf("examples are saved for one eps at a time, and %d are given; give one, or leave --save out", len(budgets))
+	}
+	if e.Attacks, err = asked.crossed(); err != nil {
+		return err
+	}
+	warnOfLists(c, slices.CompactFunc(slices.Clone(e.Attacks), func(a, b attacks.Settings) bool { return a.Name == b.Name }))
+	out, err := compute(c, e)
 	if err != nil {
 		return err
 	}
-	return showRuns(c, runs, func(w io.Writer, out *experiments.Evaluated) {
-		printPreprocessing(w, out.Preprocessing)
-		printSummary(w, out)
-		printUpperBound(w, out.Attack)
-		fmt.Fprintln(w)
-		printClasses(w, out)
+	var runs []any
+	var last *results.Curve
+	var warnings []string
+	for _, rows := range out.ByAttack(true) {
+		if one := rows[0].Evaluated; len(asked.budgets) <= 1 || one.Eps == nil {
+			nameFlags(c, one.Warnings)
+			runs, warnings = append(runs, one), inputs.AddNew(warnings, one.Warnings...)
+			continue
+		}
+		last = out.Curve(rows)
+		nameFlags(c, last.Warnings)
+		runs, warnings = append(runs, last), inputs.AddNew(warnings, last.Warnings...)
+	}
+	warn(c, warnings)
+	err = showRuns(c, runs, func(w io.Writer, run any) {
+		switch run := run.(type) {
+		case *results.Curve:
+			printCurve(w, run)
+		case *results.Evaluated:
+			printPreprocessing(w, run.Preprocessing)
+			printSummary(w, run)
+			printUpperBound(w, run.Attack)
+			fmt.Fprintln(w)
+			printClasses(w, run)
+		}
 	})
+	if last == nil {
+		return err
+	}
+	return errors.Join(err, plot(c, curveFigure(last)))
 }
 
-func printSummary(w io.Writer, out *experiments.Evaluated) {
-	row := func(name string, right int, note string) {
-		fmt.Fprintf(w, "%s\t%s\t%d of %d right%s\n", name, format.Percent(eval.Rate{Count: right, Of: out.N}.Value()), right, out.N, note)
+func printSummary(w io.Writer, out *results.Evaluated) {
+	row := func(name string, correct int, note string) {
+		fmt.Fprintf(w, "%s\t%s\t%d of %d correct%s\n", name, percent(eval.Rate{Count: correct, Of: out.N}.Value()), correct, out.N, note)
 	}
-	total := func(name string, right int) {
-		row(name, right, " (95% interval "+interval(eval.Rate{Count: right, Of: out.N}.Interval())+")")
+	total := func(name string, correct int) {
+		row(name, correct, " (95% interval "+interval(eval.Rate{Count: correct, Of: out.N}.Interval())+")")
 	}
 	total("clean", out.Correct)
-	standing := out.Correct
+	robust := out.Correct
 	for _, stage := range out.Stages {
-		standing -= stage.Removed
-		row("  after "+stage.Name, standing, fmt.Sprintf(", %d removed", stage.Removed))
+		robust -= stage.Removed
+		row("  after "+stage.Name, robust, fmt.Sprintf(", %d removed", stage.Removed))
 	}
 	if out.RobustCorrect != nil {
 		total(out.Attack.String(), *out.RobustCorrect)
@@ -110,7 +130,7 @@ func printSummary(w io.Writer, out *experiments.Evaluated) {
 		total("as PNG files", out.Rounded.RobustCorrect)
 	}
 	if out.Hits != nil {
-		fmt.Fprintf(w, "reached the target class\t%s\t%d of %d with another label\n", format.Percent(out.Hits.Value()), out.Hits.Count, out.Hits.Of)
+		fmt.Fprintf(w, "reached the target class\t%s\t%d of %d with another label\n", percent(out.Hits.Value()), out.Hits.Count, out.Hits.Of)
 	}
 	if out.Eps != nil {
 		fmt.Fprintf(w, "eps is %.6g in pixel units\n", *out.Eps)
@@ -132,31 +152,38 @@ func printUpperBound(w io.Writer, attack attacks.Settings) {
 	}
 }
 
-func interval(limits *[2]float64) string {
-	if limits == nil {
-		return format.Percent(nil)
-	}
-	return format.Percent(&limits[0]) + " to " + format.Percent(&limits[1])
-}
-
 // manyClasses is the number past which those with no image are not listed.
 const manyClasses = 100
 
-func printClasses(w io.Writer, out *experiments.Evaluated) {
-	attacked := out.RobustCorrect != nil
-	fmt.Fprint(w, "class\timages\tclean")
-	if attacked {
-		fmt.Fprint(w, "\tattacked")
-	}
-	fmt.Fprintln(w)
-	for _, class := range out.PerClass {
-		if class.N == 0 && len(out.PerClass) > manyClasses {
-			continue
+func printClasses(w io.Writer, out *results.Evaluated) {
+	listed := lists.Where(out.PerClass, func(class results.ClassScore) bool { return class.N > 0 || len(out.PerClass) <= manyClasses })
+	table.Of(listed, func(class results.ClassScore) table.Row {
+		row := table.Row{table.Shown("class", class.Class), table.Shown("images", class.N), table.Percent("clean", class.Accuracy)}
+		if out.RobustCorrect != nil {
+			row = append(row, table.Percent("attacked", class.RobustAccuracy))
 		}
-		fmt.Fprintf(w, "%s\t%d\t%s", class.Class, class.N, format.Percent(class.Accuracy))
-		if attacked {
-			fmt.Fprintf(w, "\t%s", format.Percent(class.RobustAccuracy))
+		return row
+	}).Print(w, "")
+}
+
+func printCurve(w io.Writer, curve *results.Curve) {
+	first := curve.Points[0]
+	printPreprocessing(w, first.Preprocessing)
+	fmt.Fprintf(w, "clean\t%s\t%d of %d correct (95%% interval %s)\n\n", percent(curve.Accuracy), curve.Correct, curve.N, interval(first.AccuracyCI95))
+	table.Of(curve.Points, func(p *results.Evaluated) table.Row {
+		row := table.Row{
+			table.Shown(fmt.Sprintf("eps (%s)", p.Attack.Norm), p.Attack.Eps.String()), table.Digits("in pixel units", p.Eps, 6),
+			table.Percent("under "+p.Attack.Name, p.RobustAccuracy), table.Shown("correct", *p.RobustCorrect),
+			table.Shown("95% interval", interval(p.RobustAccuracyCI95)),
 		}
-		fmt.Fprintln(w)
-	}
+		for _, stage := range p.Stages {
+			row = append(row, table.Shown(stage.Name+" removed", stage.Removed))
+		}
+		if p.Hits != nil {
+			row = append(row, table.Percent("reached the target class", p.Hits.Value()))
+		}
+		return row
+	}).Print(w, "")
+	printGradients(w, first.Attack)
+	printUpperBound(w, first.Attack)
 }

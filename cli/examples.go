@@ -8,9 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -32,19 +32,18 @@ func (r *transferRequest) scoreExamples(c *cli.Context) error {
 	if err := flags.Expect(c, "to"); err != nil {
 		return err
 	}
-	on, err := flags.ChosenDevice(c)
-	if err != nil {
-		return err
-	}
-	if r.Attack = r.attacks.shared; len(r.attacks.budgets) > 1 {
+	budget := r.attacks.shared
+	if len(r.attacks.budgets) > 1 {
 		return fault.Newf("--examples checks one budget; give --eps one value")
 	} else if r.attacks.budgets != nil {
-		r.Attack.Eps = &r.attacks.budgets[0]
+		budget.Eps = &r.attacks.budgets[0]
 	}
-	out, err := r.ScoreExamples(c.Context, on, r.examples)
+	r.Attacks = []attacks.Settings{budget}
+	computed, err := compute(c, r.Evaluation)
 	if err != nil {
 		return err
 	}
+	out := computed.ScoredExamples()
 	warn(c, out.Warnings)
 	return show(c, out, func(w io.Writer) {
 		if out.Preprocessing != (data.Preprocessing{}) {
@@ -52,9 +51,9 @@ func (r *transferRequest) scoreExamples(c *cli.Context) error {
 		}
 		fmt.Fprintf(w, "examples\t%d\nlargest perturbation\t%.6g (%.4g/255) in L∞, %.6g in L2\n", out.N, out.Linf, 255*out.Linf, out.L2)
 		if out.Eps != nil {
-			fmt.Fprintf(w, "over %s %v\t%d\n", out.Norm, r.Attack.Eps, len(out.OverBudget))
+			fmt.Fprintf(w, "over %s %v\t%d\n", out.Norm, budget.Eps, len(out.OverBudget))
 		}
 		fmt.Fprintln(w)
-		printTargets(w, experiments.ModelNames(r.Targets), out.Targets, nil)
+		printTargets(w, computed.Comparison.Targets, out.Targets, nil)
 	})
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/slurm"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/run"
+	"github.com/advgap/advgap/internal/slurm"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -26,7 +26,7 @@ func workerCommand() *cli.Command {
 		Hidden: true,
 		Flags:  []cli.Flag{flags.Device()},
 		Action: func(c *cli.Context) error {
-			return experiments.Serve(c.Context, c.String("device"), flags.GPUOptions(c), os.Stdin, os.Stdout)
+			return run.Serve(c.Context, c.String("device"), flags.GPUOptions(c), os.Stdin, os.Stdout)
 		},
 	}
 }
@@ -38,13 +38,13 @@ func taskCommand() *cli.Command {
 		Hidden:    true,
 		ArgsUsage: "DIR JOB",
 		Flags:     []cli.Flag{flags.Device()},
-		Action: onRun(func(c *cli.Context, run *experiments.Run) error {
+		Action: onRun(func(c *cli.Context, planned *run.Run) error {
 			program, err := executable()
 			if err != nil {
 				return err
 			}
 			// The worker looks for the device, so that a missing one is the job's recorded failure.
-			return run.Dispatch(c.Context, [][]string{{program, "worker", "--device", c.String("device")}}, c.Args().Get(1))
+			return planned.Dispatch(c.Context, [][]string{{program, "worker", "--device", c.String("device")}}, c.Args().Get(1))
 		}),
 	}
 }
@@ -77,41 +77,41 @@ func deviceNames(given []string, gpus int) (devices []string) {
 }
 
 // runLocally does a run's jobs on this machine, and writes its report.
-func runLocally(c *cli.Context, run *experiments.Run, devices []string, then reported) error {
+func runLocally(c *cli.Context, planned *run.Run, devices []string, then reported) error {
 	commands, err := workers(c, devices)
 	if err != nil {
 		return err
 	}
-	if err := run.Prepare(c.Context); err != nil {
+	if err := planned.Prepare(c.Context); err != nil {
 		return err
 	}
 	debug.FreeOSMemory() // of the data that was read to check the study
-	return holding(c, run, func() error { return conclude(c, run, run.Dispatch(c.Context, commands), then) })
+	return holding(c, planned, func() error { return conclude(c, planned, planned.Dispatch(c.Context, commands), then) })
 }
 
 // submit hands a run's jobs to Slurm. It reports whether any is left to do.
-func submit(c *cli.Context, run *experiments.Run) (pending bool, err error) {
+func submit(c *cli.Context, planned *run.Run) (pending bool, err error) {
 	if c.IsSet("device") {
 		return false, fault.Newf("--device has no effect with --executor slurm; set slurm.gpus to 0 or 1")
 	}
-	if gpus := run.Study().Slurm.GPUs; gpus != "" && gpus != "0" && !torch.Library().CUDA {
+	if gpus := planned.Plan.Study.Slurm.GPUs; gpus != "" && gpus != "0" && !torch.Library().CUDA {
 		return false, fault.Newf("the jobs ask for a GPU, but this libtorch is a CPU build; build again with LIBTORCH_CUDA=1 ./build.sh, or set slurm.gpus to 0")
 	}
 	program, err := executable()
 	if err != nil {
 		return false, err
 	}
-	queued, err := slurm.Submit(c.Context, run, program)
+	queued, err := slurm.Submit(c.Context, planned, program)
 	if err != nil || queued.ReportJob == "" {
 		return false, err
 	}
-	if run.Study().Slurm.GPUs == "" {
+	if planned.Plan.Study.Slurm.GPUs == "" {
 		warn(c, []string{"the jobs ask for no GPU; --set slurm.gpus=1 gives each one"})
 	}
 	return true, show(c, queued, func(w io.Writer) {
 		fmt.Fprintf(w, "Submitted %d jobs in %d arrays; %d were queued already. Slurm's job %s will write the report.\n",
 			queued.Submitted, len(queued.Arrays), queued.Queued, queued.ReportJob)
-		fmt.Fprintf(w, "advgap status follows the jobs in %s\n", run.Dir())
+		fmt.Fprintf(w, "advgap status follows the jobs in %s\n", planned.Dir)
 	})
 }
 

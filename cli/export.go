@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/pymodule"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
@@ -57,14 +59,14 @@ func (out *exportResult) write(path string, options checkpoint.Options) error {
 		return fault.Newf("--out: export writes torch.save's format, so name a .pt file; %s is safetensors already", path)
 	}
 	description, err := options.Describe(path)
-	if err != nil {
+	if err := cmp.Or(err, fault.In(path, description.Need(checkpoint.Graph, "export"))); err != nil {
 		return err
 	}
 	out.Normalization = description.Normalization
 	return torch.Run(torch.CPU, func(s *torch.Session) error {
 		m, err := options.Load(s, path)
 		if err == nil && out.Module != "" {
-			err = checkpoint.ExportModule(out.Module, m)
+			err = pymodule.Write(out.Module, m)
 		}
 		if err != nil {
 			return err

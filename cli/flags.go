@@ -9,7 +9,8 @@ import (
 
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/jobs"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 )
 
 // selectionFlags pick the images that a model is measured on.
-func selectionFlags(s *experiments.Selection, usualSplit string) []cli.Flag {
+func selectionFlags(s *inputs.Selection, usualSplit string) []cli.Flag {
 	return flags.Group("Images", slices.Concat([]cli.Flag{
 		flags.Value("data", &s.Data, "", dataUsage),
 		flags.Value("split", &s.Split, "", "`SPLIT`: train or test (default: "+usualSplit+")"),
@@ -34,7 +35,7 @@ func selectionFlags(s *experiments.Selection, usualSplit string) []cli.Flag {
 }
 
 // readingFlags settle what a model's file leaves open.
-func readingFlags(r *experiments.Reading) []cli.Flag {
+func readingFlags(r *inputs.ModelOptions) []cli.Flag {
 	return flags.Group("Model files",
 		flags.Value("normalization", &r.InputNormalization, "", "the `NAME` of the normalisation that a .pt2 or TorchScript file expects, as in import; none insists on [0,1]"),
 		flags.Value("output", &r.Output, "", outputUsage),
@@ -63,7 +64,7 @@ func labelFlags(l *data.Labels) []cli.Flag {
 }
 
 // computeFlags are those of every command that runs a network.
-func computeFlags(seed, batchSize *int, precision *experiments.Precision) []cli.Flag {
+func computeFlags(seed, batchSize *int, precision *jobs.Precision) []cli.Flag {
 	return flags.Group(runningGroup,
 		flags.Value("seed", seed, "natural", "seed `N` of every random choice (default: 0)"),
 		flags.Value("batch-size", batchSize, "positive", "`N` images at a time (default: 128)"),

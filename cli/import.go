@@ -9,16 +9,17 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/importer"
+	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 )
 
 type importRequest struct {
-	checkpoint.ImportOptions
+	importer.Options
 	out, data     string
 	size          []int
 	resize, limit int
@@ -31,7 +32,7 @@ type importResult struct {
 	Input         []int                `json:"input"`
 	ClassCount    int                  `json:"class_count"`
 	Normalization models.Normalization `json:"normalization"`
-	Trials        []checkpoint.Trial   `json:"trials,omitempty"`
+	Trials        []importer.Trial     `json:"trials,omitempty"`
 	Notes         []string             `json:"notes,omitempty"`
 }
 
@@ -57,11 +58,11 @@ Examples:
 			flags.Value("out", &r.out, "", "the `MODEL` file to write"),
 			flags.Value("key", &r.Key, "", "the `KEY` of one of several state dicts, such as best, or a prefix of the keys, such as ema_model"),
 			flags.Value("output", &r.Output, "", outputUsage),
-			flags.Value("arch", &r.Arch, "", "the network `A`: a name, or a declaration's FILE.yaml (default: recognise it)"),
+			flags.Value("arch", &r.Arch, "", "the network `A`: a name, or an architecture file, FILE.yaml (default: recognise it)"),
 			flags.Value("activation", &r.Activation, "", activationUsage+" (default: relu, unless --data shows another)"),
 			flags.Value("normalization", &r.Normalization, "", "a usual normalisation's `NAME`"),
 			flags.Value("mean", &r.Mean, "", "normalise by these means, a `LIST` of one or of one a channel"),
-			flags.Value("std", &r.Std, "positive", "and by these deviations, a `LIST`"),
+			flags.Value("std", &r.Std, "positive", "and by these standard deviations, a `LIST`"),
 			flags.Value("size", &r.size, "positive", "the images' `SIDE`, or HEIGHT,WIDTH (default: the data's, or the usual one)"),
 			flags.Value("resize", &r.resize, "positive", resizeUsage+"; the model remembers it"),
 			flags.Value("data", &r.data, "", dataUsage+", to score the model and settle what is left open"),
@@ -116,7 +117,7 @@ func (r *importRequest) resolve(c *cli.Context) (err error) {
 }
 
 func (r *importRequest) run(c *cli.Context, s *torch.Session) error {
-	imported, err := checkpoint.Import(c.Context, s, c.Args().First(), r.ImportOptions)
+	imported, err := importer.Import(c.Context, s, c.Args().First(), r.Options)
 	if err != nil {
 		if imported.Trials != nil && !c.Bool("json") {
 			_ = show(c, nil, func(w io.Writer) { r.printTrials(w, imported.Trials) }) // err matters more
@@ -134,18 +135,20 @@ func (r *importRequest) run(c *cli.Context, s *torch.Session) error {
 			fmt.Fprintln(w)
 		}
 		fmt.Fprintf(w, "model\t%s\n", r.out)
-		printNetwork(w, a, m.Resize, m.Preprocessing)
+		printNetwork(w, a, false, m.Preprocessing)
 		fmt.Fprintf(w, "normalization\t%s\n", describeNormalization(m.Normalization))
 	})
 }
 
-func (r *importRequest) printTrials(w io.Writer, trials []checkpoint.Trial) {
+func (r *importRequest) printTrials(w io.Writer, trials []importer.Trial) {
 	split := "training"
 	if r.Data.Train == nil {
 		split = "test"
 	}
-	fmt.Fprintf(w, "network\tnormalization\taccuracy\ton %s images\n", split)
-	for _, t := range trials {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%d of %d right\n", strings.TrimSpace(t.Arch+" "+string(t.Activation)), t.Normalization, format.Percent(new(t.Accuracy())), t.Correct, t.N)
-	}
+	table.Of(trials, func(t importer.Trial) table.Row {
+		return table.Row{
+			table.Shown("network", strings.TrimSpace(t.Arch+" "+string(t.Activation))), table.Shown("normalization", t.Normalization),
+			table.Percent("accuracy", new(t.Accuracy())), table.Shown("on "+split+" images", fmt.Sprintf("%d of %d correct", t.Correct, t.N)),
+		}
+	}).Print(w, "")
 }

@@ -1,11 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -14,6 +13,8 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/importer"
+	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -31,7 +32,7 @@ Examples:
    advgap inspect ckpt.pth
    advgap inspect runs/mlp/model.safetensors --declaration > mlp.yaml`,
 		Flags: []cli.Flag{
-			flags.Toggle("declaration", nil, "print only the network's declaration, which --arch takes"),
+			flags.Toggle("declaration", nil, "print only the network's architecture file, which --arch takes"),
 			flags.Value("output", new(string), "", outputUsage),
 			flags.JSON(),
 		},
@@ -46,11 +47,12 @@ Examples:
 
 func inspect(c *cli.Context, path string) (err error) {
 	var d checkpoint.Description
-	isYAML := slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
+	isYAML := models.IsArchitectureFile(path)
 	if isYAML {
 		d.Architecture, err = models.ReadArchitecture(path)
 	} else {
 		d, err = checkpoint.Options{Output: c.String("output")}.Describe(path)
+		err = cmp.Or(err, fault.In(path, d.Need(checkpoint.Graph, "inspect")))
 	}
 	switch {
 	case errors.Is(err, checkpoint.ErrForeign) && !c.Bool("declaration"):
@@ -62,7 +64,7 @@ func inspect(c *cli.Context, path string) (err error) {
 	if d.Architecture.Program == nil {
 		declaration, err = yamlx.Marshal(d.Architecture)
 	} else if c.Bool("declaration") {
-		err = fault.Newf("%s came as a program, and has no declaration", path)
+		err = fault.Newf("%s came as a program, and has no architecture file", path)
 	}
 	if err != nil {
 		return err
@@ -115,7 +117,7 @@ func abridged(value any) any {
 }
 
 func inspectForeign(c *cli.Context, path string) error {
-	listings, err := checkpoint.List(path)
+	listings, err := importer.List(path)
 	if err != nil {
 		return err
 	}
@@ -146,7 +148,7 @@ func printNetwork(w io.Writer, a models.Architecture, resize bool, own data.Prep
 	}
 	fmt.Fprintf(w, "network\t%s, with %d parameters and %d classes\n", a.Name, total, a.Classes())
 	fmt.Fprintf(w, "input\t%v", a.InputShape())
-	if resize {
+	if resize || own == a.Resizing() {
 		fmt.Fprint(w, ", to which any data is resized")
 	} else if own != (data.Preprocessing{}) {
 		fmt.Fprintf(w, ", from images %v", own)
@@ -171,14 +173,18 @@ func parameterCounts(a models.Architecture) map[string]int {
 
 func printArchitecture(w io.Writer, a models.Architecture) {
 	counts := parameterCounts(a)
-	fmt.Fprintln(w, "\nlayer\tname\toutput\tparameters")
+	var t table.Table
 	for _, n := range a.Graph().Nodes {
+		row := table.Row{table.Shown("layer", n.Op.Kind()), table.Shown("name", n.Name()), table.Shown("output", dimensions(n.Shape)), table.Shown("parameters", "")}
 		if layer, ok := n.Op.(graph.Layer); ok {
-			fmt.Fprintf(w, "%s\t%s\t%s\t%d\n", models.Kind(layer), n.Name(), dimensions(n.Shape), counts[n.Name()])
-		} else if _, foreign := n.Op.(*graph.Foreign); foreign {
-			fmt.Fprintf(w, "%s\t%s\t%s\t\n", n.Op.Kind(), n.Name(), dimensions(n.Shape))
+			row[0].Value, row[3].Value = models.Kind(layer), counts[n.Name()]
+		} else if _, foreign := n.Op.(*graph.Foreign); !foreign {
+			continue
 		}
+		t.Rows = append(t.Rows, row)
 	}
+	fmt.Fprintln(w)
+	t.Print(w, "")
 }
 
 func dimensions(shape []int) string {

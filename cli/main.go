@@ -48,7 +48,7 @@ func Main() {
 	case err == nil:
 		exit(0, nil)
 	case ctx.Err() != nil, errors.Is(err, context.Canceled):
-		exit(interrupted, errors.New("interrupted; the same command carries on from any saved work"))
+		exit(interrupted, errors.New("interrupted; the same command resumes from any saved work"))
 	case fault.Is(err):
 		exit(badInput, adviseOnMissing(err))
 	default:
@@ -131,7 +131,7 @@ func chooseCommand(c *cli.Context) error {
 	case name == "help" && c.NArg() > 1:
 		return fault.In("help", cli.ShowCommandHelp(c, c.Args().Get(1)))
 	case name == "resume":
-		return fault.Newf("there is no command resume; give the interrupted command again, and it carries on")
+		return fault.Newf("there is no command resume; give the interrupted command again, and it resumes")
 	case name != "" && name != "help":
 		return fault.Newf("unknown command %q; %s", name, names.Hint(name, known))
 	case c.Command.Name == c.App.Name:

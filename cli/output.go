@@ -8,6 +8,11 @@ import (
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/advgap/advgap/cli/internal/flags"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // show prints a result: as JSON under --json, and otherwise as text, in which
@@ -49,4 +54,24 @@ func showRuns[T any](c *cli.Context, runs []T, text func(io.Writer, T)) (err err
 			text(w, run)
 		}
 	})
+}
+
+func percent(share *float64) string { return table.Percent("", share).Text() }
+
+func power(log10 *float64) string { return table.Power("", log10).Text() }
+
+func interval(limits *[2]float64) string {
+	if limits == nil {
+		return table.Undefined
+	}
+	return percent(&limits[0]) + " to " + percent(&limits[1])
+}
+
+// compute does a command's jobs with no run folder, on the device that --device names.
+func compute(c *cli.Context, command plan.Command) (*results.Results, error) {
+	on, err := flags.ChosenDevice(c)
+	if err != nil {
+		return nil, err
+	}
+	return results.Compute(c.Context, on, command)
 }

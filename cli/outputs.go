@@ -7,10 +7,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/guard"
-	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/internal/inputs"
 )
 
 // outputFlags lists, by command, the flags that name a file to write. --save is guarded where the examples are saved.
@@ -49,18 +48,10 @@ func guardingOutputs(action cli.ActionFunc) cli.ActionFunc {
 	}
 }
 
-// guardOf knows every file that a command line reads. Opening one of them reports a failure.
+// guardOf knows every file that a command line reads.
 func guardOf(c *cli.Context) guard.Guard {
-	g := guard.Guard{Inputs: []string{c.String("arch"), c.String("examples")}, Overwrite: new(c.Bool("overwrite"))}
-	for _, model := range modelsOf(c) {
-		paths, _ := checkpoint.Files(c.Context, model)
-		g.Inputs = append(g.Inputs, paths...)
-	}
-	for _, set := range []string{c.String("data"), c.String("examples")} {
-		if set != "" {
-			paths, _ := data.Files(set)
-			g.Inputs, g.Data = append(g.Inputs, paths...), append(g.Data, set)
-		}
-	}
+	sets := slices.DeleteFunc([]string{c.String("data"), c.String("examples")}, func(set string) bool { return set == "" })
+	g := inputs.GuardOf(sets, modelsOf(c)...)
+	g.Inputs, g.Overwrite = append(g.Inputs, c.String("arch"), c.String("examples")), new(c.Bool("overwrite"))
 	return g
 }

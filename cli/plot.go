@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"reflect"
-
 	"github.com/urfave/cli/v2"
 
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/results"
 )
 
 // plotFlag names a figure's file, and refuses before any work one of an unknown format.
@@ -25,7 +23,7 @@ func plot(c *cli.Context, f figure.Figure) error {
 	return f.Save(c.String("plot"))
 }
 
-func curveFigure(curve *experiments.Curve) figure.Figure {
+func curveFigure(curve *results.Curve) figure.Figure {
 	attack := curve.Points[0].Attack
 	series := figure.Series{Name: attack.Name}
 	for _, p := range curve.Points {
@@ -35,20 +33,21 @@ func curveFigure(curve *experiments.Curve) figure.Figure {
 }
 
 // matrixFigure draws the rows of a comparison's last attack.
-func matrixFigure(c *experiments.Comparison) figure.Figure {
-	last := c.Rows[len(c.Rows)-1].Attack
-	m := figure.Matrix{Title: "Transfer rate under " + last.String(), RowLabel: "Substitute", ColumnLabel: "Target", Columns: c.Targets, Starred: map[[2]int]bool{}}
-	for _, row := range c.Rows {
-		if !reflect.DeepEqual(row.Attack, last) {
-			continue
-		}
+func matrixFigure(out *results.Results) figure.Figure {
+	groups := out.ByAttack(false)
+	rows := groups[len(groups)-1]
+	m := figure.Matrix{
+		Title: "Transfer rate under " + rows[0].Evaluated.Attack.String(), RowLabel: "Substitute", ColumnLabel: "Target",
+		Columns: out.Comparison.Targets, Starred: map[[2]int]bool{},
+	}
+	for _, row := range rows {
 		var rates []*float64
-		for j, t := range row.Targets {
-			if rates = append(rates, t.Rate); t.WhiteBox {
+		for j, t := range row.Transfers {
+			if rates = append(rates, t.Rate.Value()); t.WhiteBox {
 				m.Starred[[2]int{len(m.Rows), j}], m.ColumnLabel = true, "Target (* white-box)"
 			}
 		}
-		m.Rows, m.Values = append(m.Rows, row.Source), append(m.Values, rates)
+		m.Rows, m.Values = append(m.Rows, row.Arch), append(m.Values, rates)
 	}
 	return figure.HeatMap(m)
 }

@@ -15,8 +15,12 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report"
-	"github.com/advgap/advgap/experiments/slurm"
 	"github.com/advgap/advgap/internal/datasets"
+	"github.com/advgap/advgap/internal/importer"
+	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/run"
+	"github.com/advgap/advgap/internal/slurm"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/promise"
 	"github.com/advgap/advgap/models"
@@ -60,11 +64,11 @@ func TestPromisedCommands(t *testing.T) {
 
 func TestPromisedJSON(t *testing.T) {
 	lines := promise.Fields(map[string]any{
-		"train": experiments.Trained{}, "eval": experiments.Evaluated{}, "eval at several eps": experiments.Curve{},
-		"transfer matrix": experiments.Matrix{}, "transfer --examples": experiments.ScoredExamples{}, "target": experiments.TargetScore{}, "attack": attacks.Settings{},
-		"certify": experiments.Certified{}, "bound": bounds.Report{}, "bound of several": comparison{}, "theorem": bounds.Bound{}, "margins": bounds.Margins{},
-		"import": importResult{}, "export": exportResult{}, "inspect": checkpoint.Description{}, "state dict": checkpoint.Listing{},
-		"report": report.Summary{}, "job": experiments.JobStatus{}, "cost": experiments.Cost{}, "run on slurm": slurm.Submission{},
+		"train": results.Trained{}, "eval": results.Evaluated{}, "eval at several eps": results.Curve{},
+		"transfer matrix": results.Matrix{}, "transfer --examples": results.ScoredExamples{}, "target": results.TargetScore{}, "attack": attacks.Settings{},
+		"certify": jobs.Certified{}, "bound": bounds.Report{}, "bound of several": comparison{}, "theorem": bounds.Bound{}, "margins": bounds.Margins{},
+		"import": importResult{}, "export": exportResult{}, "inspect": checkpoint.Description{}, "state dict": importer.Listing{},
+		"report": report.Summary{}, "job": run.JobStatus{}, "cost": jobs.Cost{}, "run on slurm": slurm.Submission{},
 		"data set": cachedSet{}, "data describe": setSummary{}, "doctor": diagnosis{},
 	})
 	// These commands put their objects together as they go.

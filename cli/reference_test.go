@@ -20,6 +20,7 @@ import (
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/canon"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/models"
@@ -55,7 +56,7 @@ func TestReferenceTables(t *testing.T) {
 			"network":     keyTable(networkKeys, "train"),
 			"recipe":      keyTable(yamlx.Keys[train.Settings](), "train"),
 			"attack":      keyTable(yamlx.Keys[attacks.Settings](), "eval"),
-			"variant":     keyTable(without(yamlx.Keys[experiments.Change](), networkKeys), ""),
+			"variant":     keyTable(without(yamlx.Keys[experiments.Variant](), networkKeys), ""),
 			"bounds":      keyTable(yamlx.Keys[experiments.StudyBounds](), "bound", "attack"),
 			"certificate": keyTable(yamlx.Keys[experiments.StudyCertify](), "certify"),
 			"pac_bayes":   keyTable(yamlx.Keys[experiments.StudyPACBayes](), ""),
@@ -92,14 +93,14 @@ func checkPage(t *testing.T, path string, parts map[string]generator) {
 	}
 }
 
-// A table is what the code knows: the first columns of each row.
-type table struct {
+// A manualTable is what the code knows: the first columns of each row.
+type manualTable struct {
 	headings []string
 	rows     [][]string
 }
 
 // over writes the table, with any further columns of the old one. Those are written by people, and follow a row's first cell.
-func (t table) over(old string) string {
+func (t manualTable) over(old string) string {
 	if len(t.rows) == 0 {
 		return ""
 	}
@@ -128,7 +129,7 @@ func (t table) over(old string) string {
 func TestATableKeepsWhatPeopleWrote(t *testing.T) {
 	old := "| Key | Size | Meaning |\n|---|---|---|\n| gone | 1 | Old |\n| kept | 2 | Written |\n"
 	want := "| Key | Size | Meaning |\n|---|---|---|\n| new | 3 | " + unwritten + " |\n| kept | 4 | Written |\n\n"
-	if got := (table{[]string{"Key", "Size"}, [][]string{{"new", "3"}, {"kept", "4"}}}).over(old); got != want {
+	if got := (manualTable{[]string{"Key", "Size"}, [][]string{{"new", "3"}, {"kept", "4"}}}).over(old); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }
@@ -145,7 +146,7 @@ func commandSections(string) (text string) {
 			return
 		}
 		text += fmt.Sprintf("## %s\n\n`%s`: %s.\n\n", name, strings.TrimSpace("advgap "+name+" "+command.ArgsUsage), command.Usage)
-		own, shared := table{headings: []string{"Flag", "Meaning"}}, map[string][]string{}
+		own, shared := manualTable{headings: []string{"Flag", "Meaning"}}, map[string][]string{}
 		for _, flag := range command.Flags {
 			help := regexp.MustCompile(` \[ --.* \]\t`).ReplaceAllString(strings.ReplaceAll(flag.String(), "|", `\|`), " …\t")
 			if other, ok := describedBy[help]; ok {
@@ -183,7 +184,7 @@ func keyTable(keys []string, command string, unlike ...string) generator {
 		}
 	}
 	ownKeys := without(keys, without(flagKeys, unlike))
-	own := table{headings: []string{"Key"}}
+	own := manualTable{headings: []string{"Key"}}
 	for _, key := range ownKeys {
 		own.rows = append(own.rows, []string{asCode(key)})
 	}
@@ -198,7 +199,7 @@ func keyTable(keys []string, command string, unlike ...string) generator {
 
 // attackTable lists the attacks that combine with each other, or else the rest.
 func attackTable(t *testing.T, combining bool) generator {
-	all := table{headings: []string{"Name", "Defaults", "Gradients"}}
+	all := manualTable{headings: []string{"Name", "Defaults", "Gradients"}}
 	for _, d := range attacks.Definitions() {
 		settings := attacks.Settings{Name: d.Name}
 		if settings.IsNone() || (d.New == nil) != combining {
@@ -207,13 +208,13 @@ func attackTable(t *testing.T, combining bool) generator {
 		if settings.Takes("eps") {
 			settings.Eps = &attacks.Size{Value: 1}
 		} else if settings.Takes("lambda") {
-			settings.Lambda = 1
+			settings.Options = settings.Options.With("lambda", 1)
 		}
 		settings, err := settings.Resolve()
 		testkit.OK(t, err)
 		text, err := json.Marshal(d.Defaults)
 		testkit.OK(t, err)
-		values := settings.Options.Map()
+		values := canon.As[map[string]any](settings.Options.With("name", ""))
 		testkit.OK(t, json.Unmarshal(text, &values))
 		var defaults []string
 		for _, key := range yamlx.Keys[attacks.Settings]() {
@@ -228,7 +229,7 @@ func attackTable(t *testing.T, combining bool) generator {
 
 // layerTable lists what a declaration can hold, and asks each analysis whether it has a rule for it.
 func layerTable() generator {
-	all := table{headings: []string{"Layer", "Settings", "Analyses"}}
+	all := manualTable{headings: []string{"Layer", "Settings", "Analyses"}}
 	layers := []models.Layer{models.Sequence{}, models.Sum{{}, {}}, models.Concat{{}, {}}}
 	for _, layer := range graph.Layers() {
 		layers = append(layers, layer)

@@ -10,8 +10,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/run"
 )
 
 func reportCommand() *cli.Command {
@@ -31,11 +32,11 @@ Examples:
 				return err
 			}
 			dir := c.Args().First()
-			run, err := experiments.OpenRun(dir)
+			planned, err := run.Open(dir)
 			if err == nil {
-				return holding(c, run, func() error { return writeReport(c, run, showSummary(c)) })
+				return holding(c, planned, func() error { return writeReport(c, planned, showSummary(c)) })
 			}
-			if trained, _ := experiments.ReadTrained(dir); trained != nil { // or else the first error stands
+			if trained, _ := results.ReadTrained(dir); trained != nil { // or else the first error stands
 				return reportTraining(c, dir, trained)
 			}
 			return err
@@ -43,14 +44,14 @@ Examples:
 	}
 }
 
-func reportTraining(c *cli.Context, dir string, trained *experiments.Trained) error {
+func reportTraining(c *cli.Context, dir string, trained *results.Trained) error {
 	files, err := report.WriteTraining(dir, trained)
 	if err != nil {
 		return err
 	}
 	warn(c, trained.Warnings)
 	out := struct {
-		*experiments.Trained
+		*results.Trained
 		Files []string `json:"files"`
 	}{trained, files}
 	return show(c, out, func(w io.Writer) {
@@ -62,8 +63,8 @@ func reportTraining(c *cli.Context, dir string, trained *experiments.Trained) er
 }
 
 // holding calls f while no other study can take the run's folder.
-func holding(c *cli.Context, run *experiments.Run, f func() error) error {
-	release, err := run.Hold(c.Context)
+func holding(c *cli.Context, planned *run.Run, f func() error) error {
+	release, err := planned.Hold(c.Context)
 	defer release()
 	if err != nil {
 		return err
@@ -72,30 +73,30 @@ func holding(c *cli.Context, run *experiments.Run, f func() error) error {
 }
 
 // conclude reports on a run that ended with the given error, unless it was interrupted or never began.
-func conclude(c *cli.Context, run *experiments.Run, err error, then reported) error {
-	hasFailed := func(j experiments.JobStatus) bool { return j.State == experiments.Failed }
-	if err != nil && (c.Err() != nil || !slices.ContainsFunc(run.Status(), hasFailed)) {
+func conclude(c *cli.Context, planned *run.Run, err error, then reported) error {
+	hasFailed := func(j run.JobStatus) bool { return j.State == run.Failed }
+	if err != nil && (c.Err() != nil || !slices.ContainsFunc(planned.Status(), hasFailed)) {
 		return err
 	}
-	return cmp.Or(err, writeReport(c, run, then))
+	return cmp.Or(err, writeReport(c, planned, then))
 }
 
 // reported is what a command does once a report is written.
-type reported func(*experiments.Results, *report.Summary) error
+type reported func(*results.Results, *report.Summary) error
 
 func showSummary(c *cli.Context) reported {
-	return func(_ *experiments.Results, summary *report.Summary) error { return show(c, summary, summary.Print) }
+	return func(_ *results.Results, summary *report.Summary) error { return show(c, summary, summary.Print) }
 }
 
-func writeReport(c *cli.Context, run *experiments.Run, then reported) error {
-	results, err := run.Results()
+func writeReport(c *cli.Context, planned *run.Run, then reported) error {
+	stored, err := results.Read(planned)
 	if err != nil {
 		return err
 	}
-	summary, err := report.Write(run.Dir(), results)
+	summary, err := report.WriteResults(planned.Dir, stored)
 	if err != nil {
 		return err
 	}
 	warn(c, summary.Warnings) // after a run too: its jobs gave them long ago, or in an earlier run
-	return then(results, summary)
+	return then(stored, summary)
 }

@@ -11,6 +11,9 @@ import (
 
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/run"
 )
 
 // runRequest is what the flags of run say.
@@ -19,7 +22,7 @@ type runRequest struct {
 	data, assignments []string
 	devices           []string
 	seeds             []int
-	precision         experiments.Precision
+	precision         jobs.Precision
 	executor          executor
 	dryRun            bool
 }
@@ -31,7 +34,7 @@ func runCommand() *cli.Command {
 		Usage:     "run a study, and write its report",
 		ArgsUsage: "STUDY",
 		Description: `STUDY is a YAML file or a preset: ` + strings.Join(experiments.Presets(), ", ") + `.
-Work that is done is never done again, so the same command carries on after an interruption.
+Work that is done is never done again, so the same command resumes after an interruption.
 
 Examples:
    advgap run demo
@@ -54,25 +57,25 @@ Examples:
 			if err := flags.Expect(c); err != nil {
 				return err
 			}
-			run, err := r.plan(c)
+			planned, err := r.plan(c)
 			if err != nil {
 				return err
 			}
-			warnOfStore(c, run)
+			warnOfStore(c, planned)
 			if r.dryRun || c.Bool("estimate") {
-				return showPlan(c, run, r.devices)
+				return showPlan(c, planned, r.devices)
 			}
 			if r.executor == onSlurm {
-				if pending, err := submit(c, run); pending || err != nil {
+				if pending, err := submit(c, planned); pending || err != nil {
 					return err
 				}
 			}
-			return runLocally(c, run, r.devices, showSummary(c))
+			return runLocally(c, planned, r.devices, showSummary(c))
 		},
 	}
 }
 
-func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
+func (r runRequest) plan(c *cli.Context) (*run.Run, error) {
 	study, err := experiments.LoadStudy(c.Args().First(), r.assignments...)
 	if err != nil {
 		return nil, err
@@ -89,39 +92,39 @@ func (r runRequest) plan(c *cli.Context) (*experiments.Run, error) {
 		study.Seeds = r.seeds
 	}
 	study.Precision = cmp.Or(r.precision, study.Precision)
-	return experiments.NewRun(study, flags.RunFolder(r.dir, study.Name), r.jobs)
+	return run.New(c.Context, plan.Study{Study: study}, flags.RunFolder(r.dir, study.Name), r.jobs)
 }
 
 // onRun is the action of a command whose first argument is a run folder.
-func onRun(action func(*cli.Context, *experiments.Run) error) cli.ActionFunc {
+func onRun(action func(*cli.Context, *run.Run) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if err := flags.Expect(c); err != nil {
 			return err
 		}
-		run, err := experiments.OpenRun(c.Args().First())
+		planned, err := run.Open(c.Args().First())
 		if err != nil {
 			return err
 		}
-		return action(c, run)
+		return action(c, planned)
 	}
 }
 
 // warnOfStore warns where --jobs turns a run away from work that it has done.
-func warnOfStore(c *cli.Context, run *experiments.Run) {
+func warnOfStore(c *cli.Context, planned *run.Run) {
 	if !c.IsSet("jobs") {
 		return
 	}
-	last, err := experiments.OpenRun(run.Dir())
+	last, err := run.Open(planned.Dir)
 	if err != nil {
 		return
 	}
 	left := 0
 	for _, j := range last.Status() {
-		if _, err := os.Stat(filepath.Join(run.JobsDir(), j.ID)); err != nil && j.State == experiments.Done {
+		if _, err := os.Stat(filepath.Join(planned.Store.Path, j.ID)); err != nil && j.State == run.Done {
 			left++
 		}
 	}
 	if left > 0 {
-		warn(c, []string{fmt.Sprintf("%d finished jobs lie in %s, and not in %s; to reuse them, move their folders there", left, last.JobsDir(), run.JobsDir())})
+		warn(c, []string{fmt.Sprintf("%d finished jobs lie in %s, and not in %s; to reuse them, move their folders there", left, last.Store.Path, planned.Store.Path)})
 	}
 }

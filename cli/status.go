@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/run"
 )
 
 func statusCommand() *cli.Command {
@@ -21,14 +21,14 @@ func statusCommand() *cli.Command {
 Example:
    advgap status runs/demo`,
 		Flags:  []cli.Flag{flags.JSON()},
-		Action: onRun(func(c *cli.Context, run *experiments.Run) error { return showStatus(c, run.Status()) }),
+		Action: onRun(func(c *cli.Context, planned *run.Run) error { return showStatus(c, planned.Status()) }),
 	}
 }
 
-func showStatus(c *cli.Context, jobs []experiments.JobStatus) error {
+func showStatus(c *cli.Context, jobs []run.JobStatus) error {
 	// What most needs attention comes last, where a long list leaves it in view.
-	states := []experiments.State{experiments.Done, experiments.Waiting, experiments.Running, experiments.Failed}
-	inState := map[experiments.State][]experiments.JobStatus{}
+	states := []run.State{run.Done, run.Waiting, run.Running, run.Failed}
+	inState := map[run.State][]run.JobStatus{}
 	for _, j := range jobs {
 		inState[j.State] = append(inState[j.State], j)
 	}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -19,12 +21,12 @@ func BenchmarkPlanAndStatus(b *testing.B) {
 	for b.Loop() {
 		study, err := experiments.LoadStudy("demo", "beta=[inf, 1, 2]", "seeds=["+strings.Join(seeds, ",")+"]")
 		testkit.OK(b, err)
-		run, err := experiments.NewRun(study, b.TempDir(), "")
+		planned, err := run.New(b.Context(), plan.Study{Study: study}, b.TempDir(), "")
 		testkit.OK(b, err)
-		testkit.OK(b, run.Prepare(b.Context()))
+		testkit.OK(b, planned.Prepare(b.Context()))
 		app := newApp()
 		app.Writer = io.Discard
-		testkit.OK(b, app.Run([]string{"advgap", "status", run.Dir()}))
-		b.ReportMetric(float64(len(run.Status())), "jobs")
+		testkit.OK(b, app.Run([]string{"advgap", "status", planned.Dir}))
+		b.ReportMetric(float64(len(planned.Status())), "jobs")
 	}
 }

@@ -9,22 +9,24 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/cli/internal/format"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
 )
 
 func trainCommand() *cli.Command {
-	t := experiments.Training{Network: experiments.Network{Training: &train.Settings{}}}
+	t := plan.Training{Network: experiments.Network{Training: &train.Settings{}}}
 	var dir string
 	return &cli.Command{
 		Name:  "train",
 		Usage: "train one model, on clean or adversarial images",
-		Description: `Writes DIR/model.safetensors. If it is interrupted, the same command carries on;
+		Description: `Writes DIR/model.safetensors. If it is interrupted, the same command resumes;
 so it does from a finished run, given more --epochs.
 Networks: ` + strings.Join(models.Names(), ", ") + `.
 
@@ -50,7 +52,7 @@ Examples:
 				flags.Toggle("new-head", &t.Network.NewHead, "replace the last layer of --start by an untrained one for the data's classes"),
 				flags.Value("freeze", &t.Network.Training.Freeze, "", "leave this `LIST` of modules as it is, such as conv1,layer1; or all-but-head"),
 			),
-			readingFlags(&t.Network.Reading),
+			readingFlags(&t.Network.ModelOptions),
 			attackFlags(&t.Attack),
 			flags.Group(runningGroup,
 				flags.Value("out", &dir, "", "the folder `DIR` to write"),
@@ -71,7 +73,10 @@ Examples:
 			if err != nil {
 				return err
 			}
-			trained, err := t.Run(c.Context, on, dir)
+			if err := run.Train(c.Context, on, t, dir); err != nil {
+				return err
+			}
+			trained, err := results.ReadTrained(dir)
 			if err != nil {
 				return err
 			}
@@ -84,7 +89,7 @@ var activationUsage = "the activation `F`: " + strings.Join(graph.Activations(),
 
 func networkFlags(n *experiments.Network) []cli.Flag {
 	return flags.Group("Network",
-		flags.Value("arch", &n.Arch, "", "the network `A`: a name, or a declaration's FILE.yaml"),
+		flags.Value("arch", &n.Arch, "", "the network `A`: a name, or an architecture file, FILE.yaml"),
 		flags.Value("width", &n.Width, "positive", "multiply the channels and hidden units by `W`"),
 		flags.Value("channels", &n.Channels, "positive", "each stage's channels, as a `LIST` such as 32,64"),
 		flags.Value("hidden", &n.Hidden, "positive", "each hidden linear layer's units, as a `LIST`"),
@@ -95,7 +100,7 @@ func networkFlags(n *experiments.Network) []cli.Flag {
 		flags.Value("lrn", &n.LRN, "", "`true|false`: AlexNet with or without response normalisation"),
 		flags.Value("init", &n.Init, "", "the initial weights' `RULE`: pytorch, xavier, kaiming or ibp"),
 		flags.Value("mean", &n.Mean, "", "normalise by these means, a `LIST` (default: the training set's)"),
-		flags.Value("std", &n.Std, "positive", "and by these deviations, a `LIST`"),
+		flags.Value("std", &n.Std, "positive", "and by these standard deviations, a `LIST`"),
 	)
 }
 
@@ -114,7 +119,7 @@ func optimizerFlags(r *train.Settings) []cli.Flag {
 	)
 }
 
-func regulariserFlags(t *experiments.Training) []cli.Flag {
+func regulariserFlags(t *plan.Training) []cli.Flag {
 	r := t.Network.Training
 	return flags.Group("Regularisers", append([]cli.Flag{
 		flags.Value("beta", &t.Beta, "", "clip each layer's operator norm at `B` (default: inf)"),
@@ -131,27 +136,26 @@ func objectiveFlags(r *train.Settings) []cli.Flag {
 	}
 	return flags.Group("Adversarial and certified training",
 		flags.Value("objective", &r.Objective, "", "the loss `O`: "+strings.Join(objectives, ", ")+" (default: plain)"),
-		flags.Value("trades-weight", &r.TradesWeight, "positive", "the weight `W` of trades' KL term (default: 6)"),
 		flags.Toggle("predicted-labels", &r.PredictedLabels, "attack the model's predictions, not the true labels"),
 		flags.Value("eps-warmup", &r.EpsWarmup, "natural", "raise eps from zero over the first `N` epochs"),
 	)
 }
 
-func printTrained(w io.Writer, t *experiments.Trained) {
+func printTrained(w io.Writer, t *results.Trained) {
 	kept := t.History[len(t.History)-1]
 	fmt.Fprintf(w, "model\t%s\n", t.Model)
 	fmt.Fprintf(w, "trained\t%s on %d images, in %s\n", number.Counted(kept.Epoch, "epoch"), t.Images, t.Precision)
 	if t.Best.Epoch > 0 {
 		kept = t.History[t.Best.Epoch-1]
-		fmt.Fprintf(w, "stopped early\tat epoch %d, validation accuracy %s\n", kept.Epoch, format.Percent(kept.ValidationAccuracy))
+		fmt.Fprintf(w, "stopped early\tat epoch %d, validation accuracy %s\n", kept.Epoch, percent(kept.ValidationAccuracy))
 	}
-	fmt.Fprintf(w, "in that epoch\tloss %.4f, accuracy %s\n", kept.Loss, format.Percent(&kept.Accuracy))
+	fmt.Fprintf(w, "in that epoch\tloss %.4f, accuracy %s\n", kept.Loss, percent(&kept.Accuracy))
 	if test := t.Test; test != nil {
-		fmt.Fprintf(w, "test accuracy\t%s of %d images", format.Percent(&test.Accuracy), test.Images)
+		fmt.Fprintf(w, "test accuracy\t%s of %d images", percent(&test.Accuracy), test.Images)
 		if test.RobustAccuracy != nil {
-			fmt.Fprintf(w, "; under the attack, %s of %d", format.Percent(test.RobustAccuracy), test.AttackedImages)
+			fmt.Fprintf(w, "; under the attack, %s of %d", percent(test.RobustAccuracy), test.AttackedImages)
 			if t.CollapsedAt > 0 && kept.PGDAccuracy != nil { // It has learnt to resist its one step, and nothing stronger.
-				fmt.Fprintf(w, ", but only %s under PGD", format.Percent(kept.PGDAccuracy))
+				fmt.Fprintf(w, ", but only %s under PGD", percent(kept.PGDAccuracy))
 			}
 		}
 		fmt.Fprintln(w)

@@ -5,23 +5,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
-	"github.com/advgap/advgap/cli/internal/format"
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/run"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // transferRequest is what the flags of transfer say.
 type transferRequest struct {
-	experiments.Evaluation
-	attacks       attackList
-	from          []string
-	examples, dir string
+	plan.Evaluation
+	attacks attackList
+	from    []string
+	dir     string
 }
 
 func transferCommand() *cli.Command {
@@ -30,8 +34,8 @@ func transferCommand() *cli.Command {
 		Name:  "transfer",
 		Usage: "attack some models, and show the adversarial examples to others",
 		Description: `The transfer rate is a target's error on the examples, among the images that it
-gets right when clean. Several attacks, budgets or sources make one table. With --out
-the work can be stopped and carried on, and the table comes as LaTeX, with figures.
+classifies correctly when clean. Several attacks, budgets or sources make one table. With --out
+the work can be stopped and resumed, and the table comes as LaTeX, with figures.
 
 Examples:
    advgap transfer --from a.pt2 --to b.pt2 c.pt2 --data cifar10 --attack pgd --eps 0.5
@@ -41,7 +45,7 @@ Examples:
 			flags.List("from", &r.from, "the substitute `MODEL`; several are attacked as one, by their mean logits"),
 			flags.List("to", &r.Targets, "one target `MODEL` or several"),
 			flags.Toggle("matrix", nil, "attack each --from model alone; without --to, they are the targets too"),
-			flags.Value("examples", &r.examples, "", "score the examples at `PATH`, a folder of images or an .npz file, and make none"),
+			flags.Value("examples", &r.Examples, "", "score the examples at `PATH`, a folder of images or an .npz file, and make none"),
 			flags.Value("out", &r.dir, "", "keep the work in the run folder `DIR`, and write a report there"),
 		}, evaluationFlags(&r.Evaluation, r.attacks.flags(), "the matrix as a heat map")),
 		Action: func(c *cli.Context) error {
@@ -58,9 +62,12 @@ func (r *transferRequest) sources(c *cli.Context) ([][]string, error) {
 	switch matrix := c.Bool("matrix"); {
 	case matrix && c.NArg() > 0 && r.from == nil:
 		return nil, fault.Newf("a matrix takes its models after --from, as in --matrix --from a.safetensors b.safetensors")
-	case matrix && r.Save != "":
+	case matrix && r.Save.Path != "":
 		return nil, fault.Newf("examples are saved for one source at a time, not for a matrix; leave --save out")
 	case matrix:
+		if r.Targets == nil {
+			r.Targets = r.from
+		}
 		return slices.Collect(slices.Chunk(r.from, 1)), flags.Expect(c, "from", "data")
 	case len(r.from) > 1 && r.Targets == nil:
 		return nil, fault.Newf("transfer needs --to; or add --matrix, to show each model's examples to all of them")
@@ -70,53 +77,45 @@ func (r *transferRequest) sources(c *cli.Context) ([][]string, error) {
 	return [][]string{r.from}, flags.Expect(c, "from", "to", "data")
 }
 
-func (r *transferRequest) compare(c *cli.Context) error {
-	all, err := r.attacks.crossed()
-	if err != nil {
+func (r *transferRequest) compare(c *cli.Context) (err error) {
+	if r.Attacks, err = r.attacks.crossed(); err != nil {
 		return err
 	}
-	sources, err := r.sources(c)
-	if err != nil {
+	if r.Sources, err = r.sources(c); err != nil {
 		return err
 	}
-	warnOfLists(c, all)
-	if r.dir != "" {
-		run, err := r.NewRun(sources, all, r.dir)
+	warnOfLists(c, r.Attacks)
+	if r.dir == "" {
+		out, err := compute(c, r.Evaluation)
 		if err != nil {
 			return err
 		}
-		return runLocally(c, run, []string{c.String("device")}, func(results *experiments.Results, summary *report.Summary) error {
-			if len(results.Comparison.Rows) == 0 {
-				return nil
-			}
-			return showComparison(c, results.Comparison, summary.Report)
-		})
+		warn(c, out.Warnings)
+		return showComparison(c, out, "")
+	} else if r.Save.Path != "" {
+		return fault.Newf("a run folder keeps all its examples, under jobs; leave --save out, or --out")
 	}
-	on, err := flags.ChosenDevice(c)
+	planned, err := run.New(c.Context, r.Evaluation, r.dir, filepath.Join(r.dir, "jobs"))
 	if err != nil {
 		return err
 	}
-	comparison, err := r.Compare(c.Context, on, sources, all)
-	if err != nil {
-		return err
-	}
-	warn(c, comparison.Warnings)
-	return showComparison(c, comparison, "")
+	return runLocally(c, planned, []string{c.String("device")}, func(out *results.Results, summary *report.Summary) error {
+		if len(out.Substitutes) == 0 {
+			return nil
+		}
+		return showComparison(c, out, summary.Report)
+	})
 }
 
 // showComparison prints one row in full, and several as a table. page is the path of its report, if it has one.
-func showComparison(c *cli.Context, comparison *experiments.Comparison, page string) error {
-	var runs []any
-	nameFlags(c, comparison.Warnings)
-	for _, row := range comparison.Rows {
-		nameFlags(c, row.Warnings)
-		runs = append(runs, row.Evaluated)
-	}
+func showComparison(c *cli.Context, out *results.Results, page string) error {
+	nameFlags(c, out.Warnings)
+	runs := lists.Each(out.Substitutes, func(row *results.Substitute) any {
+		nameFlags(c, row.Evaluated.Warnings)
+		return row.Evaluated
+	})
 	if c.Bool("matrix") {
-		runs = nil
-		for _, matrix := range comparison.Matrices() {
-			runs = append(runs, matrix)
-		}
+		runs = lists.Each(out.ByAttack(false), func(rows []*results.Substitute) any { return out.Matrix(rows) })
 	}
 	fields, err := runFields(runs)
 	if page != "" && err == nil {
@@ -126,19 +125,19 @@ func showComparison(c *cli.Context, comparison *experiments.Comparison, page str
 		return err
 	}
 	return errors.Join(show(c, fields, func(w io.Writer) {
-		if len(comparison.Rows) == 1 && !c.Bool("matrix") {
-			printTransfer(w, comparison.Rows[0], comparison.Targets)
+		if len(out.Substitutes) == 1 && !c.Bool("matrix") {
+			printTransfer(w, out.Substitutes[0], out.Comparison.Targets)
 		} else {
-			report.PrintComparison(w, comparison)
+			report.PrintComparison(w, out)
 		}
 		if page != "" {
 			fmt.Fprintln(w, "Report:", page)
 		}
-	}), plot(c, matrixFigure(comparison)))
+	}), plot(c, matrixFigure(out)))
 }
 
-func printTransfer(w io.Writer, row *experiments.ComparisonRow, targets []string) {
-	printPreprocessing(w, row.Preprocessing)
+func printTransfer(w io.Writer, row *results.Substitute, targets []string) {
+	printPreprocessing(w, row.Evaluated.Preprocessing)
 	if len(row.From) > 1 {
 		fmt.Fprintf(w, "on the %d substitutes as one ensemble; --matrix attacks each alone\n", len(row.From))
 	} else {
@@ -146,36 +145,29 @@ func printTransfer(w io.Writer, row *experiments.ComparisonRow, targets []string
 	}
 	printSummary(w, row.Evaluated)
 	fmt.Fprintln(w)
-	printTargets(w, targets, row.Targets, row.Rounded)
+	printTargets(w, targets, row.Evaluated.Targets, row.Evaluated.Rounded)
 }
 
-func printTargets(w io.Writer, names []string, targets []experiments.TargetScore, rounded *experiments.Rounded) {
-	row := func(name string, t experiments.TargetScore) {
-		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%s\t%s", name, t.Correct, t.Fooled, markedRate(t), interval(t.RateCI95), format.Percent(t.ErrorAll))
-		if t.Hits != nil {
-			fmt.Fprintf(w, "\t%s", format.Percent(t.Hits.Value()))
+func printTargets(w io.Writer, names []string, targets []results.TargetScore, rounded *results.Rounded) {
+	var t table.Table
+	add := func(name string, score results.TargetScore) {
+		row := table.Row{
+			table.Shown("target", name), table.Shown("correct when clean", score.Correct), table.Shown("fooled", score.Fooled),
+			table.Percent("transfer rate", score.Rate).Marked("white_box", score.WhiteBox),
+			table.Shown("95% interval", interval(score.RateCI95)), table.Percent("error on all", score.ErrorAll),
 		}
-		fmt.Fprintln(w)
+		if score.Hits != nil {
+			row = append(row, table.Percent("reached the target class", score.Hits.Value()))
+		}
+		t.Rows = append(t.Rows, row)
 	}
-	fmt.Fprint(w, "target\tright when clean\tfooled\ttransfer rate\t95% interval\terror on all")
-	if targets[0].Hits != nil {
-		fmt.Fprint(w, "\treached the target class")
-	}
-	fmt.Fprintln(w)
-	for i, t := range targets {
-		row(names[i], t)
-		if rounded != nil {
-			row("  as PNG files", rounded.Targets[i])
+	for i, score := range targets {
+		if add(names[i], score); rounded != nil {
+			add("  as PNG files", rounded.Targets[i])
 		}
 	}
-	if slices.ContainsFunc(targets, func(t experiments.TargetScore) bool { return t.WhiteBox }) {
+	t.Print(w, "")
+	if slices.ContainsFunc(targets, func(t results.TargetScore) bool { return t.WhiteBox }) {
 		fmt.Fprintln(w, "* white-box: the target is an attacked model, so this is no transfer")
 	}
-}
-
-func markedRate(t experiments.TargetScore) string {
-	if t.WhiteBox {
-		return format.Percent(t.Rate) + "*"
-	}
-	return format.Percent(t.Rate)
 }

@@ -50,7 +50,7 @@ func arrayImages(x storedArray) (*Images, error) {
 		case []float64:
 			pixels, floats, err = unitPixels(values)
 		default:
-			return nil, nil, x.file.blame(err)
+			return nil, nil, x.file.Blame(err)
 		}
 		if channelsLast {
 			pixels, floats = channelsFirst(pixels, shape), channelsFirst(floats, shape)

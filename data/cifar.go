@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/sniff"
@@ -17,29 +18,27 @@ import (
 var cifarShape = Shape{3, 32, 32}
 
 var _ = register(format{
-	name:   "cifar10-binary",
-	member: regexp.MustCompile(`^(data_batch_\d\.bin|test_batch\.bin|batches\.meta\.txt)$`),
+	Format: &layout.Format{Name: "cifar10-binary", Member: regexp.MustCompile(`^(data_batch_\d\.bin|test_batch\.bin|batches\.meta\.txt)$`)},
 	read:   cifar{"cifar10", binaryBatch(1), textClasses}.read,
 })
 
 var _ = register(format{
-	name:   "cifar100-binary",
-	member: regexp.MustCompile(`^(train\.bin|test\.bin|fine_label_names\.txt)$`),
+	Format: &layout.Format{Name: "cifar100-binary", Member: regexp.MustCompile(`^(train\.bin|test\.bin|fine_label_names\.txt)$`)},
 	read:   cifar{"cifar100", binaryBatch(2), textClasses}.read,
 })
 
 // cifar reads one of CIFAR's layouts: batches of images, and perhaps a list of classes.
 type cifar struct {
 	name    string
-	batch   func(f file, classes []string) (*Images, error)
+	batch   func(f layout.File, classes []string) (*Images, error)
 	classes func(content []byte) ([]string, error)
 }
 
 func (c cifar) read(ctx context.Context, in *input) (set *Set, err error) {
 	official, _ := datasets.LookUp(c.name)
 	set = &Set{Classes: slices.Clone(official.Classes)}
-	for _, f := range in.matching(`meta|names`) {
-		if err := f.parse(func(content []byte) error {
+	for _, f := range in.Matching(`meta|names`) {
+		if err := f.Parse(func(content []byte) error {
 			set.Classes, err = c.classes(content)
 			return err
 		}); err != nil {
@@ -49,18 +48,18 @@ func (c cifar) read(ctx context.Context, in *input) (set *Set, err error) {
 	if slices.Equal(set.Classes, official.Classes) {
 		set.Name = c.name
 	}
-	batches := in.matching(`^(data_batch|train)`)
+	batches := in.Matching(`^(data_batch|train)`)
 	if n := len(batches); n > 0 && n < 5 && c.name == "cifar10" {
-		progress.Printf(ctx, "%s has %d of CIFAR-10's five training batches", in.path, n)
+		progress.Printf(ctx, "%s has %d of CIFAR-10's five training batches", in.Path, n)
 	}
 	if set.Train, err = c.split(batches, set.Classes); err != nil {
 		return nil, err
 	}
-	set.Test, err = c.split(in.matching(`^test`), set.Classes)
+	set.Test, err = c.split(in.Matching(`^test`), set.Classes)
 	return set, err
 }
 
-func (c cifar) split(batches []file, classes []string) (*Images, error) {
+func (c cifar) split(batches []layout.File, classes []string) (*Images, error) {
 	if len(batches) == 0 {
 		return nil, nil
 	}
@@ -79,10 +78,10 @@ func (c cifar) split(batches []file, classes []string) (*Images, error) {
 }
 
 // binaryBatch reads records that begin with some bytes of labels, the finest last.
-func binaryBatch(labelBytes int) func(file, []string) (*Images, error) {
+func binaryBatch(labelBytes int) func(layout.File, []string) (*Images, error) {
 	size := int64(labelBytes + cifarShape.Size())
-	return func(f file, classes []string) (im *Images, err error) {
-		err = f.scan(func(r *io.SectionReader) (err error) {
+	return func(f layout.File, classes []string) (im *Images, err error) {
+		err = f.Scan(func(r *io.SectionReader) (err error) {
 			if r.Size() == 0 || r.Size()%size != 0 {
 				return fmt.Errorf("cut short: %d bytes are not a whole number of %d-byte records; download it again", r.Size(), size)
 			} else if r.Size()/size > maxImages {
@@ -97,7 +96,7 @@ func binaryBatch(labelBytes int) func(file, []string) (*Images, error) {
 			im = Stream(&Images{Shape: cifarShape}, false, func(i int) ([]uint8, []float32, error) {
 				pixels := make([]uint8, cifarShape.Size())
 				_, err := r.ReadAt(pixels, int64(i)*size+int64(labelBytes))
-				return pixels, nil, f.blame(err)
+				return pixels, nil, f.Blame(err)
 			})
 			im.Labels, err = toLabels(labels, classes)
 			return err

@@ -6,18 +6,17 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/internal/pickle"
 )
 
 var _ = register(format{
-	name:   "cifar10-python",
-	member: regexp.MustCompile(`^(data_batch_\d|test_batch|batches\.meta)$`),
+	Format: &layout.Format{Name: "cifar10-python", Member: regexp.MustCompile(`^(data_batch_\d|test_batch|batches\.meta)$`)},
 	read:   cifar{"cifar10", pickledBatch("labels"), pickledClasses("label_names")}.read,
 })
 
 var _ = register(format{
-	name:   "cifar100-python",
-	member: regexp.MustCompile(`^(train|test|meta)$`),
+	Format: &layout.Format{Name: "cifar100-python", Member: regexp.MustCompile(`^(train|test|meta)$`)},
 	read:   cifar{"cifar100", pickledBatch("fine_labels"), pickledClasses("fine_label_names")}.read,
 })
 
@@ -43,10 +42,10 @@ func pickledValues(content []byte, keys ...string) ([]any, error) {
 	return values, nil
 }
 
-func pickledBatch(labelKey string) func(file, []string) (*Images, error) {
-	return func(f file, classes []string) (*Images, error) {
+func pickledBatch(labelKey string) func(layout.File, []string) (*Images, error) {
+	return func(f layout.File, classes []string) (*Images, error) {
 		im := &Images{Shape: cifarShape}
-		return im, f.parse(func(content []byte) error {
+		return im, f.Parse(func(content []byte) error {
 			values, err := pickledValues(content, "data", labelKey)
 			if err != nil {
 				return err

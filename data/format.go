@@ -7,10 +7,9 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/internal/registry"
 )
 
 // A Format is a way to store a data set in files. [Open] finds it in folders and archives, by the files' names.
@@ -25,40 +24,45 @@ type Format struct {
 	Read func(files map[string][]byte) (*Set, error)
 }
 
-// A format is a registered way to store a data set.
+// A format is a way to store a data set, with its reader.
 type format struct {
-	name    string
+	*layout.Format
 	version int
-	member  *regexp.Regexp
-	single  *regexp.Regexp
-	foreign bool // whether another package registered it
-	loose   bool // whether its members, like a single file, count only where there is no other set
 	upright bool // whether its images are rotated as their EXIF tags say
 	read    func(ctx context.Context, in *input) (*Set, error)
+
 	// depends finds what a set is read from, where that is more than the input's files. It may be nil.
 	depends func(in *input) (dependencies, error)
 }
 
-func (f *format) isMember(name string) bool { return f.member != nil && f.member.MatchString(name) }
+// An input is a data set's files, as they are being read.
+type input struct {
+	*layout.Input
+	options Options // with its Preprocessing resolved
 
-// claims reports whether a file of that name is a set of the format, or part of one.
-func (f *format) claims(name string) bool {
-	return f.isMember(name) || f.single != nil && f.single.MatchString(name)
+	preprocessed bool // whether the format has seen to that
+	numbered     bool // whether the files name no classes
+	origin       labelOrigin
 }
 
-var formats = registry.Registry[*format]{Kind: "data format"}
+func (in *input) format() format { return formats[in.Format] }
 
-func register(f format) *format {
-	formats.Add(f.name, &f)
-	return &f
+var formats = map[*layout.Format]format{}
+
+func init() { formats[layout.LoosePictures] = format{read: readLoose} } // Unregistered, as no user names it.
+
+func register(f format) *layout.Format {
+	layout.Formats.Add(f.Name, f.Format)
+	formats[f.Format] = f
+	return f.Format
 }
 
 // RegisterFormat adds a data format. Call it as the program starts; it panics if the name is taken.
 func RegisterFormat(f Format) {
-	register(format{name: f.Name, version: f.Version, member: f.Members, single: f.Single, foreign: true, read: func(_ context.Context, in *input) (*Set, error) {
+	register(format{Format: &layout.Format{Name: f.Name, Member: f.Members, Single: f.Single, Foreign: true}, version: f.Version, read: func(_ context.Context, in *input) (*Set, error) {
 		contents := map[string][]byte{}
-		for _, file := range in.files {
-			if err := file.parse(func(content []byte) error { contents[file.name] = content; return nil }); err != nil {
+		for _, file := range in.Files {
+			if err := file.Parse(func(content []byte) error { contents[file.Name] = content; return nil }); err != nil {
 				return nil, err
 			}
 		}
@@ -66,7 +70,7 @@ func RegisterFormat(f Format) {
 		if err == nil {
 			err = set.check(in)
 		}
-		return set, fault.In(in.files[0].path, err)
+		return set, fault.In(in.Files[0].Path, err)
 	}})
 }
 
@@ -75,7 +79,7 @@ func (s *Set) check(in *input) error {
 	if s == nil || len(s.splits()) == 0 {
 		return errors.New("its format read no images")
 	}
-	in.unsplit = in.unsplit && s.Train == nil
+	in.Unsplit = in.Unsplit && s.Train == nil
 	for _, im := range s.splits() {
 		if im.stream == nil && len(im.Pixels)+len(im.Floats) != im.Len()*im.Shape.Size() || im.Pixels != nil && im.Floats != nil {
 			return fmt.Errorf("its format read %d values for %d images of %v", len(im.Pixels)+len(im.Floats), im.Len(), im.Shape)
@@ -88,8 +92,4 @@ func (s *Set) check(in *input) error {
 		}
 	}
 	return nil
-}
-
-func formatsHint() string {
-	return "the formats are " + names.Join(slices.Sorted(slices.Values(formats.Names()))) + ", in a folder or a .tar.gz"
 }

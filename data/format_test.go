@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -27,9 +28,11 @@ func TestARegisteredFormat(t *testing.T) {
 
 	before, err := Fingerprint(dir)
 	testkit.OK(t, err)
-	f, err := formats.Find("test-bytes")
+	f, err := layout.Formats.Find("test-bytes")
 	testkit.OK(t, err)
-	f.version++
+	raised := formats[f]
+	raised.version++
+	formats[f] = raised
 	if after, _ := Fingerprint(dir); after == before {
 		t.Error("a new version left the fingerprint as it was")
 	}

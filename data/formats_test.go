@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/npz"
@@ -27,16 +28,16 @@ type tree map[string][]byte
 
 // layouts returns the sets that testdata/make.py wrote, by names such as grey/idx.
 func layouts(t testing.TB) map[string]tree {
-	files, err := listArchive(t.Context(), diskFile("", "testdata/formats.tar.gz"))
+	files, err := layout.ListArchive(t.Context(), layout.DiskFile("", "testdata/formats.tar.gz"))
 	testkit.OK(t, err)
 	all := map[string]tree{}
 	for _, f := range files {
-		parts := strings.SplitN(f.name, "/", 3)
+		parts := strings.SplitN(f.Name, "/", 3)
 		layout := parts[0] + "/" + parts[1]
 		if all[layout] == nil {
 			all[layout] = tree{}
 		}
-		all[layout][parts[len(parts)-1]], _ = f.load()
+		all[layout][parts[len(parts)-1]], _ = f.Load()
 	}
 	return all
 }
@@ -131,7 +132,7 @@ func loaded(t *testing.T, im *Images) *Images {
 
 // readWhole is Open for files that are found already.
 func readWhole(ctx context.Context, in *input) (*Set, error) {
-	set, err := in.format.read(ctx, in)
+	set, err := in.format().read(ctx, in)
 	if err == nil {
 		err = fault.In("the set", set.finish(in))
 	}
@@ -334,11 +335,11 @@ func TestBrokenFilesAreNamed(t *testing.T) {
 }
 
 func inMemory(files tree) *input {
-	var list []file
+	var list []layout.File
 	for name, content := range files {
-		list = append(list, memoryFile(name, name, content))
+		list = append(list, layout.MemoryFile(name, name, content))
 	}
-	return slices.Concat(inputs(".", list))[0]
+	return &input{Input: slices.Concat(layout.Inputs(".", list))[0]}
 }
 
 func TestInterruptIsNoMistake(t *testing.T) {
@@ -385,12 +386,12 @@ func FuzzFormats(f *testing.F) {
 func FuzzArchive(f *testing.F) {
 	f.Add(tree{"train/a/1.png": {1}, "train/b/": {}, "../../test_batch": {2}, "x/y/z.jpg": {3}}.tar(f))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		files, _ := listArchive(t.Context(), memoryFile("", "", content))
-		for _, in := range slices.Concat(inputs("root", files)) {
-			if !strings.HasPrefix(in.path, "root") {
-				t.Fatalf("%q lies outside the archive", in.path)
+		files, _ := layout.ListArchive(t.Context(), layout.MemoryFile("", "", content))
+		for _, in := range slices.Concat(layout.Inputs("root", files)) {
+			if !strings.HasPrefix(in.Path, "root") {
+				t.Fatalf("%q lies outside the archive", in.Path)
 			}
-			_, _ = readWhole(t.Context(), in)
+			_, _ = readWhole(t.Context(), &input{Input: in})
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/picture"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/names"
@@ -17,19 +18,20 @@ import (
 
 // dependencies are all that a set is read from.
 type dependencies struct {
-	files   []file
+	files   []layout.File
 	meaning string // whatever decides its images and is not in those files; "" keeps the fingerprint as it is
 }
 
 // dependenciesAt finds the data set at a path, and what it is read from.
 func dependenciesAt(source string) (*input, dependencies, error) {
-	in, err := locate(context.Background(), source)
+	found, err := layout.Locate(context.Background(), source)
+	in := &input{Input: found}
 	if err != nil {
 		return nil, dependencies{}, err
-	} else if in.format.depends == nil {
-		return in, dependencies{files: in.files}, nil
+	} else if in.format().depends == nil {
+		return in, dependencies{files: in.Files}, nil
 	}
-	d, err := in.format.depends(in)
+	d, err := in.format().depends(in)
 	return in, d, err
 }
 
@@ -42,8 +44,8 @@ func Files(source string) ([]string, error) {
 	_, d, err := dependenciesAt(source)
 	var paths []string
 	for _, f := range d.files {
-		if f.archive != "" || f.content == nil {
-			paths = append(paths, cmp.Or(f.archive, f.path))
+		if f.Archive != "" || f.Content == nil {
+			paths = append(paths, cmp.Or(f.Archive, f.Path))
 		}
 	}
 	return slices.Compact(paths), err
@@ -65,28 +67,28 @@ func Fingerprint(source string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	fmt.Fprintln(hash, in.unsplit)
-	if f := in.format; f.version != 0 {
-		fmt.Fprintln(hash, f.name, f.version)
+	fmt.Fprintln(hash, in.Unsplit)
+	if f := in.format(); f.version != 0 {
+		fmt.Fprintln(hash, f.Name, f.version)
 	}
 	fmt.Fprint(hash, d.meaning)
 	buffered := bufio.NewReaderSize(nil, 1<<18)
 	for _, f := range d.files {
-		r, err := f.open()
+		r, err := f.Open()
 		if err != nil {
-			return "", f.blame(err)
+			return "", f.Blame(err)
 		}
-		if buffered.Reset(r); isPicture(f) {
+		if buffered.Reset(r); layout.IsPicture(f) {
 			start, _ := buffered.Peek(picture.SignatureSize) // A fault shows below.
 			fmt.Fprint(hash, picture.Decoder(start))
 		}
-		if in.unsplit && len(d.files) == 1 {
-			f.name = "" // it means nothing
+		if in.Unsplit && len(d.files) == 1 {
+			f.Name = "" // it means nothing
 		}
-		fmt.Fprintf(hash, "%q %d\n", f.name, r.Size())
+		fmt.Fprintf(hash, "%q %d\n", f.Name, r.Size())
 		_, err = io.Copy(hash, buffered)
 		if err := cmp.Or(err, r.Close()); err != nil {
-			return "", f.blame(err)
+			return "", f.Blame(err)
 		}
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)), nil

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"context"
 	"math"
 	"slices"
 	"testing"
@@ -24,7 +25,7 @@ func TestStats(t *testing.T) {
 		{Shape: Shape{2, 1, 2}, Pixels: []uint8{0, 0, 51, 51, 255, 255, 51, 51}},
 		{Shape: Shape{2, 1, 2}, Floats: []float32{0, 0, 0.2, 0.2, 1, 1, 0.2, 0.2}},
 	} {
-		stats := im.Stats()
+		stats := testkit.Must(im.Measure(context.Background()))
 		for i, got := range slices.Concat(stats.Mean, stats.Std, []float64{stats.MeanNorm}) {
 			testkit.Near(t, "statistic", got, []float64{0.5, 0.2, 0.5, 0, math.Sqrt(0.5)}[i], 1e-7)
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/table"
 	"github.com/advgap/advgap/internal/progress"
 )
@@ -15,11 +16,11 @@ import (
 // An entry is a table's row.
 type entry struct {
 	table.Row
-	table file
-	image file // once it is found
+	table layout.File
+	image layout.File // once it is found
 }
 
-func (e entry) blame(err error) error { return e.table.blame(fmt.Errorf("line %d: %w", e.Line, err)) }
+func (e entry) blame(err error) error { return e.table.Blame(fmt.Errorf("line %d: %w", e.Line, err)) }
 
 func (e entry) isLabelled() bool { return e.Label != "" && e.Label != "-1" }
 
@@ -28,13 +29,13 @@ func (e entry) relativeFile() string {
 	if !filepath.IsAbs(e.File) {
 		return e.File
 	}
-	dir, _ := filepath.Abs(filepath.Dir(e.table.path)) // If it fails, the image is not found.
+	dir, _ := filepath.Abs(filepath.Dir(e.table.Path)) // If it fails, the image is not found.
 	return strings.TrimPrefix(e.File, dir+"/")
 }
 
 // A listing is what the tables of one data set say.
 type listing struct {
-	tables  []file
+	tables  []layout.File
 	splits  [2][]entry // for training and for testing
 	rows    int        // in the tables, used or not
 	classes []string   // nil if the labels are numbers
@@ -56,16 +57,16 @@ func readTables(ctx context.Context, in *input) (*Set, error) {
 		}
 	}
 	if l.first == 1 {
-		progress.Printf(ctx, "%s has the columns of NIPS 2017, whose labels start at 1, so each is lowered by one", l.tables[0].path)
+		progress.Printf(ctx, "%s has the columns of NIPS 2017, whose labels start at 1, so each is lowered by one", l.tables[0].Path)
 		if in.options.LabelOffset == -1 { // It asks for the same.
 			in.options.LabelOffset = 0
 		}
 	}
-	if unlisted := len(picturesOf(in.others)) - l.rows; unlisted > 0 {
-		progress.Printf(ctx, "%s: leaving out %d images that no table lists", in.path, unlisted)
+	if unlisted := len(layout.PicturesOf(in.Others)) - l.rows; unlisted > 0 {
+		progress.Printf(ctx, "%s: leaving out %d images that no table lists", in.Path, unlisted)
 	}
 	set := &Set{Classes: l.classes}
-	in.unsplit, in.origin = l.unsplit, l.origin
+	in.Unsplit, in.origin = l.unsplit, l.origin
 	return set, in.streamPictures(ctx, set, lists[0], lists[1])
 }
 
@@ -75,21 +76,21 @@ func tableDependencies(in *input) (dependencies, error) {
 	if err != nil {
 		return dependencies{}, err
 	}
-	var images []file
+	var images []layout.File
 	for _, e := range slices.Concat(l.splits[:]...) {
 		images = append(images, e.image)
 	}
-	slices.SortFunc(images, byName)
-	images = slices.CompactFunc(images, func(a, b file) bool { return a.name == b.name })
+	slices.SortFunc(images, layout.ByName)
+	images = slices.CompactFunc(images, func(a, b layout.File) bool { return a.Name == b.Name })
 	return dependencies{append(images, l.tables...), l.meaning}, nil
 }
 
 // list reads an input's tables, and finds the images of its training and test splits.
 func (in *input) list(ctx context.Context) (*listing, error) {
-	l, index := &listing{}, indexPictures(in.others)
+	l, index := &listing{}, indexPictures(in.Others)
 	var entries []entry
-	for _, f := range in.files {
-		if slices.ContainsFunc(entries, func(e entry) bool { return e.Split == "test" && e.isLabelled() }) && in.splitOfTable(f) == "val" {
+	for _, f := range in.Files {
+		if slices.ContainsFunc(entries, func(e entry) bool { return e.Split == "test" && e.isLabelled() }) && in.SplitOfTable(f) == "val" {
 			break
 		}
 		more, err := l.add(ctx, in, f, index)
@@ -103,7 +104,7 @@ func (in *input) list(ctx context.Context) (*listing, error) {
 		splits[i] = e.Split
 	}
 	l.rows, l.unsplit = len(entries), splits[0] == ""
-	for i, positions := range chooseRows(ctx, in.path, splits, func(row int) bool { return entries[row].isLabelled() }) {
+	for i, positions := range chooseRows(ctx, in.Path, splits, func(row int) bool { return entries[row].isLabelled() }) {
 		l.splits[i] = rows(entries, 1, positions)
 		if err := findImages(l.splits[i], index); err != nil {
 			return nil, err
@@ -113,26 +114,26 @@ func (in *input) list(ctx context.Context) (*listing, error) {
 }
 
 // add reads one table. The first decides how the classes are named.
-func (l *listing) add(ctx context.Context, in *input, f file, index pictureIndex) ([]entry, error) {
-	t, err := readTable(f)
+func (l *listing) add(ctx context.Context, in *input, f layout.File, index pictureIndex) ([]entry, error) {
+	t, err := layout.ReadTable(f)
 	if err != nil {
 		return nil, err
 	}
 	entries, isFirst := entriesOf(f, t), l.tables == nil
 	if l.tables = append(l.tables, f); isFirst {
 		if l.classes, err = t.Classes(); err != nil {
-			return nil, f.blame(err)
+			return nil, f.Blame(err)
 		} else if l.classes == nil {
 			l.first, l.origin = firstLabel(t)
 		}
 	}
 	if t.Rows[0].Split != "" {
 		l.meaning += "a column of splits\n"
-	} else if splitOf(f.name) == "" && in.splitOfTable(f) == "train" {
+	} else if layout.SplitOf(f.Name) == "" && in.SplitOfTable(f) == "train" {
 		l.meaning += "in a training folder\n"
 	}
 	for i, e := range entries {
-		if entries[i].Split, err = rowSplit(in.splitOfTable(f), e.Split, len(in.files) > 1); err != nil {
+		if entries[i].Split, err = rowSplit(in.SplitOfTable(f), e.Split, len(in.Files) > 1); err != nil {
 			return nil, e.blame(err)
 		}
 	}
@@ -145,7 +146,7 @@ func (l *listing) add(ctx context.Context, in *input, f file, index pictureIndex
 	return entries, err
 }
 
-func entriesOf(source file, t *table.Table) []entry {
+func entriesOf(source layout.File, t *table.Table) []entry {
 	entries := make([]entry, len(t.Rows))
 	for i, row := range t.Rows {
 		entries[i] = entry{Row: row, table: source}
@@ -170,12 +171,12 @@ func firstLabel(t *table.Table) (int, labelOrigin) {
 func findImages(entries []entry, index pictureIndex) (err error) {
 	homes := map[string][]string{}
 	for i, e := range entries {
-		if e.image.name != "" {
+		if e.image.Name != "" {
 			continue
 		}
-		key := e.table.name + "/" + e.Split
+		key := e.table.Name + "/" + e.Split
 		if homes[key] == nil {
-			homes[key] = homesOf(cmp.Or(splitOf(e.table.name), e.Split))
+			homes[key] = layout.HomesOf(cmp.Or(layout.SplitOf(e.table.Name), e.Split))
 		}
 		if entries[i].image, err = index.find(e.relativeFile(), homes[key]); err != nil {
 			return e.blame(err)
@@ -188,10 +189,10 @@ func findImages(entries []entry, index pictureIndex) (err error) {
 func checkRepeats(entries []entry) error {
 	seen := map[[2]string]entry{}
 	for _, e := range entries {
-		key := [2]string{e.table.name, e.image.name}
+		key := [2]string{e.table.Name, e.image.Name}
 		if other, repeated := seen[key]; repeated {
-			return e.table.blame(fmt.Errorf("lines %d and %d both list %s, with the labels %s and %s; keep one of them",
-				other.Line, e.Line, e.image.name, other.Label, e.Label))
+			return e.table.Blame(fmt.Errorf("lines %d and %d both list %s, with the labels %s and %s; keep one of them",
+				other.Line, e.Line, e.image.Name, other.Label, e.Label))
 		}
 		seen[key] = e
 	}
@@ -200,7 +201,7 @@ func checkRepeats(entries []entry) error {
 
 // pictures reads the labels of some entries.
 func (l *listing) pictures(entries []entry) (*pictureList, error) {
-	var files []file
+	var files []layout.File
 	var like Images
 	for _, e := range entries {
 		label, badLabel := table.Label(e.Label, l.classes, l.first, maxClasses-1)
@@ -209,7 +210,7 @@ func (l *listing) pictures(entries []entry) (*pictureList, error) {
 			return nil, e.blame(err)
 		}
 		files, like.Labels = append(files, e.image), append(like.Labels, label-l.first)
-		if like.Names = append(like.Names, strings.TrimPrefix(e.image.name, "images/")); e.Target != "" {
+		if like.Names = append(like.Names, strings.TrimPrefix(e.image.Name, "images/")); e.Target != "" {
 			like.Targets = append(like.Targets, target-l.first)
 		}
 	}
@@ -218,3 +219,5 @@ func (l *listing) pictures(entries []entry) (*pictureList, error) {
 	}
 	return listPictures(files, like), nil
 }
+
+var _ = register(format{Format: layout.LabelTables, read: readTables, depends: tableDependencies})

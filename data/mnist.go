@@ -11,22 +11,22 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/data/internal/idx"
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 )
 
 var idxFiles = register(format{
-	name:   "idx",
-	member: regexp.MustCompile(`^(train|t10k)-(images[-.]idx3|labels[-.]idx1)-ubyte(\.gz)?$`),
+	Format: &layout.Format{Name: "idx", Member: regexp.MustCompile(`^(train|t10k)-(images[-.]idx3|labels[-.]idx1)-ubyte(\.gz)?$`)},
 	read:   readIDX,
 })
 
 func readIDX(_ context.Context, in *input) (set *Set, err error) {
 	set = &Set{}
 	// Several sets share these file names, so only the folder can tell them apart.
-	folder := archiveName.ReplaceAllString(baseName(in.path), "")
+	folder := layout.ArchiveName.ReplaceAllString(layout.BaseName(in.Path), "")
 	if folder == "raw" { // torchvision's MNIST/raw
-		folder = baseName(filepath.Join(in.path, ".."))
+		folder = layout.BaseName(filepath.Join(in.Path, ".."))
 	}
 	if e, _ := datasets.LookUp(folder); strings.Contains(e.Name, "mnist") {
 		set.Name, set.Classes = e.Name, slices.Clone(e.Classes)
@@ -39,14 +39,14 @@ func readIDX(_ context.Context, in *input) (set *Set, err error) {
 }
 
 func idxSplit(in *input, prefix string, classes []string) (*Images, error) {
-	images, labels := in.matching(prefix+"-images"), in.matching(prefix+"-labels")
+	images, labels := in.Matching(prefix+"-images"), in.Matching(prefix+"-labels")
 	switch {
 	case len(images)+len(labels) == 0:
 		return nil, nil
 	case len(images) == 0:
-		return nil, fault.Newf("%s has no images; put %s-images-idx3-ubyte.gz beside it", labels[0].path, prefix)
+		return nil, fault.Newf("%s has no images; put %s-images-idx3-ubyte.gz beside it", labels[0].Path, prefix)
 	case len(labels) == 0:
-		return nil, fault.Newf("%s has no labels; put %s-labels-idx1-ubyte.gz beside it", images[0].path, prefix)
+		return nil, fault.Newf("%s has no labels; put %s-labels-idx1-ubyte.gz beside it", images[0].Path, prefix)
 	}
 	shape, pixels, err := idxArray(images[0], 3)
 	if err != nil {
@@ -57,24 +57,24 @@ func idxSplit(in *input, prefix string, classes []string) (*Images, error) {
 		return nil, err
 	}
 	if len(stored) != shape[0] {
-		return nil, fault.Newf("%s has %d labels for the %d images of %s", labels[0].path, len(stored), shape[0], images[0].name)
+		return nil, fault.Newf("%s has %d labels for the %d images of %s", labels[0].Path, len(stored), shape[0], images[0].Name)
 	}
 	im := &Images{Shape: Shape{1, shape[1], shape[2]}, Pixels: pixels}
 	im.Labels, err = toLabels(stored, classes)
-	return im, fault.In(labels[0].path, err)
+	return im, fault.In(labels[0].Path, err)
 }
 
-func idxArray(f file, axes int) (shape []int, values []uint8, err error) {
-	err = f.parse(func(content []byte) error {
-		stream, err := unzipped(bytes.NewReader(content))
+func idxArray(f layout.File, axes int) (shape []int, values []uint8, err error) {
+	err = f.Parse(func(content []byte) error {
+		stream, err := layout.Unzipped(bytes.NewReader(content))
 		if err == nil {
-			content, err = io.ReadAll(io.LimitReader(stream, maxBytes+1))
+			content, err = io.ReadAll(io.LimitReader(stream, layout.MaxBytes+1))
 		}
 		if err != nil {
-			return damaged(err)
+			return layout.Damaged(err)
 		}
-		if len(content) > maxBytes {
-			return errTooLarge
+		if len(content) > layout.MaxBytes {
+			return layout.ErrTooLarge
 		}
 		if shape, values, err = idx.Read(content); err == nil && len(shape) != axes {
 			return fmt.Errorf("the array has %d axes, not %d; are the images and labels swapped?", len(shape), axes)

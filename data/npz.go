@@ -12,18 +12,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/table"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/progress"
 )
 
-var _ = register(format{name: "npz", single: regexp.MustCompile(`(?i)\.npz$`), read: readNPZ, depends: npzDependencies})
+var _ = register(format{Format: &layout.Format{Name: "npz", Single: regexp.MustCompile(`(?i)\.npz$`)}, read: readNPZ, depends: npzDependencies})
 
 var _ = register(format{
-	name:   "npy",
-	member: regexp.MustCompile(`(?i)^(([xy]|images?|labels?|splits?)|[xy]_(train|test)|(train|test)_(images|labels))\.npy$`),
-	loose:  true,
+	Format: &layout.Format{Name: "npy", Member: regexp.MustCompile(`(?i)^(([xy]|images?|labels?|splits?)|[xy]_(train|test)|(train|test)_(images|labels))\.npy$`), Loose: true},
 	read:   readNPY,
 })
 
@@ -37,22 +36,22 @@ var arrayNames = struct{ train, test, unsplit [][2]string }{
 // A storedArray is an array and the file that holds it.
 type storedArray struct {
 	*npz.Stored
-	file file
+	file layout.File
 }
 
 func (a storedArray) blame(err error) error {
 	if err == nil {
 		return nil
 	}
-	return a.file.blame(fmt.Errorf("%s: %w", a.Name, err))
+	return a.file.Blame(fmt.Errorf("%s: %w", a.Name, err))
 }
 
 // arrays holds a set's by their names in lower case, since X_train is as common as x_train.
 type arrays map[string]storedArray
 
-func openNPZ(f file) (arrays, error) {
+func openNPZ(f layout.File) (arrays, error) {
 	all := arrays{}
-	return all, f.scan(func(r *io.SectionReader) error {
+	return all, f.Scan(func(r *io.SectionReader) error {
 		stored, err := npz.Open(r)
 		for _, name := range slices.Sorted(maps.Keys(stored)) {
 			all[strings.ToLower(name)] = storedArray{stored[name], f}
@@ -62,28 +61,28 @@ func openNPZ(f file) (arrays, error) {
 }
 
 func readNPZ(ctx context.Context, in *input) (*Set, error) {
-	all, err := openNPZ(in.files[0])
+	all, err := openNPZ(in.Files[0])
 	if err != nil {
 		return nil, err
 	}
-	return all.read(ctx, in, in.files[0].path)
+	return all.read(ctx, in, in.Files[0].Path)
 }
 
 func npzDependencies(in *input) (dependencies, error) {
-	all, err := openNPZ(in.files[0])
+	all, err := openNPZ(in.Files[0])
 	for name, array := range all {
 		if table.MayHoldSplits(name) && len(array.Shape) == 1 {
-			return dependencies{in.files, "a column of splits\n"}, err
+			return dependencies{in.Files, "a column of splits\n"}, err
 		}
 	}
-	return dependencies{files: in.files}, err
+	return dependencies{files: in.Files}, err
 }
 
 func readNPY(ctx context.Context, in *input) (*Set, error) {
 	all := arrays{}
-	for _, f := range in.files {
-		name := strings.TrimSuffix(f.name, path.Ext(f.name))
-		err := f.scan(func(r *io.SectionReader) error {
+	for _, f := range in.Files {
+		name := strings.TrimSuffix(f.Name, path.Ext(f.Name))
+		err := f.Scan(func(r *io.SectionReader) error {
 			stored, err := npz.OpenNPY(name, r)
 			all[strings.ToLower(name)] = storedArray{stored, f}
 			return err
@@ -92,7 +91,7 @@ func readNPY(ctx context.Context, in *input) (*Set, error) {
 			return nil, err
 		}
 	}
-	return all.read(ctx, in, in.path)
+	return all.read(ctx, in, in.Path)
 }
 
 func (all arrays) read(ctx context.Context, in *input, source string) (set *Set, err error) {
@@ -101,7 +100,7 @@ func (all arrays) read(ctx context.Context, in *input, source string) (set *Set,
 		return nil, err
 	}
 	set.Test, err = all.split(arrayNames.test, source)
-	if in.unsplit = err == nil && set.Train == nil && set.Test == nil; in.unsplit {
+	if in.Unsplit = err == nil && set.Train == nil && set.Test == nil; in.Unsplit {
 		if _, ok := all["x_adv"]; ok {
 			progress.Printf(ctx, "%s: reading the adversarial images, x_adv; an attack on them adds to the one that made them", source)
 			if in.options.Resize == 0 && in.options.Resizing == (Resizing{}) { // They were made after the model's preprocessing.
@@ -150,7 +149,7 @@ func (all arrays) applySplits(ctx context.Context, in *input, set *Set, source s
 			parts[i] = set.Test.Select(positions)
 		}
 	}
-	set.Train, set.Test, in.unsplit = parts[0], parts[1], false
+	set.Train, set.Test, in.Unsplit = parts[0], parts[1], false
 	return nil
 }
 
@@ -185,11 +184,11 @@ func labelledArray(x, y storedArray) (*Images, error) {
 		return nil, x.blame(err)
 	}
 	if len(y.Shape) > 0 && y.Shape[0] != x.Shape[0] {
-		return nil, y.file.blame(fmt.Errorf("%s has %d labels for the %d images of %s", y.Name, y.Shape[0], x.Shape[0], x.Name))
+		return nil, y.file.Blame(fmt.Errorf("%s has %d labels for the %d images of %s", y.Name, y.Shape[0], x.Shape[0], x.Name))
 	}
 	labels, err := y.All()
 	if err != nil {
-		return nil, y.file.blame(err)
+		return nil, y.file.Blame(err)
 	}
 	if im.Labels, err = arrayLabels(labels); err == nil && im.Len() != x.Shape[0] {
 		err = fmt.Errorf("the shape %v is not one label for each image", y.Shape)

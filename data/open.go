@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
@@ -39,7 +39,7 @@ type Options struct {
 // a name: cifar10, cifar100, svhn, mnist and fashion-mnist are downloaded if need
 // be, and fashion-mnist-sample is built in.
 func Open(ctx context.Context, source string, opts Options) (*Set, error) {
-	var in *input
+	in := &input{}
 	var err error
 	if opts.Preprocessing, err = opts.preprocessing(); err != nil {
 		return nil, err
@@ -49,19 +49,19 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 		if _, err := os.Stat(source); err == nil {
 			progress.Printf(ctx, "%s means the data set of that name; for the path here, write ./%[1]s", source)
 		}
-		in, err = locateNamed(ctx, e)
+		in.Input, err = locateNamed(ctx, e)
 	} else {
-		in, err = locate(ctx, source)
+		in.Input, err = layout.Locate(ctx, source)
 	}
 	if err != nil {
 		return nil, err
 	}
 	in.options = opts
-	set, err := in.format.read(ctx, in)
+	set, err := in.format().read(ctx, in)
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
-	set.Name = cmp.Or(e.Name, set.Name, baseName(source))
+	set.Name = cmp.Or(e.Name, set.Name, layout.BaseName(source))
 	doubts, err := doubtCache(e)
 	if set.Warnings = append(set.Warnings, doubts...); err != nil {
 		return nil, err
@@ -75,8 +75,8 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 	if err := in.options.renumber(set, source); err != nil {
 		return nil, err
 	}
-	set.Unsplit = in.unsplit
-	if all := set.Test; in.unsplit && opts.Training {
+	set.Unsplit = in.Unsplit
+	if all := set.Test; in.Unsplit && opts.Training {
 		test, train := all.HoldOut()
 		if len(test) == 0 {
 			return nil, fault.Newf("%s: %d images are too few to train and test on", source, all.Len())
@@ -99,13 +99,6 @@ func (s *Set) load(ctx context.Context) (err error) {
 	return err
 }
 
-func baseName(path string) string {
-	if full, err := filepath.Abs(path); err == nil {
-		path = full
-	}
-	return filepath.Base(path)
-}
-
 // finish preprocesses the splits that a format has read, and checks that they make a set.
 func (s *Set) finish(in *input) (err error) {
 	s.Preprocessing = in.options.Preprocessing
@@ -122,7 +115,7 @@ func (s *Set) finish(in *input) (err error) {
 	}
 	labels := s.labels()
 	if labels == nil {
-		return fmt.Errorf("neither training nor test images found; %s", formatsHint())
+		return fmt.Errorf("neither training nor test images found; %s", layout.FormatsHint())
 	}
 	if s.Train != nil && s.Test != nil && s.Train.Shape != s.Test.Shape {
 		advice := resizeAdvice
@@ -158,3 +151,11 @@ func toLabels[T uint8 | int64 | float32 | float64](values []T, classes []string)
 	}
 	return labels, nil
 }
+
+// The limits that docs/formats.md states.
+const (
+	maxImages  = 100_000_000 // of an array
+	maxSide    = 1024        // of an image in a Set
+	maxPixels  = 64_000_000  // of one before it is resized
+	maxClasses = 100_000
+)

@@ -14,27 +14,26 @@ import (
 	"sync"
 
 	"github.com/advgap/advgap/data/internal/hfparquet"
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/picture"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/spool"
 )
 
 var _ = register(format{
-	name:    "parquet",
+	Format:  &layout.Format{Name: "parquet", Member: regexp.MustCompile(`^(train|test|val|valid|validation)(-.*)?\.parquet$`), Single: regexp.MustCompile(`(?i)\.parquet$`)},
 	version: 1,
-	member:  regexp.MustCompile(`^(train|test|val|valid|validation)(-.*)?\.parquet$`),
-	single:  regexp.MustCompile(`(?i)\.parquet$`),
 	upright: true, // as in Hugging Face's datasets
 	read:    readParquet,
 	// Its images may be of any kind.
-	depends: func(in *input) (dependencies, error) { return dependencies{in.files, picture.Decoders()}, nil },
+	depends: func(in *input) (dependencies, error) { return dependencies{in.Files, picture.Decoders()}, nil },
 })
 
 func readParquet(ctx context.Context, in *input) (*Set, error) {
 	all := &parquetRows{}
-	shards := map[string][]file{"": in.files}
-	if !in.unsplit {
-		shards = map[string][]file{"train": in.matching(`^train`), "test": in.matching(`^test`), "val": in.matching(`^val`)}
+	shards := map[string][]layout.File{"": in.Files}
+	if !in.Unsplit {
+		shards = map[string][]layout.File{"train": in.Matching(`^train`), "test": in.Matching(`^test`), "val": in.Matching(`^val`)}
 	}
 	for _, split := range []string{"", "train", "test", "val"} {
 		if split == "val" && all.hasLabelledTest() {
@@ -43,8 +42,8 @@ func readParquet(ctx context.Context, in *input) (*Set, error) {
 			return nil, err
 		}
 		for _, f := range shards[split] {
-			severalSplits := len(shards[split]) < len(in.files)
-			if err := f.scan(func(r *io.SectionReader) error { return all.add(f, r, split, severalSplits) }); err != nil {
+			severalSplits := len(shards[split]) < len(in.Files)
+			if err := f.Scan(func(r *io.SectionReader) error { return all.add(f, r, split, severalSplits) }); err != nil {
 				return nil, err
 			}
 		}
@@ -52,30 +51,30 @@ func readParquet(ctx context.Context, in *input) (*Set, error) {
 	set := &Set{Classes: all.classes}
 	if len(all.labels) > 0 && !slices.ContainsFunc(all.labels, func(label int) bool { return label != hfparquet.NoLabel }) {
 		if !in.options.Unlabelled {
-			return nil, fault.In(in.files[0].path, ErrUnlabelled)
+			return nil, fault.In(in.Files[0].Path, ErrUnlabelled)
 		}
-		set.Classes, in.unsplit = nil, false
+		set.Classes, in.Unsplit = nil, false
 		return set, in.streamPictures(ctx, set, nil, &pictureList{Images{Labels: make([]int, len(all.labels))}, all.file})
 	}
-	in.unsplit = slices.Contains(all.splits, "")
+	in.Unsplit = slices.Contains(all.splits, "")
 	var lists [2]*pictureList
-	for i, positions := range chooseRows(ctx, in.path, all.splits, all.isLabelled) {
+	for i, positions := range chooseRows(ctx, in.Path, all.splits, all.isLabelled) {
 		if bad := slices.IndexFunc(positions, func(row int) bool { return !all.isLabelled(row) }); bad >= 0 {
 			f, err := all.file(positions[bad])
-			return nil, cmp.Or(err, f.blame(errors.New("it has no label, or the label -1, and other rows have theirs; label it, or remove it")))
+			return nil, cmp.Or(err, f.Blame(errors.New("it has no label, or the label -1, and other rows have theirs; label it, or remove it")))
 		}
-		lists[i] = &pictureList{Images{Labels: rows(all.labels, 1, positions)}, func(j int) (file, error) { return all.file(positions[j]) }}
+		lists[i] = &pictureList{Images{Labels: rows(all.labels, 1, positions)}, func(j int) (layout.File, error) { return all.file(positions[j]) }}
 	}
 	return set, in.streamPictures(ctx, set, lists[0], lists[1])
 }
 
 var shardName = regexp.MustCompile(`-\d+-of-(\d+)`)
 
-func checkShards(shards []file) error {
+func checkShards(shards []layout.File) error {
 	for _, f := range shards {
-		if match := shardName.FindStringSubmatch(f.name); match != nil {
+		if match := shardName.FindStringSubmatch(f.Name); match != nil {
 			if want, _ := strconv.Atoi(match[1]); want != len(shards) {
-				return fault.Newf("%s is one of %d shards, but its split has %d files; keep exactly those shards", f.path, want, len(shards))
+				return fault.Newf("%s is one of %d shards, but its split has %d files; keep exactly those shards", f.Path, want, len(shards))
 			}
 		}
 	}
@@ -90,7 +89,7 @@ type parquetRows struct {
 	splits  []string
 
 	starts []int // of the groups
-	groups []func() ([]file, error)
+	groups []func() ([]layout.File, error)
 
 	mu     sync.Mutex
 	copies spool.File
@@ -108,7 +107,7 @@ func (p *parquetRows) hasLabelledTest() bool {
 }
 
 // add appends the rows of a shard, whose name gives a split or "".
-func (p *parquetRows) add(shard file, r *io.SectionReader, split string, severalSplits bool) error {
+func (p *parquetRows) add(shard layout.File, r *io.SectionReader, split string, severalSplits bool) error {
 	t, err := hfparquet.Open(r)
 	if err != nil {
 		return err
@@ -121,15 +120,15 @@ func (p *parquetRows) add(shard file, r *io.SectionReader, split string, several
 	}
 	for group, start := range t.Starts {
 		p.starts = append(p.starts, len(p.labels)+start)
-		p.groups = append(p.groups, sync.OnceValues(func() (files []file, err error) {
+		p.groups = append(p.groups, sync.OnceValues(func() (files []layout.File, err error) {
 			p.mu.Lock()
 			defer p.mu.Unlock()
 			err = t.Images(group, func(row int, content []byte) error {
 				copied, err := p.copies.Add(bytes.NewReader(content))
-				files = append(files, file{path: fmt.Sprintf("%s: row %d", shard.path, row), content: copied})
+				files = append(files, layout.File{Path: fmt.Sprintf("%s: row %d", shard.Path, row), Content: copied})
 				return err
 			})
-			return files, shard.blame(err)
+			return files, shard.Blame(err)
 		}))
 	}
 	limit := int64(cmp.Or(len(t.Classes), maxClasses))
@@ -150,11 +149,11 @@ func (p *parquetRows) add(shard file, r *io.SectionReader, split string, several
 	return nil
 }
 
-func (p *parquetRows) file(position int) (file, error) {
+func (p *parquetRows) file(position int) (layout.File, error) {
 	group := sort.SearchInts(p.starts, position+1) - 1
 	files, err := p.groups[group]()
 	if err != nil {
-		return file{}, err
+		return layout.File{}, err
 	}
 	return files[position-p.starts[group]], nil
 }

@@ -5,17 +5,19 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/advgap/advgap/data/internal/layout"
 )
 
 // A pictureIndex finds files by how their paths end, less the extension.
-type pictureIndex map[string][]*file
+type pictureIndex map[string][]*layout.File
 
 func withoutEnding(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
 
-func indexPictures(files []file) pictureIndex {
-	index, pictures := pictureIndex{}, picturesOf(files)
+func indexPictures(files []layout.File) pictureIndex {
+	index, pictures := pictureIndex{}, layout.PicturesOf(files)
 	for i, f := range pictures {
-		for tail, more := withoutEnding(f.name), true; more; _, tail, more = strings.Cut(tail, "/") {
+		for tail, more := withoutEnding(f.Name), true; more; _, tail, more = strings.Cut(tail, "/") {
 			index[tail] = append(index[tail], &pictures[i])
 		}
 	}
@@ -23,17 +25,17 @@ func indexPictures(files []file) pictureIndex {
 }
 
 // find returns the one file that a cell names. The cell may leave out its folder and its extension.
-func (index pictureIndex) find(cell string, homes []string) (file, error) {
+func (index pictureIndex) find(cell string, homes []string) (layout.File, error) {
 	stem, ending := path.Clean(strings.ReplaceAll(cell, `\`, "/")), ""
-	if isPictureName(stem) {
+	if layout.IsPictureName(stem) {
 		stem, ending = withoutEnding(stem), path.Ext(stem)
 	}
-	named := func(stem string, whole bool) []*file {
-		return slices.DeleteFunc(slices.Clone(index[stem]), func(f *file) bool {
-			return whole && withoutEnding(f.name) != stem || ending != "" && !strings.EqualFold(path.Ext(f.name), ending)
+	named := func(stem string, whole bool) []*layout.File {
+		return slices.DeleteFunc(slices.Clone(index[stem]), func(f *layout.File) bool {
+			return whole && withoutEnding(f.Name) != stem || ending != "" && !strings.EqualFold(path.Ext(f.Name), ending)
 		})
 	}
-	var found []*file
+	var found []*layout.File
 	for _, home := range slices.Backward(homes) {
 		if len(found) == 0 {
 			found = named(path.Join(home, stem), true)
@@ -44,12 +46,12 @@ func (index pictureIndex) find(cell string, homes []string) (file, error) {
 	}
 	switch other := path.Ext(stem); {
 	case len(found) == 0 && ending == "" && other != "":
-		return file{}, fmt.Errorf("there is no image %q, or it is not read: files that end in %s are not; "+
+		return layout.File{}, fmt.Errorf("there is no image %q, or it is not read: files that end in %s are not; "+
 			"convert it to PNG, or remove the line", cell, other)
 	case len(found) == 0:
-		return file{}, fmt.Errorf("there is no image %q in the table's folder or below it; fix the name, or remove the line", cell)
+		return layout.File{}, fmt.Errorf("there is no image %q in the table's folder or below it; fix the name, or remove the line", cell)
 	case len(found) == 1:
 		return *found[0], nil
 	}
-	return file{}, fmt.Errorf("%q may be %s or %s; give its whole path", cell, found[0].name, found[1].name)
+	return layout.File{}, fmt.Errorf("%q may be %s or %s; give its whole path", cell, found[0].Name, found[1].Name)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/picture"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/progress"
@@ -16,15 +17,15 @@ import (
 // A pictureList is a split whose images are image files.
 type pictureList struct {
 	Images // with no shape and no pixels
-	file   func(position int) (file, error)
+	file   func(position int) (layout.File, error)
 }
 
 // listPictures returns a list of files that are known already.
-func listPictures(files []file, like Images) *pictureList {
+func listPictures(files []layout.File, like Images) *pictureList {
 	if len(files) == 0 {
 		return nil
 	}
-	return &pictureList{like, func(i int) (file, error) { return files[i], nil }}
+	return &pictureList{like, func(i int) (layout.File, error) { return files[i], nil }}
 }
 
 func (list *pictureList) count() int {
@@ -46,7 +47,7 @@ type pictureReader struct {
 // streamPictures gives a set the splits that the lists hold; either may be nil. It decodes none but the first image.
 func (in *input) streamPictures(ctx context.Context, set *Set, train, test *pictureList) error {
 	in.preprocessed = true
-	r := pictureReader{preprocessing: in.options.Preprocessing, upright: in.format.upright, noteDeepGrey: sync.OnceFunc(func() {
+	r := pictureReader{preprocessing: in.options.Preprocessing, upright: in.format().upright, noteDeepGrey: sync.OnceFunc(func() {
 		progress.Printf(ctx, "16-bit grey images are scaled from 0–65535 here; torchvision's ImageFolder would clip them at 255")
 	})}
 	lists := slices.DeleteFunc([]*pictureList{train, test}, func(list *pictureList) bool { return list.count() == 0 })
@@ -59,7 +60,7 @@ func (in *input) streamPictures(ctx context.Context, set *Set, train, test *pict
 			*split = Stream(&list.Images, false, func(i int) (pixels []uint8, _ []float32, err error) {
 				f, err := list.file(i)
 				if err == nil {
-					err = f.parse(func(content []byte) (err error) { pixels, err = r.decode(content); return err })
+					err = f.Parse(func(content []byte) (err error) { pixels, err = r.decode(content); return err })
 				}
 				return pixels, nil, err
 			}).withCache()
@@ -82,15 +83,15 @@ func (r *pictureReader) findShape(ctx context.Context, lists []*pictureList, cha
 				if err == nil {
 					r.shape, _, err = r.preprocessing.plan(Shape{1, header.Height, header.Width})
 				}
-				if r.first = f.path; err != nil {
-					return fault.In(f.path, err)
+				if r.first = f.Path; err != nil {
+					return fault.In(f.Path, err)
 				}
 			}
 			switch colour := err == nil && !header.Grey; { // A later file's fault shows if it is used.
 			case ctx.Err() != nil:
 				return ctx.Err()
 			case channels == 1:
-				if colour && errors.Is(f.parse(func(content []byte) error { _, err := r.decode(content); return err }), errColour) {
+				if colour && errors.Is(f.Parse(func(content []byte) error { _, err := r.decode(content); return err }), errColour) {
 					r.shape.Channels = 3
 				}
 				return nil
@@ -103,22 +104,22 @@ func (r *pictureReader) findShape(ctx context.Context, lists []*pictureList, cha
 	return nil
 }
 
-func (r *pictureReader) header(f file) (picture.Header, error) {
+func (r *pictureReader) header(f layout.File) (picture.Header, error) {
 	if r.upright { // The tag may come last.
-		content, err := f.load()
+		content, err := f.Load()
 		if err != nil {
 			return picture.Header{}, err
 		}
 		header, err := picture.UprightHeader(content)
-		return header, explain(content, err)
+		return header, layout.Explain(content, err)
 	}
-	content, err := f.open()
+	content, err := f.Open()
 	if err != nil {
 		return picture.Header{}, err
 	}
 	defer content.Close()
 	header, err := picture.ReadHeader(content)
-	return header, content.explain(err)
+	return header, content.Explain(err)
 }
 
 var errColour = errors.New("this image is in colour, and the model takes grey ones; convert it")

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"context"
 	"slices"
 	"testing"
 
@@ -41,7 +42,7 @@ func TestRealCIFAR10(t *testing.T) {
 	set := open(t, testkit.Data(t, "data/cifar-10-sample.tar.gz"), Options{})
 	begins(t, set.Train, 10000, []int{3, 8, 1, 7, 4, 4, 5, 1}, 37, 55, 8)
 	begins(t, set.Test, 10000, []int{3, 0, 1, 6, 1, 9, 0, 1}, 98, 107, 76)
-	stats := set.Train.Stats()
+	stats := testkit.Must(set.Train.Measure(context.Background()))
 	for c := range 3 {
 		testkit.Near(t, "mean", stats.Mean[c], []float64{0.4903, 0.4812, 0.4457}[c], 5e-5)
 		testkit.Near(t, "std", stats.Std[c], []float64{0.2473, 0.2436, 0.2615}[c], 5e-5)

@@ -12,15 +12,6 @@ type Stats struct {
 	MeanNorm float64   `json:"mean_norm"` // E‖x − μ‖₂, which a relative ε is a share of
 }
 
-// Stats is [Images.Measure] for images in memory. It panics if streamed ones cannot be read.
-func (im *Images) Stats() Stats {
-	stats, err := im.Measure(context.Background())
-	if err != nil {
-		panic(err)
-	}
-	return stats
-}
-
 // Measure reads the images twice: for their means, and for their distances from those.
 func (im *Images) Measure(ctx context.Context) (Stats, error) {
 	white, channels := 255.0, im.Shape.Channels

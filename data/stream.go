@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/internal/fault"
 )
 
@@ -185,8 +186,8 @@ func (im *Images) Load(ctx context.Context) (*Images, error) {
 	if im == nil || im.stream == nil {
 		return im, nil
 	}
-	if im.Len()*im.Shape.Size() > maxBytes {
-		return nil, fault.Newf("%d images of %v are past the limit of %d GiB in memory; stream them, or use fewer or smaller ones", im.Len(), im.Shape, maxBytes>>30)
+	if im.Len()*im.Shape.Size() > layout.MaxBytes {
+		return nil, fault.Newf("%d images of %v are past the limit of %d GiB in memory; stream them, or use fewer or smaller ones", im.Len(), im.Shape, layout.MaxBytes>>30)
 	}
 	loaded := im.empty()
 	return loaded, im.scan(ctx, func(batch *Images) { loaded.add(batch.Pixels, batch.Floats) })

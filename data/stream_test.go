@@ -1,6 +1,7 @@
 package data
 
 import (
+	"context"
 	"sync/atomic"
 	"testing"
 
@@ -13,7 +14,7 @@ func TestStreamedImagesEqualLoadedOnes(t *testing.T) {
 		folder := files.folder(t)
 		whole, streamed := open(t, folder, Options{Resize: 20}).Train, open(t, folder, Options{Resize: 20, Stream: true}).Train
 		same(t, name+" holds no pixels", len(streamed.Pixels)+len(streamed.Floats), 0)
-		same(t, name+" statistics", streamed.Stats(), whole.Stats())
+		same(t, name+" statistics", testkit.Must(streamed.Measure(context.Background())), testkit.Must(whole.Measure(context.Background())))
 		pick := func(im *Images) *Images { return im.First(5).Select([]int{4, 0, 3, 1}).Select([]int{3, 2, 0}) }
 		start := 0
 		for batch, err := range pick(streamed).Batches(2) {
@@ -63,7 +64,7 @@ func TestReadingStaysOneBatchAhead(t *testing.T) {
 
 func TestASmallSetIsDecodedOnce(t *testing.T) {
 	images, reads := counted(100)
-	images.withCache().Stats()
+	testkit.Must(images.withCache().Measure(context.Background()))
 	same(t, "a selection", loaded(t, images.Select([]int{9, 3})).Pixels, []uint8{9, 3})
 	same(t, "reads", reads.Load(), int64(100))
 }

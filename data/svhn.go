@@ -6,28 +6,27 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/mat"
 	"github.com/advgap/advgap/internal/datasets"
 )
 
 var _ = register(format{
-	name:   "svhn-mat",
-	member: regexp.MustCompile(`^(train|test)_32x32\.mat$`),
-	single: regexp.MustCompile(`(?i)\.mat$`),
+	Format: &layout.Format{Name: "svhn-mat", Member: regexp.MustCompile(`^(train|test)_32x32\.mat$`), Single: regexp.MustCompile(`(?i)\.mat$`)},
 	read:   readSVHN,
 })
 
 func readSVHN(_ context.Context, in *input) (*Set, error) {
 	set := &Set{Classes: datasets.Numbered(10)}
-	for _, f := range in.files {
+	for _, f := range in.Files {
 		split := &set.Test
-		if f.name == "train_32x32.mat" {
+		if f.Name == "train_32x32.mat" {
 			split = &set.Train
 		}
-		if !in.unsplit {
+		if !in.Unsplit {
 			set.Name = "svhn"
 		}
-		if err := f.parse(func(content []byte) (err error) {
+		if err := f.Parse(func(content []byte) (err error) {
 			*split, err = svhnImages(content)
 			return err
 		}); err != nil {
@@ -38,7 +37,7 @@ func readSVHN(_ context.Context, in *input) (*Set, error) {
 }
 
 func svhnImages(content []byte) (*Images, error) {
-	matrices, err := mat.Read(content, maxBytes)
+	matrices, err := mat.Read(content, layout.MaxBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -116,6 +116,7 @@ func TestWhereTablesAreFound(t *testing.T) {
 }
 
 func TestTinyImageNet(t *testing.T) {
+	const tinyTable = "val/val_annotations.txt"
 	files := dots(t, "train/n01443537/images/a.JPEG", "train/n01629819/images/b.JPEG", "val/images/val_0.JPEG", "val/images/val_1.JPEG", "test/images/test_0.JPEG").with(tree{
 		"train/n01443537/n01443537_boxes.txt": {1}, "wnids.txt": {1},
 		tinyTable: []byte("val_1.JPEG\tn01629819\t0\t32\t44\t62\nval_0.JPEG\tn01443537\t52\t55\t57\t59\n"),

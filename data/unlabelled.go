@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/picture"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/npz"
@@ -19,22 +20,17 @@ import (
 // ErrUnlabelled marks a folder of images that has no labels, which [Options.Unlabelled] lets in.
 var ErrUnlabelled = errors.New("its images have no labels; put them in a folder for each class, or beside a labels.csv")
 
-// loosePictures is no registered format, since any folder of figures would pass for it.
-var loosePictures = &format{name: "images", read: func(ctx context.Context, in *input) (*Set, error) {
+// readLoose reads a folder of pictures with no labels.
+func readLoose(ctx context.Context, in *input) (*Set, error) {
 	if !in.options.Unlabelled {
-		return nil, fault.In(in.path, ErrUnlabelled)
+		return nil, fault.In(in.Path, ErrUnlabelled)
 	}
-	like := Images{Labels: make([]int, len(in.files))}
-	for _, f := range in.files {
-		like.Names = append(like.Names, f.name)
+	like := Images{Labels: make([]int, len(in.Files))}
+	for _, f := range in.Files {
+		like.Names = append(like.Names, f.Name)
 	}
-	set := &Set{Warnings: in.skipped()}
-	return set, in.streamPictures(ctx, set, nil, listPictures(in.files, like))
-}}
-
-func looseInput(root string, files []file) *input {
-	files = slices.SortedFunc(slices.Values(files), byName)
-	return &input{format: loosePictures, path: root, files: picturesOf(files), others: files}
+	set := &Set{Warnings: in.Skipped()}
+	return set, in.streamPictures(ctx, set, nil, listPictures(in.Files, like))
 }
 
 // Examples are adversarial images that any program made.
@@ -57,17 +53,17 @@ func OpenExamples(ctx context.Context, path string, channels int) (*Examples, er
 	if err != nil {
 		return nil, fault.In(path, err)
 	} else if !info.IsDir() {
-		return openArrayExamples(diskFile("", path))
+		return openArrayExamples(layout.DiskFile("", path))
 	}
-	files, err := listFolder(ctx, path)
+	files, err := layout.ListFolder(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	in := looseInput(path, files)
-	if in.options = (Options{Channels: channels, Unlabelled: true}); len(in.files) == 0 {
+	in := &input{Input: layout.LooseInput(path, files)}
+	if in.options = (Options{Channels: channels, Unlabelled: true}); len(in.Files) == 0 {
 		return nil, fault.Newf("%s holds no %s file", path, picture.Kinds)
 	}
-	set, err := in.format.read(ctx, in)
+	set, err := readLoose(ctx, in)
 	if err != nil {
 		return nil, err
 	}
@@ -77,10 +73,10 @@ func OpenExamples(ctx context.Context, path string, channels int) (*Examples, er
 	return &Examples{Attacked: set.Test}, nil
 }
 
-func openArrayExamples(f file) (_ *Examples, err error) {
+func openArrayExamples(f layout.File) (_ *Examples, err error) {
 	all := arrays{}
-	if err := f.scan(func(r *io.SectionReader) error {
-		if strings.HasSuffix(strings.ToLower(f.path), ".npy") {
+	if err := f.Scan(func(r *io.SectionReader) error {
+		if strings.HasSuffix(strings.ToLower(f.Path), ".npy") {
 			stored, err := npz.OpenNPY("examples", r)
 			all["examples"] = storedArray{stored, f}
 			return err
@@ -102,7 +98,7 @@ func openArrayExamples(f file) (_ *Examples, err error) {
 	if len(pictures) == 1 {
 		attacked, clean = pictures[0], ""
 	} else if attacked == "" {
-		return nil, f.blame(fmt.Errorf("none of its arrays of images, %.40q, is known to hold the examples; save them as x_adv", pictures))
+		return nil, f.Blame(fmt.Errorf("none of its arrays of images, %.40q, is known to hold the examples; save them as x_adv", pictures))
 	}
 	read := func(name string) (*Images, error) {
 		if labels != "" {

@@ -25,19 +25,19 @@ type Outcome struct {
 	Examples *data.Images `json:"-"` // if the pass keeps them
 }
 
-// A Stage is one member of an attack, and how many images fell to it.
+// A Stage is one member of an attack, and how many images it broke.
 type Stage struct {
 	Name    string `json:"name"`
 	Removed int    `json:"removed"`
 }
 
-// Right reports whether image i was classified correctly.
-func (out *Outcome) Right(i int) bool { return out.Predictions[i] == out.Labels[i] }
+// IsCorrect reports whether image i was classified correctly.
+func (out *Outcome) IsCorrect(i int) bool { return out.Predictions[i] == out.Labels[i] }
 
 // Correct counts the images that were classified correctly.
 func (out *Outcome) Correct() (n int) {
 	for i := range out.Labels {
-		if out.Right(i) {
+		if out.IsCorrect(i) {
 			n++
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -76,7 +77,7 @@ func TestSmallLogitsAreNotTakenForProbabilities(t *testing.T) {
 }
 
 func TestMaskedClassesChangeNoAttack(t *testing.T) {
-	settings := []attacks.Settings{{Name: "lambda", Lambda: 10}, {Name: "spatial", Steps: 2}}
+	settings := []attacks.Settings{{Name: "lambda", Options: option.Values{"lambda": 10}}, {Name: "spatial", Steps: 2}}
 	for _, c := range []attacks.Settings{
 		{Name: "pgd"}, {Name: "pgd", Loss: "kl"}, {Name: "pgd", Loss: "margin"}, {Name: "pgd", TargetClass: "least-likely"},
 		{Name: "si", Steps: 3}, {Name: "apgd-ce", Steps: 10}, {Name: "apgd-t", Steps: 10}, {Name: "fab-t", Steps: 5}, {Name: "square", Steps: 30},

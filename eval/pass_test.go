@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -72,7 +73,7 @@ func TestWarnings(t *testing.T) {
 		for want, out := range map[string]*eval.Outcome{
 			"may have rounded to 0 or 1":       attacked(t, s, softmax, within("pgd", attacks.L2, 0.1), pairs),
 			"5 of 5 images had a zero":         attacked(t, s, rounded, within("pgd", attacks.L2, 0.1), pairs),
-			"5 of 5 images the attack lambda":  attacked(t, s, pixels, attacks.Settings{Name: "lambda", Lambda: 5, Steps: 1}, pairs),
+			"5 of 5 images the attack lambda":  attacked(t, s, pixels, attacks.Settings{Name: "lambda", Options: option.Values{"lambda": 5}, Steps: 1}, pairs),
 			"square, which takes no gradient,": attacked(t, s, masked, within("auto", attacks.Linf, 0.1255), twins),
 		} {
 			if warnings := out.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], want) {

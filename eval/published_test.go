@@ -61,7 +61,7 @@ func TestTransferMatchesPyTorch(t *testing.T) {
 			out := attacked(t, s, source, want.attack, images)
 			shown, fooled := attacked(t, s, target, attacks.Settings{}, out.Examples), 0
 			for i := range images.Len() {
-				if clean.Right(i) && !shown.Right(i) {
+				if clean.IsCorrect(i) && !shown.IsCorrect(i) {
 					fooled++
 				}
 			}

@@ -31,15 +31,15 @@ func (r Rate) Interval() *[2]float64 {
 }
 
 // ErrorRate is the share of images that out has wrong, among those that every
-// one of given has right. It is undefined if an outcome is nil.
+// one of given classifies correctly. It is undefined if an outcome is nil.
 func ErrorRate(out *Outcome, given ...*Outcome) (r Rate) {
 	if out == nil || slices.Contains(given, nil) {
 		return r
 	}
 	for i := range out.Labels {
-		if !slices.ContainsFunc(given, func(g *Outcome) bool { return !g.Right(i) }) {
+		if !slices.ContainsFunc(given, func(g *Outcome) bool { return !g.IsCorrect(i) }) {
 			r.Of++
-			if !out.Right(i) {
+			if !out.IsCorrect(i) {
 				r.Count++
 			}
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // Transfer makes a pass, and shows its examples to each target. It returns the pass's outcome, and each
-// target's transfer rate: its error on the examples, among the images that it gets right when clean.
+// target's transfer rate: its error on the examples, among the images that it classifies correctly when clean.
 func (p Pass) Transfer(ctx context.Context, s *torch.Session, images *data.Images, targets ...attacks.Classifier) (*Outcome, []Rate, error) {
 	p.Keep = true
 	own, err := p.Run(ctx, s, images)

@@ -16,7 +16,7 @@ func (out *Outcome) Warnings() (warnings []string) {
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	if out.NaNGradients > 0 {
 		warn("%d of %d images had NaN or an infinity in their gradient, so they may be less robust than they seem; "+
-			"look for a root, a logarithm or a division at 0 in the model, or take the attack square, which needs no gradient", out.NaNGradients, n)
+			"check for a root, a logarithm or a division at 0 in the model, or take the attack square, which needs no gradient", out.NaNGradients, n)
 	}
 	if out.ZeroGradients > 0 {
 		advice := "the attack auto also searches without gradients"
@@ -28,7 +28,7 @@ func (out *Outcome) Warnings() (warnings []string) {
 	for _, stage := range out.Stages {
 		// One image, or one in 500, can slip past the gradients by chance.
 		if stage.Name == "square" && stage.Removed > max(1, n/500) {
-			warn("square, which takes no gradient, broke %d images that every gradient attack left standing; "+
+			warn("square, which takes no gradient, broke %d images that every gradient attack left unbroken; "+
 				"the model may mask its gradients, and be less robust than measured", stage.Removed)
 		}
 	}

@@ -15,8 +15,10 @@ import (
 
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/yamlx"
+	"github.com/advgap/advgap/models"
 )
 
 // LoadStudy reads a preset or a YAML file, and applies assignments such as
@@ -27,8 +29,8 @@ func LoadStudy(source string, assignments ...string) (*Study, error) {
 	if preset, err := Preset(source); err == nil {
 		text = bytes.NewReader(preset)
 	} else if info, err := os.Stat(source); err == nil && info.IsDir() {
-		return nil, fault.Newf("%s is a folder, not a study; name its YAML file. To carry on a run, give its first command again", source)
-	} else if file, err := os.Open(expandHome(source)); err == nil {
+		return nil, fault.Newf("%s is a folder, not a study; name its YAML file. To resume a run, give its first command again", source)
+	} else if file, err := os.Open(inputs.ExpandHome(source)); err == nil {
 		defer file.Close()
 		text = file
 	} else if errors.Is(err, fs.ErrNotExist) {
@@ -39,22 +41,26 @@ func LoadStudy(source string, assignments ...string) (*Study, error) {
 	} else {
 		return nil, fault.In(source, err)
 	}
-	study, err := readStudy(text, filepath.Dir(expandHome(source)), assignments)
+	study, err := readStudy(text, filepath.Dir(inputs.ExpandHome(source)), assignments)
 	if err == nil {
-		study.Name = cmp.Or(study.Name, stem(source))
+		study.Name = cmp.Or(study.Name, inputs.Stem(source))
 		keepOldDecay(study, source)
 	}
 	return study, fault.In(source, err)
 }
 
-const resolvedHeader = "# The study as it was run, in format version 3.\n"
+// ResolvedFile is the name of the study in a run folder, with its defaults filled in.
+const ResolvedFile = "study.resolved.yaml"
+
+// ResolvedHeader is that file's first line.
+const ResolvedHeader = "# The study as it was run, in format version 3.\n"
 
 // keepOldDecay keeps the meaning of a resolved study from before AdamW had a default decay.
 func keepOldDecay(study *Study, path string) {
-	if filepath.Base(path) != resolvedFile {
+	if filepath.Base(path) != ResolvedFile {
 		return
 	}
-	if text, _ := os.ReadFile(expandHome(path)); !bytes.HasPrefix(text, []byte(resolvedHeader)) { // It has just been read.
+	if text, _ := os.ReadFile(inputs.ExpandHome(path)); !bytes.HasPrefix(text, []byte(ResolvedHeader)) { // It has just been read.
 		for _, n := range slices.Concat(study.Substitutes, study.Targets) {
 			if n.Training != nil {
 				n.Training.Given("weight_decay")
@@ -74,7 +80,7 @@ func readStudy(text io.Reader, dir string, assignments []string) (*Study, error)
 		return nil, err
 	}
 	if !yamlx.Child(document, "layers").IsZero() {
-		return nil, fault.Newf("this declares a network, and is no study; list it under a study's substitutes, or give it to advgap train as its network")
+		return nil, fault.Newf("this is an architecture file, and is no study; list it under a study's substitutes, or give it to advgap train as its network")
 	}
 	var study Study
 	for _, assignment := range assignments {
@@ -92,7 +98,7 @@ func readStudy(text io.Reader, dir string, assignments []string) (*Study, error)
 	for i := range study.Variants {
 		study.Variants[i].noteResets(yamlx.Items(yamlx.Child(document, "variants"))[i])
 	}
-	_, err = study.resolve()
+	_, err = study.Resolved()
 	return &study, locateUnknown(document, err)
 }
 
@@ -153,13 +159,13 @@ func inherit(document *yaml.Node, list, recipe string) error {
 // anchorPaths makes the document's paths independent of where the file lies.
 func anchorPaths(document *yaml.Node, dir string) {
 	anchor := func(node *yaml.Node, isPath bool) {
-		if node.Kind != yaml.ScalarNode || node.Tag == "!!null" || !isPath || onHub(node.Value) {
+		if node.Kind != yaml.ScalarNode || node.Tag == "!!null" || !isPath || inputs.OnHub(node.Value) {
 			return
 		}
-		if node.Value = expandHome(node.Value); node.Line > 0 && !filepath.IsAbs(node.Value) {
+		if node.Value = inputs.ExpandHome(node.Value); node.Line > 0 && !filepath.IsAbs(node.Value) {
 			node.Value = filepath.Join(dir, node.Value)
 		}
-		node.Value, node.Style = absolute(node.Value), yaml.DoubleQuotedStyle // the folder's name may hold a comma
+		node.Value, node.Style = inputs.Absolute(node.Value), yaml.DoubleQuotedStyle // the folder's name may hold a comma
 	}
 	items := func(key string) []*yaml.Node {
 		if list := yamlx.Child(document, key); !yamlx.LacksBrackets(list) { // which is refused as it was typed
@@ -180,7 +186,7 @@ func anchorPaths(document *yaml.Node, dir string) {
 	}
 	for _, network := range slices.Concat(items("substitutes"), items("targets"), items("variants")) {
 		anchor(network, filepath.Ext(network.Value) != "")
-		anchor(yamlx.Child(network, "arch"), isDeclaration(yamlx.Child(network, "arch").Value))
+		anchor(yamlx.Child(network, "arch"), models.IsArchitectureFile(yamlx.Child(network, "arch").Value))
 		anchor(yamlx.Child(network, "model"), true)
 		anchor(yamlx.Child(network, "start"), true)
 		_, known := datasets.Known(yamlx.Child(network, "extra_data").Value)

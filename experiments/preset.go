@@ -3,6 +3,7 @@ package experiments
 import (
 	"embed"
 
+	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/names"
 )
 
@@ -13,7 +14,7 @@ var presets embed.FS
 func Presets() (list []string) {
 	files, _ := presets.ReadDir("presets")
 	for _, file := range files {
-		list = append(list, stem(file.Name()))
+		list = append(list, inputs.Stem(file.Name()))
 	}
 	return list
 }

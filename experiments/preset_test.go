@@ -6,27 +6,29 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
-func presetJobs(t *testing.T, name string) []experiments.JobStatus {
+func presetJobs(t *testing.T, name string) []run.JobStatus {
 	t.Helper()
 	study, err := experiments.LoadStudy(name)
 	testkit.OK(t, err)
-	run, err := experiments.NewRun(study, t.TempDir(), "")
+	planned, err := run.New(t.Context(), plan.Study{Study: study}, t.TempDir(), "")
 	testkit.OK(t, err)
-	return run.Status()
+	return planned.Status()
 }
 
 func trainedBy(t *testing.T, preset string) int {
 	t.Helper()
-	return len(slices.DeleteFunc(presetJobs(t, preset), func(j experiments.JobStatus) bool { return !strings.HasPrefix(j.ID, "train") }))
+	return len(slices.DeleteFunc(presetJobs(t, preset), func(j run.JobStatus) bool { return !strings.HasPrefix(j.ID, "train") }))
 }
 
 func TestWangAndFarniasPresetsShareTheirJobs(t *testing.T) {
 	spectral := presetJobs(t, "wang-farnia-spectral")
 	for _, job := range presetJobs(t, "wang-farnia-early-stop") {
-		shared := slices.ContainsFunc(spectral, func(other experiments.JobStatus) bool { return other.ID == job.ID })
+		shared := slices.ContainsFunc(spectral, func(other run.JobStatus) bool { return other.ID == job.ID })
 		if snapshot := strings.Contains(job.Label, "early stop"); shared == snapshot || snapshot && strings.HasPrefix(job.ID, "train") {
 			t.Errorf("%s: shared is %t, but only measuring the early-stopped snapshots is new work", job.Label, shared)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -12,29 +11,32 @@ import (
 	"unicode"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/canon"
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/jobs"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
 )
 
-// resolve checks what can be checked without data, and returns the study with
+// Resolved checks what can be checked without data, and returns the study with
 // canonical names, its defaults filled in, and each network holding its own
 // recipe and attacks.
-func (s Study) resolve() (_ *Study, err error) {
-	s.Seeds, s.Beta = orOne(s.Seeds, 0), orOne(s.Beta, Beta(math.Inf(1)))
-	if s.Precision, err = s.Precision.resolve(); err != nil {
+func (s Study) Resolved() (_ *Study, err error) {
+	s.Seeds, s.Beta = orOne(s.Seeds, 0), orOne(s.Beta, jobs.Beta(math.Inf(1)))
+	if s.Precision, err = s.Precision.Resolve(); err != nil {
 		return nil, err
 	}
 	s.Data = slices.Clone(s.Data)
 	for i, set := range s.Data {
-		s.Data[i] = set.resolve()
+		s.Data[i] = set.Resolved()
 	}
 	if s.Axes, err = s.Axes.resolve(); err != nil {
 		return nil, err
 	}
 	for _, a := range s.axes() {
-		if err := distinct(a.Key, a.values(&s), func(v any) any { return v }); err != nil {
+		if err := distinct(a.Key, s.Axes[a.Key], func(v any) any { return v }); err != nil {
 			return nil, err
 		}
 	}
@@ -51,7 +53,7 @@ func (s Study) resolve() (_ *Study, err error) {
 			s.Substitutes[i].Training = new(*cmp.Or(typed[i].Training, &s.Training))
 		}
 		for _, c := range s.Variants {
-			if _, err := c.apply(s.Substitutes[i]).resolve(train.Settings{}); err != nil && n.Model == "" {
+			if _, err := c.Apply(s.Substitutes[i]).Resolved(train.Settings{}); err != nil && n.Model == "" {
 				return nil, fault.In("variants: "+c.Name, err)
 			}
 		}
@@ -78,7 +80,7 @@ func (s Study) resolve() (_ *Study, err error) {
 		s.checkNames(),
 		distinct("seeds", s.Seeds, func(seed int) any { return seed }),
 		distinct("data", s.Data, func(d Dataset) any { return d.Name }),
-		distinct("beta", s.Beta, func(b Beta) any { return b.String() }))
+		distinct("beta", s.Beta, func(b jobs.Beta) any { return b.String() }))
 }
 
 // checkNames refuses a name that would break the lines of a listing or a log, or steer a terminal.
@@ -99,8 +101,8 @@ func (s *Study) checkNames() error {
 // checkUnused refuses what is missing, and settings that would have no effect.
 func (s *Study) checkUnused() error {
 	trained := func(n Network) bool { return n.Model == "" && (n.Arch == "" || !isModelFile(n.Arch)) }
-	clips := slices.ContainsFunc(s.Beta, func(b Beta) bool { return !b.Unclipped() })
-	variantClips := slices.ContainsFunc(s.Variants, func(c Change) bool { return c.Beta != nil && !c.Beta.Unclipped() })
+	clips := slices.ContainsFunc(s.Beta, func(b jobs.Beta) bool { return !b.Unclipped() })
+	variantClips := slices.ContainsFunc(s.Variants, func(c Variant) bool { return c.Beta != nil && !c.Beta.Unclipped() })
 	regularises := clips || s.EarlyStop || len(s.Variants) > 0 || len(s.axes()) > 0
 	switch noTargets := len(s.Targets) == 0; {
 	case len(s.Data) == 0:
@@ -116,7 +118,7 @@ func (s *Study) checkUnused() error {
 		return fault.Newf("images.whole leaves no half of the training set for the targets to train on")
 	case s.AttackGenErr && (s.Images.Whole || !slices.ContainsFunc(s.Targets, trained)):
 		return fault.Newf("attack_gen_err trains the targets anew on each half, so it needs halves, and a target that is not a finished model")
-	case s.Images.WholeTest && (s.ChooseBeta || s.stopsEarly()):
+	case s.Images.WholeTest && (s.ChooseBeta || s.StopsEarly()):
 		return fault.Newf("images.whole_test keeps no validation images apart, so early_stop and choose_beta would choose on the reporting images")
 	case (s.ChooseBeta || s.ClipKernel && !variantClips) && !clips:
 		return fault.Newf("choose_beta and clip_kernel need a beta other than inf")
@@ -128,14 +130,15 @@ func (s *Study) checkUnused() error {
 	return nil
 }
 
-func (d Dataset) resolve() Dataset {
+// Resolved returns the data set with a name, and with an absolute path if it is not a named one.
+func (d Dataset) Resolved() Dataset {
 	if name, known := datasets.Known(d.Name); known {
 		d.Name = name
 	} else if d.Path == "" {
 		d.Name, d.Path = "", d.Name
 	}
 	if d.Path != "" {
-		d.Name, d.Path = cmp.Or(d.Name, stem(d.Path)), absolute(d.Path)
+		d.Name, d.Path = cmp.Or(d.Name, inputs.Stem(d.Path)), inputs.Absolute(d.Path)
 	}
 	return d
 }
@@ -147,7 +150,7 @@ func resolveNetworks(list string, networks []Network, recipe train.Settings, tra
 			n.Attacks = trainWith
 		}
 		var err error
-		if resolved[i], err = n.resolve(recipe); err != nil {
+		if resolved[i], err = n.Resolved(recipe); err != nil {
 			return nil, fault.In(list, err)
 		}
 	}
@@ -155,20 +158,21 @@ func resolveNetworks(list string, networks []Network, recipe train.Settings, tra
 }
 
 func isModelFile(arch string) bool {
-	return filepath.IsAbs(arch) && !isDeclaration(arch) || onHub(arch)
+	return filepath.IsAbs(arch) && !models.IsArchitectureFile(arch) || inputs.OnHub(arch)
 }
 
-func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
+// Resolved checks the network, and fills in its defaults. recipe is the one that it takes if it has none.
+func (n Network) Resolved(recipe train.Settings) (_ Network, err error) {
 	if isModelFile(n.Arch) && n.Model == "" {
 		n.Arch, n.Model = "", n.Arch
 	}
 	n.Attacks = slices.Clone(orOne(n.Attacks, attacks.Settings{}))
 	for i, attack := range n.Attacks {
-		if n.Attacks[i], err = resolveAttack(attack); err != nil {
+		if n.Attacks[i], err = jobs.ResolveAttack(attack); err != nil {
 			return n, err
 		}
 	}
-	if err := distinct("attacks", n.Attacks, func(a attacks.Settings) any { return canonical(a) }); err != nil {
+	if err := distinct("attacks", n.Attacks, func(a attacks.Settings) any { return canon.JSON(a) }); err != nil {
 		return n, err
 	}
 	adjusted := !reflect.DeepEqual(n.Spec, models.Spec{Arch: n.Arch})
@@ -177,7 +181,7 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 		return n, fault.Newf("a network needs exactly one of arch, model and start")
 	case file != "" && (adjusted || n.Mean != nil || n.Std != nil):
 		return n, fault.Newf("%s fixes its own layers and normalisation, so those settings cannot be changed", file)
-	case file == "" && n.Reading != Reading{}:
+	case file == "" && n.ModelOptions != inputs.ModelOptions{}:
 		return n, fault.Newf("`output` and `normalization` say how to read a model's file, and %s is built by advgap; leave them out", n.Arch)
 	case n.NewHead && n.Start == "":
 		return n, fault.Newf("`new_head` replaces the last layer of the model that training starts from; give `start`")
@@ -186,13 +190,13 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 	case (n.Mean == nil) != (n.Std == nil):
 		return n, fault.Newf("mean and std go together; give both or neither")
 	case file != "":
-		n.Name = cmp.Or(n.Name, modelName(file))
-	case isDeclaration(n.Arch) && adjusted:
+		n.Name = cmp.Or(n.Name, inputs.ModelName(file))
+	case models.IsArchitectureFile(n.Arch) && adjusted:
 		return n, fault.Newf("%s declares every layer, so settings such as width do not apply; edit the file", n.Arch)
-	case isDeclaration(n.Arch):
-		n.Name = cmp.Or(n.Name, stem(n.Arch))
+	case models.IsArchitectureFile(n.Arch):
+		n.Name = cmp.Or(n.Name, inputs.Stem(n.Arch))
 	default:
-		if n.Spec, err = n.Resolve(); err != nil {
+		if n.Spec, err = n.Spec.Resolve(); err != nil {
 			return n, err
 		}
 		n.Name = cmp.Or(n.Name, n.Arch)
@@ -204,20 +208,6 @@ func (n Network) resolve(recipe train.Settings) (_ Network, err error) {
 		}
 	}
 	return n, err
-}
-
-// modelName names a model by its file, or by its folder if training named the file. A repository's name is whole, dots and all.
-func modelName(path string) string {
-	if repository, revision, pinned := strings.Cut(path, "@"); onHub(path) && pinned { // A revision may hold slashes.
-		return filepath.Base(repository) + "@" + revision
-	}
-	if info, err := os.Stat(path); onHub(path) || err == nil && info.IsDir() {
-		return filepath.Base(absolute(path))
-	}
-	if filepath.Base(path) == modelFile {
-		return filepath.Base(filepath.Dir(absolute(path)))
-	}
-	return stem(path)
 }
 
 func orOne[T any](list []T, one T) []T {
@@ -233,9 +223,9 @@ func distinct[T any](list string, items []T, key func(T) any) error {
 		if seen[key(item)] {
 			advice := "remove one"
 			switch any(item).(type) {
-			case Network, Change:
+			case Network, Variant:
 				advice = "give each its own name"
-			case Beta, float64:
+			case jobs.Beta, float64:
 				advice += ", and write decimals with a point (1.3)"
 			}
 			return fault.Newf("%s lists %s twice; %s", list, fmt.Sprint(key(item)), advice)
@@ -243,4 +233,19 @@ func distinct[T any](list string, items []T, key func(T) any) error {
 		seen[key(item)] = true
 	}
 	return nil
+}
+
+// AllAttacks lists the attacks that a resolved study trains with or shows.
+func (s *Study) AllAttacks() (all []attacks.Settings) {
+	for _, n := range s.Substitutes {
+		for _, own := range n.Attacks {
+			all = append(all, own)
+			for _, e := range s.EvalAttacks {
+				if shown, err := e.Resolved(own); err == nil {
+					all = append(all, shown)
+				}
+			}
+		}
+	}
+	return all
 }

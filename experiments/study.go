@@ -1,14 +1,11 @@
-// Package experiments runs advgap's jobs: one at a time, as [Training] and
-// [Evaluation], or as the graph that a [Study] stands for.
-//
-// A job's identity is a hash of its settings, the jobs that it needs and the
-// content of outside files. So a study's whole graph is known before anything
-// runs, finished work is reused, and stale work never is.
+// Package experiments says what a study file holds: its keys, axes and variants. It also has the presets.
 package experiments
 
 import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/jobs"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
 )
@@ -16,28 +13,25 @@ import (
 // A Study trains substitutes for every combination of its lists, and shows
 // their adversarial examples to its targets. docs/studies.md describes each key.
 type Study struct {
-	Name        string      `json:"name,omitempty"`
-	Description string      `json:"description,omitempty"`
-	Seeds       []int       `json:"seeds,omitempty" read:"natural"` // nil means 0 alone
-	Data        []Dataset   `json:"data"`
-	Images      ImageLimits `json:"images,omitzero"`
-	Precision   Precision   `json:"precision,omitempty"` // of training; measurements are in fp32
+	Name        string         `json:"name,omitempty"`
+	Description string         `json:"description,omitempty"`
+	Seeds       []int          `json:"seeds,omitempty" read:"natural"` // nil means 0 alone
+	Data        []Dataset      `json:"data"`
+	Images      ImageLimits    `json:"images,omitzero"`
+	Precision   jobs.Precision `json:"precision,omitempty"` // of training; measurements are in fp32
 
 	Substitutes []Network          `json:"substitutes"`
 	Training    train.Settings     `json:"training,omitzero"`
 	Attacks     []attacks.Settings `json:"attacks,omitempty"` // that train the substitutes; nil means clean training
-	Beta        []Beta             `json:"beta,omitempty"`    // nil means inf alone
+	Beta        []jobs.Beta        `json:"beta,omitempty"`    // nil means inf alone
 	ClipKernel  bool               `json:"clip_kernel,omitempty"`
 	ChooseBeta  bool               `json:"choose_beta,omitempty"` // by the transfer rate on validation images
 	EarlyStop   bool               `json:"early_stop,omitempty"`  // adds a snapshot of each unclipped run
 
-	// Further axes. The first value of each is the unregularised twin's.
-	WeightDecay []float64 `json:"weight_decay,omitempty" read:"natural"`
-	Dropout     []float64 `json:"dropout,omitempty" read:"natural"`
-	BatchNorm   []bool    `json:"batch_norm,omitempty"`
-	Axes        Axes      `json:"axes,omitempty" open:"study"` // those of [RegisterAxis] and of registered regularisers
+	// Axes are further lists, by their keys. The first value of each is the unregularised baseline's.
+	Axes Axes `json:"axes,omitempty" open:"study"`
 
-	Variants []Change `json:"variants,omitempty"` // each is run alone, and paired with the baseline
+	Variants []Variant `json:"variants,omitempty"` // each is run alone, and paired with the baseline
 
 	Targets        []Network      `json:"targets,omitempty"`
 	TargetTraining train.Settings `json:"target_training,omitzero"`
@@ -57,7 +51,7 @@ type Dataset struct {
 	Resize int    `json:"resize,omitempty" read:"positive"`
 	data.Labels
 	data.Resizing
-	TrustLabels bool `json:"trust_labels,omitempty"` // as in [Selection]
+	TrustLabels bool `json:"trust_labels,omitempty"` // even where a model shows the labels to be shifted or permuted
 }
 
 // ImageLimits says how many images a study uses. 0 takes all that a part has.
@@ -69,14 +63,14 @@ type ImageLimits struct {
 	WholeTest  bool `json:"whole_test,omitempty"` // validation and reporting both draw on the whole test set
 }
 
-// A Network is a built-in network or a declaration file (Arch) to train, a model
+// A Network is a built-in network or a architecture file (Arch) to train, a model
 // file to train further (Start), or a model file to use as it is (Model).
 type Network struct {
 	Name string `json:"name,omitempty"` // for the report
 	models.Spec
 	Start string `json:"start,omitempty"`
 	Model string `json:"model,omitempty"`
-	Reading
+	inputs.ModelOptions
 
 	NewHead   bool   `json:"new_head,omitempty"`   // Start's last layer is replaced by one for the data's classes
 	ExtraData string `json:"extra_data,omitempty"` // a data set that is mixed into each batch, at the recipe's ExtraShare
@@ -95,21 +89,30 @@ type EvalAttack attacks.Settings
 
 // Validate reports what would be refused whichever attack trained the substitute.
 func (e EvalAttack) Validate() error {
-	_, err := e.resolve(attacks.Settings{Eps: &attacks.Size{Value: 1}})
+	_, err := e.Resolved(attacks.Settings{Eps: &attacks.Size{Value: 1}})
 	return err
 }
 
-func (e EvalAttack) resolve(trainedWith attacks.Settings) (attacks.Settings, error) {
+// Resolved returns the attack for a substitute that was trained with the given one.
+func (e EvalAttack) Resolved(trainedWith attacks.Settings) (attacks.Settings, error) {
 	own := attacks.Settings(e)
 	inherited := own
 	if own.Eps == nil && own.Norm == "" {
 		inherited.Norm, inherited.Eps = trainedWith.Norm, trainedWith.Eps
 	}
-	resolved, err := resolveAttack(inherited)
+	resolved, err := jobs.ResolveAttack(inherited)
 	if err != nil {
-		if alone, err := resolveAttack(own); err == nil { // it has no ε ball
+		if alone, err := jobs.ResolveAttack(own); err == nil { // It has no ε ball.
 			return alone, nil
 		}
 	}
 	return resolved, err
+}
+
+// MarshalJSON writes the attack's own form.
+func (e EvalAttack) MarshalJSON() ([]byte, error) { return attacks.Settings(e).MarshalJSON() }
+
+// UnmarshalJSON reads that form.
+func (e *EvalAttack) UnmarshalJSON(text []byte) error {
+	return (*attacks.Settings)(e).UnmarshalJSON(text)
 }

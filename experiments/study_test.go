@@ -10,6 +10,8 @@ import (
 
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -30,20 +32,20 @@ func writeStudy(t *testing.T, text string) string {
 	return path
 }
 
-func planOf(t *testing.T, text string, assignments ...string) (*experiments.Run, error) {
+func planOf(t *testing.T, text string, assignments ...string) (*run.Run, error) {
 	t.Helper()
 	study, err := experiments.LoadStudy(writeStudy(t, text), assignments...)
 	if err != nil {
 		return nil, err
 	}
-	return experiments.NewRun(study, t.TempDir(), "")
+	return run.New(t.Context(), plan.Study{Study: study}, t.TempDir(), "")
 }
 
 func jobIDs(t *testing.T, text string, assignments ...string) (ids []string) {
 	t.Helper()
-	run, err := planOf(t, text, assignments...)
+	planned, err := planOf(t, text, assignments...)
 	testkit.OK(t, err)
-	for _, job := range run.Status() {
+	for _, job := range planned.Status() {
 		ids = append(ids, job.ID)
 	}
 	return ids
@@ -88,9 +90,9 @@ func TestChangingASettingRedoesOnlyWhatDependsOnIt(t *testing.T) {
 }
 
 func TestANetworksRecipeAddsToTheStudys(t *testing.T) {
-	run, err := planOf(t, plainStudy, "substitutes=[{arch: mlp, training: {optimizer: sgd, augment: false}}, alexnet]", "training.augment=true")
+	planned, err := planOf(t, plainStudy, "substitutes=[{arch: mlp, training: {optimizer: sgd, augment: false}}, alexnet]", "training.augment=true")
 	testkit.OK(t, err)
-	own, shared := run.Study().Substitutes[0].Training, run.Study().Substitutes[1].Training
+	own, shared := planned.Plan.Study.Substitutes[0].Training, planned.Plan.Study.Substitutes[1].Training
 	if own.Epochs != 3 || own.Optimizer != "sgd" || own.Augment || shared.Optimizer != "adam" || !shared.Augment {
 		t.Errorf("got recipes %+v and %+v", own, shared)
 	}
@@ -99,9 +101,9 @@ func TestANetworksRecipeAddsToTheStudys(t *testing.T) {
 func TestAnAssignmentWinsOverEitherRecipe(t *testing.T) {
 	const own = "data: mnist\nsubstitutes: {arch: mlp, training: {epochs: 7}}\n"
 	for text, assignment := range map[string]string{own: "training.epochs=1", plainStudy: "substitutes.training.epochs=1"} {
-		run, err := planOf(t, text, assignment)
+		planned, err := planOf(t, text, assignment)
 		testkit.OK(t, err)
-		if got := run.Study().Substitutes[0].Training.Epochs; got != 1 {
+		if got := planned.Plan.Study.Substitutes[0].Training.Epochs; got != 1 {
 			t.Errorf("%s gives %d epochs", assignment, got)
 		}
 	}

@@ -19,26 +19,30 @@ type Activation string
 // ReLU is max(x, 0), which the forward pass can fuse into the operator before it.
 const ReLU Activation = "relu"
 
-// Traits are what analyses need to know of an activation.
-type Traits struct {
-	Slope       float64 // its Lipschitz constant
-	Smooth      bool    // whether its derivative is continuous
-	Homogeneous bool    // whether f(cx) = c·f(x) for every c > 0
-	KeepsZero   bool    // whether f(0) = 0
-}
-
 // An activation is the definition of one.
 type activation struct {
-	name, alias string
-	Traits
-	leak float64 // its usual slope below zero, if it takes one
+	name, alias                    string
+	slope                          float64 // its largest in size, rounded up
+	smooth, homogeneous, keepsZero bool    // as in [Traits]
+	leak                           float64 // its usual slope below zero, if it takes one
 }
 
 var activations = registry.Registry[activation]{Kind: "activation"}
 
+// Each is named as in libtorch and torch.nn.functional.
+var _ = registerActivations(
+	activation{name: "relu", slope: 1, homogeneous: true, keepsZero: true},
+	activation{name: "elu", slope: 1, smooth: true, keepsZero: true},
+	activation{name: "tanh", slope: 1, smooth: true, keepsZero: true},
+	activation{name: "silu", alias: "swish", slope: 1.0998394, smooth: true, keepsZero: true},
+	activation{name: "gelu", slope: 1.1289042, smooth: true, keepsZero: true},
+	activation{name: "sigmoid", slope: 0.25, smooth: true},
+	activation{name: "leaky_relu", slope: 1, homogeneous: true, keepsZero: true, leak: 0.01},
+)
+
 func registerActivations(all ...activation) bool {
 	for _, a := range all {
-		if !(a.Slope > 0) {
+		if !(a.slope > 0) {
 			panic("the activation " + a.name + " needs its slope")
 		}
 		activations.Add(a.name, a)
@@ -89,15 +93,6 @@ func (a Activation) arguments() []any {
 	return nil
 }
 
-// Traits describes a valid activation.
-func (a Activation) Traits() Traits {
-	definition, _ := activations.Find(a.Kind()) // Output has checked it.
-	for _, leak := range a.arguments() {
-		definition.Slope = max(definition.Slope, math.Abs(leak.(float64)))
-	}
-	return definition.Traits
-}
-
 // Output implements [Layer].
 func (a Activation) Output(in []int) ([]int, error) {
 	if a == ReLU { // Training lowers the network at every step, and most have no other.
@@ -111,4 +106,19 @@ func (a Activation) Output(in []int) ([]int, error) {
 
 func (a Activation) forward(_ pass, x *torch.Tensor) *torch.Tensor {
 	return x.Session().Call(a.Kind(), append([]any{x}, a.arguments()...)...)[0]
+}
+
+func (a Activation) traits(_, _ []int) Traits {
+	d, _ := activations.Find(a.Kind()) // Output has checked it.
+	for _, leak := range a.arguments() {
+		d.slope = max(d.slope, math.Abs(leak.(float64)))
+	}
+	return Traits{
+		Role: Pointwise, Name: strings.NewReplacer("relu", "ReLU", "_", " ").Replace(d.name),
+		LnLipschitz: math.Log(d.slope), Kinked: !d.smooth, Homogeneous: d.homogeneous, KeepsZero: d.keepsZero,
+	}
+}
+
+func (a Activation) python(c call) string {
+	return c.functional(a.Kind(), "%s", strings.Replace(string(a)[len(a.Kind()):], ":", ", ", 1))
 }

@@ -44,8 +44,14 @@ func (b BatchNorm) forward(p pass, x *torch.Tensor) *torch.Tensor {
 	return x.BatchNorm(w("weight"), w("bias"), w("running_mean"), w("running_var"), b.learns(p, x), normMomentum, b.eps())
 }
 
-// Affine returns the scale and shift of each channel in evaluation mode.
-func (b BatchNorm) Affine(w Weights) (scale, shift *torch.Tensor) {
+// Diagonal returns the scale and shift of each channel in evaluation mode.
+func (b BatchNorm) Diagonal(w Weights) (scale, shift *torch.Tensor) {
 	scale = w[b.Name+".weight"].Div(w[b.Name+".running_var"].Add(b.eps()).Sqrt())
 	return scale, w[b.Name+".bias"].Sub(w[b.Name+".running_mean"].Mul(scale))
+}
+
+func (BatchNorm) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
+
+func (b BatchNorm) python(c call) string {
+	return c.layer(c.in[0], "BatchNorm%dd(%d, eps=%g)", min(len(c.node.Shape), 2), c.channels(), b.eps())
 }

@@ -111,3 +111,14 @@ func slide(what string, in []int, channels, kernel, stride, padding int) ([]int,
 	}
 	return []int{channels, (in[1]+2*padding-kernel)/stride + 1, (in[2]+2*padding-kernel)/stride + 1}, nil
 }
+
+func (Conv) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
+
+func (c Conv) python(p call) string {
+	x := p.in[0]
+	if c.Pad != [4]int{} {
+		x = p.functional("pad", ", %s", pythonList(c.Pad[:]))
+	}
+	return p.layer(x, "Conv2d(%d, %d, %d, stride=%d, padding=%d, dilation=%d, groups=%d, bias=%s)",
+		p.channels(), c.Out, c.Kernel, c.Stride, c.Padding, c.dilation(), c.groups(), pythonBool(c.Bias))
+}

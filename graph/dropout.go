@@ -30,3 +30,7 @@ func (d Dropout) forward(p pass, x *torch.Tensor) *torch.Tensor {
 	}
 	return x.Mul(x.Session().Rand(x.Shape()...).Ge(d.P)).Div(1 - d.P)
 }
+
+func (Dropout) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
+
+func (d Dropout) python(c call) string { return c.functional("dropout", ", %g, self.training", d.P) }

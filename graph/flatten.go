@@ -23,3 +23,7 @@ func (Flatten) forward(_ pass, x *torch.Tensor) *torch.Tensor {
 	}
 	return x.Flatten(1)
 }
+
+func (Flatten) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
+
+func (Flatten) python(c call) string { return c.in[0] + ".flatten(1)" }

@@ -24,7 +24,7 @@ func (g *Graph) Fold(weights Weights) (*Graph, Weights) {
 
 func fold(w Weights, name string, norm BatchNorm) {
 	weight := w[name+".weight"]
-	scale, shift := norm.Affine(w)
+	scale, shift := norm.Diagonal(w)
 	if bias := w[name+".bias"]; bias != nil {
 		shift = shift.Add(bias.Mul(scale))
 	}

@@ -17,7 +17,7 @@ const maxValues = 1 << 28
 
 // An Op is one of this package's operators.
 type Op interface {
-	// Kind is its name, as a declaration has it.
+	// Kind is its name, as an architecture file has it.
 	Kind() string
 }
 
@@ -26,12 +26,13 @@ type Layer interface {
 	Op
 	// Output returns the shape that the layer makes of in, or why it cannot take it.
 	Output(in []int) ([]int, error)
+	described
 	forward(p pass, x *torch.Tensor) *torch.Tensor
 }
 
 var layers []Layer
 
-// declare lets declarations name each layer's kind. Its settings here are the defaults, which are PyTorch's.
+// declare lets architecture files name each layer's kind. Its settings here are the defaults, which are PyTorch's.
 func declare(defaults ...Layer) { layers = append(layers, defaults...) }
 
 // Layers lists each kind of layer, with its default settings.

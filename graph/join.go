@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/advgap/advgap/torch"
 )
@@ -50,3 +51,9 @@ func (g *Graph) Cat(inputs ...*Node) (*Node, error) {
 	}
 	return g.append(Cat{}, shape, inputs...)
 }
+
+func (Add) traits(_, _ []int) Traits { return Traits{Role: Join, Name: "residual sums"} }
+func (Cat) traits(_, _ []int) Traits { return Traits{Role: Join, Name: "concatenated branches"} }
+
+func (Add) python(c call) string { return strings.Join(c.in, " + ") }
+func (Cat) python(c call) string { return "torch.cat([" + strings.Join(c.in, ", ") + "], 1)" }

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"math"
 
 	"github.com/advgap/advgap/torch"
 )
@@ -42,4 +43,21 @@ func (l LayerNorm) forward(p pass, x *torch.Tensor) *torch.Tensor {
 		return normalise(x).ChannelsLast()
 	}
 	return normalise(x.Permute(0, 2, 3, 1)).Permute(0, 3, 1, 2)
+}
+
+func (LayerNorm) traits(_, _ []int) Traits {
+	return Traits{Role: Normalizer, Name: "layer normalisation"}
+}
+
+// Diagonal implements [Diagonal]. The Jacobian of (x − mean)/√(variance + eps) has a norm of at most 1/√eps, and reaches that at a constant x.
+func (l LayerNorm) Diagonal(w Weights) (scale, shift *torch.Tensor) {
+	return w[l.Name+".weight"].Flatten(0).Div(math.Sqrt(cmp.Or(l.Eps, 1e-5))), w[l.Name+".bias"].Flatten(0)
+}
+
+func (l LayerNorm) python(c call) string {
+	before, after, shape := "", "", c.node.Params()[0].Shape
+	if len(shape) < len(c.node.Shape) { // PyTorch normalises the last dimensions.
+		before, after = ".permute(0, 2, 3, 1)", ".permute(0, 3, 1, 2)"
+	}
+	return c.layer(c.in[0]+before, "LayerNorm(%s, eps=%g)", pythonList(shape), cmp.Or(l.Eps, 1e-5)) + after
 }

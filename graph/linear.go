@@ -45,3 +45,9 @@ func (Linear) Apply(weight, x *torch.Tensor) *torch.Tensor { return x.Linear(wei
 
 // Adjoint implements [Affine].
 func (Linear) Adjoint(weight, y *torch.Tensor, _ []int) *torch.Tensor { return y.MatMul(weight) }
+
+func (Linear) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
+
+func (l Linear) python(c call) string {
+	return c.layer(c.in[0], "Linear(%d, %d, bias=%s)", c.channels(), l.Out, pythonBool(l.Bias))
+}

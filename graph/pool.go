@@ -1,8 +1,11 @@
 package graph
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 
 	"github.com/advgap/advgap/torch"
 )
@@ -25,7 +28,17 @@ func (m MaxPool) Output(in []int) ([]int, error) {
 }
 
 func (m MaxPool) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	return x.MaxPool2d(m.Kernel, poolStride(m.Kernel, m.Stride), m.Padding)
+	return x.MaxPool2d(m.Kernel, cmp.Or(m.Stride, m.Kernel), m.Padding)
+}
+
+// The constant is the root of the number of windows that one pixel can be the largest of.
+func (m MaxPool) traits(_, out []int) Traits {
+	windows := (m.Kernel-1)/cmp.Or(m.Stride, m.Kernel) + 1
+	return Traits{Role: Pool, Name: "max pools", Kinked: true, LnLipschitz: math.Log(float64(min(windows, out[1])*min(windows, out[2]))) / 2}
+}
+
+func (m MaxPool) python(c call) string {
+	return c.functional("max_pool2d", ", %d, stride=%d, padding=%d", m.Kernel, cmp.Or(m.Stride, m.Kernel), m.Padding)
 }
 
 // AvgPool takes the mean of each window.
@@ -45,21 +58,41 @@ func (a AvgPool) Output(in []int) ([]int, error) {
 }
 
 func (a AvgPool) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	return x.AvgPool2d(a.Kernel, poolStride(a.Kernel, a.Stride), a.Padding, a.CountPadding)
+	return x.AvgPool2d(a.Kernel, cmp.Or(a.Stride, a.Kernel), a.Padding, a.CountPadding)
 }
 
-func poolStride(kernel, stride int) int {
-	if stride == 0 {
-		return kernel
+func (a AvgPool) traits(in, out []int) Traits {
+	return Traits{Role: Pool, LnLipschitz: math.Log(a.norm(in[1], out[1]) * a.norm(in[2], out[2]))}
+}
+
+// norm bounds the norm of an average pool along one axis by Schur's test:
+// the root of the largest column sum, as no row sums to more than 1. The pool is
+// the Kronecker product of its two axes.
+func (a AvgPool) norm(in, out int) float64 {
+	columns := make([]float64, in)
+	for i := range out {
+		start := i*cmp.Or(a.Stride, a.Kernel) - a.Padding
+		window := columns[max(start, 0):min(start+a.Kernel, in)]
+		divisor := len(window)
+		if a.CountPadding {
+			divisor = a.Kernel
+		}
+		for j := range window {
+			window[j] += 1 / float64(divisor)
+		}
 	}
-	return stride
+	return math.Sqrt(slices.Max(columns))
+}
+
+func (a AvgPool) python(c call) string {
+	return c.functional("avg_pool2d", ", %d, stride=%d, padding=%d, count_include_pad=%s", a.Kernel, cmp.Or(a.Stride, a.Kernel), a.Padding, pythonBool(a.CountPadding))
 }
 
 func pooled(what string, in []int, kernel, stride, padding int) ([]int, error) {
 	if padding > max(kernel, 0)/2 {
 		return nil, fmt.Errorf("%s pads by %d, more than half its kernel", what, padding)
 	}
-	return slide(what, in, in[0], kernel, poolStride(kernel, stride), padding)
+	return slide(what, in, in[0], kernel, cmp.Or(stride, kernel), padding)
 }
 
 // GlobalAvgPool takes the mean of each channel, leaving C×1×1.
@@ -80,6 +113,12 @@ func (GlobalAvgPool) forward(_ pass, x *torch.Tensor) *torch.Tensor {
 	return x.Session().Call("adaptive_avg_pool2d", x, []int{1, 1})[0]
 }
 
+func (GlobalAvgPool) traits(in, _ []int) Traits {
+	return Traits{Role: Pool, LnLipschitz: -math.Log(float64(in[1]*in[2])) / 2}
+}
+
+func (GlobalAvgPool) python(c call) string { return c.functional("adaptive_avg_pool2d", ", 1") }
+
 // Subsample keeps every Stride-th pixel and adds PadChannels channels of zeros
 // on each side: the shortcut of He et al.'s CIFAR ResNets.
 type Subsample struct {
@@ -97,4 +136,10 @@ func (s Subsample) Output(in []int) ([]int, error) {
 
 func (s Subsample) forward(_ pass, x *torch.Tensor) *torch.Tensor {
 	return x.Every(2, s.Stride).Every(3, s.Stride).Pad(0, 0, 0, 0, s.PadChannels, s.PadChannels).ChannelsLast()
+}
+
+func (Subsample) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
+
+func (s Subsample) python(c call) string {
+	return fmt.Sprintf("nn.functional.pad(%s[:, :, ::%d, ::%[2]d], (0, 0, 0, 0, %d, %[3]d))", c.in[0], s.Stride, s.PadChannels)
 }

@@ -17,6 +17,11 @@ type pass struct {
 	mode    Mode
 }
 
+// A unary operator has one input.
+type unary interface {
+	forward(p pass, x *torch.Tensor) *torch.Tensor
+}
+
 // A joiner is an operator that may have several inputs.
 type joiner interface {
 	join(p pass, in []*torch.Tensor) *torch.Tensor
@@ -24,7 +29,7 @@ type joiner interface {
 
 // Forward applies the node's operator to the values of its inputs.
 func (n *Node) Forward(weights Weights, mode Mode, in ...*torch.Tensor) *torch.Tensor {
-	if layer, ok := n.Op.(Layer); ok && len(in) == 1 {
+	if layer, ok := n.Op.(unary); ok && len(in) == 1 {
 		return layer.forward(pass{weights, mode}, in[0])
 	}
 	return n.Op.(joiner).join(pass{weights, mode}, in)

@@ -161,3 +161,8 @@ func (a Architecture) CheckShapes(shapes map[string][]int) error {
 	}
 	return nil
 }
+
+// Resizing is the preprocessing that brings data of any size to the input's.
+func (a Architecture) Resizing() data.Preprocessing {
+	return data.Preprocessing{Height: a.Input[1], Width: a.Input[2]}
+}

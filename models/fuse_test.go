@@ -234,7 +234,7 @@ func TestBFloat16LayersMatchLibtorchs(t *testing.T) {
 // Small whole numbers are exact in bf16, and so are their sums here, in any order.
 func TestBFloat16ConvsAreExactOnWholeNumbers(t *testing.T) {
 	if !torch.CPU.HasBFloat16() {
-		t.Skip("without bf16 in the processor, minimal filtering multiplies in fp32 by fractions")
+		t.Skip("without bf16 in the CPU, minimal filtering multiplies in fp32 by fractions")
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }

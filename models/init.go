@@ -18,7 +18,7 @@ const (
 	PyTorchInit Init = "pytorch" // b = 1/√fan_in, for biases too
 	XavierInit  Init = "xavier"  // b = √(6/(fan_in + fan_out)); zero biases
 	KaimingInit Init = "kaiming" // b = √(6/fan_in); zero biases
-	IBPInit     Init = "ibp"     // normal, of deviation √(2π)/fan_in, under which an interval keeps its width; zero biases
+	IBPInit     Init = "ibp"     // normal, of standard deviation √(2π)/fan_in, under which an interval keeps its width; zero biases
 )
 
 // Validate checks that i is one of the constants, or empty.

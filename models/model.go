@@ -2,45 +2,21 @@ package models
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/graph"
-	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
 )
 
 // Weights is a state dict: tensors under their PyTorch names. A training hook names it so.
 type Weights = graph.Weights
 
-// Normalization is a model's first step, (x − Mean)/Std, with a value for each
-// channel. The zero value changes nothing.
-type Normalization struct {
-	Mean []float64 `json:"mean,omitempty"`
-	Std  []float64 `json:"std,omitempty"`
-}
-
-// Check reports whether n suits images with the given number of channels.
-func (n Normalization) Check(channels int) error {
-	switch {
-	case len(n.Mean) == 0 && len(n.Std) == 0:
-	case len(n.Mean) != channels || len(n.Std) != channels:
-		return fault.Newf("the normalisation has %d means and %d deviations, but the images have %d channels; give one of each for every channel", len(n.Mean), len(n.Std), channels)
-	case slices.ContainsFunc(n.Mean, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }):
-		return fault.Newf("the normalisation's means %v must be finite", n.Mean)
-	case !(slices.Min(n.Std) > 0) || math.IsInf(slices.Max(n.Std), 0):
-		return fault.Newf("the normalisation's deviations %v must be above zero", n.Std)
-	}
-	return nil
-}
-
 // A Model is a network with its weights. It takes N×C×H×W images in [0,1].
 type Model struct {
 	Architecture  Architecture
 	Normalization Normalization
 	Classes       []string           // names, if they are known
-	Resize        bool               // whether data of any size is to be brought to the input's
 	Preprocessing data.Preprocessing // that its makers give images as they are read
 	Weights       Weights
 	Frozen        map[string]bool // by key; a layer whose weights are all among these acts in training as in evaluation

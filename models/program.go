@@ -38,7 +38,7 @@ func (p *Program) UnmarshalJSON(text []byte) (err error) {
 
 // UnmarshalYAML refuses: people do not write programs.
 func (*Program) UnmarshalYAML(*yaml.Node) error {
-	return errors.New("a declaration lists layers; give a program as its .pt2 file")
+	return errors.New("an architecture file lists layers; give a program as its .pt2 file")
 }
 
 // FormatVersion is the first version of the model file that can hold the program. p may be nil.

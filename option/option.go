@@ -1,9 +1,8 @@
 // Package option holds the settings that a registered attack, objective or regulariser
-// brings with it. Each becomes a flag, a key of a study, and part of a job's identity.
+// brings with it. Each becomes a flag, a key of a study, and part of a job's ID.
 package option
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -11,90 +10,67 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/advgap/advgap/internal/canon"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/yamlx"
 )
 
 // A Spec declares one option.
 type Spec struct {
-	Key     string // as a study has it; its flag has - in place of _
+	Key     string // as a study has it
 	Usage   string // for the help
 	Default any    // a bool, an int, a float64 or a string, which also gives the option its type
+	Rule    string // "positive" or "natural" (zero or more), for a number that a user gives
+	Flag    string // "" is Key, with - in place of _
 }
 
 // Read converts a value, or its text as a person typed it, to the option's type.
 func (s Spec) Read(value any) (any, error) {
 	typed := reflect.New(reflect.TypeOf(s.Default))
-	err := yamlx.DecodeText(fmt.Sprint(value), typed.Interface(), "")
+	err := yamlx.DecodeText(fmt.Sprint(value), typed.Interface(), s.Rule)
 	return typed.Elem().Interface(), fault.In(s.Key, err)
 }
 
-// Values holds options by their keys. Its zero value has none, and equal sets are equal under ==.
-type Values struct{ object string }
-
-// Map returns the options. Numbers are float64.
-func (v Values) Map() map[string]any {
-	all := map[string]any{}
-	_ = json.Unmarshal([]byte(v.object), &all) // The zero value leaves it empty.
-	return all
+// Keys lists the keys of some options.
+func Keys(specs ...Spec) (keys []string) {
+	for _, spec := range specs {
+		keys = append(keys, spec.Key)
+	}
+	return keys
 }
 
-// With returns the options with one set to a bool, a number or a string, or removed if value is nil.
+// Values holds options by their keys. Copies of settings share it, so change it only through [Values.With].
+type Values map[string]any
+
+// With returns a copy with one option set, or removed if value is nil.
 func (v Values) With(key string, value any) Values {
-	all := v.Map()
-	if all[key] = value; value == nil {
-		delete(all, key)
+	changed := Values{key: value}
+	for other, held := range v {
+		if other != key {
+			changed[other] = held
+		}
 	}
-	if len(all) == 0 {
-		return Values{}
+	if maps.DeleteFunc(changed, func(_ string, held any) bool { return held == nil }); len(changed) == 0 {
+		return nil
 	}
-	object, err := json.Marshal(all)
-	if err != nil { // It is no finite number, which [Spec.Read] will say.
-		return v.With(key, fmt.Sprint(value))
-	}
-	return Values{string(object)}
+	return changed
 }
 
 // Get returns an option of resolved settings, or zero if it is not among them. It panics if the option has another type.
-func Get[T bool | int | float64 | string](v Values, key string) (value T) {
-	if held, ok := v.Map()[key]; ok {
-		text, _ := json.Marshal(held) // It came from JSON.
-		if json.Unmarshal(text, &value) != nil {
-			panic(fmt.Sprintf("advgap: the option %s is %s, and no %T", key, text, value))
-		}
-	}
-	return value
-}
+func Get[T bool | int | float64 | string](v Values, key string) T { return canon.As[T](v[key]) }
 
 // Resolve gives each option its type, and fills in the defaults. It also returns the keys that no spec declares.
 func (v Values) Resolve(specs ...Spec) (resolved Values, unknown []string, err error) {
-	given := v.Map()
 	for _, spec := range specs {
 		value := spec.Default
-		if typed, ok := given[spec.Key]; ok {
+		if typed, given := v[spec.Key]; given {
 			if value, err = spec.Read(typed); err != nil {
 				return v, nil, err
 			}
 		}
 		resolved = resolved.With(spec.Key, value)
 	}
-	for _, spec := range specs {
-		delete(given, spec.Key)
-	}
-	return resolved, slices.Sorted(maps.Keys(given)), nil
-}
-
-// MarshalJSON writes the options as an object.
-func (v Values) MarshalJSON() ([]byte, error) { return json.Marshal(v.Map()) }
-
-// UnmarshalJSON reads what [Values.MarshalJSON] writes.
-func (v *Values) UnmarshalJSON(text []byte) error {
-	var all map[string]any
-	err := json.Unmarshal(text, &all)
-	for key, value := range all {
-		*v = v.With(key, value)
-	}
-	return err
+	return resolved, slices.DeleteFunc(slices.Sorted(maps.Keys(v)), func(key string) bool { return resolved[key] != nil }), nil
 }
 
 // UnmarshalYAML adds a mapping's options as they were typed. [Values.Resolve] gives them their types.

@@ -42,13 +42,8 @@ func (c *Clipper) StepDivisor(weight *torch.Tensor) *torch.Tensor {
 	})
 }
 
-// Converged returns the weight clipped by its true norm, not by the running
-// estimate. It leaves the clipper as it is.
-func (c *Clipper) Converged(weight *torch.Tensor) *torch.Tensor {
-	return weight.Div(c.ConvergedDivisor(weight))
-}
 
-// ConvergedDivisor is the max(1, σ/β) that [Clipper.Converged] divides by.
+// ConvergedDivisor is max(1, σ/β) for the true norm σ, not the running estimate. It leaves the clipper as it is.
 func (c *Clipper) ConvergedDivisor(weight *torch.Tensor) float64 {
 	return max(1, Norm(c.op, weight)/c.beta)
 }

@@ -18,7 +18,7 @@ func Example() {
 		conv := models.Operator{Layer: graph.Conv{Out: 1, Kernel: 3, Stride: 1, Padding: 1}, In: []int{1, 32, 32}}
 		fmt.Printf("kernel %.2f, operator %.2f\n", reg.Norm(reg.Matrix{Columns: 9}, weight), reg.Norm(conv, weight))
 
-		clipped := reg.NewClipper(conv, weight, 2).Converged(weight)
+		clipped := weight.Div(reg.NewClipper(conv, weight, 2).ConvergedDivisor(weight))
 		fmt.Printf("clipped %.2f\n", reg.Norm(conv, clipped))
 		return nil
 	})

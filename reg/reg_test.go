@@ -105,7 +105,7 @@ func TestClipperHoldsTheNormAtBeta(t *testing.T) {
 			}
 			tight := reg.NewClipper(op, weight, sigma/2)
 			testkit.Near(t, "σ after a step", denseNorm(op, tight.Step(weight)), sigma/2, 0.1*sigma/2)
-			testkit.Near(t, "σ at convergence", denseNorm(op, tight.Converged(weight)), sigma/2, 1e-4*sigma)
+			testkit.Near(t, "σ at convergence", denseNorm(op, weight.Div(tight.ConvergedDivisor(weight))), sigma/2, 1e-4*sigma)
 			testkit.AllNear(t, "a weight within β", reg.NewClipper(op, weight, 2*sigma).Step(weight), torch.Values[float64](weight), 0)
 		})
 	})

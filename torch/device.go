@@ -13,7 +13,7 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 )
 
-// A Device is the processor or one GPU. The zero value is the processor.
+// A Device is the CPU or one GPU. The zero value is the CPU.
 type Device struct {
 	cuda    bool
 	gpu     int
@@ -30,11 +30,11 @@ type GPUOptions struct {
 	Graphs bool
 }
 
-// With returns d with the given options. The processor is always deterministic, and has no graphs.
+// With returns d with the given options. The CPU is always deterministic, and has no graphs.
 func (d Device) With(options GPUOptions) (Device, error) {
 	switch {
 	case options.Graphs && !d.cuda:
-		return d, fault.Newf("CUDA graphs need a GPU, and the device is the processor")
+		return d, fault.Newf("CUDA graphs need a GPU, and the device is the CPU")
 	case options.Graphs && !Library().Graphs:
 		return d, fault.Newf("CUDA graphs need CUDA's headers when advgap is built; set CUDA_HOME and build again")
 	case d.cuda:
@@ -43,11 +43,11 @@ func (d Device) With(options GPUOptions) (Device, error) {
 	return d, nil
 }
 
-// CPU is the processor.
+// CPU is the default device.
 var CPU = Device{}
 
 // FindDevice returns the device called "cpu", "cuda" or "cuda:N". "auto" and
-// "" are the first GPU if there is one, and otherwise the processor.
+// "" are the first GPU if there is one, and otherwise the CPU.
 func FindDevice(name string) (Device, error) {
 	kind, number, numbered := strings.Cut(strings.ToLower(name), ":")
 	gpu, err := strconv.Atoi(number)

@@ -62,7 +62,7 @@ func TestFoldedLayersAreWithinBeta(t *testing.T) {
 			result := run(t, s, task)
 			for _, m := range []*models.Model{result.Final, result.EarlyStopped} {
 				_, folded := m.Architecture.Graph().Fold(m.Weights)
-				scale, _ := graph.BatchNorm{Name: "alone"}.Affine(folded)
+				scale, _ := graph.BatchNorm{Name: "alone"}.Diagonal(folded)
 				norms := map[string]float64{"alone": scale.Abs().Max().Item()}
 				for _, op := range m.Architecture.Operators() {
 					weight := folded[op.Name+".weight"]

@@ -25,7 +25,7 @@ type clippedNorm struct {
 func (n *clippedNorm) foldedWeight(w models.Weights) *torch.Tensor {
 	rows := w[n.layer].Flatten(1)
 	for _, norm := range n.folded {
-		scale, _ := norm.Affine(w)
+		scale, _ := norm.Diagonal(w)
 		rows = rows.Mul(scale.Unsqueeze(1))
 	}
 	return rows.Reshape(w[n.layer].Shape()...)
@@ -108,7 +108,7 @@ func (c *normClipping) clipped(n *clippedNorm, w models.Weights, by tensorDiviso
 		if n.clipper != nil {
 			return gamma.Div(by(n.clipper, n.foldedWeight(w)))
 		}
-		scale, _ := n.Affine(w)
+		scale, _ := n.Diagonal(w)
 		return gamma.Div(scale.Abs().Div(c.beta).Maximum(1))
 	})
 }
@@ -163,7 +163,7 @@ func (c *normClipping) fitting(s *torch.Session, weights models.Weights, by tens
 				w[variance].Set(x.Sub(w[mean].Reshape(perChannel...)).Square().Mean(others...))
 			}
 			w[gamma].Set(c.clipped(n, w, by))
-			scale, shift := n.Affine(w)
+			scale, shift := n.Diagonal(w)
 			output.Set(x.Mul(scale.Reshape(perChannel...)).Add(shift.Reshape(perChannel...)).To(input.DType()))
 			return input
 		}

@@ -20,7 +20,7 @@ func (t *trainer) epoch(ctx context.Context, each batches) error {
 	t.finalIsCurrent = false
 	t.meter.allow(t.epochCost(e.Epoch))
 	order := s.RandPerm(n)
-	loss, right, predicted := s.Full(torch.Float64, 0), s.Full(torch.Int64, 0), s.Full(torch.Int64, 0, n)
+	loss, correct, predicted := s.Full(torch.Float64, 0), s.Full(torch.Int64, 0), s.Full(torch.Int64, 0, n)
 	var attack attacks.Attack
 	var rate float64
 	step := func(batch ...*torch.Tensor) stepResult { return t.step(attack, batch[0], batch[1], rate) }
@@ -39,7 +39,7 @@ func (t *trainer) epoch(ctx context.Context, each batches) error {
 		}
 		done := step(x, y)
 		loss.Set(loss.Add(done.losses.Slice(0, 0, own).Sum()))
-		right.Set(right.Add(done.right.Slice(0, 0, own).Sum()))
+		correct.Set(correct.Add(done.correct.Slice(0, 0, own).Sum()))
 		predicted.Slice(0, start, end).CopyFrom(done.predicted.Slice(0, 0, own))
 		t.meter.spend(float64(own) * t.imageCost())
 		start = end
@@ -52,7 +52,7 @@ func (t *trainer) epoch(ctx context.Context, each batches) error {
 	for _, i := range torch.Values[int](order) {
 		seen.Labels = append(seen.Labels, t.Images.Labels[i])
 	}
-	e.LR, e.Loss, e.Accuracy, t.constant = rate, loss.Item()/float64(n), right.Item()/float64(n), seen.Constant()
+	e.LR, e.Loss, e.Accuracy, t.constant = rate, loss.Item()/float64(n), correct.Item()/float64(n), seen.Constant()
 	if math.IsNaN(e.Loss) || math.IsInf(e.Loss, 0) || !t.finite() {
 		return fmt.Errorf("training diverged in epoch %d: the loss or a weight is not finite; try a lower learning rate", e.Epoch)
 	}

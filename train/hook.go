@@ -17,7 +17,7 @@ import (
 type Hook struct {
 	// Name tells the hook's state from the others'. A registered hook takes its registered name.
 	Name string
-	// State is saved after each epoch, and restored in place when a run carries on. Change its tensors with CopyFrom.
+	// State is saved after each epoch, and restored in place when a run resumes. Change its tensors with CopyFrom.
 	State map[string]*torch.Tensor
 
 	// StepWeights replaces some of the weights that one step uses. Gradients flow through what it does.

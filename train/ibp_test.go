@@ -32,7 +32,7 @@ func TestCertifiedTrainingHasShisRecipe(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		a := models.Architecture{Input: []int{1, 20, 20}, Init: models.IBPInit, Layers: models.Sequence{graph.Flatten{}, graph.Linear{Name: "fc", Out: 100}}}
 		weight := models.New(s, a, models.Normalization{}).Weights["fc.weight"]
-		testkit.Near(t, "the deviation", weight.Square().Mean().Sqrt().Item()*400, math.Sqrt(2*math.Pi), 0.03)
+		testkit.Near(t, "the standard deviation", weight.Square().Mean().Sqrt().Item()*400, math.Sqrt(2*math.Pi), 0.03)
 		testkit.Near(t, "what a layer does to a radius", weight.Abs().Sum(1).Mean().Item(), 2, 0.03)
 	})
 }
@@ -84,7 +84,7 @@ func TestNoiseHasItsDeviationInPixels(t *testing.T) {
 		deviation := 0.0
 		task.Hooks = []train.Hook{{Batch: func(b *train.Batch) { deviation = b.Attacked.Square().Mean().Sqrt().Item() }}}
 		run(t, s, task)
-		testkit.Near(t, "the deviation", deviation, 0.25, 0.01)
+		testkit.Near(t, "the standard deviation", deviation, 0.25, 0.01)
 	})
 }
 

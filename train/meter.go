@@ -61,12 +61,12 @@ func (t *trainer) converging(c *reg.Clipper, weight *torch.Tensor) float64 {
 	return c.ConvergedDivisor(weight)
 }
 
-// A gradient by the image costs two passes.
+// attackCost leaves out the pass that scores the adversarial example.
 func (t *trainer) attackCost() float64 {
 	if t.attack == nil {
 		return 0
 	}
-	return 2 * float64(max(t.resolvedAttack.Steps, 1))
+	return t.resolvedAttack.Passes() - 1
 }
 
 // imageCost is that of training on one of the run's own images.

@@ -69,9 +69,6 @@ func (c *Settings) resolveObjective() error {
 	if c.Objective = o.Name; o.Name == plain {
 		c.Objective = ""
 	}
-	if err := c.resolveTrades(); err != nil {
-		return err
-	}
 	switch {
 	case c.PredictedLabels && o.AttackLoss == "kl":
 		return fault.Newf("the objective %s attacks without labels, so it has no use for predicted labels", o.Name)

@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -69,8 +70,8 @@ func TestTradesLearnsThroughBothImages(t *testing.T) {
 		const a, b, weight = 2.0, 0.5, 3.0
 		clean, attacked := torch.New(s, []float32{a, 0}, 1, 2).Variable(), torch.New(s, []float32{b, 0}, 1, 2).Variable()
 		identity := func(x *torch.Tensor) *torch.Tensor { return x }
-		o, _ := objectives.Find(trades)
-		losses, _ := o.New(Settings{TradesWeight: weight}, nil).Loss(Batch{Forward: identity, Clean: clean, Attacked: attacked, Labels: s.Arange(1)})
+		o, _ := objectives.Find("trades")
+		losses, _ := o.New(Settings{Options: option.Values{"trades_weight": weight}}, nil).Loss(Batch{Forward: identity, Clean: clean, Attacked: attacked, Labels: s.Arange(1)})
 		gradients := torch.Grad(losses.Sum(), clean, attacked)
 		p, q := 1/(1+math.Exp(-a)), 1/(1+math.Exp(-b))
 		byA, byB := p-1+weight*p*(1-p)*(a-b), weight*(q-p)
@@ -123,7 +124,7 @@ func TestObjectivesThatCannotTakeEffectAreRefused(t *testing.T) {
 	pgd := attacks.Settings{Name: "pgd", Eps: eps}
 	for want, err := range map[string]error{
 		`unknown objective "trade"`:   Settings{Objective: "trade"}.ValidateWith(pgd),
-		"of the objective trades":     Settings{TradesWeight: 1}.ValidateWith(pgd),
+		"of the objective trades":     Settings{Options: option.Values{"trades_weight": 1}}.ValidateWith(pgd),
 		"no use for predicted labels": Settings{Objective: "trades", PredictedLabels: true}.ValidateWith(pgd),
 		"does not fit in a run of 3":  Settings{Epochs: 3, EpsWarmup: 4}.ValidateWith(pgd),
 		"no attack is named":          Settings{Objective: "mixture"}.ValidateWith(attacks.Settings{}),

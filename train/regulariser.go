@@ -28,14 +28,7 @@ type Regulariser struct {
 
 var regularisers = registry.Registry[Regulariser]{Kind: "regulariser"}
 
-func init() {
-	yamlx.Open("recipe", func() (keys []string) {
-		for _, spec := range Options() {
-			keys = append(keys, spec.Key)
-		}
-		return keys
-	})
-}
+func init() { yamlx.Open("recipe", func() []string { return option.Keys(Options()...) }) }
 
 // RegisterRegulariser adds a regulariser. Call it as the program starts; it panics if the name is taken.
 func RegisterRegulariser(r Regulariser) {
@@ -80,7 +73,7 @@ func (c *Settings) resolveOptions(o Objective) error {
 	if err != nil {
 		return err
 	}
-	if unknown != nil {
+	if len(unknown) > 0 {
 		return fault.Newf("%s is no regulariser, and no setting of the objective %s", unknown[0], o.Name)
 	}
 	for _, r := range regularisers.All() {

@@ -29,10 +29,9 @@ type Settings struct {
 	ExtraShare  float64  `json:"extra_share,omitempty" read:"positive"` // of each batch that is Task.Extra's images; needed with those
 
 	// Of adversarial training.
-	Objective       string  `json:"objective,omitempty"`                     // "plain", which resolves to ""; or "mixture", "trades", "ibp" or a registered one
-	TradesWeight    float64 `json:"trades_weight,omitempty" read:"positive"` // of the KL term: 6
-	PredictedLabels bool    `json:"predicted_labels,omitempty"`              // attack the model's predictions, not the true labels
-	EpsWarmup       int     `json:"eps_warmup,omitempty" read:"natural"`     // epochs over which ε rises from zero
+	Objective       string `json:"objective,omitempty"`                 // "plain", which resolves to ""; or "mixture", "trades", "ibp" or a registered one
+	PredictedLabels bool   `json:"predicted_labels,omitempty"`          // attack the model's predictions, not the true labels
+	EpsWarmup       int    `json:"eps_warmup,omitempty" read:"natural"` // epochs over which ε rises from zero
 
 	// Zero marks the settings that are to be 0 although they have a default. A file or a flag needs no mark: it says 0.
 	Zero Zeros `json:"zero,omitzero"`
@@ -117,3 +116,18 @@ func (c Settings) warmupFactor(done float64) float64 {
 
 // extraCount is the number of extra images in a whole batch.
 func (c Settings) extraCount() int { return int(math.Round(c.ExtraShare * float64(c.BatchSize))) }
+
+// flat is the option that a stored recipe has beside its object "options".
+var flat = option.Flat{Object: "options", Keys: []string{tradesWeight.Key}, After: "objective"}
+
+// MarshalJSON writes the form that job IDs hash.
+func (c Settings) MarshalJSON() ([]byte, error) {
+	type plain Settings
+	return flat.Marshal(plain(c))
+}
+
+// UnmarshalJSON reads that form.
+func (c *Settings) UnmarshalJSON(text []byte) error {
+	type plain Settings
+	return flat.Unmarshal(text, (*plain)(c))
+}

@@ -58,7 +58,7 @@ func (t *trainer) restore() error {
 		err = t.load(content)
 	}
 	if err != nil {
-		return fault.Newf("%s: training cannot carry on from it: %w; delete it to start again", t.StateFile, err)
+		return fault.Newf("%s: training cannot resume from it: %w; delete it to start again", t.StateFile, err)
 	}
 	return nil
 }

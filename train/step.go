@@ -8,8 +8,8 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// A stepResult is each image's loss, whether it was right by the label that it was trained with, and its predicted class.
-type stepResult struct{ losses, right, predicted *torch.Tensor }
+// A stepResult is each image's loss, whether it was correct by the label that it was trained with, and its predicted class.
+type stepResult struct{ losses, correct, predicted *torch.Tensor }
 
 // step makes one update, and reads nothing back from the device.
 func (t *trainer) step(attack attacks.Attack, x, y *torch.Tensor, rate float64) stepResult {

@@ -1,5 +1,5 @@
 // Package train fits a model to clean or adversarial images, with spectral
-// clipping and early stopping, and carries on after an interruption. The loop
+// clipping and early stopping, and resumes after an interruption. The loop
 // is plain: objectives, regularisers and observers take part in it as hooks.
 package train
 
@@ -44,7 +44,7 @@ type Task struct {
 	BFloat16 bool // train in bf16; validation stays in fp32
 
 	// StateFile is where the whole state is saved after each epoch. If it
-	// exists the run carries on from it, and ends as an unbroken run would. So
+	// exists the run resumes from it, and ends as an unbroken run would. So
 	// each task needs its own: only the tensors' shapes are checked.
 	StateFile string
 	// Verify, if set, is called before an epoch is saved. Its error ends the run, and that epoch is not kept.

@@ -1,5 +1,5 @@
 // Package device_test checks the device that ADVGAP_TEST_DEVICE names against the
-// processor, and CUDA graphs against eager calls. Under the build tag mockgpu, cuda needs no GPU.
+// CPU, and CUDA graphs against eager calls. Under the build tag mockgpu, cuda needs no GPU.
 package device_test
 
 import (
@@ -57,7 +57,7 @@ func tiny(t *testing.T, s *torch.Session) *models.Model {
 	return parity.Fill(s, a, parity.Normalization)
 }
 
-func run(t *testing.T, on torch.Device, seed int, model network, f job) (numbers []float64) {
+func runProgram(t *testing.T, on torch.Device, seed int, model network, f job) (numbers []float64) {
 	testkit.OK(t, torch.Run(on, func(s *torch.Session) error {
 		s.Seed(seed)
 		numbers = f(t, s, model(t, s))
@@ -72,14 +72,14 @@ func apart(a, b []float64) float64 { return floats.Distance(a, b, 2) / floats.No
 // agree checks that a job gives the same numbers on two devices, to a share of their length.
 func agree(t *testing.T, first, second torch.Device, share float64, model network, f job) {
 	t.Helper()
-	testkit.Near(t, "the difference", apart(run(t, first, 0, model, f), run(t, second, 0, model, f)), 0, share)
+	testkit.Near(t, "the difference", apart(runProgram(t, first, 0, model, f), runProgram(t, second, 0, model, f)), 0, share)
 }
 
 // agreeByChance is agree for a job that may draw random numbers. Devices draw different ones, so they may differ as seeds do.
 func agreeByChance(t *testing.T, on torch.Device, model network, f job) {
 	t.Helper()
-	want := run(t, torch.CPU, 0, model, f)
-	testkit.Near(t, "the difference", apart(want, run(t, on, 0, model, f)), 0, 0.05+3*apart(want, run(t, torch.CPU, 1, model, f)))
+	want := runProgram(t, torch.CPU, 0, model, f)
+	testkit.Near(t, "the difference", apart(want, runProgram(t, on, 0, model, f)), 0, 0.05+3*apart(want, runProgram(t, torch.CPU, 1, model, f)))
 }
 
 // compare calls agree on networks that between them have every kind of layer.
@@ -110,13 +110,13 @@ func eachAttack(t *testing.T, test func(t *testing.T, c attacks.Settings)) {
 				c.Steps = 3
 			}
 			if c.Takes("neighbors") {
-				c.Neighbors = 2
+				c.Options = c.Options.With("neighbors", 2)
 			}
 			if c.Takes("copies") {
 				c.Options = c.Options.With("copies", 2)
 			}
 			if c.Takes("lambda") {
-				c.Lambda = 1
+				c.Options = c.Options.With("lambda", 1)
 			}
 			if !c.IsNone() && c.Takes("eps") == (norm != "") && c.Validate() == nil {
 				t.Run(name+"/"+string(norm), func(t *testing.T) { test(t, c) })

@@ -8,6 +8,8 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -54,7 +56,7 @@ func TestCertificatesMatchTheProcessors(t *testing.T) {
 
 func TestSearchesSeldomWaitAndUseFewBatchSizes(t *testing.T) {
 	if device(t, torch.GPUOptions{}) == torch.CPU {
-		t.Skip("neither costs the processor anything")
+		t.Skip("neither costs the CPU anything")
 	}
 	for _, c := range []attacks.Settings{
 		{Name: "square", Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.03}, Steps: 200},
@@ -82,13 +84,13 @@ func TestAStudyRuns(t *testing.T) {
 	study, err := experiments.LoadStudy("demo", "images={train: 40, validation: 20, report: 20}", "seeds=0",
 		"substitutes={arch: mlp, hidden: 8}", "targets={arch: mlp, hidden: 8}", "training.epochs=2", "target_training.epochs=1", "bounds=true")
 	testkit.OK(t, err)
-	run, err := experiments.NewRun(study, t.TempDir(), "")
+	planned, err := run.New(t.Context(), plan.Study{Study: study}, t.TempDir(), "")
 	testkit.OK(t, err)
-	costs, err := run.Estimate(t.Context(), on)
+	costs, err := planned.Estimate(t.Context(), on)
 	testkit.OK(t, err)
-	testkit.OK(t, run.Execute(t.Context(), on))
-	for _, job := range run.Status() {
-		if job.State != experiments.Done || !(costs[job.ID].Seconds > 0) {
+	testkit.OK(t, planned.Execute(t.Context(), on))
+	for _, job := range planned.Status() {
+		if job.State != run.Done || !(costs[job.ID].Seconds > 0) {
 			t.Errorf("%s is %s, and was to take %g s", job.Label, job.State, costs[job.ID].Seconds)
 		}
 	}

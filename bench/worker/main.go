@@ -17,9 +17,9 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/atomicfile"
+	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
@@ -57,11 +57,11 @@ func (j job) serve(ctx context.Context) error {
 		return err
 	}
 	return torch.Run(device, func(s *torch.Session) error {
-		file, options := j.Weights, checkpoint.ImportOptions{Arch: j.Arch, Mean: j.Mean, Std: j.Std}
+		file, options := j.Weights, importer.Options{Arch: j.Arch, Mean: j.Mean, Std: j.Std}
 		if j.Exported != "" {
 			file, options.Arch = j.Exported, ""
 		}
-		imported, err := checkpoint.Import(ctx, s, file, options)
+		imported, err := importer.Import(ctx, s, file, options)
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 )
@@ -81,12 +81,12 @@ func (l *launch) ends(status int, parts ...string) {
 	}
 }
 
-func (f *folder) jobs(state experiments.State) []experiments.JobStatus {
-	run, err := experiments.OpenRun(f.dir)
+func (f *folder) jobs(state run.State) []run.JobStatus {
+	planned, err := run.Open(f.dir)
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(run.Status(), func(j experiments.JobStatus) bool { return j.State != state })
+	return slices.DeleteFunc(planned.Status(), func(j run.JobStatus) bool { return j.State != state })
 }
 
 func (f *folder) await(what string, ready func() bool) {
@@ -99,10 +99,10 @@ func (f *folder) await(what string, ready func() bool) {
 }
 
 // awaitTraining returns a substitute's job, once it has saved an epoch, and the process that does it.
-func (f *folder) awaitTraining() (job experiments.JobStatus, pid int) {
+func (f *folder) awaitTraining() (job run.JobStatus, pid int) {
 	f.Helper()
 	f.await("a substitute's first epoch", func() bool {
-		return slices.ContainsFunc(f.jobs(experiments.Running), func(j experiments.JobStatus) bool {
+		return slices.ContainsFunc(f.jobs(run.Running), func(j run.JobStatus) bool {
 			_, err := os.Stat(filepath.Join(j.Dir, "state.safetensors"))
 			job = j
 			return err == nil && !strings.Contains(j.Label, "target")
@@ -113,7 +113,7 @@ func (f *folder) awaitTraining() (job experiments.JobStatus, pid int) {
 }
 
 // starts lists the processes that have taken up a job.
-func (f *folder) starts(job experiments.JobStatus) (pids []int) {
+func (f *folder) starts(job run.JobStatus) (pids []int) {
 	f.Helper()
 	log, err := os.ReadFile(job.Log)
 	testkit.OK(f, err)

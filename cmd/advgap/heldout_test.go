@@ -13,9 +13,10 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/bounds"
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/atomicfile"
+	"github.com/advgap/advgap/internal/jobs"
 	"github.com/advgap/advgap/internal/npz"
+	"github.com/advgap/advgap/internal/results"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -82,9 +83,9 @@ func withCoins(t *testing.T) (f fixture, train, test coins) {
 	return f, train, test
 }
 
-func (f fixture) certify(flags string) experiments.Certified {
+func (f fixture) certify(flags string) jobs.Certified {
 	f.Helper()
-	return printed[experiments.Certified](f.T, f.advgap("certify --norm linf --eps 0.0001 --json "+flags))
+	return printed[jobs.Certified](f.T, f.advgap("certify --norm linf --eps 0.0001 --json "+flags))
 }
 
 func TestTrainingImagesNeverCountTowardsAHeldOutBound(t *testing.T) {
@@ -119,7 +120,7 @@ func TestAdversarialExamplesGiveNoHeldOutBound(t *testing.T) {
 			t.Errorf("%s gives the bound %v", saved, *got.ErrorBound)
 		}
 	}
-	scored := printed[experiments.ScoredExamples](t, f.advgap("transfer --examples adv.npz --to m/model.safetensors --json"))
+	scored := printed[results.ScoredExamples](t, f.advgap("transfer --examples adv.npz --to m/model.safetensors --json"))
 	if !strings.Contains(fmt.Sprint(scored.Warnings), "trained on 200 of these 200") {
 		t.Errorf("the warnings are %q", scored.Warnings)
 	}
@@ -140,7 +141,7 @@ func TestAnEarlierModelsTrainingImagesAreKnownAsFarAsItsFileAllows(t *testing.T)
 			t.Errorf("%s gives %+v", data, got)
 		}
 	}
-	if got := printed[experiments.Evaluated](t, f.advgap("eval --json "+model+"seen.npz")); !strings.Contains(fmt.Sprint(got.Warnings), "used in training") {
+	if got := printed[results.Evaluated](t, f.advgap("eval --json "+model+"seen.npz")); !strings.Contains(fmt.Sprint(got.Warnings), "used in training") {
 		t.Errorf("the warnings are %q", got.Warnings)
 	}
 }
@@ -192,24 +193,24 @@ func TestTheGapIsMeasuredOnTheImagesThatAModelWasTrainedOn(t *testing.T) {
 func TestUnsplitDataGivesThePartThatTrainingHeldOut(t *testing.T) {
 	f, train, _ := withCoins(t)
 	f.save("unsplit.npz", train)
-	trained := printed[experiments.Trained](t, f.advgap(memorise+"--data unsplit.npz --out m"))
+	trained := printed[results.Trained](t, f.advgap(memorise+"--data unsplit.npz --out m"))
 	const flags = " --data unsplit.npz --attack fgm --eps 1 --json"
 	for _, line := range []string{
 		"eval m/model.safetensors --save adv.npz",
 		"transfer --from m/model.safetensors --to m/initial.safetensors",
 		"transfer --from m/model.safetensors --to m/initial.safetensors --out table",
 	} {
-		if got := printed[experiments.Evaluated](t, f.advgap(line+flags)); got.N != 40 || *got.Accuracy != trained.Test.Accuracy {
+		if got := printed[results.Evaluated](t, f.advgap(line+flags)); got.N != 40 || *got.Accuracy != trained.Test.Accuracy {
 			t.Errorf("%s: %v of %d, where training gave %+v", line, *got.Accuracy, got.N, trained.Test)
 		}
 	}
-	if got := printed[experiments.Evaluated](t, f.advgap("transfer --from m/initial.safetensors --to m/model.safetensors"+flags)); got.N != 40 {
+	if got := printed[results.Evaluated](t, f.advgap("transfer --from m/initial.safetensors --to m/model.safetensors"+flags)); got.N != 40 {
 		t.Errorf("a target is shown %d images", got.N)
 	}
 	if got := f.certify("m/model.safetensors --data unsplit.npz"); got.N != 40 || got.ErrorBound != nil {
 		t.Errorf("got %+v", got)
 	}
-	scored := printed[experiments.ScoredExamples](t, f.advgap("transfer --examples adv.npz --to m/model.safetensors --data unsplit.npz --eps 1 --json"))
+	scored := printed[results.ScoredExamples](t, f.advgap("transfer --examples adv.npz --to m/model.safetensors --data unsplit.npz --eps 1 --json"))
 	if scored.N != 40 || len(scored.OverBudget) > 0 {
 		t.Errorf("the saved examples are not paired with their images: %+v", scored)
 	}
@@ -219,7 +220,7 @@ func TestHeldOutImagesAreLeftOutOfExtraData(t *testing.T) {
 	f, _, test := withCoins(t)
 	f.save("extra.npz", flip(3, 100).and(test.between(0, 150)))
 	f.save("test-again.npz", test)
-	if got := printed[experiments.Trained](t, f.advgap(memorise+"--data all.npz --extra-data extra.npz --extra-share 0.5 --out m")).Test; got.Images != 200 || got.Accuracy > 0.62 {
+	if got := printed[results.Trained](t, f.advgap(memorise+"--data all.npz --extra-data extra.npz --extra-share 0.5 --out m")).Test; got.Images != 200 || got.Accuracy > 0.62 {
 		t.Errorf("got %+v", got)
 	}
 	f.refused(memorise+"--data all.npz --extra-data test-again.npz --extra-share 0.5 --out none", "is held out from this training")
@@ -231,7 +232,7 @@ func TestALimitSamplesDataThatIsGroupedByClass(t *testing.T) {
 	slices.Sort(test.labels)
 	f.save("sorted.npz", train, test)
 	f.advgap(memorise + "--data sorted.npz --limit 40 --out m")
-	got := printed[experiments.Evaluated](t, f.advgap("eval m/model.safetensors --data sorted.npz --limit 40 --attack fgm --eps 1 --save adv/ --json"))
+	got := printed[results.Evaluated](t, f.advgap("eval m/model.safetensors --data sorted.npz --limit 40 --attack fgm --eps 1 --save adv/ --json"))
 	for _, class := range got.PerClass {
 		if class.N < 10 || class.Correct == 0 {
 			t.Errorf("the classes are %+v", got.PerClass)
@@ -240,7 +241,7 @@ func TestALimitSamplesDataThatIsGroupedByClass(t *testing.T) {
 	if bound := f.certify("m/model.safetensors --data sorted.npz --limit 40").ErrorBound; bound == nil || *bound < 0.5 {
 		t.Errorf("a random sample gives the bound %v", bound)
 	}
-	scored := printed[experiments.ScoredExamples](t, f.advgap("transfer --examples adv --to m/model.safetensors --data sorted.npz --eps 1 --json"))
+	scored := printed[results.ScoredExamples](t, f.advgap("transfer --examples adv --to m/model.safetensors --data sorted.npz --eps 1 --json"))
 	if scored.N != 40 || len(scored.OverBudget) > 0 {
 		t.Errorf("the saved examples are not paired with their images: %+v", scored)
 	}

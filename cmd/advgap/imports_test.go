@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os/exec"
 	"strings"
 	"testing"
@@ -13,16 +14,14 @@ const module = "github.com/advgap/advgap"
 // rows is the table of docs/architecture.md.
 var rows = map[string]int{
 	"torch": 1, "graph": 2, "option": 2, "attacks": 3, "reg": 3, "data": 3, "models": 4, "eval": 4, "models/checkpoint": 5, "certify": 5,
-	"train": 6, "bounds": 6, "experiments": 7, "experiments/report": 8, "experiments/slurm": 8, "cli": 9, "cmd/advgap": 9,
+	"train": 6, "bounds": 6, "internal/importer": 6, "internal/pymodule": 6, "internal/label": 6, "internal/imageset": 6, "internal/inputs": 7, "internal/examples": 8, "internal/jobs": 9, "experiments": 10,
+	"internal/plan": 11, "internal/run": 12, "internal/results": 13, "experiments/report": 14, "internal/slurm": 14, "cli": 15, "cmd/advgap": 15,
 }
 
-// rowOf is a package's row. A helper has its owner's, and the shared helpers have that of torch, the only public package that they may import.
+// rowOf is a package's row. A helper has its owner's, and the other shared helpers have that of torch, the only public package that they may import.
 func rowOf(name string) int {
-	if strings.HasPrefix(name, "internal/") || name == "experiments/internal/engine" { // The engine knows nothing of networks.
-		return rows["torch"]
-	}
 	owner, _, _ := strings.Cut(name, "/internal/")
-	return rows[owner]
+	return cmp.Or(rows[owner], rows["torch"])
 }
 
 func TestNoPackageImportsFromARowAboveIt(t *testing.T) {
@@ -35,7 +34,7 @@ func TestNoPackageImportsFromARowAboveIt(t *testing.T) {
 		if !ours {
 			continue
 		}
-		if !strings.Contains(name, "internal/") {
+		if _, listed := rows[name]; listed || !strings.Contains(name, "internal/") {
 			public++
 		}
 		for _, path := range packages[1:] {
@@ -47,6 +46,6 @@ func TestNoPackageImportsFromARowAboveIt(t *testing.T) {
 		}
 	}
 	if public != len(rows) {
-		t.Errorf("the program has %d public packages, and the table %d", public, len(rows))
+		t.Errorf("the program has %d packages with a row, and the table %d", public, len(rows))
 	}
 }

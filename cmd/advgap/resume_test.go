@@ -16,6 +16,8 @@ import (
 
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -39,7 +41,7 @@ func survivesKills(t *testing.T, kills int) {
 		goal := f.progress() + random.IntN(30)
 		l, ended := f.start(), make(chan error, 1)
 		go func() { ended <- l.Wait() }()
-		f.await("progress", func() bool { return len(ended) > 0 || f.progress() >= goal || len(f.jobs(experiments.Done)) == 13 })
+		f.await("progress", func() bool { return len(ended) > 0 || f.progress() >= goal || len(f.jobs(run.Done)) == 13 })
 		if time.Sleep(time.Duration(math.Pow(random.Float64(), 4) * float64(unbroken.took) / 2)); len(ended) == 0 {
 			_ = syscall.Kill(l.Process.Pid*(1-len(moments)%2*2), syscall.SIGKILL) // it may have just ended
 		}
@@ -48,7 +50,7 @@ func survivesKills(t *testing.T, kills int) {
 		} else if err != nil {
 			moments = append(moments, f.progress())
 		}
-		if len(f.jobs(experiments.Done)) == 13 || len(moments) == kills {
+		if len(f.jobs(run.Done)) == 13 || len(moments) == kills {
 			f.start().ends(0)
 			f.equalsUnbroken()
 			f = newFolder(t)
@@ -60,13 +62,13 @@ func survivesKills(t *testing.T, kills int) {
 // progress counts one for each epoch that is saved, and four for each job that is done.
 func (f *folder) progress() (count int) {
 	jobs := os.DirFS(filepath.Join(f.dir, "jobs"))
-	results, _ := fs.Glob(jobs, "*/result.json")
+	stored, _ := fs.Glob(jobs, "*/result.json")
 	histories, _ := fs.Glob(jobs, "*/history.json")
 	for _, path := range histories {
 		history, _ := fs.ReadFile(jobs, path)
 		count += bytes.Count(history, []byte(`"loss"`))
 	}
-	return count + 4*len(results)
+	return count + 4*len(stored)
 }
 
 func TestSignalsStopTheRun(t *testing.T) {
@@ -79,7 +81,7 @@ func TestSignalsStopTheRun(t *testing.T) {
 		job, _ := f.awaitTraining()
 		testkit.OK(t, stop(l.Process.Pid))
 		l.ends(interrupted, "interrupted")
-		if left := append(f.jobs(experiments.Running), f.jobs(experiments.Failed)...); len(left) > 0 {
+		if left := append(f.jobs(run.Running), f.jobs(run.Failed)...); len(left) > 0 {
 			t.Fatalf("left behind: %v", left)
 		}
 		_, err := os.Stat(filepath.Join(job.Dir, "state.safetensors"))
@@ -112,17 +114,17 @@ func TestFailedJobsLeaveTheOthersAlone(t *testing.T) {
 	f.limit = "ulimit -v 12000000" // 12 GB, and one batch of the huge network takes 15
 	for attempt := 1; attempt <= 2; attempt++ {
 		f.start().ends(failed, "2 of ", "jobs failed, and 6 wait on them")
-		lost := f.jobs(experiments.Failed)
+		lost := f.jobs(run.Failed)
 		if len(lost) != 2 || !strings.Contains(lost[0].Cause, "diverged") || !strings.Contains(lost[1].Cause, "memory") {
 			t.Fatalf("failed: %v", lost)
 		}
-		if done, starts := len(f.jobs(experiments.Done)), len(f.starts(lost[0])); done != 6 || starts != attempt {
+		if done, starts := len(f.jobs(run.Done)), len(f.starts(lost[0])); done != 6 || starts != attempt {
 			t.Fatalf("run %d: %d jobs are done, and a failed one was tried %d times", attempt, done, starts)
 		}
 	}
 	text, err := exec.Command("advgap", "status", f.dir).Output()
 	testkit.OK(t, err)
-	lost := f.jobs(experiments.Failed)[0]
+	lost := f.jobs(run.Failed)[0]
 	for _, part := range []string{lost.Label, lost.Cause, lost.Log, "14 jobs: 6 done, 6 waiting, 0 running, 2 failed\n"} {
 		if !strings.Contains(string(text), part) {
 			t.Errorf("status lacks %q:\n%s", part, text)
@@ -137,7 +139,7 @@ func TestAWorkerKilledForItsMemoryFailsOneJob(t *testing.T) {
 	job, worker := f.awaitTraining()
 	testkit.OK(t, syscall.Kill(worker, syscall.SIGKILL)) // as the kernel does
 	l.ends(failed, "1 of 10 jobs failed, and 3 wait on them")
-	if lost := f.jobs(experiments.Failed); len(lost) != 1 || lost[0].ID != job.ID || !strings.Contains(lost[0].Cause, "out of memory") {
+	if lost := f.jobs(run.Failed); len(lost) != 1 || lost[0].ID != job.ID || !strings.Contains(lost[0].Cause, "out of memory") {
 		t.Fatalf("failed: %v", lost)
 	}
 }
@@ -157,7 +159,7 @@ func TestWorkersAndProcessesShareAFolder(t *testing.T) {
 	testkit.OK(t, err)
 	status := printed[struct {
 		Done int
-		Jobs []experiments.JobStatus
+		Jobs []run.JobStatus
 	}](t, text)
 	if status.Done != 13 {
 		t.Fatalf("the copy's status is %s", text)
@@ -178,11 +180,11 @@ func TestATaskWithoutItsDeviceFailsWithTheCause(t *testing.T) {
 	f := newFolder(t)
 	study, err := experiments.LoadStudy(f.flags[0])
 	testkit.OK(t, err)
-	run, err := experiments.NewRun(study, f.dir, "")
+	planned, err := run.New(t.Context(), plan.Study{Study: study}, f.dir, "")
 	testkit.OK(t, err)
-	testkit.OK(t, run.Prepare(t.Context()))
-	err = exec.Command("advgap", "task", "--device=cuda:99", f.dir, run.Status()[0].ID).Run()
-	if lost := f.jobs(experiments.Failed); err == nil || len(lost) != 1 || !strings.Contains(lost[0].Cause, "device cuda:99") {
+	testkit.OK(t, planned.Prepare(t.Context()))
+	err = exec.Command("advgap", "task", "--device=cuda:99", f.dir, planned.Status()[0].ID).Run()
+	if lost := f.jobs(run.Failed); err == nil || len(lost) != 1 || !strings.Contains(lost[0].Cause, "device cuda:99") {
 		t.Fatalf("got %v, and failed jobs %v", err, lost)
 	}
 }
@@ -191,21 +193,21 @@ func TestAWorkerWithoutItsDeviceRetires(t *testing.T) {
 	f := newFolder(t)
 	study, err := experiments.LoadStudy(f.flags[0], "training.epochs=1")
 	testkit.OK(t, err)
-	run, err := experiments.NewRun(study, f.dir, "")
+	planned, err := run.New(t.Context(), plan.Study{Study: study}, f.dir, "")
 	testkit.OK(t, err)
-	testkit.OK(t, run.Prepare(t.Context()))
+	testkit.OK(t, planned.Prepare(t.Context()))
 	broken, sound := []string{"advgap", "worker", "--device=cuda:99"}, []string{"advgap", "worker", "--device=cpu"}
 
-	err = run.Dispatch(t.Context(), [][]string{broken, broken})
-	if lost := f.jobs(experiments.Failed); err == nil || !strings.Contains(err.Error(), "device cuda:99") || len(lost) != 1 {
+	err = planned.Dispatch(t.Context(), [][]string{broken, broken})
+	if lost := f.jobs(run.Failed); err == nil || !strings.Contains(err.Error(), "device cuda:99") || len(lost) != 1 {
 		t.Fatalf("with no sound worker, got %v and the failed jobs %v", err, lost)
 	}
-	testkit.OK(t, run.Prepare(t.Context()))
+	testkit.OK(t, planned.Prepare(t.Context()))
 	// The sound worker finds nothing to take at first, and must stay for the job that comes back.
 	late := []string{"sh", "-c", "sleep 0.3; exec " + strings.Join(broken, " ")}
-	testkit.OK(t, run.Dispatch(t.Context(), [][]string{late, late, sound}, run.Status()[0].ID))
-	testkit.OK(t, run.Dispatch(t.Context(), [][]string{broken, sound}))
-	if done := f.jobs(experiments.Done); len(done) != 13 {
+	testkit.OK(t, planned.Dispatch(t.Context(), [][]string{late, late, sound}, planned.Status()[0].ID))
+	testkit.OK(t, planned.Dispatch(t.Context(), [][]string{broken, sound}))
+	if done := f.jobs(run.Done); len(done) != 13 {
 		t.Errorf("%d jobs of 13 are done", len(done))
 	}
 }
@@ -214,11 +216,11 @@ func TestAWorkerThatKeepsFailingRetires(t *testing.T) {
 	f := newFolder(t)
 	study, err := experiments.LoadStudy(f.flags[0], "training.epochs=1", "seeds=[0, 1, 2, 3]")
 	testkit.OK(t, err)
-	run, err := experiments.NewRun(study, f.dir, "")
+	planned, err := run.New(t.Context(), plan.Study{Study: study}, f.dir, "")
 	testkit.OK(t, err)
 	for _, broken := range [][]string{{"sh", "-c", "exit 9"}, {"echo", `{"Failure": "` + fault.ErrNoMemory.Error() + `"}`}} {
-		testkit.OK(t, run.Prepare(t.Context()))
-		err = run.Dispatch(t.Context(), [][]string{broken, {"advgap", "worker", "--device=cpu"}})
+		testkit.OK(t, planned.Prepare(t.Context()))
+		err = planned.Dispatch(t.Context(), [][]string{broken, {"advgap", "worker", "--device=cpu"}})
 		if err == nil || !strings.HasPrefix(err.Error(), "3 of ") {
 			t.Errorf("%s should fail three jobs, but got %v", broken, err)
 		}

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/slurm"
+	"github.com/advgap/advgap/internal/run"
+	"github.com/advgap/advgap/internal/slurm"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -121,16 +121,16 @@ func TestSlurmSurvivesRequeueingAndFailure(t *testing.T) {
 	task := f.slurm("squeue", "--noheader", "--array", "--states=RUNNING", "--format=%i")[0]
 	f.slurm("scontrol", "requeue", task)
 	f.await("the requeued job to stop", func() bool {
-		return !slices.ContainsFunc(f.jobs(experiments.Running), func(j experiments.JobStatus) bool { return j.ID == requeued.ID })
+		return !slices.ContainsFunc(f.jobs(run.Running), func(j run.JobStatus) bool { return j.ID == requeued.ID })
 	})
-	if lost := f.jobs(experiments.Failed); len(lost) > 0 {
+	if lost := f.jobs(run.Failed); len(lost) > 0 {
 		t.Fatalf("requeueing failed %v", lost)
 	}
 
 	killed, worker := f.awaitTraining()
 	testkit.OK(t, syscall.Kill(worker, syscall.SIGKILL))
 	f.awaitEmptyQueue()
-	lost, waiting := f.jobs(experiments.Failed), f.jobs(experiments.Waiting)
+	lost, waiting := f.jobs(run.Failed), f.jobs(run.Waiting)
 	if len(lost) != 1 || lost[0].ID != killed.ID || len(waiting) > 6 {
 		t.Fatalf("failed: %v; waiting: %v", lost, waiting)
 	}
@@ -149,7 +149,7 @@ func TestSlurmTakesABackslashInAPath(t *testing.T) {
 	f.dir += `\n`
 	f.submit(6, 0)
 	f.awaitEmptyQueue()
-	if done := f.jobs(experiments.Done); len(done) != 6 {
+	if done := f.jobs(run.Done); len(done) != 6 {
 		t.Fatalf("done: %v", done)
 	}
 }

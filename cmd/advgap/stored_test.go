@@ -19,8 +19,8 @@ import (
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/npz"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/promise"
@@ -107,8 +107,11 @@ func (f fixture) holds(want [][]string, tolerance float64) {
 		f.Fatalf("results.csv has %d rows, and had %d", len(got), len(want))
 	}
 	for i, row := range want {
-		for j, cell := range row {
-			what := fmt.Sprintf("%s of row %d", want[0][j], i)
+		for column, cell := range row {
+			what, j := fmt.Sprintf("%s of row %d", want[0][column], i), slices.Index(got[0], want[0][column])
+			if j < 0 {
+				f.Fatalf("results.csv has lost the column %s", want[0][column])
+			}
 			before, err := strconv.ParseFloat(cell, 64)
 			if now, unread := strconv.ParseFloat(got[i][j], 64); err == nil && unread == nil {
 				testkit.Near(f, what, now, before, tolerance)
@@ -131,8 +134,8 @@ func TestStoredModelsGiveTheirLogits(t *testing.T) {
 			testkit.OK(t, err)
 			x := torch.New(s, arrays["x"].Values.([]float32), arrays["x"].Shape...)
 			testkit.AllNear(t, name, m.Freeze(torch.Float32)(x), printed[[]float64](t, f.read("logits.json")), 1e-4)
-			if !m.Resize || m.Classes[9] != "Ankle boot" {
-				t.Errorf("%s has resize %t and the classes %q", name, m.Resize, m.Classes)
+			if m.Preprocessing != m.Architecture.Resizing() || m.Classes[9] != "Ankle boot" {
+				t.Errorf("%s has the preprocessing %v and the classes %q", name, m.Preprocessing, m.Classes)
 			}
 		})
 	}
@@ -189,7 +192,7 @@ func TestAStoredRunIsReportedAndNotTrainedAgain(t *testing.T) {
 func TestAStoredRunsModelsAndExamplesServeNewJobs(t *testing.T) {
 	f := stored(t)
 	results := f.results()
-	for _, j := range printed[struct{ Jobs []experiments.JobStatus }](t, f.advgap("status run --json")).Jobs {
+	for _, j := range printed[struct{ Jobs []run.JobStatus }](t, f.advgap("status run --json")).Jobs {
 		if _, err := os.Stat(filepath.Join(f.dir, j.Dir, "examples.npz")); err != nil && !strings.HasPrefix(j.ID, "train-") {
 			testkit.OK(t, os.RemoveAll(filepath.Join(f.dir, j.Dir)))
 		}

@@ -11,8 +11,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/npz"
+	"github.com/advgap/advgap/internal/results"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -72,8 +72,8 @@ func TestStoredVariantsMeasuresAndCertificatesAreReportedAndNotTrainedAgain(t *t
 
 func TestAStoredFinishedRunTakesMoreEpochs(t *testing.T) {
 	f := storedTraining(t)
-	train := func(flags string) experiments.Trained {
-		return printed[experiments.Trained](t, f.advgap("train --json "+string(f.read("train.flags"))+flags))
+	train := func(flags string) results.Trained {
+		return printed[results.Trained](t, f.advgap("train --json "+string(f.read("train.flags"))+flags))
 	}
 	first, longer, unbroken := train("--epochs 2 --out finished"), train("--epochs 3 --out finished"), train("--epochs 3 --out unbroken")
 	if len(longer.History) != 3 || !reflect.DeepEqual(longer.History[:2], first.History) { // Their times show that they were not done again.

@@ -8,8 +8,9 @@ import (
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // bounded lists the models of a study that asks for bounds.
@@ -107,7 +108,7 @@ func (s *study) transferBoundTable() table.Table {
 	return table.Table{
 		Title: "Wang and Farnia's Theorem 1",
 		Notes: []string{"The bound on the attack's generalization error, with c = 1, at the λ shown. R_V is the largest of the targets'."},
-		Rows: each(s.bounded(), func(m *model) table.Row {
+		Rows: lists.Each(s.bounded(), func(m *model) table.Row {
 			term := func(key, heading string, pick func(bounds.Transfer) *float64) table.Cell {
 				return logCell(key, heading, m.mean(fromBounds(func(r *bounds.Report) *float64 { return pick(r.Transfer) })))
 			}
@@ -127,8 +128,8 @@ func (s *study) boundFindings() (all []string) {
 	for _, sub := range s.networks() {
 		values = append(values, s.value(sub, standardBound), s.value(sub, robustBound))
 	}
-	if judged := where(values, func(v bounds.Value) bool { return v.Vacuous != nil }); len(judged) > 0 {
-		vacuous := where(judged, func(v bounds.Value) bool { return *v.Vacuous })
+	if judged := lists.Where(values, func(v bounds.Value) bool { return v.Vacuous != nil }); len(judged) > 0 {
+		vacuous := lists.Where(judged, func(v bounds.Value) bool { return *v.Vacuous })
 		all = append(all, fmt.Sprintf("The standard and robust bounds are vacuous (they allow an error of 1) in %d of %s.", len(vacuous), number.Counted(len(judged), "case")))
 		all = append(all, s.caveats()...)
 	}

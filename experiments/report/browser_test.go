@@ -33,17 +33,15 @@ func TestPageInChromium(t *testing.T) {
 	if err != nil {
 		t.Skip("needs chromium on the PATH")
 	}
-	run := plan(t, "demo", "name='"+hostile+"'", "description='"+hostile+"'", "images={train: 100, validation: 20, report: 500}", "precision=fp32",
+	run := planOf(t, "demo", "name='"+hostile+"'", "description='"+hostile+"'", "images={train: 100, validation: 20, report: 500}", "precision=fp32",
 		"substitutes={name: '"+hostile+"', arch: mlp, hidden: [16]}", "targets={name: '"+hostile+"', arch: mlp, hidden: [8]}",
 		"training={epochs: 4, batch_size: 20, lr: 0.01}", "target_training={epochs: 4, batch_size: 20, lr: 0.01}",
 		"attacks.eps=25%", "beta=[inf, 0.2]", "bounds=true")
 	testkit.OK(t, run.Execute(t.Context(), torch.CPU))
-	results, err := run.Results()
-	testkit.OK(t, err)
-	_, err = Write(run.Dir(), results)
+	_, err = Write(run.Dir)
 	testkit.OK(t, err)
 	alone := filepath.Join(t.TempDir(), pageFile) // as if it had been mailed
-	testkit.OK(t, os.WriteFile(alone, []byte(read(t, run.Dir(), pageFile)), 0o666))
+	testkit.OK(t, os.WriteFile(alone, []byte(read(t, run.Dir, pageFile)), 0o666))
 
 	ctx, cancel := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(browser),
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))...)
@@ -67,7 +65,7 @@ func TestPageInChromium(t *testing.T) {
 		contains(t, strings.Join(page.Pictures, "\n"),
 			"against the regulariser", "Perturbations that transfer", "Gap against transfer", "Training", "Φ over the epochs", "Margin", "Robust accuracy")
 		for _, link := range page.Links {
-			_, err := os.Stat(filepath.Join(run.Dir(), link))
+			_, err := os.Stat(filepath.Join(run.Dir, link))
 			testkit.OK(t, err)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/advgap/advgap/certify"
-	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // guarantee is a substitute's certificates, with nil for what is not measured.
@@ -32,7 +32,7 @@ func guaranteeOf(sub *substitute) (g guarantee) {
 	return g
 }
 
-func errorOf(right int, c *experiments.Certified) *float64 {
+func errorOf(right int, c *jobs.Certified) *float64 {
 	return new(float64(c.N-right) / float64(c.N))
 }
 

@@ -4,42 +4,43 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/eval"
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/results"
 )
 
-// withoutCollapsed copies results, less all that was measured on a network that gives every image one class. Such a
+// withoutCollapsed copies stored, less all that was measured on a network that gives every image one class. Such a
 // substitute has no gap and yet does not generalize, and no example fools such a target.
-func withoutCollapsed(results *experiments.Results) *experiments.Results {
-	out, copies := *results, map[*substitute]*substitute{}
-	out.Substitutes = each(results.Substitutes, func(sub *substitute) *substitute {
+func withoutCollapsed(stored *results.Results) *results.Results {
+	out, copies := *stored, map[*substitute]*substitute{}
+	out.Substitutes = lists.Each(stored.Substitutes, func(sub *substitute) *substitute {
 		kept := *sub
 		if sub.Collapsed {
 			kept = substitute{
-				Variant: sub.Variant, Collapsed: true, Chosen: sub.Chosen, Eps: sub.Eps, Model: sub.Model, Precision: sub.Precision,
+				Condition: sub.Condition, Collapsed: true, Chosen: sub.Chosen, Eps: sub.Eps, Model: sub.Model, Precision: sub.Precision,
 				Training: sub.Training, Warnings: sub.Warnings,
 			}
 		}
-		kept.Transfers = each(sub.Transfers, func(t *transfer) *transfer {
+		kept.Transfers = lists.Each(sub.Transfers, func(t *transfer) *transfer {
 			own := *t
 			if sub.Collapsed || isCollapsedTarget(t.Target) {
 				own = transfer{Attack: t.Attack, Eps: t.Eps, Target: t.Target, WhiteBox: t.WhiteBox}
-			} else if sub.Twin != nil && sub.Twin.Collapsed {
+			} else if sub.Baseline != nil && sub.Baseline.Collapsed {
 				var none eval.Rate
-				own.RateInt, own.RateIntTwin, own.Gained, own.Lost = none, none, none, none
+				own.RateInt, own.RateIntBaseline, own.Gained, own.Lost = none, none, none, none
 			}
 			return &own
 		})
 		copies[sub] = &kept
 		return &kept
 	})
-	for _, sub := range results.Substitutes {
-		copies[sub].Twin = copies[sub.Twin]
+	for _, sub := range stored.Substitutes {
+		copies[sub].Baseline = copies[sub.Baseline]
 	}
 	return &out
 }
 
-func isCollapsedTarget(t *experiments.Target) bool { return t.Collapsed }
+func isCollapsedTarget(t *results.Target) bool { return t.Collapsed }
 
 // collapsed reports whether any seed learnt nothing. The other seeds are then no fair sample of the method.
 func (m *model) collapsed() bool {
@@ -49,8 +50,8 @@ func (m *model) collapsed() bool {
 // collapsedNote names the networks whose cells are empty, or is "".
 func (s *study) collapsedNote() string {
 	all := slices.Concat(
-		each(where(s.Substitutes, func(sub *substitute) bool { return sub.Collapsed }), s.name),
-		each(where(s.Targets, isCollapsedTarget), targetName))
+		lists.Each(lists.Where(s.Substitutes, func(sub *substitute) bool { return sub.Collapsed }), s.name),
+		lists.Each(lists.Where(s.Targets, isCollapsedTarget), targetName))
 	if all == nil {
 		return ""
 	}

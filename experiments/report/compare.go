@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/experiments/report/internal/stats"
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // A change is a measure of a baseline and of its regularised model, over the seeds in which both have it.
@@ -38,14 +39,14 @@ func adjust(changes []change) []change {
 }
 
 func differences(changes []change) []stats.Estimate {
-	return each(changes, func(c change) stats.Estimate { return c.by })
+	return lists.Each(changes, func(c change) stats.Estimate { return c.by })
 }
 
 func (m *model) change(measure func(*substitute) *float64) change {
 	if !m.comparable() {
 		return change{}
 	}
-	c := paired(each(m.seeds, func(sub *substitute) *float64 { return measure(sub.Twin) }), each(m.seeds, measure))
+	c := paired(lists.Each(m.seeds, func(sub *substitute) *float64 { return measure(sub.Baseline) }), lists.Each(m.seeds, measure))
 	if !m.trainedPair() {
 		c.by, c.seeds = stats.Estimate{Value: c.by.Value}, min(c.seeds, 1)
 	}
@@ -85,8 +86,8 @@ func compareRates(trials []trial) {
 		c.by = stats.Estimate{Value: c.by.Value}
 		t.rateChanges[t.index] = c
 	}
-	tests := where(trials, trial.testable)
-	changes := each(tests, trial.unadjustedChange)
+	tests := lists.Where(trials, trial.testable)
+	changes := lists.Each(tests, trial.unadjustedChange)
 	pooled := poolVariants(tests)
 	for i, t := range tests {
 		if by, found := pooled[t]; found {
@@ -98,22 +99,24 @@ func compareRates(trials []trial) {
 	}
 }
 
-// twinned lists the trials of regularised models.
-func (s *study) twinned() []trial {
-	return where(s.trials(), func(t trial) bool { return t.twin != nil })
+// paired lists the trials of regularised models.
+func (s *study) paired() []trial {
+	return lists.Where(s.trials(), func(t trial) bool { return t.baseline != nil })
 }
 
 // comparable reports whether a model has a baseline, and both have learnt.
-func (m *model) comparable() bool { return m.twin != nil && !m.collapsed() && !m.twin.collapsed() }
+func (m *model) comparable() bool {
+	return m.baseline != nil && !m.collapsed() && !m.baseline.collapsed()
+}
 
 // trainedPair reports whether each seed trains a model and its baseline anew. A file is one network whatever the
 // seed, and the seeds' reporting images overlap, so its seeds are no sample of anything.
-func (m *model) trainedPair() bool { return !m.finished && !m.twin.finished }
+func (m *model) trainedPair() bool { return !m.finished && !m.baseline.finished }
 
 // alike groups trials that differ only in network and regulariser. Rates of
 // different data, attacks or targets are never ranked together.
 func alike(trials []trial) [][]trial {
-	return groupBy(trials, func(t trial) [4]string { return [4]string{t.Dataset, t.attack, t.evalAttack, t.target} })
+	return lists.GroupBy(trials, func(t trial) [4]string { return [4]string{t.Dataset, t.attack, t.evalAttack, t.target} })
 }
 
 // A correlation is Kendall's tau-b between a predictor and the rate, over n models that are each the mean of their seeds.
@@ -127,9 +130,9 @@ type correlation struct {
 // correlations lists each predictor's correlation in each setting, as one family of tests.
 func (s *study) correlations() (all []correlation) {
 	for _, trials := range s.correlated() {
-		all = append(all, each(s.predictors(), func(p predictor) correlation { return p.correlate(trials) })...)
+		all = append(all, lists.Each(s.predictors(), func(p predictor) correlation { return p.correlate(trials) })...)
 	}
-	for i, tau := range stats.Adjust(each(all, func(c correlation) stats.Estimate { return c.Estimate }), len(all)) {
+	for i, tau := range stats.Adjust(lists.Each(all, func(c correlation) stats.Estimate { return c.Estimate }), len(all)) {
 		all[i].Estimate = tau
 	}
 	return all
@@ -137,7 +140,7 @@ func (s *study) correlations() (all []correlation) {
 
 // correlated lists the settings that have enough substitutes to correlate.
 func (s *study) correlated() [][]trial {
-	return where(alike(s.trials()), func(trials []trial) bool { return len(trials) >= fewestToCorrelate })
+	return lists.Where(alike(s.trials()), func(trials []trial) bool { return len(trials) >= fewestToCorrelate })
 }
 
 func (p predictor) correlate(trials []trial) correlation {

@@ -9,19 +9,21 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/eval"
-	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/results"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
-// compared has two attacks on the source a, whose first target is a itself. Each target gets 50 images right when clean.
+// compared has two attacks on the source a, whose first target is a itself. Each target classifies 50 images correctly when clean.
 func compared() comparison {
-	c := &experiments.Comparison{Data: "set", Targets: []string{"a", "b", "c"}}
+	c := &results.Results{Comparison: &plan.Comparison{Data: "set", Targets: []string{"a", "b", "c"}}}
 	for name, fooled := range map[int][]int{0: {50, 10, 20}, 1: {40, 15, 20}} {
-		out := &experiments.Evaluated{N: 80, Gradients: new(10), Attack: attacks.Settings{Name: []string{"mi", "bsr"}[name], Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.1}}}
+		var transfers []*transfer
+		out := &results.Evaluated{N: 80, Gradients: new(10), Attack: attacks.Settings{Name: []string{"mi", "bsr"}[name], Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.1}}}
 		for i, n := range fooled {
-			out.Targets = append(out.Targets, experiments.TargetScore{Correct: 50, Fooled: n, WhiteBox: i == 0})
+			transfers = append(transfers, &transfer{Target: &results.Target{}, Rate: eval.Rate{Count: n, Of: 50}, WhiteBox: i == 0})
 		}
-		c.Rows = append(c.Rows, &experiments.ComparisonRow{Source: "a", Evaluated: out})
+		c.Substitutes = append(c.Substitutes, &substitute{Condition: plan.Condition{Arch: "a"}, Transfers: transfers, Evaluated: out})
 	}
 	return newComparison(c)
 }
@@ -43,10 +45,10 @@ func TestTheTableThatPapersPrint(t *testing.T) {
 
 func TestATargetedAttackIsJudgedByItsHits(t *testing.T) {
 	c := compared()
-	for _, row := range c.Rows {
-		row.Hits = &eval.Rate{}
-		for i := range row.Targets {
-			row.Targets[i].Hits = &eval.Rate{Count: 8 * i, Of: 80}
+	for _, row := range c.Substitutes {
+		row.Evaluated.Hits = &eval.Rate{}
+		for i := range row.Transfers {
+			row.Transfers[i].Hits = &eval.Rate{Count: 8 * i, Of: 80}
 		}
 	}
 	if got := c.rateTable(); !strings.HasPrefix(got.Title, "Targeted") || got.Records()[0]["black_box_mean"].(float64) < 0.149 || got.Records()[0]["rate_b"] != 0.1 {
@@ -58,8 +60,8 @@ func TestATargetedAttackIsJudgedByItsHits(t *testing.T) {
 func TestAMeanRateHasAnInterval(t *testing.T) {
 	c := compared()
 	contains(t, shown(c.intervalTable()), "| 20.0 [11.2, 33.0] | 40.0 [27.6, 53.8] | 30.0 [19.4, 43.4]")
-	c.Rows[0].Eps = new(0.1)
-	if p := seriesOf("", c.Rows, meanSuccess).Points[0]; p.Low >= p.Y || p.High <= p.Y {
+	c.Substitutes[0].Evaluated.Eps = new(0.1)
+	if p := seriesOf("", c.Substitutes, meanSuccess).Points[0]; p.Low >= p.Y || p.High <= p.Y {
 		t.Errorf("the figure's point is %v", p)
 	}
 }
@@ -67,9 +69,9 @@ func TestAMeanRateHasAnInterval(t *testing.T) {
 func TestAnAttackLeadsOnlyByATest(t *testing.T) {
 	c := compared()
 	contains(t, strings.Join(c.findings(), "\n"), "bsr has a mean rate on other models of 35.0% [", "do not show it to be above any other")
-	for _, row := range c.Rows {
-		if row.Attack.Name == "bsr" {
-			row.Targets[1].Fooled, row.Targets[2].Fooled = 45, 45
+	for _, row := range c.Substitutes {
+		if row.Evaluated.Attack.Name == "bsr" {
+			row.Transfers[1].Rate.Count, row.Transfers[2].Rate.Count = 45, 45
 		}
 	}
 	contains(t, strings.Join(c.findings(), "\n"), "clearly above mi")
@@ -77,16 +79,17 @@ func TestAnAttackLeadsOnlyByATest(t *testing.T) {
 
 func TestATablesWorkIsLinearInItsCells(t *testing.T) {
 	allocations := func(sources, attackCount int) float64 {
-		c := &experiments.Comparison{}
+		c := &results.Results{Comparison: &plan.Comparison{}}
 		for i := range sources {
-			c.Targets = append(c.Targets, fmt.Sprint("m", i))
+			c.Comparison.Targets = append(c.Comparison.Targets, fmt.Sprint("m", i))
 		}
 		for i := range sources * attackCount {
-			out := &experiments.Evaluated{N: 80, Attack: attacks.Settings{Name: fmt.Sprint("a", i/sources), Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.1}}}
+			var transfers []*transfer
+			out := &results.Evaluated{N: 80, Attack: attacks.Settings{Name: fmt.Sprint("a", i/sources), Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.1}}}
 			for j := range sources {
-				out.Targets = append(out.Targets, experiments.TargetScore{Correct: 50, Fooled: (i + j) % 50, WhiteBox: j == i%sources})
+				transfers = append(transfers, &transfer{Target: &results.Target{}, Rate: eval.Rate{Count: (i + j) % 50, Of: 50}, WhiteBox: j == i%sources})
 			}
-			c.Rows = append(c.Rows, &experiments.ComparisonRow{Source: c.Targets[i%sources], Evaluated: out})
+			c.Substitutes = append(c.Substitutes, &substitute{Condition: plan.Condition{Arch: c.Comparison.Targets[i%sources]}, Transfers: transfers, Evaluated: out})
 		}
 		return testing.AllocsPerRun(1, func() {
 			PrintComparison(io.Discard, c)

@@ -10,7 +10,8 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // A contrast is one network, trained on clean images and on attacked ones.
@@ -22,14 +23,14 @@ type contrast struct {
 func (c contrast) comparable() bool { return !c.standard.collapsed() && !c.adversarial.collapsed() }
 
 func (s *study) contrasts() (all []contrast) {
-	plain := where(s.bounded(), func(m *model) bool { return m.twin == nil && !m.finished })
-	for _, adversarial := range where(plain, func(m *model) bool { return !m.Attack.IsNone() }) {
+	plain := lists.Where(s.bounded(), func(m *model) bool { return m.baseline == nil && !m.finished })
+	for _, adversarial := range lists.Where(plain, func(m *model) bool { return !m.Attack.IsNone() }) {
 		own := network(s.Study.Substitutes, adversarial.Arch)
-		clean := where(plain, func(m *model) bool {
+		clean := lists.Where(plain, func(m *model) bool {
 			return m.Attack.IsNone() && m.Dataset == adversarial.Dataset && m.Regulariser() == adversarial.Regulariser()
 		})
 		// Its own name comes first. Failing that, two recipes for one architecture have two names.
-		clean = slices.Concat(where(clean, func(m *model) bool { return m.Arch == own.Name }), where(clean, func(m *model) bool {
+		clean = slices.Concat(lists.Where(clean, func(m *model) bool { return m.Arch == own.Name }), lists.Where(clean, func(m *model) bool {
 			other := network(s.Study.Substitutes, m.Arch).Spec
 			other.Init = own.Init
 			return own.Arch != "" && reflect.DeepEqual(other, own.Spec)
@@ -91,9 +92,9 @@ func (s *study) contrastTable() table.Table {
 
 // programsMeasure returns Neyshabur's spectral_frobenius, under one rule for the clean γ of both networks, and that rule.
 func (c contrast) programsMeasure() (measure func(*substitute) *float64, rule any) {
-	compared := where(boundsOf(standardBound, c.standard, c.adversarial), func(b *bounds.Bound) bool { return b.Gamma != nil })
+	compared := lists.Where(boundsOf(standardBound, c.standard, c.adversarial), func(b *bounds.Bound) bool { return b.Gamma != nil })
 	gammas := map[*bounds.Bound]float64{}
-	for i, value := range bounds.Compare(each(compared, func(b *bounds.Bound) bounds.Bound { return *b })...) {
+	for i, value := range bounds.Compare(lists.Each(compared, func(b *bounds.Bound) bounds.Bound { return *b })...) {
 		gammas[compared[i]], rule = *value.Gamma, string(value.GammaRule)
 	}
 	return fromBounds(func(r *bounds.Report) *float64 {
@@ -121,14 +122,14 @@ func (c contrast) String() string {
 // orderings holds each contrast that is measured against the paper's. It judges by the bounds, as Φ/γ² alone would
 // change with either network's normalisation.
 func (s *study) orderings() (all []string) {
-	contrasts := where(s.contrasts(), contrast.comparable)
+	contrasts := lists.Where(s.contrasts(), contrast.comparable)
 	orders := func(m *model, of theorem) []*float64 {
-		return each(m.seeds, func(sub *substitute) *float64 { return order(s.value(sub, of)) })
+		return lists.Each(m.seeds, func(sub *substitute) *float64 { return order(s.value(sub, of)) })
 	}
 	var changes []change
 	for _, c := range contrasts {
 		changes = append(changes, paired(orders(c.standard, standardBound), orders(c.adversarial, robustBound)),
-			paired(each(c.standard.seeds, standardGap), each(c.adversarial.seeds, robustGap)))
+			paired(lists.Each(c.standard.seeds, standardGap), lists.Each(c.adversarial.seeds, robustGap)))
 	}
 	changes = adjust(changes)
 	for i, c := range contrasts {

@@ -7,6 +7,7 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/train"
 )
 
@@ -38,7 +39,7 @@ func overEpochs(record *train.Record, measure func(train.Epoch) *float64) (point
 
 // runs lists the models that have a training run of their own.
 func (s *study) runs() []*model {
-	return where(s.models, func(m *model) bool { return !m.EarlyStop && m.record().History != nil })
+	return lists.Where(s.models, func(m *model) bool { return !m.EarlyStop && m.record().History != nil })
 }
 
 func (s *study) trainingPlots() (plots []plot) {
@@ -47,9 +48,9 @@ func (s *study) trainingPlots() (plots []plot) {
 	page := func(m *model) string {
 		return fmt.Sprint(m.setting(), " ", slices.Index(regularisers, m.regulariser())/figure.Colors)
 	}
-	for _, setting := range groupBy(s.runs(), page) {
+	for _, setting := range lists.GroupBy(s.runs(), page) {
 		var panels []figure.Panel
-		for _, models := range groupBy(setting, arch) {
+		for _, models := range lists.GroupBy(setting, arch) {
 			accuracy := figure.Panel{Title: models[0].Arch, X: epochAxis, Y: figure.Percentages("Accuracy", 1)}
 			loss := figure.Panel{Title: models[0].Arch, X: epochAxis, Y: figure.Axis{Label: "Training loss", Include: []float64{0}}}
 			var marks []figure.Series
@@ -85,10 +86,10 @@ func dataset(m *model) string { return m.Dataset }
 func (s *study) phiPlots() (plots []plot) {
 	name := func(m *model) string { return m.Arch + ", " + m.trainedWith() }
 	names := distinct(s.models, name)
-	for _, models := range groupBy(where(s.runs(), func(m *model) bool { return !m.collapsed() }), dataset) {
-		alike := groupBy(models, (*model).regulariser)
-		panels := each(alike, func(models []*model) figure.Panel {
-			panel := figure.Panel{X: epochAxis, Y: figure.Axis{Label: "log10 Φ"}, Series: each(models, func(m *model) figure.Series {
+	for _, models := range lists.GroupBy(lists.Where(s.runs(), func(m *model) bool { return !m.collapsed() }), dataset) {
+		alike := lists.GroupBy(models, (*model).regulariser)
+		panels := lists.Each(alike, func(models []*model) figure.Panel {
+			panel := figure.Panel{X: epochAxis, Y: figure.Axis{Label: "log10 Φ"}, Series: lists.Each(models, func(m *model) figure.Series {
 				return figure.Series{Name: name(m), Style: slices.Index(names, name(m)), Line: true, Dashed: m.Attack.IsNone(), Points: overEpochs(m.record(), phiOf)}
 			})}
 			if len(alike) > 1 {
@@ -111,7 +112,7 @@ func phiOf(e train.Epoch) *float64 {
 
 // byModel draws a panel for each model whose bounds give one, in figures that fit a page.
 func (s *study) byModel(name, title, caption string, draw func(title string, r *bounds.Report) []figure.Panel) (plots []plot) {
-	for _, models := range groupBy(s.models, dataset) {
+	for _, models := range lists.GroupBy(s.models, dataset) {
 		var panels []figure.Panel
 		for _, m := range models {
 			if sub := m.firstSeed(hasBounds); sub != nil {

@@ -2,29 +2,19 @@ package report_test
 
 import (
 	"fmt"
-	"log"
 	"os"
 
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		log.Fatal(err)
-	}
-	return value
-}
-
-// A run has a report at any moment, even before its first job.
-// [experiments.OpenRun] opens one that is under way or done.
-func Example() {
-	dir := must(os.MkdirTemp("", "run"))
+// A run folder has a report even after it is copied, and without its data.
+func ExampleWrite() {
+	dir, _ := os.MkdirTemp("", "run")
 	defer os.RemoveAll(dir)
-	run := must(experiments.NewRun(must(experiments.LoadStudy("demo")), dir, ""))
+	_ = os.CopyFS(dir, os.DirFS("../../cmd/advgap/testdata/v2/table"))
 
-	summary := must(report.Write(dir, must(run.Results())))
+	summary, err := report.Write(dir)
 	first := summary.Results[0]
-	fmt.Println(summary.Done, "jobs done;", first["arch"], "to", first["target"], "has the rate", first["rate"])
-	// Output: 0 jobs done; alexnet to vgg has the rate <nil>
+	fmt.Println(first["arch"], "fools", first["target"], "on", first["fooled"], "of", first["correct"], "images", err)
+	// Output: program fools plain on 0 of 2 images <nil>
 }

@@ -7,15 +7,16 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/experiments/report/internal/stats"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/number"
 )
 
 // findings says what was measured, in a sentence each.
 func (s *study) findings() []string {
-	several := len(where(s.models, func(m *model) bool { return m.twin == nil })) > 1
+	several := len(lists.Where(s.models, func(m *model) bool { return m.baseline == nil })) > 1
 	all := []string{s.variantFinding(), s.rankingFinding()}
-	for _, models := range groupBy(where(s.models, isRegularised), (*model).regulariser) {
+	for _, models := range lists.GroupBy(lists.Where(s.models, isRegularised), (*model).regulariser) {
 		with := "With " + models[0].regulariser()
 		if !isVariant(models[0]) {
 			if with = strings.Replace(with, "early stop", "early stopping", 1); models[0].norm != "" {
@@ -24,26 +25,26 @@ func (s *study) findings() []string {
 		}
 		all = append(all, effect(with, models, several))
 	}
-	all = append(all, each(where(s.twinned(), isFromFile), fileFinding)...)
-	if slices.ContainsFunc(s.twinned(), func(t trial) bool { return t.rateChange().by.P != nil }) {
+	all = append(all, lists.Each(lists.Where(s.paired(), isFromFile), fileFinding)...)
+	if slices.ContainsFunc(s.paired(), func(t trial) bool { return t.rateChange().by.P != nil }) {
 		all = append(all, "Each p of a transfer rate above is "+holm(s.testCount(), "comparison")+".")
 	}
 	all = append(all, s.chosenFinding(several), s.verdict())
 	if !s.Study.Measures { // or else the ranking has said it
-		all = append(all, each(groupBy(s.correlations(), func(c correlation) string { return c.predictor }), correlationFinding)...)
+		all = append(all, lists.Each(lists.GroupBy(s.correlations(), func(c correlation) string { return c.predictor }), correlationFinding)...)
 	}
 	all = append(all, s.boundFindings()...)
-	if all = where(all, isSaid); len(all) == 0 {
+	if all = lists.Where(all, isSaid); len(all) == 0 {
 		all = s.ranges()
 	}
-	return where(slices.Concat([]string{s.scope()}, all, []string{s.collapsedNote()}), isSaid)
+	return lists.Where(slices.Concat([]string{s.scope()}, all, []string{s.collapsedNote()}), isSaid)
 }
 
 func isSaid(sentence string) bool { return sentence != "" }
 
 // scope says what a study of one seed can show, once it compares anything.
 func (s *study) scope() string {
-	measured := where(s.models, func(m *model) bool { return m.TestAccuracy.Of > 0 || m.Bounds != nil })
+	measured := lists.Where(s.models, func(m *model) bool { return m.TestAccuracy.Of > 0 || m.Bounds != nil })
 	if len(s.Study.Seeds) > 1 || len(measured) < 2 || !slices.ContainsFunc(measured, func(m *model) bool { return !m.finished }) {
 		return ""
 	}
@@ -65,20 +66,20 @@ func fileFinding(t trial) string {
 }
 
 func (s *study) chosenFinding(several bool) string {
-	chosen := where(s.chosen, isRegularised)
+	chosen := lists.Where(s.chosen, isRegularised)
 	if len(chosen) == 0 {
 		return ""
 	}
-	betas := slices.Concat(each(chosen, func(m *model) []string { return m.betas })...)
+	betas := slices.Concat(lists.Each(chosen, func(m *model) []string { return m.betas })...)
 	listed := names.Join(distinct(betas, func(beta string) string { return beta }))
 	return fmt.Sprintf("%s Here p is %s.", effect("With the β chosen on validation images ("+listed+")", chosen, several),
-		holm(len(where(trialsOf(s.chosen), trial.testable)), "comparison"))
+		holm(len(lists.Where(trialsOf(s.chosen), trial.testable)), "comparison"))
 }
 
 // effect gives the figures themselves if they are few, and otherwise counts. It names a lone model if the study has several baselines.
 func effect(with string, models []*model, several bool) string {
-	trials := where(trialsOf(models), isCompared)
-	gaps, whose, over := each(models, (*model).genErrChange), "", ""
+	trials := lists.Where(trialsOf(models), isCompared)
+	gaps, whose, over := lists.Each(models, (*model).genErrChange), "", ""
 	if models[0].oneSeed {
 		whose, over = " of this network", " over images"
 	}
@@ -87,17 +88,17 @@ func effect(with string, models []*model, several bool) string {
 	}
 	sentence := fmt.Sprintf("%s, Gen. Err.%s is %s", with, whose, against(gaps[0]))
 	if len(models) > 1 {
-		lower := where(gaps, func(c change) bool { return *c.by.Value < 0 })
+		lower := lists.Where(gaps, func(c change) bool { return *c.by.Value < 0 })
 		sentence = fmt.Sprintf("%s, Gen. Err. is lower in %d of %d substitutes (on average %s)", with, len(lower), len(gaps), against(average(gaps)))
 	}
 	switch {
 	case len(trials) == 0:
 		return sentence + "."
 	case len(models) > 1 || !few(trials):
-		rates := each(trials, trial.rateChange)
+		rates := lists.Each(trials, trial.rateChange)
 		return fmt.Sprintf("%s, and the transfer rate is %s%s (on average %s).", sentence, rateTally(rates), over, against(average(rates)))
 	}
-	return sentence + ", and the transfer rate is " + names.Join(each(trials, func(t trial) string {
+	return sentence + ", and the transfer rate is " + names.Join(lists.Each(trials, func(t trial) string {
 		return fmt.Sprintf("%s on %s (%s)", against(t.rateChange()), t.target, significance(t.rateChange().by, over))
 	})) + "."
 }
@@ -110,8 +111,8 @@ func few(trials []trial) bool {
 
 func average(changes []change) change {
 	return change{
-		from: stats.Mean(each(changes, func(c change) float64 { return *c.from })).Value,
-		to:   stats.Mean(each(changes, func(c change) float64 { return *c.to })).Value,
+		from: stats.Mean(lists.Each(changes, func(c change) float64 { return *c.from })).Value,
+		to:   stats.Mean(lists.Each(changes, func(c change) float64 { return *c.to })).Value,
 	}
 }
 
@@ -136,13 +137,13 @@ func significance(e stats.Estimate, over string) string {
 // signs counts the estimates that are clearly above zero, and clearly below.
 func signs(estimates []stats.Estimate) (above, below int) {
 	count := func(sign int) int {
-		return len(where(estimates, func(e stats.Estimate) bool { return e.Sign() == sign }))
+		return len(lists.Where(estimates, func(e stats.Estimate) bool { return e.Sign() == sign }))
 	}
 	return count(1), count(-1)
 }
 
 func tested(estimates []stats.Estimate) []stats.Estimate {
-	return where(estimates, func(e stats.Estimate) bool { return e.P != nil && !e.TooFew })
+	return lists.Where(estimates, func(e stats.Estimate) bool { return e.P != nil && !e.TooFew })
 }
 
 // tally says how many estimates are clearly above zero, clearly below, and neither, in the words given for each.
@@ -180,7 +181,7 @@ func correlationFinding(all []correlation) string {
 	var details []string
 	var trials []trial
 	start := "Over these substitutes, "
-	for _, c := range where(all, func(c correlation) bool { return c.Value != nil }) {
+	for _, c := range lists.Where(all, func(c correlation) bool { return c.Value != nil }) {
 		taus, trials = append(taus, c.Estimate), append(trials, c.trials...)
 		details = append(details, fmt.Sprintf("%.2f on %s (%d substitutes, %s)", *c.Value, c.trials[0].target, c.n, significance(c.Estimate, "")))
 		if mixesNetworks(c.trials) {
@@ -194,7 +195,7 @@ func correlationFinding(all []correlation) string {
 	case few(trials):
 		return start + "is " + names.Join(details) + "."
 	}
-	values := each(taus, func(e stats.Estimate) float64 { return *e.Value })
+	values := lists.Each(taus, func(e stats.Estimate) float64 { return *e.Value })
 	return fmt.Sprintf("%sruns from %.2f to %.2f, and is %s.",
 		start, slices.Min(values), slices.Max(values), tally(taus, "setting", "positive", "negative", "not clearly different from zero"))
 }
@@ -207,8 +208,8 @@ func mixesNetworks(trials []trial) bool {
 // ranges is what can be said where nothing is compared.
 func (s *study) ranges() []string {
 	all := []string{}
-	for i, estimates := range [][]stats.Estimate{each(s.models, (*model).genErr), each(s.trials(), trial.rate)} {
-		values := each(where(estimates, func(e stats.Estimate) bool { return e.Value != nil }), func(e stats.Estimate) float64 { return *e.Value })
+	for i, estimates := range [][]stats.Estimate{lists.Each(s.models, (*model).genErr), lists.Each(s.trials(), trial.rate)} {
+		values := lists.Each(lists.Where(estimates, func(e stats.Estimate) bool { return e.Value != nil }), func(e stats.Estimate) float64 { return *e.Value })
 		switch name := []string{"Gen. Err.", "The black-box transfer rate"}[i]; {
 		case len(values) == 1:
 			all = append(all, fmt.Sprintf("%s is %s.", name, percent(values[0])))

@@ -11,8 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/table"
 )
 
 const pageFile = "report.html"
@@ -48,7 +49,7 @@ func condensed(t table.Table) table.Table { return t.Condensed("arch", "source",
 
 // plots writes figures in every format, and returns them for the page.
 func (f *folder) plots(plots []plot) []exhibit {
-	return each(plots, func(p plot) exhibit {
+	return lists.Each(plots, func(p plot) exhibit {
 		e := exhibit{Title: p.title, Notes: []string{p.caption}, Path: f.unused("figures/" + slug(p.name)), Formats: figure.Formats}
 		for _, format := range e.Formats {
 			f.write(e.Path+format, func(w io.Writer) error { return p.Encode(w, format) })

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/experiments/report/internal/stats"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // percent writes a share for people.

@@ -9,9 +9,10 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/results"
 )
 
 const galleryImages = 12
@@ -19,14 +20,14 @@ const galleryImages = 12
 // galleries is Wang and Farnia's Figure 2, for each data set: clipping at the chosen β or
 // else the least, and early stopping. Each is of the first trial that has such images.
 func (s *study) galleries() (plots []plot, warnings []string) {
-	for _, trials := range groupBy(where(s.twinned(), trial.comparable), func(t trial) string { return t.Dataset }) {
-		clipped := where(trials, func(t trial) bool { return !t.Beta.Unclipped() })
-		if chosen := where(clipped, func(t trial) bool { return t.Chosen }); len(chosen) > 0 {
+	for _, trials := range lists.GroupBy(lists.Where(s.paired(), trial.comparable), func(t trial) string { return t.Dataset }) {
+		clipped := lists.Where(trials, func(t trial) bool { return !t.Beta.Unclipped() })
+		if chosen := lists.Where(clipped, func(t trial) bool { return t.Chosen }); len(chosen) > 0 {
 			clipped = chosen
 		} else {
 			slices.SortStableFunc(clipped, func(a, b trial) int { return cmp.Compare(a.Beta, b.Beta) })
 		}
-		for _, candidates := range [][]trial{clipped, where(trials, func(t trial) bool { return t.EarlyStop })} {
+		for _, candidates := range [][]trial{clipped, lists.Where(trials, func(t trial) bool { return t.EarlyStop })} {
 			gallery, err := firstGallery(candidates)
 			if plots = append(plots, gallery...); err != nil {
 				warnings = append(warnings, fmt.Sprintf("The pictures of perturbations are left out: %v", err))
@@ -46,7 +47,7 @@ func firstGallery(trials []trial) ([]plot, error) {
 				continue
 			}
 			return []plot{{
-				Figure: figure.Gallery([]string{"image", t.twin.regulariser(), t.regulariser()}, each(examples, strip)),
+				Figure: figure.Gallery([]string{"image", t.baseline.regulariser(), t.regulariser()}, lists.Each(examples, strip)),
 				name:   "perturbations " + t.Dataset + " " + t.regulariser(),
 				title:  fmt.Sprintf("Perturbations that transfer with %s and not without: %s", t.regulariser(), t.Dataset),
 				caption: fmt.Sprintf("Each set is an image, the unregularised %s's perturbation (%s), and the regularised one, which alone fools %s. "+
@@ -58,10 +59,10 @@ func firstGallery(trials []trial) ([]plot, error) {
 	return nil, nil
 }
 
-func strip(e experiments.GalleryImage) figure.Strip {
+func strip(e results.GalleryImage) figure.Strip {
 	var sizes []float64
 	for i, clean := range e.Clean {
-		sizes = append(sizes, math.Abs(float64(e.Twins[i]-clean)), math.Abs(float64(e.Regularised[i]-clean)))
+		sizes = append(sizes, math.Abs(float64(e.Baseline[i]-clean)), math.Abs(float64(e.Regularised[i]-clean)))
 	}
 	slices.Sort(sizes)
 	// A few large values must not turn all the rest grey.
@@ -71,7 +72,7 @@ func strip(e experiments.GalleryImage) figure.Strip {
 	}
 	return figure.Strip{
 		Label:    e.Label + " → " + e.Predicted,
-		Pictures: []image.Image{picture(e.Shape, func(i int) float64 { return float64(e.Clean[i]) }), perturbation(e.Twins), perturbation(e.Regularised)},
+		Pictures: []image.Image{picture(e.Shape, func(i int) float64 { return float64(e.Clean[i]) }), perturbation(e.Baseline), perturbation(e.Regularised)},
 	}
 }
 

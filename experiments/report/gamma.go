@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/bounds"
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // A theorem picks one bound of a report, or nil.
@@ -28,7 +29,7 @@ func hasBounds(sub *substitute) bool { return sub.Bounds != nil }
 // boundsOf lists one theorem's bounds, of every seed of some models.
 func boundsOf(of theorem, models ...*model) (all []*bounds.Bound) {
 	for _, m := range models {
-		for _, sub := range where(m.seeds, hasBounds) {
+		for _, sub := range lists.Where(m.seeds, hasBounds) {
 			if b := of(sub.Bounds); b != nil {
 				all = append(all, b)
 			}
@@ -42,14 +43,14 @@ func (s *study) comparisons() (sets [][]*bounds.Bound) {
 	for _, m := range s.models {
 		for _, of := range []theorem{standardBound, robustBound, fgmBound} {
 			if sets = append(sets, boundsOf(of, m)); m.comparable() {
-				sets = append(sets, boundsOf(of, m, m.twin))
+				sets = append(sets, boundsOf(of, m, m.baseline))
 			}
 		}
 	}
-	for _, ranked := range alike(where(s.trials(), func(t trial) bool { return !t.collapsed() })) {
-		sets = append(sets, boundsOf(ownBound, each(ranked, func(t trial) *model { return t.model })...))
+	for _, ranked := range alike(lists.Where(s.trials(), func(t trial) bool { return !t.collapsed() })) {
+		sets = append(sets, boundsOf(ownBound, lists.Each(ranked, func(t trial) *model { return t.model })...))
 	}
-	for _, c := range where(s.contrasts(), contrast.comparable) {
+	for _, c := range lists.Where(s.contrasts(), contrast.comparable) {
 		sets = append(sets, slices.Concat(boundsOf(standardBound, c.standard), boundsOf(robustBound, c.adversarial), boundsOf(fgmBound, c.adversarial)))
 	}
 	return sets
@@ -68,8 +69,8 @@ func (s *study) compareBounds() {
 	}
 	for spreading := true; spreading; {
 		spreading = false
-		for _, set := range where(sets, func(set []*bounds.Bound) bool { return slices.ContainsFunc(set, atMedian) }) {
-			for _, b := range where(set, func(b *bounds.Bound) bool { return !atMedian(b) && b.AtMedian != nil }) {
+		for _, set := range lists.Where(sets, func(set []*bounds.Bound) bool { return slices.ContainsFunc(set, atMedian) }) {
+			for _, b := range lists.Where(set, func(b *bounds.Bound) bool { return !atMedian(b) && b.AtMedian != nil }) {
 				s.boundValues[b], spreading = *b.AtMedian, true
 			}
 		}

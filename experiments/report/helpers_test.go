@@ -10,25 +10,29 @@ import (
 
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/run"
+	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
-func plan(t *testing.T, preset string, assignments ...string) *experiments.Run {
+func planOf(t *testing.T, preset string, assignments ...string) *run.Run {
 	t.Helper()
 	study, err := experiments.LoadStudy(preset, assignments...)
 	testkit.OK(t, err)
-	run, err := experiments.NewRun(study, t.TempDir(), "")
+	planned, err := run.New(t.Context(), plan.Study{Study: study}, t.TempDir(), "")
 	testkit.OK(t, err)
-	return run
+	return planned
 }
 
 // unmeasured is the results of a study in which no job is done, for a test to fill in.
-func unmeasured(t *testing.T, preset string, assignments ...string) *experiments.Results {
+func unmeasured(t *testing.T, preset string, assignments ...string) *results.Results {
 	t.Helper()
-	results, err := plan(t, preset, assignments...).Results()
+	stored, err := results.Read(planOf(t, preset, assignments...))
 	testkit.OK(t, err)
-	return results
+	return stored
 }
 
 func of100(count int) eval.Rate { return eval.Rate{Count: count, Of: 100} }
@@ -39,8 +43,8 @@ func measure(sub *substitute, train, test, fooled int) {
 	sub.TrainAccuracy, sub.TestAccuracy = of100(train), of100(test)
 	for i, t := range sub.Transfers {
 		t.Rate, t.ErrorAll = of100(fooled), eval.Rate{Count: fooled + 25, Of: 125}
-		if sub.Twin != nil {
-			more := fooled - sub.Twin.Transfers[i].Rate.Count
+		if sub.Baseline != nil {
+			more := fooled - sub.Baseline.Transfers[i].Rate.Count
 			t.Gained, t.Lost = of100(2+max(more, 0)), of100(2+max(-more, 0))
 		}
 	}
@@ -66,7 +70,9 @@ func lacks(t *testing.T, text string, parts ...string) {
 
 // shown is a table with its notes, and " | " between its cells.
 func shown(t table.Table) string {
-	return strings.ReplaceAll(t.Tabbed(), "\t", " | ") + strings.Join(t.Notes, "\n")
+	var text strings.Builder
+	t.Print(&text, "")
+	return strings.ReplaceAll(text.String(), "\t", " | ") + strings.Join(t.Notes, "\n")
 }
 
 func written(t *testing.T, write func(io.Writer) error) string {
@@ -88,7 +94,7 @@ func records(t *testing.T, text string) []map[string]string {
 	t.Helper()
 	all, err := csv.NewReader(strings.NewReader(text)).ReadAll()
 	testkit.OK(t, err)
-	return each(all[1:], func(fields []string) map[string]string {
+	return lists.Each(all[1:], func(fields []string) map[string]string {
 		record := map[string]string{}
 		for i, key := range all[0] {
 			record[key] = fields[i]

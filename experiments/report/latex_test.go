@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/internal/testkit"
 )
 
@@ -23,14 +23,14 @@ func TestTablesOfChangesFitAColumn(t *testing.T) {
 	if _, err := exec.LookPath("pdflatex"); err != nil {
 		t.Skip("needs pdflatex")
 	}
-	measured := func(results *experiments.Results) *study {
-		for i, sub := range results.Substitutes {
+	measured := func(stored *results.Results) *study {
+		for i, sub := range stored.Substitutes {
 			measure(sub, 90, 20+i%7, 10+i*i%37)
 			for _, t := range sub.Transfers {
-				t.RateInt, t.RateIntTwin = of100(30+i%9), of100(20+i%5)
+				t.RateInt, t.RateIntBaseline = of100(30+i%9), of100(20+i%5)
 			}
 		}
-		return arrange(results)
+		return arrange(stored)
 	}
 	variants := measured(unmeasured(t, "what-transfers", "variants.0.name=clipping of the norm of each operator"))
 	crossed := measured(unmeasured(t, "quick", "substitutes=[alexnet, inception]", "eval_attacks=mi+di+ti"))

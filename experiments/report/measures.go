@@ -8,8 +8,9 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/experiments/report/internal/stats"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // A predictor is a measure of substitutes that may go with their transfer rate.
@@ -73,7 +74,7 @@ func (p predictor) bySeed(settings [][]trial) []*float64 {
 		var taus []float64
 		for _, trials := range settings {
 			var x, y []float64
-			for _, t := range where(trials, func(t trial) bool { return !t.collapsed() }) {
+			for _, t := range lists.Where(trials, func(t trial) bool { return !t.collapsed() }) {
 				sub := t.seeds[seed]
 				if measure, rate := p.measure(sub, sub.Transfers[t.index]), sub.Transfers[t.index].Rate.Value(); measure != nil && rate != nil {
 					x, y = append(x, rounded(*measure)), append(y, rounded(*rate))
@@ -92,8 +93,8 @@ func (p predictor) bySeed(settings [][]trial) []*float64 {
 
 // meanTau has an interval over the seeds, unless a file is among the substitutes.
 func (p predictor) meanTau(settings [][]trial) stats.Estimate {
-	taus := where(p.bySeed(settings), func(tau *float64) bool { return tau != nil })
-	mean := stats.Mean(each(taus, func(tau *float64) float64 { return *tau }))
+	taus := lists.Where(p.bySeed(settings), func(tau *float64) bool { return tau != nil })
+	mean := stats.Mean(lists.Each(taus, func(tau *float64) float64 { return *tau }))
 	if mean.Interval != nil {
 		mean.Interval = &[2]float64{max(-1, mean.Interval[0]), min(1, mean.Interval[1])}
 	}
@@ -116,8 +117,8 @@ func (s *study) ranking() (ranks []rank, settings [][]trial) {
 	if settings = s.correlated(); !s.Study.Measures || len(settings) == 0 {
 		return nil, nil
 	}
-	ranks = each(s.predictors(), func(p predictor) rank { return rank{predictor: p, tau: p.meanTau(settings)} })
-	ranks = where(ranks, func(r rank) bool { return r.tau.Value != nil })
+	ranks = lists.Each(s.predictors(), func(p predictor) rank { return rank{predictor: p, tau: p.meanTau(settings)} })
+	ranks = lists.Where(ranks, func(r rank) bool { return r.tau.Value != nil })
 	slices.SortStableFunc(ranks, func(a, b rank) int { return cmp.Compare(math.Abs(*b.tau.Value), math.Abs(*a.tau.Value)) })
 	if !hasFile(settings) {
 		testRanks(ranks, settings)
@@ -127,7 +128,7 @@ func (s *study) ranking() (ranks []rank, settings [][]trial) {
 
 // testRanks compares every two predictors, paired by seed, as one family of tests.
 func testRanks(ranks []rank, settings [][]trial) {
-	sizes := each(ranks, func(r rank) []*float64 {
+	sizes := lists.Each(ranks, func(r rank) []*float64 {
 		taus := r.bySeed(settings)
 		for _, tau := range taus {
 			if tau != nil && *r.tau.Value < 0 {
@@ -152,7 +153,7 @@ func testRanks(ranks []rank, settings [][]trial) {
 
 func (s *study) rankingTable() table.Table {
 	ranks, settings := s.ranking()
-	byTarget := groupBy(settings, func(trials []trial) string { return trials[0].target })
+	byTarget := lists.GroupBy(settings, func(trials []trial) string { return trials[0].target })
 	return table.Table{
 		Title: "How well each measure predicts the transfer rate",
 		Notes: []string{
@@ -162,7 +163,7 @@ func (s *study) rankingTable() table.Table {
 			"Only the alignment needs the target, whose gradients a black-box attacker does not have.",
 		},
 		Foot: []string{"The order of the rows is no test."},
-		Rows: each(ranks, func(r rank) table.Row {
+		Rows: lists.Each(ranks, func(r rank) table.Row {
 			row := table.Row{table.Plain("measure", "Measure", r.name), cell("tau_b", "τ", r.tau, plain)}
 			for _, shown := range byTarget {
 				if target := shown[0][0].target; len(byTarget) > 1 {
@@ -179,10 +180,10 @@ func (s *study) rankingFinding() string {
 	if len(ranks) == 0 {
 		return ""
 	}
-	sentence := "Kendall's τ with the transfer rate within each seed is " + names.Join(each(ranks, func(r rank) string {
+	sentence := "Kendall's τ with the transfer rate within each seed is " + names.Join(lists.Each(ranks, func(r rank) string {
 		return withInterval(r.tau, func(tau float64) string { return decimals(tau, 2) }) + " for " + r.name
 	})) + "."
-	leads := each(where(ranks, func(r rank) bool { return r.above != nil }), func(r rank) string {
+	leads := lists.Each(lists.Where(ranks, func(r rank) bool { return r.above != nil }), func(r rank) string {
 		return r.name + " predicts clearly better than " + names.Join(r.above)
 	})
 	if leads == nil {

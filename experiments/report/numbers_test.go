@@ -13,10 +13,10 @@ import (
 // Intervals and p-values here are SciPy's.
 
 func TestResultsFile(t *testing.T) {
-	results := unmeasured(t, "quick")
-	measure(results.Substitutes[0], 90, 20, 10)
-	measure(results.Substitutes[1], 40, 35, 30)
-	text := written(t, arrange(results).results().CSV)
+	stored := unmeasured(t, "quick")
+	measure(stored.Substitutes[0], 90, 20, 10)
+	measure(stored.Substitutes[1], 40, 35, 30)
+	text := written(t, arrange(stored).results().CSV)
 	contains(t, text, "dataset,arch,attack,norm,eps,beta,early_stop,seed,train_acc,test_acc,gen_err,eval_attack,target,rate,rate_int,rate_int_twin,",
 		"\ncifar10,alexnet,fgm,l2,,inf,false,0,0.9,0.2,0.7,fgm,vgg,0.1,,,", "\ncifar10,alexnet,fgm,l2,,inf,true,0,,,,fgm,resnet,,,,,,,,,,,,,,,")
 	rows := records(t, text)
@@ -34,23 +34,23 @@ func TestResultsFile(t *testing.T) {
 }
 
 func TestSeedsGiveMeansAndPairs(t *testing.T) {
-	results := unmeasured(t, "quick", "seeds=[0, 1, 2, 3]", "beta=[inf, 1]", "early_stop=false", "targets=vgg16")
+	stored := unmeasured(t, "quick", "seeds=[0, 1, 2, 3]", "beta=[inf, 1]", "early_stop=false", "targets=vgg16")
 	for seed, fooled := range [][2]int{{10, 20}, {11, 24}, {12, 19}} {
-		measure(results.Substitutes[2*seed], 90, 20, fooled[0])
-		measure(results.Substitutes[2*seed+1], 40, 35, fooled[1])
+		measure(stored.Substitutes[2*seed], 90, 20, fooled[0])
+		measure(stored.Substitutes[2*seed+1], 40, 35, fooled[1])
 	}
-	measure(results.Substitutes[6], 90, 20, 99) // its pair is not done, so it is in no comparison
-	s := arrange(results)
+	measure(stored.Substitutes[6], 90, 20, 99) // its pair is not done, so it is in no comparison
+	s := arrange(stored)
 	contains(t, shown(s.transferTable()), "β=1 | operator | 3 | 40.0% | 35.0% | 5.0% | 21.0% [14.4, 27.6]", "β=∞ | – | 4 |")
 	contains(t, shown(s.pairedTable()), "vgg16 | 3 | 11.0% | 21.0% | 10.0 [2.5, 17.5] | 0.029\n", "baseline by seed")
 }
 
 func TestCorrelationsSayWhenTheyMixNetworks(t *testing.T) {
-	results := unmeasured(t, "quick", "substitutes=[alexnet, inception]")
-	for i, sub := range results.Substitutes {
+	stored := unmeasured(t, "quick", "substitutes=[alexnet, inception]")
+	for i, sub := range stored.Substitutes {
 		measure(sub, 90-i, 20, 10+i)
 	}
-	contains(t, strings.Join(arrange(results).findings(), "\n"), "Over these networks and regularisers together, Kendall's τ between Gen. Err. and the transfer rate is -1.00")
+	contains(t, strings.Join(arrange(stored).findings(), "\n"), "Over these networks and regularisers together, Kendall's τ between Gen. Err. and the transfer rate is -1.00")
 }
 
 func TestEpochsAreWrittenInFull(t *testing.T) {
@@ -60,18 +60,18 @@ func TestEpochsAreWrittenInFull(t *testing.T) {
 }
 
 func TestEqualGapsAreTies(t *testing.T) {
-	results := unmeasured(t, "quick", "beta=[inf, 1, 2, 3]", "targets=vgg16")
+	stored := unmeasured(t, "quick", "beta=[inf, 1, 2, 3]", "targets=vgg16")
 	for i, counts := range [][3]int{{90, 60, 1}, {40, 30, 4}, {35, 30, 7}, {70, 40, 1}, {30, 20, 0}} { // ranked as in the tests of Kendall
-		measure(results.Substitutes[i], counts[0], counts[1], counts[2])
+		measure(stored.Substitutes[i], counts[0], counts[1], counts[2])
 	}
-	s := arrange(results)
+	s := arrange(stored)
 	contains(t, shown(s.correlationTable()), "vgg16 | Gen. Err. | 5 | -0.471 | 0.367")
 	contains(t, strings.Join(s.findings(), "\n"), "and the transfer rate is -0.47 on vgg16 (5 substitutes, p = 0.367, not significant).")
 }
 
 func TestAttacksOfOneNameAreToldApart(t *testing.T) {
-	results := unmeasured(t, "quick", "attacks=[{name: pgd, eps: 1, steps: 2}, {name: pgd, eps: 1, steps: 3}, {name: fgm, eps: 1}]")
-	contains(t, shown(arrange(results).transferTable()), "| pgd l2 1 steps=2 |", "| pgd l2 1 steps=3 |", "| fgm l2 1 |")
+	stored := unmeasured(t, "quick", "attacks=[{name: pgd, eps: 1, steps: 2}, {name: pgd, eps: 1, steps: 3}, {name: fgm, eps: 1}]")
+	contains(t, shown(arrange(stored).transferTable()), "| pgd l2 1 steps=2 |", "| pgd l2 1 steps=3 |", "| fgm l2 1 |")
 }
 
 func TestPower(t *testing.T) {
@@ -87,33 +87,33 @@ func TestPower(t *testing.T) {
 
 func TestRateIntNeedsEnoughImages(t *testing.T) {
 	for n, want := range map[int]string{10: "| – | – | 10\n", 40: "| 25.0% [14.2, 40.2] | 0.0% [0.0, 8.8] | 40\n"} {
-		results := unmeasured(t, "quick", "beta=[inf, 1]", "early_stop=false", "targets=vgg16")
-		measure(results.Substitutes[0], 90, 20, 10)
-		measure(results.Substitutes[1], 40, 35, 30)
-		clipped := results.Substitutes[1].Transfers[0]
-		clipped.RateInt, clipped.RateIntTwin = eval.Rate{Of: n}, eval.Rate{Count: n / 4, Of: n}
-		contains(t, shown(arrange(results).rateIntTable()), want, "below 30")
+		stored := unmeasured(t, "quick", "beta=[inf, 1]", "early_stop=false", "targets=vgg16")
+		measure(stored.Substitutes[0], 90, 20, 10)
+		measure(stored.Substitutes[1], 40, 35, 30)
+		clipped := stored.Substitutes[1].Transfers[0]
+		clipped.RateInt, clipped.RateIntBaseline = eval.Rate{Of: n}, eval.Rate{Count: n / 4, Of: n}
+		contains(t, shown(arrange(stored).rateIntTable()), want, "below 30")
 	}
 }
 
 func TestThreeSubstitutesAreTooFewToTell(t *testing.T) {
-	results := unmeasured(t, "quick", "early_stop=false")
-	for i, sub := range results.Substitutes {
+	stored := unmeasured(t, "quick", "early_stop=false")
+	for i, sub := range stored.Substitutes {
 		measure(sub, 90-10*i, 20, 10+i)
 	}
-	findings := strings.Join(arrange(results).findings(), "\n")
+	findings := strings.Join(arrange(stored).findings(), "\n")
 	contains(t, findings, "(3 substitutes, too few to tell)")
 	lacks(t, findings, "not clearly different")
 }
 
 func TestWhiteBoxCellsAreMarkedAndLeftOut(t *testing.T) {
-	results := unmeasured(t, "quick", "targets=vgg16")
-	for i, sub := range results.Substitutes {
+	stored := unmeasured(t, "quick", "targets=vgg16")
+	for i, sub := range stored.Substitutes {
 		measure(sub, 90-10*i, 20, 10+i)
 	}
-	own := results.Substitutes[2].Transfers[0]
+	own := stored.Substitutes[2].Transfers[0]
 	own.WhiteBox, own.Rate = true, of100(100)
-	s := arrange(results)
+	s := arrange(stored)
 	contains(t, shown(s.transferTable()), "100.0%* [", "* White-box")
 	contains(t, shown(s.correlationTable()), "Gen. Err. | 3 | -1.000")
 	if rows := records(t, written(t, s.results().CSV)); rows[2]["white_box"] != "true" || rows[1]["white_box"] != "false" {
@@ -122,10 +122,10 @@ func TestWhiteBoxCellsAreMarkedAndLeftOut(t *testing.T) {
 }
 
 func TestEachSeedsOwnBetaIsReported(t *testing.T) {
-	results := unmeasured(t, "quick", "seeds=[0, 1]", "early_stop=false", "targets=vgg16")
-	for i, sub := range results.Substitutes { // Each seed has β of inf, 1 and 2.
+	stored := unmeasured(t, "quick", "seeds=[0, 1]", "early_stop=false", "targets=vgg16")
+	for i, sub := range stored.Substitutes { // Each seed has β of inf, 1 and 2.
 		measure(sub, 90, 20, 10*(i+1))
 		sub.Chosen = i == 1 || i == 5
 	}
-	contains(t, shown(arrange(results).chosenTable()), "β=1, 2 (chosen) | operator | 2 | 70.0% | 40.0% ")
+	contains(t, shown(arrange(stored).chosenTable()), "β=1, 2 (chosen) | operator | 2 | 70.0% | 40.0% ")
 }

@@ -9,8 +9,9 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
-	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/internal/yamlx"
 )
@@ -31,7 +32,7 @@ var pageTemplate = template.Must(template.New("").Funcs(template.FuncMap{
 // page is what report.html shows.
 type page struct {
 	*Summary
-	Run        *experiments.Results
+	Run        *results.Results
 	Sections   []section
 	BoundNotes []modelNotes
 }
@@ -58,21 +59,21 @@ type modelNotes struct {
 }
 
 func (s *study) notesOnBounds() []modelNotes {
-	return each(where(s.networks(), hasBounds), func(sub *substitute) modelNotes { return modelNotes{s.name(sub), sub.Bounds.Notes} })
+	return lists.Each(lists.Where(s.networks(), hasBounds), func(sub *substitute) modelNotes { return modelNotes{s.name(sub), sub.Bounds.Notes} })
 }
 
 func (p page) write(w io.Writer) error { return pageTemplate.Execute(w, p) }
 
 // Exact lists what the settings came to: budgets in pixel units, numbers of images, and precisions.
 func (p page) Exact() (facts []string) {
-	if c := p.Run.Comparison; c != nil {
-		facts = newComparison(c).facts()
+	if p.Run.Comparison != nil {
+		facts = newComparison(p.Run).facts()
 	}
 	for _, sub := range p.Run.Substitutes {
 		if sub.Eps != nil {
 			facts = append(facts, budget(sub.Dataset, sub.Attack, *sub.Eps))
 		}
-		for _, t := range where(sub.Transfers, func(t *transfer) bool { return t.Eps != nil }) {
+		for _, t := range lists.Where(sub.Transfers, func(t *transfer) bool { return t.Eps != nil }) {
 			facts = append(facts, budget(sub.Dataset, t.Attack, *t.Eps))
 		}
 		if sub.TestAccuracy.Of > 0 && sub.TrainAccuracy.Of > 0 {

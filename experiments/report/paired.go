@@ -6,15 +6,16 @@ import (
 
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/table"
 )
 
 func holm(tests int, noun string) string {
 	return "adjusted by Holm's method for " + number.Counted(tests, noun)
 }
 
-func (s *study) testCount() int { return len(where(s.twinned(), trial.testable)) }
+func (s *study) testCount() int { return len(lists.Where(s.paired(), trial.testable)) }
 
 // testNote says how rates are compared with their baselines'.
 func (s *study) testNote() string {
@@ -32,7 +33,7 @@ func (s *study) testNote() string {
 // byTrial makes a table with a row for each trial, which is narrow enough for a paper's column however many targets there are.
 func (s *study) byTrial(title string, trials []trial, cells func(trial) table.Row, notes ...string) table.Table {
 	t := table.Table{Title: title, Notes: notes, Panels: []string{"dataset", "arch", "attack", "eval_attack", "target"}}
-	panels := groupBy(trials, func(t trial) [5]string { return [5]string{t.Dataset, t.Arch, t.attack, t.evalAttack, t.target} })
+	panels := lists.GroupBy(trials, func(t trial) [5]string { return [5]string{t.Dataset, t.Arch, t.attack, t.evalAttack, t.target} })
 	for _, one := range slices.Concat(panels...) {
 		t.Rows = append(t.Rows, slices.Concat(s.identify(one.model)[:4], s.evalAttackCell(one.evalAttack),
 			table.Row{table.Plain("target", "Target", one.target)}, s.seedsCell(one.model), cells(one)))
@@ -40,7 +41,7 @@ func (s *study) byTrial(title string, trials []trial, cells func(trial) table.Ro
 	if i := slices.IndexFunc(trials, func(t trial) bool { return t.norm != "" && !isVariant(t.model) }); i >= 0 {
 		t.Foot = []string{"β bounds each " + trials[i].norm + "'s norm."}
 	}
-	t.Foot = append(t.Foot, emptyCells(each(trials, func(t trial) *model { return t.model }))...)
+	t.Foot = append(t.Foot, emptyCells(lists.Each(trials, func(t trial) *model { return t.model }))...)
 	return t
 }
 
@@ -63,7 +64,7 @@ func (s *study) changeTable(title string, trials []trial, cells func(trial) tabl
 }
 
 func (s *study) pairedTable() table.Table {
-	return s.changeTable("Each regularised substitute's transfer rate against its baseline's", s.twinned(), func(t trial) table.Row {
+	return s.changeTable("Each regularised substitute's transfer rate against its baseline's", s.paired(), func(t trial) table.Row {
 		c := t.rateChange()
 		return table.Row{table.Number("rate_twin", "Baseline", c.from, percent), table.Number("rate", "Rate", c.to, percent)}
 	}, "The baseline is the same network, attack and seed with no regulariser.")
@@ -74,7 +75,7 @@ const fewestForRateInt = 30
 
 // rateIntTable is Wang and Farnia's Tables 4 and 8.
 func (s *study) rateIntTable() table.Table {
-	return s.byTrial("Rate-Int of each regularised substitute, and of its baseline", s.twinned(), rateIntCells,
+	return s.byTrial("Rate-Int of each regularised substitute, and of its baseline", s.paired(), rateIntCells,
 		fmt.Sprintf("Rate-Int is the rate on the n images whose adversarial examples both substitutes classify correctly, each its own. "+
 			"With several seeds, n is the least of any. Rate-Int is left out where n is below %d.", fewestForRateInt), s.intervalNote())
 }
@@ -88,7 +89,7 @@ func rateIntCells(t trial) table.Row {
 	}
 	var twins, own stats.Estimate
 	if n != nil && *n >= fewestForRateInt {
-		twins = t.share(func(t *transfer) eval.Rate { return t.RateIntTwin })
+		twins = t.share(func(t *transfer) eval.Rate { return t.RateIntBaseline })
 		own = t.share(func(t *transfer) eval.Rate { return t.RateInt })
 	}
 	return table.Row{

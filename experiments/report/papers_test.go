@@ -22,11 +22,11 @@ func TestPublishedRowsAddUp(t *testing.T) {
 }
 
 func TestSpectralPreset(t *testing.T) {
-	results := unmeasured(t, "wang-farnia-spectral")
-	for _, sub := range results.Substitutes {
+	stored := unmeasured(t, "wang-farnia-spectral")
+	for _, sub := range stored.Substitutes {
 		sub.Chosen = sub.Beta == 1.3
 	}
-	s := arrange(results)
+	s := arrange(stored)
 	if chosen, paired := len(s.chosenTable().Rows), len(s.pairedTable().Rows); chosen != 24*2 || paired != 24*5*2 || s.earlyStopTable().Rows != nil {
 		t.Errorf("got %d rows at the chosen β and %d pairs", chosen, paired)
 	}
@@ -85,30 +85,30 @@ func withBounds(sub *substitute, phiByGamma2, gap float64, rule bounds.GammaRule
 }
 
 func TestAFinishedModelIsNotAdversariallyTrained(t *testing.T) {
-	results := unmeasured(t, "quick-bounds")
-	if n := len(arrange(results).contrasts()); n != 3 {
+	stored := unmeasured(t, "quick-bounds")
+	if n := len(arrange(stored).contrasts()); n != 3 {
 		t.Errorf("got %d contrasts, want one for each data set", n)
 	}
-	results.Study.Substitutes[0].Model = "mine.safetensors"
-	if contrasts := arrange(results).contrasts(); contrasts != nil {
+	stored.Study.Substitutes[0].Model = "mine.safetensors"
+	if contrasts := arrange(stored).contrasts(); contrasts != nil {
 		t.Errorf("got %v", contrasts)
 	}
 }
 
 func TestTheTableSaysWhatItAssumesOfAFinishedModel(t *testing.T) {
 	const assumption = "take the study's training images as its own"
-	results := unmeasured(t, "quick-bounds")
-	lacks(t, arrange(results).transferTable().Notes[0], assumption)
-	results.Study.Substitutes[0].Model = "mine.safetensors"
-	contains(t, arrange(results).transferTable().Notes[0], assumption)
+	stored := unmeasured(t, "quick-bounds")
+	lacks(t, arrange(stored).transferTable().Notes[0], assumption)
+	stored.Study.Substitutes[0].Model = "mine.safetensors"
+	contains(t, arrange(stored).transferTable().Notes[0], assumption)
 }
 
 func TestXiaoPreset(t *testing.T) {
-	results := unmeasured(t, "xiao-table1")
+	stored := unmeasured(t, "xiao-table1")
 	for i, numbers := range [][2]float64{{1e4, 0.01}, {3e4, 0.1}, {1e9, 0.1}, {1e8, 0.5}} {
-		withBounds(results.Substitutes[i], numbers[0], numbers[1], bounds.PercentileGamma)
+		withBounds(stored.Substitutes[i], numbers[0], numbers[1], bounds.PercentileGamma)
 	}
-	s := arrange(results)
+	s := arrange(stored)
 	contains(t, shown(s.contrastTable()),
 		"mnist | vgg19 (standard / adversarial), pgd linf 8/255 | 1.0% | 2.00×10⁴ | 10.0% | – | 6.00×10⁴ | percentile | 50 | 20 | percentile\n",
 		"cifar10 | published VGG-19 † | 9.2% | 1.34×10⁹ | 51.4% | – | 5.97×10¹⁰ | – | – | – | –\n",
@@ -122,49 +122,49 @@ func TestXiaoPreset(t *testing.T) {
 		t.Errorf("cifar100 is not measured, yet got %q", findings)
 	}
 
-	withBounds(results.Substitutes[3], 1e8, 0.5, bounds.MedianGamma)
+	withBounds(stored.Substitutes[3], 1e8, 0.5, bounds.MedianGamma)
 	// Only cifar10's pair takes the median.
-	contains(t, shown(arrange(results).contrastTable()), "| 6.00×10⁴ | percentile |", "10.0% | 2.00×10⁷ | 50.0% | – | 2.00×10⁶ | median |", "median of the positive")
-	contains(t, strings.Join(arrange(results).findings(), "\n"), "in 6 of 6 cases", "median of the positive", "flattened kernels")
+	contains(t, shown(arrange(stored).contrastTable()), "| 6.00×10⁴ | percentile |", "10.0% | 2.00×10⁷ | 50.0% | – | 2.00×10⁶ | median |", "median of the positive")
+	contains(t, strings.Join(arrange(stored).findings(), "\n"), "in 6 of 6 cases", "median of the positive", "flattened kernels")
 }
 
 func TestACollapsedNetworkGivesNoOrdering(t *testing.T) {
-	results := unmeasured(t, "xiao-table1")
-	withBounds(results.Substitutes[0], 1e4, 0.01, bounds.PercentileGamma)
-	withBounds(results.Substitutes[1], 3e4, 0, bounds.PercentileGamma)
-	contains(t, strings.Join(arrange(results).findings(), "\n"), "larger bound")
-	results.Substitutes[1].Collapsed = true
-	lacks(t, findingsOf(results), "larger bound")
+	stored := unmeasured(t, "xiao-table1")
+	withBounds(stored.Substitutes[0], 1e4, 0.01, bounds.PercentileGamma)
+	withBounds(stored.Substitutes[1], 3e4, 0, bounds.PercentileGamma)
+	contains(t, strings.Join(arrange(stored).findings(), "\n"), "larger bound")
+	stored.Substitutes[1].Collapsed = true
+	lacks(t, findingsOf(stored), "larger bound")
 }
 
 func TestTheOrderingIsTestedOverSeeds(t *testing.T) {
 	for want, ratios := range map[string][3]float64{
 		"agrees with": {30, 31, 33}, "contradicts": {0.030, 0.031, 0.033}, "neither supports nor contradicts": {0.5, 3, 30},
 	} {
-		results := unmeasured(t, "xiao-table1", "data=mnist", "seeds=[0, 1, 2]")
+		stored := unmeasured(t, "xiao-table1", "data=mnist", "seeds=[0, 1, 2]")
 		for seed, ratio := range ratios {
-			withBounds(results.Substitutes[2*seed], 1e4, 0.01, bounds.PercentileGamma)
-			withBounds(results.Substitutes[2*seed+1], 1e4*ratio, 0.2+0.01*float64(seed), bounds.PercentileGamma)
+			withBounds(stored.Substitutes[2*seed], 1e4, 0.01, bounds.PercentileGamma)
+			withBounds(stored.Substitutes[2*seed+1], 1e4*ratio, 0.2+0.01*float64(seed), bounds.PercentileGamma)
 		}
-		contains(t, findingsOf(results), "that "+want+" their ordering")
+		contains(t, findingsOf(stored), "that "+want+" their ordering")
 	}
 }
 
 func TestABoundsRowAddsUp(t *testing.T) {
-	results := unmeasured(t, "quick-bounds", "data=mnist", "attacks=none", "seeds=[0, 1]")
+	stored := unmeasured(t, "quick-bounds", "data=mnist", "attacks=none", "seeds=[0, 1]")
 	for seed, gamma := range []float64{1, 100} {
 		bound := bounds.Bound{Value: bounds.Value{Gamma: &gamma, GammaRule: bounds.PercentileGamma, Log10PhiByGamma2: new(4 - 2*math.Log10(gamma)), Vacuous: new(true)}}
-		results.Substitutes[seed].Bounds = &bounds.Report{Log10Phi: new(4.0), Bounds: bounds.Bounds{Standard: bound, FGM: &bound}}
+		stored.Substitutes[seed].Bounds = &bounds.Report{Log10Phi: new(4.0), Bounds: bounds.Bounds{Standard: bound, FGM: &bound}}
 	}
-	s := arrange(results)
+	s := arrange(stored)
 	contains(t, shown(s.boundTable()), "| 1.00×10⁴ | 10 | percentile | – | 100 |", "5th percentile of")
 	contains(t, strings.Join(s.findings(), "\n"), "in 2 of 2 cases") // Theorem 3 has no row
 	lacks(t, shown(s.boundTable())+strings.Join(s.findings(), "\n"), "flattened", "median")
 
-	for _, sub := range results.Substitutes { // A residual network's bounds are made of Theorem 9's Φ.
+	for _, sub := range stored.Substitutes { // A residual network's bounds are made of Theorem 9's Φ.
 		sub.Bounds.Log10Phi, sub.Bounds.Log10PhiResidual = new(1.0), new(4.0)
 	}
-	s = arrange(results)
+	s = arrange(stored)
 	contains(t, shown(s.boundTable()), "| 1.00×10⁴ | 10 | percentile | – | 100 |")
 	if row := records(t, written(t, s.results().CSV))[0]; row["log10_phi"] != "4" || row["log10_phi_by_gamma2"] != "4" {
 		t.Errorf("got %v", row)
@@ -172,16 +172,16 @@ func TestABoundsRowAddsUp(t *testing.T) {
 }
 
 func TestTheOrderingDoesNotDependOnTheNormalisation(t *testing.T) {
-	results := unmeasured(t, "xiao-table1")
-	standard, adversarial := results.Substitutes[0], results.Substitutes[1]
+	stored := unmeasured(t, "xiao-table1")
+	standard, adversarial := stored.Substitutes[0], stored.Substitutes[1]
 	withBounds(standard, 1e4, 0.01, bounds.PercentileGamma)
 	withBounds(adversarial, 16e4, 0.1, bounds.PercentileGamma) // Raw pixels have a quarter of the norm.
 	standard.Bounds.Bounds.Standard.B, adversarial.Bounds.Bounds.Robust.B, adversarial.Bounds.Bounds.Robust.Eps = 4, 0.75, 0.25
 	adversarial.Bounds.Bounds.Robust.Log10Order = standard.Bounds.Bounds.Standard.Log10Order
-	s := arrange(results)
+	s := arrange(stored)
 	testkit.Near(t, "log10 (B+ε)²Φ/γ²", *s.complexity(adversarial), *s.complexity(standard), 1e-12)
 	contains(t, s.findings()[1], "the same bound")
-	for _, n := range results.Study.Substitutes {
+	for _, n := range stored.Study.Substitutes {
 		if n.Training.Augment {
 			t.Errorf("%s is augmented, though Xiao's program draws its augmentation once", n.Name)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // A plot is a figure, with words for its files' name and for under it.
@@ -38,7 +39,7 @@ func point(x *float64, y stats.Estimate) []figure.Point {
 
 // scenes groups the lines that share their data and attacks, and so a figure.
 func (s *study) scenes() [][]line {
-	return groupBy(lines(s.models), func(l line) [3]string { return [3]string{l.Dataset, l.attack, l.evalAttack} })
+	return lists.GroupBy(lines(s.models), func(l line) [3]string { return [3]string{l.Dataset, l.attack, l.evalAttack} })
 }
 
 func (l line) scene() string {
@@ -62,12 +63,12 @@ func arch(m *model) string { return m.Arch }
 // betaPlots is Wang and Farnia's Figure 1.
 func (s *study) betaPlots() (plots []plot) {
 	for _, scene := range s.scenes() {
-		scene = where(scene, func(l line) bool { return !isVariant(l.model) })
-		axis, place, name := s.regulariserAxis(each(scene, func(l line) *model { return l.model }))
+		scene = lists.Where(scene, func(l line) bool { return !isVariant(l.model) })
+		axis, place, name := s.regulariserAxis(lists.Each(scene, func(l line) *model { return l.model }))
 		if len(axis.Names) < 2 {
 			continue
 		}
-		curves := groupBy(scene, func(l line) string { return name(l.model) })
+		curves := lists.GroupBy(scene, func(l line) string { return name(l.model) })
 		panel := func(title, label string, measure func(line) stats.Estimate) figure.Panel {
 			p := figure.Panel{Title: title, X: axis, Y: figure.Percentages(label)}
 			for style, curve := range curves {
@@ -117,7 +118,7 @@ func (s *study) regulariserAxis(models []*model) (axis figure.Axis, place func(*
 			return strings.TrimPrefix(strings.Split(strings.Replace(m.Regulariser(), "β=inf, early stop", "ES", 1), ",")[0], "β=")
 		}
 		curve = func(m *model) string {
-			rest := m.Variant
+			rest := m.Condition
 			rest.Beta, rest.EarlyStop = 0, false
 			return m.Arch + strings.TrimPrefix(rest.Regulariser(), "β=inf")
 		}
@@ -130,7 +131,7 @@ func (s *study) regulariserAxis(models []*model) (axis figure.Axis, place func(*
 		slices.SortStableFunc(models, func(a, b *model) int { return cmp.Compare(rank(a), rank(b)) })
 	}
 	labels := distinct(models, label)
-	axis.Names = each(labels, func(name string) string { return strings.Replace(name, "inf", "∞", 1) })
+	axis.Names = lists.Each(labels, func(name string) string { return strings.Replace(name, "inf", "∞", 1) })
 	return axis, func(m *model) float64 { return float64(slices.Index(labels, label(m))) }, curve
 }
 
@@ -142,18 +143,18 @@ func (s *study) gapPlots() (plots []plot) {
 	if s.Study.Measures {
 		title = "Each measure against transfer: "
 	}
-	for _, scene := range where(s.scenes(), func(scene []line) bool { return len(scene) > 1 }) {
+	for _, scene := range lists.Where(s.scenes(), func(scene []line) bool { return len(scene) > 1 }) {
 		networks := distinct(scene, func(l line) string { return l.Arch })
 		var panels []figure.Panel
 		for _, p := range s.predictors() {
 			for i, t := range scene[0].targets {
-				trials := blackBox(each(scene, func(l line) trial { return l.targets[i] }))
+				trials := blackBox(lists.Each(scene, func(l line) trial { return l.targets[i] }))
 				panel := figure.Panel{Title: "Target " + t.target, Y: figure.Percentages("Transfer rate")}
 				panel.X = figure.Axis{Label: p.axis, Percent: p.axis == gapLabel}
 				if tau := p.correlate(trials); tau.Value != nil {
 					panel.Title += fmt.Sprintf(" (τ = %.2f)", *tau.Value)
 				}
-				panel.Series = each(trials, func(t trial) figure.Series {
+				panel.Series = lists.Each(trials, func(t trial) figure.Series {
 					n := slices.Index(networks, t.Arch)
 					series := figure.Series{
 						Name: t.regulariser(), Points: point(t.meanOf(p.measure).Value, t.rate()), Markers: true,

@@ -14,9 +14,10 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/internal/label"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/label"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/train"
 )
@@ -37,8 +38,8 @@ var publishedRows = sync.OnceValue(func() []publishedRow {
 	reader := csv.NewReader(strings.NewReader(publishedCSV))
 	reader.Comment = '#'
 	records, _ := reader.ReadAll() // it is embedded, and a test counts its rows
-	return each(records[1:], func(record []string) publishedRow {
-		return publishedRow{record[0], record[1:6], each(record[6:], func(field string) *float64 {
+	return lists.Each(records[1:], func(record []string) publishedRow {
+		return publishedRow{record[0], record[1:6], lists.Each(record[6:], func(field string) *float64 {
 			if value, err := strconv.ParseFloat(field, 64); err == nil {
 				return &value
 			}
@@ -57,9 +58,9 @@ func (s *study) published(m *model) []publishedRow {
 		regulariser = "early_stop"
 	}
 	key := []string{m.Dataset, network(s.Study.Substitutes, m.Arch).Arch, m.Attack.Name, string(m.Attack.Norm), regulariser}
-	rows := where(publishedRows(), func(row publishedRow) bool { return slices.Equal(row.key, key) })
+	rows := lists.Where(publishedRows(), func(row publishedRow) bool { return slices.Equal(row.key, key) })
 	if both := len(s.Study.Beta) > 1 && s.Study.EarlyStop; len(rows) > 1 && !both {
-		return where(rows, func(row publishedRow) bool { return (row.table == "3") == s.Study.EarlyStop })
+		return lists.Where(rows, func(row publishedRow) bool { return (row.table == "3") == s.Study.EarlyStop })
 	}
 	return rows
 }
@@ -67,7 +68,7 @@ func (s *study) published(m *model) []publishedRow {
 // paperTarget is the place in paperTargets of the target of the same family, or −1.
 func (s *study) paperTarget(t trial) int {
 	family := func(arch string) string { return strings.TrimRight(arch, "0123456789") }
-	return slices.Index(each(paperTargets, family), family(network(s.Study.Targets, t.target).Arch))
+	return slices.Index(lists.Each(paperTargets, family), family(network(s.Study.Targets, t.target).Arch))
 }
 
 // publishedTable puts each of the paper's rows under ours.
@@ -79,15 +80,15 @@ func (s *study) publishedTable() table.Table {
 		if len(rows) == 0 || l.targets != nil && l.evalAttack != l.attack {
 			continue
 		}
-		targets := where(blackBox(l.targets), func(t trial) bool { return s.paperTarget(t) >= 0 })
+		targets := lists.Where(blackBox(l.targets), func(t trial) bool { return s.paperTarget(t) >= 0 })
 		differences, mark := s.differences(l.model, targets), ""
 		if differing = append(differing, differences...); differences != nil {
 			mark = " †"
 		}
-		ours := slices.Concat(accuracyCells(l.model), each(targets, rateCell))
+		ours := slices.Concat(accuracyCells(l.model), lists.Each(targets, rateCell))
 		t.Rows = append(t.Rows, slices.Concat(s.identify(l.model), table.Row{table.Plain("source", "Source", "this run")}, ours))
 		for _, row := range rows {
-			values := slices.Concat(row.values[:3], each(targets, func(t trial) *float64 { return row.values[3+s.paperTarget(t)] }))
+			values := slices.Concat(row.values[:3], lists.Each(targets, func(t trial) *float64 { return row.values[3+s.paperTarget(t)] }))
 			theirs := append(s.identify(l.model), table.Plain("source", "Source", "their Table "+row.table+mark))
 			theirs[3].Value = l.regulariser() // which β was chosen is this run's finding
 			for i, value := range values {
@@ -119,7 +120,7 @@ func (s *study) differences(m *model, targets []trial) (list []string) {
 	images := cmp.Or(m.TrainAccuracy.Of, s.Study.Images.Train, half)
 	differ(math.Abs(float64(images-half)) > 10, "%d training images of %s, not %d", images, m.Dataset, half) // halves of each class are rounded
 	differ(s.Study.Images.Report > 0 || s.Study.Images.Validation > 0 || s.Study.Images.WholeTest, "another choice of test images")
-	differ(m.WeightDecay != nil || m.Dropout != nil || m.BatchNorm != nil || len(m.Axes.Map()) > 0, "further regularisers")
+	differ(m.Axes != nil || len(m.Axes) > 0, "further regularisers")
 
 	eps := attacks.Size{Value: 5, Percent: true}
 	if m.Attack.Norm == attacks.Linf {

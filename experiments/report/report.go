@@ -4,15 +4,19 @@
 package report
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/internal/ledger"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/ledger"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/run"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // A Summary is the gist of a written report.
@@ -29,20 +33,36 @@ type Summary struct {
 	tables []table.Table
 }
 
-// Write puts the report in dir, in place of any earlier one. It refuses to replace a file that no report wrote.
-func Write(dir string, results *experiments.Results) (*Summary, error) {
-	s, out := arrange(results), &folder{files: map[string][]byte{}}
-	page := page{Run: results, Summary: &Summary{
+// Write puts the report of a run folder in that folder, in place of any earlier one. It refuses to replace a file that no report wrote.
+func Write(dir string) (*Summary, error) {
+	planned, err := run.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	release, err := planned.Hold(context.Background())
+	defer release()
+	stored, unread := results.Read(planned)
+	if err := cmp.Or(err, unread); err != nil {
+		return nil, err
+	}
+	return WriteResults(dir, stored)
+}
+
+// WriteResults is [Write] for results that have been read.
+func WriteResults(dir string, stored *results.Results) (*Summary, error) {
+	s, out := arrange(stored), &folder{files: map[string][]byte{}}
+	page := page{Run: stored, Summary: &Summary{
 		Name: s.Study.Name, Report: filepath.Join(dir, pageFile), Warnings: s.warnings(),
-		JobCount: len(s.Jobs), Done: len(s.jobsThatAre(experiments.Done)), Failed: len(s.jobsThatAre(experiments.Failed)),
+		JobCount: len(s.Jobs), Done: len(s.jobsThatAre(run.Done)), Failed: len(s.jobsThatAre(run.Failed)),
 	}}
 	fill := s.fill
-	if results.Comparison != nil {
-		fill = newComparison(results.Comparison).fill
+	if stored.Comparison != nil {
+		fill = newComparison(stored).fill
 	}
-	rows := fill(&page, out)
+	fill(&page, out)
+	rows := s.results()
 	page.Results = rows.Records()
-	page.Sections = where(page.Sections, func(s section) bool { return s.Exhibits != nil })
+	page.Sections = lists.Where(page.Sections, func(s section) bool { return s.Exhibits != nil })
 	if rows.Rows != nil {
 		out.write("results.csv", rows.CSV)
 	}
@@ -52,8 +72,8 @@ func Write(dir string, results *experiments.Results) (*Summary, error) {
 	return page.Summary, ledger.Replace(dir, out.files)
 }
 
-// fill puts a study's findings, tables and figures on a page and in a folder, and returns the rows of results.csv.
-func (s *study) fill(p *page, out *folder) table.Table {
+// fill puts a study's findings, tables and figures on a page and in a folder.
+func (s *study) fill(p *page, out *folder) {
 	galleries, warnings := s.galleries()
 	p.Findings, p.Warnings, p.BoundNotes = slices.Insert(s.findings(), 0, s.certificateFindings()...), append(p.Warnings, warnings...), s.notesOnBounds()
 	p.tables = []table.Table{s.transferTable(), s.contrastTable(), s.certificateTable(), s.variantTable(), s.rankingTable()}
@@ -74,14 +94,14 @@ func (s *study) fill(p *page, out *folder) table.Table {
 			out.table("standard-adversarial", p.tables[1]), out.table("bounds", s.boundTable()), out.table("transfer-bound", s.transferBoundTable()),
 			out.plots(s.phiPlots()), out.plots(s.marginPlots()), out.plots(s.bracketPlots()))},
 	}
-	return s.results()
 }
 
 // Print writes the main tables, with tabs between their columns, and the findings.
 func (s *Summary) Print(w io.Writer) {
-	for _, t := range where(s.tables, func(t table.Table) bool { return t.Rows != nil }) {
-		fmt.Fprintln(w, condensed(t).Tabbed())
-		for _, note := range where(t.Notes, isFootnote) {
+	for _, t := range lists.Where(s.tables, func(t table.Table) bool { return t.Rows != nil }) {
+		condensed(t).Print(w, "")
+		fmt.Fprintln(w)
+		for _, note := range lists.Where(t.Notes, isFootnote) {
 			fmt.Fprintf(w, "%s\n\n", note)
 		}
 	}
@@ -101,34 +121,37 @@ func (s *Summary) progress() string {
 		s.Done, s.JobCount, s.Failed, table.Undefined)
 }
 
-func (s *study) jobsThatAre(state experiments.State) []experiments.JobStatus {
-	return where(s.Jobs, func(j experiments.JobStatus) bool { return j.State == state })
+func (s *study) jobsThatAre(state run.State) []run.JobStatus {
+	return lists.Where(s.Jobs, func(j run.JobStatus) bool { return j.State == state })
 }
 
 // warnings lists what should make a reader doubt some of the numbers.
 func (s *study) warnings() []string {
 	all := append([]string{}, s.Warnings...)
-	for _, j := range s.jobsThatAre(experiments.Failed) {
+	for _, j := range s.jobsThatAre(run.Failed) {
 		all = append(all, fmt.Sprintf("Failed: %s: %s", j.Label, j.Cause))
+	}
+	if s.Comparison != nil { // Its own warnings hold those of its rows.
+		return all
 	}
 	for _, sub := range s.Substitutes {
 		warnings := sub.Warnings
 		if sub.Training != nil && !sub.EarlyStop {
 			warnings = slices.Concat(sub.Training.Warnings, warnings)
 		}
-		all = append(all, each(warnings, func(warning string) string { return s.name(sub) + ": " + warning })...)
+		all = append(all, lists.Each(warnings, func(warning string) string { return s.name(sub) + ": " + warning })...)
 	}
 	for _, t := range s.Targets {
-		all = append(all, each(targetWarnings(t), func(warning string) string { return targetName(t) + ": " + warning })...)
+		all = append(all, lists.Each(targetWarnings(t), func(warning string) string { return targetName(t) + ": " + warning })...)
 	}
 	return all
 }
 
-func targetName(t *experiments.Target) string {
+func targetName(t *results.Target) string {
 	return fmt.Sprintf("%s target %s (seed %d)", t.Dataset, t.Name, t.Seed)
 }
 
-func targetWarnings(t *experiments.Target) []string {
+func targetWarnings(t *results.Target) []string {
 	if t.Training == nil {
 		return t.Warnings
 	}

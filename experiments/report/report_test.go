@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/internal/results"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/torch"
 )
@@ -18,7 +19,7 @@ import (
 func TestRunWithNothingDone(t *testing.T) {
 	for _, preset := range experiments.Presets() {
 		dir := t.TempDir()
-		summary, err := Write(dir, unmeasured(t, preset))
+		summary, err := WriteResults(dir, unmeasured(t, preset))
 		testkit.OK(t, err)
 		text, err := json.Marshal(summary)
 		testkit.OK(t, err)
@@ -30,11 +31,11 @@ func TestRunWithNothingDone(t *testing.T) {
 
 func TestOnlyItsOwnOldFilesAreRemoved(t *testing.T) {
 	dir := t.TempDir()
-	_, err := Write(dir, unmeasured(t, "demo"))
+	_, err := WriteResults(dir, unmeasured(t, "demo"))
 	testkit.OK(t, err)
 	contains(t, read(t, dir, "tables/early-stop.tex"), `\toprule`)
 	testkit.OK(t, os.WriteFile(filepath.Join(dir, "tables/mine.tex"), []byte("mine"), 0o666))
-	_, err = Write(dir, unmeasured(t, "demo", "early_stop=false"))
+	_, err = WriteResults(dir, unmeasured(t, "demo", "early_stop=false"))
 	testkit.OK(t, err)
 	if stale, _ := filepath.Glob(filepath.Join(dir, "tables/early-stop*")); stale != nil || read(t, dir, "tables/mine.tex") != "mine" {
 		t.Errorf("left %v", stale)
@@ -73,9 +74,9 @@ func TestFigure1Order(t *testing.T) {
 }
 
 func TestPerturbationsShareAScale(t *testing.T) {
-	got := strip(experiments.GalleryImage{
+	got := strip(results.GalleryImage{
 		Shape: data.Shape{Channels: 3, Height: 1, Width: 1}, Label: "cat", Predicted: "dog",
-		Clean: []float32{0.5, 0.25, 1}, Twins: []float32{0.5625, 0.25, 1}, Regularised: []float32{0.375, 0.375, 1},
+		Clean: []float32{0.5, 0.25, 1}, Baseline: []float32{0.5625, 0.25, 1}, Regularised: []float32{0.375, 0.375, 1},
 	})
 	for i, want := range []color.RGBA{{128, 64, 255, 255}, {191, 128, 128, 255}, {0, 255, 128, 255}} {
 		if pixel := got.Pictures[i].At(0, 0); pixel != want || got.Label != "cat → dog" {
@@ -86,13 +87,11 @@ func TestPerturbationsShareAScale(t *testing.T) {
 
 func TestAStudyWarnsOfAnAttackThatHadNoGradient(t *testing.T) {
 	// The one hidden unit's input overflows tanh, whose slope is then exactly zero.
-	run := plan(t, "demo", "substitutes={arch: mlp, hidden: 1, activation: tanh, mean: -1e6, std: 1}", "training={epochs: 1}", "precision=fp32",
+	run := planOf(t, "demo", "substitutes={arch: mlp, hidden: 1, activation: tanh, mean: -1e6, std: 1}", "training={epochs: 1}", "precision=fp32",
 		"targets={arch: mlp, hidden: 1}", "target_training={epochs: 1}", "beta=inf", "early_stop=false", "images={train: 20, validation: 10, report: 30}")
 	var said strings.Builder
 	testkit.OK(t, run.Execute(progress.To(t.Context(), &said), torch.CPU))
-	results, err := run.Results()
-	testkit.OK(t, err)
-	summary, err := Write(run.Dir(), results)
+	summary, err := Write(run.Dir)
 	testkit.OK(t, err)
 	contains(t, said.String(), "30 of 30 images had a zero gradient")
 	contains(t, strings.Join(summary.Warnings, "\n"),

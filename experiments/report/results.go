@@ -5,17 +5,19 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // results has a row for each substitute, seed, attack shown and target, and one
-// for a substitute that is shown to none. Every study has the same columns, and then one for each registered axis of its own.
+// for a substitute that is shown to none. Every run has the same columns, and then one for each registered axis of its own.
 func (s *study) results() (t table.Table) {
 	for _, sub := range s.Substitutes {
 		transfers := sub.Transfers
 		if transfers == nil {
-			transfers = []*transfer{{Target: &experiments.Target{}}}
+			transfers = []*transfer{{Target: &results.Target{}}}
 		}
 		for _, transfer := range transfers {
 			t.Rows = append(t.Rows, s.resultRow(sub, transfer))
@@ -49,7 +51,7 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	text("target", t.Target.Name)
 	number("rate", t.Rate.Value())
 	number("rate_int", t.RateInt.Value())
-	number("rate_int_twin", t.RateIntTwin.Value())
+	number("rate_int_twin", t.RateIntBaseline.Value())
 
 	interval("rate", t.Rate.Interval())
 	add("fooled", orNil(&t.Rate.Count, t.ErrorAll.Of > 0))
@@ -67,9 +69,9 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	number("eval_eps", t.Eps)
 	text("attack_label", s.attackName(sub.Attack))
 	add("eval_attack_label", orNil(new(s.attackName(t.Attack)), t.Target.Name != ""))
-	number("weight_decay", sub.WeightDecay)
-	number("dropout", sub.Dropout)
-	add("batch_norm", orNil(sub.BatchNorm, sub.BatchNorm != nil))
+	for _, key := range experiments.FlatAxes.Keys {
+		add(key, sub.Axes[key])
+	}
 	add("beta_chosen", sub.Chosen)
 	number("epoch", epochKept(sub))
 
@@ -90,17 +92,21 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	text("certified_norm", string(asked.Norm))
 	number("certified_eps", g.eps)
 	text("certified_method", string(asked.Method))
-	text("variant", sub.Change)
+	text("variant", sub.Variant)
 	number("gradient_norm", sub.GradientNorm)
 	number("curvature", sub.Curvature)
 	number("alignment", t.Alignment)
-	values := sub.Axes.Map()
+	add("n", orNil(&t.ErrorAll.Of, t.ErrorAll.Of > 0))
+	number("targeted_rate", cmp.Or(t.Hits, &eval.Rate{}).Value())
 	for _, key := range slices.Sorted(maps.Keys(s.Study.Axes)) {
+		if slices.Contains(experiments.FlatAxes.Keys, key) {
+			continue
+		}
 		column := key
 		if slices.ContainsFunc(row, func(c table.Cell) bool { return c.Key == key }) {
 			column = "axis_" + key
 		}
-		add(column, values[key])
+		add(column, sub.Axes[key])
 	}
 	return row
 }

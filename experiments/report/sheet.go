@@ -6,33 +6,34 @@ import (
 	"math"
 	"slices"
 
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/results"
 )
 
 const sheetImages = 4
 
 // sheets shows, for each source, some examples of its attack that transfers best.
 func (c comparison) sheets() (plots []plot, warnings []string) {
-	for _, rows := range groupBy(c.Rows, sourceName) {
+	for _, rows := range lists.GroupBy(c.Substitutes, sourceName) {
 		row := bestOf(rows)
-		target := max(0, slices.IndexFunc(row.Targets, func(t targetScore) bool { return !t.WhiteBox }))
-		examples, err := row.Examples(target, sheetImages)
+		target := max(0, slices.IndexFunc(row.Transfers, func(t *transfer) bool { return !t.WhiteBox }))
+		examples, err := row.Transfers[target].Examples(sheetImages)
 		if err != nil {
-			warnings = append(warnings, fmt.Sprintf("The examples of %s are left out: %v", row.Source, err))
+			warnings = append(warnings, fmt.Sprintf("The examples of %s are left out: %v", row.Arch, err))
 		} else if examples != nil {
 			plots = append(plots, plot{
-				figure.Sheet([]string{"Clean", "Example", "Perturbation"}, each(examples, sheetRow)),
-				"examples " + row.Source, fmt.Sprintf("Examples from %s: %s within %s", row.Source, c.attackName(row), budgetName(row)),
+				figure.Sheet([]string{"Clean", "Example", "Perturbation"}, lists.Each(examples, sheetRow)),
+				"examples " + row.Arch, fmt.Sprintf("Examples from %s: %s within %s", row.Arch, c.attackName(row), budgetName(row)),
 				fmt.Sprintf("Under the image and its example are the classes that %s gives them. The images are among those that it "+
-					"classifies correctly when clean, and those that fool it come first. In a perturbation, grey is no change.", c.Targets[target]),
+					"classifies correctly when clean, and those that fool it come first. In a perturbation, grey is no change.", c.Comparison.Targets[target]),
 			})
 		}
 	}
 	return plots, warnings
 }
 
-func sheetRow(e experiments.Example) []figure.Captioned {
+func sheetRow(e results.Example) []figure.Captioned {
 	largest := 1e-3
 	for i, clean := range e.Clean {
 		largest = max(largest, math.Abs(float64(e.Attacked[i]-clean)))

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,19 +9,21 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/eval"
-	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/internal/label"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
+	"github.com/advgap/advgap/internal/canon"
+	"github.com/advgap/advgap/internal/label"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/results"
 )
 
 type (
-	substitute = experiments.Substitute
-	transfer   = experiments.Transfer
+	substitute = results.Substitute
+	transfer   = results.Transfer
 )
 
-// A study is a run's results, arranged for comparison.
+// A study is a run's stored, arranged for comparison.
 type study struct {
-	*experiments.Results
+	*results.Results
 	models      []*model
 	chosen      []*model // one for each choice of β
 	attackName  func(attacks.Settings) string
@@ -38,8 +39,8 @@ type model struct {
 	oneSeed     bool     // whether the study has only one
 	norm        string   // that was clipped, if any
 	betas       []string // of each seed, where the model stands for each seed's choice of β
-	twin        *model
-	baseline    bool           // whether it is the twin of the study's variants
+	baseline    *model
+	isBaseline  bool           // whether it is the twin of the study's variants
 	rateChanges map[int]change // by each trial's index
 	trials      []trial
 }
@@ -51,28 +52,30 @@ type trial struct {
 	evalAttack, target string
 }
 
-func arrange(results *experiments.Results) *study {
-	s := &study{Results: withoutCollapsed(results)}
-	s.attackName = label.Attacks(s.attacks())
+func arrange(stored *results.Results) *study {
+	s := &study{Results: withoutCollapsed(stored)}
+	if s.attackName = label.Attacks(s.attacks()); s.Comparison != nil {
+		return s
+	}
 	modelOf := map[*substitute]*model{}
-	for _, seeds := range groupBy(s.Substitutes, func(sub *substitute) string {
-		return asJSON([]any{sub.Dataset, sub.Arch, sub.Attack, sub.Regulariser(), sub.Change})
+	for _, seeds := range lists.GroupBy(s.Substitutes, func(sub *substitute) string {
+		return canon.JSON([]any{sub.Dataset, sub.Arch, sub.Attack, sub.Regulariser(), sub.Variant})
 	}) {
 		m := &model{substitute: seeds[0], seeds: seeds, attack: s.attackName(seeds[0].Attack), rateChanges: map[int]change{}}
 		m.norm, m.oneSeed = s.clippedNorm(m.substitute), len(seeds) == 1
-		m.finished = network(s.Study.Substitutes, m.Arch).Model != "" || s.Study.Change(m.Change).Model != ""
+		m.finished = network(s.Study.Substitutes, m.Arch).Model != "" || s.Study.Variant(m.Variant).Model != ""
 		for i, t := range m.Transfers {
 			m.trials = append(m.trials, trial{m, i, s.attackName(t.Attack), t.Target.Name})
 		}
 		s.models, modelOf[m.substitute] = append(s.models, m), m
 	}
 	for _, m := range s.models {
-		if m.twin = modelOf[m.Twin]; isVariant(m) {
-			m.twin.baseline = true
+		if m.baseline = modelOf[m.Baseline]; isVariant(m) {
+			m.baseline.isBaseline = true
 		}
 	}
 	s.chosen = s.chooseBetas()
-	compareRates(s.twinned())
+	compareRates(s.paired())
 	compareRates(trialsOf(s.chosen))
 	s.compareBounds()
 	return s
@@ -99,7 +102,7 @@ func (s *study) clippedNorm(sub *substitute) string {
 	switch {
 	case sub.Beta.Unclipped():
 		return ""
-	case *cmp.Or(s.Study.Change(sub.Change).ClipKernel, &s.Study.ClipKernel):
+	case *cmp.Or(s.Study.Variant(sub.Variant).ClipKernel, &s.Study.ClipKernel):
 		return "kernel"
 	}
 	return "operator"
@@ -116,7 +119,7 @@ func trialsOf(models []*model) (all []trial) {
 }
 
 func blackBox(trials []trial) []trial {
-	return where(trials, func(t trial) bool { return !t.whiteBox() })
+	return lists.Where(trials, func(t trial) bool { return !t.whiteBox() })
 }
 
 func (t trial) whiteBox() bool {
@@ -125,22 +128,22 @@ func (t trial) whiteBox() bool {
 
 // chooseBetas returns a model for each choice of β. Its seeds are those that each seed chose, so their β may differ.
 func (s *study) chooseBetas() (all []*model) {
-	clipped := where(s.models, func(m *model) bool { return !m.Beta.Unclipped() && !isVariant(m) })
-	for _, candidates := range groupBy(clipped, func(m *model) string {
-		rest := m.Variant
+	clipped := lists.Where(s.models, func(m *model) bool { return !m.Beta.Unclipped() && !isVariant(m) })
+	for _, candidates := range lists.GroupBy(clipped, func(m *model) string {
+		rest := m.Condition
 		rest.Beta = 0
-		return asJSON(rest)
+		return canon.JSON(rest)
 	}) {
 		m := *candidates[0]
 		m.seeds, m.rateChanges = nil, map[int]change{}
 		for i := range candidates[0].seeds {
-			m.seeds = append(m.seeds, where(each(candidates, func(r *model) *substitute { return r.seeds[i] }), isChosen)...)
+			m.seeds = append(m.seeds, lists.Where(lists.Each(candidates, func(r *model) *substitute { return r.seeds[i] }), isChosen)...)
 		}
 		if m.seeds == nil {
 			continue
 		}
-		m.substitute, m.betas = m.seeds[0], each(m.seeds, func(sub *substitute) string { return sub.Beta.String() })
-		m.trials = each(m.trials, func(t trial) trial { return trial{&m, t.index, t.evalAttack, t.target} })
+		m.substitute, m.betas = m.seeds[0], lists.Each(m.seeds, func(sub *substitute) string { return sub.Beta.String() })
+		m.trials = lists.Each(m.trials, func(t trial) trial { return trial{&m, t.index, t.evalAttack, t.target} })
 		all = append(all, &m)
 	}
 	return all
@@ -172,11 +175,13 @@ func (m *model) networks() []*substitute {
 	return m.seeds
 }
 
-func (s *study) networks() []*substitute { return slices.Concat(each(s.models, (*model).networks)...) }
+func (s *study) networks() []*substitute {
+	return slices.Concat(lists.Each(s.models, (*model).networks)...)
+}
 
 // share is a rate with Wilson's interval, or in a study of several seeds their mean.
 func (m *model) share(rate func(*substitute) eval.Rate) stats.Estimate {
-	return meanRate(each(m.seeds, rate), m.finished)
+	return meanRate(lists.Each(m.seeds, rate), m.finished)
 }
 
 func wilson(r eval.Rate) stats.Estimate {
@@ -187,8 +192,8 @@ func meanRate(seeds []eval.Rate, file bool) stats.Estimate {
 	if len(seeds) == 1 {
 		return wilson(seeds[0])
 	}
-	defined := where(seeds, func(r eval.Rate) bool { return r.Of > 0 })
-	mean := stats.Mean(each(defined, func(r eval.Rate) float64 { return *r.Value() }))
+	defined := lists.Where(seeds, func(r eval.Rate) bool { return r.Of > 0 })
+	mean := stats.Mean(lists.Each(defined, func(r eval.Rate) float64 { return *r.Value() }))
 	if mean.Interval != nil {
 		mean.Interval = &[2]float64{max(0, mean.Interval[0]), min(1, mean.Interval[1])}
 	}
@@ -208,7 +213,7 @@ func (m *model) genErr() stats.Estimate {
 // seedsDone counts the seeds whose accuracies and transfers are all measured. A file counts as one.
 func (m *model) seedsDone() int {
 	waits := func(t *transfer) bool { return t.ErrorAll.Of == 0 && !isCollapsedTarget(t.Target) }
-	return min(len(m.networks()), len(where(m.seeds, func(sub *substitute) bool {
+	return min(len(m.networks()), len(lists.Where(m.seeds, func(sub *substitute) bool {
 		return sub.TestAccuracy.Of > 0 && !slices.ContainsFunc(sub.Transfers, waits)
 	})))
 }
@@ -224,7 +229,7 @@ func (m *model) firstSeed(has func(*substitute) bool) *substitute {
 // regulariser leaves out the β of a model that is regularised in another way.
 func (m *model) regulariser() string {
 	text := m.Regulariser()
-	if m.baseline {
+	if m.isBaseline {
 		return "baseline"
 	} else if isVariant(m) {
 		return text
@@ -245,10 +250,4 @@ func (t trial) share(rate func(*transfer) eval.Rate) stats.Estimate {
 
 func (t trial) rate() stats.Estimate {
 	return t.share(func(t *transfer) eval.Rate { return t.Rate })
-}
-
-// asJSON is for settings, which hold nothing that JSON cannot.
-func asJSON(value any) string {
-	text, _ := json.Marshal(value)
-	return string(text)
 }

@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/eval"
-	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/report/internal/table"
+	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // A line is a model under one attack, with a trial for each target.
@@ -21,7 +23,7 @@ func lines(models []*model) (all []line) {
 		if m.trials == nil {
 			all = append(all, line{model: m})
 		}
-		for _, targets := range groupBy(m.trials, func(t trial) string { return t.evalAttack }) {
+		for _, targets := range lists.GroupBy(m.trials, func(t trial) string { return t.evalAttack }) {
 			all = append(all, line{m, targets[0].evalAttack, targets})
 		}
 	}
@@ -31,7 +33,7 @@ func lines(models []*model) (all []line) {
 // identify starts a row with what tells a model from the others.
 func (s *study) identify(m *model) table.Row {
 	regulariser := m.regulariser()
-	if chosen := len(where(m.seeds, isChosen)); chosen == len(m.seeds) {
+	if chosen := len(lists.Where(m.seeds, isChosen)); chosen == len(m.seeds) {
 		regulariser += " (chosen)"
 	} else if chosen > 0 {
 		regulariser += fmt.Sprintf(" (chosen by %d of %d seeds)", chosen, len(m.seeds))
@@ -44,7 +46,7 @@ func (s *study) identify(m *model) table.Row {
 		table.Plain("dataset", "Data", m.Dataset), table.Plain("arch", "Network", m.Arch),
 		table.Plain("attack", "Attack", m.attack), table.Plain("regulariser", heading, regulariser),
 	}
-	if slices.ContainsFunc(s.Study.Beta, func(b experiments.Beta) bool { return !b.Unclipped() }) {
+	if slices.ContainsFunc(s.Study.Beta, func(b jobs.Beta) bool { return !b.Unclipped() }) {
 		row = append(row, table.Plain("clipped_norm", "Clipped norm", orNil(&m.norm, m.norm != "")))
 	}
 	return row
@@ -67,8 +69,8 @@ func (s *study) seedsCell(m *model) table.Row {
 
 // byTarget makes a table with a line for each model and attack: the model's own cells, then a cell for each target.
 func (s *study) byTarget(title string, models []*model, own func(*model) table.Row, onTarget func(trial) table.Cell, notes ...string) table.Table {
-	t := table.Table{Title: title, Notes: append(notes, s.intervalNote()), Rows: each(lines(models), func(l line) table.Row {
-		return slices.Concat(s.identify(l.model), s.evalAttackCell(l.evalAttack), s.seedsCell(l.model), own(l.model), each(l.targets, func(t trial) table.Cell {
+	t := table.Table{Title: title, Notes: append(notes, s.intervalNote()), Rows: lists.Each(lines(models), func(l line) table.Row {
+		return slices.Concat(s.identify(l.model), s.evalAttackCell(l.evalAttack), s.seedsCell(l.model), own(l.model), lists.Each(l.targets, func(t trial) table.Cell {
 			return onTarget(t).Marked("white_box", t.whiteBox())
 		}))
 	})}
@@ -87,7 +89,7 @@ func emptyCells(models []*model) (foot []string) {
 	if slices.ContainsFunc(models, func(m *model) bool { return m.finished && !m.oneSeed }) {
 		foot = append(foot, "A model from a file is one network in every seed, so it has no interval and no p.")
 	}
-	if slices.ContainsFunc(models, func(m *model) bool { return m.collapsed() || m.twin != nil && m.twin.collapsed() }) {
+	if slices.ContainsFunc(models, func(m *model) bool { return m.collapsed() || m.baseline != nil && m.baseline.collapsed() }) {
 		foot = append(foot, "A network that predicts one class is left out.")
 	}
 	return foot
@@ -134,21 +136,21 @@ func (s *study) transferTable() table.Table {
 	return t
 }
 
-// withTwins lists the models that are picked, and their twins.
-func (s *study) withTwins(picked func(*model) bool) []*model {
+// withBaselines lists the models that are picked, and their twins.
+func (s *study) withBaselines(picked func(*model) bool) []*model {
 	wanted := map[*model]bool{}
-	for _, m := range where(s.models, picked) {
-		wanted[m], wanted[m.twin] = true, true
+	for _, m := range lists.Where(s.models, picked) {
+		wanted[m], wanted[m.baseline] = true, true
 	}
-	return where(s.models, func(m *model) bool { return wanted[m] })
+	return lists.Where(s.models, func(m *model) bool { return wanted[m] })
 }
 
 // chosenTable is Wang and Farnia's Table 1.
 func (s *study) chosenTable() table.Table {
 	var models []*model
 	for _, m := range s.chosen {
-		if m.twin != nil && !slices.Contains(models, m.twin) {
-			models = append(models, m.twin)
+		if m.baseline != nil && !slices.Contains(models, m.baseline) {
+			models = append(models, m.baseline)
 		}
 		models = append(models, m)
 	}
@@ -161,12 +163,12 @@ func (s *study) earlyStopTable() table.Table {
 	own := func(m *model) table.Row {
 		return append(table.Row{table.Number("epoch", "Epoch", m.mean(epochKept).Value, tenths)}, genErrCell(m)...)
 	}
-	return s.byTarget("With and without early stopping", s.withTwins(func(m *model) bool { return m.EarlyStop }), own, rateCell,
+	return s.byTarget("With and without early stopping", s.withBaselines(func(m *model) bool { return m.EarlyStop }), own, rateCell,
 		"Early stopping keeps the epoch of best validation accuracy under the attack.")
 }
 
 func (s *study) attacked() []*model {
-	return where(s.models, func(m *model) bool { return m.trials != nil })
+	return lists.Where(s.models, func(m *model) bool { return m.trials != nil })
 }
 
 func (s *study) errorTable() table.Table {
@@ -199,7 +201,7 @@ func (s *study) correlationTable() table.Table {
 			"Fewer than five substitutes are too few to tell: no order of them gives p < 0.05. White-box cells are left out.",
 		},
 		Foot: []string{"p is " + holm(len(all), "correlation") + "."},
-		Rows: each(all, func(c correlation) table.Row {
+		Rows: lists.Each(all, func(c correlation) table.Row {
 			first := c.trials[0]
 			return slices.Concat(
 				table.Row{table.Plain("dataset", "Data", first.Dataset), table.Plain("attack", "Attack", first.attack)},
@@ -213,12 +215,12 @@ func (s *study) correlationTable() table.Table {
 }
 
 func (s *study) targetTable() table.Table {
-	targets := groupBy(s.Targets, func(t *experiments.Target) [2]string { return [2]string{t.Dataset, t.Name} })
+	targets := lists.GroupBy(s.Targets, func(t *results.Target) [2]string { return [2]string{t.Dataset, t.Name} })
 	return table.Table{
 		Title: "The targets' accuracy on clean images", Notes: []string{s.intervalNote()},
-		Rows: each(targets, func(seeds []*experiments.Target) table.Row {
+		Rows: lists.Each(targets, func(seeds []*results.Target) table.Row {
 			file := network(s.Study.Targets, seeds[0].Name).Model != ""
-			accuracy := meanRate(each(seeds, func(t *experiments.Target) eval.Rate { return t.Accuracy }), file)
+			accuracy := meanRate(lists.Each(seeds, func(t *results.Target) eval.Rate { return t.Accuracy }), file)
 			return table.Row{
 				table.Plain("dataset", "Data", seeds[0].Dataset), table.Plain("target", "Target", seeds[0].Name),
 				cell("accuracy", "Accuracy", accuracy, percent),

@@ -5,15 +5,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/experiments/internal/ledger"
-	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/ledger"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/train"
 )
 
 // WriteTraining puts the curves of one training run in dir, as figures and as a table, and returns the paths of what it wrote.
-func WriteTraining(dir string, run *experiments.Trained) (paths []string, _ error) {
+func WriteTraining(dir string, run *results.Trained) (paths []string, _ error) {
 	curve := func(name string, style int, measure func(train.Epoch) *float64) figure.Series {
 		points := overEpochs(&run.Record, measure)
 		if points == nil {
@@ -30,7 +31,7 @@ func WriteTraining(dir string, run *experiments.Trained) (paths []string, _ erro
 		}},
 		{X: epochAxis, Y: figure.Axis{Label: "Training loss", Include: []float64{0}}, Series: []figure.Series{curve("", 0, func(e train.Epoch) *float64 { return &e.Loss })}},
 	}))
-	out.write("tables/history.csv", table.Table{Rows: each(run.History, func(e train.Epoch) table.Row {
+	out.write("tables/history.csv", table.Table{Rows: lists.Each(run.History, func(e train.Epoch) table.Row {
 		return table.Row{
 			table.Plain("epoch", "", e.Epoch), table.Number("lr", "", &e.LR, short), table.Number("loss", "", &e.Loss, short),
 			table.Number("accuracy", "", &e.Accuracy, percent), table.Number("validation_accuracy", "", e.ValidationAccuracy, percent),

@@ -5,16 +5,17 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/experiments/report/internal/stats"
-	"github.com/advgap/advgap/experiments/report/internal/table"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/table"
 )
 
-func isVariant(m *model) bool { return m.Change != "" }
+func isVariant(m *model) bool { return m.Variant != "" }
 
 func (s *study) variantTrials() []trial {
-	return where(s.trials(), func(t trial) bool { return isVariant(t.model) })
+	return lists.Where(s.trials(), func(t trial) bool { return isVariant(t.model) })
 }
 
 // poolVariants tests variants' rates against their baseline's. A few seeds say little of one
@@ -29,11 +30,11 @@ func poolVariants(trials []trial) map[trial]stats.Estimate {
 		return values
 	}
 	whole := func(t trial) bool { return len(t.seeds) > 1 && len(rates(t)) == len(t.seeds) }
-	baseline := func(t trial) trial { return t.twin.trials[t.index] }
+	baseline := func(t trial) trial { return t.baseline.trials[t.index] }
 	changes := map[trial]stats.Estimate{}
-	variants := where(trials, func(t trial) bool { return isVariant(t.model) && whole(t) && whole(baseline(t)) })
-	for _, pooled := range groupBy(variants, baseline) {
-		for i, change := range stats.Blocked(each(append([]trial{baseline(pooled[0])}, pooled...), rates)) {
+	variants := lists.Where(trials, func(t trial) bool { return isVariant(t.model) && whole(t) && whole(baseline(t)) })
+	for _, pooled := range lists.GroupBy(variants, baseline) {
+		for i, change := range stats.Blocked(lists.Each(append([]trial{baseline(pooled[0])}, pooled...), rates)) {
 			changes[pooled[i]] = change
 		}
 	}
@@ -42,21 +43,21 @@ func poolVariants(trials []trial) map[trial]stats.Estimate {
 
 // variantTable is the study's answer: each variant's gap, rates, and their changes from the baseline.
 func (s *study) variantTable() table.Table {
-	return s.changeTable("Each variant against the baseline", trialsOf(s.withTwins(isVariant)), func(t trial) table.Row {
+	return s.changeTable("Each variant against the baseline", trialsOf(s.withBaselines(isVariant)), func(t trial) table.Row {
 		return table.Row{table.Number("gen_err", "Gen. Err.", t.genErr().Value, percent), table.Number("rate", "Rate", t.rate().Value, percent)}
 	}, "A change is the variant's transfer rate less the baseline's.")
 }
 
 func (s *study) variantPlots() (plots []plot) {
 	for _, scene := range s.scenes() {
-		if scene = where(scene, func(l line) bool { return isVariant(l.model) }); len(scene) == 0 {
+		if scene = lists.Where(scene, func(l line) bool { return isVariant(l.model) }); len(scene) == 0 {
 			continue
 		}
 		variants, networks := distinct(scene, line.regulariser), distinct(scene, func(l line) string { return l.Arch })
 		panel := figure.Panel{X: figure.Axis{Names: variants}, Y: figure.Percentages("")}
 		panel.Y.Label = "Change in transfer rate (points)"
 		panel.Series = []figure.Series{{Style: figure.Black, Line: true, Dashed: true, Points: []figure.Point{{X: -0.5}, {X: float64(len(variants)) - 0.5}}}}
-		curves := groupBy(slices.Concat(each(scene, func(l line) []trial { return l.targets })...), func(t trial) [2]string { return [2]string{t.Arch, t.target} })
+		curves := lists.GroupBy(slices.Concat(lists.Each(scene, func(l line) []trial { return l.targets })...), func(t trial) [2]string { return [2]string{t.Arch, t.target} })
 		for style, trials := range curves {
 			series := figure.Series{Name: "on " + trials[0].target, Style: style, Markers: true}
 			if len(networks) > 1 {
@@ -77,12 +78,12 @@ func (s *study) variantPlots() (plots []plot) {
 
 // variantFinding names the variants that clearly raise a rate, and those that clearly lower one.
 func (s *study) variantFinding() string {
-	compared := where(s.variantTrials(), func(t trial) bool { return t.rateChange().by.P != nil })
+	compared := lists.Where(s.variantTrials(), func(t trial) bool { return t.rateChange().by.P != nil })
 	if len(compared) == 0 {
 		return ""
 	}
 	with := func(sign int) string {
-		found := distinct(where(compared, func(t trial) bool { return t.rateChange().by.Sign() == sign }), trial.regulariser)
+		found := distinct(lists.Where(compared, func(t trial) bool { return t.rateChange().by.Sign() == sign }), trial.regulariser)
 		if found == nil {
 			return "no variant"
 		}

@@ -8,15 +8,15 @@ import (
 )
 
 func TestVariantsAreNamedAdjustedAndRanked(t *testing.T) {
-	results := unmeasured(t, "what-transfers", "bounds=false", "targets={arch: mlp}",
+	stored := unmeasured(t, "what-transfers", "bounds=false", "targets={arch: mlp}",
 		"variants=[{name: 'SAM & co', training: {sam: 0.05}}, {name: early stop, beta: 1, clip_kernel: true}, {name: dead, beta: 0.01}]")
 	fooled := [][]int{{10, 15, 11, 0}, {14, 18, 12, 0}, {9, 16, 10, 0}}
-	for i, sub := range results.Substitutes {
+	for i, sub := range stored.Substitutes {
 		n := fooled[i/4][i%4]
 		measure(sub, 90, 20+n, n)
 		sub.Collapsed, sub.GradientNorm, sub.Curvature = n == 0, new(float64(1+i%4)), new(1.0)
 	}
-	s := arrange(results)
+	s := arrange(stored)
 	// These are the rows of the test of stats.Blocked, so the collapsed variant is neither pooled nor counted.
 	contains(t, shown(s.variantTable()), "baseline", "SAM & co", "5.3 [2.3, 8.3]", "Holm's method for 2 comparisons")
 	contains(t, strings.Join(s.findings(), "\n"), "clearly higher with SAM & co, and clearly lower with no variant", "With early stop, Gen. Err.", "is -1.00 for Gen. Err.", "No measure is shown to predict better")

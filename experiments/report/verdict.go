@@ -1,15 +1,19 @@
 package report
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/advgap/advgap/internal/lists"
+)
 
 // verdict holds the run against Wang and Farnia's claim that a substitute that generalizes better transfers better.
 // That is a claim about training, so only what several seeds have trained counts.
 func (s *study) verdict() string {
-	models := where(s.models, func(m *model) bool { return m.comparable() && m.trainedPair() })
+	models := lists.Where(s.models, func(m *model) bool { return m.comparable() && m.trainedPair() })
 	var rates []change
 	measured := false
-	for i, gap := range adjust(each(models, (*model).genErrChange)) {
-		own := where(each(where(blackBox(models[i].trials), trial.testable), trial.rateChange), func(c change) bool { return c.seeds > 1 })
+	for i, gap := range adjust(lists.Each(models, (*model).genErrChange)) {
+		own := lists.Where(lists.Each(lists.Where(blackBox(models[i].trials), trial.testable), trial.rateChange), func(c change) bool { return c.seeds > 1 })
 		if measured = measured || len(own) > 0; gap.by.Sign() < 0 {
 			rates = append(rates, own...)
 		}

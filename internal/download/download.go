@@ -26,7 +26,7 @@ const (
 
 // File fetches a file to path, unless path exists. It appears whole and
 // with its checksum, or not at all. Of several processes, one does the work.
-// A download with a checksum carries on from where it broke, in this call or a later one.
+// A download with a checksum resumes from where it broke, in this call or a later one.
 func File(ctx context.Context, from Source, path string) error {
 	if exists(path) {
 		return nil

@@ -53,7 +53,7 @@ func Dangling(path string) error {
 	if _, missing := os.Stat(path); err != nil || !errors.Is(missing, fs.ErrNotExist) {
 		return nil
 	}
-	return Newf("the link dangles: it leads to %s, which does not exist; mend the link, or remove it", target)
+	return Newf("the link dangles: it leads to %s, which does not exist; fix the link, or remove it", target)
 }
 
 var noMemory = regexp.MustCompile(`(?i)can't allocate memory|cannot allocate memory|CUDA (error: )?out of memory|not enough memory|std::bad_alloc|could not create a primitive$|could not execute a primitive$`)

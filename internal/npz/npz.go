@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"sync"
 
@@ -115,4 +116,17 @@ func (m *member) reach(end int64) error {
 		}
 	}
 	return m.err
+}
+
+// OpenFile is [Open] for a path. It leaves the file open until its arrays are collected.
+func OpenFile(path string) (map[string]*Stored, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return Open(io.NewSectionReader(file, 0, info.Size()))
 }

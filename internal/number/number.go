@@ -2,6 +2,7 @@
 package number
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -48,4 +49,17 @@ func Counted(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+// First returns the first n values, or all of them if n is 0.
+func First(values []int, n int) []int {
+	return values[:min(cmp.Or(n, len(values)), len(values))]
+}
+
+// At returns the values at some places.
+func At(values, places []int) (picked []int) {
+	for _, i := range places {
+		picked = append(picked, values[i])
+	}
+	return picked
 }

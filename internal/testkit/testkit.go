@@ -126,3 +126,11 @@ func AllNear(t T, what string, got *torch.Tensor, want []float64, tolerance floa
 		}
 	}
 }
+
+// Must returns a value that cannot fail to be made.
+func Must[V any](value V, err error) V {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

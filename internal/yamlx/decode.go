@@ -1,7 +1,6 @@
 package yamlx
 
 import (
-	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -40,8 +39,11 @@ func Errorf(node *yaml.Node, format string, args ...any) error {
 // A single value may stand for a list, and ~ for a key that is left out. A field's read tag may say "short" (a
 // single value in place of the struct sets this field), "positive" or "natural"
 // (zero or more). Any value with a Validate method is validated.
-func Decode(node *yaml.Node, target any) error {
-	err := decode(node, reflect.ValueOf(target).Elem(), "", "")
+func Decode(node *yaml.Node, target any) error { return DecodeKey(node, target, "", "") }
+
+// DecodeKey is [Decode] for the value of a key, under a rule of the read tag.
+func DecodeKey(node *yaml.Node, target any, key, rule string) error {
+	err := decode(node, reflect.ValueOf(target).Elem(), key, rule)
 	if unknown, ok := errors.AsType[unknownKey](err); ok {
 		return unknown.explain(reflect.TypeOf(target))
 	}
@@ -100,7 +102,7 @@ func fill(node *yaml.Node, v reflect.Value, key, rule string) error {
 		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 		for i, item := range items {
 			if err := decode(item, v.Index(i), key, rule); err != nil {
-				return adviseOnSweep(err, v.Type().Elem(), key)
+				return err
 			}
 		}
 		return nil
@@ -149,10 +151,7 @@ func fillStruct(node *yaml.Node, v reflect.Value) error {
 		return fill(node, v.FieldByIndex(fields[short].Index), short, "")
 	}
 	if node.Kind != yaml.MappingNode {
-		return cmp.Or(checkColon(node), fmt.Errorf("keys and values are wanted here (%s)", strings.Join(keys, ", ")))
-	}
-	if err := checkKeyCommas(node); err != nil {
-		return err
+		return fmt.Errorf("keys and values are wanted here (%s)", strings.Join(keys, ", "))
 	}
 	for key, value := range Pairs(node) {
 		field, known := fields[key.Value]
@@ -167,7 +166,7 @@ func fillStruct(node *yaml.Node, v reflect.Value) error {
 		case !known:
 			// An unindented key of the user's own may hold anchors, unless it looks like a typo for one of ours.
 			if key.Column != 1 || !onlyAnchors(value) || names.Near(key.Value, keys) != "" {
-				return cmp.Or(checkColon(key), error(unknownKey{key, keys}))
+				return unknownKey{key, keys}
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 
@@ -30,18 +31,17 @@ func Parse(r io.Reader) (*yaml.Node, error) {
 	if len(text) > maxBytes {
 		return nil, fault.Newf("the file is over the limit of %d MiB", maxBytes>>20)
 	}
-	if err := noBreakSpace.find(text); err != nil { // YAML would take it for a letter
-		return nil, err
-	}
 	var document, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&document); err != nil {
-		return nil, explain(text, err)
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, fault.Newf("the file is empty")
+	} else if err != nil {
+		return nil, fault.Newf("%s", strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	if err := decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
 		return nil, Errorf(&second, "a second document begins here; a file holds one")
 	} else if err != nil && !errors.Is(err, io.EOF) {
-		return nil, explain(text, err)
+		return nil, fault.Newf("%s", strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	keepUsedAnchors(&document)
 	budget := maxValues

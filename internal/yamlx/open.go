@@ -31,3 +31,6 @@ func keyOf(field reflect.StructField) string {
 	key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 	return key
 }
+
+// OpenKeys lists the keys that are registered under a name.
+func OpenKeys(name string) []string { return openKeys[name]() }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/importer"
+	"github.com/advgap/advgap/internal/pymodule"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
@@ -46,16 +48,16 @@ func declared(t *testing.T, s *torch.Session, path string) *models.Model {
 	return parity.Fill(s, a, parity.Normalization)
 }
 
-func mustImport(t *testing.T, s *torch.Session, path string, options checkpoint.ImportOptions) checkpoint.Imported {
+func mustImport(t *testing.T, s *torch.Session, path string, options importer.Options) importer.Imported {
 	t.Helper()
-	imported, err := checkpoint.Import(t.Context(), s, path, options)
+	imported, err := importer.Import(t.Context(), s, path, options)
 	testkit.OK(t, err)
 	return imported
 }
 
-func refuseImport(t *testing.T, s *torch.Session, path string, options checkpoint.ImportOptions, parts ...string) {
+func refuseImport(t *testing.T, s *torch.Session, path string, options importer.Options, parts ...string) {
 	t.Helper()
-	_, err := checkpoint.Import(t.Context(), s, path, options)
+	_, err := importer.Import(t.Context(), s, path, options)
 	testkit.Refused(t, err, parts...)
 }
 
@@ -64,7 +66,7 @@ func same(t *testing.T, got, want *models.Model) {
 	if !maps.EqualFunc(got.Weights, want.Weights, func(a, b *torch.Tensor) bool { return bytes.Equal(a.Bytes(), b.Bytes()) }) {
 		t.Fatal("the weights differ")
 	}
-	rest := func(m *models.Model) []any { return []any{m.Architecture, m.Normalization, m.Classes, m.Resize} }
+	rest := func(m *models.Model) []any { return []any{m.Architecture, m.Normalization, m.Classes, m.Preprocessing} }
 	if !reflect.DeepEqual(rest(got), rest(want)) {
 		t.Fatalf("got %+v, want %+v", rest(got), rest(want))
 	}
@@ -75,7 +77,7 @@ func roundTrip(t *testing.T, s *torch.Session, m *models.Model) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "model")
 	testkit.OK(t, checkpoint.Export(path, m, nil))
-	same(t, mustImport(t, s, path, checkpoint.ImportOptions{}).Model, m)
+	same(t, mustImport(t, s, path, importer.Options{}).Model, m)
 	testkit.OK(t, checkpoint.Save(path, m, nil))
 	loaded, err := checkpoint.Load(s, path)
 	testkit.OK(t, err)
@@ -86,7 +88,7 @@ func TestRoundTripsChangeNoBit(t *testing.T) {
 	parity.Each(t, func(t *testing.T, s *torch.Session, c parity.Case) { roundTrip(t, s, c.Model(t, s)) })
 	testkit.Run(t, func(s *torch.Session) {
 		m := declared(t, s, "testdata/every-layer.yaml")
-		m.Classes, m.Resize = []string{"<a>", "null", "1e3"}, true
+		m.Classes, m.Preprocessing = []string{"<a>", "null", "1e3"}, m.Architecture.Resizing()
 		m.Weights["eval.bias"].Select(0, 0).CopyFrom(s.Full(torch.Float32, math.Copysign(0, -1)))
 		m.Weights["forward.inner.weight"] = m.Weights["forward.inner.weight"].ChannelsLast()
 		roundTrip(t, s, m)
@@ -97,7 +99,7 @@ func TestALayerThatPyTorchCannotName(t *testing.T) {
 	m := &models.Model{Architecture: models.Architecture{Input: []int{1, 1, 1}, Layers: models.Sequence{
 		graph.Flatten{}, graph.Linear{Name: "head.training", Out: 2},
 	}}}
-	testkit.Refused(t, checkpoint.ExportModule(filepath.Join(t.TempDir(), "net.py"), m), "head.training")
+	testkit.Refused(t, pymodule.Write(filepath.Join(t.TempDir(), "net.py"), m), "head.training")
 }
 
 func layouts(t *testing.T) []string {
@@ -109,7 +111,7 @@ func layouts(t *testing.T) []string {
 }
 
 // optionsFor reads a layout's name as testdata/layouts.py writes it.
-func optionsFor(layout string) (options checkpoint.ImportOptions) {
+func optionsFor(layout string) (options importer.Options) {
 	_, options.Key, _ = strings.Cut(strings.TrimSuffix(layout, filepath.Ext(layout)), "+")
 	if !strings.HasPrefix(layout, "buffers") {
 		options.Mean, options.Std = parity.Normalization.Mean, parity.Normalization.Std
@@ -143,16 +145,16 @@ func TestEveryLayout(t *testing.T) {
 
 func TestKeys(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		options := checkpoint.ImportOptions{Arch: small, Normalization: "none"}
+		options := importer.Options{Arch: small, Normalization: "none"}
 		refuseImport(t, s, "testdata/layouts/two+best.pt", options, "two+best.pt", "2 state dicts (last, best)", "`key`")
 		refuseImport(t, s, "testdata/layouts/modules+net.legacy", options, "(net, init_net)")
 		options.Key = "bets"
 		refuseImport(t, s, "testdata/layouts/two+best.pt", options, `"bets"`, "best")
 		refuseImport(t, s, "testdata/layouts/bare.pt", options, "leave `key` out")
 	})
-	listings, err := checkpoint.List("testdata/layouts/two+best.pt")
+	listings, err := importer.List("testdata/layouts/two+best.pt")
 	testkit.OK(t, err)
-	first := checkpoint.ListedTensor{Key: "features.0.weight", DType: "float32", Shape: []int{2, 3, 3, 3}}
+	first := importer.ListedTensor{Key: "features.0.weight", DType: "float32", Shape: []int{2, 3, 3, 3}}
 	if len(listings) != 2 || listings[1].Key != "best" || !reflect.DeepEqual(listings[1].Tensors[0], first) {
 		t.Fatalf("%+v", listings)
 	}
@@ -165,7 +167,7 @@ func TestFilesThatAreNoModels(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		refuse := func(path, byImport, byLoad string) {
 			t.Helper()
-			refuseImport(t, s, path, checkpoint.ImportOptions{Arch: small, Normalization: "none"}, path, byImport)
+			refuseImport(t, s, path, importer.Options{Arch: small, Normalization: "none"}, path, byImport)
 			_, err := checkpoint.Load(s, path)
 			testkit.Refused(t, err, path, byLoad)
 		}
@@ -210,7 +212,7 @@ func TestDamagedDescriptions(t *testing.T) {
 
 func TestUnusableWeights(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		m, options := declared(t, s, small), checkpoint.ImportOptions{Arch: small, Normalization: "none"}
+		m, options := declared(t, s, small), importer.Options{Arch: small, Normalization: "none"}
 		refuseImport(t, s, foreign(t, m.With(models.Weights{
 			"features.0.bias": s.Full(torch.Float32, math.NaN(), 2), "features.1.running_var": s.Full(torch.Float32, -1, 2),
 			"linear.bias": s.Full(torch.Float64, 1e300, 3),
@@ -221,7 +223,7 @@ func TestUnusableWeights(t *testing.T) {
 }
 
 func TestNormalizationOptions(t *testing.T) {
-	type options = checkpoint.ImportOptions
+	type options = importer.Options
 	testkit.Run(t, func(s *torch.Session) {
 		const bare = "testdata/layouts/bare.pt"
 		for cause, o := range map[string]options{

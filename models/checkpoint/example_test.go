@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/torch"
 )
 
 func ExampleImport() {
 	err := torch.Run(torch.CPU, func(s *torch.Session) error {
-		options := checkpoint.ImportOptions{Arch: "testdata/grey.yaml", Normalization: "mnist"}
-		imported, err := checkpoint.Import(context.Background(), s, "testdata/grey.pt", options)
+		options := importer.Options{Arch: "testdata/grey.yaml", Normalization: "mnist"}
+		imported, err := importer.Import(context.Background(), s, "testdata/grey.pt", options)
 		if err != nil {
 			return err
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/tensorfile"
+	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -29,7 +29,7 @@ type constant struct {
 
 // Export writes a model's state dict as torch.save would, whole or not at all.
 // The description rides in the state dict's _metadata, where PyTorch ignores it
-// and [Import] finds it.
+// and advgap import finds it.
 func Export(path string, m *models.Model, provenance Provenance) (err error) {
 	var dict torchfile.StateDict
 	var u unlisted
@@ -51,8 +51,8 @@ func Export(path string, m *models.Model, provenance Provenance) (err error) {
 	return atomicfile.Write(path, func(w io.Writer) error { return torchfile.Write(w, dict) })
 }
 
-// constantsIn returns the constants that [Export] put in a note.
-func constantsIn(note string) (tensors []torchfile.Tensor, err error) {
+// ConstantsIn returns the constants that [Export] put in a note.
+func ConstantsIn(note string) (tensors []torchfile.Tensor, err error) {
 	var u unlisted
 	if err := json.Unmarshal([]byte(note), &u); err != nil {
 		return nil, fmt.Errorf("its metadata is damaged: %w", err)

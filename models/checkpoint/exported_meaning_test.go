@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -23,9 +24,9 @@ func meaning(name string) string { return "testdata/meanings/" + name + ".pt2" }
 func TestAnExportMeansWhatItDoesInPyTorch(t *testing.T) {
 	for name, o := range map[string]checkpoint.Options{
 		"copies": {}, "casts": {}, "straight-through": {}, "overloads": {}, "masked": {}, "pruned": {}, "decomposed": {},
-		"autocast": {}, "bfloat16": {}, "float64": {Output: "ignored", Height: 9, Width: 9},
+		"autocast": {}, "bfloat16": {}, "float64": {Output: "ignored", Input: data.Shape{Height: 9, Width: 9}},
 		"dict": {}, "named-tuple": {}, "output-class": {}, "tuple": {Output: "2"},
-		"resizable": {Height: 13, Width: 10}, "square": {Height: 12, Width: 12},
+		"resizable": {Input: data.Shape{Height: 13, Width: 10}}, "square": {Input: data.Shape{Height: 12, Width: 12}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testkit.Run(t, func(s *torch.Session) {
@@ -41,7 +42,7 @@ func TestAnExportMeansWhatItDoesInPyTorch(t *testing.T) {
 					logits := m.Freeze(torch.Float32)(s.Rand(4, 3, 8, 8))
 					testkit.AllNear(t, "the logits in bf16", logits.To(torch.BFloat16), torch.Values[float64](logits), 0)
 				}
-				for _, m := range []*models.Model{m, again, mustImport(t, s, dict, checkpoint.ImportOptions{}).Model} {
+				for _, m := range []*models.Model{m, again, mustImport(t, s, dict, importer.Options{}).Model} {
 					compare(t, s, m, meaning(name), tolerance, tolerance)
 				}
 				if notes := m.Architecture.Program.Notes(); notes != nil {
@@ -77,7 +78,7 @@ func TestDropoutThatIsOnIsRefused(t *testing.T) {
 	}
 	testkit.Run(t, func(s *torch.Session) { // Earlier versions imported such a file, and ran it without its dropout.
 		saved := filepath.Join(t.TempDir(), "m.safetensors")
-		testkit.OK(t, checkpoint.Save(saved, mustImport(t, s, plainExport, checkpoint.ImportOptions{}).Model, nil))
+		testkit.OK(t, checkpoint.Save(saved, mustImport(t, s, plainExport, importer.Options{}).Model, nil))
 		content := bytes.Replace(read(t, saved), []byte(`train\":{\"bool\":false`), []byte(`train\":{\"bool\":true `), 1)
 		_, err := checkpoint.Load(s, write(t, content))
 		testkit.Refused(t, err, "imported from", "dropout on at inference")
@@ -87,12 +88,12 @@ func TestDropoutThatIsOnIsRefused(t *testing.T) {
 func TestChoosingAnOutput(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		x := s.Rand(2, 3, 8, 8)
-		logits := mustImport(t, s, meaning("dict"), checkpoint.ImportOptions{}).Model.Freeze(torch.Float32)(x)
+		logits := mustImport(t, s, meaning("dict"), importer.Options{}).Model.Freeze(torch.Float32)(x)
 		for _, output := range []string{"aux", "0"} {
-			m := mustImport(t, s, meaning("named-tuple"), checkpoint.ImportOptions{Output: output}).Model
+			m := mustImport(t, s, meaning("named-tuple"), importer.Options{Output: output}).Model
 			testkit.AllNear(t, "the other output", m.Freeze(torch.Float32)(x), torch.Values[float64](logits.Mul(-1)), 1e-6)
 		}
-		refuseImport(t, s, meaning("dict"), checkpoint.ImportOptions{Output: "scores"}, `"scores"`, "aux of shape", "logits of shape")
+		refuseImport(t, s, meaning("dict"), importer.Options{Output: "scores"}, `"scores"`, "aux of shape", "logits of shape")
 	})
 }
 
@@ -107,7 +108,7 @@ func TestTheSizesThatAnExportAllows(t *testing.T) {
 		{"square", 9, 9, "from 6 to 18, in steps of 2"},
 		{"square", 10, 12, "ties their sides together"},
 	} {
-		_, err := checkpoint.Options{Height: c.height, Width: c.width}.Describe(meaning(c.name))
+		_, err := checkpoint.Options{Input: data.Shape{Height: c.height, Width: c.width}}.Describe(meaning(c.name))
 		testkit.Refused(t, err, c.want)
 	}
 	for path, want := range map[string][2]bool{meaning("square"): {true, true}, meaning("pruned"): {false, false}} {
@@ -117,7 +118,7 @@ func TestTheSizesThatAnExportAllows(t *testing.T) {
 		}
 	}
 	testkit.Run(t, func(s *torch.Session) {
-		m := mustImport(t, s, meaning("square"), checkpoint.ImportOptions{Height: 12, Width: 12}).Model
+		m := mustImport(t, s, meaning("square"), importer.Options{Height: 12, Width: 12}).Model
 		compare(t, s, m, meaning("square"), 1e-5, 1e-5)
 	})
 }
@@ -137,7 +138,7 @@ layers:
 func TestProvenanceSurvivesExportAndImport(t *testing.T) {
 	record := checkpoint.Provenance{"images": strings.Repeat("QUJD", 1<<20)}
 	testkit.Run(t, func(s *torch.Session) {
-		survives := func(m *models.Model, o checkpoint.ImportOptions) {
+		survives := func(m *models.Model, o importer.Options) {
 			saved, dict := filepath.Join(t.TempDir(), "m.safetensors"), filepath.Join(t.TempDir(), "m.pt")
 			testkit.OK(t, errors.Join(checkpoint.Save(saved, m, record), checkpoint.Export(dict, m, record)))
 			for _, path := range []string{saved, dict} {
@@ -148,14 +149,14 @@ func TestProvenanceSurvivesExportAndImport(t *testing.T) {
 		}
 		a, err := models.Spec{Arch: "mlp", Hidden: []int{4}}.Build(data.Shape{Channels: 3, Height: 8, Width: 8}, 3)
 		testkit.OK(t, err)
-		for _, o := range []checkpoint.ImportOptions{{}, {Arch: "mlp"}, {Key: "."}, {Normalization: "half"}} {
+		for _, o := range []importer.Options{{}, {Arch: "mlp"}, {Key: "."}, {Normalization: "half"}} {
 			survives(models.New(s, a, models.Normalization{}), o)
 		}
 		// This program has a constant, which is no part of a state dict.
-		survives(mustImport(t, s, meaning("masked"), checkpoint.ImportOptions{}).Model, checkpoint.ImportOptions{})
+		survives(mustImport(t, s, meaning("masked"), importer.Options{}).Model, importer.Options{})
 		declaration := filepath.Join(t.TempDir(), "net.yaml")
 		testkit.OK(t, os.WriteFile(declaration, []byte(decomposedLayers), 0o600))
-		program := mustImport(t, s, meaning("decomposed"), checkpoint.ImportOptions{}).Model
-		survives(program, checkpoint.ImportOptions{Arch: declaration, Normalization: "none"})
+		program := mustImport(t, s, meaning("decomposed"), importer.Options{}).Model
+		survives(program, importer.Options{Arch: declaration, Normalization: "none"})
 	})
 }

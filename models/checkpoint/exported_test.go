@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
@@ -133,23 +134,23 @@ func kinds(a models.Architecture) string {
 // An export of plain layers becomes the graph of their declaration, and so has its speed and its bounds.
 func TestAnExportLowersToLayers(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		m := mustImport(t, s, plainExport, checkpoint.ImportOptions{}).Model
+		m := mustImport(t, s, plainExport, importer.Options{}).Model
 		if got := kinds(m.Architecture); got != "conv batch_norm relu global_avg_pool flatten dropout linear" {
 			t.Errorf("got %s", got)
 		}
 		testkit.AllNear(t, "the normalisation", torch.New(s, slices.Concat(m.Normalization.Mean, m.Normalization.Std), 6), []float64{0.5, 0.4, 0.3, 0.25, 0.25, 0.25}, 1e-7)
-		refuseImport(t, s, plainExport, checkpoint.ImportOptions{Normalization: "imagenet"}, "its own normalisation")
+		refuseImport(t, s, plainExport, importer.Options{Normalization: "imagenet"}, "its own normalisation")
 	})
 }
 
 func TestAProgramIsSavedAndExported(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		m := mustImport(t, s, "testdata/exported/mixed-2.13.pt2", checkpoint.ImportOptions{Normalization: "half"}).Model
+		m := mustImport(t, s, "testdata/exported/mixed-2.13.pt2", importer.Options{Normalization: "half"}).Model
 		saved, dict, x := filepath.Join(t.TempDir(), "m.safetensors"), filepath.Join(t.TempDir(), "m.pt"), s.Rand(3, 3, 8, 8)
 		testkit.OK(t, errors.Join(checkpoint.Save(saved, m, nil), checkpoint.Export(dict, m, nil)))
 		loaded, err := checkpoint.Load(s, saved)
 		testkit.OK(t, err)
-		for _, again := range []*models.Model{loaded, mustImport(t, s, dict, checkpoint.ImportOptions{}).Model} {
+		for _, again := range []*models.Model{loaded, mustImport(t, s, dict, importer.Options{}).Model} {
 			testkit.AllNear(t, "logits", again.Freeze(torch.Float32)(x), torch.Values[float64](m.Freeze(torch.Float32)(x)), 0)
 		}
 	})

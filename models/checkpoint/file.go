@@ -1,50 +1,17 @@
 package checkpoint
 
 import (
-	"cmp"
-	"errors"
+	"archive/zip"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
-	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/advgap/advgap/internal/names"
-	"github.com/advgap/advgap/internal/sniff"
-	"github.com/advgap/advgap/internal/tensorfile"
-	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
+	"github.com/advgap/advgap/internal/torchfile"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
 )
-
-const maxFileBytes = 16 << 30
-
-// sniffFile returns a file's first bytes, once they show it to be torch.save's or safetensors.
-func sniffFile(path string) (head []byte, err error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case info.IsDir():
-		return nil, explainFolder(path)
-	case !info.Mode().IsRegular():
-		return nil, errors.New("this is a pipe or a device; save it as a file first")
-	case info.Size() > maxFileBytes:
-		return nil, fmt.Errorf("the file is over the limit of %d GB", maxFileBytes>>30)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if head, err = io.ReadAll(io.LimitReader(file, 512)); err != nil {
-		return nil, err
-	}
-	if !tensorfile.Sniff(head) && !torchfile.Sniff(head) {
-		return nil, cmp.Or(sniff.Check(head), errors.New("this is neither a safetensors file nor a file of torch.save; if it is an archive of one, unpack it first, and if it is data, try advgap data describe"))
-	}
-	return head, nil
-}
 
 // mapFile maps a file into memory, so that only the parts which are looked at are read.
 func mapFile(path string) ([]byte, error) {
@@ -60,33 +27,74 @@ func mapFile(path string) ([]byte, error) {
 	return unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
 }
 
-func explainFolder(path string) error {
-	model := filepath.Join(path, "model.safetensors")
-	if _, err := os.Stat(model); err == nil {
-		return fmt.Errorf("this is a folder, not a file; its model is %s", model)
+// startsAs returns a test for files whose first bytes pass sniff.
+func startsAs(sniff func(head []byte) bool) func(path string) bool {
+	return func(path string) bool {
+		head, err := torchfile.Head(path)
+		return err == nil && sniff(head)
 	}
-	return errors.New("this is a folder with no model.safetensors; name a file, or try advgap data describe on data, and advgap status on a run")
 }
 
-// readFile returns the content of a file of torch.save, torch.export or safetensors.
-func readFile(path string) ([]byte, error) {
-	if _, err := sniffFile(path); err != nil {
-		return nil, err
+// isArchive returns a test for zip files whose index passes is.
+func isArchive(is func(*zip.Reader) bool) func(path string) bool {
+	return func(path string) bool {
+		if !startsAs(torchfile.Sniff)(path) {
+			return false
+		}
+		archive, err := zip.OpenReader(path)
+		if err != nil {
+			return false
+		}
+		defer archive.Close()
+		return is(&archive.Reader)
 	}
-	return os.ReadFile(path)
 }
 
-// parseStateDicts returns all the state dicts in a file of torch.save or safetensors.
-func parseStateDicts(content []byte) ([]torchfile.StateDict, error) {
-	if !tensorfile.Sniff(content) {
-		return torchfile.Parse(content)
+// CheckShapes refuses tensors that are not the weights of a.
+func CheckShapes(a models.Architecture, tensors map[string]torchfile.Tensor) error {
+	shapes := map[string][]int{}
+	for key, t := range tensors {
+		shapes[key] = t.Shape
 	}
-	tensors, metadata, err := tensorfile.Parse(content)
-	dict := torchfile.StateDict{Note: metadata[metadataKey]}
-	for key, raw := range tensors {
-		dict.Tensors = append(dict.Tensors, torchfile.FromRaw(torchfile.Printable(key), raw))
+	return a.CheckShapes(shapes)
+}
+
+// Upload copies the weights of a, which the tensors fit, to the device. Real numbers become float32, unless a program computes in float64.
+func Upload(s *torch.Session, a models.Architecture, tensors map[string]torchfile.Tensor) (models.Weights, error) {
+	weights := models.Weights{}
+	var unusable []string
+	for _, p := range a.Params() {
+		t := tensors[p.Key]
+		if p.Exact && !t.IsFloat() {
+			weights[p.Key] = t.Raw().Upload(s)
+			continue
+		}
+		if !t.IsFloat() {
+			return nil, fmt.Errorf("tensor %s is %v; save floating-point weights, not quantised ones", p.Key, t.DType)
+		}
+		var w *torch.Tensor
+		if p.Double {
+			w = t.Raw().Upload(s).To(torch.Float64)
+		} else {
+			w = t.Float32(s)
+		}
+		s.Do(func() {
+			if !p.Exact && w.IsFinite().Not().Sum().Item() > 0 || strings.HasSuffix(p.Key, ".running_var") && w.Min().Item() < 0 {
+				unusable = append(unusable, p.Key)
+			}
+		})
+		weights[p.Key] = w
 	}
-	// safetensors keeps no order.
-	slices.SortFunc(dict.Tensors, func(a, b torchfile.Tensor) int { return names.CompareNumerically(a.Key, b.Key) })
-	return []torchfile.StateDict{dict}, err
+	if unusable != nil {
+		return nil, fmt.Errorf("NaN, infinity or a negative variance in %s; if the training diverged, take an earlier checkpoint", strings.Join(unusable, ", "))
+	}
+	return weights, nil
+}
+
+func byKey(all []torchfile.Tensor) map[string]torchfile.Tensor {
+	tensors := map[string]torchfile.Tensor{}
+	for _, t := range all {
+		tensors[t.Key] = t
+	}
+	return tensors
 }

@@ -4,37 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/advgap/advgap/internal/datasets"
-	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models/checkpoint/internal/hub"
-	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 )
 
-// Files lists the files that a model is made from. A model is one file, or else a repository of timm or
-// transformers: a folder, or hf:OWNER/NAME, which is downloaded if Hugging Face's cache lacks it.
-func Files(ctx context.Context, model string) ([]string, error) {
-	if !hub.Is(model) {
-		return []string{model}, nil
-	}
-	r, err := hub.Open(ctx, model)
-	if err != nil {
-		return nil, fault.In(model, err)
-	}
-	return r.Files, nil
+// A repository is a model of timm or transformers: a folder, or hf:OWNER/NAME.
+type repository struct {
+	Description
+	tensors map[string]torchfile.Tensor
 }
 
-func readRepository(ctx context.Context, name string, load func(path string) ([]byte, error)) (file modelFile, err error) {
+func readRepository(ctx context.Context, name string, load loader) (file repository, err error) {
 	r, err := hub.Open(ctx, name)
 	if err != nil {
 		return file, err
 	}
-	file.tensors = map[string]tensor{}
+	file.tensors = map[string]torchfile.Tensor{}
 	shapes := hub.Shapes{}
 	for _, path := range r.Weights {
 		tensors, err := readShard(path, load)
@@ -46,7 +36,7 @@ func readRepository(ctx context.Context, name string, load func(path string) ([]
 				return file, fmt.Errorf("two of its shards have the tensor %s", t.Key)
 			}
 			if !unusedKey.MatchString(t.Key) {
-				file.tensors[t.Key], shapes[t.Key] = tensor{Tensor: t}, t.Shape
+				file.tensors[t.Key], shapes[t.Key] = t, t.Shape
 			}
 		}
 	}
@@ -61,49 +51,46 @@ func readRepository(ctx context.Context, name string, load func(path string) ([]
 	if err := file.check(); err != nil {
 		return file, err
 	}
-	return file, checkShapes(file.Architecture, file.tensors)
+	return file, CheckShapes(file.Architecture, file.tensors)
+}
+
+func init() {
+	register(format{
+		matches: hub.Is,
+		files: func(ctx context.Context, name string) ([]string, error) {
+			r, err := hub.Open(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			return r.Files, nil
+		},
+		read: func(name string, _ Options, load loader) (modelFile, error) {
+			r, err := readRepository(context.Background(), name, load)
+			return graphFile(r.Description, r.tensors), err
+		},
+	})
 }
 
 // unusedKey matches the tensors that a repository may hold, and that its library does not compute logits from.
 var unusedKey = regexp.MustCompile(`\.num_batches_tracked$|^vit\.pooler\.`)
 
+var errSeveralDicts = errors.New("it holds several state dicts; save the one that you mean with its library")
+
 // readShard returns the tensors in one of a repository's files of weights.
-func readShard(path string, load func(path string) ([]byte, error)) ([]torchfile.Tensor, error) {
-	if _, err := sniffFile(path); err != nil {
+func readShard(path string, load loader) ([]torchfile.Tensor, error) {
+	if _, err := torchfile.Head(path); err != nil {
 		return nil, err
 	}
 	content, err := load(path)
 	if err != nil {
 		return nil, err
 	}
-	dicts, err := parseStateDicts(content)
+	dicts, err := torchfile.StateDicts(content)
 	if err != nil {
 		return nil, err
 	}
 	if len(dicts) > 1 {
-		return nil, errors.New("it holds several state dicts; save the one that you mean with its library")
+		return nil, errSeveralDicts
 	}
 	return dicts[0].Tensors, nil
-}
-
-// importRepository makes a model of a repository, which leaves nothing to choose.
-func (job *importer) importRepository(ctx context.Context, name string) (*contender, error) {
-	if job.Key != "" || job.Arch != "" || job.Activation != "" || job.convention != nil || job.size != (imageSize{}) {
-		return nil, errors.New("it brings its own network, size and normalisation; leave those settings out")
-	}
-	file, err := readRepository(ctx, name, os.ReadFile)
-	if err != nil {
-		return nil, err
-	}
-	weights, err := upload(job.session, file.Architecture, file.tensors)
-	if err != nil {
-		return nil, err
-	}
-	job.Provenance = file.Provenance
-	own := convention{name: "stored", mean: file.Normalization.Mean, std: file.Normalization.Std}
-	winner, err := job.choose(ctx, weights, []models.Architecture{file.Architecture}, []convention{own})
-	if err == nil {
-		winner.model.Classes, winner.model.Preprocessing = file.Classes, file.Preprocessing
-	}
-	return winner, err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
@@ -27,7 +28,7 @@ func TestRepositoriesGiveTheirLibrarysResults(t *testing.T) {
 		agreesWithPyTorch(t, "testdata/hub/"+name)
 		saved := filepath.Join(t.TempDir(), "model.safetensors")
 		testkit.Run(t, func(s *torch.Session) {
-			testkit.OK(t, checkpoint.Save(saved, mustImport(t, s, "testdata/hub/"+name, checkpoint.ImportOptions{}).Model, nil))
+			testkit.OK(t, checkpoint.Save(saved, mustImport(t, s, "testdata/hub/"+name, importer.Options{}).Model, nil))
 		})
 		d, err := checkpoint.Describe(saved)
 		if testkit.OK(t, err); d.Preprocessing != want || slices.Contains(d.Classes, "bee") != (name == "vit") {

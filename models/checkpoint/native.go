@@ -1,38 +1,25 @@
 // Package checkpoint reads and writes model files. advgap's own is one
-// safetensors file that describes itself; [Import] and [Export] go between that
-// and PyTorch's state dicts.
+// safetensors file that describes itself. [Export] writes a PyTorch state dict.
 package checkpoint
 
 import (
-	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/advgap/advgap/data"
-	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/tensorfile"
+	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint/internal/hub"
-	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
 	"github.com/advgap/advgap/models/internal/program"
-	"github.com/advgap/advgap/torch"
 )
 
-const (
-	formatVersion = 3 // A model is written in the first version that can hold it.
-	metadataKey   = "advgap"
-)
+const formatVersion = 3 // A model is written in the first version that can hold it.
 
 // Provenance says how a model was made, in values that JSON can hold.
 type Provenance map[string]any
 
-// A Description is all that a model file holds besides its weights.
+// A Description is all that a model file says of itself, besides its weights.
 type Description struct {
 	Architecture  models.Architecture  `json:"architecture"`
 	Normalization models.Normalization `json:"normalization"`
@@ -41,17 +28,12 @@ type Description struct {
 	Provenance    Provenance           `json:"provenance,omitempty"`
 	Preprocessing data.Preprocessing   `json:"preprocessing,omitzero"`
 
-	// These two are true only of a file of torch.export, or the second of a model that was imported from one.
+	// These are found as the file is read, and are not stored.
 	AnySize      bool `json:"-"` // whether its height or width is dynamic, so that [Options] may give another size
 	Unnormalized bool `json:"-"` // whether no normalisation was found at its start
-}
 
-// Options settle what a file of torch.export leaves open. Other files ignore them.
-type Options struct {
-	// Output picks the logits among several outputs, by name or by position from 0. A file with one output ignores it.
-	Output string
-	// Height and Width are the size of the images that the model will be shown. Only a dynamic side follows them.
-	Height, Width int
+	Access Access `json:"-"` // Only with Graph is there an Architecture.
+	limit  string // why the access is not Graph, and what to do about it
 }
 
 type header struct {
@@ -60,7 +42,7 @@ type header struct {
 	unlisted
 }
 
-// ErrForeign marks a file that is not yet a model, and that [List] and [Import] may read.
+// ErrForeign marks a file that is not yet a model, and that advgap import may read.
 var ErrForeign = errors.New("make a model of it with advgap import")
 
 // Save writes a model as one safetensors file, whole or not at all.
@@ -69,15 +51,17 @@ func Save(path string, m *models.Model, provenance Provenance) error {
 	if err != nil {
 		return err
 	}
-	return tensorfile.Write(path, m.Weights, map[string]string{metadataKey: text, "format": "pt"})
+	return tensorfile.Write(path, m.Weights, map[string]string{torchfile.NoteKey: text, "format": "pt"})
 }
 
 func describe(m *models.Model, provenance Provenance, u unlisted) (string, error) {
 	h := header{m.Architecture.Program.FormatVersion(), Description{
 		Architecture: m.Architecture, Normalization: m.Normalization, Classes: m.Classes,
-		Resize: m.Resize, Provenance: provenance, Preprocessing: m.Preprocessing,
+		Provenance: provenance, Preprocessing: m.Preprocessing,
 	}, u}
-	if m.Preprocessing != (data.Preprocessing{}) {
+	if h.Resize = m.Preprocessing == m.Architecture.Resizing(); h.Resize {
+		h.Preprocessing = data.Preprocessing{}
+	} else if m.Preprocessing != (data.Preprocessing{}) {
 		h.Version = max(h.Version, 2)
 	}
 	text, err := json.Marshal(h)
@@ -87,87 +71,8 @@ func describe(m *models.Model, provenance Provenance, u unlisted) (string, error
 	return string(text), nil
 }
 
-// Describe checks a model file and returns its description. It needs no session, and reads only the file's header.
-func Describe(path string) (Description, error) { return Options{}.Describe(path) }
-
-// Describe is [Describe] with these options.
-func (o Options) Describe(path string) (Description, error) {
-	var mapped []byte
-	defer func() { _ = unix.Munmap(mapped) }() // It fails only if nothing was mapped.
-	file, err := o.read(path, func(path string) (content []byte, err error) {
-		mapped, err = mapFile(path)
-		return mapped, err
-	})
-	return file.Description, fault.In(path, err)
-}
-
-// Load reads a model file, a file of torch.export, or a repository as [Files] takes it, onto the session's device.
-func Load(s *torch.Session, path string) (*models.Model, error) { return Options{}.Load(s, path) }
-
-// Load is [Load] with these options.
-func (o Options) Load(s *torch.Session, path string) (*models.Model, error) {
-	defer debug.FreeOSMemory() // or the file's bytes stay resident beside the tensors
-	file, err := o.read(path, os.ReadFile)
-	if err != nil {
-		return nil, fault.In(path, err)
-	}
-	weights, err := upload(s, file.Architecture, file.tensors)
-	if err == nil && file.exported != nil {
-		file.Architecture, err = file.exported.verified(s, weights)
-	}
-	if err != nil {
-		return nil, fault.In(path, err)
-	}
-	m := models.Assemble(s, file.Architecture, file.Normalization, weights)
-	m.Classes, m.Resize, m.Preprocessing = file.Classes, file.Resize, file.Preprocessing
-	return m, nil
-}
-
-// A modelFile is a file that needs no import.
-type modelFile struct {
-	Description
-	tensors  map[string]tensor
-	exported *exported // if it is one of torch.export
-}
-
-func (o Options) read(path string, load func(path string) ([]byte, error)) (file modelFile, err error) {
-	if hub.Is(path) {
-		return readRepository(context.Background(), path, load)
-	}
-	head, err := sniffFile(path)
-	if err != nil {
-		return file, err
-	}
-	if IsScript(path) {
-		return file, errors.New("this is TorchScript, a program whose layers advgap cannot see; advgap eval and advgap transfer take it as it is; " +
-			"for anything else, save it with torch.export, or import its state_dict")
-	}
-	content, err := load(path)
-	switch {
-	case err != nil:
-		return file, err
-	case torchfile.IsExported(content):
-		e, err := readExported(path, content, o)
-		if err != nil {
-			return file, err
-		}
-		return modelFile{e.Description, byKey(e.tensors), e}, nil
-	case !tensorfile.Sniff(head):
-		_, err := parseStateDicts(content) // TorchScript that is cut short looks the same.
-		return file, cmp.Or(err, fmt.Errorf("this is a PyTorch checkpoint; %w", ErrForeign))
-	}
-	dicts, err := parseStateDicts(content)
-	if err != nil {
-		return file, err
-	}
-	if file.Description, err = parseHeader(dicts[0].Note); err != nil {
-		return file, err
-	}
-	file.tensors, file.Unnormalized = byKey(dicts[0].Tensors), file.Provenance[assumedKey] == true
-	return file, checkShapes(file.Architecture, file.tensors)
-}
-
-func parseHeader(text string) (Description, error) {
+// ParseHeader reads the description that [Save] or [Export] put in a file.
+func ParseHeader(text string) (Description, error) {
 	if text == "" {
 		return Description{}, fmt.Errorf("it holds tensors but no architecture; %w", ErrForeign)
 	}
@@ -198,4 +103,31 @@ func (d Description) check() error {
 		return fmt.Errorf("it names %d classes and has %d", len(d.Classes), classes)
 	}
 	return d.Normalization.Check(d.Architecture.Input[0])
+}
+
+func init() { register(format{matches: startsAs(tensorfile.Sniff), read: readNative, stateDict: true}) }
+
+func readNative(path string, _ Options, load loader) (modelFile, error) {
+	content, err := load(path)
+	if err != nil {
+		return modelFile{}, err
+	}
+	dicts, err := torchfile.StateDicts(content)
+	if err != nil {
+		return modelFile{}, err
+	}
+	d, err := ParseHeader(dicts[0].Note)
+	if err != nil {
+		return modelFile{}, err
+	}
+	d.Unnormalized = d.Provenance[AssumedKey] == true
+	tensors := byKey(dicts[0].Tensors)
+	return graphFile(d, tensors), CheckShapes(d.Architecture, tensors)
+}
+
+// Apply gives a model the classes and the preprocessing of its description.
+func (d Description) Apply(m *models.Model) {
+	if m.Classes, m.Preprocessing = d.Classes, d.Preprocessing; d.Resize {
+		m.Preprocessing = m.Architecture.Resizing()
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/advgap/advgap/internal/pymodule"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
@@ -79,7 +80,7 @@ func TestAgainstPyTorchExport(t *testing.T) {
 		}
 		for name, m := range all {
 			testkit.OK(t, checkpoint.Export(filepath.Join(dir, name+".pt"), m, nil))
-			testkit.OK(t, checkpoint.ExportModule(filepath.Join(dir, name+".py"), m))
+			testkit.OK(t, pymodule.Write(filepath.Join(dir, name+".py"), m))
 		}
 		logits := against(t, python, "load", dir)
 		x, _ := parity.Batch(s)

@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -27,7 +27,7 @@ var twins = func() map[string][]string {
 	return all
 }()
 
-var raw = checkpoint.ImportOptions{Normalization: "none"}
+var raw = importer.Options{Normalization: "none"}
 
 func build(t *testing.T, s *torch.Session, spec models.Spec, channels, side, classes int) *models.Model {
 	a, err := spec.Build(data.Shape{Channels: channels, Height: side, Width: side}, classes)
@@ -95,7 +95,7 @@ func TestEveryMisfitIsListed(t *testing.T) {
 		delete(m.Weights, "layer2.0.bn2.bias")
 		delete(m.Weights, "layer1.2.bn1.running_var")
 		for _, arch := range []string{"", "ResNet-20"} {
-			refuseImport(t, s, foreign(t, m.Weights), checkpoint.ImportOptions{Arch: arch}, "resnet20",
+			refuseImport(t, s, foreign(t, m.Weights), importer.Options{Arch: arch}, "resnet20",
 				"missing: layer1.2.bn1.running_var, layer2.0.bn2.bias; extra: temperature; misshapen: layer2.1.conv2.weight is [5 8 3 3], not [8 8 3 3], layer3.0.conv1.weight is [16 8 1 1], not [16 8 3 3];")
 		}
 	})
@@ -106,13 +106,13 @@ func TestWhatIsNotRecognised(t *testing.T) {
 		refuseImport(t, s, "testdata/layouts/bare.pt", raw, "no built-in network", "`arch` FILE.yaml", "torch.export")
 		refuseImport(t, s, "testdata/elu.pt", raw, "uses ELU")
 		refuseImport(t, s, foreign(t, models.Weights{}), raw, "no built-in network")
-		refuseImport(t, s, "testdata/layouts/bare.pt", checkpoint.ImportOptions{Arch: "resnet19"}, "unknown architecture", "did you mean")
-		refuseImport(t, s, "testdata/layouts/bare.pt", checkpoint.ImportOptions{Arch: "absent.yaml"}, "absent.yaml", "no such file")
+		refuseImport(t, s, "testdata/layouts/bare.pt", importer.Options{Arch: "resnet19"}, "unknown architecture", "did you mean")
+		refuseImport(t, s, "testdata/layouts/bare.pt", importer.Options{Arch: "absent.yaml"}, "absent.yaml", "no such file")
 		vgg := foreign(t, build(t, s, models.Spec{Arch: "vgg11", Width: 0.05}, 1, 32, 10).Weights)
-		refuseImport(t, s, vgg, checkpoint.ImportOptions{Height: 28, Width: 28}, "28×28", "`resize` 32")
+		refuseImport(t, s, vgg, importer.Options{Height: 28, Width: 28}, "28×28", "`resize` 32")
 		oblong := foreign(t, models.Weights{"fc.weight": s.Rand(2, 6)})
 		refuseImport(t, s, oblong, raw, "`size`")
-		if got := mustImport(t, s, oblong, checkpoint.ImportOptions{Normalization: "none", Height: 2, Width: 3}); !slices.Equal(got.Model.Architecture.Input, []int{1, 2, 3}) {
+		if got := mustImport(t, s, oblong, importer.Options{Normalization: "none", Height: 2, Width: 3}); !slices.Equal(got.Model.Architecture.Input, []int{1, 2, 3}) {
 			t.Fatal(got.Model.Architecture.Input)
 		}
 	})

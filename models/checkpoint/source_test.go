@@ -8,10 +8,10 @@ import (
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -40,7 +40,7 @@ func TestParametrizationsAndWrappersGivePyTorchsLogits(t *testing.T) {
 
 func TestWhatAFileLeavesOpenIsRefused(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		options := checkpoint.ImportOptions{Arch: small, Normalization: "none"}
+		options := importer.Options{Arch: small, Normalization: "none"}
 		refuseImport(t, s, "testdata/wrapped/twins.pt", options, "under first. and second.", "`key`")
 		refuseImport(t, s, "testdata/wrapped/orthogonal.pt", options, "linear.parametrizations", "remove_parametrizations")
 		refuseImport(t, s, "testdata/wrapped/teacher+student.pt", options, "`key` student")
@@ -56,7 +56,7 @@ func TestABuiltInNetworkUnderAnyPrefix(t *testing.T) {
 		for key, w := range want.Weights {
 			weights["learner._fsdp_wrapped_module.net."+key] = w
 		}
-		same(t, mustImport(t, s, foreign(t, weights), checkpoint.ImportOptions{Normalization: "none", Activation: "Swish"}).Model, want)
+		same(t, mustImport(t, s, foreign(t, weights), importer.Options{Normalization: "none", Activation: "Swish"}).Model, want)
 	})
 }
 
@@ -68,7 +68,7 @@ func TestALazilyNegatedTensor(t *testing.T) {
 
 func TestSpectralNormOverTheColumnsOfASquareLayer(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
-		options := checkpoint.ImportOptions{Normalization: "none", Height: 1, Width: 2}
+		options := importer.Options{Normalization: "none", Height: 1, Width: 2}
 		testkit.AllNear(t, "the weight", mustImport(t, s, "testdata/wrapped/square.pt", options).Model.Weights["fc.weight"], []float64{0, 1, 0.25, 0}, 1e-5)
 	})
 }
@@ -90,7 +90,7 @@ func TestDataFindsTheActivation(t *testing.T) {
 			testkit.OK(t, err)
 			m, x := models.New(s, a, models.Normalization{Mean: []float64{0.5}, Std: []float64{0.5}}), s.Rand(3000, 1, 4, 4)
 			images := &data.Images{Shape: a.InputShape(), Floats: torch.Values[float32](x), Labels: torch.Values[int](m.Freeze(torch.Float32)(x).ArgMax(1))}
-			imported := mustImport(t, s, foreign(t, m.Weights), checkpoint.ImportOptions{Data: &data.Set{Train: images}})
+			imported := mustImport(t, s, foreign(t, m.Weights), importer.Options{Data: &data.Set{Train: images}})
 			if !reflect.DeepEqual(imported.Model.Architecture.Layers, a.Layers) || !strings.Contains(fmt.Sprint(imported.Notes), "`activation` sets another") {
 				t.Errorf("%s: got %v, with %v and %q", activation, imported.Model.Architecture.Layers, imported.Trials, imported.Notes)
 			}

@@ -8,27 +8,27 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 )
 
 // The network says whether a normalised pixel is above zero. So none calls every
 // pixel bright, half divides at 0.5, and both MNIST conventions near 0.131.
 func TestDataChoosesOnlyAClearWinner(t *testing.T) {
-	brighterThan := func(level int, flip int) checkpoint.ImportOptions {
+	brighterThan := func(level int, flip int) importer.Options {
 		images := &data.Images{Shape: data.Shape{Channels: 1, Height: 1, Width: 1}}
 		for pixel := range 256 {
 			images.Pixels = append(images.Pixels, uint8(pixel))
 			images.Labels = append(images.Labels, min(pixel/level, 1)^flip)
 		}
-		return checkpoint.ImportOptions{Data: &data.Set{Name: "ramp", Classes: []string{"dark", "bright"}, Train: images}}
+		return importer.Options{Data: &data.Set{Name: "ramp", Classes: []string{"dark", "bright"}, Train: images}}
 	}
 	testkit.Run(t, func(s *torch.Session) {
 		path := foreign(t, models.Weights{"fc.weight": torch.New(s, []float32{-1, 1}, 2, 1)})
 		imported := mustImport(t, s, path, brighterThan(128, 0))
-		want := checkpoint.Trial{Arch: "mlp", Normalization: "half", N: 256, Correct: 256}
+		want := importer.Trial{Arch: "mlp", Normalization: "half", N: 256, Correct: 256}
 		if len(imported.Trials) != 4 || imported.Trials[0] != want || imported.Model.Normalization.Mean[0] != 0.5 {
 			t.Fatal(imported.Trials, imported.Model.Normalization)
 		}
@@ -51,7 +51,7 @@ func TestDataDoesNotChangeADeclaredSize(t *testing.T) {
 	images := &data.Images{Shape: data.Shape{Channels: 1, Height: 1, Width: 1}, Pixels: []uint8{0}, Labels: []int{0}}
 	testkit.Run(t, func(s *torch.Session) {
 		path := foreign(t, models.Weights{"fc.weight": torch.New(s, []float32{-1, 1}, 2, 1)})
-		options := checkpoint.ImportOptions{Arch: arch, Normalization: "none", Data: &data.Set{Train: images}}
+		options := importer.Options{Arch: arch, Normalization: "none", Data: &data.Set{Train: images}}
 		refuseImport(t, s, path, options, "takes 1×4×4", "`resize`")
 		options.Height, options.Width = 1, 1
 		mustImport(t, s, path, options)
@@ -63,7 +63,7 @@ func TestBuffersOnAScaleOf255AreBroughtToPixelUnits(t *testing.T) {
 		path := foreign(t, models.Weights{
 			"fc.weight": torch.New(s, []float32{-1, 1}, 2, 1), "mean": s.Full(torch.Float32, 127.5, 1), "std": s.Full(torch.Float32, 51, 1),
 		})
-		n := mustImport(t, s, path, checkpoint.ImportOptions{}).Model.Normalization
+		n := mustImport(t, s, path, importer.Options{}).Model.Normalization
 		testkit.Near(t, "mean", n.Mean[0], 0.5, 1e-12)
 		testkit.Near(t, "std", n.Std[0], 0.2, 1e-12)
 	})

@@ -65,8 +65,11 @@ func RunFolder(out, study string) string {
 // Options returns a flag for each registered option, which sets it in *values.
 func Options(specs []option.Spec, values *option.Values) (all []cli.Flag) {
 	for _, spec := range specs {
-		key, name := spec.Key, strings.ReplaceAll(spec.Key, "_", "-")
-		all = append(all, &cli.StringFlag{Name: name, Usage: fmt.Sprintf("%s (default: %v)", spec.Usage, spec.Default), Action: func(_ *cli.Context, text string) error {
+		key, name, usage := spec.Key, cmp.Or(spec.Flag, strings.ReplaceAll(spec.Key, "_", "-")), spec.Usage
+		if _, err := spec.Read(spec.Default); err == nil { // Otherwise it must be given.
+			usage += fmt.Sprintf(" (default: %v)", spec.Default)
+		}
+		all = append(all, &cli.StringFlag{Name: name, Usage: usage, Action: func(_ *cli.Context, text string) error {
 			spec.Key = "--" + name
 			value, err := spec.Read(text)
 			*values = values.With(key, value)

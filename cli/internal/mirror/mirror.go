@@ -16,7 +16,11 @@ import (
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/plan"
 	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
@@ -55,7 +59,7 @@ func (m *request) flags(originals ...cli.Flag) []cli.Flag {
 // training set, test it on the whole test set, and measure its flattened kernels.
 func (m *request) study(name, dataset string, network experiments.Network) *experiments.Study {
 	study := &experiments.Study{
-		Name: name, Seeds: []int{m.seed}, Precision: experiments.FP32,
+		Name: name, Seeds: []int{m.seed}, Precision: jobs.FP32,
 		Data:        []experiments.Dataset{{Name: dataset, Resize: 32}},
 		Images:      experiments.ImageLimits{Whole: true, WholeTest: true},
 		Substitutes: []experiments.Network{network},
@@ -72,12 +76,12 @@ func (m *request) folder(study *experiments.Study) string {
 // An original prints a model's quantities as the program of its name does.
 type original interface {
 	printEpoch(w io.Writer, e train.Epoch, epochs int)
-	printFinal(w io.Writer, trained *experiments.Substitute)
+	printFinal(w io.Writer, trained *results.Substitute)
 }
 
 // run shows the study and, unless this is a dry run, does it.
 func (m *request) run(c *cli.Context, study *experiments.Study, on torch.Device, o original) error {
-	run, shown, err := m.plan(c.Context, study)
+	planned, shown, err := m.plan(c.Context, study)
 	if err != nil {
 		return err
 	}
@@ -85,21 +89,21 @@ func (m *request) run(c *cli.Context, study *experiments.Study, on torch.Device,
 	if _, err := fmt.Fprintf(out, "# The equivalent study, for advgap run\n%s\n", shown); err != nil || m.dryRun {
 		return err
 	}
-	epochs := run.Study().Substitutes[0].Training.Epochs
-	results, err := follow(c.Context, run, on, func(e train.Epoch) { o.printEpoch(out, e, epochs) })
+	epochs := planned.Plan.Study.Substitutes[0].Training.Epochs
+	stored, err := follow(c.Context, planned, on, func(e train.Epoch) { o.printEpoch(out, e, epochs) })
 	if err != nil {
 		return err
 	}
-	o.printFinal(out, results.Substitutes[0])
-	if _, err := report.Write(run.Dir(), results); err != nil {
+	o.printFinal(out, stored.Substitutes[0])
+	if _, err := report.WriteResults(planned.Dir, stored); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "\nThe model is %s, and the report is in %s\n", results.Substitutes[0].Model, run.Dir())
+	_, err = fmt.Fprintf(out, "\nThe model is %s, and the report is in %s\n", stored.Substitutes[0].Model, planned.Dir)
 	return err
 }
 
 // plan applies --set and --data, and returns the run with its study's text.
-func (m *request) plan(ctx context.Context, study *experiments.Study) (*experiments.Run, []byte, error) {
+func (m *request) plan(ctx context.Context, study *experiments.Study) (*run.Run, []byte, error) {
 	text, err := yamlx.Marshal(study)
 	if err != nil {
 		return nil, nil, err
@@ -112,26 +116,26 @@ func (m *request) plan(ctx context.Context, study *experiments.Study) (*experime
 			return nil, nil, err
 		}
 	}
-	run, err := experiments.NewRun(study, m.folder(study), "")
+	planned, err := run.New(ctx, plan.Study{Study: study}, m.folder(study), "")
 	if err != nil {
 		return nil, nil, err
 	}
-	results, err := run.Results()
+	stored, err := results.Read(planned)
 	if err != nil {
 		return nil, nil, err
 	}
-	if planned := run.Study(); len(results.Substitutes) != 1 || planned.Bounds == nil || planned.Substitutes[0].Training == nil {
+	if resolved := planned.Plan.Study; len(stored.Substitutes) != 1 || resolved.Bounds == nil || resolved.Substitutes[0].Training == nil {
 		return nil, nil, fault.Newf("--set: a mirror trains one model and measures its bounds; for more, save the study with --dry-run and give it to advgap run")
 	}
 	text, err = yamlx.Marshal(study)
-	return run, text, err
+	return planned, text, err
 }
 
 // follow executes a run of one model, and hands over each epoch once it is stored.
-func follow(ctx context.Context, run *experiments.Run, on torch.Device, each func(train.Epoch)) (*experiments.Results, error) {
+func follow(ctx context.Context, planned *run.Run, on torch.Device, each func(train.Epoch)) (*results.Results, error) {
 	ctx = progress.To(ctx, struct{ io.Writer }{os.Stderr}) // plain lines, as a bar would draw over the epochs
 	ended := make(chan error, 1)
-	go func() { ended <- run.Execute(ctx, on) }()
+	go func() { ended <- planned.Execute(ctx, on) }()
 	for shown := 0; ; {
 		var failure error
 		running := false
@@ -140,14 +144,14 @@ func follow(ctx context.Context, run *experiments.Run, on torch.Device, each fun
 		case <-time.After(time.Second):
 			running = true
 		}
-		results, err := run.Results()
-		if err == nil && results.Substitutes[0].Training != nil {
-			for history := results.Substitutes[0].Training.History; shown < len(history); shown++ {
+		stored, err := results.Read(planned)
+		if err == nil && stored.Substitutes[0].Training != nil {
+			for history := stored.Substitutes[0].Training.History; shown < len(history); shown++ {
 				each(history[shown])
 			}
 		}
 		if !running {
-			return results, cmp.Or(failure, err)
+			return stored, cmp.Or(failure, err)
 		}
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/advgap/advgap/cli/internal/format"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/bounds"
@@ -19,6 +17,8 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
@@ -43,7 +43,7 @@ func neyshaburCommand() *cli.Command {
    advgap mirror neyshabur --dataset MNIST --model fc
    advgap mirror neyshabur --dataset CIFAR100 --dry-run > study.yaml`,
 		Flags: n.flags(
-			flags.Toggle("no-cuda", nil, "train on the processor"),
+			flags.Toggle("no-cuda", nil, "train on the CPU"),
 			flags.Value("datadir", &n.datadir, "", "torchvision's root `DIR` (default: datasets)"),
 			flags.Value("dataset", &n.dataset, "", "`NAME`: MNIST, CIFAR10, CIFAR100 or SVHN (default: CIFAR10)"),
 			flags.Value("model", &n.model, "", "`M`: fc or vgg (default: vgg)"),
@@ -136,19 +136,19 @@ var (
 	}
 )
 
-func (neyshabur) printFinal(w io.Writer, trained *experiments.Substitute) {
+func (neyshabur) printFinal(w io.Writer, trained *results.Substitute) {
 	r := trained.Bounds
 	fmt.Fprintf(w, "\nFinal: Training loss: %.3f\t Training margin %.3f\t Training error: %.3f\t Validation error: %.3f\n",
 		*trained.TrainLoss, r.Clean.Train.Percentiles[5], 1-*trained.TrainAccuracy.Value(), 1-*trained.TestAccuracy.Value())
 	if r.Bounds.Standard.GammaRule == bounds.MedianGamma {
-		fmt.Fprintf(w, "That margin is not positive, so the measures are over the median of the positive margins, %s.\n", format.Digits(r.Gamma))
+		fmt.Fprintf(w, "That margin is not positive, so the measures are over the median of the positive margins, %s.\n", table.Digits("", r.Gamma, 4))
 	}
 	fmt.Fprintln(w, "\n###### Measures")
 	for _, m := range r.Measures {
-		fmt.Fprintf(w, "%-25s:%s\n", measureLabels[m.Name], format.Power(m.Log10))
+		fmt.Fprintf(w, "%-25s:%s\n", measureLabels[m.Name], table.Power("", m.Log10))
 	}
 	fmt.Fprintln(w, "\n###### Generalization Bounds")
 	for _, m := range r.MeasureBounds {
-		fmt.Fprintf(w, "%-45s:%s\n", boundLabels[m.Name], format.Power(m.Log10))
+		fmt.Fprintf(w, "%-45s:%s\n", boundLabels[m.Name], table.Power("", m.Log10))
 	}
 }

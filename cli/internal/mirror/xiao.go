@@ -7,15 +7,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/cli/internal/format"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/results"
+	"github.com/advgap/advgap/internal/run"
+	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
@@ -56,7 +59,7 @@ Examples:
 			flags.Value("widen_factor", &x.widen, "positive", "wide-resnet's widening `K` (default: 10)"),
 			flags.Value("dropout", &x.dropout, "natural", "wide-resnet's dropout `P` (default: 0)"),
 			flags.Value("dataset", &x.dataset, "", "`NAME`: cifar10 or cifar100 (default: cifar10)"),
-			&cli.BoolFlag{Name: "resume", Aliases: []string{"r"}, Usage: "insist on saved work to carry on from", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "resume", Aliases: []string{"r"}, Usage: "insist on saved work to resume from", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "testOnly", Aliases: []string{"t"}, Usage: "print the saved model's test accuracy", DisableDefaultText: true},
 			flags.Value("epsilon", &x.attack.Eps, "", "the attack's budget `E` (default: 8/255, and 0.25 in l2)"),
 			flags.Value("no_dim", new(int), "", "`N` does nothing, as in the original"),
@@ -155,15 +158,15 @@ func (x *xiao) noteIdleFlags(c *cli.Context) {
 	}
 }
 
-// checkSaved refuses to begin anew where the user means to carry on.
+// checkSaved refuses to begin anew where the user means to resume.
 func (x *xiao) checkSaved(c *cli.Context, study *experiments.Study) error {
-	run, _, err := x.plan(c.Context, study)
+	planned, _, err := x.plan(c.Context, study)
 	if err != nil {
 		return err
 	}
-	results, err := run.Results()
-	if err == nil && results.Substitutes[0].Training == nil {
-		err = fault.Newf("--resume: %s holds no training with these flags; give the flags that it began with, or leave out --resume", run.Dir())
+	stored, err := results.Read(planned)
+	if err == nil && stored.Substitutes[0].Training == nil {
+		err = fault.Newf("--resume: %s holds no training with these flags; give the flags that it began with, or leave out --resume", planned.Dir)
 	}
 	return err
 }
@@ -175,40 +178,40 @@ func (x *xiao) testOnly(c *cli.Context, study *experiments.Study, on torch.Devic
 	}
 	dir := x.folder(study)
 	untrained := fault.Newf("--testOnly: %s holds no finished model; train one first, or name its folder with --out", dir)
-	run, err := experiments.OpenRun(dir)
+	planned, err := run.Open(dir)
 	if err != nil {
 		return untrained
 	}
-	results, err := run.Results()
+	stored, err := results.Read(planned)
 	switch {
 	case err != nil:
 		return err
-	case results.Study.Name != study.Name:
-		return fault.Newf("--testOnly: %s holds %s, and the flags name %s; give the --dataset, network and --std that it was trained with", dir, results.Study.Name, study.Name)
-	case results.Substitutes[0].Model == "":
+	case stored.Study.Name != study.Name:
+		return fault.Newf("--testOnly: %s holds %s, and the flags name %s; give the --dataset, network and --std that it was trained with", dir, stored.Study.Name, study.Name)
+	case stored.Substitutes[0].Model == "":
 		return untrained
 	}
 	x.noteIdleFlags(c)
 	noteIdle(c, " with --testOnly", "lr", "resume", "epsilon", "PGD_steps", "PGD_stepsize", "mixture", "attack", "weight_decay", "nosamples")
-	set := results.Study.Data[0]
-	scored, err := experiments.Evaluation{
-		Model: results.Substitutes[0].Model, Selection: experiments.Selection{Data: cmp.Or(x.data, set.Path, set.Name)},
-	}.Run(c.Context, on)
+	set := stored.Study.Data[0]
+	scored, err := results.Compute(c.Context, on, plan.Evaluation{
+		Sources: [][]string{{stored.Substitutes[0].Model}}, Attacks: []attacks.Settings{{}}, Selection: inputs.Selection{Data: cmp.Or(x.data, set.Source())},
+	})
 	if err == nil {
-		printTestResult(c.App.Writer, float64(scored.Correct)/float64(scored.N))
+		printTestResult(c.App.Writer, *scored.Substitutes[0].Evaluated.Accuracy)
 	}
 	return err
 }
 
 func printTestResult(w io.Writer, accuracy float64) {
-	fmt.Fprintf(w, "| Test Result\tAcc@1: %s\n", format.Percent(&accuracy))
+	fmt.Fprintf(w, "| Test Result\tAcc@1: %s\n", table.Percent("", &accuracy))
 }
 
 func (xiao) printEpoch(w io.Writer, e train.Epoch, epochs int) {
 	fmt.Fprintf(w, "| Epoch [%3d/%3d] LR=%.4f\tLoss: %.4f Acc@1: %.3f%%\tTime: %.0fs\n", e.Epoch, epochs, e.LR, e.Loss, 100*e.Accuracy, e.Seconds)
 }
 
-func (xiao) printFinal(w io.Writer, trained *experiments.Substitute) {
+func (xiao) printFinal(w io.Writer, trained *results.Substitute) {
 	clean, robust := trained.Bounds.Clean, trained.Bounds.Robust
 	printTestResult(w, clean.Test.Accuracy)
 	margins := clean.Train.Percentiles

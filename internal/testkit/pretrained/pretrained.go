@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -24,11 +24,11 @@ var published = map[string]struct{ file, example, normalization string }{
 func Load(t testing.TB, s *torch.Session, name string) *models.Model {
 	t.Helper()
 	source := published[name]
-	options := checkpoint.ImportOptions{Normalization: source.normalization}
+	options := importer.Options{Normalization: source.normalization}
 	if source.example != "" {
 		options.Arch = filepath.Join(root(t), "examples", source.example)
 	}
-	imported, err := checkpoint.Import(t.Context(), s, testkit.Data(t, "checkpoints/"+source.file), options)
+	imported, err := importer.Import(t.Context(), s, testkit.Data(t, "checkpoints/"+source.file), options)
 	testkit.OK(t, err)
 	return imported.Model
 }

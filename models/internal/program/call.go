@@ -80,7 +80,7 @@ func straightThrough(history, values *torch.Tensor) *torch.Tensor {
 	return result
 }
 
-// adjust mends the arguments that hold the recorded batch or the recorded mode.
+// adjust fixes the arguments that hold the recorded batch or the recorded mode.
 func (c *call) adjust(args map[string]any, change batchChange, mode graph.Mode) {
 	switch c.Name() {
 	case "reshape":

@@ -1,4 +1,4 @@
-// Package kernels registers the operators advgap::conv and advgap::batch_norm, for processors with
+// Package kernels registers the operators advgap::conv and advgap::batch_norm, for CPUs with
 // AVX2 or AVX-512. They take fewer multiplications and fewer passes over memory than libtorch's.
 package kernels
 

@@ -7,7 +7,7 @@
 
 namespace kernels {
 
-// Reports whether the processor has AVX2, which they need.
+// Reports whether the CPU has AVX2, which they need.
 bool available();
 
 int64_t threads();

@@ -92,19 +92,19 @@ func tiesIn(values []float64) (sum ties) {
 	return sum
 }
 
-// inversionTail is the chance that a random order of n things has at most the given inversions.
+// inversionTail is the probability that a random order of n things has at most the given inversions.
 func inversionTail(n, most int) (tail float64) {
-	chance := make([]float64, most+1)
-	chance[0] = 1
+	probability := make([]float64, most+1)
+	probability[0] = 1
 	for size := 2; size <= n; size++ { // the next thing adds 0 to size−1 inversions
 		for k := most; k >= 0; k-- {
 			for added := 1; added < size && added <= k; added++ {
-				chance[k] += chance[k-added]
+				probability[k] += probability[k-added]
 			}
-			chance[k] /= float64(size)
+			probability[k] /= float64(size)
 		}
 	}
-	for _, p := range chance {
+	for _, p := range probability {
 		tail += p
 	}
 	return tail

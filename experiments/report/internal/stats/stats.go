@@ -49,7 +49,7 @@ func student(value, variance, freedom float64) Estimate {
 	return e
 }
 
-// within is the interval that misses with the chance alpha.
+// within is the interval that misses with the probability alpha.
 func (e Estimate) within(alpha float64) *[2]float64 {
 	half := distuv.StudentsT{Sigma: 1, Nu: e.freedom}.Quantile(1-alpha/2) * e.spread
 	return &[2]float64{*e.Value - half, *e.Value + half}

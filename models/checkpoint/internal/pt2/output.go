@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
+	"github.com/advgap/advgap/internal/torchfile"
 )
 
 // An output is a tensor that the model returns.

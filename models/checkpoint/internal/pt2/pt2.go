@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
+	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models/internal/program"
 )
 

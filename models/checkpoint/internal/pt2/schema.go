@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/advgap/advgap/models/checkpoint/internal/torchfile"
+	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models/internal/program"
 	"github.com/advgap/advgap/torch"
 )

@@ -1,0 +1,37 @@
+package graph
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Python returns the PyTorch expression of a described node, given the variables that hold its inputs. If the node
+// has weights, the expression calls its module as layer(self, NAME), and module is that module's constructor.
+func (n *Node) Python(in []string) (expression, module string) {
+	expression = n.Op.(described).python(call{n, in, &module})
+	return expression, module
+}
+
+// A call is a node that is being written in Python.
+type call struct {
+	node   *Node
+	in     []string
+	module *string
+}
+
+func (c call) channels() int { return c.node.Inputs[0].Shape[0] }
+
+// functional applies a function of torch.nn.functional to the input, and any further arguments.
+func (c call) functional(name, format string, args ...any) string {
+	return fmt.Sprintf("nn.functional.%s(%s%s)", name, c.in[0], fmt.Sprintf(format, args...))
+}
+
+// layer applies the node's module of torch.nn to x. Go's escapes in its quoted name are Python's too.
+func (c call) layer(x, format string, args ...any) string {
+	*c.module = "nn." + fmt.Sprintf(format, args...)
+	return fmt.Sprintf("layer(self, %+q)(%s)", c.node.Name(), x)
+}
+
+func pythonList(values []int) string { return strings.ReplaceAll(fmt.Sprint(values), " ", ", ") }
+
+func pythonBool(b bool) string { return map[bool]string{true: "True", false: "False"}[b] }

@@ -1,0 +1,186 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/internal/examples"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/models/checkpoint"
+	"github.com/advgap/advgap/torch"
+)
+
+func init() { register[*Eval]("eval", 2) }
+
+// An Eval shows images to a model, under an attack on that model or none.
+// A target is scored by an Eval whose images are another job's adversarial examples.
+type Eval struct {
+	Model     inputs.ModelRef   `json:"model"`
+	Ensemble  []inputs.ModelRef `json:"ensemble,omitempty"` // further models, whose logits are averaged with Model's
+	Images    inputs.Source     `json:"images"`
+	OwnImages bool              `json:"own_images,omitempty"` // Images gives way to the outside model's own training images
+	Attack    attacks.Settings  `json:"attack,omitzero"`
+	Seed      int               `json:"seed,omitempty"`
+	Keep      bool              `json:"keep,omitempty"` // the attacked images
+	BatchSize int               `json:"batch_size,omitempty"`
+	Precision Precision         `json:"precision,omitempty"`
+}
+
+func (j *Eval) manifest() manifest {
+	m := manifest{models: append([]inputs.ModelRef{j.Model}, j.Ensemble...), images: []inputs.Source{j.Images}, versions: j.Attack.Versions()}
+	if j.Keep {
+		m.writes = []string{examples.File}
+	}
+	return m
+}
+
+func (j *Eval) check(ctx context.Context, w *Worker) error {
+	d, attack, err := w.checkAttack(ctx, j.Images, j.Attack, j.BatchSize)
+	for _, ref := range j.manifest().models {
+		if n := j.Attack.GradientCount(); attack != nil && (n == nil || *n > 0) {
+			err = cmp.Or(err, w.Need(ref, checkpoint.Gradients, "the attack "+j.Attack.Name))
+		}
+		if j.Precision == BF16 {
+			err = cmp.Or(err, w.Need(ref, checkpoint.Graph, "`precision` bf16"))
+		}
+	}
+	if err != nil {
+		return err
+	} else if IsGame(j.Attack) && j.Model.Job == "" {
+		_, err := w.generator(j.Model)
+		return err
+	} else if _, needsGraph := attacks.Inside(attack, nil); needsGraph == nil {
+		return nil
+	}
+	return w.tryModel(ctx, j.Model, d, j.Attack, func(m inputs.Model) error {
+		_, _, err := m.Expose(torch.Float32, attack)
+		return err
+	})
+}
+
+func (j *Eval) cost(c *Clock) Cost {
+	n, seconds, bytes := c.count(j.Images), 0.0, bytesAnImage
+	if images := c.dataset(j.Images).Split(j.Images.Part); j.Keep {
+		bytes += 4*images.Shape.Size() + images.First(1).Bytes() // attacked, and clean
+	}
+	for _, ref := range j.manifest().models {
+		seconds += c.pass(subject{ref, j.Images}, j.Attack, torch.Float32)
+	}
+	return Cost{float64(n) * seconds, int64(bytesAJob + n*bytes)}
+}
+
+func (j *Eval) run(ctx context.Context, w *Worker, job *Job, _ string) (out Result, err error) {
+	src, known := j.Images, true
+	if j.OwnImages {
+		if src, known, err = w.TrainingImages(ctx, j.Model, src); err != nil {
+			return out, err
+		}
+	}
+	d, images, err := w.images(ctx, src)
+	if err != nil {
+		return out, err
+	}
+	path := w.Files.Locate(j.Model.File)
+	if !known {
+		w.WarnOfInput(ctx, path, d.NoGap())
+		return out, nil
+	}
+	out, attacked, err := j.measure(ctx, w, job.Label, d, images)
+	switch isClean := src.Examples == "" || src.Clean; {
+	case err != nil:
+		return out, err
+	case !j.Attack.IsNone():
+		out.Weaknesses = j.weaknesses(d)
+		w.Warn(ctx, inputs.About(job.Label, append(out.Outcome.Warnings(), out.Weaknesses...))...)
+	case isClean && j.Model.Job == "" && len(j.Ensemble) == 0:
+		if err = w.RefuseLabels(ctx, d, path, out.Outcome); err == nil {
+			w.Warn(ctx, inputs.About(path, out.Outcome.CleanWarnings())...)
+		}
+	}
+	if err == nil && j.Model.Job != "" {
+		err = w.WarnOfDuplicates(ctx, j.Model, d, src)
+	}
+	if err == nil && j.Keep {
+		err = w.Examples.Put(ctx, job.ID, examples.Set{Clean: images, Attacked: attacked})
+	}
+	return out, err
+}
+
+// measure makes the job's pass over some images. It returns the attacked ones, if the job keeps them.
+func (j *Eval) measure(ctx context.Context, w *Worker, label string, d *inputs.Dataset, images *data.Images) (out Result, attacked *data.Images, _ error) {
+	out = Result{Images: images.Len(), Precision: FP32, Classes: d.Classes, Preprocessing: d.Preprocessing}
+	precision := torch.Float32
+	if j.Precision == BF16 {
+		precision, out.Precision = torch.BFloat16, BF16
+	}
+	if err := d.MeasureFor(ctx, j.Attack); err != nil {
+		return out, nil, err
+	}
+	pass := eval.Pass{Name: label, BatchSize: j.BatchSize}
+	units, err := j.open(ctx, w, d, precision, &pass)
+	if err := cmp.Or(err, d.CheckTargets(images, j.Attack, units.Classes)); err != nil {
+		return out, nil, err
+	}
+	var recording examples.Recording
+	if j.Keep && !j.Attack.IsNone() {
+		pass.Save = recording.Add
+	}
+	w.Session.Seed(j.Seed)
+	out.Eps = pixels(j.Attack, units)
+	if out.Outcome, err = pass.Run(ctx, w.Session, images); pass.Save != nil {
+		images = recording.Images(images)
+	}
+	return out, images, err
+}
+
+// open gives a pass the job's models as one classifier, and its attack. It returns the units of that attack.
+func (j *Eval) open(ctx context.Context, w *Worker, d *inputs.Dataset, precision torch.DType, pass *eval.Pass) (units attacks.Units, _ error) {
+	refs := j.manifest().models
+	members := make([]attacks.Classifier, len(refs))
+	for i, ref := range refs {
+		m, err := w.Model(ctx, ref, d)
+		switch {
+		case err != nil:
+			return units, err
+		case i == 0:
+			units = d.Units(m.Std())
+			if units.Classes = m.Outputs; IsGame(j.Attack) {
+				if units.Generator, err = w.generator(ref); err != nil {
+					return units, err
+				}
+			}
+			if pass.Attack, err = j.Attack.Build(units); err != nil {
+				return units, err
+			}
+		case IsGame(j.Attack):
+			return units, fault.Newf("the attack game uses one model's generator, so it takes no ensemble")
+		case m.Outputs != units.Classes:
+			return units, fault.Newf("%s has %d classes, and the models before it %d; an ensemble needs the same classes", m.Path, m.Outputs, units.Classes)
+		case j.Attack.Takes("lambda") && !slices.Equal(units.Std, m.Std()):
+			return units, fault.Newf("the attack lambda works in a model's normalised units, and %s has other units than the models before it", m.Path)
+		}
+		if members[i], pass.Attack, err = m.Expose(precision, pass.Attack); err != nil {
+			return units, err
+		}
+	}
+	pass.Model = attacks.Ensemble(members[0], members[1:]...)
+	return units, nil
+}
+
+func (j *Eval) weaknesses(d *inputs.Dataset) (warnings []string) {
+	a := j.Attack
+	if eps := pixels(a, d.Units(nil)); a.StepSize != nil && eps != nil {
+		step, _ := a.StepSize.Pixels(d.Units(nil)) // The attack has been built with it.
+		if reach := step * float64(a.Steps); reach < 0.99**eps {
+			warnings = append(warnings, fmt.Sprintf("%d × the step size is %.4g, short of eps, %.4g, "+
+				"so the attack leaves part of its budget unused; take more or larger steps", a.Steps, reach, *eps))
+		}
+	}
+	return warnings
+}

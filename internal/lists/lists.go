@@ -1,0 +1,30 @@
+// Package lists has the functions on slices that the standard library lacks.
+package lists
+
+import "slices"
+
+// GroupBy keeps the groups, and the items in each, in the order in which they come.
+func GroupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+	place := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, seen := place[k]; !seen {
+			place[k], groups = len(groups), append(groups, nil)
+		}
+		groups[place[k]] = append(groups[place[k]], item)
+	}
+	return groups
+}
+
+// Each returns f of each item, or nil if there is none.
+func Each[T, U any](items []T, f func(T) U) (out []U) {
+	for _, item := range items {
+		out = append(out, f(item))
+	}
+	return out
+}
+
+// Where returns the items that are to be kept.
+func Where[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}

@@ -1,0 +1,193 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/canon"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/jobs"
+)
+
+// conditions lists the regularisers of one network and attack. The baseline, if the
+// study has one, is the first that is unclipped and not stopped early.
+func (p *planner) conditions(base Condition) (all []Condition) {
+	var stopped []Condition
+	for _, base.Axes = range p.Study.Grid() {
+		c := base
+		for _, c.Beta = range p.Study.Beta {
+			all = append(all, c)
+		}
+		if c.Beta, c.EarlyStop = base.Beta, true; p.Study.EarlyStop {
+			stopped = append(stopped, c)
+		}
+	}
+	return append(all, stopped...)
+}
+
+// addFamily adds the substitutes that share a network and an attack, and so a baseline.
+func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
+	conditions := []Condition{{Dataset: p.dataset, Arch: r.Name, Attack: attack, Beta: jobs.Beta(math.Inf(1)), Seed: p.seed}}
+	if r.Model != "" {
+		return p.addSubstitute(Substitute{Condition: conditions[0]}, r)
+	}
+	conditions = p.conditions(conditions[0])
+	unregularised := slices.IndexFunc(conditions, func(v Condition) bool { return v.Beta.Unclipped() && !v.EarlyStop })
+	first := len(p.Substitutes)
+	for i, v := range conditions {
+		sub := Substitute{Condition: v}
+		if unregularised >= 0 && i != unregularised {
+			sub.Baseline = new(first + unregularised)
+		}
+		if err := p.addSubstitute(sub, r); err != nil {
+			return err
+		}
+	}
+	baseline := first + max(unregularised, 0)
+	for _, c := range p.Study.Variants {
+		v := p.Substitutes[baseline].Condition
+		v.Variant, v.Beta, v.EarlyStop = c.Name, *cmp.Or(c.Beta, &v.Beta), c.EarlyStop
+		if err := p.addSubstitute(Substitute{Condition: v, Baseline: &baseline}, r); err != nil {
+			return fault.In("variants: "+c.Name, err)
+		}
+		if p.Substitutes[len(p.Substitutes)-1].Model == p.Substitutes[baseline].Model {
+			return fault.Newf("the variant %s changes nothing: the baseline has its settings already", c.Name)
+		}
+	}
+	return nil
+}
+
+func (p *planner) addSubstitute(sub Substitute, r recipe) error {
+	r, err := p.vary(r, sub.Condition)
+	if err != nil {
+		return err
+	}
+	if sub.Model = r.model; r.Model == "" {
+		if err := p.addTraining(&sub, r.job); err != nil {
+			return err
+		}
+	}
+	p.addCertificate(&sub)
+	sub.OnTrain, sub.OnReport = p.attackOnTraining(&sub), p.attack(&sub, sub.Attack, inputs.ReportPart)
+	if err := cmp.Or(p.addTransfers(&sub), p.addBound(&sub), checkGame(&sub, r.job.Attack)); err != nil {
+		return err
+	}
+	p.addMeasures(&sub)
+	p.Substitutes = append(p.Substitutes, sub)
+	return nil
+}
+
+// vary returns a network's recipe under one condition.
+func (p *planner) vary(r recipe, c Condition) (recipe, error) {
+	if r.Model != "" {
+		return r, nil
+	}
+	n, err := p.Study.Vary(r.Network, c.Attack, c.Axes, c.Variant)
+	if err != nil {
+		return r, err
+	}
+	key := canon.JSON(n)
+	if _, read := p.varied[key]; !read {
+		one, err := recipesOf(p.opener, n)
+		if err != nil {
+			return r, err
+		}
+		p.varied[key] = one[0]
+	}
+	return p.varied[key], nil
+}
+
+// addTraining adds the jobs that make a substitute's model.
+func (p *planner) addTraining(sub *Substitute, job jobs.Train) error {
+	job.Beta, job.WatchPhi = sub.Beta, p.Study.Bounds.PhiConvention()
+	if sub.Beta.Unclipped() || sub.EarlyStop {
+		// An unclipped run validates with or without early stopping, so that asking for it later costs no second run.
+		job.Validation = new(p.images(inputs.ValidationPart))
+	}
+	job.ClipKernel = !sub.Beta.Unclipped() && *cmp.Or(p.Study.Variant(sub.Variant).ClipKernel, &p.Study.ClipKernel)
+	if p.Study.Certify.WithPACBayes() != nil {
+		return p.addPosterior(sub, job)
+	}
+	run := sub.Condition
+	run.EarlyStop = false
+	sub.Model = p.train(job, p.images(inputs.SubstitutePart), p.name(run))
+	sub.Model.EarlyStop = sub.EarlyStop
+	return nil
+}
+
+func (p *planner) addTransfers(sub *Substitute) error {
+	all, err := p.evalAttacks(sub.Attack)
+	for _, attack := range all {
+		for i, r := range p.targets {
+			t := Transfer{Attack: attack, Target: p.firstTarget + i}
+			show := func(model inputs.ModelRef, name string, of inputs.Part) (examples, scored string) {
+				examples = p.attack(sub, attack, of)
+				return examples, p.score(model, p.images(of).ExamplesOf(examples), "%s on %s %s examples of %s", name, p.attackName(attack), of, p.name(sub.Condition))
+			}
+			t.Examples, t.Scored = show(p.Targets[t.Target].Model, r.Name, inputs.ReportPart)
+			if p.Study.ChooseBeta && !sub.Beta.Unclipped() && sub.Variant == "" && canon.JSON(attack) == canon.JSON(all[0]) {
+				_, t.Validation = show(p.Targets[t.Target].Model, r.Name, inputs.ValidationPart)
+			}
+			if p.Study.AttackGenErr && r.Model == "" {
+				retrained := func(of inputs.Part) inputs.ModelRef {
+					name := fmt.Sprintf("%s on %s %s examples of %s", r.Name, p.attackName(attack), of, p.name(sub.Condition))
+					return p.train(r.job, p.images(of).ExamplesOf(p.attack(sub, attack, of)), name)
+				}
+				_, t.SampleLoss = show(retrained(inputs.SubstitutePart), "retrained "+r.Name, inputs.SubstitutePart)
+				_, t.PopulationLoss = show(retrained(inputs.TargetPart), "retrained "+r.Name, inputs.ReportPart)
+			}
+			sub.Transfers = append(sub.Transfers, t)
+		}
+	}
+	return err
+}
+
+func (p *planner) evalAttacks(own attacks.Settings) ([]attacks.Settings, error) {
+	var all []attacks.Settings
+	for _, e := range append([]experiments.EvalAttack{experiments.EvalAttack(own)}, p.Study.EvalAttacks...) {
+		attack, err := e.Resolved(own)
+		if err != nil {
+			return nil, fault.In("eval_attacks", err)
+		}
+		if !attack.IsNone() && !slices.ContainsFunc(all, func(a attacks.Settings) bool { return canon.JSON(a) == canon.JSON(attack) }) {
+			all = append(all, attack)
+		}
+	}
+	if all == nil && len(p.targets) > 0 {
+		return nil, fault.Newf("there is no attack to show the targets; give attacks or eval_attacks")
+	}
+	return all, nil
+}
+
+// checkGame refuses to ask the attack game of a substitute that will have no generator.
+func checkGame(sub *Substitute, trainedWith attacks.Settings) error {
+	shown := jobs.IsGame(sub.Attack) || slices.ContainsFunc(sub.Transfers, func(t Transfer) bool { return jobs.IsGame(t.Attack) })
+	switch {
+	case !shown || sub.Model.Job == "":
+	case !jobs.IsGame(trainedWith):
+		return fault.Newf("the attack game needs the generator that its substitute was trained with; list it under attacks")
+	case sub.EarlyStop:
+		return jobs.ErrStoppedGame
+	}
+	return nil
+}
+
+// measuredImages is the most reporting images that a substitute's measures are means over.
+const measuredImages = 256
+
+func (p *planner) addMeasures(sub *Substitute) {
+	if !p.Study.Measures {
+		return
+	}
+	job := &jobs.Measure{Model: sub.Model, Images: p.images(inputs.ReportPart)}
+	job.Images.Limit = min(cmp.Or(job.Images.Limit, measuredImages), measuredImages)
+	for _, target := range p.Targets[p.firstTarget:] {
+		job.Targets = append(job.Targets, target.Model)
+	}
+	sub.Measures = p.add(job, "measure %s", p.name(sub.Condition))
+}

@@ -1,0 +1,77 @@
+package checkpoint
+
+import (
+	"cmp"
+
+	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+)
+
+// Access is how much of a model advgap can use. Each level includes those before it.
+type Access int
+
+// The levels of access.
+const (
+	Labels    Access = iota // its predicted classes
+	Scores                  // its logits or probabilities
+	Gradients               // their gradients by the input
+	Graph                   // its layers and weights
+)
+
+func (a Access) String() string { return [...]string{"labels", "scores", "gradients", "layers"}[a] }
+
+// Need returns an error unless the model gives the access that some work, such as "training", needs.
+func (d Description) Need(access Access, work string) error {
+	if d.Access >= access {
+		return nil
+	}
+	return fault.Newf("%s needs the model's %v, but %s", work, access, d.limit)
+}
+
+// Opened is a model of any format, on a device.
+type Opened struct {
+	Description
+	Input   data.Shape    // of the images that it takes
+	Outputs int           // the number of its classes
+	Random  bool          // whether it gives other outputs each time for the same image
+	Network *models.Model // nil unless the access is Graph
+
+	function attacks.Classifier // in place of Network
+}
+
+// Opening returns a model that is in memory as if it had been opened.
+func Opening(m *models.Model) Opened {
+	a := m.Architecture
+	return Opened{Description: Description{Architecture: a, Access: Graph}, Input: a.InputShape(), Outputs: a.Classes(), Network: m}
+}
+
+// Function returns the model as a function from images in [0,1], and the graph that it runs if it has one.
+// Only a graph follows the precision.
+func (o Opened) Function(precision torch.DType) (attacks.Classifier, *graph.Compiled) {
+	if o.Network == nil {
+		return o.function, nil
+	}
+	return o.Network.WithoutSoftmax().Open(precision)
+}
+
+// Normalized returns a model that has no normalisation of its own with the named one before it.
+func (o Opened) Normalized(s *torch.Session, name string) (Opened, error) {
+	c, err := models.FindConvention(name)
+	o.Normalization = c.For(o.Input.Channels)
+	if err := cmp.Or(err, o.Normalization.Check(o.Input.Channels)); err != nil {
+		return o, err
+	}
+	if n, f := o.Normalization, o.function; o.Network != nil {
+		o.Network = o.Network.With(nil)
+		o.Network.Normalization = n
+	} else if n.Mean != nil {
+		perChannel := func(values []float64) *torch.Tensor { return torch.New(s, values, len(values), 1, 1).To(torch.Float32) }
+		mean, std := perChannel(n.Mean), perChannel(n.Std)
+		o.function = func(x *torch.Tensor) *torch.Tensor { return f(x.Sub(mean).Div(std)) }
+	}
+	return o, nil
+}
