@@ -1,8 +1,9 @@
-// Package atomicfile writes files whole or not at all.
+// Package atomicfile writes files whole or not at all, and hashes them.
 package atomicfile
 
 import (
 	"bufio"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -102,4 +103,16 @@ func WriteBytes(path string, content []byte) error {
 // WriteJSON is [Write] for a value as JSON.
 func WriteJSON(path string, value any) error {
 	return Write(path, func(w io.Writer) error { return json.NewEncoder(w).Encode(value) })
+}
+
+// Digest returns the SHA-256 of a file's content, in hexadecimal.
+func Digest(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", fault.In(path, err)
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return fmt.Sprintf("%x", hash.Sum(nil)), fault.In(path, err)
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 )
 
@@ -62,13 +63,7 @@ var (
 )
 
 // Names lists the data sets that have names.
-func Names() []string {
-	all := make([]string, len(Catalog))
-	for i, e := range Catalog {
-		all[i] = e.Name
-	}
-	return all
-}
+func Names() []string { return lists.Each(Catalog, func(e Entry) string { return e.Name }) }
 
 // Known reports whether source is a data set's name, whatever its case and
 // hyphens, and returns the usual spelling. A name stays a name even where a

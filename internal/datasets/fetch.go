@@ -2,15 +2,14 @@ package datasets
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/download"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
@@ -85,23 +84,12 @@ func (e Entry) Present() (paths []string) {
 func (e Entry) Altered() (map[string]string, error) {
 	altered := map[string]string{}
 	for _, path := range e.Present() {
-		sum, err := checksum(path)
+		sum, err := atomicfile.Digest(path)
 		if err != nil {
-			return nil, fault.In(path, err)
+			return nil, err
 		} else if name := filepath.Base(path); sum != e.Sums[name] {
 			altered[name] = sum
 		}
 	}
 	return altered, nil
-}
-
-func checksum(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }

@@ -4,8 +4,6 @@ package download
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/progress"
 )
 
@@ -62,8 +61,8 @@ func exists(path string) bool {
 
 // fetch adds to the file at path what it lacks. It removes one that cannot become the source's.
 func fetch(ctx context.Context, from Source, path string) error {
-	ctx, dog := from.watch(ctx)
-	defer dog.stop()
+	ctx, heard, stop := from.watch(ctx)
+	defer stop()
 	had, header := int64(0), http.Header{}
 	if info, err := os.Stat(path); err == nil && from.SHA256 != "" {
 		had = info.Size()
@@ -93,14 +92,13 @@ func fetch(ctx context.Context, from Source, path string) error {
 	}
 	bar := progress.Start(ctx, "downloading "+filepath.Base(from.Address), response.ContentLength)
 	defer bar.Finish()
-	if _, err := io.Copy(io.MultiWriter(file, meter{bar, dog}), io.LimitReader(response.Body, maxBytes-had)); err != nil {
+	body := io.LimitReader(response.Body, maxBytes-had)
+	if _, err := io.Copy(io.MultiWriter(file, meter{bar, heard}), body); err != nil {
 		return err
 	}
-	hash := sha256.New()
-	if _, err := io.Copy(hash, io.NewSectionReader(file, 0, maxBytes)); err != nil {
+	if got, err := atomicfile.Digest(path); err != nil {
 		return refusal{err}
-	}
-	if got := hex.EncodeToString(hash.Sum(nil)); from.SHA256 != "" && got != from.SHA256 {
+	} else if from.SHA256 != "" && got != from.SHA256 {
 		return cmp.Or(os.Remove(path), fmt.Errorf("wrong checksum: SHA-256 %.12s…, not %.12s…", got, from.SHA256))
 	}
 	return file.Sync()
@@ -108,12 +106,12 @@ func fetch(ctx context.Context, from Source, path string) error {
 
 // A meter notes the bytes that arrive.
 type meter struct {
-	bar *progress.Bar
-	dog watchdog
+	bar   *progress.Bar
+	heard func()
 }
 
 func (m meter) Write(p []byte) (int, error) {
 	m.bar.Add(int64(len(p)))
-	m.dog.feed()
+	m.heard()
 	return len(p), nil
 }

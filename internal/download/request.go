@@ -25,8 +25,8 @@ type Source struct {
 // It follows redirects until one of them has the header stop.
 func Head(ctx context.Context, from Source, stop string) (response *http.Response, err error) {
 	err = retry(ctx, func() error {
-		ctx, dog := from.watch(ctx)
-		defer dog.stop()
+		ctx, _, done := from.watch(ctx)
+		defer done()
 		response, err = from.send(ctx, http.MethodHead, http.Header{}, stop)
 		if err != nil {
 			return err
@@ -77,23 +77,11 @@ func origin(u *url.URL) string {
 	return u.Scheme + " " + strings.ToLower(u.Hostname()) + " " + port
 }
 
-// A watchdog cancels a request unless it is fed.
-type watchdog struct {
-	timer    *time.Timer
-	patience time.Duration
-	cancel   context.CancelCauseFunc
-}
-
-func (s Source) watch(ctx context.Context) (context.Context, watchdog) {
+// watch returns a context that is cancelled once the server has been silent for too long. heard restarts that wait.
+func (s Source) watch(ctx context.Context) (_ context.Context, heard, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	patience := cmp.Or(s.Patience, usualPatience)
 	timer := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %v", patience)) })
-	return ctx, watchdog{timer, patience, cancel}
-}
-
-func (w watchdog) feed() { w.timer.Reset(w.patience) }
-
-func (w watchdog) stop() {
-	w.timer.Stop()
-	w.cancel(nil)
+	context.AfterFunc(ctx, func() { timer.Stop() })
+	return ctx, func() { timer.Reset(patience) }, func() { cancel(nil) }
 }

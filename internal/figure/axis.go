@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
+
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // An Axis spans its panel's values, out to round numbers.
@@ -90,10 +92,7 @@ func (a Axis) set(axis *plot.Axis, values []float64, length vg.Length) {
 
 // thin drops labels from a horizontal axis of numbers, evenly, until the rest stand apart.
 func thin(ticks plot.ConstantTicks, length vg.Length) {
-	var labels []string
-	for _, tick := range ticks {
-		labels = append(labels, tick.Label)
-	}
+	labels := lists.Each(ticks, func(tick plot.Tick) string { return tick.Label })
 	every := int(math.Ceil(float64((widest(labels, small) + 2) * vg.Length(len(ticks)-1) / length)))
 	for i := range ticks {
 		if i%max(every, 1) != 0 {

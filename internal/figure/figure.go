@@ -1,5 +1,5 @@
 // Package figure draws charts, heat maps and rows of images as PDF, SVG and PNG,
-// at the size and in the type of a paper's figures.
+// at the size and in the font size of a paper's figures.
 package figure
 
 import (
@@ -27,7 +27,7 @@ var Formats = []string{".pdf", ".svg", ".png"}
 
 const (
 	margin      = 4                       // points
-	columnWidth = 3.25*vg.Inch - 2*margin // of a paper in two columns, so that type keeps its size there
+	columnWidth = 3.25*vg.Inch - 2*margin // of a paper in two columns, so that text keeps its size there
 	dpi         = 300
 )
 

@@ -37,7 +37,7 @@ type Budget = struct {
 	Attacked  float64 `json:"attacked"`
 }
 
-// Bracket draws the certified and the attacked accuracy against ε, on the images of a split.
+// Bracket draws the lower and upper bounds on a split's robust accuracy against ε: the certified and the attacked one.
 func Bracket[B ~Budget](title, norm, split string, budgets []B) Panel {
 	between := Series{Name: "robust accuracy lies here", Style: Black, Band: true}
 	attacked := Series{Name: "attacked (upper bound)", Style: 1, Line: true, Dashed: true}

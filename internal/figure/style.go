@@ -14,7 +14,7 @@ var (
 	faint = color.RGBA{228, 228, 228, 255}
 )
 
-// palette is Okabe and Ito's, less the yellow that white paper swallows.
+// palette is Okabe and Ito's, without the yellow, which is hard to see on white.
 var palette = []color.RGBA{
 	{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255},
 	{230, 159, 0, 255}, {86, 180, 233, 255}, black,
@@ -22,7 +22,7 @@ var palette = []color.RGBA{
 
 // markers are regular polygons: a disc, a square, a triangle, a diamond and a
 // triangle on its tip. With the colours they make 35 pairs before one repeats.
-var markers = []struct{ corners, turn, radius float64 }{
+var markers = []struct{ corners, rotation, radius float64 }{
 	{16, 0, 2.4}, {4, 0.125, 3}, {3, 0.25, 3.3}, {4, 0, 3.1}, {3, 0.75, 3.3},
 }
 
@@ -46,7 +46,7 @@ func (s Series) mark(c draw.Canvas, at vg.Point) {
 	shape := markers[s.Style%len(markers)]
 	var outline vg.Path
 	for i := range int(shape.corners) {
-		sin, cos := math.Sincos(2 * math.Pi * (shape.turn + float64(i)/shape.corners))
+		sin, cos := math.Sincos(2 * math.Pi * (shape.rotation + float64(i)/shape.corners))
 		corner := at.Add(vg.Point{X: vg.Length(shape.radius * cos), Y: vg.Length(shape.radius * sin)})
 		if i == 0 {
 			outline.Move(corner)

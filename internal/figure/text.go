@@ -3,8 +3,6 @@ package figure
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
 
 	"golang.org/x/image/font/sfnt"
 	"golang.org/x/image/math/fixed"
@@ -12,6 +10,9 @@ import (
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
+
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/table"
 )
 
 // Type sizes, in points.
@@ -29,13 +30,8 @@ func lettering(size vg.Length, x text.XAlignment, y text.YAlignment) text.Style 
 
 // fit puts a name on one line no wider than width, leaving out its middle if need be.
 func fit(name string, size, width vg.Length) string {
-	runes := []rune(strings.Map(func(r rune) rune {
-		if !unicode.IsGraphic(r) {
-			return ' '
-		}
-		return r
-	}, name))
-	line := string(runes)
+	line := table.OneLine(name)
+	runes := []rune(line)
 	for keep := min(len(runes)/2, 100); keep > 0 && measure(line, size) > width; keep-- {
 		line = string(runes[:keep]) + "…" + string(runes[len(runes)-keep+1:])
 	}
@@ -55,10 +51,7 @@ func fitAll(all []string, size, width vg.Length) []string {
 		if len(group) == 1 {
 			continue
 		}
-		var cores []string
-		for _, other := range group {
-			cores = append(cores, fit(core(other, group), size, width))
-		}
+		cores := lists.Each(group, func(other string) string { return fit(core(other, group), size, width) })
 		place := slices.Index(group, name)
 		if lines[i] = cores[place]; len(slices.Compact(slices.Sorted(slices.Values(cores)))) < len(group) {
 			lines[i] = fit(fmt.Sprintf("%d: %s", place+1, name), size, width)

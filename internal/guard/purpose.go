@@ -1,12 +1,14 @@
 package guard
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/advgap/advgap/internal/atomicfile"
 )
 
 // A Purpose is why advgap writes a file that the user names.
@@ -59,12 +61,6 @@ func digest(path string) string {
 	} else if err != nil || !info.Mode().IsRegular() {
 		return "-"
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "-"
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, _ = io.Copy(hash, file) // A part of the file matches no note.
-	return fmt.Sprintf("%x", hash.Sum(nil))
+	sum, _ := atomicfile.Digest(path) // A file that cannot be read matches no note.
+	return cmp.Or(sum, "-")
 }

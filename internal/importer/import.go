@@ -13,7 +13,7 @@ import (
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/graph"
-	"github.com/advgap/advgap/internal/engine"
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/torchfile"
@@ -70,10 +70,10 @@ type importer struct {
 	Imported
 	session     *torch.Session
 	convention  *models.Convention
-	declaration *models.Architecture
+	archFile    *models.Architecture
 	images      *data.Images
 	size        imageSize
-	presumed    bool // whether ReLU is only a guess
+	reluAssumed bool // whether ReLU is only a guess
 }
 
 // prepare checks the options, before any large file is read.
@@ -94,8 +94,8 @@ func (job *importer) prepare() (err error) {
 		}
 	}
 	if models.IsArchitectureFile(job.Arch) {
-		job.declaration = new(models.Architecture)
-		*job.declaration, err = models.ReadArchitecture(job.Arch)
+		job.archFile = new(models.Architecture)
+		*job.archFile, err = models.ReadArchitecture(job.Arch)
 	} else if job.Arch != "" {
 		var spec models.Spec
 		spec, err = models.Spec{Arch: job.Arch}.Resolve()
@@ -117,7 +117,7 @@ func (job *importer) run(ctx context.Context, path string) (err error) {
 	if err != nil {
 		return fault.In(path, err)
 	}
-	if digest, err := engine.Digest(path); err == nil { // A repository has none.
+	if digest, err := atomicfile.Digest(path); err == nil { // A repository has none.
 		job.Provenance["imported_from"], job.Provenance["sha256"] = filepath.Base(path), digest
 	}
 	job.Model, job.Provenance["normalization"] = winner.model, winner.Normalization
@@ -178,11 +178,7 @@ func (job *importer) importWhole(ctx context.Context, m checkpoint.Opened) (*can
 }
 
 func (job *importer) importStateDict(ctx context.Context, path string) (*candidate, error) {
-	content, err := torchfile.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	dicts, err := torchfile.StateDicts(content)
+	dicts, err := torchfile.ReadStateDicts(path)
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +186,7 @@ func (job *importer) importStateDict(ctx context.Context, path string) (*candida
 	if err != nil {
 		return nil, err
 	}
-	src, err := newSource(dict, prefix, job.Arch, job.declaration)
+	src, err := newSource(dict, prefix, job.Arch, job.archFile)
 	if err != nil {
 		return nil, err
 	}
@@ -230,7 +226,7 @@ func (job *importer) importStateDict(ctx context.Context, path string) (*candida
 // offerNetworks is the error of a state dict that is no network as a whole, if parts of it are.
 func (job *importer) offerNetworks(dict torchfile.StateDict) error {
 	prefixes := likelyNetworks(dict, func(prefix string) bool {
-		src, err := newSource(dict, prefix, job.Arch, job.declaration)
+		src, err := newSource(dict, prefix, job.Arch, job.archFile)
 		if err != nil {
 			return false
 		}
@@ -260,7 +256,7 @@ func (job *importer) architectures(src *source) ([]models.Architecture, error) {
 		return nil, err
 	}
 	archs, err := src.architectures(job.Arch, job.size)
-	job.presumed = err == nil && job.Activation == "" && src.activations == nil && hasActivation(archs[0])
+	job.reluAssumed = err == nil && job.Activation == "" && src.activations == nil && hasActivation(archs[0])
 	for i, a := range archs {
 		archs[i] = withActivation(a, activation)
 	}
@@ -290,7 +286,7 @@ func (job *importer) choose(ctx context.Context, weights models.Weights, archs [
 	}
 	t := tournament{job.session, job.images}
 	left, err := t.race(ctx, candidates)
-	if err == nil && job.presumed {
+	if err == nil && job.reluAssumed {
 		var better []graph.Activation
 		if better, err = t.challenge(ctx, left[0]); better != nil {
 			candidates, advice = crossed(candidates, append(better, graph.ReLU)), append(advice, "give its `activation`")
@@ -300,9 +296,7 @@ func (job *importer) choose(ctx context.Context, weights models.Weights, archs [
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range candidates {
-		job.Trials = append(job.Trials, c.Trial)
-	}
+	job.Trials = lists.Each(candidates, func(c *candidate) Trial { return c.Trial })
 	slices.SortStableFunc(job.Trials, func(a, b Trial) int { return cmp.Or(b.N-a.N, b.Correct-a.Correct) })
 	if advice == nil {
 		return left[0], nil
@@ -353,19 +347,16 @@ func (job *importer) assumptions(src *source, winner *candidate) (notes []string
 			notes = append(notes, fmt.Sprintf("the file does not give the size of its images: took %v; `size`, `resize` or `data` sets another", a.InputShape()))
 		}
 		if a.Name == "mlp" {
-			var layers []string
-			for _, operator := range a.Operators() {
-				layers = append(layers, operator.Name)
-			}
+			layers := lists.Each(a.Operators(), func(operator models.Operator) string { return operator.Name })
 			notes = append(notes, "took the layers in the order "+strings.Join(layers, ", ")+", with an activation between")
 		}
-		notes = append(notes, job.unseen(winner))
+		notes = append(notes, job.assumedLayers(winner))
 	}
 	return notes
 }
 
-// unseen says what a built-in network was given that no state dict shows.
-func (job *importer) unseen(winner *candidate) string {
+// assumedLayers says what was assumed of a built-in network, since no state dict shows it.
+func (job *importer) assumedLayers(winner *candidate) string {
 	note, advice := "took "+winner.Arch, "check its accuracy with advgap eval"
 	if job.Arch == "" {
 		note = "recognised " + winner.Arch
@@ -377,9 +368,9 @@ func (job *importer) unseen(winner *candidate) string {
 	switch {
 	case winner.Activation != "":
 		note += fmt.Sprintf("%s fits the data best, and `activation` sets another; ", winner.Activation)
-	case job.presumed && job.images != nil:
+	case job.reluAssumed && job.images != nil:
 		note += "took ReLU, as no other activation fits the data clearly better, and `activation` sets another; "
-	case job.presumed:
+	case job.reluAssumed:
 		note += "took ReLU, and `activation` sets another; "
 	}
 	return note + advice

@@ -21,11 +21,7 @@ type ListedTensor struct {
 
 // List shows the state dicts in a file of torch.save or safetensors.
 func List(path string) (listings []Listing, err error) {
-	content, err := torchfile.ReadFile(path)
-	if err != nil {
-		return nil, fault.In(path, err)
-	}
-	dicts, err := torchfile.StateDicts(content)
+	dicts, err := torchfile.ReadStateDicts(path)
 	if err != nil {
 		return nil, fault.In(path, err)
 	}

@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -39,9 +38,7 @@ func onByteScale(mean, std []float64) bool {
 	return slices.ContainsFunc(mean, func(v float64) bool { return math.Abs(v) > 1 }) || slices.ContainsFunc(std, func(v float64) bool { return v > 10 })
 }
 
-func commas(values []float64) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ",")
-}
+func commas(values []float64) string { return lists.Join(values, ",") }
 
 // normalizations returns the one normalisation that the user or the file gives,
 // or else the conventions that suit a.
@@ -58,12 +55,12 @@ func (src *source) normalizations(s *torch.Session, chosen *models.Convention, a
 		chosen = stored
 	}
 	if chosen == nil && src.own != nil {
-		chosen = &models.Convention{Name: "stored", Normalization: models.Normalization{Mean: src.own.Normalization.Mean, Std: src.own.Normalization.Std}}
+		chosen = &models.Convention{Name: "stored", Normalization: src.own.Normalization}
 	}
 	if chosen != nil {
 		return []models.Convention{*chosen}, nil
 	}
-	return models.UsualConventions(a.Input[0], a.Classes()), nil
+	return models.UsualConventions(channels, a.Classes()), nil
 }
 
 func errOwnNormalization(own models.Convention) error {
@@ -76,10 +73,7 @@ func (src *source) storedConvention(s *torch.Session, channels int) (*models.Con
 		if n := number.Product(t.Shape); n != 1 && n != channels {
 			return nil, errors.New("its normalisation has neither one value nor one a channel; save the model with torch.export")
 		}
-		for _, v := range torch.Values[float32](t.Float32(s)) { // 0.4914 rather than 0.49140000343
-			short, _ := strconv.ParseFloat(strconv.FormatFloat(float64(v), 'g', -1, 32), 64)
-			values[i] = append(values[i], short)
-		}
+		values[i] = lists.Each(torch.Values[float32](t.Float32(s)), number.Widen)
 	}
 	if onByteScale(values[0], values[1]) {
 		src.notes = append(src.notes, fmt.Sprintf("its mean %s and std %s are for pixels from 0 to 255: divided both by 255", commas(values[0]), commas(values[1])))

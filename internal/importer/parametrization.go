@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/torch"
@@ -131,11 +132,7 @@ func (d stateDict) resolve(i int, p parametrization) bool {
 		name = stem + "original"
 	}
 	d.keys[i], d.tensors[name] = name, torchfile.Tensor{Key: name, DType: parts[0].DType, Shape: shapes[0], Derive: func(s *torch.Session) *torch.Tensor {
-		var values []*torch.Tensor
-		for _, part := range parts {
-			values = append(values, part.Float32(s))
-		}
-		return p.weight(values)
+		return p.weight(lists.Each(parts, func(part torchfile.Tensor) *torch.Tensor { return part.Float32(s) }))
 	}}
 	return true
 }

@@ -11,17 +11,15 @@ import (
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/models"
 )
 
 // imageSize is a height and a width. The zero value means that they are not known.
 type imageSize [2]int
 
-func namesOf(candidates []models.Architecture) (all []string) {
-	for _, a := range candidates {
-		all = append(all, a.Name)
-	}
-	return all
+func namesOf(candidates []models.Architecture) []string {
+	return lists.Each(candidates, func(a models.Architecture) string { return a.Name })
 }
 
 // architectures returns the different functions that the tensors fit: the
@@ -55,10 +53,10 @@ func (src *source) architectures(arch string, size imageSize) ([]models.Architec
 
 // declared returns the architecture that the user or the file spells out, if any.
 func (src *source) declared(arch string) *models.Architecture {
-	if src.declaration == nil && src.own != nil && (arch == "" || arch == src.own.Architecture.Name) {
+	if src.archFile == nil && src.own != nil && (arch == "" || arch == src.own.Architecture.Name) {
 		return &src.own.Architecture
 	}
-	return src.declaration
+	return src.archFile
 }
 
 func (src *source) builtIn(arch string, size imageSize) ([]models.Architecture, error) {
@@ -268,19 +266,14 @@ func (src *source) refit(layer models.Layer) models.Layer {
 
 // mapLayers returns a copy of a built-in network's layers with f applied to each, inner ones first.
 func mapLayers(layers models.Sequence, f func(models.Layer) models.Layer) models.Sequence {
-	branches := func(all []models.Sequence) (mapped []models.Sequence) {
-		for _, branch := range all {
-			mapped = append(mapped, mapLayers(branch, f))
-		}
-		return mapped
-	}
+	branch := func(inner models.Sequence) models.Sequence { return mapLayers(inner, f) }
 	layers = slices.Clone(layers)
 	for i, layer := range layers {
 		switch l := layer.(type) {
 		case models.Concat:
-			layer = models.Concat(branches(l))
+			layer = models.Concat(lists.Each(l, branch))
 		case models.Sum:
-			layer = models.Sum(branches(l))
+			layer = models.Sum(lists.Each(l, branch))
 		}
 		layers[i] = f(layer)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
@@ -21,14 +22,14 @@ type source struct {
 	buffers     []torchfile.Tensor      // the normalisation's mean and standard deviation, if it has them
 	own         *checkpoint.Description // if advgap wrote the file
 	earlier     checkpoint.Provenance   // of such a file, even where own does not describe these tensors
-	declaration *models.Architecture    // if the user gave one
+	archFile    *models.Architecture    // from the user's architecture file, if any
 	activations []string                // the classes in a pickled module
 	notes       []string
 }
 
-// newSource takes the network under prefix, or the only one. arch and declaration are what the user says it is, if anything.
-func newSource(dict torchfile.StateDict, prefix, arch string, declaration *models.Architecture) (*source, error) {
-	src := &source{activations: dict.Activations, declaration: declaration}
+// newSource takes the network under prefix, or the only one. The user may give its arch or its archFile.
+func newSource(dict torchfile.StateDict, prefix, arch string, archFile *models.Architecture) (*source, error) {
+	src := &source{activations: dict.Activations, archFile: archFile}
 	if dict.Note != "" {
 		own, err := checkpoint.ParseHeader(dict.Note)
 		if err != nil {
@@ -40,9 +41,7 @@ func newSource(dict torchfile.StateDict, prefix, arch string, declaration *model
 	if src.own != nil && src.own.Architecture.Program != nil {
 		if src.declared(arch) == &src.own.Architecture { // It reads its tensors as they are.
 			constants, err := checkpoint.ConstantsIn(dict.Note)
-			for _, t := range append(stored, constants...) {
-				src.tensors = append(src.tensors, t)
-			}
+			src.tensors = append(stored, constants...)
 			return src, err
 		}
 		src.own = nil
@@ -122,12 +121,9 @@ var preprocessing = regexp.MustCompile(`(?i)^(0|\w*(norm|preprocess|transform)\w
 // takeBuffers finds the normalisation of the network under prefix: in a module that holds it, or in one that comes before it.
 func (src *source) takeBuffers(prefix string) {
 	var pair [2][]torchfile.Tensor
-	var layers []torchfile.Tensor
-	for _, t := range src.tensors {
-		if bufferParts(t.Key) == nil && strings.HasPrefix(t.Key, prefix) {
-			layers = append(layers, t)
-		}
-	}
+	layers := lists.Where(src.tensors, func(t torchfile.Tensor) bool {
+		return bufferParts(t.Key) == nil && strings.HasPrefix(t.Key, prefix)
+	})
 	network := slices.Max(commonPrefixes(layers))
 	for _, t := range src.tensors {
 		if match := bufferParts(t.Key); match != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -89,10 +90,10 @@ func (t tournament) race(ctx context.Context, candidates []*candidate) ([]*candi
 }
 
 // challenge returns the activations that cast doubt on a candidate's ReLU. Nearly all
-// networks have ReLU, and some others differ from it on hardly any image, so a tie leaves it standing.
-func (t tournament) challenge(ctx context.Context, holder *candidate) (better []graph.Activation, err error) {
+// networks have ReLU, and some others differ from it on hardly any image, so ReLU wins a tie.
+func (t tournament) challenge(ctx context.Context, current *candidate) (better []graph.Activation, err error) {
 	const promising, convincing = 0.2, 0.05
-	all := crossed([]*candidate{holder}, append([]graph.Activation{graph.ReLU}, otherActivations()...))
+	all := crossed([]*candidate{current}, append([]graph.Activation{graph.ReLU}, otherActivations()...))
 	relu := all[0]
 	left, err := t.rounds(ctx, all, func(c, best *candidate) bool {
 		return lead(best, c) < significance || c != relu && lead(c, relu) > promising
@@ -120,8 +121,8 @@ func (c *candidate) score(ctx context.Context, s *torch.Session, images *data.Im
 	})
 }
 
-// lead is the p-value of McNemar's exact test, one-sided: the probability that a fair
-// coin gives a so large a share of the images that only one of the two classifies correctly.
+// lead is the p-value of McNemar's exact test, one-sided: of the images that only one of the two
+// classifies correctly, the probability that a fair coin would give a at least as many as it has.
 func lead(a, b *candidate) float64 {
 	var wins, losses float64
 	for i := range min(a.N, b.N) {
@@ -160,9 +161,6 @@ func undecided(left []*candidate, advice string) error {
 	if len(left) == 1 {
 		return nil
 	}
-	var scores []string
-	for _, c := range left {
-		scores = append(scores, fmt.Sprintf("%v gets %d", c, c.Correct))
-	}
+	scores := lists.Each(left, func(c *candidate) string { return fmt.Sprintf("%v gets %d", c, c.Correct) })
 	return fmt.Errorf("no choice is clearly the best: of %d images, %s; see how the model was trained, and %s", best.N, strings.Join(scores, ", "), advice)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/canon"
 )
 
 // Attacks returns a function that names any of the given attacks. Where several
@@ -43,9 +44,7 @@ func Differences(own, other any) (settings []string) {
 }
 
 func fields(settings any) map[string]string {
-	text, _ := json.Marshal(settings) // Settings hold nothing that JSON cannot.
-	var raw map[string]json.RawMessage
-	_ = json.Unmarshal(text, &raw)
+	raw := canon.As[map[string]json.RawMessage](settings)
 	_ = json.Unmarshal(raw["options"], &raw) // Each option counts as a setting.
 	delete(raw, "options")
 	values := map[string]string{}

@@ -1,7 +1,11 @@
 // Package lists has the functions on slices that the standard library lacks.
 package lists
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // GroupBy keeps the groups, and the items in each, in the order in which they come.
 func GroupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
@@ -27,4 +31,9 @@ func Each[T, U any](items []T, f func(T) U) (out []U) {
 // Where returns the items that are to be kept.
 func Where[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// Join prints each item, with a separator between them.
+func Join[T any](items []T, separator string) string {
+	return strings.Join(Each(items, func(item T) string { return fmt.Sprint(item) }), separator)
 }

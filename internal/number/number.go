@@ -3,11 +3,13 @@ package number
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // Parse reads a decimal such as 0.5 or 1e-3, a fraction such as 8/255, or
@@ -57,9 +59,10 @@ func First(values []int, n int) []int {
 }
 
 // At returns the values at some places.
-func At(values, places []int) (picked []int) {
-	for _, i := range places {
-		picked = append(picked, values[i])
-	}
-	return picked
+func At(values, places []int) []int { return lists.Each(places, func(i int) int { return values[i] }) }
+
+// Widen returns a float32's shortest decimal, so that 0.4914 does not become 0.49140000343.
+func Widen(value float32) float64 {
+	wide, _ := strconv.ParseFloat(fmt.Sprint(value), 64) // It has just been written.
+	return wide
 }

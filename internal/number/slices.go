@@ -1,5 +1,7 @@
 package number
 
+import "encoding/binary"
+
 // Product multiplies values: of a shape, it is the number of elements.
 func Product(values []int) int {
 	n := 1
@@ -9,8 +11,13 @@ func Product(values []int) int {
 	return n
 }
 
+// Real is any type of integer or floating-point number.
+type Real interface {
+	int | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | ~float64
+}
+
 // Convert gives each value another type.
-func Convert[To, From int | int64 | uint64 | float32 | ~float64](values []From) []To {
+func Convert[To, From Real](values []From) []To {
 	converted := make([]To, len(values))
 	for i, v := range values {
 		converted[i] = To(v)
@@ -35,4 +42,11 @@ func Volume(shape []int) float64 {
 		n *= float64(length)
 	}
 	return n
+}
+
+// Decode reads as many little-endian values as raw holds. T must have a fixed size, as int does not.
+func Decode[T Real](raw []byte) []T {
+	values := make([]T, len(raw)/binary.Size(T(0)))
+	_, _ = binary.Decode(raw, binary.LittleEndian, values) // raw is long enough
+	return values
 }

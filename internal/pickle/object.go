@@ -1,7 +1,5 @@
 package pickle
 
-import "slices"
-
 // A Class names a class or a function. Modules that were renamed have one
 // spelling: builtins, copyreg and numpy.core.
 type Class struct{ Module, Name string }
@@ -21,28 +19,6 @@ type Object struct {
 
 // An Entry is a key of a dictionary and its value.
 type Entry struct{ Key, Value any }
-
-// Get returns a dictionary's value for a string key, or nil. It takes linear time.
-func (o *Object) Get(key string) any {
-	if o == nil {
-		return nil
-	}
-	for _, entry := range slices.Backward(o.Entries) {
-		if entry.Key == key {
-			return entry.Value
-		}
-	}
-	return nil
-}
-
-// Attr returns an instance's attribute, or nil. It takes linear time.
-func (o *Object) Attr(name string) any {
-	if o == nil {
-		return nil
-	}
-	attributes, _ := o.State.(*Object)
-	return attributes.Get(name)
-}
 
 // Append is how the unpickler fills a list.
 func (o *Object) Append(item any) { o.Items = append(o.Items, item) }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -29,10 +30,11 @@ func TestEveryProtocol(t *testing.T) {
 			}
 		}
 		rest = rest[length:]
-		get := func(key string) *Object { return value.(*Object).Get(key).(*Object) }
-		content, _ := Bytes(value.(*Object).Get("bytes"))
+		get := func(key string) *Object { return valueAt(value, key).(*Object) }
+		content, _ := Bytes(valueAt(value, "bytes"))
 		got := []any{
-			get("ordered").Entries, Items(get("default").Get("key")), get("args").Class, get("args").Attr("lr"),
+			get("ordered").Entries, Items(valueAt(get("default"), "key")),
+			get("args").Class, valueAt(get("args").State, "lr"),
 			get("scalar").Class, string(content), len(get("others").Items), get("loop").Items[0] == get("loop"),
 		}
 		want := []any{
@@ -104,4 +106,9 @@ func FuzzLoad(f *testing.F) {
 			t.Fatalf("stopped at byte %d, which is no STOP", length)
 		}
 	})
+}
+
+func valueAt(dict any, key string) any {
+	entries := dict.(*Object).Entries
+	return entries[slices.IndexFunc(entries, func(e Entry) bool { return e.Key == key })].Value
 }

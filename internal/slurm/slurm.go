@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/run"
 )
 
@@ -51,10 +52,10 @@ func Submit(ctx context.Context, planned *run.Run, program string) (_ Submission
 	if err := planned.Prepare(ctx); err != nil {
 		return Submission{}, err
 	}
-	if s.dir, err = settle(planned.Dir); err != nil {
+	if s.dir, err = prepare(planned.Dir); err != nil {
 		return Submission{}, err
 	}
-	if s.store, err = settle(planned.Store.Path); err != nil {
+	if s.store, err = prepare(planned.Store.Path); err != nil {
 		return Submission{}, err
 	}
 	lock := flock.New(filepath.Join(s.store, folder, "lock"), flock.SetPermissions(0o666))
@@ -65,8 +66,8 @@ func Submit(ctx context.Context, planned *run.Run, program string) (_ Submission
 	return s.submit(ctx)
 }
 
-// settle makes dir's folder for Slurm, and returns the one name that dir has from anywhere.
-func settle(dir string) (string, error) {
+// prepare makes dir's folder for Slurm, and returns dir's absolute path, with links resolved.
+func prepare(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err := cmp.Or(err, os.MkdirAll(filepath.Join(dir, folder), 0o777)); err != nil {
 		return "", err
@@ -99,7 +100,7 @@ func (s submitter) submit(ctx context.Context) (Submission, error) {
 
 // own returns the tasks that were submitted for this run folder.
 func (s submitter) own(tasks []task) []task {
-	return slices.DeleteFunc(slices.Clone(tasks), func(t task) bool { return t.Run != s.dir })
+	return lists.Where(tasks, func(t task) bool { return t.Run == s.dir })
 }
 
 // covers reports whether the queue holds every job and the report, as the study now asks for them.
@@ -123,9 +124,7 @@ func (s submitter) submitRest(ctx context.Context, queued []task) (Submission, e
 	var before []string // what the next array waits for
 	if s.MaxRunning > 0 {
 		// Slurm caps each array alone, so under a cap only one runs at a time.
-		for _, t := range s.own(queued) {
-			before = append(before, t.id)
-		}
+		before = lists.Each(s.own(queued), func(t task) string { return t.id })
 	}
 	for _, level := range levels {
 		var arrays []string

@@ -3,6 +3,8 @@ package table
 import (
 	"slices"
 	"strings"
+
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // Condensed returns the table for people to read: each column of settings that is the same in
@@ -21,12 +23,8 @@ func (t Table) Condensed(names ...string) Table {
 	for _, name := range names {
 		constant[name] = constant[name] && named
 	}
-	var facts []string
-	for _, c := range t.Rows[0] {
-		if constant[c.Key] && c.Value != nil {
-			facts = append(facts, c.fact())
-		}
-	}
+	shared := lists.Where(t.Rows[0], func(c Cell) bool { return constant[c.Key] && c.Value != nil })
+	facts := lists.Each(shared, Cell.fact)
 	t.Rows = slices.Clone(t.Rows)
 	for i, row := range t.Rows {
 		t.Rows[i] = slices.DeleteFunc(slices.Clone(row), func(c Cell) bool { return constant[c.Key] })

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // Undefined is shown for a number that there is none of.
@@ -107,10 +109,7 @@ func OneLine(text string) string {
 
 // lines joins the headings, and then each row, into one line each.
 func (t Table) lines(separator string, escape, number func(string) string, bold string) []string {
-	var headings []string
-	for _, c := range t.Rows[0] {
-		headings = append(headings, escape(OneLine(c.Heading)))
-	}
+	headings := lists.Each(t.Rows[0], func(c Cell) string { return escape(OneLine(c.Heading)) })
 	lines := []string{strings.Join(headings, separator)}
 	for _, row := range t.Rows {
 		cells := make([]string, len(row))

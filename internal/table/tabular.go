@@ -33,12 +33,7 @@ func (t Table) tabular() tabular {
 		out.Rows = nil
 		last := ""
 		for i, row := range t.Rows {
-			var facts []string
-			for _, c := range row {
-				if inPanel(c) {
-					facts = append(facts, c.fact())
-				}
-			}
+			facts := lists.Each(lists.Where(row, inPanel), Cell.fact)
 			if panel := strings.Join(facts, " "); panel != last {
 				out.panels[i], last = panel, panel
 			}
@@ -139,19 +134,16 @@ func (t tabular) body() string {
 			fmt.Fprintf(&text, "\\multicolumn{%d}{l}{%s %s} \\\\\n", columns, style, latex(line))
 		}
 	}
-	starred, ruled := make([]bool, columns), map[int]bool{0: true}
+	starred := make([]bool, columns)
 	for i := range starred {
 		starred[i] = slices.ContainsFunc(t.Rows, func(row Row) bool { return row[i].mark != "" })
-	}
-	for _, row := range t.Rules {
-		ruled[row] = true
 	}
 	headings := lists.Each(t.Rows[0], func(c Cell) string {
 		return below("b", Table{Rows: []Row{{c}}}.alignment("l", "r"), lists.Each(t.heading(c), latex)...)
 	})
 	fmt.Fprintf(&text, "\\begin{tabular}{%s}\n\\toprule\n%s \\\\\n", t.alignment("l", "r"), strings.Join(headings, " & "))
 	for i, row := range t.Rows {
-		if ruled[i] || t.panels[i] != "" {
+		if i == 0 || slices.Contains(t.Rules, i) || t.panels[i] != "" {
 			text.WriteString("\\midrule\n")
 		}
 		across(`\itshape`, t.panels[i])

@@ -14,7 +14,7 @@ import (
 	"github.com/advgap/advgap/internal/tensorfile"
 )
 
-// NoteKey is the key of advgap's description in a safetensors file's metadata.
+// NoteKey is the key of advgap's description: in a safetensors file's metadata, and in a state dict's _metadata.
 const NoteKey = "advgap"
 
 const maxFileBytes = 16 << 30
@@ -75,4 +75,13 @@ func StateDicts(content []byte) ([]StateDict, error) {
 	// safetensors keeps no order.
 	slices.SortFunc(dict.Tensors, func(a, b Tensor) int { return names.CompareNumerically(a.Key, b.Key) })
 	return []StateDict{dict}, err
+}
+
+// ReadStateDicts is [ReadFile] and then [StateDicts].
+func ReadStateDicts(path string) ([]StateDict, error) {
+	content, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return StateDicts(content)
 }

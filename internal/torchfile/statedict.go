@@ -17,9 +17,6 @@ const (
 	maxValues = 1_000_000
 )
 
-// noteKey is where a state dict's _metadata, which PyTorch carries along, holds our note.
-const noteKey = "advgap"
-
 // A StateDict is a network's tensors in the file's order.
 type StateDict struct {
 	Key         string // where the file has it, such as "net"; empty if it is the whole file
@@ -150,7 +147,7 @@ func lookUp(dict any, key string) any {
 }
 
 func note(dict *pickle.Object) string {
-	text, _ := lookUp(lookUp(attribute(dict, "_metadata"), ""), noteKey).(string)
+	text, _ := lookUp(lookUp(attribute(dict, "_metadata"), ""), NoteKey).(string)
 	return text
 }
 

@@ -1,13 +1,12 @@
 package torchfile
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
 
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/pickle"
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/torch"
@@ -206,13 +205,7 @@ func rowMajor(shape []int) []int {
 }
 
 // size is the number of bytes in row-major form, in a type that cannot overflow.
-func (t Tensor) size() float64 {
-	size := float64(t.DType.Size())
-	for _, length := range t.Shape {
-		size *= float64(length)
-	}
-	return size
-}
+func (t Tensor) size() float64 { return float64(t.DType.Size()) * number.Volume(t.Shape) }
 
 // Raw returns the elements in row-major order, copying only if they are not.
 func (t Tensor) Raw() tensorfile.Raw {
@@ -246,16 +239,12 @@ func (t Tensor) gather(out []byte, dim, offset int) []byte {
 	return out
 }
 
-// Floats returns the elements of a float32 or float64 tensor, and otherwise nil. A float32 becomes its shortest decimal, so 0.4914 stays that.
-func (t Tensor) Floats() (values []float64) {
-	for element := range slices.Chunk(t.Raw().Bytes, t.DType.Size()) {
-		switch t.DType { //nolint:exhaustive // Others have no values here.
-		case torch.Float64:
-			values = append(values, math.Float64frombits(binary.LittleEndian.Uint64(element)))
-		case torch.Float32:
-			short, _ := strconv.ParseFloat(fmt.Sprint(math.Float32frombits(binary.LittleEndian.Uint32(element))), 64)
-			values = append(values, short)
-		}
+// Floats returns the elements of a float32 or float64 tensor, and otherwise nil.
+func (t Tensor) Floats() []float64 {
+	if t.DType == torch.Float64 {
+		return number.Decode[float64](t.Raw().Bytes)
+	} else if t.DType == torch.Float32 {
+		return lists.Each(number.Decode[float32](t.Raw().Bytes), number.Widen)
 	}
-	return values
+	return nil
 }

@@ -6,6 +6,10 @@ import (
 	"hash/crc32"
 	"io"
 	"strconv"
+	"strings"
+
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/number"
 )
 
 // Write stores a state dict's tensors and note as torch.save would, in a form
@@ -47,7 +51,7 @@ func pickled(dict StateDict) string {
 	for i, t := range dict.Tensors {
 		items = append(items, text(t.Key)+pickledTensor(t, strconv.Itoa(i))...)
 	}
-	metadata := filled(orderedDict, text("")+filled(emptyDict, text("version")+integer(1)+text(noteKey)+text(dict.Note)))
+	metadata := filled(orderedDict, text("")+filled(emptyDict, text("version")+integer(1)+text(NoteKey)+text(dict.Note)))
 	return header + filled(orderedDict, string(items)) + filled(emptyDict, text("_metadata")+metadata) + build + stop
 }
 
@@ -58,7 +62,7 @@ func pickledTensor(t Tensor, record string) string {
 			kind = name
 		}
 	}
-	elements := int(t.size()) / t.DType.Size()
+	elements := number.Product(t.Shape)
 	storage := tuple(text("storage")+global("torch", kind)+text(record)+text("cpu")+integer(elements)) + "Q"
 	args := storage + integer(0) + integers(t.Shape) + integers(rowMajor(t.Shape)) + isFalse + orderedDict
 	return global("torch._utils", "_rebuild_tensor_v2") + tuple(args) + "R"
@@ -71,10 +75,4 @@ func text(s string) string              { return "X" + fourBytes(len(s)) + s }
 func integer(n int) string              { return "J" + fourBytes(n) }
 func fourBytes(n int) string            { return string(binary.LittleEndian.AppendUint32(nil, uint32(n))) }
 
-func integers(values []int) string {
-	items := ""
-	for _, n := range values {
-		items += integer(n)
-	}
-	return tuple(items)
-}
+func integers(values []int) string { return tuple(strings.Join(lists.Each(values, integer), "")) }

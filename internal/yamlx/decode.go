@@ -83,31 +83,28 @@ func fill(node *yaml.Node, v reflect.Value, key, rule string) error {
 		return decode(node, v.Elem(), key, rule)
 	case reflect.Struct:
 		return fillStruct(node, v)
-	case reflect.Array:
-		items := Items(node)
-		if len(items) != v.Len() {
-			return fmt.Errorf("a list of %d values is wanted here, not of %d", v.Len(), len(items))
-		}
-		for i, item := range items {
-			if err := decode(item, v.Index(i), key, rule); err != nil {
-				return err
-			}
-		}
-		return nil
-	case reflect.Slice:
+	case reflect.Array, reflect.Slice:
+		return fillList(node, v, key, rule)
+	}
+	return fillScalar(node, v, rule)
+}
+
+func fillList(node *yaml.Node, v reflect.Value, key, rule string) error {
+	items := Items(node)
+	if v.Kind() == reflect.Slice {
 		if err := checkListCommas(node, v.Type().Elem().Kind() == reflect.Float64); err != nil {
 			return err
 		}
-		items := Items(node)
 		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
-		for i, item := range items {
-			if err := decode(item, v.Index(i), key, rule); err != nil {
-				return err
-			}
-		}
-		return nil
+	} else if len(items) != v.Len() {
+		return fmt.Errorf("a list of %d values is wanted here, not of %d", v.Len(), len(items))
 	}
-	return fillScalar(node, v, rule)
+	for i, item := range items {
+		if err := decode(item, v.Index(i), key, rule); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 var errNotSingle = errors.New("one value is wanted here, not a list or keys")
@@ -160,7 +157,7 @@ func fillStruct(node *yaml.Node, v reflect.Value) error {
 			if err := decode(asEntry(field, key, value), v.FieldByIndex(field.Index), key.Value, field.Tag.Get("read")); err != nil {
 				return err
 			}
-			if settings, ok := v.Addr().Interface().(interface{ Given(key string) }); ok { // It tells a typed 0 from none.
+			if settings, ok := v.Addr().Interface().(interface{ Given(key string) }); ok { // so that a typed 0 stays 0
 				settings.Given(key.Value)
 			}
 		case !known:

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/advgap/advgap/internal/number"
 )
 
 // A Matrix holds its values in column-major order, as the file stores them.
@@ -112,18 +114,13 @@ func addMatrix(matrices map[string]Matrix, body []byte) error {
 	if r.err != nil {
 		return errCorrupt
 	}
-	var m Matrix
-	size := 1.0 // a float cannot overflow into the right answer
-	for _, length := range numbers[uint32](dimensions) {
-		m.Shape = append(m.Shape, int(length))
-		size *= length
-	}
+	m := Matrix{Shape: number.Convert[int](number.Decode[uint32](dimensions))}
 	if kind == typeUint8 {
 		m.Bytes = values
 	} else if decode, ok := decoders[kind]; ok {
 		m.Numbers = decode(values)
 	}
-	if size != float64(len(m.Bytes)+len(m.Numbers)) {
+	if number.Volume(m.Shape) != float64(len(m.Bytes)+len(m.Numbers)) {
 		return errCorrupt
 	}
 	matrices[string(name)] = m
@@ -135,12 +132,6 @@ var decoders = map[uint32]func([]byte) []float64{
 	7: numbers[float32], 9: numbers[float64], 12: numbers[int64], 13: numbers[uint64],
 }
 
-func numbers[T int8 | int16 | uint16 | int32 | uint32 | int64 | uint64 | float32 | float64](raw []byte) []float64 {
-	stored := make([]T, len(raw)/binary.Size(T(0)))
-	_, _ = binary.Decode(raw, order, stored) // raw is long enough
-	values := make([]float64, len(stored))
-	for i, v := range stored {
-		values[i] = float64(v)
-	}
-	return values
+func numbers[T number.Real](raw []byte) []float64 {
+	return number.Convert[float64](number.Decode[T](raw))
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -73,10 +74,7 @@ func (c Case) Model(t testing.TB, s *torch.Session) *models.Model {
 func Fill(s *torch.Session, a models.Architecture, n models.Normalization) *models.Model {
 	weights := models.Weights{}
 	for _, p := range a.Params() {
-		size := 1
-		for _, length := range p.Shape {
-			size *= length
-		}
+		size := number.Product(p.Shape)
 		scale, shift := 0.25, -0.0625
 		switch bound := math.Sqrt(4 / float64(size/p.Shape[0])); {
 		case len(p.Shape) > 1:

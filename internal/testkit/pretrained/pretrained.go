@@ -2,12 +2,12 @@
 package pretrained
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/advgap/advgap/internal/importer"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/internal/testkit/promise"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -26,21 +26,9 @@ func Load(t testing.TB, s *torch.Session, name string) *models.Model {
 	source := published[name]
 	options := importer.Options{Normalization: source.normalization}
 	if source.example != "" {
-		options.Arch = filepath.Join(root(t), "examples", source.example)
+		options.Arch = filepath.Join(promise.Root(t), "examples", source.example)
 	}
 	imported, err := importer.Import(t.Context(), s, testkit.Data(t, "checkpoints/"+source.file), options)
 	testkit.OK(t, err)
 	return imported.Model
-}
-
-// root finds the repository from the folder that a test runs in.
-func root(t testing.TB) string {
-	dir, err := os.Getwd()
-	testkit.OK(t, err)
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			break
-		}
-	}
-	return dir
 }

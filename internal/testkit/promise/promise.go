@@ -41,7 +41,7 @@ func lacking(atHand, wanted []string) []string {
 }
 
 // Root is the folder of go.mod.
-func Root(t *testing.T) string {
+func Root(t testing.TB) string {
 	t.Helper()
 	path, err := exec.Command("go", "env", "GOMOD").Output()
 	testkit.OK(t, err)

@@ -67,7 +67,7 @@ func plainResize(p processor) data.Preprocessing {
 	return data.Preprocessing{Height: height, Width: width}
 }
 
-// convNextResize enlarges by 1/crop_pct and crops, but from 384 pixels on it squashes.
+// convNextResize enlarges by 1/crop_pct and crops, but from 384 pixels on it resizes to a square.
 func convNextResize(p processor) data.Preprocessing {
 	side := p.Size.Shortest
 	if side >= 384 {

@@ -8,7 +8,7 @@ import (
 	"github.com/advgap/advgap/models"
 )
 
-// resNet declares one of timm's ResNets. Its keys show its stem, its blocks and their shortcuts, and its shapes their groups.
+// resNet builds one of timm's ResNets. Its keys show its stem, its blocks and their shortcuts, and its shapes their groups.
 func resNet(name string, input []int, s Shapes) models.Architecture {
 	channels := input[0]
 	unit := func(conv, norm string, in, stride int) models.Sequence {
