@@ -94,8 +94,8 @@ func Fingerprint(source string) (string, error) {
 	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }
 
-// doubtCache warns if a named set's files are not the published ones. They may only have been compressed anew.
-func doubtCache(e datasets.Entry) ([]string, error) {
+// cacheWarnings warns if a named set's files are not the published ones. They may only have been compressed anew.
+func cacheWarnings(e datasets.Entry) ([]string, error) {
 	altered, err := e.Altered()
 	if len(altered) == 0 {
 		return nil, err

@@ -22,8 +22,8 @@ func TestFirstAndSelect(t *testing.T) {
 func TestStats(t *testing.T) {
 	// The channels are {0, 0, 1, 1} and constant 0.2, so each image lies √(2·¼) from the mean.
 	for _, im := range []*Images{
-		{Shape: Shape{2, 1, 2}, Pixels: []uint8{0, 0, 51, 51, 255, 255, 51, 51}},
-		{Shape: Shape{2, 1, 2}, Floats: []float32{0, 0, 0.2, 0.2, 1, 1, 0.2, 0.2}},
+		{Shape: Shape{2, 1, 2}, Pixels: []uint8{0, 0, 51, 51, 255, 255, 51, 51}, Labels: []int{0, 0}},
+		{Shape: Shape{2, 1, 2}, Floats: []float32{0, 0, 0.2, 0.2, 1, 1, 0.2, 0.2}, Labels: []int{0, 0}},
 	} {
 		stats := testkit.Must(im.Measure(context.Background()))
 		for i, got := range slices.Concat(stats.Mean, stats.Std, []float64{stats.MeanNorm}) {

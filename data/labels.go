@@ -90,8 +90,8 @@ const (
 	fromFolders
 )
 
-// doubtFirstLabel warns of numbered labels that lack 0 and look as if they start at 1, or returns "".
-func (in *input) doubtFirstLabel(s *Set) string {
+// firstLabelWarning is the warning for numbered labels that lack 0 and seem to start at 1, or "".
+func (in *input) firstLabelWarning(s *Set) string {
 	labels := slices.Sorted(slices.Values(s.labels()))
 	n, used := len(labels), slices.Compact(labels)
 	first, last := used[0], used[len(used)-1]

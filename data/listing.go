@@ -10,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/table"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/progress"
 )
 
@@ -42,7 +43,7 @@ type listing struct {
 	first   int        // the number of the first class
 	origin  labelOrigin
 	unsplit bool
-	meaning string // what the set takes from a column of splits or from folders' names, for its fingerprint
+	meaning string // what the fingerprint must cover besides the files: a column of splits, or folders' names
 }
 
 func readTables(ctx context.Context, in *input) (*Set, error) {
@@ -50,9 +51,9 @@ func readTables(ctx context.Context, in *input) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	var lists [2]*pictureList
+	var splits [2]*pictureList
 	for i, entries := range l.splits {
-		if lists[i], err = l.pictures(entries); err != nil {
+		if splits[i], err = l.pictures(entries); err != nil {
 			return nil, err
 		}
 	}
@@ -67,7 +68,7 @@ func readTables(ctx context.Context, in *input) (*Set, error) {
 	}
 	set := &Set{Classes: l.classes}
 	in.Unsplit, in.origin = l.unsplit, l.origin
-	return set, in.streamPictures(ctx, set, lists[0], lists[1])
+	return set, in.streamPictures(ctx, set, splits[0], splits[1])
 }
 
 // tableDependencies leaves out the images that are not used, so that examples may be saved beside those that are.
@@ -76,10 +77,7 @@ func tableDependencies(in *input) (dependencies, error) {
 	if err != nil {
 		return dependencies{}, err
 	}
-	var images []layout.File
-	for _, e := range slices.Concat(l.splits[:]...) {
-		images = append(images, e.image)
-	}
+	images := lists.Each(slices.Concat(l.splits[:]...), func(e entry) layout.File { return e.image })
 	slices.SortFunc(images, layout.ByName)
 	images = slices.CompactFunc(images, func(a, b layout.File) bool { return a.Name == b.Name })
 	return dependencies{append(images, l.tables...), l.meaning}, nil
@@ -99,10 +97,7 @@ func (in *input) list(ctx context.Context) (*listing, error) {
 		}
 		entries = append(entries, more...)
 	}
-	splits := make([]string, len(entries))
-	for i, e := range entries {
-		splits[i] = e.Split
-	}
+	splits := lists.Each(entries, func(e entry) string { return e.Split })
 	l.rows, l.unsplit = len(entries), splits[0] == ""
 	for i, positions := range chooseRows(ctx, in.Path, splits, func(row int) bool { return entries[row].isLabelled() }) {
 		l.splits[i] = rows(entries, 1, positions)
@@ -147,11 +142,7 @@ func (l *listing) add(ctx context.Context, in *input, f layout.File, index pictu
 }
 
 func entriesOf(source layout.File, t *table.Table) []entry {
-	entries := make([]entry, len(t.Rows))
-	for i, row := range t.Rows {
-		entries[i] = entry{Row: row, table: source}
-	}
-	return entries
+	return lists.Each(t.Rows, func(row table.Row) entry { return entry{Row: row, table: source} })
 }
 
 // firstLabel is the number that a table gives its first class, and how surely its columns tell that.

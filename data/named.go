@@ -10,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/internal/datasets"
+	"github.com/advgap/advgap/internal/lists"
 )
 
 //go:embed sample/*.gz
@@ -22,10 +23,8 @@ func locateNamed(ctx context.Context, e datasets.Entry) (*layout.Input, error) {
 		if err != nil {
 			return nil, err
 		}
-		var files []layout.File // Whatever else lies in the cache is no part of the set.
-		for _, path := range e.Present() {
-			files = append(files, layout.DiskFile(filepath.Base(path), path))
-		}
+		// Whatever else lies in the cache is no part of the set.
+		files := lists.Each(e.Present(), func(p string) layout.File { return layout.DiskFile(filepath.Base(p), p) })
 		if sets, _ := layout.Inputs(dir, files); len(sets) == 1 {
 			return sets[0], nil
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,7 +45,7 @@ func (a storedArray) blame(err error) error {
 	return a.file.Blame(fmt.Errorf("%s: %w", a.Name, err))
 }
 
-// arrays holds a set's by their names in lower case, since X_train is as common as x_train.
+// arrays holds a set's arrays by their names in lower case, since X_train is as common as x_train.
 type arrays map[string]storedArray
 
 func openNPZ(f layout.File) (arrays, error) {
@@ -56,6 +55,14 @@ func openNPZ(f layout.File) (arrays, error) {
 		for _, name := range slices.Sorted(maps.Keys(stored)) {
 			all[strings.ToLower(name)] = storedArray{stored[name], f}
 		}
+		return err
+	})
+}
+
+func (all arrays) addNPY(name string, f layout.File) error {
+	return f.Scan(func(r *io.SectionReader) error {
+		stored, err := npz.OpenNPY(name, r)
+		all[strings.ToLower(name)] = storedArray{stored, f}
 		return err
 	})
 }
@@ -81,13 +88,7 @@ func npzDependencies(in *input) (dependencies, error) {
 func readNPY(ctx context.Context, in *input) (*Set, error) {
 	all := arrays{}
 	for _, f := range in.Files {
-		name := strings.TrimSuffix(f.Name, path.Ext(f.Name))
-		err := f.Scan(func(r *io.SectionReader) error {
-			stored, err := npz.OpenNPY(name, r)
-			all[strings.ToLower(name)] = storedArray{stored, f}
-			return err
-		})
-		if err != nil {
+		if err := all.addNPY(withoutEnding(f.Name), f); err != nil {
 			return nil, err
 		}
 	}

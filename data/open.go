@@ -62,15 +62,15 @@ func Open(ctx context.Context, source string, opts Options) (*Set, error) {
 		return nil, err
 	}
 	set.Name = cmp.Or(e.Name, set.Name, layout.BaseName(source))
-	doubts, err := doubtCache(e)
-	if set.Warnings = append(set.Warnings, doubts...); err != nil {
+	warnings, err := cacheWarnings(e)
+	if set.Warnings = append(set.Warnings, warnings...); err != nil {
 		return nil, err
 	}
 	if err := set.finish(in); err != nil {
 		return nil, fault.In(source, err)
 	}
-	if doubt := in.doubtFirstLabel(set); doubt != "" {
-		set.Warnings = append(set.Warnings, source+": "+doubt)
+	if warning := in.firstLabelWarning(set); warning != "" {
+		set.Warnings = append(set.Warnings, source+": "+warning)
 	}
 	if err := in.options.renumber(set, source); err != nil {
 		return nil, err

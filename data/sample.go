@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/advgap/advgap/internal/number"
 )
 
 // Sample returns n of the images, or all of them if n is 0 or there are fewer. See [Images.SampleOrder].
@@ -21,11 +23,7 @@ func (im *Images) SampleOrder() []int {
 	if im.Grouped() {
 		return rand.New(rand.NewPCG(0, 3)).Perm(im.Len())
 	}
-	order := make([]int, im.Len())
-	for i := range order {
-		order[i] = i
-	}
-	return order
+	return number.Spread(im.Len(), im.Len())
 }
 
 // Grouped reports whether the images are in order of class, or neighbours share a label far more often than in a random order.
@@ -39,13 +37,10 @@ func (im *Images) Grouped() bool {
 	if len(counts) < 2 {
 		return false
 	}
-	classes, runs, chance := float64(len(counts)), n-same, 0.0
+	classes, runs, expected := float64(len(counts)), n-same, 0.0
 	for _, count := range counts {
-		chance += count * (count - 1) / (n * (n - 1))
+		expected += count * (count - 1) / (n * (n - 1))
 	}
-	clumped := same/(n-1) > chance+(1-chance)/10 && distuv.Binomial{N: n - 1, P: chance}.Survival(same-1) < 1e-6
+	clumped := same/(n-1) > expected+(1-expected)/10 && distuv.Binomial{N: n - 1, P: expected}.Survival(same-1) < 1e-6
 	return clumped || slices.IsSorted(im.Labels) || runs == classes && n >= 2*classes
 }
-
-// HoldOut returns the positions of the test images that training keeps of data with no splits, a fifth of each class, and those of the rest.
-func (im *Images) HoldOut() (test, train []int) { return im.Split(0.2, 0) }

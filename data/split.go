@@ -27,3 +27,6 @@ func (im *Images) Split(share float64, seed int) (first, rest []int) {
 	cut := int(math.Round(share * float64(len(order))))
 	return order[:cut:cut], order[cut:]
 }
+
+// HoldOut splits data that names no splits: a fifth of each class for testing, and the rest for training.
+func (im *Images) HoldOut() (test, train []int) { return im.Split(0.2, 0) }

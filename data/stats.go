@@ -18,9 +18,6 @@ func (im *Images) Measure(ctx context.Context) (Stats, error) {
 	if im.Floats != nil {
 		white = 1
 	}
-	if im.Labels == nil { // Statistics need no labels.
-		im = &Images{Shape: im.Shape, Pixels: im.Pixels, Floats: im.Floats, Labels: make([]int, (len(im.Pixels)+len(im.Floats))/im.Shape.Size())}
-	}
 	n, values := float64(im.Len()), float64(im.Len()*im.Shape.Height*im.Shape.Width)
 	stats := Stats{Mean: make([]float64, channels), Std: make([]float64, channels)}
 	err := im.eachPlane(ctx, white, func(c int, plane []float64) {

@@ -9,6 +9,7 @@ import (
 	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/mat"
 	"github.com/advgap/advgap/internal/datasets"
+	"github.com/advgap/advgap/internal/number"
 )
 
 var _ = register(format{
@@ -47,9 +48,7 @@ func svhnImages(content []byte) (*Images, error) {
 	}
 	height, width := x.Shape[0], x.Shape[1]
 	im := &Images{Shape: Shape{x.Shape[2], height, width}, Pixels: make([]uint8, len(x.Bytes))}
-	for _, label := range y.Bytes {
-		y.Numbers = append(y.Numbers, float64(label))
-	}
+	y.Numbers = append(y.Numbers, number.Convert[float64](y.Bytes)...)
 	if n := len(x.Bytes) / im.Shape.Size(); len(y.Numbers) != n {
 		return nil, fmt.Errorf("y has %d labels for the %d images of X", len(y.Numbers), n)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"github.com/advgap/advgap/data/internal/layout"
 	"github.com/advgap/advgap/data/internal/picture"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/progress"
 )
 
@@ -75,18 +73,12 @@ func OpenExamples(ctx context.Context, path string, channels int) (*Examples, er
 
 func openArrayExamples(f layout.File) (_ *Examples, err error) {
 	all := arrays{}
-	if err := f.Scan(func(r *io.SectionReader) error {
-		if strings.HasSuffix(strings.ToLower(f.Path), ".npy") {
-			stored, err := npz.OpenNPY("examples", r)
-			all["examples"] = storedArray{stored, f}
-			return err
-		}
-		stored, err := npz.Open(r)
-		for name, array := range stored {
-			all[strings.ToLower(name)] = storedArray{array, f}
-		}
-		return err
-	}); err != nil {
+	if strings.HasSuffix(strings.ToLower(f.Path), ".npy") {
+		err = all.addNPY("examples", f)
+	} else {
+		all, err = openNPZ(f)
+	}
+	if err != nil {
 		return nil, err
 	}
 	first := func(names []string) string {

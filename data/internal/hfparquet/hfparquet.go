@@ -15,6 +15,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/advgap/advgap/data/internal/table"
+	"github.com/advgap/advgap/internal/lists"
 )
 
 const maxRows = 20_000_000
@@ -141,10 +142,7 @@ func (t *Table) Images(group int, f func(row int, content []byte) error) (err er
 
 // column finds the first column of those wanted.
 func (t *Table) column(wanted ...string) (index int, name string, err error) {
-	var have []string
-	for _, path := range t.file.Schema().Columns() {
-		have = append(have, strings.Join(path, "."))
-	}
+	have := lists.Each(t.file.Schema().Columns(), func(path []string) string { return strings.Join(path, ".") })
 	for _, name := range wanted {
 		if i := slices.Index(have, name); i >= 0 {
 			return i, name, nil

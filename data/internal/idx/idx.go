@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/advgap/advgap/internal/number"
 )
 
 // Read returns the shape of an uncompressed IDX file and its values, which share content's memory.
@@ -18,13 +20,10 @@ func Read(content []byte) (shape []int, values []uint8, err error) {
 		return nil, nil, errors.New("cut short within its header; download it again")
 	}
 	values = content[header:]
-	size := 1.0 // a float cannot overflow into the right answer
 	for at := 4; at < header; at += 4 {
-		length := binary.BigEndian.Uint32(content[at:])
-		shape = append(shape, int(length))
-		size *= float64(length)
+		shape = append(shape, int(binary.BigEndian.Uint32(content[at:])))
 	}
-	if size != float64(len(values)) {
+	if size := number.Volume(shape); size != float64(len(values)) {
 		return nil, nil, fmt.Errorf("cut short or corrupt: it declares %.0f values and holds %d; download it again", size, len(values))
 	}
 	return shape, values, nil

@@ -121,7 +121,7 @@ func (r OpenFile) Explain(err error) error {
 	return Explain(start[:n], err)
 }
 
-// Explain prefers the likelier cause of a failure to parse content, if there is one.
+// Explain replaces a parser's error by a likelier cause, such as a Git LFS pointer in place of the file.
 func Explain(content []byte, err error) error {
 	if err == nil {
 		return nil

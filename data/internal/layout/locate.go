@@ -15,6 +15,7 @@ import (
 
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/registry"
@@ -77,7 +78,7 @@ func (in *Input) choice(all []*Input) string {
 // Matching returns the files whose names match a regular expression.
 func (in *Input) Matching(pattern string) []File {
 	matches := regexp.MustCompile(pattern).MatchString
-	return slices.DeleteFunc(slices.Clone(in.Files), func(f File) bool { return !matches(f.Name) })
+	return lists.Where(in.Files, func(f File) bool { return matches(f.Name) })
 }
 
 // Inputs sorts files, which lie below root, into the data sets that several make
@@ -131,7 +132,7 @@ func pictureInputs(root string, files []File) (sets, strayTables []*Input) {
 	sets = append(sets, tables...)
 	for _, in := range folderInputs(root, outside(tables)) {
 		if len(sets) == 0 && !in.hasTestFolder() { // The folders alone would put a table's test images among its training images.
-			if sets = slices.DeleteFunc(slices.Clone(strayTables), func(t *Input) bool { return !t.namesSplits() }); len(sets) > 0 {
+			if sets = lists.Where(strayTables, (*Input).namesSplits); len(sets) > 0 {
 				break
 			}
 		}
@@ -177,7 +178,7 @@ func Locate(ctx context.Context, source string) (*Input, error) {
 	}
 	if len(found) == 0 {
 		loose := LooseInput(source, files)
-		archives := slices.DeleteFunc(files, func(f File) bool { return !isArchive(f) })
+		archives := lists.Where(files, isArchive)
 		if info.IsDir() && len(archives) == 1 {
 			return Locate(ctx, archives[0].Path)
 		}
@@ -188,10 +189,7 @@ func Locate(ctx context.Context, source string) (*Input, error) {
 	}
 	if len(found) > 1 {
 		const mostListed = 6
-		var choices []string
-		for _, in := range found[:min(len(found), mostListed)] {
-			choices = append(choices, in.choice(found))
-		}
+		choices := lists.Each(found[:min(len(found), mostListed)], func(in *Input) string { return in.choice(found) })
 		if len(found) > mostListed {
 			choices = append(choices, "…")
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/data/internal/picture"
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // pictureEndings are those of the files that are read as images.
@@ -27,9 +28,7 @@ func IsPictureName(name string) bool {
 func IsPicture(f File) bool { return IsPictureName(f.Name) }
 
 // PicturesOf returns the image files among some.
-func PicturesOf(files []File) []File {
-	return slices.DeleteFunc(slices.Clone(files), func(f File) bool { return !IsPicture(f) })
-}
+func PicturesOf(files []File) []File { return lists.Where(files, IsPicture) }
 
 // Skipped counts the files among an input's images that are not read, and yet may be images.
 func (in *Input) Skipped() []string {

@@ -13,6 +13,8 @@ import (
 
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // The names of each column, in order of preference, as [fold] leaves them.
@@ -173,9 +175,7 @@ func fill(header []string, at columns, body []record) (*Table, error) {
 		return nil, errors.New("it lists no images")
 	}
 	t, width := &Table{HasFiles: at.file >= 0, HasLabels: at.label >= 0}, cmp.Or(len(header), len(body[0].cells))
-	for _, name := range header {
-		t.Header = append(t.Header, fold(name))
-	}
+	t.Header = lists.Each(header, fold)
 	for i, name := range t.Header {
 		if (at.has(i) || name == "split") && slices.Contains(t.Header[i+1:], name) {
 			return nil, fmt.Errorf("two columns are called %s; keep one", name)
@@ -206,9 +206,7 @@ func otherColumns(header []string, at columns, body []record, width int) (others
 		if at.has(i) || slices.Contains(labelColumns, fold(c.Name)) {
 			continue
 		}
-		for _, r := range body {
-			c.Cells = append(c.Cells, r.cell(i))
-		}
+		c.Cells = lists.Each(body, func(r record) string { return r.cell(i) })
 		others = append(others, c)
 	}
 	return others
