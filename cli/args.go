@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 )
 
@@ -38,13 +39,15 @@ func flagsFirst(app *cli.App, args []string) (_, warnings []string) {
 			if slices.Contains(variadic, name) {
 				repeating = "--" + name
 			}
-			if !joined && takesValue(command, name) {
+			flag, known := flagNamed(command, name).(cli.DocGenerationFlag)
+			if !joined && known && flag.TakesValue() {
 				if i++; i == len(args) || strings.HasPrefix(args[i], "--") {
 					return moved, nil // the parser reports the missing value
 				}
 				moved, text = append(moved, args[i]), args[i]
 			}
-			if last, twice := given[name]; twice && last != text && takesOneValue(command, name) {
+			_, single := flag.(*cli.StringFlag)
+			if last, twice := given[name]; twice && last != text && single {
 				warnings = append(warnings, fmt.Sprintf("--%s takes one value, so %s replaces %s", name, text, last))
 			}
 			given[name] = text
@@ -57,17 +60,14 @@ func flagsFirst(app *cli.App, args []string) (_, warnings []string) {
 	return slices.Concat(moved, []string{"--"}, rest), warnings
 }
 
-func takesOneValue(command *cli.Command, name string) bool {
-	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
-		_, one := flag.(*cli.StringFlag)
-		return one && slices.Contains(flag.Names(), name)
-	})
-}
-
-func takesValue(command *cli.Command, name string) bool {
-	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
-		return slices.Contains(flag.Names(), name) && flag.(cli.DocGenerationFlag).TakesValue()
-	})
+// flagNamed returns one of a command's flags, or nil.
+func flagNamed(command *cli.Command, name string) cli.Flag {
+	for _, flag := range command.Flags {
+		if slices.Contains(flag.Names(), name) {
+			return flag
+		}
+	}
+	return nil
 }
 
 func usageError(c *cli.Context, err error, _ bool) error {
@@ -78,10 +78,7 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	if !unknown {
 		return fault.Newf("%w", err)
 	}
-	var known []string
-	for _, flag := range c.Command.VisibleFlags() {
-		known = append(known, "--"+flag.Names()[0])
-	}
+	known := lists.Each(c.Command.VisibleFlags(), func(flag cli.Flag) string { return "--" + flag.Names()[0] })
 	advice := names.Hint(name, known)
 	if slices.Contains(known, "--set") && names.Near(name, known) == "" {
 		advice = "a study's keys are changed with --set, as in --set training.epochs=2 or --set images.train=100"

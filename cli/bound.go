@@ -51,10 +51,7 @@ Examples:
 			readingFlags(&b.ModelOptions),
 			attackFlags(&b.Attack),
 			computeFlags(&b.Seed, &b.BatchSize, &precision)),
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c, "data"); err != nil {
-				return err
-			}
+		Action: flags.Expecting("data", func(c *cli.Context) error {
 			if precision == jobs.BF16 {
 				return fault.Newf("--precision bf16 would round the margins that the certificates rest on; leave it out")
 			}
@@ -79,7 +76,7 @@ Examples:
 				return err
 			}
 			return plotBrackets(c, b.Models, reports)
-		},
+		}),
 	}
 }
 
@@ -94,8 +91,8 @@ func computeBounds(c *cli.Context, b plan.Bounding) (reports []*bounds.Report, _
 		if model.Preprocessing != (data.Preprocessing{}) {
 			progress.Printf(c.Context, "for %s, images are %v", b.Models[i], model.Preprocessing)
 		}
-		for i, note := range model.Bounds.Notes {
-			model.Bounds.Notes[i].Text = withFlags(c, note.Text)
+		for j, note := range model.Bounds.Notes {
+			model.Bounds.Notes[j].Text = withFlags(c, note.Text)
 		}
 		reports = append(reports, model.Bounds)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/table"
 )
@@ -69,10 +70,8 @@ func compare(paths []string, reports []*bounds.Report) comparison {
 
 func (c comparison) print(w io.Writer) {
 	first := c.Models[0]
-	var sizes []string
-	for _, r := range c.Models { // Each model has the images that it was trained on.
-		sizes = append(sizes, fmt.Sprint(r.Clean.Train.N))
-	}
+	// Each model has the images that it was trained on.
+	sizes := lists.Each(c.Models, func(r *bounds.Report) string { return fmt.Sprint(r.Clean.Train.N) })
 	if len(slices.Compact(slices.Clone(sizes))) == 1 {
 		sizes = sizes[:1]
 	}

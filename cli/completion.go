@@ -28,17 +28,14 @@ func completionCommand() *cli.Command {
 		Description: `Examples:
    source <(advgap completion bash)
    advgap completion fish > ~/.config/fish/completions/advgap.fish`,
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c); err != nil {
-				return err
-			}
+		Action: flags.Expecting("", func(c *cli.Context) error {
 			shell, err := names.Find("shell", c.Args().First(), shells)
 			if err != nil {
 				return err
 			}
 			script := template.Must(template.ParseFS(completionScripts, "completion/"+shell+".tmpl"))
 			return script.Execute(c.App.Writer, completions("", &cli.Command{Subcommands: c.App.Commands, Flags: c.App.Flags}))
-		},
+		}),
 	}
 }
 

@@ -34,13 +34,8 @@ func listDataCommand() *cli.Command {
 		Description: `Examples:
    advgap data list
    ADVGAP_CACHE=/scratch/data advgap data list --json`,
-		Flags: []cli.Flag{flags.JSON()},
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c); err != nil {
-				return err
-			}
-			return showCached(c, datasets.Names())
-		},
+		Flags:  []cli.Flag{flags.JSON()},
+		Action: flags.Expecting("", func(c *cli.Context) error { return showCached(c, datasets.Names()) }),
 	}
 }
 
@@ -137,10 +132,7 @@ Examples:
    advgap data describe fashion-mnist-sample
    advgap data describe ./photos --resize 64 --json`,
 		Flags: slices.Concat([]cli.Flag{flags.Value("resize", &opts.Resize, "positive", resizeUsage)}, resizingFlags(&opts.Resizing), labelFlags(&opts.Labels), []cli.Flag{flags.JSON()}),
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c); err != nil {
-				return err
-			}
+		Action: flags.Expecting("", func(c *cli.Context) error {
 			set, err := data.Open(c.Context, c.Args().First(), opts)
 			if err != nil {
 				return err
@@ -155,7 +147,7 @@ Examples:
 				return err
 			}
 			return show(c, summary, summary.print)
-		},
+		}),
 	}
 }
 

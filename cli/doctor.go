@@ -30,10 +30,7 @@ func doctorCommand() *cli.Command {
    advgap doctor
    advgap doctor --device cuda:1 --json`,
 		Flags: []cli.Flag{flags.Device(), flags.JSON()},
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c); err != nil {
-				return err
-			}
+		Action: flags.Expecting("", func(c *cli.Context) error {
 			on, err := flags.ChosenDevice(c)
 			if err != nil {
 				return err
@@ -46,7 +43,7 @@ func doctorCommand() *cli.Command {
 				d.Precision = jobs.BF16
 			}
 			return show(c, d, d.print)
-		},
+		}),
 	}
 }
 

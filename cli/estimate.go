@@ -5,13 +5,13 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/torch"
@@ -64,19 +64,10 @@ func showPlan(c *cli.Context, planned *run.Run, devices []string) error {
 
 // printLists counts each list's values, so that [1,3] is not taken for 1.3.
 func printLists(w io.Writer, s *experiments.Study) {
-	var data, substitutes, targets []string
-	for _, set := range s.Data {
-		data = append(data, set.Name)
-	}
-	for _, n := range s.Targets {
-		targets = append(targets, n.Name)
-	}
-	for _, n := range s.Substitutes {
-		substitutes = append(substitutes, n.Name)
-	}
-	printList(w, "data", data)
+	name := func(n experiments.Network) string { return n.Name }
+	printList(w, "data", lists.Each(s.Data, func(set experiments.Dataset) string { return set.Name }))
 	printList(w, "seeds", s.Seeds)
-	printList(w, "substitutes", substitutes)
+	printList(w, "substitutes", lists.Each(s.Substitutes, name))
 	for _, n := range s.Substitutes {
 		printList(w, "attacks of "+n.Name, n.Attacks)
 	}
@@ -84,16 +75,12 @@ func printLists(w io.Writer, s *experiments.Study) {
 	for _, key := range slices.Sorted(maps.Keys(s.Axes)) {
 		printList(w, key, s.Axes[key])
 	}
-	printList(w, "targets", targets)
+	printList(w, "targets", lists.Each(s.Targets, name))
 }
 
 func printList[T any](w io.Writer, key string, values []T) {
-	texts := make([]string, len(values))
-	for i, v := range values {
-		texts[i] = fmt.Sprint(v)
-	}
 	if len(values) > 0 {
-		fmt.Fprintf(w, "%s\t%s:\t%s\n", key, number.Counted(len(values), "value"), strings.Join(texts, "; "))
+		fmt.Fprintf(w, "%s\t%s:\t%s\n", key, number.Counted(len(values), "value"), lists.Join(values, "; "))
 	}
 }
 

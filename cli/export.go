@@ -42,15 +42,12 @@ Examples:
 			overwriteFlag(nil),
 			flags.JSON(),
 		},
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c, "out"); err != nil {
-				return err
-			}
+		Action: flags.Expecting("out", func(c *cli.Context) error {
 			if err := out.write(c.Args().First(), options); err != nil {
 				return err
 			}
 			return show(c, out, out.print)
-		},
+		}),
 	}
 }
 

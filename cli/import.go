@@ -71,10 +71,7 @@ Examples:
 			flags.Device(),
 			flags.JSON(),
 		}, labelFlags(&r.labels)...),
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c, "out"); err != nil {
-				return err
-			}
+		Action: flags.Expecting("out", func(c *cli.Context) error {
 			on, err := flags.ChosenDevice(c)
 			if err != nil {
 				return err
@@ -83,7 +80,7 @@ Examples:
 				return err
 			}
 			return torch.Run(on, func(s *torch.Session) error { return r.run(c, s) })
-		},
+		}),
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/importer"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/table"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/models"
@@ -36,17 +38,13 @@ Examples:
 			flags.Value("output", new(string), "", outputUsage),
 			flags.JSON(),
 		},
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c); err != nil {
-				return err
-			}
-			return inspect(c, c.Args().First())
-		},
+		Action: flags.Expecting("", inspect),
 	}
 }
 
-func inspect(c *cli.Context, path string) (err error) {
+func inspect(c *cli.Context) (err error) {
 	var d checkpoint.Description
+	path := c.Args().First()
 	isYAML := models.IsArchitectureFile(path)
 	if isYAML {
 		d.Architecture, err = models.ReadArchitecture(path)
@@ -60,9 +58,9 @@ func inspect(c *cli.Context, path string) (err error) {
 	case err != nil:
 		return err
 	}
-	var declaration []byte
+	var archFile []byte
 	if d.Architecture.Program == nil {
-		declaration, err = yamlx.Marshal(d.Architecture)
+		archFile, err = yamlx.Marshal(d.Architecture)
 	} else if c.Bool("declaration") {
 		err = fault.Newf("%s came as a program, and has no architecture file", path)
 	}
@@ -70,7 +68,7 @@ func inspect(c *cli.Context, path string) (err error) {
 		return err
 	}
 	if c.Bool("declaration") {
-		return show(c, d.Architecture, func(w io.Writer) { fmt.Fprintf(w, "%s", declaration) })
+		return show(c, d.Architecture, func(w io.Writer) { fmt.Fprintf(w, "%s", archFile) })
 	}
 	provenance, err := yamlx.Marshal(abridged(map[string]any(d.Provenance)))
 	if err != nil {
@@ -88,8 +86,8 @@ func inspect(c *cli.Context, path string) (err error) {
 		if d.Provenance != nil {
 			fmt.Fprintf(w, "\n# provenance\n%s", provenance)
 		}
-		if declaration != nil {
-			fmt.Fprintf(w, "\n# declaration\n%s", declaration)
+		if archFile != nil {
+			fmt.Fprintf(w, "\n# declaration\n%s", archFile)
 		}
 	})
 }
@@ -98,11 +96,7 @@ func inspect(c *cli.Context, path string) (err error) {
 func abridged(value any) any {
 	switch value := value.(type) {
 	case []any:
-		items := make([]any, len(value))
-		for i, item := range value {
-			items[i] = abridged(item)
-		}
-		return items
+		return append([]any{}, lists.Each(value, abridged)...)
 	case map[string]any:
 		fields := map[string]any{}
 		for key, field := range value {
@@ -160,12 +154,8 @@ func printNetwork(w io.Writer, a models.Architecture, resize bool, own data.Prep
 func parameterCounts(a models.Architecture) map[string]int {
 	counts := map[string]int{}
 	for _, p := range a.Params() {
-		n := 1
-		for _, length := range p.Shape {
-			n *= length
-		}
 		if p.Trained {
-			counts[p.Key[:max(0, strings.LastIndexByte(p.Key, '.'))]] += n
+			counts[p.Key[:max(0, strings.LastIndexByte(p.Key, '.'))]] += number.Product(p.Shape)
 		}
 	}
 	return counts
@@ -191,16 +181,12 @@ func dimensions(shape []int) string {
 	if len(shape) == 0 {
 		return "scalar"
 	}
-	return joined(shape, "×")
+	return lists.Join(shape, "×")
 }
 
 func describeNormalization(n models.Normalization) string {
 	if n.Mean == nil {
 		return "none"
 	}
-	return "mean " + joined(n.Mean, ",") + ", std " + joined(n.Std, ",")
-}
-
-func joined[T int | float64](values []T, separator string) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", separator)
+	return "mean " + lists.Join(n.Mean, ",") + ", std " + lists.Join(n.Std, ",")
 }

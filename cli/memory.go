@@ -16,8 +16,8 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 )
 
-// lastWords match how Go's runtime and the native libraries end a process that is refused memory.
-var lastWords = regexp.MustCompile(`(?i)^(fatal error|runtime|runtime/cgo|libgomp|OMP|terminate called)\b.*(memory|bad_alloc|pthread_create|thread creation|create thread|resource temporarily|new OS thread)`)
+// outOfMemory matches the messages with which Go's runtime and the native libraries end a process for lack of memory.
+var outOfMemory = regexp.MustCompile(`(?i)^(fatal error|runtime|runtime/cgo|libgomp|OMP|terminate called)\b.*(memory|bad_alloc|pthread_create|thread creation|create thread|resource temporarily|new OS thread)`)
 
 const watchedVariable = "ADVGAP_WATCHED"
 
@@ -69,11 +69,11 @@ func watch() (status int, err error) {
 	}
 }
 
-// relay copies lines until the last words of a process with no memory, and reports whether they came.
+// relay copies lines until one says that memory ran out, and reports whether one did.
 func relay(out io.Writer, in io.Reader) (exhausted bool) {
 	for lines := bufio.NewReader(in); ; {
 		line, err := lines.ReadString('\n')
-		if exhausted = exhausted || lastWords.MatchString(line); !exhausted {
+		if exhausted = exhausted || outOfMemory.MatchString(line); !exhausted {
 			_, _ = io.WriteString(out, line)
 		}
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 )
 
@@ -37,11 +38,7 @@ func whereElse(path string) string {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Sprintf("check the path, as there is no folder %s either", filepath.Clean(dir))
 	}
-	var beside []string
-	for _, entry := range entries {
-		beside = append(beside, entry.Name())
-	}
-	if near := names.Near(base, beside); near != "" {
+	if near := names.Near(base, lists.Each(entries, fs.DirEntry.Name)); near != "" {
 		return fmt.Sprintf("did you mean %q?", dir+near)
 	}
 	return "check the path"

@@ -27,10 +27,7 @@ Examples:
    advgap report runs/demo
    advgap report runs/demo --json`,
 		Flags: []cli.Flag{flags.JSON()},
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c); err != nil {
-				return err
-			}
+		Action: flags.Expecting("", func(c *cli.Context) error {
 			dir := c.Args().First()
 			planned, err := run.Open(dir)
 			if err == nil {
@@ -40,7 +37,7 @@ Examples:
 				return reportTraining(c, dir, trained)
 			}
 			return err
-		},
+		}),
 	}
 }
 
@@ -72,7 +69,7 @@ func holding(c *cli.Context, planned *run.Run, f func() error) error {
 	return f()
 }
 
-// conclude reports on a run that ended with the given error, unless it was interrupted or never began.
+// conclude writes the report of a run that ended with the given error, unless it was interrupted or never began.
 func conclude(c *cli.Context, planned *run.Run, err error, then reported) error {
 	hasFailed := func(j run.JobStatus) bool { return j.State == run.Failed }
 	if err != nil && (c.Err() != nil || !slices.ContainsFunc(planned.Status(), hasFailed)) {

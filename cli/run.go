@@ -53,10 +53,7 @@ Examples:
 			flags.Value("precision", &r.precision, "", "train in `P`: auto, fp32 or bf16; measurements are in fp32"),
 			flags.JSON(),
 		},
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c); err != nil {
-				return err
-			}
+		Action: flags.Expecting("", func(c *cli.Context) error {
 			planned, err := r.plan(c)
 			if err != nil {
 				return err
@@ -71,7 +68,7 @@ Examples:
 				}
 			}
 			return runLocally(c, planned, r.devices, showSummary(c))
-		},
+		}),
 	}
 }
 
@@ -97,19 +94,16 @@ func (r runRequest) plan(c *cli.Context) (*run.Run, error) {
 
 // onRun is the action of a command whose first argument is a run folder.
 func onRun(action func(*cli.Context, *run.Run) error) cli.ActionFunc {
-	return func(c *cli.Context) error {
-		if err := flags.Expect(c); err != nil {
-			return err
-		}
+	return flags.Expecting("", func(c *cli.Context) error {
 		planned, err := run.Open(c.Args().First())
 		if err != nil {
 			return err
 		}
 		return action(c, planned)
-	}
+	})
 }
 
-// warnOfStore warns where --jobs turns a run away from work that it has done.
+// warnOfStore warns if --jobs names a folder that lacks the jobs that this run has finished.
 func warnOfStore(c *cli.Context, planned *run.Run) {
 	if !c.IsSet("jobs") {
 		return

@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/plan"
 	"github.com/advgap/advgap/internal/results"
@@ -59,10 +60,7 @@ Examples:
 				flags.Toggle("overwrite", &t.Overwrite, "replace a model in DIR that was trained with other settings"),
 			),
 			computeFlags(&t.Seed, &t.Network.Training.BatchSize, &t.Precision)),
-		Action: func(c *cli.Context) error {
-			if err := flags.Expect(c, "data", "out"); err != nil {
-				return err
-			}
+		Action: flags.Expecting("data out", func(c *cli.Context) error {
 			if c.IsSet("arch") == c.IsSet("start") {
 				return fault.Newf("train needs either --arch or --start; %s", flags.Usage(c.Command))
 			}
@@ -81,7 +79,7 @@ Examples:
 				return err
 			}
 			return show(c, trained, func(w io.Writer) { printTrained(w, trained) })
-		},
+		}),
 	}
 }
 
@@ -130,10 +128,7 @@ func regulariserFlags(t *plan.Training) []cli.Flag {
 }
 
 func objectiveFlags(r *train.Settings) []cli.Flag {
-	var objectives []string
-	for _, o := range train.Objectives() {
-		objectives = append(objectives, described(o.Name, o.Usage))
-	}
+	objectives := lists.Each(train.Objectives(), func(o train.Objective) string { return described(o.Name, o.Usage) })
 	return flags.Group("Adversarial and certified training",
 		flags.Value("objective", &r.Objective, "", "the loss `O`: "+strings.Join(objectives, ", ")+" (default: plain)"),
 		flags.Toggle("predicted-labels", &r.PredictedLabels, "attack the model's predictions, not the true labels"),

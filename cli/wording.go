@@ -2,7 +2,6 @@ package cli
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -17,7 +16,7 @@ var quotedKey = regexp.MustCompile("`[a-z_]+`")
 func withFlags(c *cli.Context, message string) string {
 	return quotedKey.ReplaceAllStringFunc(message, func(quoted string) string {
 		name := strings.ReplaceAll(strings.Trim(quoted, "`"), "_", "-")
-		if slices.ContainsFunc(c.Command.Flags, func(flag cli.Flag) bool { return slices.Contains(flag.Names(), name) }) {
+		if flagNamed(c.Command, name) != nil {
 			return "--" + name
 		}
 		return quoted

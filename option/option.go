@@ -12,6 +12,7 @@ import (
 
 	"github.com/advgap/advgap/internal/canon"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/yamlx"
 )
 
@@ -32,24 +33,16 @@ func (s Spec) Read(value any) (any, error) {
 }
 
 // Keys lists the keys of some options.
-func Keys(specs ...Spec) (keys []string) {
-	for _, spec := range specs {
-		keys = append(keys, spec.Key)
-	}
-	return keys
-}
+func Keys(specs ...Spec) []string { return lists.Each(specs, func(s Spec) string { return s.Key }) }
 
 // Values holds options by their keys. Copies of settings share it, so change it only through [Values.With].
 type Values map[string]any
 
 // With returns a copy with one option set, or removed if value is nil.
 func (v Values) With(key string, value any) Values {
-	changed := Values{key: value}
-	for other, held := range v {
-		if other != key {
-			changed[other] = held
-		}
-	}
+	changed := Values{}
+	maps.Copy(changed, v)
+	changed[key] = value
 	if maps.DeleteFunc(changed, func(_ string, held any) bool { return held == nil }); len(changed) == 0 {
 		return nil
 	}

@@ -30,6 +30,16 @@ func Expect(c *cli.Context, flags ...string) error {
 	return nil
 }
 
+// Expecting returns an action that first calls [Expect] with the flags in needed, which spaces separate.
+func Expecting(needed string, action cli.ActionFunc) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if err := Expect(c, strings.Fields(needed)...); err != nil {
+			return err
+		}
+		return action(c)
+	}
+}
+
 // Unexpected refuses the arguments after the wanted ones. A number among them is
 // most likely from a list typed as argparse takes one, such as --mean 0.5 0.5 0.5.
 func Unexpected(c *cli.Context, wanted int, advice string) error {
