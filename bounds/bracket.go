@@ -33,8 +33,8 @@ func (r *run) certifiedRadius(margin, lnL float64, norm attacks.Norm) float64 {
 	return math.Exp(ln(margin) - lnL - ln(math.Sqrt2*inL2(norm, r.scale.budget(1), number.Product(r.scale.shape))))
 }
 
-// An enclosure is what is known of the bracket's images. Each slice but budgets has one value an image.
-type enclosure struct {
+// A sweep bounds robust accuracy from both sides, budget by budget. Each slice but budgets has one value an image.
+type sweep struct {
 	*run
 	images   *data.Images
 	norm     attacks.Norm
@@ -46,16 +46,16 @@ type enclosure struct {
 	provers  []*prover
 }
 
-// bracket encloses the robust accuracy of some test images. Without an attack,
-// ball.Eps is zero and the upper side is the clean accuracy.
+// bracket finds lower and upper bounds on the robust accuracy of some test images.
+// Without an attack, ball.Eps is zero and the upper bound is the clean accuracy.
 func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean, robust splits) (*Bracket, error) {
 	split, images, margins, attacked := "test", r.Test, clean.test, robust.test
 	if images == nil {
 		split, images, margins, attacked = cmp.Or(r.report.Split, "train"), r.Train, clean.train, robust.train
 	}
 	positions := number.Spread(images.Len(), bracketImages)
-	e := &enclosure{run: r, images: images.Select(positions), norm: ball.Norm, attacks: ball.Eps > 0, unbroken: make([]float64, len(positions))}
-	e.broken = lists.Each(positions, func(i int) float64 {
+	s := &sweep{run: r, images: images.Select(positions), norm: ball.Norm, attacks: ball.Eps > 0, unbroken: make([]float64, len(positions))}
+	s.broken = lists.Each(positions, func(i int) float64 {
 		switch {
 		case margins[i] <= 0:
 			return 0
@@ -64,60 +64,60 @@ func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean
 		}
 		return math.Inf(1)
 	})
-	proven, err := certify.CleanMargins(ctx, r.session, r.Model, e.images)
+	proven, err := certify.CleanMargins(ctx, r.session, r.Model, s.images)
 	if err != nil {
 		return nil, err
 	}
 	rounding := certify.PixelRounding(r.session, ball.Norm, images.Shape)
-	e.radii = lists.Each(proven, func(margin float64) float64 { return max(0, r.certifiedRadius(margin, lnL, ball.Norm)-rounding) })
-	e.provers = r.provers()
+	s.radii = lists.Each(proven, func(margin float64) float64 { return max(0, r.certifiedRadius(margin, lnL, ball.Norm)-rounding) })
+	s.provers = r.provers()
 
 	// Past the width of the whole pixel box, a larger budget changes nothing.
 	widest := ball.Norm.Of(r.session.Full(torch.Float64, 1, 1, images.Shape.Size())).Item()
 	first := min(cmp.Or(ball.Eps, widest/256), widest)
 	// Below the rounding of the pixels, a budget means nothing.
-	if least := max(slices.Min(append(sorted(e.radii).above(0), first))/2, rounding); least < first {
-		e.budgets = []float64{least}
+	if least := max(slices.Min(append(sorted(s.radii).above(0), first))/2, rounding); least < first {
+		s.budgets = []float64{least}
 	}
-	for eps := first; eps > 0 && len(e.budgets) < bracketBudgets; eps = e.nextBudget(widest) {
-		if err := cmp.Or(e.attack(ctx, eps), e.propagate(ctx, eps)); err != nil {
+	for eps := first; eps > 0 && len(s.budgets) < bracketBudgets; eps = s.nextBudget(widest) {
+		if err := cmp.Or(s.attack(ctx, eps), s.propagate(ctx, eps)); err != nil {
 			return nil, err
 		}
-		e.budgets = sorted(append(e.budgets, eps))
+		s.budgets = sorted(append(s.budgets, eps))
 	}
-	if err := e.check(positions); err != nil {
+	if err := s.check(positions); err != nil {
 		return nil, err
 	}
 	return &Bracket{
-		Norm: ball.Norm, Split: split, N: len(positions), Accuracy: sorted(e.broken).shareAbove(0), Methods: e.methods(), Points: e.points(first),
+		Norm: ball.Norm, Split: split, N: len(positions), Accuracy: sorted(s.broken).shareAbove(0), Methods: s.methods(), Points: s.points(first),
 	}, nil
 }
 
 // check refuses bounds that cross, as one of them is then false.
-func (e *enclosure) check(positions []int) error {
-	for i, radius := range e.radii {
-		if radius > e.broken[i] {
+func (s *sweep) check(positions []int) error {
+	for i, radius := range s.radii {
+		if radius > s.broken[i] {
 			return fmt.Errorf("image %d is misclassified within %g, though it was certified up to %g; this is a fault of advgap's, so please report it",
-				positions[i], e.broken[i], radius)
+				positions[i], s.broken[i], radius)
 		}
 	}
 	return nil
 }
 
-func (e *enclosure) at(eps float64) Point {
-	return Point{Eps: eps, Certified: sorted(e.radii).shareAbove(eps), Attacked: sorted(e.broken).shareAbove(eps)}
+func (s *sweep) at(eps float64) Point {
+	return Point{Eps: eps, Certified: sorted(s.radii).shareAbove(eps), Attacked: sorted(s.broken).shareAbove(eps)}
 }
 
 // change is how far the two bounds fall between two points.
 func change(a, b Point) float64 { return a.Certified - b.Certified + a.Attacked - b.Attacked }
 
 // nextBudget splits the interval over which the bounds fall the most, or returns 0 if they are resolved.
-func (e *enclosure) nextBudget(widest float64) (next float64) {
+func (s *sweep) nextBudget(widest float64) (next float64) {
 	const (
 		stride  = 3    // by which the range grows
 		closest = 1.05 // ratio of two budgets that still has room between them
 	)
-	points, most := lists.Each(e.budgets, e.at), bracketChange
+	points, most := lists.Each(s.budgets, s.at), bracketChange
 	for i, high := range points[1:] {
 		if low := points[i]; high.Eps > closest*low.Eps && change(low, high) > most {
 			most, next = change(low, high), math.Sqrt(low.Eps*high.Eps)
@@ -127,7 +127,7 @@ func (e *enclosure) nextBudget(widest float64) (next float64) {
 		}
 	}
 	last, end := points[len(points)-1], Point{}
-	if !e.attacks {
+	if !s.attacks {
 		end.Attacked = last.Attacked
 	}
 	if last.Eps < widest && change(last, end) > most {
@@ -137,8 +137,8 @@ func (e *enclosure) nextBudget(widest float64) (next float64) {
 }
 
 // points leaves out the budgets around which neither bound changes, but not the one to keep.
-func (e *enclosure) points(keep float64) (kept []Point) {
-	all := lists.Each(e.budgets, e.at)
+func (s *sweep) points(keep float64) (kept []Point) {
+	all := lists.Each(s.budgets, s.at)
 	for i, p := range all {
 		last := i == len(all)-1
 		if p.Eps == keep || i > 0 && change(all[i-1], p) > 0 || !last && change(p, all[i+1]) > 0 {
@@ -149,32 +149,32 @@ func (e *enclosure) points(keep float64) (kept []Point) {
 }
 
 // attack runs PGD on the images that it has neither broken within eps nor failed on beyond.
-func (e *enclosure) attack(ctx context.Context, eps float64) error {
-	open := e.where(func(i int) bool { return e.attacks && e.unbroken[i] < eps && eps < e.broken[i] })
+func (s *sweep) attack(ctx context.Context, eps float64) error {
+	open := s.where(func(i int) bool { return s.attacks && s.unbroken[i] < eps && eps < s.broken[i] })
 	if open == nil {
 		return nil
 	}
-	pgd, err := attacks.Settings{Name: "pgd", Norm: e.norm, Eps: &attacks.Size{Value: eps}, Steps: bracketSteps}.Build(e.Units)
+	pgd, err := attacks.Settings{Name: "pgd", Norm: s.norm, Eps: &attacks.Size{Value: eps}, Steps: bracketSteps}.Build(s.Units)
 	if err != nil {
 		return err
 	}
-	outcome, err := e.pass(fmt.Sprintf("attacking at %.3g", eps), e.classifier, pgd).Run(ctx, e.session, e.images.Select(open))
+	outcome, err := s.pass(fmt.Sprintf("attacking at %.3g", eps), s.classifier, pgd).Run(ctx, s.session, s.images.Select(open))
 	if err != nil {
 		return err
 	}
 	for j, i := range open {
 		if outcome.LeastMargins[j] <= 0 {
-			e.broken[i] = eps
+			s.broken[i] = eps
 		} else {
-			e.unbroken[i] = eps
+			s.unbroken[i] = eps
 		}
 	}
 	return nil
 }
 
 // where lists the images that pass a test.
-func (e *enclosure) where(test func(i int) bool) (images []int) {
-	for i := range e.radii {
+func (s *sweep) where(test func(i int) bool) (images []int) {
+	for i := range s.radii {
 		if test(i) {
 			images = append(images, i)
 		}

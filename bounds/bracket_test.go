@@ -129,7 +129,7 @@ func TestTheBracketAllowsForRounding(t *testing.T) {
 }
 
 func TestBoundsThatCrossAreAnError(t *testing.T) {
-	e := enclosure{radii: []float64{0.1, 0.3}, broken: []float64{0.2, 0.2}}
+	e := sweep{radii: []float64{0.1, 0.3}, broken: []float64{0.2, 0.2}}
 	if err := e.check([]int{0, 7}); err == nil || !strings.Contains(err.Error(), "image 7") {
 		t.Errorf("got %v", err)
 	}

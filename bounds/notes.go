@@ -72,7 +72,7 @@ func (r *run) noteVacuous() {
 
 func (r *run) noteAssumptions(net *network, targets []*network) {
 	t := traitsOf(net)
-	if t.residual {
+	if net.residual {
 		r.note(AssumptionNote, "The network is residual, so the bounds take Theorem 9's Φ, and have no explicit form. "+
 			"That theorem has a shortcut around each single layer, not around blocks.")
 	}
@@ -103,10 +103,9 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		}
 	}
 	r.note(AssumptionNote, "Wang and Farnia assume a bounded loss, which cross-entropy is not, and their bound has no constants, so it guarantees nothing.")
-	if lambda, least := r.Attack.Lambda(), r.report.Transfer.Log10LeastLambda; lambda > 0 {
-		if least != nil && math.Log10(lambda) < *least {
-			r.note(AssumptionNote, "The attack's λ = %g is below the least that Wang and Farnia's theorem allows, so their bound is given at that least λ.", lambda)
-		}
+	lambda, least := r.Attack.Lambda(), r.report.Transfer.Log10LeastLambda
+	if lambda > 0 && least != nil && math.Log10(lambda) < *least {
+		r.note(AssumptionNote, "The attack's λ = %g is below the least that Wang and Farnia's theorem allows, so their bound is given at that least λ.", lambda)
 	}
 	if robust := r.report.Bounds.Robust; robust != nil && robust.Theorem == 8 && !r.fixedCandidates() {
 		r.note(AssumptionNote, "Theorem 8 assumes a fixed set of images for the attack to choose from, "+

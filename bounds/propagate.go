@@ -12,7 +12,7 @@ import (
 	"github.com/advgap/advgap/models"
 )
 
-// bracketCost is the multiply-adds that each of IBP and CROWN may spend on a bracket, by [certify.Method.Cost].
+// bracketCost is the multiply-adds that each of IBP and CROWN may spend on a sweep, by [certify.Method.Cost].
 const bracketCost = 4e11
 
 // BracketTrials is the most images, each at one budget, that a bracket tries by IBP or CROWN. The network must pass [certify.Check].
@@ -20,7 +20,7 @@ func BracketTrials(method certify.Method, a models.Architecture) int {
 	return int(bracketCost / method.Cost(a))
 }
 
-// A prover is IBP or CROWN at work on a bracket.
+// A prover is IBP or CROWN, with what it has tried in a sweep.
 type prover struct {
 	method certify.Method
 	trials int             // of one image at one budget, that it can still afford
@@ -40,15 +40,15 @@ func (r *run) provers() []*prover {
 }
 
 // propagate tries each prover in turn on the images that are still open at a budget.
-func (e *enclosure) propagate(ctx context.Context, eps float64) error {
-	norm := e.norm
+func (s *sweep) propagate(ctx context.Context, eps float64) error {
+	norm := s.norm
 	if norm == attacks.L1 { // Its ball lies within that of L2.
 		norm = attacks.L2
 	}
-	for _, p := range e.provers {
-		open := e.where(func(i int) bool {
+	for _, p := range s.provers {
+		open := s.where(func(i int) bool {
 			limit, failed := p.failed[i]
-			return e.radii[i] <= eps && eps < e.broken[i] && (!failed || eps < limit)
+			return s.radii[i] <= eps && eps < s.broken[i] && (!failed || eps < limit)
 		})
 		if len(open) > p.trials {
 			open, p.short = open[:p.trials], true
@@ -58,15 +58,15 @@ func (e *enclosure) propagate(ctx context.Context, eps float64) error {
 		}
 		task := certify.Task{
 			Settings: certify.Settings{Method: p.method, Norm: norm, Eps: &attacks.Size{Value: eps}},
-			Name:     fmt.Sprintf("certifying by %s at %.3g", p.method, eps), Model: e.Model,
+			Name:     fmt.Sprintf("certifying by %s at %.3g", p.method, eps), Model: s.Model,
 		}
-		out, err := task.Run(ctx, e.session, e.images.Select(open))
+		out, err := task.Run(ctx, s.session, s.images.Select(open))
 		if err != nil {
 			return err
 		}
 		for j, i := range open {
 			if out.Proven[j] {
-				e.radii[i] = math.Nextafter(eps, math.Inf(1))
+				s.radii[i] = math.Nextafter(eps, math.Inf(1))
 			} else {
 				p.failed[i] = eps
 			}
@@ -75,11 +75,11 @@ func (e *enclosure) propagate(ctx context.Context, eps float64) error {
 	return nil
 }
 
-// methods lists the certificates that the bracket could afford, and notes those that were cut short.
-func (e *enclosure) methods() []string {
+// methods lists the certificates that the sweep could afford, and notes those that were cut short.
+func (s *sweep) methods() []string {
 	used, short := []string{"lipschitz"}, []string(nil)
-	for _, p := range e.provers {
-		if BracketTrials(p.method, e.Model.Architecture) > 0 {
+	for _, p := range s.provers {
+		if BracketTrials(p.method, s.Model.Architecture) > 0 {
 			used = append(used, string(p.method))
 		}
 		if p.short {
@@ -87,7 +87,7 @@ func (e *enclosure) methods() []string {
 		}
 	}
 	if short != nil {
-		e.bracketNote = fmt.Sprintf("A limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))
+		s.bracketNote = fmt.Sprintf("A limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))
 	}
 	return used
 }

@@ -29,14 +29,14 @@ type Task struct {
 	Targets []*models.Model // the classifiers that the model's attacks are meant for; may be nil
 
 	Train *data.Images // the theorems' m images
-	Test  *data.Images // for the measured gaps and the bracket; may be nil
+	Test  *data.Images // for the measured gaps and the bounds on robust accuracy; may be nil
 
 	OnTest bool // says that Train holds images of the test split, so that the report calls them so
 
 	Attack    attacks.Settings // finds the robust margins; the zero value leaves the robust bounds out
 	Units     attacks.Units    // only MeanNorm is read; the rest is the model's
 	BatchSize int              // 0 means 128
-	NoBracket bool             // leave out the bracket, which can take most of the time
+	NoBracket bool             // leave out the bounds on robust accuracy, which can take most of the time
 	Seed      int
 }
 
@@ -48,7 +48,7 @@ type run struct {
 	scale       scale
 	report      *Report
 	warnings    []string // about the attack
-	bracketNote string   // on the certificates that it lacks
+	bracketNote string   // on the certificates that were not tried
 	unbounded   bool     // whether the network has no Lipschitz bound
 }
 

@@ -8,7 +8,6 @@ import (
 
 // traits are the things in a network that a theorem may not allow.
 type traits struct {
-	residual  bool
 	unchained []string // what keeps it from being a chain of matrices and activations
 	curved    []string // the activations that do not commute with scaling, as ReLU does
 	kinks     []string // the layers that are not smooth
@@ -48,7 +47,6 @@ func traitsOf(net *network) (t traits) {
 			note(&t.kinks, own.Name)
 		}
 	}
-	t.residual = net.residual
 	return t
 }
 

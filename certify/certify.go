@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -23,7 +24,7 @@ type Task struct {
 	Classifier attacks.Classifier // in place of Model; only Smooth takes one
 	Units      attacks.Units      // only for an ε in percent
 
-	// VerdictsOnly spares CROWN the images that IBP certifies or that are wrong when clean. They keep IBP's margin.
+	// VerdictsOnly skips CROWN on images that IBP certifies or that are misclassified. They keep IBP's margin.
 	VerdictsOnly bool
 
 	Seed, BatchSize int // of Smooth's noisy copies
@@ -47,10 +48,6 @@ type Result struct {
 	Margins  []float64 `json:"margins,omitempty"` // the proven least margin of each image
 	Radii    []float64 `json:"radii,omitempty"`   // under Smooth; 0 where the class is wrong or it abstains
 	Warnings []string  `json:"warnings,omitempty"`
-}
-
-var methods = map[Method]func(Task, context.Context, *torch.Session, *data.Images, *Result, *progress.Bar) error{
-	IBP: Task.prove, CROWN: Task.prove, Smooth: Task.smooth,
 }
 
 // Validate reports whether the task's method can take its model.
@@ -93,14 +90,14 @@ func (t Task) Run(ctx context.Context, s *torch.Session, images *data.Images) (_
 	}
 	bar := progress.Start(ctx, cmp.Or(t.Name, string(t.Method)), int64(out.N)*progress.Fine)
 	defer bar.Finish()
-	if err := s.Scope(func() error { return methods[t.Method](t, ctx, s, images, out, bar) }); err != nil {
+	method := t.prove
+	if t.Method == Smooth {
+		method = t.smooth
+	}
+	if err := s.Scope(func() error { return method(ctx, s, images, out, bar) }); err != nil {
 		return nil, err
 	}
-	for _, proven := range out.Proven {
-		if proven {
-			out.Certified++
-		}
-	}
+	out.Certified = len(lists.Where(out.Proven, func(proven bool) bool { return proven }))
 	out.CertifiedAccuracy = float64(out.Certified) / float64(out.N)
 	return out, nil
 }

@@ -12,8 +12,7 @@ import (
 // Check refuses, by its name, the first operator of a network that IBP and CROWN have no rule for. A last softmax needs none.
 func Check(a models.Architecture) error {
 	a, _ = a.WithoutSoftmax()
-	g := a.Graph()
-	return rules.Check("bound propagation", g)
+	return rules.Check("bound propagation", a.Graph())
 }
 
 // WorstLogits returns IBP's upper bound on z_j − z_y over the ball around each image, for each class j.

@@ -3,6 +3,7 @@ package certify
 import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -40,10 +41,7 @@ func inputSet(n models.Normalization, x *torch.Tensor, ball attacks.Ball) interv
 
 // channels makes a value for each channel of x, without a copy to the device, which a replayed step could not make.
 func channels(x *torch.Tensor, values []float64) *torch.Tensor {
-	var each []*torch.Tensor
-	for _, value := range values {
-		each = append(each, x.Session().Full(x.DType(), value, 1, 1, 1))
-	}
+	each := lists.Each(values, func(v float64) *torch.Tensor { return x.Session().Full(x.DType(), v, 1, 1, 1) })
 	return torch.Cat(0, each...)
 }
 

@@ -3,6 +3,7 @@ package certify
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/torch"
@@ -42,12 +43,7 @@ func relaxFlatten(_ network, n *graph.Node, _ interval) relaxation {
 }
 
 func relaxSum(_ network, n *graph.Node, _ interval) relaxation {
-	return func(f form) (inputs []form, _ *torch.Tensor) {
-		for range n.Inputs {
-			inputs = append(inputs, f)
-		}
-		return inputs, nil
-	}
+	return func(f form) ([]form, *torch.Tensor) { return slices.Repeat([]form{f}, len(n.Inputs)), nil }
 }
 
 func relaxConcat(_ network, n *graph.Node, _ interval) relaxation {

@@ -2,7 +2,8 @@ package graph
 
 import (
 	"fmt"
-	"strings"
+
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // Python returns the PyTorch expression of a described node, given the variables that hold its inputs. If the node
@@ -32,6 +33,6 @@ func (c call) layer(x, format string, args ...any) string {
 	return fmt.Sprintf("layer(self, %+q)(%s)", c.node.Name(), x)
 }
 
-func pythonList(values []int) string { return strings.ReplaceAll(fmt.Sprint(values), " ", ", ") }
+func pythonList(values []int) string { return "[" + lists.Join(values, ", ") + "]" }
 
 func pythonBool(b bool) string { return map[bool]string{true: "True", false: "False"}[b] }

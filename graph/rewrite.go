@@ -6,13 +6,13 @@ import "slices"
 // the inputs that only it reads: it gets those, with nil in place of any other. If it returns one
 // of them, the node is gone and that input takes its place. A node that nothing reads is gone too.
 func (g *Graph) rewrite(f func(n *Node, own []*Node) *Node) *Graph {
-	readers, copies := g.readers(), make([]*Node, len(g.Nodes))
+	readers, copies := g.Readers(), make([]*Node, len(g.Nodes))
 	copies[0] = new(*g.Nodes[0])
 	for _, old := range g.Nodes[1:] {
 		n, own := new(*old), make([]*Node, len(old.Inputs))
 		n.Inputs = make([]*Node, len(old.Inputs))
 		for i, in := range old.Inputs {
-			if n.Inputs[i] = copies[in.place]; readers[in.place] == 1 {
+			if n.Inputs[i] = copies[in.place]; readers[in] == 1 {
 				own[i] = n.Inputs[i]
 			}
 		}

@@ -38,7 +38,7 @@ func (n *Node) Forward(weights Weights, mode Mode, in ...*torch.Tensor) *torch.T
 // Run gives each node in turn the value that f makes of its inputs' values, and returns
 // the output's. The input's is x. A value is let go as soon as nothing more reads it.
 func (g *Graph) Run(x *torch.Tensor, f func(n *Node, in ...*torch.Tensor) *torch.Tensor) *torch.Tensor {
-	s, readers, values := x.Session(), g.readers(), make([]*torch.Tensor, len(g.Nodes))
+	s, readers, values := x.Session(), g.Readers(), make([]*torch.Tensor, len(g.Nodes))
 	values[0] = x.Ref()
 	for _, n := range g.Nodes[1:] {
 		in := make([]*torch.Tensor, len(n.Inputs))
@@ -48,7 +48,7 @@ func (g *Graph) Run(x *torch.Tensor, f func(n *Node, in ...*torch.Tensor) *torch
 		values[n.place] = s.Slot()
 		s.Do(func() { values[n.place].Set(f(n, in...)) })
 		for _, input := range n.Inputs {
-			if readers[input.place]--; readers[input.place] == 0 {
+			if readers[input]--; readers[input] == 0 {
 				values[input.place].Set(x)
 			}
 		}
@@ -56,12 +56,12 @@ func (g *Graph) Run(x *torch.Tensor, f func(n *Node, in ...*torch.Tensor) *torch
 	return values[len(values)-1]
 }
 
-// readers counts, for each node, how often later ones read it.
-func (g *Graph) readers() []int {
-	counts := make([]int, len(g.Nodes))
+// Readers counts, for each node, how often later ones read it.
+func (g *Graph) Readers() map[*Node]int {
+	counts := make(map[*Node]int, len(g.Nodes))
 	for _, n := range g.Nodes {
 		for _, in := range n.Inputs {
-			counts[in.place]++
+			counts[in]++
 		}
 	}
 	return counts

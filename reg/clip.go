@@ -42,7 +42,6 @@ func (c *Clipper) StepDivisor(weight *torch.Tensor) *torch.Tensor {
 	})
 }
 
-
 // ConvergedDivisor is max(1, σ/β) for the true norm σ, not the running estimate. It leaves the clipper as it is.
 func (c *Clipper) ConvergedDivisor(weight *torch.Tensor) float64 {
 	return max(1, Norm(c.op, weight)/c.beta)

@@ -66,7 +66,7 @@ func (t *trainer) newClipping() *clipping {
 			n.clipper = reg.NewClipper(op, n.foldedWeight(t.Model.Weights), t.Beta)
 			c.clippers[n.Name+".weight"] = n.clipper
 		}
-		if folded == nil {
+		if len(folded) == 0 {
 			c.keys, c.clippers[key] = append(c.keys, key), reg.NewClipper(op, weight, t.Beta)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
@@ -48,14 +49,9 @@ type normClipping struct {
 // newNormClipping returns nil for a network without batch norms. It pairs them with layers as [graph.Graph.Fold] does.
 func (t *trainer) newNormClipping() *normClipping {
 	c := &normClipping{graph: t.Model.Architecture.Graph(), beta: t.Beta, unclipped: models.Weights{}, withClean: t.Objective != ""}
-	readers, ends, widest := map[*graph.Node]int{}, map[*graph.Node]clippedNorm{}, 0
+	readers, ends, widest := c.graph.Readers(), map[*graph.Node]clippedNorm{}, 0
 	for _, n := range c.graph.Nodes {
-		for _, in := range n.Inputs {
-			readers[in]++
-		}
 		widest = max(widest, number.Product(n.Shape))
-	}
-	for _, n := range c.graph.Nodes {
 		switch op := n.Op.(type) {
 		case graph.Affine:
 			ends[n] = clippedNorm{layer: n.Name() + ".weight"}
@@ -80,16 +76,11 @@ func (t *trainer) newNormClipping() *normClipping {
 }
 
 // foldedInto lists the batch norms that fold into a weight. c may be nil.
-func (c *normClipping) foldedInto(key string) (norms []*clippedNorm) {
+func (c *normClipping) foldedInto(key string) []*clippedNorm {
 	if c == nil {
 		return nil
 	}
-	for _, n := range c.norms {
-		if n.layer == key {
-			norms = append(norms, n)
-		}
-	}
-	return norms
+	return lists.Where(c.norms, func(n *clippedNorm) bool { return n.layer == key })
 }
 
 // remember keeps a step's images as the network sees them: augmented, attacked or noisy. One epoch fills c.recent.

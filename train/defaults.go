@@ -71,7 +71,7 @@ func (c Settings) For(job Job) (Settings, error) {
 		if err != nil {
 			return r, err
 		}
-		if fades(a) {
+		if losesSignal(a) {
 			r.EpsWarmup = min(3, r.Epochs/2)
 		}
 	}
@@ -95,8 +95,8 @@ func rampBatchSize(size, images int) int {
 // safeBeta is the least β at which Inception was seen to learn under the whole ε from its first step.
 const safeBeta = 1.3
 
-// fades reports whether tight clipping shrinks a network's signal until its biases drown it: it has biases, and every path is deep.
-func fades(a models.Architecture) bool {
+// losesSignal reports whether tight clipping lets a network's biases swamp its signal: it has some, and is deep.
+func losesSignal(a models.Architecture) bool {
 	const deep = 10
 	g, depth := a.Graph(), map[*graph.Node]int{}
 	for _, n := range g.Nodes[1:] {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -48,10 +49,8 @@ func (t *trainer) epoch(ctx context.Context, each batches) error {
 	if err := cmp.Or(err, t.budget.check()); err != nil {
 		return err
 	}
-	seen := eval.Outcome{Predictions: torch.Values[int](predicted)}
-	for _, i := range torch.Values[int](order) {
-		seen.Labels = append(seen.Labels, t.Images.Labels[i])
-	}
+	labels := number.At(t.Images.Labels, torch.Values[int](order))
+	seen := eval.Outcome{Labels: labels, Predictions: torch.Values[int](predicted)}
 	e.LR, e.Loss, e.Accuracy, t.constant = rate, loss.Item()/float64(n), correct.Item()/float64(n), seen.Constant()
 	if math.IsNaN(e.Loss) || math.IsInf(e.Loss, 0) || !t.finite() {
 		return fmt.Errorf("training diverged in epoch %d: the loss or a weight is not finite; try a lower learning rate", e.Epoch)
@@ -76,7 +75,7 @@ func (t *trainer) epoch(ctx context.Context, each batches) error {
 	return nil
 }
 
-// finite reports whether every weight is.
+// finite reports whether every weight is finite.
 func (t *trainer) finite() bool {
 	faults := t.session.Full(torch.Int64, 0)
 	for _, p := range t.Model.Architecture.Params() {

@@ -102,7 +102,7 @@ func (t *trainer) makeHooks() ([]Hook, error) {
 		Hook{AfterEpoch: t.watchOverfitting}, Hook{AfterEpoch: t.watchSignal}), nil
 }
 
-// snapshot is the model as it stands, once the hooks have had their say and it is clipped by the given divisors.
+// snapshot is the model as it stands, with the hooks' FinalWeights, and clipped by the given divisors.
 func (t *trainer) snapshot(by divisor) *models.Model {
 	m := t.Model.With(nil)
 	for _, h := range t.hooks {

@@ -120,14 +120,14 @@ func (t *trainer) attackAt(done float64) (attacks.Attack, error) {
 	return attack, err
 }
 
-// freeze returns the model as a function, and the attack with that function's network known to it.
+// freeze returns the model as a function, and the attack with access to that function's graph.
 func freeze(m *models.Model, precision torch.DType, attack attacks.Attack) (attacks.Classifier, attacks.Attack) {
 	f, network := m.Open(precision)
 	attack, _ = attacks.Inside(attack, network) // newTrainer has seen that it fits.
 	return f, attack
 }
 
-// checkInside refuses an attack that finds no place to work in the model.
+// checkInside refuses an attack that needs layers that the model lacks, as sgm needs residual sums.
 func checkInside(s *torch.Session, m *models.Model, attack attacks.Attack) error {
 	return s.Scope(func() error {
 		_, network := m.Open(torch.Float32)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/registry"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/models"
@@ -52,10 +53,7 @@ func Options() (all []option.Spec) {
 	for _, o := range objectives.All() {
 		all = append(all, o.Options...)
 	}
-	for _, r := range regularisers.All() {
-		all = append(all, r.spec())
-	}
-	return all
+	return append(all, lists.Each(regularisers.All(), Regulariser.spec)...)
 }
 
 // regularisers lists those that resolved settings turn on.
@@ -65,10 +63,7 @@ func (c Settings) regularisers() []Regulariser {
 
 // resolveOptions leaves out a regulariser of strength 0, so that such a run is the same job as one without it.
 func (c *Settings) resolveOptions(o Objective) error {
-	specs := slices.Clone(o.Options)
-	for _, r := range regularisers.All() {
-		specs = append(specs, r.spec())
-	}
+	specs := slices.Concat(o.Options, lists.Each(regularisers.All(), Regulariser.spec))
 	options, unknown, err := c.Options.Resolve(specs...)
 	if err != nil {
 		return err

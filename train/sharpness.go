@@ -1,6 +1,7 @@
 package train
 
 import (
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -11,12 +12,9 @@ func init() {
 	RegisterRegulariser(Regulariser{
 		Name: "sam", Usage: "sharpness-aware minimisation, at the radius `RHO`, such as 0.05",
 		New: func(rho float64, _ *models.Model) Hook {
-			return Hook{Displace: func(_, gradients []*torch.Tensor) (by []*torch.Tensor) {
+			return Hook{Displace: func(_, gradients []*torch.Tensor) []*torch.Tensor {
 				scale := jointNorm(gradients).Add(1e-12).Pow(-1).Mul(rho)
-				for _, g := range gradients {
-					by = append(by, g.Mul(scale))
-				}
-				return by
+				return lists.Each(gradients, func(g *torch.Tensor) *torch.Tensor { return g.Mul(scale) })
 			}}
 		},
 	})

@@ -3,10 +3,12 @@ package train
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
@@ -14,7 +16,7 @@ import (
 
 const constantWarning = "the model predicts one class for every image"
 
-// A check for a collapse would show beside an epoch of few images, so it waits for this many.
+// A check for a collapse would slow down an epoch of few images, so it runs once in this many.
 const signalEvery = 1000
 
 func isConstantWarning(warning string) bool { return strings.HasPrefix(warning, constantWarning) }
@@ -96,25 +98,20 @@ func (t *trainer) remedies() string {
 
 // eachClassInTurn picks up to n positions: the first of each class, then the second, and so on. So a rare class is well represented.
 func eachClassInTurn(labels []int, n int) []int {
-	seen, turn, positions := map[int]int{}, make([]int, len(labels)), make([]int, len(labels))
+	seen, rank, positions := map[int]int{}, make([]int, len(labels)), make([]int, len(labels))
 	for i, label := range labels {
-		turn[i], positions[i] = seen[label], i
+		rank[i], positions[i] = seen[label], i
 		seen[label]++
 	}
-	slices.SortStableFunc(positions, func(i, j int) int { return turn[i] - turn[j] })
+	slices.SortStableFunc(positions, func(i, j int) int { return rank[i] - rank[j] })
 	return positions[:min(n, len(positions))]
 }
 
 // labelEntropy is the least loss that a model can reach without looking at the images.
-func labelEntropy(labels []int) (entropy float64) {
+func labelEntropy(labels []int) float64 {
 	counts := make([]float64, slices.Max(labels)+1)
 	for _, label := range labels {
 		counts[label]++
 	}
-	for _, count := range counts {
-		if p := count / float64(len(labels)); p > 0 {
-			entropy -= p * math.Log(p)
-		}
-	}
-	return entropy
+	return stat.Entropy(lists.Each(counts, func(count float64) float64 { return count / float64(len(labels)) }))
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 )
@@ -61,11 +62,8 @@ func makeVariables(weights map[string]*torch.Tensor, keys []string) []*torch.Ten
 	return pick(weights, keys)
 }
 
-func pick(weights map[string]*torch.Tensor, keys []string) (picked []*torch.Tensor) {
-	for _, key := range keys {
-		picked = append(picked, weights[key])
-	}
-	return picked
+func pick(weights map[string]*torch.Tensor, keys []string) []*torch.Tensor {
+	return lists.Each(keys, func(key string) *torch.Tensor { return weights[key] })
 }
 
 func (t *trainer) makeBatch(model *models.Model, attack attacks.Attack, x, y *torch.Tensor) Batch {

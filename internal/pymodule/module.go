@@ -70,12 +70,7 @@ func (m *module) assign(variable, value string) { m.Forward = append(m.Forward, 
 
 // compute writes a statement for each node. The variable x is used again wherever nothing more reads what it holds.
 func (m *module) compute(g *graph.Graph) {
-	readers, variables := map[*graph.Node]int{}, map[*graph.Node]string{g.Nodes[0]: "x"}
-	for _, n := range g.Nodes {
-		for _, in := range n.Inputs {
-			readers[in]++
-		}
-	}
+	readers, variables := g.Readers(), map[*graph.Node]string{g.Nodes[0]: "x"}
 	live := map[string]bool{"x": true}
 	for _, n := range g.Nodes[1:] {
 		var in []string
