@@ -41,7 +41,7 @@ func newSource(dict torchfile.StateDict, prefix, arch string, archFile *models.A
 	if src.own != nil && src.own.Architecture.Program != nil {
 		if src.declared(arch) == &src.own.Architecture { // It reads its tensors as they are.
 			constants, err := checkpoint.ConstantsIn(dict.Note)
-			src.tensors = append(stored, constants...)
+			src.tensors = slices.Concat(stored, constants)
 			return src, err
 		}
 		src.own = nil

@@ -241,9 +241,10 @@ func (t Tensor) gather(out []byte, dim, offset int) []byte {
 
 // Floats returns the elements of a float32 or float64 tensor, and otherwise nil.
 func (t Tensor) Floats() []float64 {
-	if t.DType == torch.Float64 {
+	switch t.DType {
+	case torch.Float64:
 		return number.Decode[float64](t.Raw().Bytes)
-	} else if t.DType == torch.Float32 {
+	case torch.Float32:
 		return lists.Each(number.Decode[float32](t.Raw().Bytes), number.Widen)
 	}
 	return nil
