@@ -11,6 +11,8 @@ type Foreign struct {
 
 	// Constant says that its result does not depend on the images, though it has inputs.
 	Constant bool
+	// Random is the node that draws random numbers at inference, if this operator does: its own, or one inside it.
+	Random *Node
 
 	Forward func(w Weights, mode Mode, in ...*torch.Tensor) *torch.Tensor
 }
@@ -29,6 +31,16 @@ func (f *Foreign) join(p pass, in []*torch.Tensor) *torch.Tensor {
 		}
 	}
 	return f.Forward(p.weights, p.mode, in...)
+}
+
+// Draw returns the first node that draws random numbers at inference, or nil.
+func (g *Graph) Draw() *Node {
+	for _, n := range g.Nodes {
+		if op, foreign := n.Op.(*Foreign); foreign && op.Random != nil {
+			return op.Random
+		}
+	}
+	return nil
 }
 
 // Call adds a node that applies a foreign operator to one or more earlier ones.

@@ -12,6 +12,9 @@ func (rules Rules[R]) Check(analysis string, g *Graph) error {
 }
 
 func (g *Graph) check(analysis string, hasRule func(*Node) bool) error {
+	if n := g.Draw(); n != nil {
+		return fault.Newf("%s has no rule for the operator %v, which draws random numbers at inference", analysis, n)
+	}
 	for _, n := range g.Nodes[1:] {
 		if n.Op.Kind() == "aten.to" {
 			return fault.Newf("%s has no rule for the operator %v, a cast: the model computes in another precision than float32, or in integers", analysis, n)

@@ -1,7 +1,6 @@
 package checkpoint_test
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -66,23 +65,6 @@ func TestWhichExportsLowerToLayers(t *testing.T) {
 			t.Errorf("%s lowers to %s, want %s", name, got, want)
 		}
 	}
-}
-
-func TestDropoutThatIsOnIsRefused(t *testing.T) {
-	const off, on = `"name":"train","arg":{"as_bool":false}`, `"name":"train","arg":{"as_bool":true}`
-	for _, op := range []string{"dropout", "dropout_", "feature_dropout", "alpha_dropout", "feature_alpha_dropout", "native_dropout"} {
-		_, err := checkpoint.Describe(rewritten(t, plainExport, func(program []byte) []byte {
-			return []byte(strings.NewReplacer(off, on, "aten.dropout.", "aten."+op+".").Replace(string(program)))
-		}))
-		testkit.Refused(t, err, `"`+strings.TrimSuffix(op, "_")+`"`, "dropout on at inference")
-	}
-	testkit.Run(t, func(s *torch.Session) { // Earlier versions imported such a file, and ran it without its dropout.
-		saved := filepath.Join(t.TempDir(), "m.safetensors")
-		testkit.OK(t, checkpoint.Save(saved, mustImport(t, s, plainExport, importer.Options{}).Model, nil))
-		content := bytes.Replace(read(t, saved), []byte(`train\":{\"bool\":false`), []byte(`train\":{\"bool\":true `), 1)
-		_, err := checkpoint.Load(s, write(t, content))
-		testkit.Refused(t, err, "imported from", "dropout on at inference")
-	})
 }
 
 func TestChoosingAnOutput(t *testing.T) {

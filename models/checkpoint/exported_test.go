@@ -103,13 +103,12 @@ func TestExportsThatAreRefused(t *testing.T) {
 		return rewritten(t, plainExport, func(program []byte) []byte { return bytes.Replace(program, []byte(old), []byte(with), 1) })
 	}
 	for path, want := range map[string][]string{
-		"testdata/exported/unlisted.pt2":          {`"lgamma"`},
+		"testdata/exported/unlisted.pt2":          {`"lgamma"`, "FILE.py:NAME"},
 		"testdata/exported/training.pt2":          {`module "bn"`, "training mode", "model.eval()"},
-		meaning("noise"):                          {`"randn_like"`, "random numbers at inference"},
-		meaning("attention-dropout"):              {`"scaled_dot_product_attention"`, "dropout on at inference"},
+		"testdata/defences/mixup.pt2":             {"depend on the rest of its batch"},
 		meaning("stateful"):                       {`changes its tensor "count"`},
-		meaning("branch"):                         {"cond", "torch.where"},
-		meaning("selection"):                      {`"index"`, "the images' values"},
+		meaning("branch"):                         {"cond", "FILE.py:NAME"},
+		meaning("selection"):                      {`"index"`, "the images' values", "FILE.py:NAME"},
 		meaning("tuple"):                          {"0 of shape [2 3], 2 of shape [2 3]", "`output`"},
 		"testdata/exported/coupled.pt2":           {"depend on the rest of its batch"},
 		replaced("aten.conv2d", "aten.from_file"): {`module "conv"`, `"from_file"`},

@@ -11,7 +11,6 @@ import (
 	"github.com/advgap/advgap/internal/tensorfile"
 	"github.com/advgap/advgap/internal/torchfile"
 	"github.com/advgap/advgap/models"
-	"github.com/advgap/advgap/models/internal/program"
 )
 
 const formatVersion = 3 // A model is written in the first version that can hold it.
@@ -87,9 +86,7 @@ func ParseHeader(text string) (Description, error) {
 	if err == nil {
 		err = h.check()
 	}
-	if random := (program.RandomError{}); errors.As(err, &random) {
-		return Description{}, fmt.Errorf("in the .pt2 file that it was imported from, %w", random)
-	} else if err != nil {
+	if err != nil {
 		return Description{}, fmt.Errorf("its metadata is damaged: %w", err)
 	}
 	return h.Description, nil

@@ -1,4 +1,4 @@
-"""Export tiny models whose meaning is easily lost: copies, casts, changes in place, random steps, outputs and sizes.
+"""Export tiny models whose meaning is easily lost: copies, casts, changes in place, outputs and sizes.
 
 meanings.py DIR writes DIR/NAME.pt2, and PyTorch's results in DIR/NAME.safetensors unless advgap
 must refuse the file. Run it with internal/testkit/parity/testdata on PYTHONPATH.
@@ -152,8 +152,6 @@ def main(out: Path) -> None:
     write("output-class", export(Net(named(lambda aux, z: Output(pooled=aux, logits=z)))), Net(plain))
     write("tuple", export(Net(named(lambda aux, z: (aux, None, z)))), Net(plain))
     refused: dict[str, Function] = {
-        "noise": lambda m, x: plain(m, x + torch.randn_like(x)),
-        "attention-dropout": lambda m, x: plain(m, F.scaled_dot_product_attention(x, x, x, dropout_p=0.1)),
         "stateful": lambda m, x: plain(m, x) * m.count.add_(1),
         "branch": lambda m, x: plain(m, torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))),
         "selection": lambda m, x: plain(m, x) * x[x > 0.5].sum(),

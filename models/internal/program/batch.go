@@ -1,9 +1,6 @@
 package program
 
 import (
-	"errors"
-	"fmt"
-	"math"
 	"slices"
 
 	"github.com/advgap/advgap/graph"
@@ -95,6 +92,7 @@ func chunked(inner *graph.Graph, params []graph.Param, batch int) (*graph.Graph,
 	op := &graph.Foreign{Name: "chunk", Module: "the fixed batch", Params: params, Forward: func(w graph.Weights, _ graph.Mode, in ...*torch.Tensor) *torch.Tensor {
 		return inChunks(evaluating(inner, w), in[0], batch)
 	}}
+	op.Random = inner.Draw()
 	_, err = g.Call(op, inner.Output().Shape, g.Output())
 	return g, err
 }
@@ -114,47 +112,4 @@ func inChunks(f func(*torch.Tensor) *torch.Tensor, x *torch.Tensor, batch int) *
 		logits = append(logits, f(chunk.Pad(0, 0, 0, 0, 0, 0, 0, batch-chunk.Len())).Slice(0, 0, chunk.Len()))
 	}
 	return torch.Cat(0, logits...)
-}
-
-// Verify runs a newly read program on its recorded batch and on others. If they disagree, it sets Chunked.
-func (p *Program) Verify(s *torch.Session, w graph.Weights) error {
-	g, _, err := p.Lower()
-	if err != nil || !slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool { _, foreign := n.Op.(*graph.Foreign); return foreign }) {
-		return err
-	}
-	return s.Scope(func() error {
-		const images = 3
-		f, batch := evaluating(g, w), p.Steps[0].Shape[0]
-		shape := append([]int{images}, g.Nodes[0].Shape...)
-		x := s.Call("frac", s.Arange(number.Product(shape)).To(torch.Float64).Square().Mul(math.Phi))[0].To(torch.Float32).Reshape(shape...)
-		x = x.Mul(torch.New(s, []float32{1, 0.6, 0.3}, images, 1, 1, 1))
-		tolerance := 1e-3
-		if slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Type.IsHalf() }) {
-			tolerance = 3e-2 // Another batch takes other kernels, which round differently.
-		}
-		finite := func(z *torch.Tensor) *torch.Tensor {
-			return s.Call("nan_to_num", z.To(torch.Float32), 0.0, 0.0, 0.0)[0]
-		}
-		truth := finite(inChunks(f, x, batch)) // A class may be masked by −∞.
-		agrees := func(f func(*torch.Tensor) *torch.Tensor, n int) bool {
-			return s.Scope(func() error {
-				got, want := finite(f(x.Slice(0, images-n, images))), truth.Slice(0, images-n, images)
-				if !slices.Equal(got.Shape(), want.Shape()) || got.Sub(want).Abs().Max().Item() > tolerance*want.Abs().Max().Item() {
-					return errors.ErrUnsupported
-				}
-				return nil
-			}) == nil
-		}
-		if agrees(f, images) && agrees(f, 2) && agrees(f, 1) {
-			return nil
-		}
-		if !agrees(func(x *torch.Tensor) *torch.Tensor { return inChunks(f, x, batch) }, 2) {
-			return errors.New("an image's logits depend on the rest of its batch, as under a batch norm with no running statistics, " +
-				"so it is no fixed classifier")
-		}
-		p.Chunked = true
-		p.Notes = append(p.Notes, fmt.Sprintf("it runs only on batches of %d, as it was exported, which may be slow; "+
-			"export it on a larger batch to fix that", batch))
-		return nil
-	})
 }

@@ -15,6 +15,9 @@ type call struct {
 	Step
 	batch    int       // the number of images that it was recorded on
 	operands []operand // the results of other steps that it reads, in the order of its node's inputs
+
+	noise     noise
+	eachImage bool // whether it draws for each image, though no operand shows their number
 }
 
 // faster maps an operator to one of ours that takes the same arguments.
@@ -25,6 +28,7 @@ type operand struct {
 	recorded []int // its shape
 	kind     Type
 	batched  bool
+	random   bool
 }
 
 func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *torch.Tensor {
@@ -42,7 +46,7 @@ func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *t
 		switch {
 		case r == Ref{}:
 			return nil
-		case i >= 0 && (c.operands[i].batched || key == "weight" || key == "bias"):
+		case i >= 0 && (c.operands[i].batched || c.operands[i].random || key == "weight" || key == "bias"):
 			return in[i]
 		case i >= 0:
 			return change.spread(in[i])
@@ -58,6 +62,9 @@ func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *t
 	for key, a := range c.Args {
 		args[key] = a.value(func(r Ref) *torch.Tensor { return tensor(key, r) })
 	}
+	if c.IsRandom() {
+		return c.draw(args, change, in)
+	}
 	c.adjust(args, change, mode)
 	if c.Type == Float32 {
 		op = cmp.Or(faster[c.Name()], op)
@@ -68,6 +75,9 @@ func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *t
 	}
 	if got := results[c.Result].DType(); c.Type.IsHalf() && Type(got.String()) != c.Type {
 		panic(&torch.Error{Op: c.Op, Message: fmt.Sprintf("it gives %v here, and gave %s in PyTorch", got, c.Type)})
+	}
+	if c.Name() == "floor_divide" || c.Name() == "heaviside" { // libtorch has no derivative for these, not even 0.
+		return results[c.Result].Detach()
 	}
 	return results[c.Result]
 }

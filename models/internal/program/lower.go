@@ -17,26 +17,34 @@ type lowering struct {
 	nodes   map[Ref]*graph.Node
 	tensors map[string]Tensor
 	readers map[Ref]int
-	batched map[Ref]bool // whether a result depends on the images
+	batched map[Ref]bool // whether a result depends on the images, or is drawn for each of them
+	random  map[Ref]bool // whether it depends on random numbers
+	noise   noise
 	err     error
 }
 
 // Lower returns a checked program's graph and its state dict. An operator that a layer stands for becomes that layer.
-func (p *Program) Lower() (*graph.Graph, []graph.Param, error) {
+func (p *Program) Lower() (*graph.Graph, []graph.Param, error) { return p.lower(freshNoise) }
+
+func (p *Program) lower(n noise) (*graph.Graph, []graph.Param, error) {
 	g, err := graph.New(p.Steps[0].Shape[1:])
 	if err != nil {
 		return nil, nil, err
 	}
 	l := &lowering{Program: p, graph: g, nodes: map[Ref]*graph.Node{{Step: 1}: g.Output()}, tensors: map[string]Tensor{}, readers: map[Ref]int{}}
-	l.batched = map[Ref]bool{{Step: 1}: true}
+	l.batched, l.random, l.noise = map[Ref]bool{{Step: 1}: true}, map[Ref]bool{}, n
 	for _, t := range p.Tensors {
 		l.tensors[t.Key] = t
 	}
 	for i, s := range p.Steps {
+		own := Ref{Step: i + 1}
 		for _, r := range s.Refs() {
-			if l.readers[r]++; l.batched[r] && !strings.HasPrefix(s.Op, "new_") { // Those take only their input's type.
-				l.batched[Ref{Step: i + 1}] = true
+			if l.readers[r]++; !strings.HasPrefix(s.Op, "new_") { // Those take only their input's type.
+				l.batched[own], l.random[own] = l.batched[own] || l.batched[r], l.random[own] || l.random[r]
 			}
+		}
+		if s.IsRandom() {
+			l.batched[own], l.random[own] = l.batched[own] || l.drawsForEachImage(s), true
 		}
 	}
 	if l.node(p.Output()); l.err != nil {
@@ -52,14 +60,24 @@ func (p *Program) Lower() (*graph.Graph, []graph.Param, error) {
 	return g, params, err
 }
 
-// Evaluate computes a result that does not depend on the images, and returns nil for one that does.
+// drawsForEachImage reports whether a step's recorded shape alone says that it draws for each image, as that of
+// torch.randn(x.shape) does. It is a guess, which [Program.Verify] checks.
+func (l *lowering) drawsForEachImage(s Step) bool {
+	varies := func(r Ref) bool { return l.batched[r] || l.random[r] }
+	return s.IsRandom() && s.Name() != "randperm" && len(s.Shape) > 0 && s.Shape[0] == l.Steps[0].Shape[0] &&
+		!slices.ContainsFunc(s.Refs(), varies)
+}
+
+// Evaluate computes a constant, and returns nil for a result that depends on the images or on random numbers.
 func (p *Program) Evaluate(s *torch.Session, result Ref, stored func(key string) *torch.Tensor) *torch.Tensor {
 	needed, values, weights := p.needs(result), map[Ref]*torch.Tensor{}, graph.Weights{}
 	if needed[Ref{Step: 1}] {
 		return nil
 	}
 	for r := range needed {
-		if r.Step == 0 {
+		if p.Step(r).IsRandom() {
+			return nil
+		} else if r.Step == 0 {
 			weights[r.Key] = stored(r.Key)
 		}
 	}
@@ -110,7 +128,7 @@ func (l *lowering) node(r Ref) *graph.Node {
 	}
 	if l.nodes[r] == nil {
 		s := l.Step(r)
-		if rule := layerRules[s.Name()]; rule != nil && l.batched[r] && s.Result == 0 && l.inFloat32(s) {
+		if rule := layerRules[s.Name()]; rule != nil && l.batched[r] && s.Result == 0 && !s.IsRandom() && l.inFloat32(s) {
 			l.nodes[r] = rule(l, s)
 		}
 		if l.nodes[r] == nil {
@@ -184,7 +202,7 @@ func (l *lowering) owns(s Step, p graph.Param) bool {
 
 // foreign lowers a step to a call of its own operator.
 func (l *lowering) foreign(s Step, constant bool) *graph.Node {
-	c := &call{Step: s, batch: l.Steps[0].Shape[0]}
+	c := &call{Step: s, batch: l.Steps[0].Shape[0], noise: l.noise, eachImage: l.drawsForEachImage(s)}
 	op := &graph.Foreign{Name: s.Name(), Module: s.Module, Constant: constant, Forward: c.forward}
 	var inputs []*graph.Node
 	for _, r := range s.Refs() {
@@ -192,11 +210,15 @@ func (l *lowering) foreign(s Step, constant bool) *graph.Node {
 			op.Params = append(op.Params, l.tensors[r.Key].param())
 		} else {
 			inputs = append(inputs, l.node(r))
-			c.operands = append(c.operands, operand{r, l.Step(r).Shape, l.Step(r).Type, l.batched[r]})
+			c.operands = append(c.operands, operand{r, l.Step(r).Shape, l.Step(r).Type, l.batched[r], l.random[r]})
 		}
 	}
-	if inputs == nil { // Every node needs an input, from which it takes its session.
-		inputs = l.graph.Nodes[:1:1]
+	if inputs == nil || c.eachImage { // Every node needs an input, from which it takes its session.
+		inputs = append(inputs, l.graph.Nodes[0])
 	}
-	return l.keep(l.graph.Call(op, perImage(s.Shape), inputs...))
+	n := l.keep(l.graph.Call(op, perImage(s.Shape), inputs...))
+	if s.IsRandom() {
+		op.Random = n
+	}
+	return n
 }

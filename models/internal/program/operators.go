@@ -2,15 +2,16 @@ package program
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-// operators are those that a program may call. Each only computes: none reads a file or shows memory layout,
-// and none draws a random number unless it [Step.Drops].
+// operators are those that a program may call, besides the [distributions].
+// Each only computes: none reads a file or shows memory layout.
 var operators = strings.Fields(`
 	add sub rsub mul div neg abs exp expm1 log log1p log2 log10 sqrt rsqrt square reciprocal pow sin cos tan atan atan2 erf
+	sgn heaviside fix frac fake_quantize_per_tensor_affine fake_quantize_per_channel_affine
+	fake_quantize_per_tensor_affine_cachemask fake_quantize_per_channel_affine_cachemask
 	sign floor ceil round trunc remainder fmod floor_divide clamp clamp_min clamp_max clip minimum maximum lerp addcmul addcdiv
 	where masked_fill eq ne lt le gt ge logical_not logical_and logical_or bitwise_not bitwise_and bitwise_or __and__ __or__ nan_to_num
 	logical_xor bitwise_xor __xor__ __lshift__ __rshift__ bitwise_left_shift bitwise_right_shift true_divide isnan isinf isfinite
@@ -41,41 +42,14 @@ var operators = strings.Fields(`
 `)
 
 // Allowed reports whether an operator, named without its overload, is on the list.
-func Allowed(name string) bool { return slices.Contains(operators, name) }
+func Allowed(name string) bool { return slices.Contains(operators, name) || distributions[name] != nil }
 
-var random = regexp.MustCompile(
-	`^(rand|bernoulli|normal|uniform|multinomial|poisson|binomial|exponential|geometric|cauchy|log_normal|` +
-		`_standard_gamma|_sample_|rrelu)|dropout`)
-
-// Drops reports whether a step applies dropout at inference.
-func (s Step) Drops() bool {
-	return strings.Contains(s.Name(), "dropout") && s.flag("train", true) && s.Number("p", 0) != 0 || s.Number("dropout_p", 0) != 0
-}
-
-// A RandomError names an operator that makes a model's logits random, and the module that calls it.
-type RandomError struct{ Operator, Module string }
-
-func (e RandomError) Error() string {
-	what := "draws random numbers"
-	if strings.Contains(e.Operator, "dropout") || strings.Contains(e.Operator, "attention") {
-		what = "has its dropout on"
-	}
-	return fmt.Sprintf("%s calls the operator %.80q, which %s at inference, and advgap does not evaluate a random model; "+
-		"if that is meant for training alone, export the model after model.eval(), with the call tied to self.training",
-		Place(e.Module), e.Operator, what)
-}
+// Advice is the way out for a model that advgap cannot run from its export.
+const Advice = "name the module itself, as FILE.py:NAME, and Python runs it"
 
 // Refusal names an operator that is not on the list, and the module that calls it.
 func Refusal(name, module string) error {
-	advice := "it is not among those that advgap runs, so save the model as TorchScript: with torch.jit.script, " +
-		"or with torch.jit.trace if every image takes the same path through its code"
-	switch {
-	case random.MatchString(name):
-		return RandomError{name, module}
-	case name == "higher_order.cond":
-		advice = "advgap cannot follow a branch, so compute both sides and choose between them with torch.where"
-	}
-	return fmt.Errorf("%s calls the operator %.80q; %s", Place(module), name, advice)
+	return fmt.Errorf("%s calls the operator %.80q, which advgap does not run; %s", Place(module), name, Advice)
 }
 
 // Place names a module in a message.

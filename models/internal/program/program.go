@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/torch"
 )
 
 // maxSteps limits a program's length.
@@ -41,7 +42,20 @@ func (t Type) IsHalf() bool { return t == Float16 || t == BFloat16 }
 // IsReal reports whether it is a real number of any precision.
 func (t Type) IsReal() bool { return t == Float32 || t == Float64 || t.IsHalf() }
 
-// A Program is a pure function of images and stored tensors. Its last step gives the logits.
+// hasGradient reports whether autograd follows a tensor of this type.
+func (t Type) hasGradient() bool { return t.IsReal() || t == "complex" }
+
+// dtype is libtorch's type of that name.
+func (t Type) dtype() torch.DType {
+	for dtype := range torch.BFloat16 + 1 {
+		if t != Float32 && Type(dtype.String()) == t {
+			return dtype
+		}
+	}
+	return torch.Float32
+}
+
+// A Program is a function of images, stored tensors and random numbers. Its last step gives the logits.
 type Program struct {
 	Tensors []Tensor `json:"tensors"`
 	Steps   []Step   `json:"steps"`
@@ -203,14 +217,14 @@ func (p *Program) Reads(key string) bool {
 
 // FormatVersion is the first version of the model file that can hold the program.
 func (p *Program) FormatVersion() int {
-	if slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Type != Float32 || s.Op == StraightThrough }) ||
+	if slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Type != Float32 || s.Op == StraightThrough || s.IsRandom() }) ||
 		slices.ContainsFunc(p.Tensors, func(t Tensor) bool { return t.Type != Float32 }) {
 		return 3
 	}
 	return 2
 }
 
-// Check refuses an operator that is not on the list or is random, and a reference to what is not there.
+// Check refuses an operator that is not on the list, and a reference to what is not there.
 func (p *Program) Check() error {
 	if len(p.Steps) < 2 || len(p.Steps) > maxSteps || p.Steps[0].Op != Input || len(p.Steps[0].Shape) != 4 {
 		return fmt.Errorf("a program needs one input of N×C×H×W images, and from 1 to %d operators", maxSteps)
@@ -223,11 +237,8 @@ func (p *Program) Check() error {
 		stored[t.Key] = true
 	}
 	for i, s := range p.Steps {
-		if i > 0 && !Allowed(s.Name()) {
+		if i > 0 && !Allowed(s.Name()) || s.Name() == "native_dropout" && s.Result > 0 { // Its mask would be another draw.
 			return Refusal(s.Name(), s.Module)
-		}
-		if s.Drops() {
-			return RandomError{s.Name(), s.Module}
 		}
 		if !isShape(s.Shape) || s.Result < 0 || slices.ContainsFunc(s.Refs(), func(r Ref) bool { return r.Step < 0 || r.Step > i || !stored[r.Key] }) {
 			return fmt.Errorf("its operator %d, %.40q, has an impossible shape, or reads what is not there", i, s.Op)

@@ -59,8 +59,8 @@ func (r *reader) measure(op string, ref program.Ref, f func(*torch.Tensor) *torc
 			return r.upload(s, key)
 		})
 		if constant == nil {
-			r.refusef("calls the operator %q for a size or a number that depends on the images' values, which advgap cannot follow; "+
-				"keep to tensors of fixed shape, as torch.where does", op)
+			r.refusef("calls the operator %q for a size or a number that depends on the images' values "+
+				"or on random numbers, which advgap cannot follow; %s", op, program.Advice)
 		} else {
 			value = f(constant).Item()
 		}

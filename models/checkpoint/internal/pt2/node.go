@@ -20,7 +20,7 @@ var (
 	// inPlace matches an operator that changes its first input, and gives the parts of the name of the one that does not.
 	inPlace = regexp.MustCompile(`^(?:(\w*[^_])_|(__)i(\w+__))(\.\w+)$`)
 	// placement matches the arguments that say only where and how a result is laid out.
-	placement = regexp.MustCompile(`^(device|layout|pin_memory|memory_format|non_blocking|implicit)$`)
+	placement = regexp.MustCompile(`^(device|layout|pin_memory|memory_format|physical_layout|non_blocking|implicit)$`)
 )
 
 // functional has the operators that stand for others, where that is not the same name and overload less the underscore.
@@ -29,6 +29,7 @@ var functional = map[string]string{
 	"transpose_.default": "transpose.int", "zero_.default": "zeros_like", "zero.default": "zeros_like",
 	// Zeros are as good as whatever memory held.
 	"empty.memory_format": "zeros", "new_empty.default": "new_zeros", "empty_like.default": "zeros_like",
+	"empty_permuted.default": "zeros",
 }
 
 func (r *reader) readNodes() {
@@ -72,6 +73,9 @@ func (r *reader) readNode(n node) {
 		s.Args["input"] = s.Args["self"]
 		delete(s.Args, "self")
 	}
+	if s.IsRandom() && s.ReadsOnlyShape() && r.isStored(s.Args["self"].Tensor) { // As in self.noise.normal_().
+		delete(s.Args, "self")
+	}
 	var shapes [][]int
 	var inputs []named
 	for _, input := range n.Inputs {
@@ -97,6 +101,11 @@ func (r *reader) readNode(n node) {
 			shapes = append(shapes, l.shape)
 		}
 	}
+}
+
+// isStored reports whether a result is a stored tensor as a call begins.
+func (r *reader) isStored(ref program.Ref) bool {
+	return ref.Key != "" || ref.Step > 0 && r.stored[r.Program.Step(ref).Args["self"].Tensor.Key].first == ref
 }
 
 // record adds a step, and names its result. in is its first input.
@@ -129,7 +138,8 @@ func (r *reader) change(name string, s program.Step, l layout, in *variable) {
 	r.variables[name] = in
 	if slices.Contains(views, s.Name()) { // Such as transpose_, which leaves the memory as it is.
 		if s.Name() == "as_strided" || in.doubled {
-			r.refusef("calls the operator %q where advgap cannot follow it; use the form that returns a new tensor", s.Name()+"_")
+			r.refusef("calls the operator %q where advgap cannot follow it; use the form that returns a new tensor, or %s",
+				s.Name()+"_", program.Advice)
 		}
 		if in.value = r.viewOf(in.value, l, r.translate(s, nil)); s.Name() == "detach" {
 			in.value = r.detached(in.value)
@@ -204,7 +214,8 @@ func (r *reader) argument(in argument) (a program.Arg) {
 	case in.DType != nil:
 		dtype, known := dtypes[*in.DType]
 		if a.Int = new(int(dtype)); !known {
-			r.refusef("asks for a type that advgap does not compute in, such as float8 or a complex one (the schema's type %d)", *in.DType)
+			r.refusef("asks for a type that advgap does not compute in, such as float8 or a complex one (the schema's type %d); %s",
+				*in.DType, program.Advice)
 		}
 	}
 	for _, n := range in.SymFloats {

@@ -53,6 +53,10 @@ func (r *reader) liftNormalization() {
 			r.Mean, r.Std, lifted = slices.Clone(mean), slices.Clone(std), next
 		}
 	}
+	if r.isTruncated(lifted) {
+		r.Mean, r.Std = nil, nil
+		return
+	}
 	if slices.Equal(r.Mean, make([]float64, channels)) && slices.Min(r.Std) == 1 && slices.Max(r.Std) == 1 {
 		r.Mean, r.Std = nil, nil
 	}
@@ -61,6 +65,24 @@ func (r *reader) liftNormalization() {
 	}
 	p.EndAt(p.Output())
 }
+
+// isTruncated reports whether a result is cut to a whole number before any weight meets it. Its last bit then matters:
+// for an 8-bit image x·255 is whole, and x/(1/255) may lie just below.
+func (r *reader) isTruncated(ref program.Ref) bool {
+	follows := map[program.Ref]bool{ref: true}
+	weight := func(ref program.Ref) bool { return r.stored[ref.Key].role == program.Parameter }
+	for i, s := range r.Program.Steps {
+		if refs := s.Refs(); slices.ContainsFunc(refs, func(ref program.Ref) bool { return follows[ref] }) {
+			if slices.Contains(truncating, s.Name()) || s.Args["rounding_mode"].Text != nil || s.Name() == "to" && !s.Type.IsReal() {
+				return true
+			}
+			follows[program.Ref{Step: i + 1}] = !slices.ContainsFunc(refs, weight)
+		}
+	}
+	return false
+}
+
+var truncating = []string{"floor", "ceil", "trunc", "fix", "frac", "floor_divide", "remainder", "fmod"}
 
 // soleReader returns the one step that reads a result, or else no step.
 func (r *reader) soleReader(ref program.Ref) (reader program.Ref) {

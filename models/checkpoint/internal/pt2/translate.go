@@ -52,7 +52,7 @@ func reshaping(r *reader, s program.Step, _ [][]int) program.Ref {
 	in := s.Args["self"].Tensor
 	switch same := slices.Equal(r.shapeOf(in), s.Shape); {
 	case s.Op == "view.dtype" && !same:
-		r.refusef("calls the operator \"view\" with a type of another width, which advgap does not run")
+		r.refusef("calls the operator \"view\" with a type of another width, which advgap does not run; %s", program.Advice)
 	case s.Op == "view.dtype":
 		s.Op = "view_copy.dtype"
 		return r.Program.Add(s)
@@ -92,7 +92,7 @@ func narrowing(r *reader, s program.Step, _ [][]int) program.Ref {
 // piece is a slice that begins where the earlier results end.
 func piece(r *reader, s program.Step, earlier [][]int) program.Ref {
 	if s.Args["indices"].Ints != nil && !slices.IsSorted(s.Args["indices"].Ints) {
-		r.refusef("calls the operator \"tensor_split\" with indices that do not rise, which advgap does not run")
+		r.refusef("calls the operator \"tensor_split\" with indices that do not rise, which advgap does not run; %s", program.Advice)
 	}
 	start := 0
 	for _, shape := range earlier {
@@ -126,9 +126,9 @@ func conversion(r *reader, s program.Step, _ [][]int) program.Ref {
 	return r.cast(s.Args["self"].Tensor, s.Type)
 }
 
-// dropout leaves out a rarer kind of dropout that is off. One that is on stays, for [program.Program.Check] to refuse.
+// dropout leaves out a rarer kind of dropout that is off.
 func dropout(r *reader, s program.Step, _ [][]int) program.Ref {
-	if s.Drops() || s.Result > 0 {
+	if s.IsRandom() || s.Result > 0 {
 		return r.Program.Add(s)
 	}
 	return s.Args["input"].Tensor
@@ -136,7 +136,7 @@ func dropout(r *reader, s program.Step, _ [][]int) program.Ref {
 
 // rrelu is a leaky ReLU of the mean slope in evaluation mode.
 func rrelu(r *reader, s program.Step, _ [][]int) program.Ref {
-	if *cmp.Or(s.Args["training"].Bool, new(false)) {
+	if s.IsRandom() {
 		return r.Program.Add(s)
 	}
 	slope := program.Float(s.Number("lower", 1.0/8)+s.Number("upper", 1.0/3)) / 2
@@ -207,7 +207,7 @@ func (r *reader) cast(ref program.Ref, kind program.Type) program.Ref {
 		}
 	}
 	if dtypeArg(kind).Int == nil {
-		r.refusef("calls the operator \"to\" with a %s type, which advgap does not run", kind)
+		r.refusef("calls the operator \"to\" with a %s type, which advgap does not run; %s", kind, program.Advice)
 	}
 	a := args{"self": {Tensor: ref}, "dtype": dtypeArg(kind)}
 	return r.Program.Add(program.Step{Op: "to.dtype", Args: a, Shape: r.shapeOf(ref), Type: kind, Module: r.module})

@@ -1,8 +1,6 @@
 package pt2
 
-import (
-	"github.com/advgap/advgap/models/internal/program"
-)
+import "github.com/advgap/advgap/models/internal/program"
 
 // A program changes nothing in place, and an export may. So the reader keeps PyTorch's own account of which
 // tensors share memory. A change is written back through each view to the tensor that owns the memory,
@@ -40,7 +38,8 @@ func (r *reader) layoutOf(name string) layout {
 	meta := r.TensorValues[name]
 	kind, known := typeOf(meta.DType)
 	if !known {
-		r.refusef("makes %.40q in a type that advgap does not compute in, such as float8 (the schema's type %d)", name, meta.DType)
+		r.refusef("makes %.40q in a type that advgap does not compute in, such as float8 (the schema's type %d); %s",
+			name, meta.DType, program.Advice)
 	}
 	if len(meta.Sizes) != len(meta.Strides) {
 		r.failf("its program is damaged: %.40q has an impossible shape", name)

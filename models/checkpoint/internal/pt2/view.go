@@ -27,7 +27,9 @@ var views = strings.Fields(`view _unsafe_view unflatten view_as squeeze unsqueez
 func sharingOf(s program.Step, in, out layout) sharing {
 	switch name := s.Name(); name {
 	case "dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout":
-		return itself
+		if !s.IsRandom() {
+			return itself
+		}
 	case "contiguous", "to", "type_as":
 		forced := *cmp.Or(s.Args["copy"].Bool, new(false))
 		if !forced && in.kind == out.kind && in.device == out.device && slices.Equal(in.strides, out.strides) {
@@ -116,7 +118,8 @@ func (r *reader) undo(s program.Step, base layout, whole, contents program.Ref) 
 		}
 		fallthrough
 	default:
-		r.refusef("changes a tensor in place through a view by the operator %q, which advgap cannot follow; clone the view first", name)
+		r.refusef("changes a tensor in place through a view by the operator %q, which advgap cannot follow; "+
+			"clone the view first, or %s", name, program.Advice)
 	}
 	return r.Program.Add(s)
 }
