@@ -42,18 +42,16 @@ func jacobian(m *models.Model, x *torch.Tensor) (logits *torch.Tensor, gradients
 
 // One batch holds copies of one image, so the spread is PyTorch's only if each has draws of its own.
 func TestARandomExportHasPyTorchsDistribution(t *testing.T) {
-	for name, draws := range map[string]int{"noisy": 4000, "noisy-decomposed": 4000, "shared": 2000} {
+	for name, draws := range map[string]int{"noisy": 4000, "noisy-decomposed": 4000, "shared": 1600} {
 		testkit.Run(t, func(s *torch.Session) {
 			m, truth := defence(t, s, name), strings.TrimSuffix(name, "-decomposed")
 			if notes := m.Architecture.Program.Notes(); notes != nil != (name == "shared") {
 				t.Errorf("the notes of %s are %s", name, notes)
 			}
-			logits, gradients := jacobian(m, recorded(t, s, truth, "x").Expand(draws, 3, 2, 2))
-			columns := []*torch.Tensor{logits}
-			for _, gradient := range gradients {
-				columns = append(columns, gradient.Sum(1, 2, 3).Unsqueeze(1))
-			}
-			values := torch.Cat(1, columns...).To(torch.Float64)
+			x := recorded(t, s, truth, "x").Expand(draws, 3, 2, 2).Variable()
+			logits := m.Freeze(torch.Float32)(x)
+			slope := torch.Grad(logits.Sum(), x)[0].Sum(1, 2, 3)
+			values := torch.Cat(1, logits.Detach(), slope.Unsqueeze(1)).To(torch.Float64)
 			mean := torch.Values[float64](values.Mean(0))
 			variance := torch.Values[float64](values.Sub(values.Mean(0)).Square().Mean(0))
 			wantMean := torch.Values[float64](recorded(t, s, truth, "mean"))

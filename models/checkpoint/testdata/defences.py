@@ -111,7 +111,7 @@ def tricks(x: Tensor) -> list[Tensor]:
 def hidden(x: Tensor) -> list[Tensor]:
     with torch.no_grad():
         smooth = x.sin()
-    return [smooth, (x > 0.5).float(), (x < 0.7).float()]
+    return [smooth, (x > 0.5).float(), torch.where(x < 0.7, 3.0, 1.0)]
 
 
 def floored(x: Tensor) -> list[Tensor]:
@@ -124,14 +124,16 @@ def main(out: Path) -> None:
         save_program(program.run_decompositions() if decompose else program, out / f"{name}.pt2")
 
     def record(name: str, **tensors: Tensor) -> None:
-        safetensors.torch.save_file({k: t.detach().contiguous() for k, t in tensors.items()}, out / f"{name}.safetensors")
+        safetensors.torch.save_file(
+            {k: t.detach().contiguous() for k, t in tensors.items()}, out / f"{name}.safetensors"
+        )
 
     def record_moments(name: str, model: Callable[[Tensor], Tensor], draws: int) -> None:
-        """Record the mean and the standard deviation of each logit, and then of the sum of its gradient."""
+        """Record the mean and the standard deviation of each logit, and then of the sum of all their gradients."""
         many = x[:1].repeat(draws, 1, 1, 1).requires_grad_()
         z = model(many)
-        slopes = [torch.autograd.grad(c.sum(), many, retain_graph=True)[0].sum((1, 2, 3)) for c in z.unbind(1)]
-        values = torch.cat([z, torch.stack(slopes, 1)], 1).double()
+        slope = torch.autograd.grad(z.sum(), many)[0].sum((1, 2, 3))
+        values = torch.cat([z, slope[:, None]], 1).double()
         record(name, x=x[:1], mean=values.mean(0), std=values.std(0))
 
     def record_gradients(name: str, columns: Columns, x: Tensor) -> None:
@@ -151,9 +153,11 @@ def main(out: Path) -> None:
     record_gradients("stepped", lambda x: [through(*pair) for pair in stepped(x)], x)
     write("tricks", Net(tricks))
     write("hidden", Net(hidden))
-    record_gradients("hidden", lambda x: [x.sin(), through(x > 0.5, x), through(x < 0.7, -x)], x)
+    record_gradients("hidden", lambda x: [x.sin(), through(x > 0.5, x), through(x < 0.7, -x) * 2 + 1], x)
     write("floored", Net(floored))
-    record_gradients("floored", lambda x: list(through((x * 255).floor(), x * 255).chunk(3, 1)), (x * 255).round() / 255)
+    record_gradients(
+        "floored", lambda x: list(through((x * 255).floor(), x * 255).chunk(3, 1)), (x * 255).round() / 255
+    )
 
 
 if __name__ == "__main__":

@@ -67,6 +67,10 @@ func (p *Program) surrogate(s Step) surrogate {
 			op = "div.Tensor"
 		}
 		return with(op, Arg{Float: new(Float(math.Exp2(s.Number("other", 0))))})
+	case s.Op == "where.Scalar":
+		rise := Arg{Float: new(Float(s.Number("self", 0) - s.Number("other", 0)))}
+		s = s.With("self", s.Args["condition"].Tensor)
+		return with("mul.Tensor", rise)
 	case name == "index" && len(s.Args["indices"].Tensors) == 1 && !p.needs(self)[Ref{Step: 1}]: // A table of levels.
 		return identity(s.Args["indices"].Tensors[0])
 	case slices.Contains(arithmetic, name) && slices.ContainsFunc(s.Refs(), whole):

@@ -217,8 +217,8 @@ func (p *Program) Reads(key string) bool {
 
 // FormatVersion is the first version of the model file that can hold the program.
 func (p *Program) FormatVersion() int {
-	if slices.ContainsFunc(p.Steps, func(s Step) bool { return s.Type != Float32 || s.Op == StraightThrough || s.IsRandom() }) ||
-		slices.ContainsFunc(p.Tensors, func(t Tensor) bool { return t.Type != Float32 }) {
+	later := func(s Step) bool { return s.Type != Float32 || s.Op == StraightThrough || s.IsRandom() }
+	if slices.ContainsFunc(p.Steps, later) || slices.ContainsFunc(p.Tensors, func(t Tensor) bool { return t.Type != Float32 }) {
 		return 3
 	}
 	return 2
@@ -237,7 +237,7 @@ func (p *Program) Check() error {
 		stored[t.Key] = true
 	}
 	for i, s := range p.Steps {
-		if i > 0 && !Allowed(s.Name()) || s.Name() == "native_dropout" && s.Result > 0 { // Its mask would be another draw.
+		if i > 0 && !Allowed(s.Name()) || distributions[s.Name()] != nil && s.Result > 0 { // A mask would be a new draw.
 			return Refusal(s.Name(), s.Module)
 		}
 		if !isShape(s.Shape) || s.Result < 0 || slices.ContainsFunc(s.Refs(), func(r Ref) bool { return r.Step < 0 || r.Step > i || !stored[r.Key] }) {

@@ -74,11 +74,11 @@ func (c *call) draw(args map[string]any, change batchChange, in []*torch.Tensor)
 	} else {
 		d.shape = change.expanded(c.Shape)
 	}
-	result := distributions[c.Name()](d)
-	if c.Type == Float32 && result.DType() == torch.Float64 && in[0].DType() == torch.Float64 {
-		return result // The whole pass is in float64.
+	dtype := c.Type.dtype()
+	if c.Type == Float32 && in[0].DType() == torch.Float64 && (c.operands == nil || c.operands[0].kind == Float32) {
+		dtype = torch.Float64 // The whole pass is in float64.
 	}
-	return result.To(c.Type.dtype())
+	return distributions[c.Name()](d).To(dtype)
 }
 
 func (d draw) tensor(key string) *torch.Tensor {

@@ -31,8 +31,8 @@ func (p *Program) Verify(s *torch.Session, w graph.Weights) error {
 		}
 		t.chunked = true
 		if slices.ContainsFunc(levels, func(level float64) bool { return !t.agrees(level, 2) }) {
-			return errors.New("an image's logits depend on the rest of its batch, as under a batch norm with no running statistics, " +
-				"so it is no fixed classifier")
+			return errors.New("an image's logits depend on the rest of its batch, " +
+				"as under a batch norm with no running statistics, so it is no fixed classifier")
 		}
 		p.Chunked = true
 		p.Notes = append(p.Notes, fmt.Sprintf("it runs only on batches of %d, as it was exported, which may be slow; "+

@@ -27,6 +27,7 @@ var (
 var functional = map[string]string{
 	"pow_.Scalar": "pow.Tensor_Scalar", "pow_.Tensor": "pow.Tensor_Tensor", "floor_divide_.Tensor": "floor_divide",
 	"transpose_.default": "transpose.int", "zero_.default": "zeros_like", "zero.default": "zeros_like",
+	"rrelu_with_noise_functional.default": "rrelu",
 	// Zeros are as good as whatever memory held.
 	"empty.memory_format": "zeros", "new_empty.default": "new_zeros", "empty_like.default": "zeros_like",
 	"empty_permuted.default": "zeros",
@@ -214,7 +215,8 @@ func (r *reader) argument(in argument) (a program.Arg) {
 	case in.DType != nil:
 		dtype, known := dtypes[*in.DType]
 		if a.Int = new(int(dtype)); !known {
-			r.refusef("asks for a type that advgap does not compute in, such as float8 or a complex one (the schema's type %d); %s",
+			r.refusef("asks for a type that advgap does not compute in, such as float8 or a complex one "+
+				"(the schema's type %d); %s",
 				*in.DType, program.Advice)
 		}
 	}

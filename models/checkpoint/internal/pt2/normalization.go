@@ -73,7 +73,8 @@ func (r *reader) isTruncated(ref program.Ref) bool {
 	weight := func(ref program.Ref) bool { return r.stored[ref.Key].role == program.Parameter }
 	for i, s := range r.Program.Steps {
 		if refs := s.Refs(); slices.ContainsFunc(refs, func(ref program.Ref) bool { return follows[ref] }) {
-			if slices.Contains(truncating, s.Name()) || s.Args["rounding_mode"].Text != nil || s.Name() == "to" && !s.Type.IsReal() {
+			casts := s.Name() == "to" && !s.Type.IsReal()
+			if casts || slices.Contains(truncating, s.Name()) || s.Args["rounding_mode"].Text != nil {
 				return true
 			}
 			follows[program.Ref{Step: i + 1}] = !slices.ContainsFunc(refs, weight)

@@ -92,7 +92,8 @@ func narrowing(r *reader, s program.Step, _ [][]int) program.Ref {
 // piece is a slice that begins where the earlier results end.
 func piece(r *reader, s program.Step, earlier [][]int) program.Ref {
 	if s.Args["indices"].Ints != nil && !slices.IsSorted(s.Args["indices"].Ints) {
-		r.refusef("calls the operator \"tensor_split\" with indices that do not rise, which advgap does not run; %s", program.Advice)
+		r.refusef("calls the operator \"tensor_split\" with indices that do not rise, which advgap does not run; %s",
+			program.Advice)
 	}
 	start := 0
 	for _, shape := range earlier {
