@@ -8,10 +8,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/plan"
 )
 
 // exampleFlags are those of transfer that apply to examples which are made already.
@@ -38,7 +39,7 @@ func (r *transferRequest) scoreExamples(c *cli.Context) error {
 	} else if r.attacks.budgets != nil {
 		budget.Eps = &r.attacks.budgets[0]
 	}
-	r.Attacks = []attacks.Settings{budget}
+	r.Examples = []plan.ExampleSet{{Name: inputs.Stem(r.examples), Path: r.examples, Budget: budget}}
 	computed, err := compute(c, r.Evaluation)
 	if err != nil {
 		return err

@@ -23,9 +23,10 @@ import (
 // transferRequest is what the flags of transfer say.
 type transferRequest struct {
 	plan.Evaluation
-	attacks attackList
-	from    []string
-	dir     string
+	attacks  attackList
+	from     []string
+	dir      string
+	examples string
 }
 
 func transferCommand() *cli.Command {
@@ -45,7 +46,7 @@ Examples:
 			flags.List("from", &r.from, "the substitute `MODEL`; several are attacked as one, by their mean logits"),
 			flags.List("to", &r.Targets, "one target `MODEL` or several"),
 			flags.Toggle("matrix", nil, "attack each --from model alone; without --to, they are the targets too"),
-			flags.Value("examples", &r.Examples, "", "score the examples at `PATH`, a folder of images or an .npz file, and make none"),
+			flags.Value("examples", &r.examples, "", "score the examples at `PATH`, a folder of images or an .npz file, and make none"),
 			flags.Value("out", &r.dir, "", "keep the work in the run folder `DIR`, and write a report there"),
 		}, evaluationFlags(&r.Evaluation, r.attacks.flags(), "the matrix as a heat map")),
 		Action: func(c *cli.Context) error {

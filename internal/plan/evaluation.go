@@ -24,9 +24,7 @@ type Evaluation struct {
 	Attacks []attacks.Settings
 	Targets []string
 
-	// Examples is the path of another program's examples, in place of Sources. Attacks then holds one item, of
-	// which only the budget and the target class "data" count.
-	Examples string
+	Examples []ExampleSet // Each is a further row.
 
 	inputs.Selection
 	inputs.ModelOptions
@@ -92,9 +90,6 @@ func (e Evaluation) Plan(ctx context.Context, o *inputs.Opener) (_ *Plan, err er
 	for i, path := range paths {
 		p.refs[path] = refs[i]
 	}
-	if e.Examples != "" {
-		return p.plan, p.addExamples(ctx, o)
-	}
 	names = names[len(e.Targets):]
 	for i, from := range e.Sources {
 		if err := p.selectImages(ctx, o, from[0]); err != nil {
@@ -109,8 +104,8 @@ func (e Evaluation) Plan(ctx context.Context, o *inputs.Opener) (_ *Plan, err er
 	if p.images.LabelledBy != "" { // Each table must say so, or its accuracies would pass for true ones.
 		p.plan.Comparison.Data += ", labelled by the source"
 	}
-	if e.Save == (examples.Destination{}) {
-		return p.plan, nil
+	if err := p.addExamples(ctx, o); err != nil || e.Save == (examples.Destination{}) {
+		return p.plan, err
 	}
 	_, images, err := o.Images(ctx, p.images)
 	if err != nil {
@@ -120,14 +115,6 @@ func (e Evaluation) Plan(ctx context.Context, o *inputs.Opener) (_ *Plan, err er
 }
 
 func (e Evaluation) resolveAttacks() (all []attacks.Settings, _ error) {
-	if e.Examples != "" {
-		given := e.Attacks[0]
-		budget, err := jobs.ResolveAttack(attacks.Settings{Name: "fgm", Norm: given.Norm, Eps: cmp.Or(given.Eps, &attacks.Size{}), TargetClass: given.TargetClass})
-		if err == nil && budget.TargetClass != "" && budget.TargetClass != attacks.DataTarget {
-			err = fault.Newf("the target classes of finished examples can only come from the data's table; give `target_class` data, or leave it out")
-		}
-		return []attacks.Settings{{Norm: budget.Norm, Eps: given.Eps, TargetClass: budget.TargetClass}}, err
-	}
 	for _, given := range e.Attacks {
 		attack, err := jobs.ResolveAttack(given)
 		if err != nil {
@@ -240,21 +227,6 @@ func zip(clean, attacked []string) (pairs [][2]string) {
 		pairs = append(pairs, [2]string{clean[i], attacked[i]})
 	}
 	return pairs
-}
-
-// addExamples adds the row of another program's examples.
-func (p *evaluationPlanner) addExamples(ctx context.Context, o *inputs.Opener) (err error) {
-	job := &jobs.Pair{Targets: p.refsOf(p.Targets...), Budget: p.Attacks[0]}
-	if job.Pairing, err = examples.Pair(ctx, o, p.Examples, p.Selection, job.Targets); err != nil {
-		return err
-	}
-	row := Row{Source: inputs.Stem(p.Examples), Attack: job.Budget, Own: [2]string{1: p.plan.add(job, "pair the examples")}}
-	attacked := job.Images.ExamplesOf(row.Own[1])
-	clean := attacked
-	clean.Clean = true
-	row.Targets = zip(p.showTargets(clean, "clean images"), p.showTargets(attacked, "the examples"))
-	p.plan.Comparison.Rows = []Row{row}
-	return nil
 }
 
 // Saved returns the job whose examples are to be saved, or "".

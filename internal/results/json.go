@@ -10,7 +10,6 @@ import (
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/canon"
 	"github.com/advgap/advgap/internal/engine"
-	"github.com/advgap/advgap/internal/examples"
 	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/jobs"
 	"github.com/advgap/advgap/internal/lists"
@@ -148,32 +147,6 @@ func (r *Results) Matrix(rows []*Substitute) *Matrix {
 		m.Rows = append(m.Rows, MatrixRow{row.From[0], row.Evaluated.Score, row.Evaluated.Targets})
 	}
 	return m
-}
-
-// ScoredExamples is how examples that any program made fare on some targets.
-type ScoredExamples struct {
-	N int `json:"n"`
-	examples.Perturbations
-	Targets []TargetScore `json:"targets"`
-
-	Norm attacks.Norm `json:"norm,omitempty"`
-	Eps  *float64     `json:"eps"` // that they were checked against, in pixel units
-
-	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"` // that the clean images got
-	Warnings      []string           `json:"warnings,omitempty"`
-}
-
-// ScoredExamples returns the one row of an evaluation of another program's examples.
-func (r *Results) ScoredExamples() *ScoredExamples {
-	row := r.Substitutes[0].Evaluated
-	out := &ScoredExamples{
-		N: row.N, Perturbations: r.Substitutes[0].Paired.Perturbations, Targets: row.Targets,
-		Eps: row.Eps, Preprocessing: row.Preprocessing, Warnings: row.Warnings,
-	}
-	if row.Eps != nil {
-		out.Norm = row.Attack.Norm
-	}
-	return out
 }
 
 // Trained is a training's result.
