@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -12,49 +15,75 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/plan"
+	"github.com/advgap/advgap/internal/results"
 )
 
 // exampleFlags are those of transfer that apply to examples which are made already.
-var exampleFlags = strings.Fields(`examples to data limit norm eps target-class batch-size device precision json output normalization trust-labels`)
+var exampleFlags = strings.Fields(`examples to data limit norm eps target-class batch-size device precision json output
+	normalization trust-labels out`)
 
 // cleanImageFlags apply to them too, but only through the clean images of --data.
 var cleanImageFlags = strings.Fields(`split resize crop interpolation class-order label-offset`)
 
-func (r *transferRequest) scoreExamples(c *cli.Context) error {
-	for _, name := range c.LocalFlagNames() {
-		switch ofData := slices.Contains(cleanImageFlags, name); {
-		case ofData && r.Data == "":
-			return fault.Newf("--%s applies to the clean images of --data, and never to a file of examples; give --data, or leave it out", name)
-		case !ofData && !slices.Contains(exampleFlags, name):
-			return fault.Newf("--examples scores examples that are made already, so --%s has no effect; leave it out", name)
+// exampleSets reads each --examples as NAME=PATH, or as a path that its stem names. A path that exists stays whole.
+func exampleSets(c *cli.Context) []plan.ExampleSet {
+	return lists.Each(c.StringSlice("examples"), func(text string) plan.ExampleSet {
+		name, path, named := strings.Cut(text, "=")
+		if _, err := os.Stat(text); named && err != nil && !strings.ContainsRune(name, filepath.Separator) {
+			return plan.ExampleSet{Name: name, Path: inputs.ExpandHome(path)}
 		}
-	}
-	if err := flags.Expect(c, "to"); err != nil {
-		return err
-	}
+		return plan.ExampleSet{Name: cmp.Or(inputs.Stem(inputs.Absolute(text)), text), Path: text}
+	})
+}
+
+// readExamples fills in the evaluation's sets of examples, which are all held to one budget.
+func (r *transferRequest) readExamples(c *cli.Context) error {
 	budget := r.attacks.shared
-	if len(r.attacks.budgets) > 1 {
+	switch {
+	case len(r.attacks.budgets) > 1:
 		return fault.Newf("--examples checks one budget; give --eps one value")
-	} else if r.attacks.budgets != nil {
+	case r.attacks.budgets != nil:
 		budget.Eps = &r.attacks.budgets[0]
 	}
-	r.Examples = []plan.ExampleSet{{Name: inputs.Stem(r.examples), Path: r.examples, Budget: budget}}
-	computed, err := compute(c, r.Evaluation)
-	if err != nil {
-		return err
+	for _, set := range exampleSets(c) {
+		if set.Budget = budget; set.Name == "" || set.Path == "" {
+			return fault.Newf("--examples needs a value: PATH, or NAME=PATH with both parts")
+		}
+		r.Examples = append(r.Examples, set)
 	}
-	out := computed.ScoredExamples()
-	warn(c, out.Warnings)
-	return show(c, out, func(w io.Writer) {
-		if out.Preprocessing != (data.Preprocessing{}) {
-			fmt.Fprintf(w, "the clean images are %v; the examples are taken as they are\n", out.Preprocessing)
+	if r.from == nil {
+		return expectOnlyExamples(c)
+	} else if r.Save.Path != "" {
+		return fault.Newf("examples are saved for an attack alone; leave --save out, or --examples")
+	}
+	return nil
+}
+
+func expectOnlyExamples(c *cli.Context) error {
+	for _, name := range c.LocalFlagNames() {
+		switch ofData := slices.Contains(cleanImageFlags, name); {
+		case ofData && !c.IsSet("data"):
+			return fault.Newf("--%s applies to the clean images of --data, and never to a file of examples; "+
+				"give --data, or leave it out", name)
+		case !ofData && !slices.Contains(exampleFlags, name):
+			return fault.Newf("--examples scores examples that are made already, so --%s has no effect; "+
+				"leave it out, or give --from to attack a model too", name)
 		}
-		fmt.Fprintf(w, "examples\t%d\nlargest perturbation\t%.6g (%.4g/255) in L∞, %.6g in L2\n", out.N, out.Linf, 255*out.Linf, out.L2)
-		if out.Eps != nil {
-			fmt.Fprintf(w, "over %s %v\t%d\n", out.Norm, budget.Eps, len(out.OverBudget))
-		}
-		fmt.Fprintln(w)
-		printTargets(w, computed.Comparison.Targets, out.Targets, nil)
-	})
+	}
+	return flags.Expect(c, "to")
+}
+
+func printExamples(w io.Writer, set *results.Substitute, targets []string) {
+	out, p := set.Evaluated, set.Paired.Perturbations
+	if out.Preprocessing != (data.Preprocessing{}) {
+		fmt.Fprintf(w, "the clean images are %v; the examples are taken as they are\n", out.Preprocessing)
+	}
+	fmt.Fprintf(w, "examples\t%d\nlargest perturbation\t%.6g (%.4g/255) in L∞, %.6g in L2\n", out.N, p.Linf, 255*p.Linf, p.L2)
+	if out.Eps != nil {
+		fmt.Fprintf(w, "over %s %v\t%d\n", out.Attack.Norm, out.Attack.Eps, len(p.OverBudget))
+	}
+	fmt.Fprintln(w)
+	printTargets(w, targets, out.Targets, nil)
 }

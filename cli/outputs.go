@@ -10,6 +10,8 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/guard"
 	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/plan"
 )
 
 // outputFlags lists, by command, the flags that name a file to write. --save is guarded where the examples are saved.
@@ -50,8 +52,9 @@ func guardingOutputs(action cli.ActionFunc) cli.ActionFunc {
 
 // guardOf knows every file that a command line reads.
 func guardOf(c *cli.Context) guard.Guard {
-	sets := slices.DeleteFunc([]string{c.String("data"), c.String("examples")}, func(set string) bool { return set == "" })
+	saved := lists.Each(exampleSets(c), func(set plan.ExampleSet) string { return set.Path })
+	sets := slices.DeleteFunc(append([]string{c.String("data")}, saved...), func(set string) bool { return set == "" })
 	g := inputs.GuardOf(sets, modelsOf(c)...)
-	g.Inputs, g.Overwrite = append(g.Inputs, c.String("arch"), c.String("examples")), new(c.Bool("overwrite"))
+	g.Inputs, g.Overwrite = slices.Concat(g.Inputs, saved, []string{c.String("arch")}), new(c.Bool("overwrite"))
 	return g
 }

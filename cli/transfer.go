@@ -23,10 +23,9 @@ import (
 // transferRequest is what the flags of transfer say.
 type transferRequest struct {
 	plan.Evaluation
-	attacks  attackList
-	from     []string
-	dir      string
-	examples string
+	attacks attackList
+	from    []string
+	dir     string
 }
 
 func transferCommand() *cli.Command {
@@ -35,26 +34,24 @@ func transferCommand() *cli.Command {
 		Name:  "transfer",
 		Usage: "attack some models, and show the adversarial examples to others",
 		Description: `The transfer rate is a target's error on the examples, among the images that it
-classifies correctly when clean. Several attacks, budgets or sources make one table. With --out
-the work can be stopped and resumed, and the table comes as LaTeX, with figures.
+classifies correctly when clean. Several attacks, budgets, sources or sets of examples make one
+table, whose rows are compared by tests that are paired by image. With --out the work can be
+stopped and resumed, and the table comes as LaTeX, with figures.
 
 Examples:
    advgap transfer --from a.pt2 --to b.pt2 c.pt2 --data cifar10 --attack pgd --eps 0.5
    advgap transfer --matrix --from a.pt2 b.pt2 c.pt2 --data photos --attack mi --attack bsr --norm linf --eps 8/255,16/255 --out runs/table
-   advgap transfer --examples adv-images --data photos --to hf:timm/resnet50.a1_in1k --norm linf --eps 16/255`,
+   advgap transfer --examples adv-images --data photos --to hf:timm/resnet50.a1_in1k --norm linf --eps 16/255
+   advgap transfer --examples ours=a.npz --examples theirs=b.npz --data cifar10 --to b.pt2 c.pt2 --norm linf --eps 8/255`,
 		Flags: flags.Arrange("from to matrix examples data attack norm eps limit out", []cli.Flag{
 			flags.List("from", &r.from, "the substitute `MODEL`; several are attacked as one, by their mean logits"),
 			flags.List("to", &r.Targets, "one target `MODEL` or several"),
 			flags.Toggle("matrix", nil, "attack each --from model alone; without --to, they are the targets too"),
-			flags.Value("examples", &r.examples, "", "score the examples at `PATH`, a folder of images or an .npz file, and make none"),
+			flags.List("examples", new([]string), "score the examples at `PATH`, a folder of images or an .npz file, as a row; "+
+				"NAME=PATH names it"),
 			flags.Value("out", &r.dir, "", "keep the work in the run folder `DIR`, and write a report there"),
 		}, evaluationFlags(&r.Evaluation, r.attacks.flags(), "the matrix as a heat map")),
-		Action: func(c *cli.Context) error {
-			if c.IsSet("examples") {
-				return r.scoreExamples(c)
-			}
-			return r.compare(c)
-		},
+		Action: r.compare,
 	}
 }
 
@@ -78,14 +75,26 @@ func (r *transferRequest) sources(c *cli.Context) ([][]string, error) {
 	return [][]string{r.from}, flags.Expect(c, "from", "to", "data")
 }
 
-func (r *transferRequest) compare(c *cli.Context) (err error) {
+// readRows fills in the evaluation's attacks, sources and sets of examples.
+func (r *transferRequest) readRows(c *cli.Context) (err error) {
+	if c.IsSet("examples") {
+		if err := r.readExamples(c); err != nil || r.from == nil {
+			return err
+		}
+	}
 	if r.Attacks, err = r.attacks.crossed(); err != nil {
 		return err
 	}
-	if r.Sources, err = r.sources(c); err != nil {
+	if r.Sources, err = r.sources(c); err == nil {
+		warnOfLists(c, r.Attacks)
+	}
+	return err
+}
+
+func (r *transferRequest) compare(c *cli.Context) error {
+	if err := r.readRows(c); err != nil {
 		return err
 	}
-	warnOfLists(c, r.Attacks)
 	if r.dir == "" {
 		out, err := compute(c, r.Evaluation)
 		if err != nil {
@@ -111,30 +120,56 @@ func (r *transferRequest) compare(c *cli.Context) (err error) {
 // showComparison prints one row in full, and several as a table. page is the path of its report, if it has one.
 func showComparison(c *cli.Context, out *results.Results, page string) error {
 	nameFlags(c, out.Warnings)
-	runs := lists.Each(out.Substitutes, func(row *results.Substitute) any {
-		nameFlags(c, row.Evaluated.Warnings)
-		return row.Evaluated
-	})
-	if c.Bool("matrix") {
-		runs = lists.Each(out.ByAttack(false), func(rows []*results.Substitute) any { return out.Matrix(rows) })
-	}
-	fields, err := runFields(runs)
-	if page != "" && err == nil {
-		fields["report"], err = json.Marshal(page)
-	}
+	fields, err := comparisonFields(c, out, page)
 	if err != nil {
 		return err
 	}
-	return errors.Join(show(c, fields, func(w io.Writer) {
-		if len(out.Substitutes) == 1 && !c.Bool("matrix") {
-			printTransfer(w, out.Substitutes[0], out.Comparison.Targets)
-		} else {
+	err = show(c, fields, func(w io.Writer) {
+		switch first := out.Substitutes[0]; {
+		case len(out.Comparison.Rows) > 1 || c.Bool("matrix"):
 			report.PrintComparison(w, out)
+		case first.IsAttack():
+			printTransfer(w, first, out.Comparison.Targets)
+		default:
+			printExamples(w, first, out.Comparison.Targets)
 		}
 		if page != "" {
 			fmt.Fprintln(w, "Report:", page)
 		}
-	}), plot(c, matrixFigure(out)))
+	})
+	if len(out.ByAttack(false)) == 0 {
+		return err
+	}
+	return errors.Join(err, plot(c, matrixFigure(out)))
+}
+
+// comparisonFields returns what --json prints: the attacks' rows or matrices, then the sets of examples.
+func comparisonFields(c *cli.Context, out *results.Results, page string) (any, error) {
+	var runs []any
+	if c.Bool("matrix") {
+		runs = lists.Each(out.ByAttack(false), func(rows []*results.Substitute) any { return out.Matrix(rows) })
+	}
+	for _, row := range out.Substitutes {
+		if nameFlags(c, row.Evaluated.Warnings); !row.IsAttack() {
+			runs = append(runs, out.ScoredExamples(row))
+		} else if !c.Bool("matrix") {
+			runs = append(runs, row.Evaluated)
+		}
+	}
+	if len(runs) == 1 && page == "" && !out.Substitutes[0].IsAttack() {
+		return runs[0], nil
+	}
+	fields, err := runFields(runs)
+	if differences := report.Differences(out); differences != nil && err == nil {
+		fields["comparisons"], err = json.Marshal(differences)
+	}
+	if c.IsSet("examples") && out.Warnings != nil && err == nil {
+		fields["warnings"], err = json.Marshal(out.Warnings) // Some concern no one row.
+	}
+	if page != "" && err == nil {
+		fields["report"], err = json.Marshal(page)
+	}
+	return fields, err
 }
 
 func printTransfer(w io.Writer, row *results.Substitute, targets []string) {

@@ -4,83 +4,101 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/table"
 )
 
-// embolden marks each column's highest value, as it is printed, among the attacks on one source within one budget.
-// With one attack, the sources are compared. Each row ends with its targets' cells and their mean.
+// embolden marks each column's highest value in a contest, as it is printed. A set of examples must have that in
+// each of its contests. Each row of cells ends with its targets' and their mean.
 func (c comparison) embolden(rows []*substitute, cells []table.Row) {
-	type contest struct {
-		source, budget string
-		column         int
+	type column struct {
+		contest, place int
 		whiteBox       string // Means over different targets do not compare.
+		images         string // Nor does a set of examples with rows that have other images.
 	}
-	oneAttack, rivals := len(distinct(rows, c.attackName)) == 1, map[contest][]*table.Cell{}
+	cellsOf, rivals := map[*substitute]table.Row{}, map[column][]*table.Cell{}
 	for i, row := range rows {
-		own := cells[i][len(cells[i])-len(row.Transfers)-1:]
-		key := contest{source: orZero(row.Arch, !oneAttack), budget: budgetName(row)}
-		for key.column = range own {
-			if key.column == len(row.Transfers) {
-				key.whiteBox = fmt.Sprint(lists.Each(row.Transfers, isWhiteBox))
-			} else if row.Transfers[key.column].WhiteBox {
-				continue
-			}
-			if own[key.column].Value != nil {
-				rivals[key] = append(rivals[key], &own[key.column])
+		cellsOf[row] = cells[i][len(cells[i])-len(row.Transfers)-1:]
+	}
+	hasSets := len(c.sets()) > 0
+	for i, in := range c.contests() {
+		for _, row := range in.rows {
+			own, key := cellsOf[row], column{contest: i, images: orZero(row.CleanImages, hasSets)}
+			for key.place = range own {
+				if key.place == len(row.Transfers) {
+					key.whiteBox = fmt.Sprint(lists.Each(row.Transfers, isWhiteBox))
+				} else if row.Transfers[key.place].WhiteBox {
+					continue
+				}
+				if own[key.place].Value != nil {
+					rivals[key] = append(rivals[key], &own[key.place])
+				}
 			}
 		}
 	}
 	byValue := func(a, b *table.Cell) int { return cmp.Compare(a.Value.(float64), b.Value.(float64)) }
+	beaten := map[*table.Cell]bool{}
 	for _, group := range rivals {
 		highest, lowest := slices.MaxFunc(group, byValue).Text(), slices.MinFunc(group, byValue).Text()
 		for _, cell := range group {
-			cell.Bold = cell.Text() == highest && highest != lowest
+			beaten[cell] = beaten[cell] || cell.Text() != highest
+			cell.Bold = !beaten[cell] && (cell.Bold || highest != lowest)
 		}
 	}
 }
 
-// findings names the attack with the highest mean rate on each source, and those that it is clearly above. Which is
-// highest depends on the results, so the family of tests has every pair of attacks.
-func (c comparison) findings() (all []string) {
-	groups := lists.Each(c.groups(), func(rows []*substitute) []*substitute {
-		return lists.Where(rows, func(row *substitute) bool { return blackBoxMean(row, rate) != nil })
-	})
-	groups = lists.Where(groups, func(rows []*substitute) bool { return len(rows) > 0 })
-	var leads []stats.Estimate
-	pairs := 0
-	for _, rows := range groups {
-		best := meanSuccess(bestOf(rows))
-		leads = append(leads, lists.Each(rows, func(row *substitute) stats.Estimate { return stats.Apart(best, meanSuccess(row)) })...)
-		pairs += len(rows) * (len(rows) - 1) / 2
-	}
-	leads = stats.Adjust(leads, pairs)
-	for _, rows := range groups {
-		best := bestOf(rows)
-		sentence := fmt.Sprintf("From %s within %s, %s has a mean rate on other models of %s.",
-			best.Arch, budgetName(best), c.attackName(best), withInterval(meanSuccess(best), percent))
-		var below []string
-		for i, row := range rows {
-			if leads[i].Sign() > 0 {
-				below = append(below, c.attackName(row))
-			}
+// findings names the leader of each contest, and says how it differs from the other rows.
+func (c comparison) findings(differences []Difference) (all []string) {
+	for i, in := range c.contests() {
+		leader := in.leader()
+		mean := meanSuccess(leader)
+		if mean.Value == nil {
+			continue
 		}
-		if leads = leads[len(rows):]; below != nil {
-			sentence += fmt.Sprintf(" That is the highest, and clearly above %s, with p %s.", names.Join(below), holm(pairs, "pair"))
-		} else if len(rows) > 1 {
-			sentence += " That is the highest, but these images do not show it to be above any other attack's."
+		setting, others := "Within "+budgetName(leader), "other models"
+		if leader.Evaluated.Attack.Eps == nil {
+			setting = "With no budget"
 		}
-		all = append(all, sentence)
+		if in.source != "" && leader.IsAttack() {
+			setting += ", from " + in.source
+		} else if !leader.IsAttack() { // Nothing says that they were not made on a target.
+			others = "the targets"
+		}
+		own := lists.Where(differences, func(d Difference) bool { return d.Overall && d.contest == i })
+		sentences := []string{fmt.Sprintf("%s, %s has a mean rate on %s of %s.",
+			setting, c.rowName(in, leader), others, withInterval(mean, percent))}
+		if len(own) > 0 && len(distinct(in.rows, func(row *substitute) string { return fmt.Sprint(blackBoxTargets(row)) })) > 1 {
+			sentences = append(sentences, "It is compared with each other row on the targets that neither attacked.")
+		}
+		all = append(all, strings.Join(append(sentences, leads(own)...), " "))
 	}
-	if counts := distinct(c.Substitutes, func(row *substitute) string {
-		return fmt.Sprint(orNil(row.Evaluated.Gradients, row.Evaluated.Gradients != nil))
-	}); len(counts) > 1 {
+	counted := lists.Where(c.Substitutes, func(row *substitute) bool { return row.Evaluated.Gradients != nil })
+	if len(distinct(counted, func(row *substitute) string { return fmt.Sprint(*row.Evaluated.Gradients) })) > 1 {
 		all = append(all, "The attacks take different numbers of gradients, so a higher rate may only be bought with more work.")
 	}
 	return all
+}
+
+// leads says which of a leader's differences are clear.
+func leads(differences []Difference) (sentences []string) {
+	for _, verdict := range []struct {
+		sign   int
+		format string
+	}{{1, "It is clearly above %s."}, {-1, "It is clearly below %s."}, {0, "These images do not show it to differ from %s."}} {
+		if own := lists.Where(differences, func(d Difference) bool { return d.estimate.Sign() == verdict.sign }); len(own) > 0 {
+			sentences = append(sentences, fmt.Sprintf(verdict.format, names.Join(lists.Each(own, func(d Difference) string {
+				return fmt.Sprintf("%s (%s points, p %s%s)", d.Against, withInterval(d.estimate, points), pValue(d.P),
+					orZero(", unpaired as their images differ", d.Test == unpaired))
+			}))))
+		}
+	}
+	if len(differences) > 0 {
+		sentences = append(sentences, "Each p is "+holm(differences[0].Family, "pair")+".")
+	}
+	return sentences
 }
 
 // bestOf returns the last of the rows with the highest black-box mean.

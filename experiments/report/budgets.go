@@ -11,9 +11,11 @@ import (
 	"github.com/advgap/advgap/internal/lists"
 )
 
-// overBudgets groups the rows that have an ε, and leaves out the groups that have only one.
+// overBudgets groups the attacks that have an ε, and leaves out the groups that have only one.
 func (c comparison) overBudgets(key func(*substitute) string) [][]*substitute {
-	groups := lists.GroupBy(lists.Where(c.Substitutes, func(row *substitute) bool { return row.Evaluated.Eps != nil }), key)
+	groups := lists.GroupBy(lists.Where(c.Substitutes, func(row *substitute) bool {
+		return row.IsAttack() && row.Evaluated.Eps != nil
+	}), key)
 	return lists.Where(groups, func(rows []*substitute) bool { return len(distinct(rows, budgetName)) > 1 })
 }
 

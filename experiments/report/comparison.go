@@ -33,11 +33,14 @@ func newComparison(c *results.Results) comparison {
 	whole := label.Attacks(lists.Each(c.Substitutes, func(row *substitute) attacks.Settings { return row.Evaluated.Attack }))
 	for _, row := range c.Substitutes {
 		out.attackNames[row] = row.Evaluated.Attack.Name + strings.TrimPrefix(whole(row.Evaluated.Attack), row.Evaluated.Attack.String())
+		if !row.IsAttack() {
+			out.attackNames[row] = row.Arch
+		}
 	}
 	return out
 }
 
-// PrintComparison writes a comparison's main table, with tabs between its columns.
+// PrintComparison writes a comparison's main table and its overall differences, with tabs between their columns.
 func PrintComparison(w io.Writer, compared *results.Results) {
 	c := newComparison(compared)
 	condensed(c.rateTable()).Print(w, "")
@@ -56,6 +59,22 @@ func PrintComparison(w io.Writer, compared *results.Results) {
 		}
 		fmt.Fprintf(w, "Correct when clean: %s.\n", strings.Join(correct, ", "))
 	}
+	for _, set := range c.sets() {
+		fmt.Fprintln(w, table.OneLine(perturbationFact(set)))
+	}
+	if overall := lists.Where(c.differences(), isOverall); len(overall) > 0 {
+		fmt.Fprintln(w)
+		differenceTable(overall).Condensed("against").Print(w, "")
+	}
+}
+
+func perturbationFact(set *substitute) string {
+	p := set.Paired.Perturbations
+	fact := fmt.Sprintf("The largest perturbation of %s is %.4g/255 in L∞, and %.4g in L2", set.Arch, 255*p.Linf, p.L2)
+	if set.Evaluated.Eps == nil {
+		return fact + "; no budget was checked."
+	}
+	return fmt.Sprintf("%s; over the budget: %d.", fact, len(p.OverBudget))
 }
 
 // margin is the furthest that any rate's interval reaches from it.
@@ -74,7 +93,7 @@ func (c comparison) margin() (furthest float64) {
 // may resize those in its own way, and gives them its own labels if they have none.
 func (c comparison) byCleanImages() [][]*substitute {
 	return lists.GroupBy(c.Substitutes, func(row *substitute) string {
-		return fmt.Sprint(row.Evaluated.Preprocessing, lists.Each(row.Transfers, func(t *transfer) int { return t.Rate.Of }))
+		return fmt.Sprint(row.CleanImages, row.Evaluated.Preprocessing, lists.Each(row.Transfers, func(t *transfer) int { return t.Rate.Of }))
 	})
 }
 
@@ -83,11 +102,12 @@ func (c comparison) fill(p *page, out *folder) {
 		return
 	}
 	sheets, warnings := c.sheets()
-	p.Findings, p.Warnings, p.tables = c.findings(), slices.Concat(p.Warnings, warnings), []table.Table{c.rateTable()}
+	p.Comparisons = c.differences()
+	p.Findings, p.Warnings, p.tables = c.findings(p.Comparisons), slices.Concat(p.Warnings, warnings), []table.Table{c.rateTable()}
 	p.Sections = []section{
 		{"Results", slices.Concat(out.table("transfer", p.tables[0]), out.plots(c.ratePlots()), out.plots(c.accuracyPlots()))},
 		{"Perturbations", out.plots(sheets)},
-		{"Statistics", out.table("intervals", c.intervalTable())},
+		{"Statistics", slices.Concat(out.table("paired", differenceTable(p.Comparisons)), out.table("intervals", c.intervalTable()))},
 		{"Targets", slices.Concat(out.table("targets", c.targetTable()), out.table("error-all", c.errorTable()))},
 	}
 }
@@ -149,14 +169,17 @@ func sourceName(row *substitute) string { return row.Arch }
 func (c comparison) identify(row *substitute) table.Row {
 	return table.Row{
 		table.Plain("dataset", "Data", c.Comparison.Data), table.Plain("n", "Images", row.Evaluated.N),
-		table.Plain("source", "Source", row.Arch), table.Plain("budget", "Budget", budgetName(row)), table.Plain("attack", "Attack", c.attackName(row)),
+		table.Plain("source", "Source", orNil(&row.Arch, row.IsAttack())),
+		table.Plain("budget", "Budget", budgetName(row)), table.Plain("attack", "Attack", c.attackName(row)),
 		table.Plain("gradients", "Gradients", orNil(row.Evaluated.Gradients, row.Evaluated.Gradients != nil)),
 	}
 }
 
-// groups returns the rows of each source and budget.
+// groups returns the rows of each source and budget. Sets of examples have no source.
 func (c comparison) groups() [][]*substitute {
-	return lists.GroupBy(c.Substitutes, func(row *substitute) [2]string { return [2]string{row.Arch, budgetName(row)} })
+	return lists.GroupBy(c.Substitutes, func(row *substitute) [2]string {
+		return [2]string{orZero(row.Arch, row.IsAttack()), budgetName(row)}
+	})
 }
 
 // byTarget makes a table of percentages, with a row for each source, budget and attack.
@@ -183,6 +206,12 @@ func (c comparison) byTarget(title, key string, of func(*transfer) *float64, not
 	if t.Foot = []string{title + " in %."}; slices.ContainsFunc(rows, func(row *substitute) bool { return slices.ContainsFunc(row.Transfers, isWhiteBox) }) {
 		t.Foot[0] += " * White-box."
 	}
+	if len(distinct(rows, func(row *substitute) string { return row.CleanImages })) > 1 {
+		t.Foot[0] += " The rows do not all have the same images and labels."
+	}
+	if len(c.sets()) > 0 {
+		t.Foot = append(t.Foot, "The source of saved examples is unknown, so their rows count every target as black-box.")
+	}
 	return t
 }
 
@@ -193,7 +222,7 @@ func (c comparison) rateTable() table.Table {
 	}
 	return c.byTarget(c.measure(), "rate", rate, definition,
 		"A white-box target is one that was attacked, and is left out of the mean. Gradients are those that an attack takes for each image.",
-		"Bold marks the highest value among the attacks on one source within one budget, or with one attack among the sources. It is no test: see the intervals.")
+		"Bold marks the highest value among the attacks on one source within one budget, or with one attack among the sources. It is no test: see the paired differences.")
 }
 
 func (c comparison) errorTable() table.Table {
@@ -235,12 +264,13 @@ func (c comparison) targetTable() table.Table {
 func (c comparison) facts() (all []string) {
 	for _, row := range c.Substitutes {
 		subject := row.Arch + "'s"
-		if from := strings.Join(row.From, " and "); from != row.Arch {
+		if from := strings.Join(row.From, " and "); row.IsAttack() && from != row.Arch {
 			subject = fmt.Sprintf("%s is %s; its", row.Arch, from)
 		}
 		all = append(all, fmt.Sprintf("%s %s are %v.", subject, number.Counted(row.Evaluated.N, "image"), row.Evaluated.Preprocessing))
 	}
-	for _, row := range c.Substitutes {
+	all = append(all, lists.Each(c.sets(), perturbationFact)...)
+	for _, row := range lists.Where(c.Substitutes, (*substitute).IsAttack) {
 		all = append(all, "An attack has "+strings.Join(label.Differences(row.Evaluated.Attack, nil), ", ")+".")
 	}
 	return append(all, fmt.Sprintf("The seed is %d.", c.Comparison.Seed))

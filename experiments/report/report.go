@@ -30,6 +30,8 @@ type Summary struct {
 	Warnings []string         `json:"warnings"`
 	Results  []map[string]any `json:"results"` // the rows of results.csv, with nil where a value is undefined
 
+	Comparisons []Difference `json:"comparisons,omitempty"` // of a transfer table's rows
+
 	tables []table.Table
 }
 

@@ -84,6 +84,9 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	text("clipped_norm", s.clippedNorm(sub))
 	add("white_box", orNil(&t.WhiteBox, t.Target.Name != ""))
 	gradients := t.Attack.GradientCount()
+	if sub.Evaluated != nil {
+		gradients = sub.Evaluated.Gradients
+	}
 	add("gradients", orNil(gradients, gradients != nil && t.Target.Name != ""))
 	g := guaranteeOf(sub)
 	number("certified_error", g.certified)

@@ -13,10 +13,14 @@ import (
 
 const sheetImages = 4
 
-// sheets shows, for each source, some examples of its attack that transfers best.
+// sheets shows, for each source, some examples of its attack that transfers best, and some of each saved set.
 func (c comparison) sheets() (plots []plot, warnings []string) {
-	for _, rows := range lists.GroupBy(c.Substitutes, sourceName) {
-		row := bestOf(rows)
+	sources := lists.GroupBy(lists.Where(c.Substitutes, (*substitute).IsAttack), sourceName)
+	for _, row := range append(lists.Each(sources, bestOf), c.sets()...) {
+		title := fmt.Sprintf("Examples from %s: %s within %s", row.Arch, c.attackName(row), budgetName(row))
+		if !row.IsAttack() {
+			title = "Examples of " + row.Arch
+		}
 		target := max(0, slices.IndexFunc(row.Transfers, func(t *transfer) bool { return !t.WhiteBox }))
 		examples, err := row.Transfers[target].Examples(sheetImages)
 		if err != nil {
@@ -24,7 +28,7 @@ func (c comparison) sheets() (plots []plot, warnings []string) {
 		} else if examples != nil {
 			plots = append(plots, plot{
 				figure.Sheet([]string{"Clean", "Example", "Perturbation"}, lists.Each(examples, sheetRow)),
-				"examples " + row.Arch, fmt.Sprintf("Examples from %s: %s within %s", row.Arch, c.attackName(row), budgetName(row)),
+				"examples " + row.Arch, title,
 				fmt.Sprintf("Under the image and its example are the classes that %s gives them. The images are among those that it "+
 					"classifies correctly when clean, and those that fool it come first. In a perturbation, grey is no change.", c.Comparison.Targets[target]),
 			})

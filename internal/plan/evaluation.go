@@ -42,6 +42,9 @@ type Comparison struct {
 	Paths   []string `json:"target_paths"` // as they were given
 	Rows    []Row    `json:"rows"`
 
+	// Identities has the rows' clean images by [Row.CleanJob], where different jobs may have the same.
+	Identities map[string]examples.Identity `json:"identities,omitempty"`
+
 	Save examples.Destination `json:"-"`
 }
 
@@ -104,7 +107,10 @@ func (e Evaluation) Plan(ctx context.Context, o *inputs.Opener) (_ *Plan, err er
 	if p.images.LabelledBy != "" { // Each table must say so, or its accuracies would pass for true ones.
 		p.plan.Comparison.Data += ", labelled by the source"
 	}
-	if err := p.addExamples(ctx, o); err != nil || e.Save == (examples.Destination{}) {
+	if err := p.addExamples(ctx, o); err != nil {
+		return nil, err
+	}
+	if err := p.identifyImages(ctx, o); err != nil || e.Save == (examples.Destination{}) {
 		return p.plan, err
 	}
 	_, images, err := o.Images(ctx, p.images)

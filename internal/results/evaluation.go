@@ -57,6 +57,7 @@ func (r reader) row(row plan.Row) *Substitute {
 		sub.Warnings = out.fill(made.Classes, r.outcome(row.Own[0]), r.outcome(row.Own[1]))
 	}
 	sub.Warnings = append(sub.Warnings, made.Weaknesses...)
+	r.recordAttempts(row, sub)
 	if row.Rounded != nil {
 		own := r.outcome(row.Rounded.Own[1])
 		out.Rounded = &Rounded{own.Correct(), own.Accuracy(), scores(c.Paths, r.transfers(row, *row.Rounded))}

@@ -8,7 +8,8 @@ import (
 
 // ScoredExamples is how examples that any program made fare on some targets.
 type ScoredExamples struct {
-	N int `json:"n"`
+	Name string `json:"name,omitempty"` // beside other rows
+	N    int    `json:"n"`
 	examples.Perturbations
 	Targets []TargetScore `json:"targets"`
 
@@ -19,15 +20,21 @@ type ScoredExamples struct {
 	Warnings      []string           `json:"warnings,omitempty"`
 }
 
-// ScoredExamples returns the one row of an evaluation of another program's examples.
-func (r *Results) ScoredExamples() *ScoredExamples {
-	row := r.Substitutes[0].Evaluated
+// IsAttack reports whether advgap made a row's examples, so that the row has a source, and is no saved set.
+func (s *Substitute) IsAttack() bool { return s.Paired == nil }
+
+// ScoredExamples returns a row of another program's examples.
+func (r *Results) ScoredExamples(sub *Substitute) *ScoredExamples {
+	row := sub.Evaluated
 	out := &ScoredExamples{
-		N: row.N, Perturbations: r.Substitutes[0].Paired.Perturbations, Targets: row.Targets,
+		N: row.N, Perturbations: sub.Paired.Perturbations, Targets: row.Targets,
 		Eps: row.Eps, Preprocessing: row.Preprocessing, Warnings: row.Warnings,
 	}
 	if row.Eps != nil {
 		out.Norm = row.Attack.Norm
+	}
+	if len(r.Comparison.Rows) > 1 {
+		out.Name = sub.Arch
 	}
 	return out
 }

@@ -81,7 +81,7 @@ func scores(paths []string, transfers []*Transfer) (all []TargetScore) {
 
 // ByAttack groups an evaluation's rows by their attack, whatever its budget if anyBudget.
 func (r *Results) ByAttack(anyBudget bool) [][]*Substitute {
-	return lists.GroupBy(r.Substitutes, func(sub *Substitute) string {
+	return lists.GroupBy(lists.Where(r.Substitutes, (*Substitute).IsAttack), func(sub *Substitute) string {
 		if anyBudget {
 			return sub.Evaluated.Attack.Name
 		}

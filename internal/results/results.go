@@ -71,6 +71,7 @@ func (r reader) read() *Results {
 	}
 	if out.Comparison != nil {
 		r.readComparison(out)
+		out.warnOfSets()
 	} else {
 		r.readStudy(out)
 	}

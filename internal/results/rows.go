@@ -48,6 +48,9 @@ type Substitute struct {
 	From      []string // the paths of its models, which are attacked as one
 	Evaluated *Evaluated
 	Paired    *jobs.Paired // if the examples are another program's
+
+	// CleanImages is equal in the rows of an evaluation that have the same clean images and labels.
+	CleanImages string
 }
 
 // GenErr is the training accuracy less the test accuracy.
@@ -69,6 +72,7 @@ type Transfer struct {
 	Rate     eval.Rate  // the target's error, among images that it classifies correctly when clean
 	ErrorAll eval.Rate  // its error over all images
 	Hits     *eval.Rate // of a targeted attack: the examples that the target takes for their target class
+	Attempts []Attempt  // in an evaluation: the images behind Rate, or behind Hits if there is a target class
 
 	// Rate, and the baseline's, among images whose examples both substitutes classify correctly.
 	RateInt, RateIntBaseline eval.Rate
