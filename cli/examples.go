@@ -80,7 +80,8 @@ func printExamples(w io.Writer, set *results.Substitute, targets []string) {
 	if out.Preprocessing != (data.Preprocessing{}) {
 		fmt.Fprintf(w, "the clean images are %v; the examples are taken as they are\n", out.Preprocessing)
 	}
-	fmt.Fprintf(w, "examples\t%d\nlargest perturbation\t%.6g (%.4g/255) in L∞, %.6g in L2\n", out.N, p.Linf, 255*p.Linf, p.L2)
+	fmt.Fprintf(w, "examples\t%d\nlargest perturbation\t%.6g (%.4g/255) in L∞, %.6g in L2\n",
+		out.N, p.Linf, 255*p.Linf, p.L2)
 	if out.Eps != nil {
 		fmt.Fprintf(w, "over %s %v\t%d\n", out.Attack.Norm, out.Attack.Eps, len(p.OverBudget))
 	}

@@ -42,13 +42,13 @@ Examples:
    advgap transfer --from a.pt2 --to b.pt2 c.pt2 --data cifar10 --attack pgd --eps 0.5
    advgap transfer --matrix --from a.pt2 b.pt2 c.pt2 --data photos --attack mi --attack bsr --norm linf --eps 8/255,16/255 --out runs/table
    advgap transfer --examples adv-images --data photos --to hf:timm/resnet50.a1_in1k --norm linf --eps 16/255
-   advgap transfer --examples ours=a.npz --examples theirs=b.npz --data cifar10 --to b.pt2 c.pt2 --norm linf --eps 8/255`,
+   advgap transfer --examples ours=a.npz --examples theirs=b.npz --data cifar10 --to b.pt2 --norm linf --eps 8/255`,
 		Flags: flags.Arrange("from to matrix examples data attack norm eps limit out", []cli.Flag{
 			flags.List("from", &r.from, "the substitute `MODEL`; several are attacked as one, by their mean logits"),
 			flags.List("to", &r.Targets, "one target `MODEL` or several"),
 			flags.Toggle("matrix", nil, "attack each --from model alone; without --to, they are the targets too"),
-			flags.List("examples", new([]string), "score the examples at `PATH`, a folder of images or an .npz file, as a row; "+
-				"NAME=PATH names it"),
+			flags.List("examples", new([]string),
+				"score the examples at `PATH`, a folder of images or an .npz file, as a row; NAME=PATH names it"),
 			flags.Value("out", &r.dir, "", "keep the work in the run folder `DIR`, and write a report there"),
 		}, evaluationFlags(&r.Evaluation, r.attacks.flags(), "the matrix as a heat map")),
 		Action: r.compare,

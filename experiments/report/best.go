@@ -70,7 +70,8 @@ func (c comparison) findings(differences []Difference) (all []string) {
 		own := lists.Where(differences, func(d Difference) bool { return d.Overall && d.contest == i })
 		sentences := []string{fmt.Sprintf("%s, %s has a mean rate on %s of %s.",
 			setting, c.rowName(in, leader), others, withInterval(mean, percent))}
-		if len(own) > 0 && len(distinct(in.rows, func(row *substitute) string { return fmt.Sprint(blackBoxTargets(row)) })) > 1 {
+		targets := distinct(in.rows, func(row *substitute) string { return fmt.Sprint(blackBoxTargets(row)) })
+		if len(own) > 0 && len(targets) > 1 {
 			sentences = append(sentences, "It is compared with each other row on the targets that neither attacked.")
 		}
 		all = append(all, strings.Join(append(sentences, leads(own)...), " "))
@@ -84,15 +85,17 @@ func (c comparison) findings(differences []Difference) (all []string) {
 
 // leads says which of a leader's differences are clear.
 func leads(differences []Difference) (sentences []string) {
-	for _, verdict := range []struct {
-		sign   int
-		format string
-	}{{1, "It is clearly above %s."}, {-1, "It is clearly below %s."}, {0, "These images do not show it to differ from %s."}} {
-		if own := lists.Where(differences, func(d Difference) bool { return d.estimate.Sign() == verdict.sign }); len(own) > 0 {
-			sentences = append(sentences, fmt.Sprintf(verdict.format, names.Join(lists.Each(own, func(d Difference) string {
-				return fmt.Sprintf("%s (%s points, p %s%s)", d.Against, withInterval(d.estimate, points), pValue(d.P),
-					orZero(", unpaired as their images differ", d.Test == unpaired))
-			}))))
+	verdicts := map[int]string{
+		1: "It is clearly above", -1: "It is clearly below", 0: "These images do not show it to differ from",
+	}
+	for _, sign := range []int{1, -1, 0} {
+		own := lists.Where(differences, func(d Difference) bool { return d.estimate.Sign() == sign })
+		others := lists.Each(own, func(d Difference) string {
+			return fmt.Sprintf("%s (%s points, p %s%s)", d.Against, withInterval(d.estimate, points), pValue(d.P),
+				orZero(", unpaired as their images differ", d.Test == unpaired))
+		})
+		if others != nil {
+			sentences = append(sentences, verdicts[sign]+" "+names.Join(others)+".")
 		}
 	}
 	if len(differences) > 0 {

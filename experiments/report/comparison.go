@@ -93,7 +93,8 @@ func (c comparison) margin() (furthest float64) {
 // may resize those in its own way, and gives them its own labels if they have none.
 func (c comparison) byCleanImages() [][]*substitute {
 	return lists.GroupBy(c.Substitutes, func(row *substitute) string {
-		return fmt.Sprint(row.CleanImages, row.Evaluated.Preprocessing, lists.Each(row.Transfers, func(t *transfer) int { return t.Rate.Of }))
+		return fmt.Sprint(row.CleanImages, row.Evaluated.Preprocessing,
+			lists.Each(row.Transfers, func(t *transfer) int { return t.Rate.Of }))
 	})
 }
 
@@ -103,11 +104,13 @@ func (c comparison) fill(p *page, out *folder) {
 	}
 	sheets, warnings := c.sheets()
 	p.Comparisons = c.differences()
-	p.Findings, p.Warnings, p.tables = c.findings(p.Comparisons), slices.Concat(p.Warnings, warnings), []table.Table{c.rateTable()}
+	p.Findings, p.Warnings = c.findings(p.Comparisons), slices.Concat(p.Warnings, warnings)
+	p.tables = []table.Table{c.rateTable()}
 	p.Sections = []section{
 		{"Results", slices.Concat(out.table("transfer", p.tables[0]), out.plots(c.ratePlots()), out.plots(c.accuracyPlots()))},
 		{"Perturbations", out.plots(sheets)},
-		{"Statistics", slices.Concat(out.table("paired", differenceTable(p.Comparisons)), out.table("intervals", c.intervalTable()))},
+		{"Statistics", slices.Concat(out.table("paired", differenceTable(p.Comparisons)),
+			out.table("intervals", c.intervalTable()))},
 		{"Targets", slices.Concat(out.table("targets", c.targetTable()), out.table("error-all", c.errorTable()))},
 	}
 }
@@ -210,7 +213,8 @@ func (c comparison) byTarget(title, key string, of func(*transfer) *float64, not
 		t.Foot[0] += " The rows do not all have the same images and labels."
 	}
 	if len(c.sets()) > 0 {
-		t.Foot = append(t.Foot, "The source of saved examples is unknown, so their rows count every target as black-box.")
+		t.Foot = append(t.Foot,
+			"The source of saved examples is unknown, so their rows count every target as black-box.")
 	}
 	return t
 }
@@ -222,7 +226,8 @@ func (c comparison) rateTable() table.Table {
 	}
 	return c.byTarget(c.measure(), "rate", rate, definition,
 		"A white-box target is one that was attacked, and is left out of the mean. Gradients are those that an attack takes for each image.",
-		"Bold marks the highest value among the attacks on one source within one budget, or with one attack among the sources. It is no test: see the paired differences.")
+		"Bold marks the highest value among the attacks on one source within one budget, "+
+			"or with one attack among the sources. It is no test: see the paired differences.")
 }
 
 func (c comparison) errorTable() table.Table {

@@ -16,7 +16,8 @@ import (
 
 // fooledOnFirst is a target that classifies the first 50 of 80 clean images correctly, and is fooled on the first n.
 func fooledOnFirst(n int, whiteBox bool) *transfer {
-	t := &transfer{Target: &results.Target{}, Rate: eval.Rate{Count: n, Of: 50}, WhiteBox: whiteBox, Attempts: make([]results.Attempt, 80)}
+	t := &transfer{Target: &results.Target{}, Rate: eval.Rate{Count: n, Of: 50}, WhiteBox: whiteBox}
+	t.Attempts = make([]results.Attempt, 80)
 	for i := range t.Attempts {
 		t.Attempts[i] = results.Attempt{Counted: i < 50, Succeeded: i < n || i >= 50}
 	}

@@ -59,7 +59,8 @@ func (c comparison) differences() (all []Difference) {
 		}
 		sizes[true] += pairsOf(len(in.rows))
 		for target := range leader.Transfers {
-			sizes[false] += pairsOf(len(lists.Where(in.rows, func(row *substitute) bool { return !row.Transfers[target].WhiteBox })))
+			blackBox := lists.Where(in.rows, func(row *substitute) bool { return !row.Transfers[target].WhiteBox })
+			sizes[false] += pairsOf(len(blackBox))
 		}
 	}
 	for overall, size := range sizes {
@@ -80,7 +81,7 @@ func pairsOf(rows int) int { return rows * (rows - 1) / 2 }
 // comparePair compares two rows on each target that neither attacked, and then on all those together.
 func (c comparison) comparePair(a, b *substitute) (all []Difference) {
 	shared := blackBoxTargets(a, b)
-	if shared == nil || (a.Transfers[0].Hits == nil) != (b.Transfers[0].Hits == nil) { // Hits and errors do not compare.
+	if shared == nil || (a.Transfers[0].Hits == nil) != (b.Transfers[0].Hits == nil) { // Hits are no errors.
 		return nil
 	}
 	choices := [][]int{shared}
@@ -128,7 +129,7 @@ func changes(a, b []results.Attempt) stats.Changes {
 
 func isOverall(d Difference) bool { return d.Overall }
 
-// differenceTable has a row for each difference, so it is narrow enough for a paper's column however many targets there are.
+// differenceTable has a row for each difference, so it fits a paper's column however many targets there are.
 func differenceTable(all []Difference) table.Table {
 	t := table.Of(all, func(d Difference) table.Row {
 		target := d.Targets[0]
@@ -136,16 +137,23 @@ func differenceTable(all []Difference) table.Table {
 			target = fmt.Sprint("mean of ", len(d.Targets))
 		}
 		return table.Row{
-			table.Plain("source", "Source", orNil(&d.Source, d.Source != "")), table.Plain("budget", "Budget", d.Budget),
-			table.Plain("row", "Leader", d.Row), table.Plain("against", "Against", d.Against), table.Plain("target", "Target", target),
-			cell("change", "Change", d.estimate, points).Marked(unpaired, d.Test == unpaired), table.Number("p", "p", &d.P, pValue),
+			table.Plain("source", "Source", orNil(&d.Source, d.Source != "")),
+			table.Plain("budget", "Budget", d.Budget),
+			table.Plain("row", "Leader", d.Row), table.Plain("against", "Against", d.Against),
+			table.Plain("target", "Target", target),
+			cell("change", "Change", d.estimate, points).Marked(unpaired, d.Test == unpaired),
+			table.Number("p", "p", &d.P, pValue),
 		}
 	})
-	t.Title, t.Panels = "The leading row's rate less each other row's, in percentage points", []string{"source", "budget", "row"}
+	t.Title = "The leading row's rate less each other row's, in percentage points"
+	t.Panels = []string{"source", "budget", "row"}
 	t.Notes = []string{
-		"Two rows are compared on the targets that neither attacked, and paired by image. On one target, p is from McNemar's exact test. " +
-			"For a mean it is from Student's test on each image's contribution, since the targets share the images. The intervals are Student's.",
-		"p is adjusted by Holm's method, and the intervals by Bonferroni's rule, for every pair of rows, since the results choose the leader. " +
+		"Two rows are compared on the targets that neither attacked, and paired by image. " +
+			"On one target, p is from McNemar's exact test. " +
+			"For a mean it is from Student's test on each image's contribution, " +
+			"since the targets share the images. The intervals are Student's.",
+		"p is adjusted by Holm's method, and the intervals by Bonferroni's rule, " +
+			"for every pair of rows, since the results choose the leader. " +
 			"The tests cover the choice of images, and not an attack's own random draws or the choice of models.",
 	}
 	families := lists.GroupBy(all, isOverall)
@@ -157,7 +165,8 @@ func differenceTable(all []Difference) table.Table {
 		}
 		return fmt.Sprint(family[0].Family, " on single targets")
 	})
-	t.Foot = []string{"Change is the leader's rate less the other's, in points. 95% intervals and p are over images, adjusted for " +
+	t.Foot = []string{"Change is the leader's rate less the other's, in points. " +
+		"95% intervals and p are over images, adjusted for " +
 		strings.Join(sizes, ", or ") + "."}
 	if slices.ContainsFunc(all, func(d Difference) bool { return d.Test == unpaired }) {
 		t.Foot = append(t.Foot, "* The two rows have different images or labels, so the test is unpaired.")

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -16,15 +15,17 @@ func transferFindings(c comparison) string { return strings.Join(c.findings(c.di
 
 func TestAnAttackLeadsOnlyByATest(t *testing.T) {
 	c := compared()
-	contains(t, transferFindings(c), "bsr has a mean rate on other models of 35.0% [", "do not show it to differ from mi (5.0 [")
+	contains(t, transferFindings(c), "bsr has a mean rate on other models of 35.0% [",
+		"do not show it to differ from mi (5.0 [")
 
 	// The rates' own intervals overlap, but bsr fools b on 8 more images and c on 3 more, and loses none.
 	c.Substitutes[1].Transfers[1], c.Substitutes[1].Transfers[2] = fooledOnFirst(18, false), fooledOnFirst(23, false)
 	contains(t, transferFindings(c), "clearly above mi (11.0 [5.1, 16.9] points")
 	all := c.differences()
-	testkit.Near(t, "b's p, doubled as the least of two", all[0].P, 2*2/math.Pow(2, 8), 1e-12)
-	testkit.Near(t, "c's p", all[1].P, 2/math.Pow(2, 3), 1e-12)
-	contains(t, shown(condensed(differenceTable(all))), "b | 16.0 [3.9, 28.1] | 0.016", "mean of 2 | 11.0 [5.1, 16.9] | <0.001")
+	testkit.Near(t, "b's p, doubled as the least of two", all[0].P, 2*2.0/(1<<8), 1e-12)
+	testkit.Near(t, "c's p", all[1].P, 2.0/(1<<3), 1e-12)
+	contains(t, shown(condensed(differenceTable(all))),
+		"b | 16.0 [3.9, 28.1] | 0.016", "mean of 2 | 11.0 [5.1, 16.9] | <0.001")
 }
 
 func TestRowsWithOtherImagesAreNotPaired(t *testing.T) {
@@ -43,10 +44,11 @@ func TestSourcesAreComparedOnTheTargetsThatNeitherAttacked(t *testing.T) {
 	other.Arch, other.Evaluated.Attack.Name = "b", "mi"
 	other.Transfers = []*transfer{fooledOnFirst(45, false), fooledOnFirst(50, true), fooledOnFirst(30, false)}
 	all := Differences(c.Results)
-	if len(all) != 1 || all[0].Row != "mi from b" || !slices.Equal(all[0].Targets, []string{"c"}) || all[0].Test != "mcnemar" {
+	if len(all) != 1 || all[0].Row != "mi from b" ||
+		!slices.Equal(all[0].Targets, []string{"c"}) || all[0].Test != "mcnemar" {
 		t.Fatalf("got %+v", all)
 	}
-	testkit.Near(t, "p", all[0].P, 2/math.Pow(2, 10), 1e-12)
+	testkit.Near(t, "p", all[0].P, 2.0/(1<<10), 1e-12)
 }
 
 // Five attacks are equally strong, so the leader is ahead only by chance.
@@ -65,13 +67,15 @@ func TestChoosingTheLeaderDoesNotInflateFalsePositives(t *testing.T) {
 			for _, target := range row.Transfers {
 				target.Attempts, target.Rate.Count, target.Rate.Of = make([]results.Attempt, images), 0, images
 				for i := range images {
-					target.Attempts[i] = results.Attempt{Counted: true, Succeeded: luck[i]+random.Float64()/2 < float64(i)/images}
+					fooled := luck[i]+random.Float64()/2 < float64(i)/images
+					target.Attempts[i] = results.Attempt{Counted: true, Succeeded: fooled}
 					target.Rate.Count += orZero(1, target.Attempts[i].Succeeded)
 				}
 			}
 		}
 		for _, family := range lists.GroupBy(c.differences(), isOverall) {
-			falsePositives[family[0].Overall] += orZero(1, slices.ContainsFunc(family, func(d Difference) bool { return d.P < 0.05 }))
+			falsePositives[family[0].Overall] += orZero(1,
+				slices.ContainsFunc(family, func(d Difference) bool { return d.P < 0.05 }))
 		}
 	}
 	if t.Log(falsePositives); max(falsePositives[true], falsePositives[false]) > 0.06*trials {

@@ -21,7 +21,8 @@ func TestAnIdentityIgnoresOnlyOrderAndStorage(t *testing.T) {
 	if own.Digest != same.Digest || !slices.Equal(number.At(labels, own.Order), number.At(shuffled, same.Order)) {
 		t.Errorf("%v and %v do not pair the same images", own, same)
 	}
-	for _, other := range []data.Images{{Pixels: []uint8{0, 52, 255}, Labels: labels}, {Pixels: []uint8{0, 51, 255}, Labels: shuffled}} {
+	for _, other := range []data.Images{{Pixels: []uint8{0, 52, 255}, Labels: labels},
+		{Pixels: []uint8{0, 51, 255}, Labels: shuffled}} {
 		if identify(other).Digest == own.Digest {
 			t.Errorf("%v passes for the same images", other)
 		}

@@ -13,7 +13,7 @@ import (
 
 // An Attempt is how one adversarial example fared on one target.
 type Attempt struct {
-	Counted   bool // The target classifies the clean image correctly or, if there is a target class, that is not its label.
+	Counted   bool // The target classifies the clean image correctly or, if targeted, its label is another class.
 	Succeeded bool // The target misclassifies the example, or takes it for the target class.
 }
 
@@ -52,7 +52,8 @@ func (r *Results) warnOfSets() {
 	}
 	if attacked != nil {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the black-box mean of saved examples counts every target, "+
-			"so it is too high if they were made on %s; if so, take that model out of the targets", strings.Join(attacked, " or ")))
+			"so it is too high if they were made on %s; if so, take that model out of the targets",
+			strings.Join(attacked, " or ")))
 	}
 	groups := lists.GroupBy(r.Substitutes, func(sub *Substitute) string { return sub.CleanImages })
 	if len(groups) < 2 {
@@ -60,8 +61,8 @@ func (r *Results) warnOfSets() {
 	}
 	described := lists.Each(groups, func(rows []*Substitute) string {
 		sources := lists.GroupBy(rows, func(sub *Substitute) string { return sub.Arch })
-		return fmt.Sprintf("%s (%s)", names.Join(lists.Each(sources, func(own []*Substitute) string { return own[0].Arch })),
-			number.Counted(rows[0].Evaluated.N, "image"))
+		named := lists.Each(sources, func(own []*Substitute) string { return own[0].Arch })
+		return fmt.Sprintf("%s (%s)", names.Join(named), number.Counted(rows[0].Evaluated.N, "image"))
 	})
 	r.Warnings = append(r.Warnings, fmt.Sprintf("the clean images or their labels differ between rows: %s. "+
 		"A difference in their rates may come from the images, and its test is not paired. "+

@@ -40,7 +40,8 @@ func PairedRates(rates []Changes) (_ Estimate, n int) {
 		deviation, counted, differs := 0.0, false, false
 		for t, changes := range rates {
 			if !math.IsNaN(changes[i]) {
-				deviation, counted, differs = deviation+weights[t]*(changes[i]-means[t]), true, differs || changes[i] != 0
+				deviation += weights[t] * (changes[i] - means[t])
+				counted, differs = true, differs || changes[i] != 0
 			}
 		}
 		if squares += deviation * deviation; counted {

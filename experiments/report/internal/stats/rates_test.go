@@ -80,7 +80,8 @@ func TestPairedRatesKeepTheirLevel(t *testing.T) {
 				}
 			}
 			got, _ := PairedRates(rates)
-			if truth := c.gained - c.lost; truth == 0 && got.Sign() != 0 || truth != 0 && (truth < got.Interval[0] || truth > got.Interval[1]) {
+			truth := c.gained - c.lost
+			if truth == 0 && got.Sign() != 0 || truth != 0 && (truth < got.Interval[0] || truth > got.Interval[1]) {
 				errors++
 			}
 		}
