@@ -41,7 +41,9 @@ build() {
 
 # One package at a time: libtorch already uses every core.
 run_tests() {
-  go test -p 1 "$@" ./...
+  # The packages run side by side, on a thread each. The kernels are then tested on several.
+  OMP_NUM_THREADS=1 go test "$@" ./...
+  go test -p 1 -count 1 "$@" ./torch ./models
   ADVGAP_TEST_DEVICE=cuda go test -p 1 -tags mockgpu "$@" ./torch ./bench/device
 }
 

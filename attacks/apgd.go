@@ -7,14 +7,26 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
+func apgdCE(r *search, t try) {
+	of := logit.OddsAgainst // It rises with cross-entropy.
+	if r.Draws > 0 {        // The draws' gradients are weighed against each other.
+		of = crossEntropy
+	}
+	apgd(r, t, func(z *torch.Tensor) *torch.Tensor { return of(z, r.y) })
+}
+
+func apgdDLR(r *search, t try) {
+	apgd(r, t, func(z *torch.Tensor) *torch.Tensor { return marginRatio(z, r.y) })
+}
+
+func apgdTargeted(r *search, t try) {
+	apgd(r, t, func(z *torch.Tensor) *torch.Tensor { return logitRatio(z, r.y, t.target) })
+}
+
 // apgd is Auto-PGD (Croce and Hein 2020, algorithm 1): PGD with momentum, whose
 // step starts at 2ε. At each checkpoint, an image that is not gaining halves its
 // step and goes back to its best point.
-func apgd(r *search, t try) {
-	l := func(z *torch.Tensor) *torch.Tensor { return logit.OddsAgainst(z, r.y) } // It rises with cross-entropy.
-	if t.target != nil {
-		l = func(z *torch.Tensor) *torch.Tensor { return logitRatio(z, r.y, t.target) }
-	}
+func apgd(r *search, t try, l loss) {
 	each := func(dtype torch.DType, value float64) *torch.Tensor {
 		return r.carry(r.session.Full(dtype, value, r.y.Len()))
 	}
@@ -27,7 +39,7 @@ func apgd(r *search, t try) {
 	periods := checkpoints(t.steps)
 	r.climb(x, t.steps, r.gradientOf(l), func(step int, gradient, logits *torch.Tensor) *torch.Tensor {
 		r.see(x, logits)
-		now := l(logits)
+		now := r.mean(l, logits)
 		rises.Set(rises.Add(now.Gt(lastLoss)))
 		lastLoss.Set(now)
 		better := now.Gt(bestLoss)

@@ -33,6 +33,8 @@ type Result struct {
 	Targets      *torch.Tensor // the classes that a targeted attack aimed at
 	Residual     *torch.Tensor // lambda's relative distance from its fixed point, before clipping
 	Stages       []Stage       // of auto, in order
+	Queries      *torch.Tensor // how many images a query attack had shown the model when it broke each, or 0
+	Gradients    int           // that were taken, for all the images together; 0 if the attack does not count them
 }
 
 // A Stage is one member of an attack that runs several in turn.

@@ -2,28 +2,61 @@ package attacks
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
 
-// A member is one of AutoAttack's four attacks, or the stage that we add to them.
+// A member is one of the attacks that auto is made of, or a query attack.
 type member struct {
 	name     string
-	steps    int
+	steps    int     // or queries, if it takes no gradients
 	passes   float64 // that a step costs
-	blind    bool    // whether it takes no gradients
-	targeted bool    // whether it runs once for each of the likeliest wrong classes
+	need     need
+	norm     Norm // the only one that it has a form in, if any
+	targeted bool // whether it runs once for each of the likeliest wrong classes
+	straight bool // whether it climbs [Defence.StraightThrough]
 	attack   func(r *search, t try)
 }
 
-var members = []member{
-	{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgd},
-	{name: "apgd-t", steps: 100, passes: gradientPasses, targeted: true, attack: apgd},
-	{name: "fab-t", steps: 100, passes: gradientPasses + 1, targeted: true, attack: fab},
-	{name: "square", steps: 5000, passes: 1, blind: true, attack: square},
-	{name: "polish", steps: 100, passes: gradientPasses + 1, attack: polish},
+var (
+	apgdCEMember    = member{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgdCE}
+	apgdDLRMember   = member{name: "apgd-dlr", steps: 100, passes: gradientPasses, attack: apgdDLR}
+	apgdTMember     = member{name: "apgd-t", steps: 100, passes: gradientPasses, targeted: true, attack: apgdTargeted}
+	fabMember       = member{name: "fab-t", steps: 100, passes: gradientPasses + 1, targeted: true, attack: fab}
+	squareMember    = member{name: "square", steps: 5000, passes: 1, need: needsScores, attack: square}
+	polishMember    = member{name: "polish", steps: 100, passes: gradientPasses + 1, attack: polish} // It starts from the others' best.
+	standardMembers = []member{apgdCEMember, apgdTMember, fabMember, squareMember, polishMember}
+)
+
+// membersFor returns those of auto against a defence: AutoAttack's standard version and polish, or its version rand.
+func membersFor(d Defence, norm Norm) (all []member) {
+	climbers := []member{apgdCEMember, apgdTMember}
+	if d.Draws > 0 {
+		climbers = []member{apgdCEMember, apgdDLRMember}
+	}
+	if d.StraightThrough != nil {
+		for _, m := range climbers {
+			m.name, m.straight = m.name+" (BPDA)", true
+			all = append(all, m)
+		}
+	}
+	blackBox := squareMember
+	if d.NoScores {
+		blackBox = map[Norm]member{Linf: raysMember, L2: hsjaMember}[norm]
+	}
+	switch {
+	case !d.HasGradients():
+		return append(all, blackBox)
+	case d.Draws > 0:
+		return append(all, climbers...)
+	case d.NoScores: // FAB and polish follow the margin, which a label does not show.
+		return append(append(all, climbers...), blackBox)
+	}
+	return append(all, standardMembers...)
 }
 
 // targetClasses is how many wrong classes a targeted member tries.
@@ -37,12 +70,14 @@ func (m member) runs(targets int) int {
 	return 1
 }
 
-// gradients is the most that it takes for an image, in runs of some steps.
-func (m member) gradients(steps int) int {
-	if m.blind {
-		return 0
+func (m member) isQuery() bool { return m.need != needsGradients }
+
+// under returns the member with the steps that some settings give it.
+func (m member) under(c Settings) member {
+	if m.steps = cmp.Or(c.Steps, m.steps); m.isQuery() && c.Queries > 0 {
+		m.steps = (c.Queries - max(c.EOT, 1)) / max(c.Restarts, 1) // The clean image is shown first.
 	}
-	return steps * m.runs(targetClasses)
+	return m
 }
 
 // A try is one run of a member.
@@ -50,91 +85,131 @@ type try struct {
 	Ball
 	steps, restart int
 	target         *torch.Tensor // a class for each image in play, or nil
+	cleanLogits    *torch.Tensor // of the whole search
 }
 
 // auto runs its members in turn, and returns each image's point of least margin.
 // Unless it is exhaustive, an image that is broken takes no more work.
 type auto struct {
 	Ball
-	members    []member
-	restarts   int
-	exhaustive bool
+	settings Settings
+	only     []member // in place of those that suit the defence
 }
 
 func init() {
-	register := func(rank int, name string, steps int, takes []string, chosen ...member) {
-		Register(Definition{
-			Name: name, rank: rank, Takes: append(takes, "eps", "restarts", "exhaustive"), Defaults: Settings{Steps: steps},
-			Gradients: func(c Settings) (n int) {
-				for _, m := range chosen {
-					n += m.gradients(cmp.Or(c.Steps, m.steps))
-				}
-				return n * max(c.Restarts, 1)
-			},
-			passes: func(c Settings) (n float64) {
-				for _, m := range chosen {
-					n += m.passes * float64(cmp.Or(c.Steps, m.steps)*m.runs(targetClasses)*max(c.Restarts, 1))
-				}
-				if !c.Exhaustive {
-					n *= usualSurvivors
-				}
-				return 1 + n
-			},
-			New: func(s Setup) (Attack, error) {
-				a := auto{Ball: s.Ball, members: slices.Clone(chosen), restarts: max(s.Settings.Restarts, 1), exhaustive: s.Settings.Exhaustive}
-				a.members[0].steps = cmp.Or(s.Settings.Steps, a.members[0].steps)
-				return a, nil
-			},
-		})
+	for _, m := range []member{apgdCEMember, apgdDLRMember, apgdTMember, fabMember} {
+		Register(m.definition(-95, "steps", "gradients", "restarts"))
 	}
-	for _, m := range members[:len(members)-1] { // polish needs a start from the others.
-		takes := []string{"steps", "gradients"}
-		if m.blind {
-			takes = takes[:1]
+	Register(squareMember.definition(-95, "steps", "queries", "restarts"))
+	d := searchDefinition(standardMembers, nil)
+	d.Name, d.rank, d.need, d.Takes = "auto", -94, needsLabels, []string{"eps", "restarts", "exhaustive", "queries"}
+	Register(d)
+}
+
+// definition defines the member as an attack of its own.
+func (m member) definition(rank int, takes ...string) Definition {
+	d := searchDefinition([]member{m}, []member{m})
+	if d.Name, d.rank, d.need, d.Takes = m.name, rank, m.need, append(takes, "eps", "exhaustive"); d.takes("steps") {
+		d.Defaults.Steps = m.steps
+	}
+	d.Defaults.Norm = m.norm
+	d.Check = func(c Settings) error {
+		if m.norm != "" && c.Norm != m.norm {
+			return fmt.Errorf("the attack %s has a form only in the norm %s", m.name, m.norm)
 		}
-		register(-95, m.name, m.steps, takes, m)
+		return nil
 	}
-	register(-94, "auto", 0, nil, members...)
+	return d
+}
+
+// searchDefinition has the costs of some members.
+func searchDefinition(members, only []member) Definition {
+	steps := func(m member, c Settings) int { return m.under(c).steps * m.runs(targetClasses) * max(c.Restarts, 1) }
+	return Definition{
+		Gradients: func(c Settings) (n int) {
+			for _, m := range members {
+				if !m.isQuery() {
+					n += steps(m, c)
+				}
+			}
+			return n
+		},
+		passes: func(c Settings) (n float64) {
+			for _, m := range members {
+				n += m.passes * float64(steps(m, c))
+			}
+			if !c.Exhaustive {
+				n *= usualSurvivors
+			}
+			return 1 + n
+		},
+		New: func(s Setup) (Attack, error) { return auto{s.Ball, s.Settings, only}, nil },
+	}
 }
 
 func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 	return a.perturb(newSearch(f, clean, y))
 }
 
+// members returns those that will run, with their steps.
+func (a auto) members(d Defence) []member {
+	members := membersFor(d, a.Norm)
+	if a.only != nil {
+		members = slices.Clone(a.only)
+	}
+	a.settings.EOT = d.Draws
+	for i, m := range members {
+		if m.isQuery() && a.settings.Queries > 0 && a.settings.Queries < d.Draws {
+			torch.Check(m.name, fault.Newf("`queries` %d is less than one query of a random model, which takes %d draws", a.settings.Queries, d.Draws))
+		}
+		members[i] = m.under(a.settings)
+	}
+	return members
+}
+
 func (a auto) perturb(r *search) Result {
-	logits := r.f(r.clean)
+	members, logits := a.members(r.Defence), r.logitsOf(r.clean)
 	r.see(r.clean, logits)
+	r.queries.Set(r.queries.Add(max(r.Draws, 1)))
 	attacked := r.broken.Not()
+	logits = r.meanLogits(logits)
 	ranking := r.session.Call("topk", logit.Without(logits, r.y), min(targetClasses, logits.Shape()[1]-1), 1)[1]
-	for _, m := range a.members {
-		r.meter.left += m.passes * float64(m.steps*m.runs(ranking.Shape()[1])*a.restarts)
+	for _, m := range members {
+		r.meter.left += m.passes * float64(m.steps*m.runs(ranking.Shape()[1])*max(a.settings.Restarts, 1))
 	}
 	result := Result{Images: r.worst, LeastMargin: r.least}
-	for _, m := range a.members {
+	for _, m := range members {
 		unbroken := r.broken.Not()
 		if a.Eps > 0 {
-			a.runMember(r, m, ranking)
+			a.runMember(r, m, logits, ranking)
 		}
-		if len(a.members) > 1 {
+		if len(a.only) != 1 && r.Draws == 0 { // No image of a random classifier counts as broken.
 			result.Stages = append(result.Stages, Stage{m.name, unbroken.And(r.broken)})
 		}
 	}
-	if a.Eps > 0 && !a.members[0].blind {
+	if members[0].isQuery() {
+		result.Queries = r.queries.Mul(attacked.And(r.broken))
+	} else if a.Eps > 0 {
 		result.ZeroGradient, result.NaNGradient = attacked.And(r.guided.Not()), r.metNaN
 	}
 	return result
 }
 
-func (a auto) runMember(r *search, m member, ranking *torch.Tensor) {
+func (a auto) runMember(r *search, m member, logits, ranking *torch.Tensor) {
 	r.meter.step = m.passes
 	for rank := range m.runs(ranking.Shape()[1]) {
-		for restart := range a.restarts {
-			r.run(!a.exhaustive, func(run *search) {
-				t := try{Ball: a.Ball, steps: m.steps, restart: restart}
+		for restart := range max(a.settings.Restarts, 1) {
+			r.run(!a.settings.Exhaustive, func(run *search) {
+				t := try{Ball: a.Ball, steps: m.steps, restart: restart, cleanLogits: logits}
 				if m.targeted {
 					t.target = run.carry(ranking.Select(1, rank).IndexSelect(0, run.rows))
 				}
-				m.attack(run, t)
+				if m.straight {
+					run.f = r.StraightThrough
+				}
+				if t.steps >= max(r.Draws, 1) || !m.isQuery() {
+					m.attack(run, t)
+				}
 			})
 		}
 	}

@@ -1,6 +1,11 @@
 package attacks
 
-import "github.com/advgap/advgap/torch"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/advgap/advgap/torch"
+)
 
 // perImage shapes a vector with one value an image to broadcast over images.
 func perImage(v *torch.Tensor) *torch.Tensor { return v.Reshape(-1, 1, 1, 1) }
@@ -39,4 +44,20 @@ func (b Ball) Sample(clean *torch.Tensor) *torch.Tensor {
 // reach moves each clean image by Eps along delta, and clips it to [0,1].
 func (b Ball) reach(clean, delta *torch.Tensor) *torch.Tensor {
 	return clean.AddScaled(divide(delta, b.Norm.Of(delta)), b.Eps).Clamp(0, 1)
+}
+
+// CheckBudget keeps a faulty attack from passing as a strong one.
+func CheckBudget(attack Attack, clean, attacked *torch.Tensor) error {
+	if !(attacked.Min().Item() >= 0 && attacked.Max().Item() <= 1) {
+		return errors.New("the attack returned pixels outside [0,1]")
+	}
+	if bounded, ok := attack.(Bounded); ok {
+		ball := bounded.Budget()
+		// Rounding to float32 moves each pixel by up to 2⁻²⁴.
+		slack := 1e-5*ball.Eps + ball.Norm.Of(clean.ZerosLike().Add(0x1p-23)).Max().Item()
+		if size := ball.Norm.Of(attacked.Sub(clean)).Max().Item(); size > ball.Eps+slack {
+			return fmt.Errorf("the attack moved an image by %g, past its budget of %g", size, ball.Eps)
+		}
+	}
+	return nil
 }

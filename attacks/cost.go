@@ -27,15 +27,20 @@ type metered interface {
 	perturb(r *search) Result
 }
 
-// Follow runs an attack, and meanwhile calls report with the share of its work that is done. A registered attack reports nothing.
-func Follow(attack Attack, f Classifier, x, y *torch.Tensor, report func(share float64)) Result {
+// Follow runs an attack against a defence, and meanwhile calls report with the share of its work that is done.
+// A registered attack reports nothing, and of a random classifier it sees the mean logits.
+func Follow(attack Attack, f Classifier, d Defence, x, y *torch.Tensor, report func(share float64)) Result {
 	m, ok := attack.(metered)
 	if !ok {
-		return attack.Perturb(f, x, y)
+		result := attack.Perturb(d.averaged(d.Differentiable(f)), x, y)
+		result.Gradients *= max(d.Draws, 1)
+		return result
 	}
 	r := newSearch(f, x, y)
-	r.meter.report = report
-	return m.perturb(r)
+	r.Defence, r.f, r.meter.report = d, d.Differentiable(f), report
+	result := m.perturb(r)
+	result.Gradients = r.meter.gradients
+	return result
 }
 
 // A meter follows a search's work. It expects the images that are in play to stay so.
@@ -44,6 +49,8 @@ type meter struct {
 	step   float64             // the cost of the next step, for one image
 	left   float64             // and of all the steps to come
 	spent  float64             // on all images
+
+	gradients int // taken so far, on all images
 }
 
 // expect announces steps of equal cost.

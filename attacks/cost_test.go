@@ -32,7 +32,7 @@ func TestProgressFollowsTheWorkWithinABatch(t *testing.T) {
 				shown += float64(x.Len())
 				return network(x)
 			}
-			Follow(brief(t, c), f, x, y, func(share float64) { shares, work = append(shares, share), append(work, shown) })
+			Follow(brief(t, c), f, Defence{}, x, y, func(share float64) { shares, work = append(shares, share), append(work, shown) })
 			if len(shares) < 5 || !slices.IsSorted(shares) || shares[len(shares)-1] < 0.9 {
 				t.Fatalf("%v reports %v", c, shares)
 			}

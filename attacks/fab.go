@@ -3,6 +3,7 @@ package attacks
 import (
 	"math"
 
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -10,6 +11,9 @@ import (
 // seeks the nearest point of the target class, and so roams outside the ball;
 // only points inside it count.
 func fab(r *search, t try) {
+	if r.Draws > 0 {
+		torch.Check("fab-t", fault.Newf("it searches for a fixed boundary, and the model is random; take auto"))
+	}
 	const mostBias, overshoot, pullBack = 0.1, 1.05, 0.9
 	x := r.carry(r.clean)
 	if t.restart > 0 {

@@ -27,6 +27,9 @@ func brief(t testkit.T, c Settings) Attack {
 	if c.Name != "fgm" && c.Takes("steps") {
 		c.Steps = 4
 	}
+	if c.Takes("queries") && !c.Takes("steps") && c.Name != "auto" {
+		c.Queries = 40
+	}
 	if c.Takes("neighbors") {
 		c.Options = c.Options.With("neighbors", 2)
 	}
@@ -38,10 +41,7 @@ func brief(t testkit.T, c Settings) Attack {
 	}
 	attack := build(t, c)
 	if a, ok := attack.(auto); ok {
-		a.members = append([]member{}, a.members...)
-		for i := range a.members {
-			a.members[i].steps = 4
-		}
+		a.settings.Steps = 4
 		return a
 	}
 	return attack

@@ -22,8 +22,10 @@ func TestTheStatedGradientsAreThoseTaken(t *testing.T) {
 					c.Options = c.Options.With("lambda", 1)
 				}
 				switch {
-				case name == "auto" && restarts > 1, name == "game": // The one is slow, and the other's test gives it no classifier at all.
+				case name == "auto" && restarts > 1, name == "game", name == "gfcs": // The one is slow, and the others have their own tests.
 					return
+				case c.Takes("queries"):
+					c.Queries = 10
 				case restarts > 1 && c.Takes("gradients"):
 					c.Gradients = 123
 				case name != "fgm" && c.Takes("steps"):

@@ -67,7 +67,7 @@ func (a lambdaOptimal) perturb(r *search) Result {
 	r.climb(x, a.steps+1, r.gradientOf(l), func(step int, gradient, logits *torch.Tensor) *torch.Tensor {
 		wanted := gradient.Mul(std).Div(a.lambda)
 		if step == a.steps {
-			stays := flat.And(crossEntropy(logits, r.y).Lt(L2.Of(delta).Square().Mul(a.lambda / 2)))
+			stays := flat.And(r.mean(func(z *torch.Tensor) *torch.Tensor { return crossEntropy(z, r.y) }, logits).Lt(L2.Of(delta).Square().Mul(a.lambda / 2)))
 			residual.Set(torch.Where(stays, 0, L2.Of(divide(wanted.Sub(delta), L2.Of(wanted).Maximum(L2.Of(delta))))))
 			return choose(stays, r.clean, x.Clamp(0, 1))
 		}

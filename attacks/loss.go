@@ -51,3 +51,13 @@ func logitRatio(logits, y, target *torch.Tensor) *torch.Tensor {
 	spread := top.Select(1, 0).Sub(top.Slice(1, 2, 4).Mean(1))
 	return lead(logits, y, target).Div(torch.Where(spread.Gt(0), spread, 1))
 }
+
+// marginRatio is the difference-of-logits ratio, −(z_y − max_{j≠y} z_j)/(z₍₁₎ − z₍₃₎). With two classes it is the numerator alone.
+func marginRatio(logits, y *torch.Tensor) *torch.Tensor {
+	if logits.Shape()[1] < 3 {
+		return Margin(logits, y).Neg()
+	}
+	top := logits.Session().Call("topk", logits, 3, 1)[0]
+	spread := top.Select(1, 0).Sub(top.Select(1, 2))
+	return Margin(logits, y).Neg().Div(torch.Where(spread.Gt(0), spread, 1))
+}

@@ -76,11 +76,11 @@ func (a pgd) perturb(r *search) Result {
 	if a.settings.Restarts > 1 {
 		// Of several runs, the one that ends furthest past the boundary counts.
 		success := func(x *torch.Tensor) *torch.Tensor {
-			logits := r.f(x)
+			logits := r.logitsOf(x)
 			if margin := r.see(x, logits); targets == nil {
 				return margin.Neg()
 			}
-			return Margin(logits, targets)
+			return r.mean(func(z *torch.Tensor) *torch.Tensor { return Margin(z, targets) }, logits)
 		}
 		best := success(images)
 		for range r.steps(a.settings.Restarts - 1) {
@@ -108,10 +108,10 @@ func (a pgd) ascend(r *search, l loss) *torch.Tensor {
 	}
 	r.climb(x, a.settings.Steps, p, func(_ int, gradient, logits *torch.Tensor) *torch.Tensor {
 		if logits == nil && a.settings.Exhaustive {
-			logits = r.f(x)
+			logits = r.logitsOf(x)
 		}
 		if logits != nil {
-			r.least.Set(r.least.Minimum(Margin(logits, r.y)))
+			r.least.Set(r.least.Minimum(r.margin(logits)))
 		}
 		return a.Project(a.Norm.geometry().ascend(x, gradient, a.stepSize), r.clean)
 	})
@@ -121,12 +121,12 @@ func (a pgd) ascend(r *search, l loss) *torch.Tensor {
 // loss returns what to raise: the label's loss, or the negative of the target's.
 func (a pgd) loss(r *search, targets *torch.Tensor) loss {
 	of := logit.OddsAgainst
-	if slices.ContainsFunc(a.parts, func(d Definition) bool { return d.part.calls != nil }) { // A step adds up several gradients.
+	if r.Draws > 0 || slices.ContainsFunc(a.parts, func(d Definition) bool { return d.part.calls != nil }) { // A step adds up several gradients.
 		of = crossEntropy
 	}
 	switch a.settings.Loss {
 	case klLoss:
-		return divergenceFrom(r.f(r.clean))
+		return divergenceFrom(r.averaged(r.f)(r.clean))
 	case marginLoss:
 		of = func(z, classes *torch.Tensor) *torch.Tensor { return Margin(z, classes).Neg() }
 	}
@@ -141,7 +141,7 @@ func (a pgd) targets(r *search) *torch.Tensor {
 	if a.settings.TargetClass == "" {
 		return nil
 	}
-	logits := r.f(r.clean)
+	logits := r.averaged(r.f)(r.clean)
 	classes := logits.Shape()[1]
 	switch a.settings.TargetClass {
 	case DataTarget:

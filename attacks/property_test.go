@@ -15,7 +15,7 @@ var combinations = []string{"ni+vmi+di+ti+si", "ni+di+bsr+admix+sgm", "ssm+pgn",
 func eachBounded(t *testing.T, test func(t *testing.T, c Settings)) {
 	for _, name := range append(Names(), combinations...) {
 		for _, norm := range []Norm{L1, L2, Linf} {
-			if c := within(name, norm, 0.05); c.Validate() == nil && name != "game" { // It follows no gradient, and has its own test.
+			if c := within(name, norm, 0.05); c.Validate() == nil && name != "game" && name != "gfcs" { // They have their own tests.
 				t.Run(name+"/"+string(norm), func(t *testing.T) { test(t, c) })
 			}
 		}
@@ -91,7 +91,7 @@ func TestZeroGradientsAreCountedAndGiveNoNaN(t *testing.T) {
 			f := func(x *torch.Tensor) *torch.Tensor { return smooth(x).Mul(0).Add(bias) }
 			result := inside(t, brief(t, c), network).Perturb(f, x, s.Full(torch.Int64, 0, 3))
 			same(t, "images", result.Images, x, 0)
-			if c.Name != "square" && count(result.ZeroGradient) != 3 {
+			if (c.NeedsGradients() || c.Name == "auto") && count(result.ZeroGradient) != 3 {
 				t.Errorf("%d zero gradients, want 3", count(result.ZeroGradient))
 			}
 		})
@@ -106,7 +106,7 @@ func TestTinyGradientsGiveAFullStep(t *testing.T) {
 				c.StepSize = c.Eps
 			}
 			result := inside(t, brief(t, c), network).Perturb(times(f, 1e-30), x, y)
-			if c.Name == "square" {
+			if !c.NeedsGradients() && c.Name != "auto" {
 				return // it takes none, and must only not fail
 			}
 			if size := c.Norm.Of(result.Images.Sub(x)).Min().Item(); size < 0.99*c.Eps.Value || count(result.ZeroGradient) > 0 {

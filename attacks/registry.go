@@ -10,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/plugin"
 	"github.com/advgap/advgap/internal/registry"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/option"
@@ -36,6 +37,7 @@ type Definition struct {
 	budget func(Settings) string  // describes what stands in for eps
 	passes func(Settings) float64 // for [Settings.Passes], where its gradients are not all its work
 
+	need need
 	l1   bool  // whether it has a form in that norm
 	rank int   // of a built-in attack, in lists and in the name of a combination
 	part *part // in place of New, if it changes pgd's gradient
@@ -116,6 +118,9 @@ func namesOf(all []Definition) (list []string) {
 
 // lookUp returns the definitions that a name stands for, in their own order.
 func lookUp(name string) (named []Definition, err error) {
+	if plugin.Is(name) {
+		return []Definition{pythonAttack(name)}, nil
+	}
 	for typed := range strings.SplitSeq(cmp.Or(name, none), "+") {
 		d, err := definitions.Find(typed)
 		if err != nil {
@@ -140,6 +145,8 @@ var otherNames = []struct{ pattern, advice string }{
 	{`ssa|s2ifgsm`, "the spectrum simulation attack is ssm"},
 	{`pgd\d+`, "write pgd, and give the number as its steps"},
 	{`cw|c&w`, "for Carlini and Wagner's loss within a budget, take pgd with the loss margin"},
+	{`hopskipjump(attack)?`, "HopSkipJump is hsja"},
+	{`.*\.py`, "name the function too, as FILE.py:NAME"},
 	{`.*,.*`, "name one attack, or join transfer attacks as in mi+di+ti"},
 }
 
@@ -160,7 +167,8 @@ func (c Settings) Takes(key string) bool {
 }
 
 func (d Definition) takes(key string) bool {
-	return slices.Contains(d.Takes, key) || key == "norm" && slices.Contains(d.Takes, "eps") ||
+	return slices.Contains(d.Takes, key) || key == "norm" && slices.Contains(d.Takes, "eps") || key == "eot" && d.Name != none ||
+
 		slices.ContainsFunc(d.Options, func(spec option.Spec) bool { return spec.Key == key })
 }
 

@@ -18,8 +18,8 @@ const (
 	randomTarget, leastLikelyTarget      = "random", "least-likely"
 )
 
-// mostSteps is the count past which a setting can only be a mistake.
-const mostSteps = 1_000_000
+// mostSteps and mostDraws are the counts past which a setting can only be a mistake.
+const mostSteps, mostDraws = 1_000_000, 10_000
 
 // Resolve checks the settings, and returns them with canonical names and the
 // defaults filled in, so that equal attacks have equal settings.
@@ -43,6 +43,17 @@ func (c Settings) Resolve() (Settings, error) {
 	}
 	if min(c.Steps, c.Restarts) < 0 || max(c.Steps, c.Restarts) > mostSteps {
 		return c, fault.Newf("steps and restarts must each be from 1 to %d", mostSteps)
+	}
+	if min(c.EOT, c.Queries) < 0 || c.EOT > mostDraws || c.Queries > mostSteps {
+		return c, fault.Newf("`eot` must be from 1 to %d, and `queries` from 1 to %d", mostDraws, mostSteps)
+	}
+	if c.Queries > 0 && given.Steps > 0 {
+		return c, fault.Newf("`queries` and `steps` both limit %s; give one", c.Name)
+	} else if c.Queries > 0 {
+		c.Steps = 0
+	}
+	if c.EOT == DefaultEOT {
+		c.EOT = 0
 	}
 	for _, d := range withIncluded(named) {
 		if d.Check == nil {

@@ -9,8 +9,10 @@ import (
 
 // A search is an attack under way. Its tensors have a row for each image in play.
 type search struct {
-	session  *torch.Session
-	f        Classifier
+	session *torch.Session
+	Defence
+	model    Classifier
+	f        Classifier // the model, with the gradients that are to be climbed
 	clean, y *torch.Tensor
 	meter    *meter
 
@@ -18,6 +20,7 @@ type search struct {
 	broken       *torch.Tensor // whether that point is misclassified
 	guided       *torch.Tensor // whether any gradient was not zero
 	metNaN       *torch.Tensor // whether any gradient held NaN or an infinity
+	queries      *torch.Tensor // the images that a query attack has shown the model, until it broke each
 
 	// A run is a search of some rows of a whole one. See [search.run].
 	whole     *search
@@ -29,9 +32,10 @@ type search struct {
 func newSearch(f Classifier, clean, y *torch.Tensor) *search {
 	s, n := clean.Session(), y.Len()
 	return &search{
-		session: s, f: f, clean: clean, y: y, meter: &meter{step: 1},
+		session: s, model: f, f: f, clean: clean, y: y, meter: &meter{step: 1},
 		worst: clean.Ref(), least: s.Full(torch.Float32, math.Inf(1), n),
 		broken: s.Full(torch.Bool, 0, n), guided: s.Full(torch.Bool, 0, n), metNaN: s.Full(torch.Bool, 0, n),
+		queries: s.Full(torch.Int64, 0, n),
 	}
 }
 
@@ -44,7 +48,18 @@ type probe = func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor
 func (r *search) gradientOf(l loss) probe {
 	const largest = 1e30 // It stands for infinity, and can still be summed.
 	return func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) {
-		gradient, logits = Gradient(f, x, l)
+		if r.Draws > 0 {
+			gradient = x.ZerosLike()
+		}
+		logits = r.eachDraw(func() *torch.Tensor {
+			one, logits := Gradient(f, x, l)
+			if r.meter.gradients += x.Len(); r.Draws == 0 {
+				gradient = one
+			} else {
+				gradient.Set(gradient.AddScaled(one, 1/float64(r.Draws)))
+			}
+			return logits
+		})
 		r.metNaN.Set(r.metNaN.Or(gradient.Sum(1, 2, 3).IsFinite().Not()))
 		return r.session.Call("nan_to_num", gradient, 0.0, largest, -largest)[0], logits
 	}
@@ -83,15 +98,18 @@ func (r *search) stepsBetweenChecks() int {
 
 // see records points that the attack may return, and returns their margins.
 func (r *search) see(x, logits *torch.Tensor) *torch.Tensor {
-	margin := Margin(logits, r.y)
-	r.record(x, margin, logits.ArgMax(1).Ne(r.y))
+	margin, wrong := r.margin(logits), r.broken // No draw of a random classifier is lucky enough to end an image's search.
+	if r.Draws == 0 {
+		wrong = logits.ArgMax(1).Ne(r.y)
+	}
+	r.record(x, margin, wrong)
 	return margin
 }
 
 // finish checks a run's last points, unless every image is broken.
 func (r *search) finish(x *torch.Tensor) {
 	if x = r.carry(x); r.retire() {
-		r.see(x, r.f(x))
+		r.see(x, r.logitsOf(x))
 	}
 }
 
@@ -109,10 +127,10 @@ func (r *search) record(x, margin, wrong *torch.Tensor) {
 // earlyExit it holds only the unbroken images, and loses each as it breaks.
 func (r *search) run(earlyExit bool, attack func(run *search)) {
 	r.session.Do(func() {
-		run := &search{session: r.session, f: r.f, meter: r.meter, whole: r, earlyExit: earlyExit}
+		run := &search{session: r.session, Defence: r.Defence, model: r.model, f: r.f, meter: r.meter, whole: r, earlyExit: earlyExit}
 		run.rows, run.clean, run.y = run.carry(r.session.Arange(r.y.Len())), run.carry(r.clean), run.carry(r.y)
 		run.worst, run.least, run.broken = run.carry(r.worst), run.carry(r.least), run.carry(r.broken)
-		run.guided, run.metNaN = run.carry(r.guided), run.carry(r.metNaN)
+		run.guided, run.metNaN, run.queries = run.carry(r.guided), run.carry(r.metNaN), run.carry(r.queries)
 		if run.retire() {
 			attack(run)
 			run.report()
@@ -156,6 +174,7 @@ func (r *search) report() {
 	write(r.whole.broken, r.broken)
 	write(r.whole.guided, r.guided)
 	write(r.whole.metNaN, r.metNaN)
+	write(r.whole.queries, r.queries)
 }
 
 // meanOf averages n terms, and holds one at a time.

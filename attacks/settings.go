@@ -1,7 +1,6 @@
 package attacks
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/advgap/advgap/internal/fault"
@@ -16,7 +15,7 @@ const none = "none"
 // and a zero field takes the default in its comment. A setting that the attack
 // has no use for is refused.
 type Settings struct {
-	Name     string `json:"name" read:"short"` // one of [Names], or transfer parts joined as in "mi+di+ti"
+	Name     string `json:"name" read:"short"` // one of [Names], transfer parts joined as in "mi+di+ti", or FILE.py:NAME
 	Norm     Norm   `json:"norm,omitempty"`    // L2
 	Eps      *Size  `json:"eps,omitempty"`
 	Steps    int    `json:"steps,omitempty" read:"positive"`    // the attack's usual number; square's queries; spatial's angles
@@ -28,6 +27,12 @@ type Settings struct {
 	// Exhaustive asks for the least margin over every iterate, with no early
 	// exit. Any attack takes it, and it resolves to false where that is so anyway.
 	Exhaustive bool `json:"exhaustive,omitempty"`
+
+	// Queries is the most images that a query attack shows the model, for each image: 5000 for square, and otherwise 10,000.
+	Queries int `json:"queries,omitempty" read:"positive"`
+
+	// EOT is the number of draws of a random model that each gradient or query is averaged over: 20. Any attack takes it.
+	EOT int `json:"eot,omitempty" read:"positive"`
 
 	// Of fgm, pgd and the transfer parts.
 	StepSize    *Size  `json:"step_size,omitempty"` // 1.5ε/Steps for pgd, and ε for fgm
@@ -87,11 +92,11 @@ func (c Settings) String() string {
 	case named != nil && named[0].budget != nil:
 		return c.Name + " " + named[0].budget(c)
 	case c.Eps == nil:
-		return cmp.Or(c.Name, none)
+		return c.Label()
 	case c.TargetClass != "":
 		return fmt.Sprintf("%s %s %v target %s", c.Name, c.Norm, c.Eps, c.TargetClass)
 	}
-	return fmt.Sprintf("%s %s %v", c.Name, c.Norm, c.Eps)
+	return fmt.Sprintf("%s %s %v", c.Label(), c.Norm, c.Eps)
 }
 
 // flat are the options that stored settings have beside their object "options".

@@ -93,7 +93,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		_, err := parse(t, typed).Build(Units{Classes: 10})
 		testkit.Refused(t, err, want)
 	}
-	testkit.Refused(t, Settings{Name: "mi", Eps: &Size{Value: 1}, Options: option.Values{"momentum": math.NaN()}}.Validate(), "momentum NaN")
+	testkit.Refused(t, Settings{Name: "mi", Eps: &Size{Value: 1}, Options: option.Values{"momentum": math.NaN()}}.Validate(), "momentum", "NaN")
 }
 
 func TestAnUnknownNormDoesNotPassForL2(t *testing.T) {

@@ -23,6 +23,9 @@ type Units struct {
 	Classes  int       // how many the model tells apart; 0 if that is not known
 
 	Generator Generator // that was trained with the model, if any
+
+	// Locate, if set, returns the path of the plug-in that a job names by its key.
+	Locate func(key string) (string, error)
 }
 
 // Pixels returns the size in pixel units.

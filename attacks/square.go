@@ -14,10 +14,10 @@ func square(r *search, t try) {
 		start, change = tiles, shiftMass
 	}
 	x := r.carry(t.reach(r.clean, start(r.clean)))
-	margin := r.carry(r.see(x, r.f(x)))
-	for query := range r.steps(t.steps - 1) {
+	margin := r.carry(r.query(x))
+	for query := range r.steps(t.steps/max(r.Draws, 1) - 1) {
 		candidate := change(t.Ball, x, r.clean, windowArea(query))
-		seen := r.see(candidate, r.f(candidate))
+		seen := r.query(candidate)
 		x.Set(choose(seen.Lt(margin), candidate, x))
 		margin.Set(margin.Minimum(seen))
 	}

@@ -129,6 +129,9 @@ func TestExhaustiveAttacksReportTheLeastMarginTheySaw(t *testing.T) {
 
 func TestNoAttackStallsOnScaledLogits(t *testing.T) {
 	eachBounded(t, func(t *testing.T, c Settings) {
+		if c.Takes("queries") && !c.Takes("steps") && c.Name != "auto" { // It sees only labels.
+			return
+		}
 		testkit.Run(t, func(s *torch.Session) {
 			f, network, x, y := residualProblem(t, s, 2, 20, 3, 6, 6)
 			c.Exhaustive = true
@@ -230,12 +233,12 @@ func TestPolishNearsTheLeastMarginThatTheLogitRatioMisses(t *testing.T) {
 		f := func(x *torch.Tensor) *torch.Tensor { return x.Flatten(1).Sub(0.5).Linear(weights, nil) }
 		y := f(x).ArgMax(1)
 		excess := func(stages ...member) float64 {
-			z := f(auto{Ball{L2, eps}, stages, 1, true}.Perturb(f, x, y).Images)
+			z := f(auto{Ball{L2, eps}, Settings{Exhaustive: true}, stages}.Perturb(f, x, y).Images)
 			rival := logit.Without(z, y).ArgMax(1)
 			reach := weights.IndexSelect(0, y).Sub(weights.IndexSelect(0, rival)).Norm(2, 1).Mul(eps)
 			return Margin(z, y).Add(lead(f(x), y, rival)).Add(reach).Mean().Item()
 		}
-		if before, after := excess(members[1]), excess(members[1], members[4]); !(before > 0.01 && after < before/10) {
+		if before, after := excess(apgdTMember), excess(apgdTMember, polishMember); !(before > 0.01 && after < before/10) {
 			t.Errorf("the margins are %g above the least after apgd-t, and %g after polish", before, after)
 		}
 	})

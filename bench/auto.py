@@ -25,7 +25,7 @@ def main(advgap: str, model: str, data: str, norm: str, eps: str, count: str) ->
         _, start_up = call(*clean, "--save", f"{folder}/images.npz")
         saved = np.load(f"{folder}/images.npz")
         x, y = torch.tensor(saved["x"]), torch.tensor(saved["y"])
-    ours, seconds = call(*clean, "--attack", "auto", "--norm", norm, "--eps", eps)
+    ours, seconds = call(*clean, "--attack", "auto", "--norm", norm, "--eps", eps, "--no-checks")
     seconds -= start_up
     print(f"advgap: {ours['robust_correct']} images stand, in {seconds:.1f} s")
 

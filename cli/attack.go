@@ -22,7 +22,7 @@ func attackUsage() string {
 	for _, d := range attacks.Definitions() {
 		choices = append(choices, described(d.Name, d.Usage))
 	}
-	return "`NAME`: " + strings.Join(choices, ", ") + "; transfer attacks combine, as in mi+di+ti"
+	return "`NAME`: " + strings.Join(choices, ", ") + "; transfer attacks combine, as in mi+di+ti; or your own, as FILE.py:NAME"
 }
 
 func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
@@ -32,6 +32,8 @@ func attackFlagsWith(a *attacks.Settings, name, eps cli.Flag) []cli.Flag {
 		eps,
 		flags.Value("steps", &a.Steps, "positive", "`N` steps (default: the attack's own, such as 15 for pgd and mi, 10 for admix, 100 for apgd and 5000 for square)"),
 		flags.Value("gradients", &a.Gradients, "positive", "give each attack at most `N` gradients for each image, by scaling its copies or else its steps"),
+		flags.Value("queries", &a.Queries, "positive", "a query attack shows the model at most `N` images for each image (default: 10000, and 5001 for square)"),
+		flags.Value("eot", &a.EOT, "positive", "average each gradient or query over `N` draws, if the model is random (default: 20)"),
 		flags.Value("step-size", &a.StepSize, "", "each step's `SIZE` (default: 1.5·eps/steps for pgd)"),
 		flags.Toggle("random-start", &a.RandomStart, "start from a random point of the ball"),
 		flags.Value("restarts", &a.Restarts, "positive", "make `N` runs from random points, and keep each image's worst (default: 1)"),

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -14,6 +15,7 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/plan"
 	"github.com/advgap/advgap/internal/results"
 	"github.com/advgap/advgap/internal/table"
@@ -27,14 +29,19 @@ func evalCommand() *cli.Command {
 		Usage:     "measure a model's accuracy, clean and under an attack",
 		ArgsUsage: "MODEL",
 		Description: `MODEL is a file from advgap train or advgap import, hf:OWNER/NAME, or a .pt2 file or
-TorchScript that takes images in [0,1]. A TorchScript file is a program: trust it like one.
+TorchScript that takes images in [0,1], or FILE.py:NAME, a module or a function that your own
+Python serves. A TorchScript file is a program: trust it like one.
 A budget with no --attack runs auto, which is AutoAttack.
 
 Examples:
    advgap eval runs/mlp/model.safetensors --data fashion-mnist-sample
    advgap eval model.safetensors --data cifar10 --norm linf --eps 8/255 --limit 1000
-   advgap eval model.safetensors --data cifar10 --attack pgd --norm l2 --eps 0,0.25,0.5,1 --plot curve.pdf`,
-		Flags: flags.Arrange("data attack norm eps limit", evaluationFlags(&e, asked.flags(), "the curve of a list of eps")),
+   advgap eval model.safetensors --data cifar10 --attack pgd --norm l2 --eps 0,0.25,0.5,1 --plot curve.pdf
+   advgap eval defence.py:model --data cifar10 --attack auto --attack mine.py:adaptive --norm linf --eps 8/255`,
+		Flags: flags.Arrange("data attack norm eps limit", evaluationFlags(&e, slices.Concat(asked.flags(), flags.Group("Defences",
+			flags.Value("substitute", &e.Substitute, "", "take the attacks' gradients from this differentiable `MODEL`; success is still judged on the attacked one"),
+			flags.Toggle("no-checks", nil, "leave out the checks for masked gradients"),
+		)), "the curve of a list of eps, or a query attack's success against its queries,")),
 		Action: func(c *cli.Context) error {
 			if c.NArg() > 1 {
 				return flags.Unexpected(c, 1, "eval takes one model, so to compare several, give each the same flags in turn")
@@ -42,7 +49,7 @@ Examples:
 			if err := flags.Expect(c, "data"); err != nil {
 				return err
 			}
-			e.Sources = [][]string{{c.Args().First()}}
+			e.Sources, e.Checks = [][]string{{c.Args().First()}}, !c.Bool("no-checks")
 			return evaluate(c, e, &asked)
 		},
 	}
@@ -64,19 +71,25 @@ func evaluationFlags(e *plan.Evaluation, attack []cli.Flag, plotted string) []cl
 
 // evaluate prints a result for each attack: a curve if it has several budgets, and otherwise a summary and the classes.
 func evaluate(c *cli.Context, e plan.Evaluation, asked *attackList) (err error) {
+	isQuery := func(name string) bool { return name != "auto" && attacks.Settings{Name: name}.Takes("queries") }
 	switch budgets := asked.budgets; {
-	case len(budgets) <= 1 && c.IsSet("plot"):
-		return fault.Newf("--plot draws a curve; give --eps a list, such as 0,0.25,0.5")
+	case len(budgets) <= 1 && c.IsSet("plot") && !slices.ContainsFunc(asked.names, isQuery):
+		return fault.Newf("--plot draws a curve; give --eps a list, such as 0,0.25,0.5, or name a query attack")
 	case len(budgets) > 1 && e.Save.Path != "":
 		return fault.Newf("examples are saved for one eps at a time, and %d are given; give one, or leave --save out", len(budgets))
 	}
 	if e.Attacks, err = asked.crossed(); err != nil {
 		return err
 	}
-	warnOfLists(c, slices.CompactFunc(slices.Clone(e.Attacks), func(a, b attacks.Settings) bool { return a.Name == b.Name }))
+	if len(asked.budgets) > 1 || !c.IsSet("plot") { // The figure of queries has every attack.
+		warnOfLists(c, slices.CompactFunc(slices.Clone(e.Attacks), func(a, b attacks.Settings) bool { return a.Name == b.Name }))
+	}
 	out, err := compute(c, e)
 	if err != nil {
 		return err
+	}
+	for _, row := range out.Substitutes {
+		nameFlags(c, row.Evaluated.Doubts)
 	}
 	var runs []any
 	var last *results.Curve
@@ -99,35 +112,43 @@ func evaluate(c *cli.Context, e plan.Evaluation, asked *attackList) (err error) 
 		case *results.Evaluated:
 			printPreprocessing(w, run.Preprocessing)
 			printSummary(w, run)
-			printUpperBound(w, run.Attack)
 			fmt.Fprintln(w)
 			printClasses(w, run)
 		}
+		if run == runs[len(runs)-1] {
+			printVerdict(w, out)
+		}
 	})
 	if last == nil {
-		return err
+		return errors.Join(err, plot(c, queryFigure(out)))
 	}
 	return errors.Join(err, plot(c, curveFigure(last)))
 }
 
+// images writes a count, which for a random model is a mean.
+func images(count float64) string { return number.Format(math.Round(10*count) / 10) }
+
+func printCount(w io.Writer, name string, correct float64, n int, note string) {
+	fmt.Fprintf(w, "%s\t%s\t%s of %d correct%s\n", name, percent(new(correct/float64(n))), images(correct), n, note)
+}
+
+func printTotal(w io.Writer, name string, correct float64, n int) {
+	printCount(w, name, correct, n, " (95% interval "+interval(eval.Wilson(correct, n))+")")
+}
+
 func printSummary(w io.Writer, out *results.Evaluated) {
-	row := func(name string, correct int, note string) {
-		fmt.Fprintf(w, "%s\t%s\t%d of %d correct%s\n", name, percent(eval.Rate{Count: correct, Of: out.N}.Value()), correct, out.N, note)
-	}
-	total := func(name string, correct int) {
-		row(name, correct, " (95% interval "+interval(eval.Rate{Count: correct, Of: out.N}.Interval())+")")
-	}
+	total := func(name string, correct float64) { printTotal(w, name, correct, out.N) }
 	total("clean", out.Correct)
 	robust := out.Correct
 	for _, stage := range out.Stages {
-		robust -= stage.Removed
-		row("  after "+stage.Name, robust, fmt.Sprintf(", %d removed", stage.Removed))
+		robust -= float64(stage.Removed)
+		printCount(w, "  after "+stage.Name, robust, out.N, fmt.Sprintf(", %d removed", stage.Removed))
 	}
 	if out.RobustCorrect != nil {
 		total(out.Attack.String(), *out.RobustCorrect)
 	}
 	if out.Rounded != nil {
-		total("as PNG files", out.Rounded.RobustCorrect)
+		total("as PNG files", float64(out.Rounded.RobustCorrect))
 	}
 	if out.Hits != nil {
 		fmt.Fprintf(w, "reached the target class\t%s\t%d of %d with another label\n", percent(out.Hits.Value()), out.Hits.Count, out.Hits.Of)
@@ -135,20 +156,9 @@ func printSummary(w io.Writer, out *results.Evaluated) {
 	if out.Eps != nil {
 		fmt.Fprintf(w, "eps is %.6g in pixel units\n", *out.Eps)
 	}
-	printGradients(w, out.Attack)
+	printCost(w, out)
 	if out.Residual != nil {
 		fmt.Fprintf(w, "the largest relative residual is %.3g\n", *out.Residual)
-	}
-}
-
-// printUpperBound says what an attack's result shows.
-func printUpperBound(w io.Writer, attack attacks.Settings) {
-	switch {
-	case attack.IsNone():
-	case attack.Name == "auto" || attack.Eps == nil || attack.Norm == attacks.L1:
-		fmt.Fprintln(w, "This is an upper bound on the robust accuracy of these images, since an attack can miss adversarial examples.")
-	default:
-		fmt.Fprintf(w, "This is an upper bound on the robust accuracy of these images, and %s's can be far too high; --attack auto is stronger.\n", attack.Name)
 	}
 }
 
@@ -169,21 +179,24 @@ func printClasses(w io.Writer, out *results.Evaluated) {
 func printCurve(w io.Writer, curve *results.Curve) {
 	first := curve.Points[0]
 	printPreprocessing(w, first.Preprocessing)
-	fmt.Fprintf(w, "clean\t%s\t%d of %d correct (95%% interval %s)\n\n", percent(curve.Accuracy), curve.Correct, curve.N, interval(first.AccuracyCI95))
+	printTotal(w, "clean", curve.Correct, curve.N)
+	fmt.Fprintln(w)
 	table.Of(curve.Points, func(p *results.Evaluated) table.Row {
 		row := table.Row{
 			table.Shown(fmt.Sprintf("eps (%s)", p.Attack.Norm), p.Attack.Eps.String()), table.Digits("in pixel units", p.Eps, 6),
-			table.Percent("under "+p.Attack.Name, p.RobustAccuracy), table.Shown("correct", *p.RobustCorrect),
+			table.Percent("under "+p.Attack.Label(), p.RobustAccuracy), table.Shown("correct", images(*p.RobustCorrect)),
 			table.Shown("95% interval", interval(p.RobustAccuracyCI95)),
 		}
 		for _, stage := range p.Stages {
 			row = append(row, table.Shown(stage.Name+" removed", stage.Removed))
+		}
+		if p.Queries != nil {
+			row = append(row, table.Digits("median queries", p.Queries.Median, 6))
 		}
 		if p.Hits != nil {
 			row = append(row, table.Percent("reached the target class", p.Hits.Value()))
 		}
 		return row
 	}).Print(w, "")
-	printGradients(w, first.Attack)
-	printUpperBound(w, first.Attack)
+	printCost(w, first)
 }

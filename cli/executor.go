@@ -14,6 +14,7 @@ import (
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/plugin"
 	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/slurm"
 	"github.com/advgap/advgap/torch"
@@ -85,6 +86,7 @@ func runLocally(c *cli.Context, planned *run.Run, devices []string, then reporte
 	if err := planned.Prepare(c.Context); err != nil {
 		return err
 	}
+	plugin.Stop()        // Each worker has its own Python, and this one may hold a GPU.
 	debug.FreeOSMemory() // of the data that was read to check the study
 	return holding(c, planned, func() error { return conclude(c, planned, planned.Dispatch(c.Context, commands), then) })
 }

@@ -63,7 +63,7 @@ func (out *exportResult) write(path string, options checkpoint.Options) error {
 	return torch.Run(torch.CPU, func(s *torch.Session) error {
 		m, err := options.Load(s, path)
 		if err == nil && out.Module != "" {
-			err = pymodule.Write(out.Module, m)
+			err = pymodule.Write(s, out.Module, m)
 		}
 		if err != nil {
 			return err

@@ -33,5 +33,5 @@ func fetchingModels(action cli.ActionFunc) cli.ActionFunc {
 
 // modelsOf lists the words of a command line that may name a model.
 func modelsOf(c *cli.Context) []string {
-	return slices.Concat(c.Args().Slice(), c.StringSlice("from"), c.StringSlice("to"), c.StringSlice("target"), []string{c.String("start"), c.String("initial")})
+	return slices.Concat(c.Args().Slice(), c.StringSlice("from"), c.StringSlice("to"), c.StringSlice("target"), []string{c.String("start"), c.String("initial"), c.String("substitute")})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/advgap/advgap/cli/internal/mirror"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/plugin"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/version"
 )
@@ -38,6 +39,7 @@ func Main() {
 	hideLibtorch()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills at once
+	context.AfterFunc(ctx, plugin.Interrupt)
 	app := newApp()
 	args, warnings := flagsFirst(app, os.Args)
 	for _, warning := range warnings {
@@ -57,6 +59,7 @@ func Main() {
 }
 
 func exit(status int, err error) {
+	plugin.Stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "advgap:", err)
 	}
@@ -85,6 +88,7 @@ func newApp() *cli.App {
 			statusCommand(),
 			doctorCommand(),
 			completionCommand(),
+			exportLiveCommand(),
 			workerCommand(),
 			taskCommand(),
 		},

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/internal/fault"
@@ -25,7 +27,7 @@ func plot(c *cli.Context, f figure.Figure) error {
 
 func curveFigure(curve *results.Curve) figure.Figure {
 	attack := curve.Points[0].Attack
-	series := figure.Series{Name: attack.Name}
+	series := figure.Series{Name: attack.Label()}
 	for _, p := range curve.Points {
 		series.Points = append(series.Points, figure.Point{X: *p.Eps, Y: *p.RobustAccuracy})
 	}
@@ -50,4 +52,20 @@ func matrixFigure(out *results.Results) figure.Figure {
 		m.Rows, m.Values = append(m.Rows, row.Arch), append(m.Values, rates)
 	}
 	return figure.HeatMap(m)
+}
+
+// queryFigure draws, for each query attack, the share of the correctly classified images that it had broken by each number of queries.
+func queryFigure(out *results.Results) figure.Figure {
+	panel := figure.Panel{X: figure.Axis{Label: "Queries", Log: true}, Y: figure.Percentages("Success rate")}
+	for i, row := range out.Substitutes {
+		if q := row.Evaluated.Queries; q != nil {
+			series := figure.Series{Name: row.Evaluated.Attack.Label(), Style: i, Line: true, Points: []figure.Point{{X: 1}}}
+			for broken, queries := range append(slices.Clone(q.Counts), row.Evaluated.Attack.MostQueries()) {
+				share := func(n int) float64 { return float64(min(n, len(q.Counts))) / max(row.Evaluated.Correct, 1) }
+				series.Points = append(series.Points, figure.Point{X: float64(queries), Y: share(broken)}, figure.Point{X: float64(queries), Y: share(broken + 1)})
+			}
+			panel.Series = append(panel.Series, series)
+		}
+	}
+	return figure.Chart(panel)
 }

@@ -80,13 +80,13 @@ func (r runRequest) plan(c *cli.Context) (*run.Run, error) {
 	if err := study.UseData(c.Context, r.data...); err != nil {
 		return nil, err
 	}
-	for _, n := range study.Networks() {
+	if r.seeds != nil {
+		study.Seeds = r.seeds
+	}
+	for _, n := range study.NetworksOfSeeds() {
 		if err := fetchModels(c, n.Arch, n.Model, n.Start); err != nil {
 			return nil, err
 		}
-	}
-	if r.seeds != nil {
-		study.Seeds = r.seeds
 	}
 	study.Precision = cmp.Or(r.precision, study.Precision)
 	return run.New(c.Context, plan.Study{Study: study}, flags.RunFolder(r.dir, study.Name), r.jobs)

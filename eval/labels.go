@@ -36,7 +36,7 @@ type cell struct{ label, prediction, images int }
 func (c cell) offset() int { return c.prediction - c.label }
 
 func newConfusion(out *Outcome) confusion {
-	c := confusion{labelled: map[int]int{}, predicted: map[int]int{}, own: map[int]int{}, images: len(out.Labels), correct: out.Correct()}
+	c := confusion{labelled: map[int]int{}, predicted: map[int]int{}, own: map[int]int{}, images: len(out.Labels)}
 	counts := map[[2]int]int{}
 	for i, label := range out.Labels {
 		c.labelled[label]++
@@ -46,7 +46,7 @@ func newConfusion(out *Outcome) confusion {
 	for classes, images := range counts {
 		c.cells = append(c.cells, cell{classes[0], classes[1], images})
 		if classes[0] == classes[1] {
-			c.own[classes[0]] = images
+			c.own[classes[0]], c.correct = images, c.correct+images
 		}
 	}
 	slices.SortFunc(c.cells, func(a, b cell) int {

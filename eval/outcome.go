@@ -1,10 +1,16 @@
 package eval
 
 import (
+	"cmp"
+	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/advgap/advgap/data"
 )
+
+// ScoringDraws is how often a random classifier is shown each image, to measure its accuracy.
+const ScoringDraws = 32
 
 // An Outcome is what a classifier made of some images. Each slice but Stages has one value an image.
 type Outcome struct {
@@ -21,6 +27,11 @@ type Outcome struct {
 	Stages        []Stage    `json:"stages,omitempty"`        // of the attack auto
 	Probabilities int        `json:"probabilities,omitempty"` // how many images' outputs came from a softmax, a sigmoid or a tanh
 	Range         [2]float64 `json:"range,omitzero"`          // the least and the greatest of all the outputs
+	Gradients     int        `json:"gradients,omitempty"`     // that the attack counted, for all the images together
+	Queries       []int      `json:"queries,omitempty"`       // that a query attack took to break each image, or 0
+
+	// Draws is nil unless the classifier is random. Bit d then says whether it was correct at draw d. The other fields are of draw 0.
+	Draws []int64 `json:"draws,omitempty"`
 
 	Examples *data.Images `json:"-"` // if the pass keeps them
 }
@@ -34,18 +45,47 @@ type Stage struct {
 // IsCorrect reports whether image i was classified correctly.
 func (out *Outcome) IsCorrect(i int) bool { return out.Predictions[i] == out.Labels[i] }
 
-// Correct counts the images that were classified correctly.
-func (out *Outcome) Correct() (n int) {
+// Share is the share of draws at which image i was classified correctly. It is 0 or 1 unless the classifier is random.
+func (out *Outcome) Share(i int) float64 { return out.shareOf(i, 1<<ScoringDraws-1) }
+
+// shareOf is [Outcome.Share] among the draws whose bits are set.
+func (out *Outcome) shareOf(i int, draws uint64) float64 {
+	if out.Draws != nil {
+		return float64(bits.OnesCount64(uint64(out.Draws[i])&draws)) / float64(bits.OnesCount64(draws))
+	} else if out.IsCorrect(i) {
+		return 1
+	}
+	return 0
+}
+
+// MeanCorrect counts the images that were classified correctly, as a mean over a random classifier's draws.
+func (out *Outcome) MeanCorrect() (n float64) {
 	for i := range out.Labels {
-		if out.IsCorrect(i) {
-			n++
-		}
+		n += out.Share(i)
 	}
 	return n
 }
 
+// Correct is [Outcome.MeanCorrect], to the nearest whole image.
+func (out *Outcome) Correct() int { return int(math.Round(out.MeanCorrect())) }
+
+// WorstCase counts the images that are classified correctly in all of some outcomes, which are of the same images.
+// For a random classifier, half of the draws choose each image's worst outcome and the other half score it,
+// since the least of several noisy means would be too low.
+func WorstCase(outcomes ...*Outcome) (n float64) {
+	const half = 1<<(ScoringDraws/2) - 1
+	outcomes = slices.SortedFunc(slices.Values(outcomes), func(a, b *Outcome) int { return cmp.Compare(a.MeanCorrect(), b.MeanCorrect()) })
+	for i := range outcomes[0].Labels {
+		for _, draws := range [][2]uint64{{half, half << (ScoringDraws / 2)}, {half << (ScoringDraws / 2), half}} {
+			worst := slices.MinFunc(outcomes, func(a, b *Outcome) int { return cmp.Compare(a.shareOf(i, draws[0]), b.shareOf(i, draws[0])) })
+			n += worst.shareOf(i, draws[1]) / 2
+		}
+	}
+	return min(n, outcomes[0].MeanCorrect())
+}
+
 // Accuracy is the share of images that were classified correctly.
-func (out *Outcome) Accuracy() float64 { return float64(out.Correct()) / float64(len(out.Labels)) }
+func (out *Outcome) Accuracy() float64 { return out.MeanCorrect() / float64(len(out.Labels)) }
 
 // Hits counts the images that are taken for their target class, of
 // those whose label is not the target already.
@@ -67,4 +107,17 @@ func (out *Outcome) Constant() bool {
 		return slices.ContainsFunc(values, func(v int) bool { return v != values[0] })
 	}
 	return varies(out.Labels) && !varies(out.Predictions)
+}
+
+// Wavers reports whether many of the examples that a query attack saw misclassified are classified correctly now.
+// The labels of a random classifier may show its randomness only there, near its boundary.
+func (out *Outcome) Wavers() bool {
+	broken, recovered := 0, 0
+	for i, queries := range out.Queries {
+		if queries > 0 {
+			broken++
+			recovered += int(out.Share(i))
+		}
+	}
+	return recovered > max(1, broken/10)
 }

@@ -6,8 +6,6 @@ package eval
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
@@ -29,8 +27,12 @@ type Pass struct {
 	Name      string // of its progress bar; "" shows none
 	Model     attacks.Classifier
 	Attack    attacks.Attack // nil leaves the images clean
-	BatchSize int            // 0 means DefaultBatchSize
-	Keep      bool           // whether to return the attacked images, in memory
+	Defence   attacks.Defence
+	BatchSize int  // 0 means DefaultBatchSize
+	Keep      bool // whether to return the attacked images, in memory
+
+	// Smooth says that the model is known to be continuous, with its true gradients, so that a [Checker] need not test that.
+	Smooth bool
 
 	// Raw takes the model's outputs for its logits. Otherwise an attack sees them as [attacks.Logits] gives them.
 	Raw bool
@@ -99,6 +101,7 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 type attacked struct {
 	attacks.Result
 	outputs, logits *torch.Tensor
+	draws           *torch.Tensor // as [Outcome.Draws], or nil
 }
 
 func (p Pass) attack(f attacks.Classifier, link logit.Link, done progress.Part, x, y *torch.Tensor, targets ...*torch.Tensor) attacked {
@@ -110,7 +113,7 @@ func (p Pass) attack(f attacks.Classifier, link logit.Link, done progress.Part, 
 		logits := func(x *torch.Tensor) *torch.Tensor {
 			return x.Session().Compute(func() *torch.Tensor { return link.Logits(f(x)) })
 		}
-		result = attacks.Follow(p.Attack, logits, x.Clone(), y.Clone(), done) // An attack that changed x would move its own budget.
+		result = attacks.Follow(p.Attack, logits, p.Defence, x.Clone(), y.Clone(), done) // An attack that changed x would move its own budget.
 	}
 	if result.Images == nil || !slices.Equal(result.Images.Shape(), x.Shape()) {
 		panic(&torch.Error{Op: "attack", Message: "it did not return images of the shape that it was given"})
@@ -120,7 +123,16 @@ func (p Pass) attack(f attacks.Classifier, link logit.Link, done progress.Part, 
 	if !slices.Equal(outputs.Shape(), logits.Shape()) { // A single output has no argmax.
 		outputs = logits
 	}
-	return attacked{result, outputs, logits}
+	batch := attacked{Result: result, outputs: outputs, logits: logits}
+	if p.Defence.Draws > 0 { // These draws are fresh: the attack has seen none of them.
+		batch.draws = logits.ArgMax(1).Eq(y).To(torch.Int64)
+		for draw := 1; draw < ScoringDraws; draw++ {
+			x.Session().Do(func() {
+				batch.draws.Set(batch.draws.Add(link.Logits(f(result.Images)).ArgMax(1).Eq(y).To(torch.Int64).Mul(1 << draw)))
+			})
+		}
+	}
+	return batch
 }
 
 func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tensor, last int) error {
@@ -135,7 +147,7 @@ func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tenso
 		return fault.Newf("the model gives every class of an image a logit of −∞, so it predicts none")
 	}
 	if attack != nil {
-		if err := checkBudget(attack, x, result.Images); err != nil {
+		if err := attacks.CheckBudget(attack, x, result.Images); err != nil {
 			return err
 		}
 	}
@@ -150,6 +162,9 @@ func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tenso
 	out.Predictions = append(out.Predictions, torch.Values[int](predictions)...)
 	out.Margins = append(out.Margins, torch.Values[float64](attacks.Margin(outputs, y))...)
 	out.LeastMargins = append(out.LeastMargins, torch.Values[float64](least)...)
+	if batch.draws != nil {
+		out.Draws = append(out.Draws, torch.Values[int64](batch.draws)...)
+	}
 	if out.Examples != nil {
 		out.Examples.Floats = append(out.Examples.Floats, torch.Values[float32](result.Images)...)
 	}
@@ -179,6 +194,9 @@ func (out *Outcome) addNotes(result attacks.Result, wrong *torch.Tensor) {
 	if result.Targets != nil {
 		out.Targets = append(out.Targets, torch.Values[int](result.Targets)...)
 	}
+	if out.Gradients += result.Gradients; result.Queries != nil {
+		out.Queries = append(out.Queries, torch.Values[int](result.Queries)...)
+	}
 	if result.Residual != nil {
 		out.Residuals = append(out.Residuals, torch.Values[float64](result.Residual)...)
 	}
@@ -191,19 +209,3 @@ func (out *Outcome) addNotes(result attacks.Result, wrong *torch.Tensor) {
 }
 
 func count(condition *torch.Tensor) int { return int(condition.Sum().Item()) }
-
-// checkBudget keeps a faulty attack from passing as a strong one.
-func checkBudget(attack attacks.Attack, clean, attacked *torch.Tensor) error {
-	if !(attacked.Min().Item() >= 0 && attacked.Max().Item() <= 1) {
-		return errors.New("the attack returned pixels outside [0,1]")
-	}
-	if bounded, ok := attack.(attacks.Bounded); ok {
-		ball := bounded.Budget()
-		// Rounding to float32 moves each pixel by up to 2⁻²⁴.
-		slack := 1e-5*ball.Eps + ball.Norm.Of(clean.ZerosLike().Add(0x1p-23)).Max().Item()
-		if size := ball.Norm.Of(attacked.Sub(clean)).Max().Item(); size > ball.Eps+slack {
-			return fmt.Errorf("the attack moved an image by %g, past its budget of %g", size, ball.Eps)
-		}
-	}
-	return nil
-}

@@ -20,29 +20,33 @@ func (r Rate) Value() *float64 {
 }
 
 // Interval is Wilson's 95% interval, low then high, or nil if the rate is undefined.
-func (r Rate) Interval() *[2]float64 {
+func (r Rate) Interval() *[2]float64 { return Wilson(float64(r.Count), r.Of) }
+
+// Wilson is the 95% interval for k images out of some, or nil for none. k may be a mean over draws: an image's share of
+// draws varies less than a count of 0 or 1 would, so the interval is then wider than it need be.
+func Wilson(k float64, of int) *[2]float64 {
 	const z = 1.959963984540054
-	if r.Of == 0 {
+	if of == 0 {
 		return nil
 	}
-	k, n := float64(r.Count), float64(r.Of)
+	n := float64(of)
 	centre, half := (k+z*z/2)/(n+z*z), z*math.Sqrt(k*(n-k)/n+z*z/4)/(n+z*z)
 	return &[2]float64{max(0, min(centre-half, k/n)), min(1, max(centre+half, k/n))}
 }
 
-// ErrorRate is the share of images that out has wrong, among those that every
-// one of given classifies correctly. It is undefined if an outcome is nil.
-func ErrorRate(out *Outcome, given ...*Outcome) (r Rate) {
+// ErrorRate is the share of images that out has wrong, among those that every one of given classifies correctly.
+// It is undefined if an outcome is nil. For random classifiers both counts are means over draws, to the nearest image.
+func ErrorRate(out *Outcome, given ...*Outcome) Rate {
 	if out == nil || slices.Contains(given, nil) {
-		return r
+		return Rate{}
 	}
+	count, of := 0.0, 0.0
 	for i := range out.Labels {
-		if !slices.ContainsFunc(given, func(g *Outcome) bool { return !g.IsCorrect(i) }) {
-			r.Of++
-			if !out.IsCorrect(i) {
-				r.Count++
-			}
+		weight := 1.0
+		for _, g := range given {
+			weight *= g.Share(i)
 		}
+		count, of = count+weight*(1-out.Share(i)), of+weight
 	}
-	return r
+	return Rate{int(math.Round(count)), int(math.Round(of))}
 }

@@ -10,6 +10,9 @@ import (
 // settled is the relative residual up to which the attack lambda has found its fixed point.
 const settled = 0.01
 
+// slipping is how many of n images can slip past the gradients by chance: one, or one in 500.
+func slipping(n int) int { return max(1, n/500) }
+
 // Warnings gives the reasons to doubt an outcome under attack, one sentence each.
 func (out *Outcome) Warnings() (warnings []string) {
 	n := len(out.Labels)
@@ -26,8 +29,7 @@ func (out *Outcome) Warnings() (warnings []string) {
 		warn("%d of %d images had a zero gradient at every step, so they may be less robust than they seem; %s", out.ZeroGradients, n, advice)
 	}
 	for _, stage := range out.Stages {
-		// One image, or one in 500, can slip past the gradients by chance.
-		if stage.Name == "square" && stage.Removed > max(1, n/500) {
+		if stage.Name == "square" && len(out.Stages) > 1 && stage.Removed > slipping(n) {
 			warn("square, which takes no gradient, broke %d images that every gradient attack left unbroken; "+
 				"the model may mask its gradients, and be less robust than measured", stage.Removed)
 		}

@@ -85,6 +85,7 @@ func (s *Study) resolveCertify() (err error) {
 func (s *Study) checkPACBayes() error {
 	c := s.Certify
 	fromFile := slices.IndexFunc(s.Substitutes, func(n Network) bool { return n.Model != "" || n.Start != "" })
+	inPython := slices.IndexFunc(s.Substitutes, func(n Network) bool { return n.Train != "" })
 	switch p := c.PACBayes; {
 	case !(p.PriorShare > 0 && p.PriorShare < 1):
 		return fault.Newf("prior_share %g is not between 0 and 1", p.PriorShare)
@@ -96,6 +97,9 @@ func (s *Study) checkPACBayes() error {
 		return fault.Newf("the bound needs a sample that ignores the labels, and a study's halves keep the classes' proportions; set images.whole")
 	case fromFile >= 0:
 		return fault.Newf("%s comes from a file, and may have seen the images that the prior must not; give an arch", s.Substitutes[fromFile].Name)
+	case inPython >= 0:
+		return fault.Newf("%s has `train`, and so no recipe by which to train a posterior; give an arch",
+			s.Substitutes[inPython].Name)
 	case len(s.Variants) > 0 || slices.ContainsFunc(s.Substitutes, func(n Network) bool { return n.ExtraData != "" || slices.ContainsFunc(n.Attacks, jobs.IsGame) }):
 		return fault.Newf("the bound is not implemented with variants, extra_data or the attack game; leave them out")
 	case s.EarlyStop || slices.ContainsFunc(s.Beta, func(b jobs.Beta) bool { return !b.Unclipped() }):

@@ -17,6 +17,7 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/internal/plugin"
 	"github.com/advgap/advgap/internal/yamlx"
 	"github.com/advgap/advgap/models"
 )
@@ -75,9 +76,10 @@ func ReadStudy(text io.Reader, assignments ...string) (*Study, error) {
 }
 
 func readStudy(text io.Reader, dir string, assignments []string) (*Study, error) {
-	document, err := yamlx.Parse(text)
+	var typed strings.Builder
+	document, err := yamlx.Parse(io.TeeReader(text, &typed))
 	if err != nil {
-		return nil, err
+		return nil, adviseQuotes(typed.String(), err)
 	}
 	if !yamlx.Child(document, "layers").IsZero() {
 		return nil, fault.Newf("this is an architecture file, and is no study; list it under a study's substitutes, or give it to advgap train as its network")
@@ -85,7 +87,8 @@ func readStudy(text io.Reader, dir string, assignments []string) (*Study, error)
 	var study Study
 	for _, assignment := range assignments {
 		if err := yamlx.Set(document, study, assignment); err != nil {
-			return nil, err
+			_, value, _ := strings.Cut(assignment, "=")
+			return nil, adviseQuotes(value, err)
 		}
 	}
 	anchorPaths(document, dir)
@@ -167,13 +170,20 @@ func anchorPaths(document *yaml.Node, dir string) {
 		}
 		node.Value, node.Style = inputs.Absolute(node.Value), yaml.DoubleQuotedStyle // the folder's name may hold a comma
 	}
-	items := func(key string) []*yaml.Node {
-		if list := yamlx.Child(document, key); !yamlx.LacksBrackets(list) { // which is refused as it was typed
+	anchorModel := func(node *yaml.Node, isPath bool) {
+		node.Value = keepMarks(node.Value, func(path string) string {
+			node.Value = path
+			anchor(node, isPath)
+			return node.Value
+		})
+	}
+	items := func(within *yaml.Node, key string) []*yaml.Node {
+		if list := yamlx.Child(within, key); !yamlx.LacksBrackets(list) { // which is refused as it was typed
 			return yamlx.Items(list)
 		}
 		return nil
 	}
-	for _, set := range items("data") {
+	for _, set := range items(document, "data") {
 		if path := yamlx.Child(set, "path"); !path.IsZero() && !yamlx.IsLeftOut(path) {
 			anchor(path, true)
 			continue
@@ -184,12 +194,32 @@ func anchorPaths(document *yaml.Node, dir string) {
 		_, known := datasets.Known(set.Value)
 		anchor(set, !known)
 	}
-	for _, network := range slices.Concat(items("substitutes"), items("targets"), items("variants")) {
-		anchor(network, filepath.Ext(network.Value) != "")
+	attacks := slices.Concat(items(document, "attacks"), items(document, "eval_attacks"),
+		items(yamlx.Child(document, "bounds"), "attack"))
+	networks := slices.Concat(items(document, "substitutes"), items(document, "targets"), items(document, "variants"))
+	for _, network := range networks {
+		if models.IsArchitectureFile(network.Value) {
+			anchor(network, true)
+		} else {
+			anchorModel(network, filepath.Ext(network.Value) != "")
+		}
 		anchor(yamlx.Child(network, "arch"), models.IsArchitectureFile(yamlx.Child(network, "arch").Value))
-		anchor(yamlx.Child(network, "model"), true)
+		anchorModel(yamlx.Child(network, "model"), true)
+		anchor(yamlx.Child(network, "train"), isPython(yamlx.Child(network, "train")))
 		anchor(yamlx.Child(network, "start"), true)
 		_, known := datasets.Known(yamlx.Child(network, "extra_data").Value)
 		anchor(yamlx.Child(network, "extra_data"), !known)
+		attacks = append(attacks, items(network, "attacks")...)
 	}
+	for _, attack := range attacks {
+		if attack.Kind == yaml.MappingNode {
+			attack = yamlx.Child(attack, "name")
+		}
+		anchor(attack, isPython(attack))
+	}
+}
+
+func isPython(node *yaml.Node) bool {
+	_, _, ok := plugin.Split(node.Value)
+	return ok
 }

@@ -52,8 +52,8 @@ func (s Study) Resolved() (_ *Study, err error) {
 		if n.Training != nil && (len(s.Variants) > 0 || slices.ContainsFunc(registeredAxes.Names(), func(key string) bool { return len(s.Axes[key]) > 0 })) {
 			s.Substitutes[i].Training = new(*cmp.Or(typed[i].Training, &s.Training))
 		}
-		for _, c := range s.Variants {
-			if _, err := c.Apply(s.Substitutes[i]).Resolved(train.Settings{}); err != nil && n.Model == "" {
+		for _, c := range s.VariantsOf(n) {
+			if _, err := c.Apply(s.Substitutes[i]).Resolved(train.Settings{}); err != nil {
 				return nil, fault.In("variants: "+c.Name, err)
 			}
 		}
@@ -72,12 +72,16 @@ func (s Study) Resolved() (_ *Study, err error) {
 		if len(target.Attacks) > 1 {
 			return nil, fault.Newf("targets: %s lists %d attacks, but a target is trained with one", target.Name, len(target.Attacks))
 		}
+		if target.Train != "" && !target.Attacks[0].IsNone() {
+			return nil, fault.Newf("targets: %s does its own training, so its attack has no effect; leave it out", target.Name)
+		}
 		if target.Model != "" && !target.Attacks[0].IsNone() {
 			return nil, fault.Newf("targets: %s is used as it is, so its attack has no effect; write start in place of model to train it further", target.Name)
 		}
 	}
 	return &s, cmp.Or(
 		s.checkNames(),
+		s.checkPaired(),
 		distinct("seeds", s.Seeds, func(seed int) any { return seed }),
 		distinct("data", s.Data, func(d Dataset) any { return d.Name }),
 		distinct("beta", s.Beta, func(b jobs.Beta) any { return b.String() }))
@@ -100,10 +104,12 @@ func (s *Study) checkNames() error {
 
 // checkUnused refuses what is missing, and settings that would have no effect.
 func (s *Study) checkUnused() error {
-	trained := func(n Network) bool { return n.Model == "" && (n.Arch == "" || !isModelFile(n.Arch)) }
+	trained := func(n Network) bool { return !n.External() }
+	inPython := func(n Network) bool { return n.Train != "" }
 	clips := slices.ContainsFunc(s.Beta, func(b jobs.Beta) bool { return !b.Unclipped() })
 	variantClips := slices.ContainsFunc(s.Variants, func(c Variant) bool { return c.Beta != nil && !c.Beta.Unclipped() })
-	regularises := clips || s.EarlyStop || len(s.Variants) > 0 || len(s.axes()) > 0
+	variantsIdle := len(s.Substitutes) > 0 && len(s.VariantsOf(s.Substitutes[0])) < len(s.Variants)
+	regularises := clips || s.EarlyStop || variantsIdle || len(s.axes()) > 0
 	switch noTargets := len(s.Targets) == 0; {
 	case len(s.Data) == 0:
 		return fault.Newf("the study has no data; add a line such as data: cifar10")
@@ -112,18 +118,20 @@ func (s *Study) checkUnused() error {
 	case noTargets && (s.ChooseBeta || s.AttackGenErr || len(s.EvalAttacks) > 0 || !reflect.ValueOf(s.TargetTraining).IsZero()):
 		return fault.Newf("choose_beta, attack_gen_err, eval_attacks and target_training need targets, and the study has none")
 	case !slices.ContainsFunc(s.Targets, trained) && !reflect.ValueOf(s.TargetTraining).IsZero():
-		return fault.Newf("every target is a finished model, so target_training has no effect; write start in place of model to train one further, " +
-			"or set target_training to null")
-	case !noTargets && s.Images.Whole && slices.ContainsFunc(s.Targets, trained):
+		return fault.Newf("every target is a finished model or has `train`, so target_training has no effect; " +
+			"write start in place of model to train one further, or set target_training to null")
+	case s.Images.Whole && (slices.ContainsFunc(s.Targets, trained) || slices.ContainsFunc(s.Targets, inPython)):
 		return fault.Newf("images.whole leaves no half of the training set for the targets to train on")
 	case s.AttackGenErr && (s.Images.Whole || !slices.ContainsFunc(s.Targets, trained)):
-		return fault.Newf("attack_gen_err trains the targets anew on each half, so it needs halves, and a target that is not a finished model")
+		return fault.Newf("attack_gen_err trains the targets anew on each half, so it needs halves, " +
+			"and a target that is not a finished model and has no `train`")
 	case s.Images.WholeTest && (s.ChooseBeta || s.StopsEarly()):
 		return fault.Newf("images.whole_test keeps no validation images apart, so early_stop and choose_beta would choose on the reporting images")
 	case (s.ChooseBeta || s.ClipKernel && !variantClips) && !clips:
 		return fault.Newf("choose_beta and clip_kernel need a beta other than inf")
 	case !slices.ContainsFunc(s.Substitutes, trained) && (regularises || !reflect.ValueOf(s.Training).IsZero()):
-		return fault.Newf("every substitute is a finished model, so training and regularisers have no effect; write start in place of model to train one further")
+		return fault.Newf("every substitute is a finished model or has `train`, " +
+			"so training and regularisers have no effect; write start in place of model to train one further")
 	case len(s.Attacks) > 0 && !slices.ContainsFunc(s.Substitutes, func(n Network) bool { return n.Attacks == nil }):
 		return fault.Newf("attacks has no effect, as each of the substitutes has its own; change substitutes.attacks")
 	}
@@ -176,9 +184,13 @@ func (n Network) Resolved(recipe train.Settings) (_ Network, err error) {
 		return n, err
 	}
 	adjusted := !reflect.DeepEqual(n.Spec, models.Spec{Arch: n.Arch})
+	sources := slices.DeleteFunc([]string{n.Arch, n.Model, n.Start, n.Train}, func(key string) bool { return key == "" })
 	switch file := cmp.Or(n.Model, n.Start); {
-	case n.Arch == "" && file == "", n.Arch != "" && file != "", n.Model != "" && n.Start != "":
-		return n, fault.Newf("a network needs exactly one of arch, model and start")
+	case len(sources) != 1:
+		return n, fault.Newf("a network needs exactly one of arch, model, start and train")
+	case n.Train != "":
+		n.Name = cmp.Or(n.Name, inputs.ModelName(n.Train))
+		return n, n.checkTrain(adjusted)
 	case file != "" && (adjusted || n.Mean != nil || n.Std != nil):
 		return n, fault.Newf("%s fixes its own layers and normalisation, so those settings cannot be changed", file)
 	case file == "" && n.ModelOptions != inputs.ModelOptions{}:

@@ -63,13 +63,14 @@ type ImageLimits struct {
 	WholeTest  bool `json:"whole_test,omitempty"` // validation and reporting both draw on the whole test set
 }
 
-// A Network is a built-in network or a architecture file (Arch) to train, a model
-// file to train further (Start), or a model file to use as it is (Model).
+// A Network is a built-in network or an architecture file (Arch) to train, a model file to train
+// further (Start), a model file to use as it is (Model), or a Python function that trains one (Train).
 type Network struct {
 	Name string `json:"name,omitempty"` // for the report
 	models.Spec
 	Start string `json:"start,omitempty"`
-	Model string `json:"model,omitempty"`
+	Model string `json:"model,omitempty"` // {seed} in it stands for each seed
+	Train string `json:"train,omitempty"` // FILE.py:NAME
 	inputs.ModelOptions
 
 	NewHead   bool   `json:"new_head,omitempty"`   // Start's last layer is replaced by one for the data's classes

@@ -70,7 +70,7 @@ func TestTyposAreNamedWithTheirLine(t *testing.T) {
 		{"[inf, 1]", "1,3", `line 6: "1,3" holds a comma`},
 		{"cifar10", "cifar10, svhn", "line 2: \"cifar10, svhn\" holds a comma: put a list in brackets"},
 		{"{arch: alexnet}", "{arch: alexnet, hidden: [1,024]}", "line 3: 1,024 may be"},
-		{"{arch: alexnet}", "{arch: alexnet, attacks: {name: pgd, eps: [1, 2]}}", "line 3: eps: one value is wanted here, not a list or keys; to try several, give attacks an item for each"},
+		{"{arch: alexnet}", "{arch: alexnet, attacks: {name: pgd, eps: [1, 2]}}", "line 3: eps: one value is wanted here, not a list or keys"},
 		{"0.001", "0,001", `line 4: "001" stands alone after a comma`},
 		{"epochs: 3", "epochs:3", `line 4: "epochs:3" is one word`},
 		{plainRecipe, "training:\n  epochs=3", `line 5: "epochs=3" is one word`},

@@ -38,9 +38,10 @@ func (s *Study) Variant(name string) Variant {
 	return Variant{}
 }
 
+// Apply returns the baseline with the variant's changes.
 func (c Variant) Apply(baseline Network) Network {
 	switch {
-	case c.Model != "":
+	case c.External():
 		baseline = Network{Attacks: baseline.Attacks}
 	case c.Arch != "" || c.Start != "":
 		baseline = Network{Training: baseline.Training, Attacks: baseline.Attacks, ExtraData: baseline.ExtraData}
@@ -108,6 +109,7 @@ func (s *Study) checkVariants() error {
 	}
 	for i, c := range s.Variants {
 		unknown := slices.IndexFunc(c.Reset, func(path string) bool { return !isResettable(path) })
+		changesTraining := c.Beta != nil || c.ClipKernel != nil || c.EarlyStop || c.Attacks != nil
 		switch {
 		case strings.TrimSpace(c.Name) == "":
 			return fault.Newf("variants: item %d has no name; give each one, for the tables", i)
@@ -115,7 +117,10 @@ func (s *Study) checkVariants() error {
 			return fault.Newf("variants: the baseline is the study as it stands, and needs no item; remove %q, or give it another name", c.Name)
 		case len(c.Attacks) > 1:
 			return fault.Newf("variants: %s lists %d attacks, but a variant is trained with one", c.Name, len(c.Attacks))
-		case c.Model != "" && (c.Beta != nil || c.ClipKernel != nil || c.EarlyStop || c.Attacks != nil):
+		case c.Train != "" && changesTraining:
+			return fault.Newf("variants: %s does its own training, so it takes no beta, clip_kernel, early_stop or attacks",
+				c.Name)
+		case c.Model != "" && changesTraining:
 			return fault.Newf("variants: %s is used as it is; write start in place of model to train it further", c.Name)
 		case unknown >= 0:
 			return fault.Newf("variants: %s resets %q, which is no key of a network or of its training", c.Name, c.Reset[unknown])

@@ -53,5 +53,5 @@ func (b BatchNorm) Diagonal(w Weights) (scale, shift *torch.Tensor) {
 func (BatchNorm) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
 
 func (b BatchNorm) python(c call) string {
-	return c.layer(c.in[0], "BatchNorm%dd(%d, eps=%g)", min(len(c.node.Shape), 2), c.channels(), b.eps())
+	return c.layer(c.in[0], "BatchNorm%dd(%d, eps=%g)", max(len(c.node.Shape)-1, 1), c.channels(), b.eps())
 }

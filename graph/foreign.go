@@ -15,6 +15,9 @@ type Foreign struct {
 	Random *Node
 
 	Forward func(w Weights, mode Mode, in ...*torch.Tensor) *torch.Tensor
+	// Python returns its PyTorch expression, given the variables that hold its inputs and their shapes in a pass.
+	// The expression serves any batch if that pass was on another number of images than the program was recorded on.
+	Python func(in []string, shapes [][]int) (string, error)
 }
 
 // Kind implements [Op].

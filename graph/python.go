@@ -6,11 +6,16 @@ import (
 	"github.com/advgap/advgap/internal/lists"
 )
 
-// Python returns the PyTorch expression of a described node, given the variables that hold its inputs. If the node
-// has weights, the expression calls its module as layer(self, NAME), and module is that module's constructor.
-func (n *Node) Python(in []string) (expression, module string) {
+// Python returns the PyTorch expression of a described or [Foreign] node, given the variables that hold its inputs
+// and, for a foreign one, their shapes. If the node is a layer with weights, the expression calls its module as
+// layer(self, NAME), and module is that module's constructor.
+func (n *Node) Python(in []string, shapes [][]int) (expression, module string, err error) {
+	if op, foreign := n.Op.(*Foreign); foreign {
+		expression, err = op.Python(in, shapes)
+		return expression, "", err
+	}
 	expression = n.Op.(described).python(call{n, in, &module})
-	return expression, module
+	return expression, module, nil
 }
 
 // A call is a node that is being written in Python.

@@ -57,6 +57,15 @@ func (p *Program) Notes() []string {
 	return p.source.Notes
 }
 
+// Recorded returns the graph of the program's own steps, and the number of images that they were recorded on.
+// If chunked is true, that graph is correct on no other number.
+func (p *Program) Recorded() (g *graph.Graph, batch int, chunked bool) {
+	whole := p.source
+	whole.Chunked = false
+	g, _, _ = whole.Lower() // It has been lowered before.
+	return g, whole.Steps[0].Shape[0], p.source.Chunked
+}
+
 func (p *Program) validate(a Architecture) error {
 	if p.graph == nil || len(a.Layers) > 0 {
 		return fault.Newf("a network has layers or a program, and not both")

@@ -31,6 +31,11 @@ func (s *Session) LoadScript(path string) (*Script, error) {
 	return script, nil
 }
 
+// Seed restarts the random numbers of the module, which draws them from the process's generators and not from the session's.
+func (m *Script) Seed(seed int) {
+	check("TorchScript", C.advgap_seed_default(C.int64_t(m.session.device.index()), C.uint64_t(seed)))
+}
+
 // Forward calls the module on a copy of x, which the module may change in place.
 func (m *Script) Forward(x *Tensor) *Tensor {
 	m.session.checkThread("TorchScript")

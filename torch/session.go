@@ -26,9 +26,19 @@ import (
 type Error struct {
 	Op      string
 	Message string
+	cause   error
 }
 
 func (e *Error) Error() string { return e.Op + ": " + e.Message }
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// Check unwinds to the nearest [Session.Scope] if err is not nil, as a failed operator does.
+func Check(op string, err error) {
+	if err != nil {
+		panic(&Error{op, err.Error(), err})
+	}
+}
 
 func fail(op, format string, args ...any) {
 	panic(&Error{Op: op, Message: fmt.Sprintf(format, args...)})
@@ -137,4 +147,10 @@ func (s *Session) Seed(keys ...int) {
 		state ^= state >> 31
 	}
 	check("seed", C.advgap_seed(s.generator, C.uint64_t(state)))
+}
+
+// DrawSeed draws a seed for another generator.
+func (s *Session) DrawSeed() (seed int) {
+	s.Do(func() { seed = int(s.RandInt(1<<31, 1).Item()) })
+	return seed
 }

@@ -124,7 +124,7 @@ func TestObjectivesThatCannotTakeEffectAreRefused(t *testing.T) {
 	pgd := attacks.Settings{Name: "pgd", Eps: eps}
 	for want, err := range map[string]error{
 		`unknown objective "trade"`:   Settings{Objective: "trade"}.ValidateWith(pgd),
-		"of the objective trades":     Settings{Options: option.Values{"trades_weight": 1}}.ValidateWith(pgd),
+		"no setting of the objective plain":     Settings{Options: option.Values{"trades_weight": 1}}.ValidateWith(pgd),
 		"no use for predicted labels": Settings{Objective: "trades", PredictedLabels: true}.ValidateWith(pgd),
 		"does not fit in a run of 3":  Settings{Epochs: 3, EpsWarmup: 4}.ValidateWith(pgd),
 		"no attack is named":          Settings{Objective: "mixture"}.ValidateWith(attacks.Settings{}),

@@ -13,7 +13,7 @@ const module = "github.com/advgap/advgap"
 
 // rows is the table of docs/architecture.md.
 var rows = map[string]int{
-	"torch": 1, "graph": 2, "option": 2, "attacks": 3, "reg": 3, "data": 3, "models": 4, "eval": 4, "models/checkpoint": 5, "certify": 5,
+	"torch": 1, "python": 1, "graph": 2, "option": 2, "attacks": 3, "reg": 3, "data": 3, "models": 4, "eval": 4, "models/checkpoint": 5, "certify": 5,
 	"train": 6, "bounds": 6, "internal/importer": 6, "internal/pymodule": 6, "internal/label": 6, "internal/imageset": 6, "internal/inputs": 7, "internal/examples": 8, "internal/jobs": 9, "experiments": 10,
 	"internal/plan": 11, "internal/run": 12, "internal/results": 13, "experiments/report": 14, "internal/slurm": 14, "cli": 15, "cmd/advgap": 15,
 }

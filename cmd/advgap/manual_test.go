@@ -29,7 +29,9 @@ func TestManual(t *testing.T) {
 	testkit.Claim(t)
 	pages, _ := filepath.Glob("../../docs/*.md")
 	guides, _ := filepath.Glob("../../docs/guides/*.md")
-	pages = slices.DeleteFunc(append(pages, guides...), func(page string) bool { return filepath.Base(page) == "getting-started.md" }) // TestInstall runs it
+	pages = slices.DeleteFunc(append(pages, guides...), func(page string) bool { // TestInstall runs the first, and the Python tests the others.
+		return slices.Contains([]string{"getting-started.md", "plugins.md", "defences.md"}, filepath.Base(page))
+	})
 	standIns := t.TempDir()
 	writeCIFAR(t, standIns)
 	writeCheckpoints(t, standIns)

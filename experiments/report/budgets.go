@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
 	"github.com/advgap/advgap/internal/lists"
@@ -59,9 +58,9 @@ func (c comparison) accuracyPlots() []plot {
 	return lists.Each(c.overBudgets(c.attackName), func(rows []*substitute) plot {
 		lines := lists.Each(lists.GroupBy(rows, sourceName), func(own []*substitute) figure.Series {
 			s := seriesOf(own[0].Arch, own, func(row *substitute) stats.Estimate {
-				return wilson(eval.Rate{Count: *row.Evaluated.RobustCorrect, Of: row.Evaluated.N})
+				return stats.Estimate{Value: row.Evaluated.RobustAccuracy, Interval: row.Evaluated.RobustAccuracyCI95}
 			})
-			s.Points = append(s.Points, point(new(0.0), wilson(eval.Rate{Count: own[0].Evaluated.Correct, Of: own[0].Evaluated.N}))...)
+			s.Points = append(s.Points, point(new(0.0), stats.Estimate{Value: own[0].Evaluated.Accuracy, Interval: own[0].Evaluated.AccuracyCI95})...)
 			return s
 		})
 		name := c.attackName(rows[0])

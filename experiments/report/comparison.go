@@ -32,7 +32,7 @@ func newComparison(c *results.Results) comparison {
 	out := comparison{c, map[*substitute]string{}}
 	whole := label.Attacks(lists.Each(c.Substitutes, func(row *substitute) attacks.Settings { return row.Evaluated.Attack }))
 	for _, row := range c.Substitutes {
-		out.attackNames[row] = row.Evaluated.Attack.Name + strings.TrimPrefix(whole(row.Evaluated.Attack), row.Evaluated.Attack.String())
+		out.attackNames[row] = row.Evaluated.Attack.Label() + strings.TrimPrefix(whole(row.Evaluated.Attack), row.Evaluated.Attack.String())
 		if !row.IsAttack() {
 			out.attackNames[row] = row.Arch
 		}

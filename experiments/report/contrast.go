@@ -23,7 +23,7 @@ type contrast struct {
 func (c contrast) comparable() bool { return !c.standard.collapsed() && !c.adversarial.collapsed() }
 
 func (s *study) contrasts() (all []contrast) {
-	plain := lists.Where(s.bounded(), func(m *model) bool { return m.baseline == nil && !m.finished })
+	plain := lists.Where(s.bounded(), func(m *model) bool { return m.baseline == nil && !m.network.External() })
 	for _, adversarial := range lists.Where(plain, func(m *model) bool { return !m.Attack.IsNone() }) {
 		own := network(s.Study.Substitutes, adversarial.Arch)
 		clean := lists.Where(plain, func(m *model) bool {

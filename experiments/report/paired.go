@@ -23,7 +23,7 @@ func (s *study) testNote() string {
 		"With one seed they describe these networks, and not a method."
 	if len(s.Study.Seeds) > 1 {
 		test = "Each is paired with its baseline by seed, on the same images, for Student's interval and test."
-		if len(s.Study.Variants) > 0 {
+		if s.hasVariants() {
 			test += " Variants pool their variance in a two-way analysis whose blocks are the seeds."
 		}
 	}
@@ -33,7 +33,12 @@ func (s *study) testNote() string {
 // byTrial makes a table with a row for each trial, which is narrow enough for a paper's column however many targets there are.
 func (s *study) byTrial(title string, trials []trial, cells func(trial) table.Row, notes ...string) table.Table {
 	t := table.Table{Title: title, Notes: notes, Panels: []string{"dataset", "arch", "attack", "eval_attack", "target"}}
-	panels := lists.GroupBy(trials, func(t trial) [5]string { return [5]string{t.Dataset, t.Arch, t.attack, t.evalAttack, t.target} })
+	panels := lists.GroupBy(trials, func(t trial) [5]string {
+		return [5]string{t.Dataset, t.family(), t.attack, t.evalAttack, t.target}
+	})
+	if slices.ContainsFunc(trials, func(t trial) bool { return t.Arch != t.family() }) {
+		t.Panels = slices.DeleteFunc(t.Panels, func(key string) bool { return key == "arch" })
+	}
 	for _, one := range slices.Concat(panels...) {
 		t.Rows = append(t.Rows, slices.Concat(s.identify(one.model)[:4], s.evalAttackCell(one.evalAttack),
 			table.Row{table.Plain("target", "Target", one.target)}, s.seedsCell(one.model), cells(one)))
@@ -64,10 +69,14 @@ func (s *study) changeTable(title string, trials []trial, cells func(trial) tabl
 }
 
 func (s *study) pairedTable() table.Table {
+	note := "The baseline is the same network, attack and seed with no regulariser."
+	if slices.ContainsFunc(s.models, func(m *model) bool { return m.Arch != m.family() }) {
+		note += " For a network that the study leaves to Python or takes from each seed's file, it is the first substitute."
+	}
 	return s.changeTable("Each regularised substitute's transfer rate against its baseline's", s.paired(), func(t trial) table.Row {
 		c := t.rateChange()
 		return table.Row{table.Number("rate_twin", "Baseline", c.from, percent), table.Number("rate", "Rate", c.to, percent)}
-	}, "The baseline is the same network, attack and seed with no regulariser.")
+	}, note)
 }
 
 // fewestForRateInt is the least number of images on which a rate's interval says anything.

@@ -52,7 +52,7 @@ func (l line) scene() string {
 func (m *model) setting() string { return m.Dataset + ", " + m.trainedWith() }
 
 func (m *model) trainedWith() string {
-	if m.Attack.IsNone() && !m.finished {
+	if m.Attack.IsNone() && !m.network.External() {
 		return "clean training"
 	}
 	return m.attack
@@ -144,7 +144,7 @@ func (s *study) gapPlots() (plots []plot) {
 		title = "Each measure against transfer: "
 	}
 	for _, scene := range lists.Where(s.scenes(), func(scene []line) bool { return len(scene) > 1 }) {
-		networks := distinct(scene, func(l line) string { return l.Arch })
+		networks := distinct(scene, line.family)
 		var panels []figure.Panel
 		for _, p := range s.predictors() {
 			for i, t := range scene[0].targets {
@@ -155,13 +155,13 @@ func (s *study) gapPlots() (plots []plot) {
 					panel.Title += fmt.Sprintf(" (τ = %.2f)", *tau.Value)
 				}
 				panel.Series = lists.Each(trials, func(t trial) figure.Series {
-					n := slices.Index(networks, t.Arch)
+					n := slices.Index(networks, t.family())
 					series := figure.Series{
 						Name: t.regulariser(), Points: point(t.meanOf(p.measure).Value, t.rate()), Markers: true,
 						Style: slices.Index(regularisers, t.regulariser()) + n/2*len(regularisers), Hollow: n%2 == 1,
 					}
 					if len(networks) > 1 {
-						series.Name = t.Arch + ", " + series.Name
+						series.Name = t.family() + ", " + series.Name
 					}
 					return series
 				})

@@ -38,7 +38,7 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 
 	text("dataset", sub.Dataset)
 	text("arch", sub.Arch)
-	text("attack", cmp.Or(sub.Attack.Name, "none"))
+	text("attack", sub.Attack.Label())
 	text("norm", string(sub.Attack.Norm))
 	number("eps", sub.Eps)
 	text("beta", sub.Beta.String())
@@ -47,7 +47,7 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	number("train_acc", sub.TrainAccuracy.Value())
 	number("test_acc", sub.TestAccuracy.Value())
 	number("gen_err", sub.GenErr())
-	text("eval_attack", t.Attack.Name)
+	text("eval_attack", orZero(t.Attack.Label(), t.Attack.Name != ""))
 	text("target", t.Target.Name)
 	number("rate", t.Rate.Value())
 	number("rate_int", t.RateInt.Value())
@@ -83,11 +83,7 @@ func (s *study) resultRow(sub *substitute, t *transfer) (row table.Row) {
 	number("log10_order", bound.Log10Order)
 	text("clipped_norm", s.clippedNorm(sub))
 	add("white_box", orNil(&t.WhiteBox, t.Target.Name != ""))
-	gradients := t.Attack.GradientCount()
-	if sub.Evaluated != nil {
-		gradients = sub.Evaluated.Gradients
-	}
-	add("gradients", orNil(gradients, gradients != nil && t.Target.Name != ""))
+	add("gradients", orNil(t.Gradients, t.Gradients != nil && t.Target.Name != ""))
 	g := guaranteeOf(sub)
 	number("certified_error", g.certified)
 	row = append(row, table.Number("heldout_bound", "", g.heldOut, atMost), table.Number("pac_bayes_bound", "", g.pacBayes, atMost))

@@ -9,6 +9,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/eval"
+	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/canon"
 	"github.com/advgap/advgap/internal/label"
@@ -34,11 +35,12 @@ type study struct {
 type model struct {
 	*substitute // the first seed's
 	seeds       []*substitute
-	attack      string   // that trained it
-	finished    bool     // it comes from a file, and the study only attacks it
-	oneSeed     bool     // whether the study has only one
-	norm        string   // that was clipped, if any
-	betas       []string // of each seed, where the model stands for each seed's choice of β
+	attack      string              // that trained it
+	network     experiments.Network // as the study lists it, or its variant if that is external
+	finished    bool                // it is one file in every seed
+	oneSeed     bool                // whether the study has only one
+	norm        string              // that was clipped, if any
+	betas       []string            // of each seed, where the model stands for each seed's choice of β
 	baseline    *model
 	isBaseline  bool           // whether it is the twin of the study's variants
 	rateChanges map[int]change // by each trial's index
@@ -63,7 +65,10 @@ func arrange(stored *results.Results) *study {
 	}) {
 		m := &model{substitute: seeds[0], seeds: seeds, attack: s.attackName(seeds[0].Attack), rateChanges: map[int]change{}}
 		m.norm, m.oneSeed = s.clippedNorm(m.substitute), len(seeds) == 1
-		m.finished = network(s.Study.Substitutes, m.Arch).Model != "" || s.Study.Variant(m.Variant).Model != ""
+		if m.network = s.Study.Variant(m.Variant).Network; !m.network.External() {
+			m.network = network(s.Study.Substitutes, m.Arch)
+		}
+		m.finished = m.network.OneFile()
 		for i, t := range m.Transfers {
 			m.trials = append(m.trials, trial{m, i, s.attackName(t.Attack), t.Target.Name})
 		}

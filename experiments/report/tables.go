@@ -39,7 +39,7 @@ func (s *study) identify(m *model) table.Row {
 		regulariser += fmt.Sprintf(" (chosen by %d of %d seeds)", chosen, len(m.seeds))
 	}
 	heading := "Regulariser"
-	if len(s.Study.Variants) > 0 {
+	if s.hasVariants() {
 		heading = "Variant"
 	}
 	row := table.Row{
@@ -121,7 +121,7 @@ func rateCell(t trial) table.Cell {
 // transferTable is Wang and Farnia's Tables 3 and 5 to 7.
 func (s *study) transferTable() table.Table {
 	accuracies := "Train and Test are a network's accuracies under its own attack, and Gen. Err. is their difference."
-	if slices.ContainsFunc(s.models, func(m *model) bool { return m.finished }) {
+	if slices.ContainsFunc(s.models, fromFile) {
 		accuracies += " For a model that another program trained, they take the study's training images as its own."
 	}
 	t := s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
@@ -219,7 +219,7 @@ func (s *study) targetTable() table.Table {
 	return table.Table{
 		Title: "The targets' accuracy on clean images", Notes: []string{s.intervalNote()},
 		Rows: lists.Each(targets, func(seeds []*results.Target) table.Row {
-			file := network(s.Study.Targets, seeds[0].Name).Model != ""
+			file := network(s.Study.Targets, seeds[0].Name).OneFile()
 			accuracy := meanRate(lists.Each(seeds, func(t *results.Target) eval.Rate { return t.Accuracy }), file)
 			return table.Row{
 				table.Plain("dataset", "Data", seeds[0].Dataset), table.Plain("target", "Target", seeds[0].Name),

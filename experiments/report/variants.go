@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,13 @@ import (
 )
 
 func isVariant(m *model) bool { return m.Variant != "" }
+
+func (s *study) hasVariants() bool { return slices.ContainsFunc(s.models, isVariant) }
+
+// family names the network of a model's baseline, which an external substitute does not share.
+func (m *model) family() string { return cmp.Or(m.baseline, m).Arch }
+
+func fromFile(m *model) bool { return m.network.Model != "" }
 
 func (s *study) variantTrials() []trial {
 	return lists.Where(s.trials(), func(t trial) bool { return isVariant(t.model) })
@@ -43,9 +51,13 @@ func poolVariants(trials []trial) map[trial]stats.Estimate {
 
 // variantTable is the study's answer: each variant's gap, rates, and their changes from the baseline.
 func (s *study) variantTable() table.Table {
-	return s.changeTable("Each variant against the baseline", trialsOf(s.withBaselines(isVariant)), func(t trial) table.Row {
+	models, note := s.withBaselines(isVariant), "A change is the variant's transfer rate less the baseline's."
+	if slices.ContainsFunc(models, fromFile) {
+		note += " A model from a file may have been trained on more images than the baseline, the targets' among them."
+	}
+	return s.changeTable("Each variant against the baseline", trialsOf(models), func(t trial) table.Row {
 		return table.Row{table.Number("gen_err", "Gen. Err.", t.genErr().Value, percent), table.Number("rate", "Rate", t.rate().Value, percent)}
-	}, "A change is the variant's transfer rate less the baseline's.")
+	}, note)
 }
 
 func (s *study) variantPlots() (plots []plot) {
@@ -53,15 +65,16 @@ func (s *study) variantPlots() (plots []plot) {
 		if scene = lists.Where(scene, func(l line) bool { return isVariant(l.model) }); len(scene) == 0 {
 			continue
 		}
-		variants, networks := distinct(scene, line.regulariser), distinct(scene, func(l line) string { return l.Arch })
+		variants, networks := distinct(scene, line.regulariser), distinct(scene, line.family)
 		panel := figure.Panel{X: figure.Axis{Names: variants}, Y: figure.Percentages("")}
 		panel.Y.Label = "Change in transfer rate (points)"
 		panel.Series = []figure.Series{{Style: figure.Black, Line: true, Dashed: true, Points: []figure.Point{{X: -0.5}, {X: float64(len(variants)) - 0.5}}}}
-		curves := lists.GroupBy(slices.Concat(lists.Each(scene, func(l line) []trial { return l.targets })...), func(t trial) [2]string { return [2]string{t.Arch, t.target} })
+		shown := slices.Concat(lists.Each(scene, func(l line) []trial { return l.targets })...)
+		curves := lists.GroupBy(shown, func(t trial) [2]string { return [2]string{t.family(), t.target} })
 		for style, trials := range curves {
 			series := figure.Series{Name: "on " + trials[0].target, Style: style, Markers: true}
 			if len(networks) > 1 {
-				series.Name = trials[0].Arch + " " + series.Name
+				series.Name = trials[0].family() + " " + series.Name
 			}
 			aside := 0.6 * (float64(style) - float64(len(curves)-1)/2) / float64(len(curves))
 			for _, t := range trials {

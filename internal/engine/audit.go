@@ -90,7 +90,7 @@ func (a *Audit) Done(id string) bool {
 	done, judged := a.done[id]
 	if !judged {
 		waits := func(need string) bool { return a.jobs[need] != nil && !a.Done(need) }
-		done = a.Current(id) && a.intact(a.jobs[id]) && !slices.ContainsFunc(a.jobs[id].Needs(), waits)
+		done = a.Current(id) && a.intact(a.jobs[id]) && !a.read(id).outdated() && !slices.ContainsFunc(a.jobs[id].Needs(), waits)
 		a.done[id] = done
 	}
 	return done

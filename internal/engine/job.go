@@ -54,6 +54,19 @@ type Record struct {
 	Seconds float64           `json:"seconds"`
 	Files   map[string]stamp  `json:"files,omitempty"`  // that the job made, by name
 	Inputs  map[string]string `json:"inputs,omitempty"` // the SHA-256 of each file of another job that it read, by ID/NAME
+
+	// Outside has the SHA-256 of each file outside the store that only doing the job showed it to depend on, by its path.
+	Outside map[string]string `json:"outside,omitempty"`
+}
+
+// outdated reports whether any of the outside files is now other than the job read it.
+func (r *Record) outdated() bool {
+	for path, digest := range r.Outside {
+		if now, _ := stampOf(path, stamp{}); now.SHA256 != digest {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *Record) record() *Record { return r }
@@ -116,6 +129,9 @@ type Begun struct {
 func attempt(ctx context.Context, dir string, j *Job, inputs map[string]string, work Work) error {
 	stale := []string{ResultFile}
 	if earlier, _ := ReadIntact[Begun](filepath.Join(dir, JobFile)); earlier != nil && earlier.Inputs != nil && !maps.Equal(earlier.Inputs, inputs) {
+		stale = append(stale, j.Resumes...)
+	}
+	if earlier, _ := ReadIntact[Record](filepath.Join(dir, ResultFile)); earlier != nil && earlier.outdated() {
 		stale = append(stale, j.Resumes...)
 	}
 	if err := remove(dir, stale...); err != nil {

@@ -1,13 +1,10 @@
 package engine
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"io"
 	"os"
 	"sync"
 
-	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/atomicfile"
 )
 
 // A stamp is a file's content as a job left it. While the size and the time still match, the file is not read again.
@@ -31,22 +28,10 @@ func stampOf(path string, known stamp) (stamp, error) {
 			return s, nil
 		}
 	}
-	sum, err := Digest(path)
+	sum, err := atomicfile.Digest(path)
 	now := stamp{sum, info.Size(), info.ModTime().UnixNano()}
 	if err == nil {
 		stamps.Store(path, now)
 	}
 	return now, err
-}
-
-// Digest is the SHA-256 of a file.
-func Digest(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", fault.In(path, err)
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%x", hash.Sum(nil)), fault.In(path, err)
 }

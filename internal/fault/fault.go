@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"strings"
 )
 
 type mistake struct{ error }
@@ -33,6 +34,9 @@ func In(name string, err error) error {
 	}
 	if e, ok := err.(*fs.PathError); ok && e.Path == name { //nolint:errorlint // only a bare one repeats the name
 		err = pathless{e}
+	}
+	if strings.HasPrefix(err.Error(), name+": ") {
+		return mistake{err}
 	}
 	return Newf("%s: %w", name, err)
 }

@@ -40,7 +40,7 @@ func hasActivation(a models.Architecture) (has bool) {
 func (src *source) checkPickled(activation graph.Activation) error {
 	name, _, _ := strings.Cut(string(activation), ":")
 	if i := slices.IndexFunc(src.activations, func(class string) bool { return names.Fold(class) != names.Fold(name) }); i >= 0 {
-		return fmt.Errorf("the pickled module uses %s, not %s alone; name its one `activation`, declare it with `arch` FILE.yaml, or save it as TorchScript", src.activations[i], name)
+		return fmt.Errorf("the pickled module uses %s, not %s alone; name its one `activation`, give `arch` FILE.yaml, or name the module as FILE.py:NAME", src.activations[i], name)
 	}
 	return nil
 }

@@ -42,6 +42,7 @@ type Dataset struct {
 	modelLabelled bool       // whether a model's predictions stand for its labels
 	trusted       bool       // whether the user insists on its labels
 	Stats         data.Stats // of the training split, once it is measured
+	locate        func(key string) (string, error)
 }
 
 // Dataset opens a data set, unless it is open.
@@ -50,7 +51,7 @@ func (o *Opener) Dataset(ctx context.Context, ref DataRef) (*Dataset, error) {
 	if d := o.datasets[ref]; err != nil || d != nil {
 		return d, err
 	}
-	d := &Dataset{Path: path, modelLabelled: ref.LabelledBy != "", trusted: ref.TrustLabels}
+	d := &Dataset{Path: path, modelLabelled: ref.LabelledBy != "", trusted: ref.TrustLabels, locate: o.PluginPath}
 	if ref.OfExamples {
 		err = d.openExamples(ctx, ref.Channels)
 	} else {
@@ -105,7 +106,7 @@ func (d *Dataset) Shape() data.Shape {
 
 // Units returns what an attack's sizes are measured by, for a model that normalises by std.
 func (d *Dataset) Units(std []float64) attacks.Units {
-	units := attacks.Units{MeanNorm: d.Stats.MeanNorm, Std: std}
+	units := attacks.Units{MeanNorm: d.Stats.MeanNorm, Std: std, Locate: d.locate}
 	if d.Train != nil || !IsNumbered(d.Classes) { // or else a model may have many more
 		units.Classes = len(d.Classes)
 	}

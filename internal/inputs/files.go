@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/datasets"
-	"github.com/advgap/advgap/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/guard"
+	"github.com/advgap/advgap/internal/plugin"
 	"github.com/advgap/advgap/internal/snapshot"
 	"github.com/advgap/advgap/models/checkpoint"
 )
@@ -34,8 +35,17 @@ var dataInput, modelInput = inputKind{data.Files, data.Fingerprint}, inputKind{m
 // An outsideInput is a model or a data set, with the key by which jobs name it.
 type outsideInput struct{ key, path string }
 
-// AddModel returns the key by which jobs are to name a model.
+// AddModel returns the key by which jobs are to name a model, or any plug-in.
 func (o *Opener) AddModel(path string) (string, error) { return o.add(path, modelInput) }
+
+// PluginPath returns the path of a plug-in that is about to be called.
+func (o *Opener) PluginPath(key string) (string, error) {
+	if _, planned := o.Files[key]; !planned && o.Files != nil { // Planning could not open it.
+		_, err := modelDigest(key)
+		return "", cmp.Or(err, errChanged(key))
+	}
+	return o.path(key, modelInput)
+}
 
 // AddData returns the key by which jobs are to name a data set.
 func (o *Opener) AddData(path string) (string, error) {
@@ -78,7 +88,7 @@ func (o *Opener) path(key string, kind inputKind) (string, error) {
 		if in.path != key {
 			if now, err := kind.digest(in.path); err != nil {
 				return "", err
-			} else if now != key {
+			} else if now != key && !(plugin.Is(key) && plugin.SameFiles(now, key)) {
 				return "", errChanged(in.path)
 			}
 		}
@@ -120,15 +130,22 @@ func errChanged(path string) error {
 
 func modelFiles(model string) ([]string, error) { return checkpoint.Files(context.Background(), model) }
 
-// modelDigest is the SHA-256 of a model's one file, or that of its files' digests.
+// modelDigest is the SHA-256 of a model's one file, or that of its files' digests. A plug-in has its own key.
 func modelDigest(model string) (string, error) {
+	if plugin.Is(model) {
+		object, err := plugin.Open(model)
+		if err != nil {
+			return "", fault.In(model, err)
+		}
+		return object.Key, nil
+	}
 	paths, err := modelFiles(model)
 	if err != nil {
 		return "", err
 	}
 	digests := make([]string, len(paths))
 	for i, path := range paths {
-		if digests[i], err = engine.Digest(path); err != nil || len(paths) == 1 {
+		if digests[i], err = atomicfile.Digest(path); err != nil || len(paths) == 1 {
 			return digests[i], err
 		}
 	}

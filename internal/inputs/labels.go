@@ -32,7 +32,7 @@ func (o *Opener) NumberedFor(ctx context.Context, ref DataRef, model ModelRef) (
 			return description.Architecture.Classes()
 		}
 		_ = o.Session.Scope(func() error { // Checking the model reports a failure.
-			m, err := o.Open(model, d.Shape())
+			m, err := o.open(model, d.Options(model.Output))
 			outputs = m.Outputs
 			return err
 		})

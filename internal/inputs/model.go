@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/internal/plugin"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
@@ -91,6 +94,18 @@ func (m Model) Expose(precision torch.DType, attack attacks.Attack) (attacks.Cla
 	}, attack, fault.In(m.Path, err)
 }
 
+// Defence returns what an attack must know of the model.
+func (m Model) Defence(attack attacks.Settings) attacks.Defence {
+	d := attacks.Defence{NoGradients: m.Access < checkpoint.Gradients, NoScores: m.Access < checkpoint.Scores}
+	if m.Random {
+		d.Draws = attack.Draws()
+	}
+	if attack.Name == "auto" && !m.resizes {
+		d.StraightThrough = m.StraightThrough()
+	}
+	return d
+}
+
 // KeepOpen reads outside models for the rest of the current scope, so that each is read once however many jobs use it.
 func (o *Opener) KeepOpen(refs ...ModelRef) error {
 	for _, ref := range refs {
@@ -110,24 +125,49 @@ func (o *Opener) KeepOpen(refs ...ModelRef) error {
 }
 
 // Open opens a model for the current scope, for images of the given shape if its file leaves their size open.
-func (o *Opener) Open(ref ModelRef, input data.Shape) (m Model, err error) {
+func (o *Opener) Open(ref ModelRef, input data.Shape) (Model, error) {
+	return o.open(ref, checkpoint.Options{Output: ref.Output, Input: input})
+}
+
+// Options returns those under which a model is opened for the data.
+func (d *Dataset) Options(output string) checkpoint.Options {
+	const sample = 4
+	o := checkpoint.Options{Output: output, Input: d.Shape(), Classes: d.Units(nil).Classes}
+	if images := cmp.Or(d.Test, d.Train); images.Len() > 0 {
+		o.Sample = images.Select(number.Spread(images.Len(), sample))
+	}
+	return o
+}
+
+// A servedKey tells apart the ways in which a Python model has been opened.
+type servedKey struct {
+	file, output string
+	input        data.Shape
+	classes      int
+}
+
+func (o *Opener) open(ref ModelRef, options checkpoint.Options) (m Model, err error) {
 	if m.Path, err = o.ModelPath(ref); err != nil {
 		return m, err
 	}
+	key := servedKey{ref.File, ref.Output, options.Input, options.Classes}
 	kept, isKept := o.kept[ModelRef{File: ref.File, ModelOptions: ModelOptions{Output: ref.Output}}]
-	if m.Opened = kept; !isKept || kept.AnySize && kept.Input != input {
-		m.Opened, err = checkpoint.Options{Output: ref.Output, Input: input}.Open(o.Session, m.Path)
+	if !isKept {
+		kept, isKept = o.served[key]
+	}
+	if m.Opened = kept; !isKept || kept.AnySize && kept.Input != options.Input {
+		m.Opened, err = options.Open(o.Session, m.Path)
 	}
 	if d, _ := o.Describe(ref); err != nil && ref.Resized && d.AnySize { // The size is outside its range, so images are resized.
 		m.Opened, err = checkpoint.Options{Output: ref.Output}.Open(o.Session, m.Path)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return m, err
-	case m.Random:
-		err = fault.Newf("it gives other logits each time for the same image, and one draw of a random model would overstate its robustness; " +
-			"if it was traced in training mode, trace it again after model.eval()")
-	case ref.InputNormalization != "" && m.Unnormalized:
+	}
+	if plugin.Is(m.Path) && options.Sample != nil { // It holds no tensor, and trying it again would cost queries.
+		o.served[key] = m.Opened
+	}
+	if ref.InputNormalization != "" && m.Unnormalized {
 		m.Opened, err = m.Normalized(o.Session, ref.InputNormalization)
 	}
 	return m, fault.In(m.Path, err)
@@ -135,7 +175,7 @@ func (o *Opener) Open(ref ModelRef, input data.Shape) (m Model, err error) {
 
 // Model opens a model for the current scope, and checks that it fits d.
 func (o *Opener) Model(ctx context.Context, ref ModelRef, d *Dataset) (Model, error) {
-	m, err := o.Open(ref, d.Shape())
+	m, err := o.open(ref, d.Options(ref.Output))
 	if err != nil {
 		return m, err
 	}

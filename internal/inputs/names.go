@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/internal/label"
+	"github.com/advgap/advgap/internal/plugin"
 )
 
 // Stem is a file's name without its folder and its ending.
@@ -36,6 +37,9 @@ func Absolute(path string) string {
 
 // ModelName names a model by its file, or by its folder if training named the file. A repository's name is whole, dots and all.
 func ModelName(path string) string {
+	if _, name, ok := plugin.Split(path); ok {
+		return name
+	}
 	if repository, revision, pinned := strings.Cut(path, "@"); OnHub(path) && pinned { // A revision may hold slashes.
 		return filepath.Base(repository) + "@" + revision
 	}

@@ -34,7 +34,7 @@ func (o *Opener) CheckNormalization(refs ...ModelRef) error {
 	if !refs[0].normalizes() || len(o.unnormalized(refs)) > 0 {
 		return nil
 	}
-	return fault.Newf("%s has its own normalisation; `normalization` is for a .pt2 or TorchScript file that has none", o.Files.Locate(refs[0].File))
+	return fault.Newf("%s has its own normalisation; `normalization` is for a .pt2, TorchScript or Python model that has none", o.Files.Locate(refs[0].File))
 }
 
 // CheckModel opens an outside model, and refuses one that does not suit some clean images of the data.
@@ -123,6 +123,10 @@ func (o *Opener) betterNormalization(ctx context.Context, bare Model, given stri
 		slices.SortStableFunc(rivals, func(a, b *rival) int { return (b.wins - b.losses) - (a.wins - a.losses) })
 		if len(rivals) == 0 {
 			break
+		}
+		// A normalisation makes the signal larger beside a model's own noise, so a random one must gain much more.
+		if bare.Random && rivals[0].wins-rivals[0].losses < correctAsGiven {
+			continue
 		}
 		// McNemar's exact test, one-sided.
 		if r := rivals[0]; float64(r.wins-r.losses) >= leastGain*float64(done) && (distuv.Binomial{N: float64(r.wins + r.losses), P: 0.5}).CDF(float64(r.losses)) < significance {

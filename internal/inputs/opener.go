@@ -24,6 +24,7 @@ type Opener struct {
 
 	datasets  map[DataRef]*Dataset
 	kept      map[ModelRef]checkpoint.Opened
+	served    map[servedKey]checkpoint.Opened
 	snapshots map[outsideInput]snapshot.Snapshot // from before each was first read
 	reading   map[outsideInput]bool              // by the current job
 	checked   map[string]bool
@@ -37,6 +38,7 @@ func With(device torch.Device, store engine.Store, files Files, f func(*Opener) 
 	return torch.Run(device, func(s *torch.Session) error {
 		o := &Opener{
 			Session: s, Store: store, Files: files, datasets: map[DataRef]*Dataset{}, kept: map[ModelRef]checkpoint.Opened{},
+			served:    map[servedKey]checkpoint.Opened{},
 			snapshots: map[outsideInput]snapshot.Snapshot{}, reading: map[outsideInput]bool{}, checked: map[string]bool{},
 		}
 		err := f(o)

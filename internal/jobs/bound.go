@@ -11,7 +11,7 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/graph"
-	"github.com/advgap/advgap/internal/engine"
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/models"
@@ -36,7 +36,7 @@ type Bound struct {
 }
 
 func (j *Bound) manifest() manifest {
-	m := manifest{models: append([]inputs.ModelRef{j.Model}, j.Targets...), images: []inputs.Source{j.Train}, versions: j.Attack.Versions()}
+	m := manifest{models: append([]inputs.ModelRef{j.Model}, j.Targets...), images: []inputs.Source{j.Train}, attack: &j.Attack, versions: j.Attack.Versions()}
 	if j.Test != nil {
 		m.images = append(m.images, *j.Test)
 	}
@@ -164,7 +164,7 @@ func (j *Bound) initial(w *Worker, own inputs.Model) (*models.Model, error) {
 	}
 	made, err := w.Provenance(j.Model)
 	beside := filepath.Join(filepath.Dir(own.Path), InitialFile)
-	if found, unreadable := engine.Digest(beside); unreadable != nil || found != made.InitialDigest { // Most models have no such file.
+	if found, unreadable := atomicfile.Digest(beside); unreadable != nil || found != made.InitialDigest { // Most models have no such file.
 		return nil, err
 	}
 	return checkpoint.Load(w.Session, beside)

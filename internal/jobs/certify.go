@@ -60,6 +60,11 @@ func (j *Certify) task(m inputs.Model, d *inputs.Dataset) (certify.Task, error) 
 	if m.Access < checkpoint.Graph {
 		task.Classifier, _ = m.Function(torch.Float32)
 	}
+	if m.Random && j.Method != certify.Smooth {
+		return task, fault.Newf("%s is random, so only `method` smooth can certify it", m.Path)
+	} else if m.Random { // A batch may share one draw, and the certificate counts on independent ones.
+		task.BatchSize = 1
+	}
 	if err := m.Need(checkpoint.Graph, "the method "+string(j.Method)); err != nil && j.Method != certify.Smooth {
 		return task, fault.In(m.Path, err)
 	}

@@ -64,7 +64,8 @@ func (w *Worker) trainingOf(ref inputs.ModelRef) *Train {
 	} else if from := j.Settings.manifest().models; from != nil {
 		return w.trainingOf(from[0])
 	}
-	return j.Settings.Work.(*Train)
+	training, _ := j.Settings.Work.(*Train) // The network of a PythonTrain is not known before it has run.
+	return training
 }
 
 // tryModel calls try, once for a question, on a model or on its untrained network if a planned job is yet to train it.

@@ -28,6 +28,8 @@ const (
 	bytesAnImage = 24
 	bytesAnEpoch = 500
 	bytesABound  = 20_000
+
+	smallPass = 3e-4 // the seconds that a small network takes for an image, where there is none to time
 )
 
 // A Clock gives the time of each kind of step, from which a job adds up its cost. It keeps the first error.
@@ -94,6 +96,8 @@ func (c *Clock) once(s subject, question any, passes float64, f func(inputs.Mode
 	key := canon.JSON([]any{network, d.Shape(), question})
 	if c.asked = append(c.asked, key); !c.timing {
 		return passes
+	} else if s.model.Job != "" && c.worker.trainingOf(s.model) == nil { // Python is yet to make it.
+		return passes * smallPass
 	}
 	if _, known := c.timed[key]; !known && c.err == nil {
 		err := c.worker.Session.Scope(func() error {
@@ -152,13 +156,16 @@ func (c *Clock) pass(s subject, attack attacks.Settings, precision torch.DType) 
 	}
 	short := attack
 	if attack.Name == "auto" { // It has no steps of its own to shorten.
-		short = attacks.Settings{Name: "apgd-ce", Norm: attack.Norm, Eps: attack.Eps, Steps: 2}
+		short = attacks.Settings{Name: "apgd-ce", Norm: attack.Norm, Eps: attack.Eps, Steps: 2, EOT: attack.EOT}
+	}
+	if attack.Takes("queries") && attack.Name != "auto" { // A query costs a forward pass.
+		return attack.Passes() * c.pass(s, attacks.Settings{}, precision)
 	}
 	short.Steps, short.Exhaustive = min(short.Steps, 2), true
 	question := short
 	question.Norm, question.Eps, question.StepSize = "", nil, nil
 	timed := c.once(s, []any{question, precision}, short.Passes(), func(m inputs.Model, d *inputs.Dataset) (float64, error) {
-		var pass eval.Pass
+		pass := eval.Pass{Defence: m.Defence(short)}
 		built, err := short.Build(d.Units(m.Std()))
 		if err == nil {
 			pass.Model, pass.Attack, err = m.Expose(precision, built)

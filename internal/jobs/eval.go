@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/internal/examples"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 )
@@ -30,10 +31,19 @@ type Eval struct {
 	Keep      bool              `json:"keep,omitempty"` // the attacked images
 	BatchSize int               `json:"batch_size,omitempty"`
 	Precision Precision         `json:"precision,omitempty"`
+
+	Substitute *inputs.ModelRef `json:"substitute,omitempty"` // that gives the attack its gradients
+	Checks     bool             `json:"checks,omitempty"`     // for masked gradients, after the attack
 }
 
+// members lists the models whose logits are averaged.
+func (j *Eval) members() []inputs.ModelRef { return append([]inputs.ModelRef{j.Model}, j.Ensemble...) }
+
 func (j *Eval) manifest() manifest {
-	m := manifest{models: append([]inputs.ModelRef{j.Model}, j.Ensemble...), images: []inputs.Source{j.Images}, versions: j.Attack.Versions()}
+	m := manifest{models: j.members(), images: []inputs.Source{j.Images}, attack: &j.Attack, versions: j.Attack.Versions()}
+	if j.Substitute != nil {
+		m.models = append(m.models, *j.Substitute)
+	}
 	if j.Keep {
 		m.writes = []string{examples.File}
 	}
@@ -43,8 +53,8 @@ func (j *Eval) manifest() manifest {
 func (j *Eval) check(ctx context.Context, w *Worker) error {
 	d, attack, err := w.checkAttack(ctx, j.Images, j.Attack, j.BatchSize)
 	for _, ref := range j.manifest().models {
-		if n := j.Attack.GradientCount(); attack != nil && (n == nil || *n > 0) {
-			err = cmp.Or(err, w.Need(ref, checkpoint.Gradients, "the attack "+j.Attack.Name))
+		if ref.File != "" && attack != nil && err == nil {
+			err = w.tryModel(ctx, ref, d, j, func(m inputs.Model) error { return j.checkAccess(m, ref) })
 		}
 		if j.Precision == BF16 {
 			err = cmp.Or(err, w.Need(ref, checkpoint.Graph, "`precision` bf16"))
@@ -62,6 +72,20 @@ func (j *Eval) check(ctx context.Context, w *Worker) error {
 		_, _, err := m.Expose(torch.Float32, attack)
 		return err
 	})
+}
+
+// checkAccess refuses a model that does not give what the attack needs.
+func (j *Eval) checkAccess(m inputs.Model, ref inputs.ModelRef) error {
+	work := "the attack " + j.Attack.Label()
+	switch {
+	case j.Substitute != nil && ref == *j.Substitute:
+		return fault.In(m.Path, m.Need(checkpoint.Gradients, "a substitute"))
+	case j.Attack.NeedsScores() && m.Access < checkpoint.Scores:
+		return fault.Newf("%s: %w; take auto, rays or hsja", m.Path, m.Need(checkpoint.Scores, work))
+	case j.Attack.NeedsGradients() && m.Access < checkpoint.Gradients && j.Substitute == nil:
+		return fault.Newf("%s: %w; take auto, or name a differentiable `substitute`", m.Path, m.Need(checkpoint.Gradients, work))
+	}
+	return nil
 }
 
 func (j *Eval) cost(c *Clock) Cost {
@@ -127,21 +151,29 @@ func (j *Eval) measure(ctx context.Context, w *Worker, label string, d *inputs.D
 	if err := cmp.Or(err, d.CheckTargets(images, j.Attack, units.Classes)); err != nil {
 		return out, nil, err
 	}
-	var recording examples.Recording
-	if j.Keep && !j.Attack.IsNone() {
-		pass.Save = recording.Add
+	out.Eps, attacked = pixels(j.Attack, units), images
+	run := func() (*eval.Outcome, error) {
+		if recording := new(examples.Recording); j.Keep && !j.Attack.IsNone() {
+			pass.Save = recording.Add
+			defer func() { attacked = recording.Images(images) }()
+		}
+		w.Session.Seed(j.Seed)
+		return pass.Run(ctx, w.Session, images)
 	}
-	w.Session.Seed(j.Seed)
-	out.Eps = pixels(j.Attack, units)
-	if out.Outcome, err = pass.Run(ctx, w.Session, images); pass.Save != nil {
-		images = recording.Images(images)
+	if out.Outcome, err = run(); err == nil && out.Outcome.Wavers() {
+		progress.Printf(ctx, "%s: the model gives other labels when it is asked again, so it is attacked anew as a random one", label)
+		pass.Defence.Draws = j.Attack.Draws()
+		out.Outcome, err = run()
 	}
-	return out, images, err
+	if err == nil && j.Checks {
+		out.Checks, err = eval.Checker{Pass: pass, Settings: j.Attack, Units: units}.Run(ctx, w.Session, images, out.Outcome)
+	}
+	return out, attacked, err
 }
 
 // open gives a pass the job's models as one classifier, and its attack. It returns the units of that attack.
 func (j *Eval) open(ctx context.Context, w *Worker, d *inputs.Dataset, precision torch.DType, pass *eval.Pass) (units attacks.Units, _ error) {
-	refs := j.manifest().models
+	refs := j.members()
 	members := make([]attacks.Classifier, len(refs))
 	for i, ref := range refs {
 		m, err := w.Model(ctx, ref, d)
@@ -168,9 +200,29 @@ func (j *Eval) open(ctx context.Context, w *Worker, d *inputs.Dataset, precision
 		if members[i], pass.Attack, err = m.Expose(precision, pass.Attack); err != nil {
 			return units, err
 		}
+		own := m.Defence(j.Attack)
+		if i > 0 { // One member's straight-through form is not the ensemble's.
+			own.StraightThrough, own.Draws = nil, max(own.Draws, pass.Defence.Draws)
+			own.NoGradients, own.NoScores = own.NoGradients || pass.Defence.NoGradients, own.NoScores || pass.Defence.NoScores
+		}
+		pass.Defence, pass.Smooth = own, m.IsSmooth() && (i == 0 || pass.Smooth)
 	}
-	pass.Model = attacks.Ensemble(members[0], members[1:]...)
-	return units, nil
+	if pass.Model = attacks.Ensemble(members[0], members[1:]...); j.Substitute == nil {
+		return units, nil
+	}
+	return units, j.openSubstitute(ctx, w, d, units.Classes, pass)
+}
+
+func (j *Eval) openSubstitute(ctx context.Context, w *Worker, d *inputs.Dataset, classes int, pass *eval.Pass) error {
+	m, err := w.Model(ctx, *j.Substitute, d)
+	if err != nil {
+		return err
+	} else if m.Outputs != classes && !pass.Defence.NoScores {
+		return fault.Newf("the substitute %s has %d classes, and the model %d; they need the same classes", m.Path, m.Outputs, classes)
+	}
+	f, _, err := m.Expose(torch.Float32, nil)
+	pass.Defence.Substitute, pass.Smooth = attacks.Logits(f), true // Its gradients are not meant to explain the model's outputs.
+	return err
 }
 
 func (j *Eval) weaknesses(d *inputs.Dataset) (warnings []string) {

@@ -14,10 +14,12 @@ import (
 	"path"
 	"reflect"
 
+	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/canon"
 	"github.com/advgap/advgap/internal/engine"
 	"github.com/advgap/advgap/internal/examples"
 	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/plugin"
 )
 
 // Work is the settings of one kind of job. They name no path, and are stored as JSON.
@@ -35,6 +37,7 @@ type Work interface {
 type manifest struct {
 	models   []inputs.ModelRef // A job that writes a model takes its network from the first.
 	start    *inputs.ModelRef  // an outside model that need not fit the data
+	attack   *attacks.Settings // nil if it makes none
 	images   []inputs.Source   // at least one
 	writes   []string          // files for other jobs
 	resumes  []string          // files from which an interrupted attempt resumes
@@ -120,6 +123,15 @@ func New(label string, work Work) *Job {
 	j := &Job{ID: Settings{work}.ID(), Label: label, Settings: Settings{work}}
 	j.Needs = (&engine.Job{Reads: j.reads()}).Needs()
 	return j
+}
+
+// Pin names a Python attack of some work by its content, in place of its path. Checking the job reports a failure.
+func Pin(o *inputs.Opener, work Work) {
+	if attack := work.manifest().attack; attack != nil && plugin.Is(attack.Name) {
+		if key, err := o.AddModel(attack.Name); err == nil {
+			attack.Name = key
+		}
+	}
 }
 
 // Models lists the models that the job opens.

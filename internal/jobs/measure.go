@@ -1,14 +1,17 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"strings"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/jobs/internal/landscape"
+	"github.com/advgap/advgap/models/checkpoint"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -53,7 +56,7 @@ func (j *Measure) run(ctx context.Context, w *Worker, _ *Job, _ string) (Result,
 	models := make([]attacks.Classifier, len(refs))
 	for i, ref := range refs {
 		m, err := w.Model(ctx, ref, d)
-		if err == nil {
+		if err = cmp.Or(err, fault.In(m.Path, m.Need(checkpoint.Gradients, "`measures`"))); err == nil {
 			models[i], _, err = m.Expose(torch.Float32, nil)
 		}
 		if err != nil {

@@ -39,6 +39,7 @@ type Result struct {
 
 	Training  *train.Record  `json:"training,omitempty"`
 	Outcome   *eval.Outcome  `json:"outcome,omitempty"`
+	Checks    []eval.Check   `json:"checks,omitempty"` // for masked gradients
 	Bounds    *bounds.Report `json:"bounds,omitempty"`
 	Certified *Certified     `json:"certified,omitempty"`
 	Measures  *Measures      `json:"measures,omitempty"`

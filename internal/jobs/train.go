@@ -69,7 +69,7 @@ func (j *Train) manifest() manifest {
 	unwatched := *j
 	unwatched.WatchPhi, unwatched.Watch = "", false
 	m := manifest{
-		start: j.Start, images: []inputs.Source{j.Images}, identity: &unwatched, versions: j.Attack.Versions() + j.Recipe.Versions(),
+		start: j.Start, attack: &j.Attack, images: []inputs.Source{j.Images}, identity: &unwatched, versions: j.Attack.Versions() + j.Recipe.Versions(),
 		writes: []string{inputs.ModelFile, InitialFile}, resumes: []string{StateFile, HistoryFile, BoardFile},
 	}
 	if j.Posterior != nil {

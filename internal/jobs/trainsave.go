@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
-	"github.com/advgap/advgap/internal/engine"
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/imageset"
 	"github.com/advgap/advgap/internal/inputs"
@@ -49,7 +49,7 @@ func (j *Train) save(ctx context.Context, w *Worker, dir string, task train.Task
 	if err := checkpoint.Save(initialPath, task.Model, checkpoint.Provenance{"epoch": 0}); err != nil {
 		return err
 	}
-	initialDigest, err := engine.Digest(initialPath)
+	initialDigest, err := atomicfile.Digest(initialPath)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func saveGenerator(dir string, generator attacks.Generator) (string, error) {
 	if err := tensorfile.Write(path, generator, map[string]string{"generator_version": generatorVersion}); err != nil {
 		return "", err
 	}
-	return engine.Digest(path)
+	return atomicfile.Digest(path)
 }
 
 // generator reads the file beside a model that was trained with the attack game. It counts only if the model holds its digest.
@@ -115,7 +115,7 @@ func (w *Worker) generator(ref inputs.ModelRef) (attacks.Generator, error) {
 		return nil, fault.Newf("%s was not trained with the attack game, so it has no generator; train one with `attack` game", model)
 	}
 	path := filepath.Join(filepath.Dir(model), GeneratorFile)
-	if digest, err := engine.Digest(path); err != nil || digest != made.GeneratorDigest {
+	if digest, err := atomicfile.Digest(path); err != nil || digest != made.GeneratorDigest {
 		return nil, fault.Newf("%s is missing, or is not the generator that %s was trained with; keep the two files together", path, model)
 	}
 	content, err := os.ReadFile(path)

@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/internal/engine"
 	"github.com/advgap/advgap/internal/examples"
 	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/plugin"
 	"github.com/advgap/advgap/internal/version"
 	"github.com/advgap/advgap/torch"
 )
@@ -47,7 +48,11 @@ func (w *Worker) Do(ctx context.Context, stored *engine.Job) error {
 	}
 	return w.Store.Do(ctx, stored, w.Session.Device().String(), func(ctx context.Context, dir string) (engine.Result, error) {
 		_ = w.EndJob() // What earlier work read does not concern this job.
+		_, _ = plugin.TakeFiles()
 		out, err := w.Run(ctx, j, dir)
+		if err == nil {
+			out.Outside, err = plugin.TakeFiles()
+		}
 		return out, cmp.Or(w.EndJob(), err)
 	})
 }

@@ -14,7 +14,16 @@ func Of(logits, classes *torch.Tensor) *torch.Tensor {
 
 // Without sets one class's logit in each row to −∞.
 func Without(logits, classes *torch.Tensor) *torch.Tensor {
-	return torch.Where(logits.Session().Arange(logits.Shape()[1]).Eq(classes.Unsqueeze(1)), math.Inf(-1), logits)
+	return torch.Where(marks(logits, classes), math.Inf(-1), logits)
+}
+
+// OneHot has the shape of logits, with 1 at one class of each row and 0 elsewhere.
+func OneHot(logits, classes *torch.Tensor) *torch.Tensor {
+	return marks(logits, classes).To(logits.DType())
+}
+
+func marks(logits, classes *torch.Tensor) *torch.Tensor {
+	return logits.Session().Arange(logits.Shape()[1]).Eq(classes.Unsqueeze(1))
 }
 
 // OddsAgainst is ln Σ exp(zᵢ − z_y) over i ≠ y: the log-odds against each row's label.

@@ -26,6 +26,9 @@ type Evaluation struct {
 
 	Examples []ExampleSet // Each is a further row.
 
+	Substitute string // the path of a model that gives the attacks their gradients
+	Checks     bool   // whether each attack ends with the checks for masked gradients
+
 	inputs.Selection
 	inputs.ModelOptions
 	Seed      int
@@ -69,6 +72,8 @@ type evaluationPlanner struct {
 	plan   *Plan
 	refs   map[string]inputs.ModelRef // by path
 	images inputs.Source              // of the current source
+
+	substitute *inputs.ModelRef
 }
 
 // Plan implements [Command].
@@ -92,6 +97,9 @@ func (e Evaluation) Plan(ctx context.Context, o *inputs.Opener) (_ *Plan, err er
 	}
 	for i, path := range paths {
 		p.refs[path] = refs[i]
+	}
+	if err := p.readSubstitute(o); err != nil {
+		return nil, err
 	}
 	names = names[len(e.Targets):]
 	for i, from := range e.Sources {
@@ -117,7 +125,7 @@ func (e Evaluation) Plan(ctx context.Context, o *inputs.Opener) (_ *Plan, err er
 	if err != nil {
 		return nil, err
 	}
-	return p.plan, e.Save.Check(images, inputs.GuardOf([]string{e.Data}, paths...))
+	return p.plan, e.Save.Check(images, inputs.GuardOf([]string{e.Data}, append(paths, e.Substitute)...))
 }
 
 func (e Evaluation) resolveAttacks() (all []attacks.Settings, _ error) {
@@ -133,6 +141,22 @@ func (e Evaluation) resolveAttacks() (all []attacks.Settings, _ error) {
 		all = append(all, attack)
 	}
 	return all, nil
+}
+
+func (p *evaluationPlanner) readSubstitute(o *inputs.Opener) error {
+	if p.Substitute == "" {
+		if slices.ContainsFunc(p.Attacks, func(a attacks.Settings) bool { return a.Name == "gfcs" }) {
+			return fault.Newf("the attack gfcs takes its directions from another model; give advgap eval one as `substitute`")
+		}
+		return nil
+	} else if !slices.ContainsFunc(p.Attacks, func(a attacks.Settings) bool { return !a.IsNone() }) {
+		return fault.Newf("`substitute` gives an attack its gradients, and there is no attack; give `eps`")
+	}
+	refs, err := resizedRefs(o, p.ModelOptions, p.Substitute)
+	if err == nil {
+		p.substitute = &refs[0]
+	}
+	return err
 }
 
 // resizedRefs names outside models that may be shown images which were sized for another.
@@ -205,6 +229,7 @@ func (p *evaluationPlanner) addRow(row Row, isSaved bool) {
 	if row.Kept = row.Own[0]; !row.Attack.IsNone() {
 		attack := p.eval(p.images, row.From...)
 		attack.Attack, attack.Keep = row.Attack, isSaved || len(p.Targets) > 0
+		attack.Substitute, attack.Checks = p.substitute, p.Checks
 		row.Own[1] = p.plan.add(attack, "attack %s with %v", row.Source, row.Attack)
 		row.Kept = row.Own[1]
 	}

@@ -34,14 +34,16 @@ type Plan struct {
 	Comparison *Comparison `json:"comparison,omitempty"` // in place of the substitutes and the targets
 
 	listed map[string]bool
+	opener *inputs.Opener
 }
 
 func newPlan(name string, o *inputs.Opener) *Plan {
-	return &Plan{Study: &experiments.Study{Name: name}, Files: o.Files, listed: map[string]bool{}}
+	return &Plan{Study: &experiments.Study{Name: name}, Files: o.Files, listed: map[string]bool{}, opener: o}
 }
 
 // add returns the ID of a job, which it lists unless it is listed already.
 func (p *Plan) add(work jobs.Work, format string, args ...any) string {
+	jobs.Pin(p.opener, work)
 	j := jobs.New(fmt.Sprintf(format, args...), work)
 	if !p.listed[j.ID] {
 		p.listed[j.ID], p.Jobs = true, append(p.Jobs, j)

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/fault"
@@ -11,19 +12,23 @@ import (
 	"github.com/advgap/advgap/models"
 )
 
-// A recipe is a network with its outside files read: a job to train, or a finished model.
+// A recipe is a network with its outside files read. It has one of a job, a trainer and finished models.
 type recipe struct {
 	experiments.Network
-	job   jobs.Train
-	model inputs.ModelRef
+	job     jobs.Train
+	trainer string                  // the key of a Python function
+	models  map[int]inputs.ModelRef // by seed
 }
 
-func recipesOf(o *inputs.Opener, networks ...experiments.Network) (recipes []recipe, err error) {
+func recipesOf(o *inputs.Opener, seeds []int, networks ...experiments.Network) (recipes []recipe, err error) {
 	for _, n := range networks {
 		r := recipe{Network: n}
-		if n.Model != "" {
-			r.model, err = modelRef(o, n.Model, n.ModelOptions)
-		} else {
+		switch {
+		case n.Train != "":
+			r.trainer, err = o.AddModel(n.Train)
+		case n.Model != "":
+			r.models, err = modelsBySeed(o, n, seeds)
+		default:
 			r.job, err = newTraining(o, n)
 		}
 		if err != nil {
@@ -32,6 +37,26 @@ func recipesOf(o *inputs.Opener, networks ...experiments.Network) (recipes []rec
 		recipes = append(recipes, r)
 	}
 	return recipes, nil
+}
+
+// modelsBySeed refuses one model in two seeds' files, since the report takes those as independent.
+func modelsBySeed(o *inputs.Opener, n experiments.Network, seeds []int) (map[int]inputs.ModelRef, error) {
+	refs, paths := map[int]inputs.ModelRef{}, map[string]string{}
+	for _, seed := range seeds {
+		path := n.ForSeed(seed).Model
+		ref, err := modelRef(o, path, n.ModelOptions)
+		if err != nil && n.PerSeed() {
+			return nil, fault.In(fmt.Sprintf("the model of %s for seed %d", n.Name, seed), err)
+		} else if err != nil {
+			return nil, err
+		}
+		if earlier := cmp.Or(paths[ref.File], path); earlier != path {
+			return nil, fault.Newf("%s and %s have the same content, so they are not two seeds' networks; "+
+				"train one for each seed, or name one file without {seed}", earlier, path)
+		}
+		refs[seed], paths[ref.File] = ref, path
+	}
+	return refs, nil
 }
 
 func modelRef(o *inputs.Opener, path string, options inputs.ModelOptions) (inputs.ModelRef, error) {

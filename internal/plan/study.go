@@ -33,7 +33,8 @@ type planner struct {
 	dataset     string
 	data        inputs.DataRef
 	seed        int
-	firstTarget int // of this data set and seed, in Plan.Targets
+	firstTarget int            // of this data set and seed, in Plan.Targets
+	baselines   map[string]int // the first network's, likewise in Plan.Substitutes, by the attack's JSON
 }
 
 // Plan implements [Command].
@@ -47,10 +48,10 @@ func (s Study) Plan(ctx context.Context, o *inputs.Opener) (*Plan, error) {
 	}
 	p := &planner{Plan: newPlan("", o), ctx: ctx, opener: o, varied: map[string]recipe{}, attackName: label.Attacks(study.AllAttacks())}
 	p.Study = study
-	if p.substitutes, err = recipesOf(o, study.Substitutes...); err != nil {
+	if p.substitutes, err = recipesOf(o, study.Seeds, study.Substitutes...); err != nil {
 		return nil, err
 	}
-	if p.targets, err = recipesOf(o, study.Targets...); err != nil {
+	if p.targets, err = recipesOf(o, study.Seeds, study.Targets...); err != nil {
 		return nil, err
 	}
 	for _, set := range study.Data {
@@ -97,11 +98,12 @@ func size(s *experiments.Study) float64 {
 
 func (p *planner) addData(set experiments.Dataset) (err error) {
 	p.dataset, p.data = set.Name, inputs.DataRef{Resize: set.Resize, Resizing: set.Resizing, Training: true, Labels: set.Labels, TrustLabels: set.TrustLabels}
-	if p.data, err = dataFor(p.ctx, p.opener, set.Source(), p.data, false, p.Study.Networks()...); err != nil {
+	if p.data, err = dataFor(p.ctx, p.opener, set.Source(), p.data, false, p.Study.NetworksOfSeeds()...); err != nil {
 		return err
 	}
 	for _, p.seed = range p.Study.Seeds {
 		p.addTargets()
+		p.baselines = map[string]int{}
 		for _, r := range p.substitutes {
 			for _, attack := range r.Attacks {
 				if err := p.addFamily(r, attack); err != nil {
@@ -148,6 +150,15 @@ func (p *planner) train(job jobs.Train, images inputs.Source, name string) input
 	return inputs.ModelRef{Job: p.add(&job, "train %s", name)}
 }
 
+// external returns this seed's model of an external network, which a Python function trains on the given part.
+func (p *planner) external(r recipe, of inputs.Part, name string) inputs.ModelRef {
+	if r.Train == "" {
+		return r.models[p.seed]
+	}
+	job := &jobs.PythonTrain{Trainer: r.trainer, Images: p.images(of), Seed: p.seed}
+	return inputs.ModelRef{Job: p.add(job, "train %s", name)}
+}
+
 // score shows a model some images as they are.
 func (p *planner) score(model inputs.ModelRef, images inputs.Source, format string, args ...any) string {
 	return p.add(&jobs.Eval{Model: model, Images: images}, "score "+format, args...)
@@ -185,12 +196,13 @@ func (p *planner) attackOnTraining(sub *Substitute) string {
 func (p *planner) addTargets() {
 	p.firstTarget = len(p.Targets)
 	for _, r := range p.targets {
-		t := Target{Dataset: p.dataset, Name: r.Name, Seed: p.seed, Model: r.model}
+		t := Target{Dataset: p.dataset, Name: r.Name, Seed: p.seed}
 		name := fmt.Sprintf("%s target %s (seed %d)", p.dataset, r.Name, p.seed)
-		if r.Model == "" {
-			t.Model = p.train(r.job, p.images(inputs.TargetPart), name)
+		if r.External() {
+			t.Model = p.external(r, inputs.TargetPart, name)
+			t.Model.Resized = r.Model != ""
 		} else {
-			t.Model.Resized = true
+			t.Model = p.train(r.job, p.images(inputs.TargetPart), name)
 		}
 		t.OnReport = p.score(t.Model, p.images(inputs.ReportPart), "%s on report images", name)
 		if p.Study.ChooseBeta {

@@ -31,12 +31,17 @@ func (p *planner) conditions(base Condition) (all []Condition) {
 }
 
 // addFamily adds the substitutes that share a network and an attack, and so a baseline.
+// An external network with a model for each seed joins the first network's family, as a variant.
 func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
-	conditions := []Condition{{Dataset: p.dataset, Arch: r.Name, Attack: attack, Beta: jobs.Beta(math.Inf(1)), Seed: p.seed}}
-	if r.Model != "" {
-		return p.addSubstitute(Substitute{Condition: conditions[0]}, r)
+	unclipped := jobs.Beta(math.Inf(1))
+	conditions := []Condition{{Dataset: p.dataset, Arch: r.Name, Attack: attack, Beta: unclipped, Seed: p.seed}}
+	if baseline, found := p.baselines[canon.JSON(attack)]; found && r.PerSeed() {
+		conditions[0].Variant = r.Name
+		return p.addVariant(conditions[0], r, baseline)
 	}
-	conditions = p.conditions(conditions[0])
+	if !r.External() {
+		conditions = p.conditions(conditions[0])
+	}
 	unregularised := slices.IndexFunc(conditions, func(v Condition) bool { return v.Beta.Unclipped() && !v.EarlyStop })
 	first := len(p.Substitutes)
 	for i, v := range conditions {
@@ -49,15 +54,29 @@ func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
 		}
 	}
 	baseline := first + max(unregularised, 0)
-	for _, c := range p.Study.Variants {
+	if r.Name == p.substitutes[0].Name {
+		p.baselines[canon.JSON(attack)] = baseline
+	}
+	for _, c := range p.Study.VariantsOf(r.Network) {
 		v := p.Substitutes[baseline].Condition
 		v.Variant, v.Beta, v.EarlyStop = c.Name, *cmp.Or(c.Beta, &v.Beta), c.EarlyStop
-		if err := p.addSubstitute(Substitute{Condition: v, Baseline: &baseline}, r); err != nil {
+		if c.External() {
+			v.Beta = unclipped
+		}
+		if err := p.addVariant(v, r, baseline); err != nil {
 			return fault.In("variants: "+c.Name, err)
 		}
-		if p.Substitutes[len(p.Substitutes)-1].Model == p.Substitutes[baseline].Model {
-			return fault.Newf("the variant %s changes nothing: the baseline has its settings already", c.Name)
-		}
+	}
+	return nil
+}
+
+// addVariant adds a substitute that is paired with a baseline under its own name.
+func (p *planner) addVariant(v Condition, r recipe, baseline int) error {
+	if err := p.addSubstitute(Substitute{Condition: v, Baseline: &baseline}, r); err != nil {
+		return err
+	}
+	if p.Substitutes[len(p.Substitutes)-1].Model == p.Substitutes[baseline].Model {
+		return fault.Newf("it changes nothing: the baseline has its settings already")
 	}
 	return nil
 }
@@ -67,14 +86,14 @@ func (p *planner) addSubstitute(sub Substitute, r recipe) error {
 	if err != nil {
 		return err
 	}
-	if sub.Model = r.model; r.Model == "" {
-		if err := p.addTraining(&sub, r.job); err != nil {
-			return err
-		}
+	if r.External() {
+		sub.Model = p.external(r, inputs.SubstitutePart, p.name(sub.Condition))
+	} else if err := p.addTraining(&sub, r.job); err != nil {
+		return err
 	}
 	p.addCertificate(&sub)
 	sub.OnTrain, sub.OnReport = p.attackOnTraining(&sub), p.attack(&sub, sub.Attack, inputs.ReportPart)
-	if err := cmp.Or(p.addTransfers(&sub), p.addBound(&sub), checkGame(&sub, r.job.Attack)); err != nil {
+	if err := cmp.Or(p.addTransfers(&sub), p.addBound(&sub), checkGame(&sub, r)); err != nil {
 		return err
 	}
 	p.addMeasures(&sub)
@@ -84,7 +103,7 @@ func (p *planner) addSubstitute(sub Substitute, r recipe) error {
 
 // vary returns a network's recipe under one condition.
 func (p *planner) vary(r recipe, c Condition) (recipe, error) {
-	if r.Model != "" {
+	if r.External() && !p.Study.Variant(c.Variant).External() {
 		return r, nil
 	}
 	n, err := p.Study.Vary(r.Network, c.Attack, c.Axes, c.Variant)
@@ -93,7 +112,7 @@ func (p *planner) vary(r recipe, c Condition) (recipe, error) {
 	}
 	key := canon.JSON(n)
 	if _, read := p.varied[key]; !read {
-		one, err := recipesOf(p.opener, n)
+		one, err := recipesOf(p.opener, p.Study.Seeds, n)
 		if err != nil {
 			return r, err
 		}
@@ -133,7 +152,7 @@ func (p *planner) addTransfers(sub *Substitute) error {
 			if p.Study.ChooseBeta && !sub.Beta.Unclipped() && sub.Variant == "" && canon.JSON(attack) == canon.JSON(all[0]) {
 				_, t.Validation = show(p.Targets[t.Target].Model, r.Name, inputs.ValidationPart)
 			}
-			if p.Study.AttackGenErr && r.Model == "" {
+			if p.Study.AttackGenErr && !r.External() {
 				retrained := func(of inputs.Part) inputs.ModelRef {
 					name := fmt.Sprintf("%s on %s %s examples of %s", r.Name, p.attackName(attack), of, p.name(sub.Condition))
 					return p.train(r.job, p.images(of).ExamplesOf(p.attack(sub, attack, of)), name)
@@ -165,11 +184,13 @@ func (p *planner) evalAttacks(own attacks.Settings) ([]attacks.Settings, error) 
 }
 
 // checkGame refuses to ask the attack game of a substitute that will have no generator.
-func checkGame(sub *Substitute, trainedWith attacks.Settings) error {
+func checkGame(sub *Substitute, r recipe) error {
 	shown := jobs.IsGame(sub.Attack) || slices.ContainsFunc(sub.Transfers, func(t Transfer) bool { return jobs.IsGame(t.Attack) })
 	switch {
 	case !shown || sub.Model.Job == "":
-	case !jobs.IsGame(trainedWith):
+	case r.Train != "":
+		return fault.Newf("the attack game needs the generator that its substitute was trained with, and `train` makes none")
+	case !jobs.IsGame(r.job.Attack):
 		return fault.Newf("the attack game needs the generator that its substitute was trained with; list it under attacks")
 	case sub.EarlyStop:
 		return jobs.ErrStoppedGame

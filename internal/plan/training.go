@@ -31,7 +31,7 @@ type Training struct {
 
 // Plan implements [Command]. The plan has one job.
 func (t Training) Plan(ctx context.Context, o *inputs.Opener) (*Plan, error) {
-	if t.Network.Model != "" || t.Network.Attacks != nil {
+	if t.Network.Model != "" || t.Network.Train != "" || t.Network.Attacks != nil {
 		return nil, fault.Newf("a Training's network takes Arch or Start, and its attack from Training.Attack")
 	}
 	if t.ClipKernel && t.Beta.Unclipped() {

@@ -35,6 +35,7 @@ func (r reader) readComparison(out *Results) {
 		}
 		out.Substitutes = append(out.Substitutes, r.row(row))
 	}
+	out.addWorstCases()
 	out.Warnings = append(out.Warnings, out.shared...)
 	for _, sub := range out.Substitutes {
 		sub.Evaluated.Warnings = slices.Concat(out.shared, sub.Warnings)
@@ -53,10 +54,11 @@ func (r reader) row(row plan.Row) *Substitute {
 		From:      row.From, Paired: made.Paired, Transfers: r.transfers(row, row),
 	}
 	out := &Evaluated{N: made.Images, Attack: row.Attack, Eps: made.Eps, Gradients: row.Attack.GradientCount(), Preprocessing: made.Preprocessing}
+	out.outcomes = [2]*eval.Outcome{r.outcome(row.Own[0]), r.outcome(row.Own[1])}
 	if sub.Evaluated, out.Targets = out, scores(c.Paths, sub.Transfers); made.Paired == nil {
 		sub.Warnings = out.fill(made.Classes, r.outcome(row.Own[0]), r.outcome(row.Own[1]))
 	}
-	sub.Warnings = append(sub.Warnings, made.Weaknesses...)
+	sub.Warnings = slices.Concat(sub.Warnings, made.Weaknesses, out.doubt(made))
 	r.recordAttempts(row, sub)
 	if row.Rounded != nil {
 		own := r.outcome(row.Rounded.Own[1])
@@ -79,7 +81,7 @@ func (r reader) transfers(row, shown plan.Row) (all []*Transfer) {
 // fill scores the attacked model, and returns the reasons to doubt the attack. attacked is nil if there is none.
 func (out *Evaluated) fill(classes []string, clean, attacked *eval.Outcome) (warnings []string) {
 	_, out.Score = score(clean, attacked, func(int) bool { return true })
-	out.AccuracyCI95, out.RobustAccuracyCI95 = accuracy(clean).Interval(), accuracy(attacked).Interval()
+	out.AccuracyCI95, out.Random = eval.Wilson(out.Correct, out.N), clean.Draws != nil
 	for label, name := range classes {
 		n, score := score(clean, attacked, func(y int) bool { return y == label })
 		out.PerClass = append(out.PerClass, ClassScore{name, n, score})
@@ -87,10 +89,12 @@ func (out *Evaluated) fill(classes []string, clean, attacked *eval.Outcome) (war
 	if attacked == nil {
 		return nil
 	}
+	out.RobustAccuracyCI95, out.Random = eval.Wilson(*out.RobustCorrect, out.N), attacked.Draws != nil
+	out.Queries, out.Gradients = queriesOf(attacked), gradientsOf(out.Attack, attacked)
 	if out.Stages, out.Hits = attacked.Stages, hits(attacked, attacked.Targets); attacked.Residuals != nil {
 		out.Residual = new(slices.Max(attacked.Residuals))
 	}
-	if attacked.Targets == nil && attacked.Correct() > clean.Correct()+1 { // One image can become correct by chance.
+	if attacked.Targets == nil && attacked.Correct() > clean.Correct()+1 && !out.Random { // One image can become correct by chance.
 		return append(attacked.Warnings(), "more images are correct under the attack than clean, so the attack is not working on this model; take the attack auto")
 	}
 	return attacked.Warnings()
@@ -98,23 +102,23 @@ func (out *Evaluated) fill(classes []string, clean, attacked *eval.Outcome) (war
 
 // score counts over the images whose label is wanted.
 func score(onClean, attacked *eval.Outcome, wanted func(label int) bool) (n int, score Score) {
-	correct := func(out *eval.Outcome) (r eval.Rate) {
+	correct := func(out *eval.Outcome) (count float64, share *float64) {
+		n = 0
 		for i, label := range out.Labels {
 			if wanted(label) {
-				if r.Of++; out.IsCorrect(i) {
-					r.Count++
-				}
+				n, count = n+1, count+out.Share(i)
 			}
 		}
-		return r
+		if n > 0 {
+			share = new(count / float64(n))
+		}
+		return count, share
 	}
-	clean := correct(onClean)
-	score = Score{Correct: clean.Count, Accuracy: clean.Value()}
-	if attacked != nil {
-		robust := correct(attacked)
-		score.RobustCorrect, score.RobustAccuracy = &robust.Count, robust.Value()
+	if score.Correct, score.Accuracy = correct(onClean); attacked != nil {
+		count, share := correct(attacked)
+		score.RobustCorrect, score.RobustAccuracy = &count, share
 	}
-	return clean.Of, score
+	return n, score
 }
 
 // save writes the examples that an evaluation asks for, if any.

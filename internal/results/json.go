@@ -25,16 +25,24 @@ type Evaluated struct {
 
 	Attack    attacks.Settings `json:"attack"`
 	Eps       *float64         `json:"eps"`                // in pixel units
-	Gradients *int             `json:"gradients"`          // for each image, at most; nil if the attack does not say
+	Gradients *int             `json:"gradients"`          // for each image: at most, or the mean that was counted
 	Stages    []eval.Stage     `json:"stages,omitempty"`   // of the attack auto
 	Hits      *eval.Rate       `json:"hits,omitempty"`     // images that a targeted attack brought to their target, of those with another label
 	Residual  *float64         `json:"residual,omitempty"` // the attack lambda's largest, relative to the perturbation
+	Queries   *Queries         `json:"queries,omitempty"`  // of a query attack
 	PerClass  []ClassScore     `json:"per_class"`
 	Targets   []TargetScore    `json:"targets,omitempty"`
 	Rounded   *Rounded         `json:"png,omitempty"`
 	Warnings  []string         `json:"warnings,omitempty"`
 
+	Random           bool         `json:"random,omitempty"`             // whether the model is, so that the counts are means over draws
+	WorstCaseCorrect *float64     `json:"worst_case_correct,omitempty"` // the images that withstand all of several attacks within this budget
+	Checks           []eval.Check `json:"checks,omitempty"`             // for masked gradients
+	Doubts           []string     `json:"doubts,omitempty"`             // the reasons not to publish the robust accuracy
+
 	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"` // that the images got before any attack
+
+	outcomes [2]*eval.Outcome // clean and attacked
 }
 
 // Rounded is how the examples fare once they are rounded to PNG files.
@@ -45,11 +53,11 @@ type Rounded struct {
 }
 
 // A Score counts the images that a model classifies correctly, clean and under the attack.
-// What is undefined is nil.
+// What is undefined is nil. A random model's counts are means over draws.
 type Score struct {
-	Correct        int      `json:"correct"`
+	Correct        float64  `json:"correct"`
 	Accuracy       *float64 `json:"accuracy"`
-	RobustCorrect  *int     `json:"robust_correct"`
+	RobustCorrect  *float64 `json:"robust_correct"`
 	RobustAccuracy *float64 `json:"robust_accuracy"`
 }
 
@@ -92,17 +100,19 @@ func (r *Results) ByAttack(anyBudget bool) [][]*Substitute {
 // A Curve is one evaluation at several budgets.
 type Curve struct {
 	N         int          `json:"n"`
-	Correct   int          `json:"correct"`
+	Correct   float64      `json:"correct"`
 	Accuracy  *float64     `json:"accuracy"`
 	Gradients *int         `json:"gradients"` // at each budget, as in [Evaluated]
-	Points    []*Evaluated `json:"curve"`     // in the order of the budgets given
+	Random    bool         `json:"random,omitempty"`
+	Points    []*Evaluated `json:"curve"` // in the order of the budgets given
 	Warnings  []string     `json:"warnings,omitempty"`
 }
 
 // Curve returns the curve of some rows, which differ only in their budget.
 func (r *Results) Curve(rows []*Substitute) *Curve {
 	first := rows[0].Evaluated
-	curve := &Curve{N: first.N, Correct: first.Correct, Accuracy: first.Accuracy, Gradients: first.Gradients, Warnings: slices.Clone(r.shared)}
+	curve := &Curve{N: first.N, Correct: first.Correct, Accuracy: first.Accuracy, Gradients: first.Gradients, Random: first.Random,
+		Warnings: slices.Clone(r.shared)}
 	for _, row := range rows {
 		p := *row.Evaluated
 		p.Warnings, curve.Points = row.Warnings, append(curve.Points, &p)
@@ -111,7 +121,7 @@ func (r *Results) Curve(rows []*Substitute) *Curve {
 		}
 		// A larger ball holds the smaller. Chance accounts for an image, or one in a hundred.
 		if i := slices.IndexFunc(rows, func(other *Substitute) bool {
-			return *other.Evaluated.Eps < *p.Eps && *p.RobustCorrect > *other.Evaluated.RobustCorrect+max(1, p.N/100)
+			return *other.Evaluated.Eps < *p.Eps && *p.RobustCorrect > *other.Evaluated.RobustCorrect+float64(max(1, p.N/100))
 		}); i >= 0 {
 			curve.Warnings = append(curve.Warnings, fmt.Sprintf("more images are robust at eps %v than at %v, so the attack is too weak there",
 				p.Attack.Eps, rows[i].Evaluated.Attack.Eps))

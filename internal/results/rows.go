@@ -66,6 +66,8 @@ type Transfer struct {
 	Eps    *float64 // in pixel units
 	Target *Target
 
+	Gradients *int // for each image, as in [Evaluated]
+
 	// WhiteBox says that the target is the substitute itself, so that nothing transfers.
 	WhiteBox bool
 
@@ -93,7 +95,7 @@ type Transfer struct {
 func (r reader) transfer(attack attacks.Settings, examples, clean, scored string, attacked ...string) *Transfer {
 	onClean, onExamples := r.outcome(clean), r.outcome(scored)
 	return &Transfer{
-		Attack: attack, Eps: r.result(examples).Eps,
+		Attack: attack, Eps: r.result(examples).Eps, Gradients: gradientsOf(attack, r.outcome(examples)),
 		Rate: eval.ErrorRate(onExamples, onClean), ErrorAll: eval.ErrorRate(onExamples), Hits: hits(onExamples, r.targetClasses(examples)),
 		WhiteBox: sameModel(r.outcome(examples), onExamples) ||
 			slices.ContainsFunc(attacked, func(member string) bool { return sameModel(r.outcome(member), onClean) }),

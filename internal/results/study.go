@@ -58,7 +58,7 @@ func (r reader) substitute(p plan.Substitute, targets []*Target) *Substitute {
 	if sub.Collapsed = r.collapsed(p.Model, ""); p.Attack.TargetClass == "" {
 		sub.Collapsed = r.collapsed(p.Model, p.OnTrain)
 	}
-	if made.Training != nil || made.Draw != nil {
+	if r.Results[p.Model.Job] != nil {
 		sub.Model = p.Model.PathIn(r.Store)
 	}
 	for i, t := range p.Transfers {

@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/internal/atomicfile"
 	"github.com/advgap/advgap/internal/engine"
 	"github.com/advgap/advgap/internal/examples"
 	"github.com/advgap/advgap/internal/inputs"
@@ -151,7 +152,7 @@ func TestASecondRunDoesNoWork(t *testing.T) {
 
 	// The same network and seed on both sides must still start apart.
 	initial := func(ref inputs.ModelRef) string {
-		sum, err := engine.Digest(filepath.Join(planned.Store.Dir(ref.Job), jobs.InitialFile))
+		sum, err := atomicfile.Digest(filepath.Join(planned.Store.Dir(ref.Job), jobs.InitialFile))
 		testkit.OK(t, err)
 		return sum
 	}
@@ -199,7 +200,7 @@ func TestAxesAndOutsideModels(t *testing.T) {
 	first, stored := runMLPStudy(t, "beta=inf", "early_stop=false", "dropout=[0, 0.5]", "batch_norm=[false, true]", "weight_decay=[0, 0.1]", "training.epochs=1")
 	models := map[string]bool{}
 	for i, sub := range stored.Substitutes {
-		sum, err := engine.Digest(filepath.Join(first.Store.Dir(first.Plan.Substitutes[i].Model.Job), inputs.ModelFile))
+		sum, err := atomicfile.Digest(filepath.Join(first.Store.Dir(first.Plan.Substitutes[i].Model.Job), inputs.ModelFile))
 		testkit.OK(t, err)
 		models[sum] = true
 		if i > 0 && sub.Baseline.Regulariser() != "β=inf, weight decay 0, dropout 0, no batch norm" {

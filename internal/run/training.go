@@ -91,7 +91,7 @@ func holdsAnotherModel(dir string) bool {
 	if out == nil || out.Files == nil || !jobs.StoreAt(dir).Readable(filepath.Join(dir, inputs.ModelFile)) {
 		return false
 	}
-	digest, err := engine.Digest(filepath.Join(dir, inputs.ModelFile))
+	digest, err := atomicfile.Digest(filepath.Join(dir, inputs.ModelFile))
 	return err == nil && digest != out.Files[inputs.ModelFile].SHA256
 }
 

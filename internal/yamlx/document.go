@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -22,6 +23,8 @@ const (
 	maxDepth  = 64
 )
 
+var tabIndent = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
+
 // Parse reads one document, and returns it with every alias expanded.
 func Parse(r io.Reader) (*yaml.Node, error) {
 	text, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
@@ -35,6 +38,8 @@ func Parse(r io.Reader) (*yaml.Node, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, fault.Newf("the file is empty")
+	} else if tab := tabIndent.FindIndex(text); err != nil && tab != nil { // YAML's own message does not name it.
+		return nil, fault.Newf("line %d: a tab indents this line; YAML needs spaces", 1+bytes.Count(text[:tab[0]], []byte("\n")))
 	} else if err != nil {
 		return nil, fault.Newf("%s", strings.TrimPrefix(err.Error(), "yaml: "))
 	}

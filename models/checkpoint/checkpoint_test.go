@@ -99,7 +99,9 @@ func TestALayerThatPyTorchCannotName(t *testing.T) {
 	m := &models.Model{Architecture: models.Architecture{Input: []int{1, 1, 1}, Layers: models.Sequence{
 		graph.Flatten{}, graph.Linear{Name: "head.training", Out: 2},
 	}}}
-	testkit.Refused(t, pymodule.Write(filepath.Join(t.TempDir(), "net.py"), m), "head.training")
+	testkit.Run(t, func(s *torch.Session) {
+		testkit.Refused(t, pymodule.Write(s, filepath.Join(t.TempDir(), "net.py"), m), "head.training")
+	})
 }
 
 func layouts(t *testing.T) []string {

@@ -80,6 +80,11 @@ func graphFile(d Description, tensors map[string]torchfile.Tensor, verify ...fun
 type Options struct {
 	Output string     // picks the logits among several outputs, by name or by position from 0
 	Input  data.Shape // of the images that the model will be shown
+
+	// A model that is only a function is tried on Sample, a few real images, or else on a pattern.
+	Sample *data.Images
+	// Classes is the data's number, for a model that gives only labels. 0 means that it is not known.
+	Classes int
 }
 
 // Files lists the files that a model is made from. It downloads hf:OWNER/NAME if Hugging Face's cache lacks it.

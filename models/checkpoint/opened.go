@@ -40,13 +40,14 @@ type Opened struct {
 	Random  bool          // whether it gives other outputs each time for the same image
 	Network *models.Model // nil unless the access is Graph
 
-	function attacks.Classifier // in place of Network
+	function attacks.Classifier   // in place of Network
+	layers   func() *models.Model // returns, where a function has no gradient, an export of it; may be nil
 }
 
 // Opening returns a model that is in memory as if it had been opened.
 func Opening(m *models.Model) Opened {
 	a := m.Architecture
-	return Opened{Description: Description{Architecture: a, Access: Graph}, Input: a.InputShape(), Outputs: a.Classes(), Network: m}
+	return Opened{Description: Description{Architecture: a, Access: Graph}, Input: a.InputShape(), Outputs: a.Classes(), Random: a.IsRandom(), Network: m}
 }
 
 // Function returns the model as a function from images in [0,1], and the graph that it runs if it has one.
@@ -71,7 +72,26 @@ func (o Opened) Normalized(s *torch.Session, name string) (Opened, error) {
 	} else if n.Mean != nil {
 		perChannel := func(values []float64) *torch.Tensor { return torch.New(s, values, len(values), 1, 1).To(torch.Float32) }
 		mean, std := perChannel(n.Mean), perChannel(n.Std)
-		o.function = func(x *torch.Tensor) *torch.Tensor { return f(x.Sub(mean).Div(std)) }
+		o.function, o.layers = func(x *torch.Tensor) *torch.Tensor { return f(x.Sub(mean).Div(std)) }, nil
 	}
 	return o, nil
+}
+
+// StraightThrough returns the model with gradients passed straight through its steps that have none, or nil if it shows no such step.
+func (o Opened) StraightThrough() attacks.Classifier {
+	network := o.Network
+	if o.layers != nil {
+		network = o.layers()
+	}
+	if network == nil {
+		return nil
+	} else if network = network.WithoutSoftmax().StraightThrough(); network == nil {
+		return nil
+	}
+	return attacks.Logits(network.Freeze(torch.Float32))
+}
+
+// IsSmooth reports whether the model is known to be continuous, and its gradients to be the true ones.
+func (o Opened) IsSmooth() bool {
+	return o.Network != nil && o.Network.Architecture.Graph().CheckDescribed("") == nil
 }

@@ -80,7 +80,7 @@ func TestAgainstPyTorchExport(t *testing.T) {
 		}
 		for name, m := range all {
 			testkit.OK(t, checkpoint.Export(filepath.Join(dir, name+".pt"), m, nil))
-			testkit.OK(t, pymodule.Write(filepath.Join(dir, name+".py"), m))
+			testkit.OK(t, pymodule.Write(s, filepath.Join(dir, name+".py"), m))
 		}
 		logits := against(t, python, "load", dir)
 		x, _ := parity.Batch(s)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+
+from ._live import Live
 
 
 class AdvgapError(RuntimeError):
@@ -53,35 +57,55 @@ def in_levels(eps: Any) -> Any:
 
 
 def call(
-    command: str, operands: Sequence[str], flags: Mapping[str, Any], reword: Callable[[str], str] = str
+    command: str,
+    operands: Sequence[str],
+    flags: Mapping[str, Any],
+    reword: Callable[[str], str] = str,
+    live: Live | None = None,
 ) -> dict[str, Any]:
     """Return a command's JSON. Its progress goes to sys.stderr, where a notebook shows it too."""
     line = [find(), command, "--json", *arguments(flags), "--", *operands]
-    message = ""
+    # The program ends once its input has a byte, or closes.
+    environment = {"ADVGAP_PYTHON": sys.executable, **os.environ, "ADVGAP_LIFELINE": "1"}
+    ended, ending = os.pipe()
     with (
+        open(ended, "rb"),
         tempfile.TemporaryFile() as output,
         subprocess.Popen(
             line,
-            env={**os.environ, "ADVGAP_LIFELINE": "1"},  # It ends once its input has a byte, or closes.
+            env=environment,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
         ) as program,
+        ThreadPoolExecutor(1) as thread,
     ):
+        relayed = thread.submit(relay, program.stderr or (), reword, ending)
         try:
-            for text in program.stderr or ():
-                if message or text.startswith("advgap: "):
-                    message += reword(text)
-                else:
-                    print(reword(text), end="", file=sys.stderr, flush=True)
+            if live is not None:
+                live.serve(until=ended)
+            message = relayed.result()
         except BaseException:  # A notebook's interrupt, or a signal's handler, reaches only this process.
-            program.communicate("\n")
+            with contextlib.suppress(OSError):
+                print(file=program.stdin, flush=True)
             raise
         if program.wait() != 0:
             cause = message.removeprefix("advgap: ").strip() or f"advgap ended with status {program.returncode}"
-            raise AdvgapError(cause, program.returncode)
+            raise AdvgapError(cause, program.returncode) from (live.failure if live else None)
         output.seek(0)
         result: dict[str, Any] = json.loads(reword(output.read().decode()))
         return result
+
+
+def relay(lines: Iterable[str], reword: Callable[[str], str], ending: int) -> str:
+    """Print the program's progress and return its last message. Closing ending then says that it is done."""
+    message = ""
+    with open(ending, "wb"):
+        for text in lines:
+            if message or text.startswith("advgap: "):
+                message += reword(text)
+            else:
+                print(reword(text), end="", file=sys.stderr, flush=True)
+    return message

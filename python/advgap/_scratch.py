@@ -20,7 +20,7 @@ class Scratch:
         self.path = parent / f"advgap-{secrets.token_hex(8)}"
         # A label leaves out the folders that all the models share, and a stored warning may be of an earlier call.
         folders = "|".join(re.escape(f"{Path(*parent.parts[i:])}/") for i in range(len(parent.parts)))
-        self._paths = re.compile(rf"(?:{folders})?advgap-[0-9a-f]{{16}}/(?:([^/\n]*?)\.(?:pt2|npz)\b)?")
+        self._paths = re.compile(rf"(?:{folders})?advgap-[0-9a-f]{{16}}/(?:live\.py:|([^/\n]*?)\.(?:pt2|npz|yaml)\b)?")
         self._remover = subprocess.Popen(
             ["/bin/sh", "-c", REMOVER, "sh", self.path], stdin=subprocess.PIPE, start_new_session=True
         )

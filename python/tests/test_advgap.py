@@ -89,8 +89,8 @@ def test_other_types_are_refused_plainly(case):
     model, x, y = case
     with pytest.raises(TypeError, match="or an nn.Module, not OrderedDict"):
         advgap.eval(model.state_dict(), data=(x, y))
-    with pytest.raises(TypeError, match="not this TensorDataset"):
-        advgap.eval(model, data=torch.utils.data.TensorDataset(x, y))
+    with pytest.raises(TypeError, match="not this Tensor"):
+        advgap.eval(model, data=x)
 
 
 def test_examples_from_pytorch_are_scored(case):

@@ -19,9 +19,9 @@ type batchChange struct {
 	from, to int   // the numbers of images
 }
 
-func (c *call) batchChange(in []*torch.Tensor) batchChange {
+func (c *call) batchChange(shapeOf func(operand int) []int) batchChange {
 	for i, o := range c.operands {
-		shape := in[i].Shape()
+		shape := shapeOf(i)
 		for dim := range min(len(shape), len(o.recorded)) {
 			if o.batched && shape[dim] != o.recorded[dim] && o.recorded[dim] > 0 {
 				return batchChange{o.recorded, dim, c.batch, shape[dim] * c.batch / o.recorded[dim]}
@@ -74,10 +74,15 @@ func (b batchChange) scaled(shape []int, dim int) []int {
 	return shape
 }
 
+// repeats reports whether a constant of this shape has the recorded batch where the input does.
+func (b batchChange) repeats(shape []int) bool {
+	return b.recorded != nil && len(shape) == len(b.recorded) && shape[b.dim] == b.from && b.recorded[b.dim] == b.from
+}
+
 // spread gives the new batch to a constant that was repeated for each image, such as a class token.
 func (b batchChange) spread(constant *torch.Tensor) *torch.Tensor {
 	shape := constant.Shape()
-	if b.recorded == nil || len(shape) != len(b.recorded) || shape[b.dim] != b.from || b.recorded[b.dim] != b.from {
+	if !b.repeats(shape) {
 		return constant
 	}
 	return constant.Slice(b.dim, 0, 1).Expand(b.scaled(shape, b.dim)...)

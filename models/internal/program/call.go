@@ -31,8 +31,21 @@ type operand struct {
 	random   bool
 }
 
+// operand is the place of a step's result among the inputs, or −1 for a stored tensor.
+func (c *call) operand(r Ref) int {
+	return slices.IndexFunc(c.operands, func(o operand) bool { return o.Ref == r })
+}
+
+// mayRepeat reports whether an argument is a constant that the export may have repeated for each image.
+func (c *call) mayRepeat(key string, r Ref) bool {
+	if i := c.operand(r); i >= 0 {
+		return !c.operands[i].batched && !c.operands[i].random && key != "weight" && key != "bias"
+	}
+	return key == "tensors"
+}
+
 func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *torch.Tensor {
-	change := c.batchChange(in)
+	change := c.batchChange(func(i int) []int { return in[i].Shape() })
 	for i, o := range c.operands {
 		if o.kind == BFloat16 { // A foreign operator is handed these in float32, which holds them exactly.
 			in[i] = in[i].To(torch.BFloat16)
@@ -42,18 +55,17 @@ func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *t
 		}
 	}
 	tensor := func(key string, r Ref) *torch.Tensor {
-		i := slices.IndexFunc(c.operands, func(o operand) bool { return o.Ref == r })
-		switch {
-		case r == Ref{}:
+		if r == (Ref{}) {
 			return nil
-		case i >= 0 && (c.operands[i].batched || c.operands[i].random || key == "weight" || key == "bias"):
-			return in[i]
-		case i >= 0:
-			return change.spread(in[i])
-		case key == "tensors":
-			return change.spread(w[r.Key])
 		}
-		return w[r.Key]
+		t := w[r.Key]
+		if i := c.operand(r); i >= 0 {
+			t = in[i]
+		}
+		if c.mayRepeat(key, r) {
+			return change.spread(t)
+		}
+		return t
 	}
 	if c.Op == StraightThrough {
 		return straightThrough(tensor("self", c.Args["self"].Tensor), tensor("other", c.Args["other"].Tensor))
@@ -76,11 +88,14 @@ func (c *call) forward(w graph.Weights, mode graph.Mode, in ...*torch.Tensor) *t
 	if got := results[c.Result].DType(); c.Type.IsHalf() && Type(got.String()) != c.Type {
 		panic(&torch.Error{Op: c.Op, Message: fmt.Sprintf("it gives %v here, and gave %s in PyTorch", got, c.Type)})
 	}
-	if c.Name() == "floor_divide" || c.Name() == "heaviside" { // libtorch has no derivative for these, not even 0.
+	if c.lacksDerivative() {
 		return results[c.Result].Detach()
 	}
 	return results[c.Result]
 }
+
+// lacksDerivative reports whether libtorch has no derivative for the operator, not even 0.
+func (s Step) lacksDerivative() bool { return s.Name() == "floor_divide" || s.Name() == "heaviside" }
 
 // straightThrough copies values over a tensor's, out of autograd's sight.
 func straightThrough(history, values *torch.Tensor) *torch.Tensor {

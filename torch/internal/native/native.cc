@@ -169,14 +169,22 @@ char* advgap_require_grad(advgap_handle handle) {
   return guarded([&] { tensor(handle).set_requires_grad(true); });
 }
 
-char* advgap_grad(advgap_handle output, const advgap_handle* handles, int64_t count, int differentiable, advgap_handle* gradients) {
+char* advgap_grad(advgap_handle output, const advgap_handle* handles, int64_t count, int retain, int differentiable, advgap_handle* gradients) {
   return guarded([&] {
     std::vector<at::Tensor> inputs, found(count);
     for (auto handle : std::span(handles, count)) inputs.push_back(tensor(handle));
     if (tensor(output).requires_grad()) {
-      found = torch::autograd::grad({tensor(output)}, inputs, {}, differentiable, differentiable, /*allow_unused=*/true);
+      found = torch::autograd::grad({tensor(output)}, inputs, {}, retain, differentiable, /*allow_unused=*/true);
     }
     for (int64_t i = 0; i < count; i++) gradients[i] = own(found[i].defined() ? found[i] : at::zeros_like(inputs[i]));
+  });
+}
+
+int advgap_requires_grad(advgap_handle tensor) { return object<at::Tensor>(tensor).requires_grad(); }
+
+char* advgap_seed_default(int64_t index, uint64_t seed) {
+  return guarded([&] {
+    for (auto on : {device(-1), device(index)}) at::Generator(at::globalContext().defaultGenerator(on)).set_current_seed(seed);
   });
 }
 

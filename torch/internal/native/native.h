@@ -3,6 +3,7 @@
 #ifndef ADVGAP_NATIVE_H
 #define ADVGAP_NATIVE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -60,10 +61,17 @@ void advgap_free(advgap_handle tensor);
 
 // Autograd.
 char* advgap_require_grad(advgap_handle tensor);
-char* advgap_grad(advgap_handle output, const advgap_handle* inputs, int64_t count, int differentiable, advgap_handle* gradients);
+char* advgap_grad(advgap_handle output, const advgap_handle* inputs, int64_t count, int retain, int differentiable, advgap_handle* gradients);
+int advgap_requires_grad(advgap_handle tensor);
+
+// A pullback returns NULL, or an error from malloc.
+typedef char* (*advgap_pullback)(uintptr_t id, void* output, size_t output_bytes, void* input, size_t input_bytes);
+typedef void (*advgap_release)(uintptr_t id);
+char* advgap_opaque(advgap_handle x, advgap_handle output, advgap_pullback call, advgap_release release, uintptr_t id, advgap_handle* result);
 
 // Random numbers.
 char* advgap_generator(int64_t device, advgap_handle* generator);
+char* advgap_seed_default(int64_t device, uint64_t seed);
 char* advgap_seed(advgap_handle generator, uint64_t seed);
 void advgap_generator_free(advgap_handle generator);
 
