@@ -23,12 +23,13 @@ type member struct {
 }
 
 var (
-	apgdCEMember    = member{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgdCE}
-	apgdDLRMember   = member{name: "apgd-dlr", steps: 100, passes: gradientPasses, attack: apgdDLR}
-	apgdTMember     = member{name: "apgd-t", steps: 100, passes: gradientPasses, targeted: true, attack: apgdTargeted}
-	fabMember       = member{name: "fab-t", steps: 100, passes: gradientPasses + 1, targeted: true, attack: fab}
-	squareMember    = member{name: "square", steps: 5000, passes: 1, need: needsScores, attack: square}
-	polishMember    = member{name: "polish", steps: 100, passes: gradientPasses + 1, attack: polish} // It starts from the others' best.
+	apgdCEMember  = member{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgdCE}
+	apgdDLRMember = member{name: "apgd-dlr", steps: 100, passes: gradientPasses, attack: apgdDLR}
+	apgdTMember   = member{name: "apgd-t", steps: 100, passes: gradientPasses, targeted: true, attack: apgdTargeted}
+	fabMember     = member{name: "fab-t", steps: 100, passes: gradientPasses + 1, targeted: true, attack: fab}
+	squareMember  = member{name: "square", steps: 5000, passes: 1, need: needsScores, attack: square}
+	// It starts from the others' best.
+	polishMember    = member{name: "polish", steps: 100, passes: gradientPasses + 1, attack: polish}
 	standardMembers = []member{apgdCEMember, apgdTMember, fabMember, squareMember, polishMember}
 )
 

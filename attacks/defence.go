@@ -21,7 +21,8 @@ type Defence struct {
 
 	// Substitute, if set, gives the gradients in the classifier's place.
 	Substitute Classifier
-	// StraightThrough, if set, is the classifier with gradients passed straight through its steps that have none (BPDA).
+	// StraightThrough, if set, is the classifier with gradients passed straight through its steps that have none
+	// (BPDA).
 	StraightThrough Classifier
 }
 
@@ -46,7 +47,8 @@ func (d Defence) Differentiable(f Classifier) Classifier {
 			if !d.NoScores {
 				return own.Add(z.Sub(z.Detach()))
 			}
-			// A label makes no loss to climb. So the logits are the substitute's, with that label's raised above the rest.
+			// A label makes no loss to climb. So the logits are the substitute's, with that label's raised above the
+			// rest.
 			label := own.ArgMax(1)
 			boost := Margin(z, label).Detach().Neg().Add(1).Maximum(30)
 			return z.Add(logit.OneHot(z, label).Mul(boost.Unsqueeze(1)))

@@ -62,7 +62,8 @@ func TestEOTFindsTheExampleOfTheMeanModel(t *testing.T) {
 		one, _ := gain(Settings{Name: "fgm"}, 0)
 		many, result := gain(Settings{Name: "fgm"}, 100)
 		if one > 0.6 || many < 0.95 || result.Gradients != 16*100 {
-			t.Errorf("one draw gains %.2f of the best, and 100 gain %.2f with %d gradients", one, many, result.Gradients)
+			t.Errorf("one draw gains %.2f of the best, and 100 gain %.2f with %d gradients", one, many,
+				result.Gradients)
 		}
 		// Most images are misclassified at some draw, and none may stop there.
 		if got, result := gain(Settings{Name: "apgd-dlr", Steps: 10}, 20); got < 0.8 || result.Gradients != 16*10*20 {
@@ -89,7 +90,8 @@ func TestAutoSuitsTheDefence(t *testing.T) {
 		"apgd-ce apgd-t rays":                 {NoGradients: true, NoScores: true, Substitute: some},
 		"apgd-ce (BPDA) apgd-t (BPDA) square": {NoGradients: true, StraightThrough: some},
 	} {
-		if got := strings.Join(lists.Each(membersFor(d, Linf), func(m member) string { return m.name }), " "); got != want {
+		if got := strings.Join(lists.Each(membersFor(d, Linf), func(m member) string { return m.name }),
+			" "); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -24,7 +24,8 @@ func exportLiveCommand() *cli.Command {
 		Name:      "export-live",
 		Hidden:    true,
 		ArgsUsage: "FILE.py:NAME OUT.pt2",
-		Flags: append(resizingFlags(&reading.Resizing), flags.Value("data", &path, "", ""), flags.Value("resize", &reading.Resize, "positive", ""),
+		Flags: append(resizingFlags(&reading.Resizing), flags.Value("data", &path, "", ""),
+			flags.Value("resize", &reading.Resize, "positive", ""),
 			flags.Value("output", &output, "", ""), &cli.IntSliceFlag{Name: "size"}, flags.JSON()),
 		Action: func(c *cli.Context) error {
 			if size := c.IntSlice("size"); len(size) == 3 {

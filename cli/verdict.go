@@ -23,7 +23,8 @@ func printCost(w io.Writer, out *results.Evaluated) {
 		printGradients(w, a)
 	}
 	if q := out.Queries; q != nil && q.Median != nil {
-		fmt.Fprintf(w, "queries for the %d images that it broke: median %s, mean %s\n", len(q.Counts), images(*q.Median), images(*q.Mean))
+		fmt.Fprintf(w, "queries for the %d images that it broke: median %s, mean %s\n", len(q.Counts),
+			images(*q.Median), images(*q.Mean))
 	}
 	if out.Random {
 		fmt.Fprintf(w, "the model is random: counts are means over %d fresh draws", eval.ScoringDraws)
@@ -34,7 +35,8 @@ func printCost(w io.Writer, out *results.Evaluated) {
 	}
 }
 
-// printVerdict ends an evaluation: the worst case at each budget, the checks for masked gradients, and whether to publish.
+// printVerdict ends an evaluation: the worst case at each budget, the checks for masked gradients, and whether to
+// publish.
 func printVerdict(w io.Writer, out *results.Results) {
 	if !slices.ContainsFunc(out.Substitutes, func(row *results.Substitute) bool { return !row.Evaluated.Attack.IsNone() }) {
 		return
@@ -45,7 +47,8 @@ func printVerdict(w io.Writer, out *results.Results) {
 	for _, rows := range out.ByBudget() {
 		all := lists.Each(rows, func(row *results.Substitute) *results.Evaluated { return row.Evaluated })
 		if first := all[0]; first.WorstCaseCorrect != nil {
-			printTotal(w, fmt.Sprintf("worst case, %s %v", first.Attack.Norm, first.Attack.Eps), *first.WorstCaseCorrect, first.N)
+			printTotal(w, fmt.Sprintf("worst case, %s %v", first.Attack.Norm, first.Attack.Eps),
+				*first.WorstCaseCorrect, first.N)
 		}
 		// The worst case is no less trustworthy than its best attack.
 		best := slices.MinFunc(all, func(a, b *results.Evaluated) int { return cmp.Compare(*a.RobustCorrect, *b.RobustCorrect) })
@@ -58,7 +61,8 @@ func printVerdict(w io.Writer, out *results.Results) {
 		for _, check := range best.Checks {
 			checks.Rows = append(checks.Rows, table.Row{
 				table.Shown("check for masked gradients", check.Name), table.Shown("attack", best.Attack.String()),
-				table.Shown("images", check.Images), table.Shown("result", map[bool]string{true: "passed", false: "FAILED"}[check.Passed]),
+				table.Shown("images", check.Images), table.Shown("result",
+					map[bool]string{true: "passed", false: "FAILED"}[check.Passed]),
 			})
 		}
 	}

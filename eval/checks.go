@@ -13,7 +13,8 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// A Check is one test for masked gradients, after Athalye et al., "Obfuscated Gradients Give a False Sense of Security".
+// A Check is one test for masked gradients, after Athalye et al., "Obfuscated Gradients Give a False Sense of
+// Security".
 type Check struct {
 	Name    string  `json:"name"`
 	Images  int     `json:"images"`  // that it was made on
@@ -60,7 +61,8 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 		}
 	}
 	bounded, ok := c.Attack.(attacks.Bounded)
-	if !ok || bounded.Budget().Eps == 0 || c.Settings.Norm == attacks.L1 || out.Targets != nil || out.Queries != nil || unbroken == nil ||
+	if !ok || bounded.Budget().Eps == 0 || c.Settings.Norm == attacks.L1 || out.Targets != nil || out.Queries != nil ||
+		unbroken == nil ||
 		!c.Defence.HasGradients() && c.Defence.StraightThrough == nil {
 		return nil, nil
 	}
@@ -99,7 +101,8 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 	}
 	if last := slices.IndexFunc(out.Stages, func(stage Stage) bool { return attacks.Settings{Name: stage.Name}.Takes("queries") }); last >= 0 {
 		broken := out.Stages[last].Removed // auto has made this check on every image.
-		checks = append(checks, Check{blackBoxCheck, len(unbroken) + broken, float64(broken), broken <= slipping(images.Len())})
+		checks = append(checks, Check{blackBoxCheck, len(unbroken) + broken, float64(broken),
+			broken <= slipping(images.Len())})
 	} else if !c.Defence.NoScores {
 		budget.Name, budget.Queries = "square", min(max(int(4*own.Passes()), 100), 1000)*max(c.Defence.Draws, 1)
 		add(blackBoxCheck, before-left(budget))
@@ -116,7 +119,8 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 func (c Checker) unbounded(shape data.Shape) attacks.Settings {
 	a := c.Settings
 	if a.Takes("step_size") || !a.Takes("restarts") { // pgd stands in for any whose steps may not grow with the budget.
-		a = attacks.Settings{Name: "pgd", Norm: a.Norm, Steps: max(a.Steps, 20), RandomStart: a.RandomStart, Loss: a.Loss}
+		a = attacks.Settings{Name: "pgd", Norm: a.Norm, Steps: max(a.Steps, 20), RandomStart: a.RandomStart,
+			Loss: a.Loss}
 	}
 	if c.Defence.Draws > 0 && !a.Takes("step_size") { // No image leaves a random model's search early.
 		a = attacks.Settings{Name: "apgd-ce", Norm: a.Norm, Steps: 20}

@@ -30,9 +30,11 @@ func TestARandomModelIsScoredByItsMeanOverDraws(t *testing.T) {
 		const n, sigma, eps = 400, 0.1, 0.05
 		f, images := line(n)
 		noisy := func(x *torch.Tensor) *torch.Tensor { return f(x.AddScaled(s.Randn(x.Len(), 1, 1, 1), sigma)) }
-		attack, err := attacks.Settings{Name: "apgd-ce", Norm: attacks.Linf, Eps: &attacks.Size{Value: eps}, Steps: 3}.Build(attacks.Units{})
+		attack, err := attacks.Settings{Name: "apgd-ce", Norm: attacks.Linf, Eps: &attacks.Size{Value: eps},
+			Steps: 3}.Build(attacks.Units{})
 		testkit.OK(t, err)
-		out, err := eval.Pass{Model: noisy, Attack: attack, Defence: attacks.Defence{Draws: 100}}.Run(t.Context(), s, images)
+		out, err := eval.Pass{Model: noisy, Attack: attack, Defence: attacks.Defence{Draws: 100}}.Run(t.Context(), s,
+			images)
 		testkit.OK(t, err)
 		want := 0.0
 		for i := range n {
@@ -44,7 +46,8 @@ func TestARandomModelIsScoredByItsMeanOverDraws(t *testing.T) {
 
 func TestTheWorstCaseIsTakenImageByImage(t *testing.T) {
 	labels := []int{0, 0, 0, 0}
-	a, b := &eval.Outcome{Labels: labels, Predictions: []int{1, 0, 0, 1}}, &eval.Outcome{Labels: labels, Predictions: []int{0, 1, 0, 1}}
+	a, b := &eval.Outcome{Labels: labels, Predictions: []int{1, 0, 0, 1}}, &eval.Outcome{Labels: labels,
+		Predictions: []int{0, 1, 0, 1}}
 	testkit.Near(t, "of a fixed model", eval.WorstCase(a, b), 1, 0)
 
 	// Five attacks leave each image correct at half of the draws. The least of their means would be about 0.4.
@@ -64,9 +67,10 @@ func TestEachCheckFindsItsOwnKindOfMasking(t *testing.T) {
 		model  attacks.Classifier
 		failed []string
 	}{
-		"plain":   {f, nil},
-		"kinked":  {func(x *torch.Tensor) *torch.Tensor { return f(x.Sub(0.58).ReLU().Mul(3).Add(x)) }, nil},
-		"rounded": {func(x *torch.Tensor) *torch.Tensor { return f(x.Mul(64).Round().Div(64)) }, []string{"unbounded", "black-box", "explain"}},
+		"plain":  {f, nil},
+		"kinked": {func(x *torch.Tensor) *torch.Tensor { return f(x.Sub(0.58).ReLU().Mul(3).Add(x)) }, nil},
+		"rounded": {func(x *torch.Tensor) *torch.Tensor { return f(x.Mul(64).Round().Div(64)) },
+			[]string{"unbounded", "black-box", "explain"}},
 		"branching": {func(x *torch.Tensor) *torch.Tensor {
 			return f(x.AddScaled(x.Mean(1, 2, 3).Lt(0.62).To(torch.Float32).Reshape(-1, 1, 1, 1), 0.1))
 		}, []string{"explain"}},
@@ -82,7 +86,8 @@ func TestEachCheckFindsItsOwnKindOfMasking(t *testing.T) {
 				t.Fatalf("%s: %+v", name, checks)
 			}
 			for _, check := range checks {
-				if fails := slices.ContainsFunc(c.failed, func(word string) bool { return strings.Contains(check.Name, word) }); fails == check.Passed {
+				if fails := slices.ContainsFunc(c.failed,
+					func(word string) bool { return strings.Contains(check.Name, word) }); fails == check.Passed {
 					t.Errorf("%s: %+v", name, check)
 				}
 			}

@@ -9,7 +9,8 @@ import (
 )
 
 // jumping counts the images whose margin jumps on the way to the edge of their ball. It narrows the way down to
-// the piece that the gradient explains least. What a kink leaves unexplained shrinks with that piece, and a jump does not.
+// the piece that the gradient explains least. What a kink leaves unexplained shrinks with that piece, and a jump does
+// not.
 func (c Checker) jumping(s *torch.Session, images *data.Images, ball attacks.Ball) (n int, _ error) {
 	const rounds = 3
 	const share = 0.01 // of the margin and of its whole change, below which a jump may be a rounding error
@@ -37,10 +38,12 @@ func (c Checker) jumping(s *torch.Session, images *data.Images, ball attacks.Bal
 
 func perImage(v *torch.Tensor) *torch.Tensor { return v.Reshape(-1, 1, 1, 1) }
 
-// A piece is a line for each image. unexplained is how far the margin's change along it lies outside the slopes at its ends.
+// A piece is a line for each image. unexplained is how far the margin's change along it lies outside the slopes at its
+// ends.
 type piece struct{ from, move, unexplained *torch.Tensor }
 
-// narrow cuts each line into eight, and returns the part with the most unexplained change, and the sum of the parts' changes.
+// narrow cuts each line into eight, and returns the part with the most unexplained change, and the sum of the parts'
+// changes.
 func (p piece) narrow(f attacks.Classifier, margin func(*torch.Tensor) *torch.Tensor) (worst piece, total *torch.Tensor) {
 	const parts = 8
 	s, step := p.from.Session(), p.move.Div(parts)

@@ -30,7 +30,8 @@ type Outcome struct {
 	Gradients     int        `json:"gradients,omitempty"`     // that the attack counted, for all the images together
 	Queries       []int      `json:"queries,omitempty"`       // that a query attack took to break each image, or 0
 
-	// Draws is nil unless the classifier is random. Bit d then says whether it was correct at draw d. The other fields are of draw 0.
+	// Draws is nil unless the classifier is random. Bit d then says whether it was correct at draw d. The other fields
+	// are of draw 0.
 	Draws []int64 `json:"draws,omitempty"`
 
 	Examples *data.Images `json:"-"` // if the pass keeps them
@@ -74,10 +75,14 @@ func (out *Outcome) Correct() int { return int(math.Round(out.MeanCorrect())) }
 // since the least of several noisy means would be too low.
 func WorstCase(outcomes ...*Outcome) (n float64) {
 	const half = 1<<(ScoringDraws/2) - 1
-	outcomes = slices.SortedFunc(slices.Values(outcomes), func(a, b *Outcome) int { return cmp.Compare(a.MeanCorrect(), b.MeanCorrect()) })
+	outcomes = slices.SortedFunc(slices.Values(outcomes),
+		func(a, b *Outcome) int { return cmp.Compare(a.MeanCorrect(), b.MeanCorrect()) })
 	for i := range outcomes[0].Labels {
 		for _, draws := range [][2]uint64{{half, half << (ScoringDraws / 2)}, {half << (ScoringDraws / 2), half}} {
-			worst := slices.MinFunc(outcomes, func(a, b *Outcome) int { return cmp.Compare(a.shareOf(i, draws[0]), b.shareOf(i, draws[0])) })
+			worst := slices.MinFunc(outcomes, func(a,
+				b *Outcome) int {
+				return cmp.Compare(a.shareOf(i, draws[0]), b.shareOf(i, draws[0]))
+			})
 			n += worst.shareOf(i, draws[1]) / 2
 		}
 	}

@@ -75,7 +75,8 @@ func adviseQuotes(text string, err error) error {
 func (n Network) checkTrain(adjusted bool) error {
 	switch _, _, named := plugin.Split(n.Train); {
 	case !named:
-		return fault.Newf("train: %s names no Python function; write FILE.py:NAME. A recipe goes under training", n.Train)
+		return fault.Newf("train: %s names no Python function; write FILE.py:NAME. A recipe goes under training",
+			n.Train)
 	case n.Training != nil || n.ExtraData != "" || n.NewHead:
 		return fault.Newf("%s does its own training, so it takes no `training`, `extra_data` or `new_head`", n.Train)
 	case adjusted || n.Mean != nil || n.Std != nil || n.ModelOptions != inputs.ModelOptions{}:

@@ -29,7 +29,8 @@ substitutes:
 	for range 2 { // The resolved study must mean the same.
 		study, err = study.Resolved()
 		testkit.OK(t, err)
-		for i, want := range []string{"ours.py:fit", "s7/run7.pt2", "bare7.pt2", "one.pt2", "served.py:net", "{seed}.pt2"} {
+		for i, want := range []string{"ours.py:fit", "s7/run7.pt2", "bare7.pt2", "one.pt2", "served.py:net",
+			"{seed}.pt2"} {
 			n := study.Substitutes[i]
 			if got := n.Train + n.ForSeed(7).Model; got != filepath.Join(dir, want) || n.PerSeed() != (i < 3) {
 				t.Errorf("%s became %s, and PerSeed is %v", want, got, n.PerSeed())

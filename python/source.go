@@ -1,4 +1,5 @@
-// Package python holds the source of the Python side of plug-ins, so that the program runs them without the package installed.
+// Package python holds the source of the Python side of plug-ins, so that the program runs them without the package
+// installed.
 package python
 
 import "embed"

@@ -13,7 +13,8 @@ import (
 // A Backward is the backward pass of a function that libtorch did not run. Its methods may be called on any thread,
 // so they must not use the session.
 type Backward interface {
-	// Pullback fills input with the gradient by the input, given that by the output. Both hold float32 in row-major order.
+	// Pullback fills input with the gradient by the input, given that by the output. Both hold float32 in row-major
+	// order.
 	Pullback(output, input []byte) error
 	// Release says that no gradient will be asked for any more.
 	Release()
@@ -30,7 +31,8 @@ func Opaque(x, output *Tensor, backward Backward) *Tensor {
 //export advgapPullback
 func advgapPullback(id C.uintptr_t, output unsafe.Pointer, outputBytes C.size_t, input unsafe.Pointer, inputBytes C.size_t) *C.char {
 	backward := cgo.Handle(id).Value().(Backward)
-	if err := backward.Pullback(unsafe.Slice((*byte)(output), outputBytes), unsafe.Slice((*byte)(input), inputBytes)); err != nil {
+	if err := backward.Pullback(unsafe.Slice((*byte)(output), outputBytes),
+		unsafe.Slice((*byte)(input), inputBytes)); err != nil {
 		return C.CString(err.Error())
 	}
 	return nil

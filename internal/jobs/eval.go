@@ -40,7 +40,8 @@ type Eval struct {
 func (j *Eval) members() []inputs.ModelRef { return append([]inputs.ModelRef{j.Model}, j.Ensemble...) }
 
 func (j *Eval) manifest() manifest {
-	m := manifest{models: j.members(), images: []inputs.Source{j.Images}, attack: &j.Attack, versions: j.Attack.Versions()}
+	m := manifest{models: j.members(), images: []inputs.Source{j.Images}, attack: &j.Attack,
+		versions: j.Attack.Versions()}
 	if j.Substitute != nil {
 		m.models = append(m.models, *j.Substitute)
 	}
@@ -83,7 +84,8 @@ func (j *Eval) checkAccess(m inputs.Model, ref inputs.ModelRef) error {
 	case j.Attack.NeedsScores() && m.Access < checkpoint.Scores:
 		return fault.Newf("%s: %w; take auto, rays or hsja", m.Path, m.Need(checkpoint.Scores, work))
 	case j.Attack.NeedsGradients() && m.Access < checkpoint.Gradients && j.Substitute == nil:
-		return fault.Newf("%s: %w; take auto, or name a differentiable `substitute`", m.Path, m.Need(checkpoint.Gradients, work))
+		return fault.Newf("%s: %w; take auto, or name a differentiable `substitute`", m.Path,
+			m.Need(checkpoint.Gradients, work))
 	}
 	return nil
 }
@@ -166,7 +168,8 @@ func (j *Eval) measure(ctx context.Context, w *Worker, label string, d *inputs.D
 		out.Outcome, err = run()
 	}
 	if err == nil && j.Checks {
-		out.Checks, err = eval.Checker{Pass: pass, Settings: j.Attack, Units: units}.Run(ctx, w.Session, images, out.Outcome)
+		out.Checks, err = eval.Checker{Pass: pass, Settings: j.Attack, Units: units}.Run(ctx, w.Session, images,
+			out.Outcome)
 	}
 	return out, attacked, err
 }
@@ -203,7 +206,8 @@ func (j *Eval) open(ctx context.Context, w *Worker, d *inputs.Dataset, precision
 		own := m.Defence(j.Attack)
 		if i > 0 { // One member's straight-through form is not the ensemble's.
 			own.StraightThrough, own.Draws = nil, max(own.Draws, pass.Defence.Draws)
-			own.NoGradients, own.NoScores = own.NoGradients || pass.Defence.NoGradients, own.NoScores || pass.Defence.NoScores
+			own.NoGradients, own.NoScores = own.NoGradients || pass.Defence.NoGradients, own.NoScores ||
+				pass.Defence.NoScores
 		}
 		pass.Defence, pass.Smooth = own, m.IsSmooth() && (i == 0 || pass.Smooth)
 	}
@@ -218,10 +222,12 @@ func (j *Eval) openSubstitute(ctx context.Context, w *Worker, d *inputs.Dataset,
 	if err != nil {
 		return err
 	} else if m.Outputs != classes && !pass.Defence.NoScores {
-		return fault.Newf("the substitute %s has %d classes, and the model %d; they need the same classes", m.Path, m.Outputs, classes)
+		return fault.Newf("the substitute %s has %d classes, and the model %d; they need the same classes", m.Path,
+			m.Outputs, classes)
 	}
 	f, _, err := m.Expose(torch.Float32, nil)
-	pass.Defence.Substitute, pass.Smooth = attacks.Logits(f), true // Its gradients are not meant to explain the model's outputs.
+	// Its gradients are not meant to explain the model's outputs.
+	pass.Defence.Substitute, pass.Smooth = attacks.Logits(f), true
 	return err
 }
 

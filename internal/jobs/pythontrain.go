@@ -72,6 +72,8 @@ func (j *PythonTrain) run(ctx context.Context, w *Worker, _ *Job, dir string) (o
 	if seen.Trained, err = imageset.Of(ctx, images); err != nil {
 		return out, err
 	}
-	made := checkpoint.Provenance{"trained": j, "data": d.Name, "images": images.Len(), "seen": inputs.TrainingRecord{seen}, "advgap": version.String()}
-	return Result{Images: images.Len()}, cmp.Or(w.Unchanged(), checkpoint.Save(filepath.Join(dir, inputs.ModelFile), m, made))
+	made := checkpoint.Provenance{"trained": j, "data": d.Name, "images": images.Len(),
+		"seen": inputs.TrainingRecord{seen}, "advgap": version.String()}
+	return Result{Images: images.Len()}, cmp.Or(w.Unchanged(),
+		checkpoint.Save(filepath.Join(dir, inputs.ModelFile), m, made))
 }

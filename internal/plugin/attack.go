@@ -19,7 +19,8 @@ func (o *Object) Attack(f func(*torch.Tensor) *torch.Tensor, x, y *torch.Tensor,
 		Op: "attack", Name: o.name, Seed: new(s.DrawSeed()), Eps: &eps, Norm: norm, Device: s.Device().String(),
 		Tensors: []tensor{floats(x), labels(y)},
 	}, model.answer)
-	torch.Check(o.Ref, cmp.Or(model.failure, err)) // An attack that catches the model's failure has not measured that model.
+	// An attack that catches the model's failure has not measured that model.
+	torch.Check(o.Ref, cmp.Or(model.failure, err))
 
 	if got := reply.Tensors[0].Shape; !slices.Equal(got, x.Shape()) {
 		torch.Check(o.Ref, fault.Newf("it returns the shape %v for images of the shape %v", got, x.Shape()))
@@ -47,7 +48,8 @@ type pass struct{ x, logits *torch.Tensor }
 
 func (m *lent) answer(call message) (reply message, _ error) {
 	s, given := m.session, call.Tensors[0]
-	if call.Op == "forward" && (len(given.Shape) != 4 || given.Shape[0] == 0 || !slices.Equal(given.Shape[1:], m.shape)) {
+	if call.Op == "forward" && (len(given.Shape) != 4 || given.Shape[0] == 0 ||
+		!slices.Equal(given.Shape[1:], m.shape)) {
 		return reply, fault.Newf("it shows the model a batch of the shape %v, and the model takes images of the shape %v", given.Shape, m.shape)
 	}
 	if call.Op == "forward" && call.Key != 0 {

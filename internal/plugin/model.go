@@ -23,7 +23,8 @@ func (o *Object) Model(x *torch.Tensor, output string) (Model, error) {
 	return Model{o, found.Access, found.Limit, found.Random, output}, err
 }
 
-// Forward returns a row of outputs for each image. Its gradient is Python's own. A nil seed leaves the generators as they are.
+// Forward returns a row of outputs for each image. Its gradient is Python's own. A nil seed leaves the generators as
+// they are.
 func (m Model) Forward(x *torch.Tensor, seed *int) *torch.Tensor {
 	s := x.Session()
 	return s.Compute(func() *torch.Tensor {
@@ -52,7 +53,8 @@ type backward struct {
 }
 
 func (b backward) Pullback(output, input []byte) error {
-	reply, err := b.call(message{Op: "backward", Key: b.key, Tensors: []tensor{{"float32", []int{len(output) / torch.Float32.Size()}, output}}})
+	reply, err := b.call(message{Op: "backward", Key: b.key,
+		Tensors: []tensor{{"float32", []int{len(output) / torch.Float32.Size()}, output}}})
 	if err != nil {
 		return fmt.Errorf("%s: %w", b.Ref, err)
 	}
@@ -62,13 +64,15 @@ func (b backward) Pullback(output, input []byte) error {
 
 func (b backward) Release() { b.process.release(b.key) }
 
-// Export writes the model as a .pt2 file for images like x. Python compares a random model with its export, under the same seeds.
+// Export writes the model as a .pt2 file for images like x. Python compares a random model with its export, under the
+// same seeds.
 func (m Model) Export(x *torch.Tensor, path string, random bool) error {
 	_, err := m.call(message{Op: "export", Output: m.output, Path: path, Random: random, Tensors: []tensor{floats(x)}})
 	return err
 }
 
-// Train calls the object as NAME(x, y, seed=…). It returns the reference of the trained module, which lasts until the next training.
+// Train calls the object as NAME(x, y, seed=…). It returns the reference of the trained module, which lasts until the
+// next training.
 func (o *Object) Train(x, y *torch.Tensor, seed int) (ref string, _ error) {
 	_, err := o.call(message{Op: "train", Seed: &seed, Tensors: []tensor{floats(x), labels(y)}})
 	return o.Ref + "()", fault.In(o.Ref, err)

@@ -58,7 +58,8 @@ func Open(ref string) (*Object, error) {
 	o := &Object{Ref: ref, name: name, process: p}
 	identity, err := o.call(message{Op: "identify", Protocol: protocol})
 	o.Files = slices.Sorted(maps.Keys(identity.Files))
-	o.Key = fmt.Sprintf("%x.%.20s/%s:%s", sha256.Sum256(fmt.Append(nil, identity.Files)), identity.State, filepath.Base(file), name)
+	o.Key = fmt.Sprintf("%x.%.20s/%s:%s", sha256.Sum256(fmt.Append(nil, identity.Files)), identity.State,
+		filepath.Base(file), name)
 	return o, err
 }
 

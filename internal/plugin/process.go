@@ -74,7 +74,8 @@ func start(file string) (*process, error) {
 	defer watched.Close()
 
 	// The first statement keeps a file of the working folder, such as random.py, from shadowing a library.
-	command := exec.Command(interpreter(), "-u", "-B", "-c", "import sys; sys.path[:] = filter(None, sys.path)\n"+bootstrap, file)
+	command := exec.Command(interpreter(), "-u", "-B", "-c",
+		"import sys; sys.path[:] = filter(None, sys.path)\n"+bootstrap, file)
 	command.Env = append(os.Environ(), "ADVGAP_SERVER="+serverSources())
 	command.Stdout, command.Stderr = os.Stderr, os.Stderr // What it prints must not mix with a result.
 	command.ExtraFiles, command.SysProcAttr = []*os.File{theirs, watched}, &syscall.SysProcAttr{Setsid: true}

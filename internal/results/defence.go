@@ -49,7 +49,8 @@ func gradientsOf(attack attacks.Settings, attacked *eval.Outcome) *int {
 	}
 	n := len(attacked.Labels)
 	stated, counted := attack.GradientCount(), (attacked.Gradients+n-1)/n
-	if plugin.Is(attack.Name) || attacked.Queries != nil || counted > 0 && (attacked.Draws != nil || stated == nil || counted > *stated) {
+	if plugin.Is(attack.Name) || attacked.Queries != nil || counted > 0 &&
+		(attacked.Draws != nil || stated == nil || counted > *stated) {
 		return &counted
 	}
 	return stated
@@ -58,7 +59,8 @@ func gradientsOf(attack attacks.Settings, attacked *eval.Outcome) *int {
 // doubt lists the reasons not to publish the robust accuracy. It returns a warning if the model itself gives any.
 func (out *Evaluated) doubt(made *jobs.Result) (warnings []string) {
 	attacked, a := made.Outcome, out.Attack
-	if out.Checks = made.Checks; out.RobustCorrect == nil || *out.RobustCorrect == 0 || out.Eps == nil || *out.Eps == 0 {
+	if out.Checks = made.Checks; out.RobustCorrect == nil || *out.RobustCorrect == 0 || out.Eps == nil ||
+		*out.Eps == 0 {
 		return nil
 	}
 	for _, check := range out.Checks {

@@ -61,7 +61,7 @@ func TestSavedArraysGiveTheReportedNumbers(t *testing.T) {
 		return correct
 	}
 	target := out.Targets[0]
-	got := []int{out.Correct, *out.RobustCorrect, target.Correct, target.Fooled, int(math.Round(n * *target.ErrorAll))}
+	got := []int{int(out.Correct), int(*out.RobustCorrect), target.Correct, target.Fooled, int(math.Round(n * *target.ErrorAll))}
 	want := []int{
 		count(n, func(i int) bool { return correct("", "", i) }),
 		count(n, func(i int) bool { return correct("", "_adv", i) }),

@@ -13,7 +13,8 @@ func (o Options) trying(s *torch.Session, f func(x *torch.Tensor) error) error {
 	const fewest = 3 // A trace may have fixed the batch size, which is often 1 or 2.
 	in := o.Input
 	return s.Scope(func() error {
-		x := s.Call("frac", s.Arange(fewest*in.Size()).Mul(math.Phi))[0].Reshape(fewest, in.Channels, in.Height, in.Width)
+		x := s.Call("frac", s.Arange(fewest*in.Size()).Mul(math.Phi))[0].Reshape(fewest, in.Channels, in.Height,
+			in.Width)
 		if o.Sample == nil {
 			return f(x)
 		}
@@ -26,7 +27,8 @@ func (o Options) trying(s *torch.Session, f func(x *torch.Tensor) error) error {
 // A seeded function restarts its random numbers at each call, unless the seed is nil.
 type seeded func(x *torch.Tensor, seed *int) *torch.Tensor
 
-// probe makes a function the model, and finds its number of outputs and whether it is random. It refuses one that is no classifier.
+// probe makes a function the model, and finds its number of outputs and whether it is random. It refuses one that is no
+// classifier.
 func (o *Opened) probe(x *torch.Tensor, f seeded) error {
 	const tries = 8 // A model may choose among a few networks, and twice the same.
 	first := f(x, new(0))

@@ -54,7 +54,8 @@ func (o Options) serve(s *torch.Session, ref string, d Description) (opened Open
 			return err
 		}
 		opened = Opened{Description: d, Input: o.Input, Random: m.Draws}
-		if opened.Access = map[string]Access{"labels": Labels, "scores": Scores, "gradients": Gradients}[m.Access]; m.Limit != "" {
+		if opened.Access = map[string]Access{"labels": Labels, "scores": Scores,
+			"gradients": Gradients}[m.Access]; m.Limit != "" {
 			opened.limit = m.Limit
 		}
 		if opened.Access > Labels {
@@ -70,7 +71,8 @@ func (o Options) serve(s *torch.Session, ref string, d Description) (opened Open
 	return opened, m, err
 }
 
-// markLabels makes logits of class numbers or one-hot rows. They lie outside [−1,1], so that they cannot pass for probabilities.
+// markLabels makes logits of class numbers or one-hot rows. They lie outside [−1,1], so that they cannot pass for
+// probabilities.
 func markLabels(ref string, outputs *torch.Tensor, classes int) *torch.Tensor {
 	if outputs.Shape()[1] > 1 {
 		return outputs.Mul(2)
@@ -83,7 +85,8 @@ func markLabels(ref string, outputs *torch.Tensor, classes int) *torch.Tensor {
 	return marks.Mul(2)
 }
 
-// flatExport returns the export of a model whose gradient is missing or zero, to find the steps that have none. Otherwise it is nil.
+// flatExport returns the export of a model whose gradient is missing or zero, to find the steps that have none.
+// Otherwise it is nil.
 func (o Options) flatExport(s *torch.Session, m plugin.Model, served Opened) (exported *models.Model) {
 	dir, err := os.MkdirTemp("", "advgap")
 	torch.Check(m.Ref, err)
@@ -104,7 +107,8 @@ func (o Options) flatExport(s *torch.Session, m plugin.Model, served Opened) (ex
 // ErrNoExport marks the reasons why a Python model can only be served.
 var ErrNoExport = errors.New("it has no exact export")
 
-// ExportPython writes the model FILE.py:NAME as a .pt2 file, if that gives its outputs and its input gradients on the options' sample.
+// ExportPython writes the model FILE.py:NAME as a .pt2 file, if that gives its outputs and its input gradients on the
+// options' sample.
 func (o Options) ExportPython(s *torch.Session, ref, path string) error {
 	served, m, err := o.serve(s, ref, Description{})
 	if err != nil {
