@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -20,7 +20,8 @@ def evaluating(model: Any) -> Iterator[None]:
     if not any(modes.values()):
         yield
         return
-    model.eval()
+    with suppress(NotImplementedError):  # A loaded export has the mode that it was exported in.
+        model.eval()
     try:
         yield
     finally:
