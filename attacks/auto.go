@@ -16,46 +16,53 @@ type member struct {
 	steps    int     // or queries, if it takes no gradients
 	passes   float64 // that a step costs
 	need     need
-	norm     Norm // the only one that it has a form in, if any
-	targeted bool // whether it runs once for each of the likeliest wrong classes
-	straight bool // whether it climbs [Defence.StraightThrough]
+	norm     Norm       // the only one that it has a form in, if any
+	targeted bool       // whether it runs once for each of the likeliest wrong classes
+	climbs   Classifier // in place of the model, if it is not nil
 	attack   func(r *search, t try)
 }
+
+// SquareQueries is the usual length of the attack square.
+const SquareQueries = 5000
 
 var (
 	apgdCEMember  = member{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgdCE}
 	apgdDLRMember = member{name: "apgd-dlr", steps: 100, passes: gradientPasses, attack: apgdDLR}
 	apgdTMember   = member{name: "apgd-t", steps: 100, passes: gradientPasses, targeted: true, attack: apgdTargeted}
 	fabMember     = member{name: "fab-t", steps: 100, passes: gradientPasses + 1, targeted: true, attack: fab}
-	squareMember  = member{name: "square", steps: 5000, passes: 1, need: needsScores, attack: square}
+	squareMember  = member{name: "square", steps: SquareQueries, passes: 1, need: needsScores, attack: square}
 	// It starts from the others' best.
 	polishMember    = member{name: "polish", steps: 100, passes: gradientPasses + 1, attack: polish}
 	standardMembers = []member{apgdCEMember, apgdTMember, fabMember, squareMember, polishMember}
 )
 
 // membersFor returns those of auto against a defence: AutoAttack's standard version and polish, or its version rand.
-func membersFor(d Defence, norm Norm) (all []member) {
+func membersFor(model Classifier, d Defence, norm Norm) (all []member) {
 	climbers := []member{apgdCEMember, apgdTMember}
 	if d.Draws > 0 {
 		climbers = []member{apgdCEMember, apgdDLRMember}
 	}
-	if d.StraightThrough != nil {
+	through := func(f Classifier, name string) {
 		for _, m := range climbers {
-			m.name, m.straight = m.name+" (BPDA)", true
+			m.name, m.climbs = fmt.Sprintf("%s (%s)", m.name, name), f
 			all = append(all, m)
 		}
+	}
+	if d.StraightThrough != nil {
+		through(d.StraightThrough, "BPDA")
+	}
+	if d.Substitute != nil {
+		through(d.Differentiable(model), "substitute")
 	}
 	blackBox := squareMember
 	if d.NoScores {
 		blackBox = map[Norm]member{Linf: raysMember, L2: hsjaMember}[norm]
 	}
 	switch {
-	case !d.HasGradients():
+	case d.NoGradients:
 		return append(all, blackBox)
 	case d.Draws > 0:
 		return append(all, climbers...)
-	case d.NoScores: // FAB and polish follow the margin, which a label does not show.
-		return append(append(all, climbers...), blackBox)
 	}
 	return append(all, standardMembers...)
 }
@@ -153,8 +160,8 @@ func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 }
 
 // members returns those that will run, with their steps.
-func (a auto) members(d Defence) []member {
-	members := membersFor(d, a.Norm)
+func (a auto) members(model Classifier, d Defence) []member {
+	members := membersFor(model, d, a.Norm)
 	if a.only != nil {
 		members = slices.Clone(a.only)
 	}
@@ -169,7 +176,7 @@ func (a auto) members(d Defence) []member {
 }
 
 func (a auto) perturb(r *search) Result {
-	members, logits := a.members(r.Defence), r.logitsOf(r.clean)
+	members, logits := a.members(r.model, r.Defence), r.logitsOf(r.clean)
 	r.see(r.clean, logits)
 	r.queries.Set(r.queries.Add(max(r.Draws, 1)))
 	attacked := r.broken.Not()
@@ -205,8 +212,10 @@ func (a auto) runMember(r *search, m member, logits, ranking *torch.Tensor) {
 				if m.targeted {
 					t.target = run.carry(ranking.Select(1, rank).IndexSelect(0, run.rows))
 				}
-				if m.straight {
-					run.f = r.StraightThrough
+				if m.climbs != nil {
+					run.f = m.climbs
+				} else if a.only == nil {
+					run.f = r.model
 				}
 				if t.steps >= max(r.Draws, 1) || !m.isQuery() {
 					m.attack(run, t)

@@ -83,14 +83,15 @@ func TestTheRatioOfLogits(t *testing.T) {
 func TestAutoSuitsTheDefence(t *testing.T) {
 	some := func(x *torch.Tensor) *torch.Tensor { return x }
 	for want, d := range map[string]Defence{
-		"apgd-ce apgd-t fab-t square polish":  {},
-		"apgd-ce apgd-dlr":                    {Draws: 20},
-		"square":                              {NoGradients: true},
-		"rays":                                {NoGradients: true, NoScores: true},
-		"apgd-ce apgd-t rays":                 {NoGradients: true, NoScores: true, Substitute: some},
-		"apgd-ce (BPDA) apgd-t (BPDA) square": {NoGradients: true, StraightThrough: some},
+		"apgd-ce apgd-t fab-t square polish":                          {},
+		"apgd-ce apgd-dlr":                                            {Draws: 20},
+		"apgd-ce (substitute) apgd-dlr (substitute) apgd-ce apgd-dlr": {Draws: 20, Substitute: some},
+		"square": {NoGradients: true},
+		"rays":   {NoGradients: true, NoScores: true},
+		"apgd-ce (substitute) apgd-t (substitute) rays": {NoGradients: true, NoScores: true, Substitute: some},
+		"apgd-ce (BPDA) apgd-t (BPDA) square":           {NoGradients: true, StraightThrough: some},
 	} {
-		if got := strings.Join(lists.Each(membersFor(d, Linf), func(m member) string { return m.name }),
+		if got := strings.Join(lists.Each(membersFor(some, d, Linf), func(m member) string { return m.name }),
 			" "); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -72,6 +72,9 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 	for _, i := range positions {
 		before += out.Share(i)
 	}
+	if c.Defence.StraightThrough != nil { // It gives the same outputs, and the gradients that the attack followed.
+		c.Model, c.Defence.NoGradients = c.Defence.StraightThrough, false
+	}
 	left := func(a attacks.Settings) float64 {
 		p := Pass{Name: "checking for masked gradients", Model: c.Model, Defence: c.Defence, BatchSize: c.BatchSize}
 		var failed error
@@ -91,7 +94,7 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 	}
 
 	own, budget := c.Settings, attacks.Settings{Norm: c.Settings.Norm, Eps: c.Settings.Eps}
-	unbeaten, guessing := left(c.unbounded(images.Shape)), 0.0
+	unbeaten, guessing := left(unbounded(own.Norm, images.Shape)), 0.0
 	if c.Defence.Draws > 0 { // Noise may give it the label by chance.
 		guessing = float64(n) / 4
 	}
@@ -115,18 +118,8 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 	return checks, err
 }
 
-// unbounded returns the attack with a budget that reaches every image.
-func (c Checker) unbounded(shape data.Shape) attacks.Settings {
-	a := c.Settings
-	if a.Takes("step_size") || !a.Takes("restarts") { // pgd stands in for any whose steps may not grow with the budget.
-		a = attacks.Settings{Name: "pgd", Norm: a.Norm, Steps: max(a.Steps, 20), RandomStart: a.RandomStart,
-			Loss: a.Loss}
-	}
-	if c.Defence.Draws > 0 && !a.Takes("step_size") { // No image leaves a random model's search early.
-		a = attacks.Settings{Name: "apgd-ce", Norm: a.Norm, Steps: 20}
-	}
-	if a.Eps, a.Exhaustive = (&attacks.Size{Value: 1}), false; a.Norm == attacks.L2 {
-		a.Eps.Value = math.Sqrt(float64(shape.Size()))
-	}
-	return a
+// unbounded returns an attack that only the gradients guide, with a budget that reaches every image.
+func unbounded(norm attacks.Norm, shape data.Shape) attacks.Settings {
+	eps := map[attacks.Norm]float64{attacks.Linf: 1, attacks.L2: math.Sqrt(float64(shape.Size()))}[norm]
+	return attacks.Settings{Name: "pgd", Norm: norm, Eps: &attacks.Size{Value: eps}, Steps: 20}
 }

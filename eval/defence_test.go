@@ -94,3 +94,23 @@ func TestEachCheckFindsItsOwnKindOfMasking(t *testing.T) {
 		})
 	}
 }
+
+// The model is wrong on all the images of a call, or on none.
+func TestTheIntervalHoldsWhereABatchSharesItsDraw(t *testing.T) {
+	f, images := line(256)
+	misses := 0
+	for seed := range 40 {
+		testkit.Run(t, func(s *torch.Session) {
+			s.Seed(seed)
+			either := func(x *torch.Tensor) *torch.Tensor { return f(x).Mul(s.Rand(1).Sub(0.3)) }
+			out, err := eval.Pass{Model: either, Raw: true, BatchSize: 256, Defence: attacks.Defence{Draws: 1}}.Run(t.Context(), s, images)
+			testkit.OK(t, err)
+			if interval := eval.Wilson(out.MeanCorrect(), 256); interval[0] > 0.7 || interval[1] < 0.7 {
+				misses++
+			}
+		})
+	}
+	if misses > 2 {
+		t.Errorf("%d of 40 intervals miss the accuracy", misses)
+	}
+}

@@ -15,9 +15,6 @@ func (c Checker) jumping(s *torch.Session, images *data.Images, ball attacks.Bal
 	const rounds = 3
 	const share = 0.01 // of the margin and of its whole change, below which a jump may be a rounding error
 	f := attacks.Logits(c.Model)
-	if c.Defence.StraightThrough != nil {
-		f = c.Defence.StraightThrough
-	}
 	err := s.Scope(func() error {
 		return images.Each(s, cmp.Or(c.BatchSize, DefaultBatchSize), func(x, y *torch.Tensor) error {
 			margin := func(z *torch.Tensor) *torch.Tensor { return attacks.Margin(z, y) }

@@ -31,8 +31,12 @@ type Outcome struct {
 	Queries       []int      `json:"queries,omitempty"`       // that a query attack took to break each image, or 0
 
 	// Draws is nil unless the classifier is random. Bit d then says whether it was correct at draw d. The other fields
-	// are of draw 0.
+	// are of a further draw.
 	Draws []int64 `json:"draws,omitempty"`
+
+	// Wavers says that a classifier which gives only labels, and was taken to be fixed, gave others when it was asked
+	// again.
+	Wavers bool `json:"-"`
 
 	Examples *data.Images `json:"-"` // if the pass keeps them
 }
@@ -112,17 +116,4 @@ func (out *Outcome) Constant() bool {
 		return slices.ContainsFunc(values, func(v int) bool { return v != values[0] })
 	}
 	return varies(out.Labels) && !varies(out.Predictions)
-}
-
-// Wavers reports whether many of the examples that a query attack saw misclassified are classified correctly now.
-// The labels of a random classifier may show its randomness only there, near its boundary.
-func (out *Outcome) Wavers() bool {
-	broken, recovered := 0, 0
-	for i, queries := range out.Queries {
-		if queries > 0 {
-			broken++
-			recovered += int(out.Share(i))
-		}
-	}
-	return recovered > max(1, broken/10)
 }

@@ -31,7 +31,8 @@ type Pass struct {
 	BatchSize int  // 0 means DefaultBatchSize
 	Keep      bool // whether to return the attacked images, in memory
 
-	// Smooth says that the model is known to be continuous, with its true gradients, so that a [Checker] need not test that.
+	// Smooth says that the model is known to be continuous, with its true gradients, so that a [Checker] need not test
+	// that.
 	Smooth bool
 
 	// Raw takes the model's outputs for its logits. Otherwise an attack sees them as [attacks.Logits] gives them.
@@ -55,7 +56,8 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 	defer bar.Finish()
 	out := &Outcome{Labels: images.Labels}
 	if p.Keep {
-		out.Examples = &data.Images{Shape: images.Shape, Labels: images.Labels, Names: images.Names, Floats: make([]float32, 0, images.Len()*images.Shape.Size())}
+		out.Examples = &data.Images{Shape: images.Shape, Labels: images.Labels, Names: images.Names,
+			Floats: make([]float32, 0, images.Len()*images.Shape.Size())}
 	}
 	// One batch of a strong attack can take minutes, so each call looks for an interrupt.
 	model := func(x *torch.Tensor) *torch.Tensor {
@@ -91,7 +93,8 @@ func (p Pass) Run(ctx context.Context, s *torch.Session, images *data.Images) (*
 			if err := out.add(p.Attack, batch, x, y, lastLabel); err != nil || p.Save == nil {
 				return err
 			}
-			return p.Save(&data.Images{Shape: images.Shape, Floats: torch.Values[float32](batch.Images), Labels: torch.Values[int](y)})
+			return p.Save(&data.Images{Shape: images.Shape, Floats: torch.Values[float32](batch.Images),
+				Labels: torch.Values[int](y)})
 		})
 	})
 	return out, cmp.Or(ctx.Err(), err)
@@ -102,6 +105,7 @@ type attacked struct {
 	attacks.Result
 	outputs, logits *torch.Tensor
 	draws           *torch.Tensor // as [Outcome.Draws], or nil
+	wavers          *torch.Tensor // whether a second call gave another label, or nil
 }
 
 func (p Pass) attack(f attacks.Classifier, link logit.Link, done progress.Part, x, y *torch.Tensor, targets ...*torch.Tensor) attacked {
@@ -113,7 +117,8 @@ func (p Pass) attack(f attacks.Classifier, link logit.Link, done progress.Part, 
 		logits := func(x *torch.Tensor) *torch.Tensor {
 			return x.Session().Compute(func() *torch.Tensor { return link.Logits(f(x)) })
 		}
-		result = attacks.Follow(p.Attack, logits, p.Defence, x.Clone(), y.Clone(), done) // An attack that changed x would move its own budget.
+		// An attack that changed x would move its own budget.
+		result = attacks.Follow(p.Attack, logits, p.Defence, x.Clone(), y.Clone(), done)
 	}
 	if result.Images == nil || !slices.Equal(result.Images.Shape(), x.Shape()) {
 		panic(&torch.Error{Op: "attack", Message: "it did not return images of the shape that it was given"})
@@ -124,21 +129,39 @@ func (p Pass) attack(f attacks.Classifier, link logit.Link, done progress.Part, 
 		outputs = logits
 	}
 	batch := attacked{Result: result, outputs: outputs, logits: logits}
-	if p.Defence.Draws > 0 { // These draws are fresh: the attack has seen none of them.
-		batch.draws = logits.ArgMax(1).Eq(y).To(torch.Int64)
-		for draw := 1; draw < ScoringDraws; draw++ {
-			x.Session().Do(func() {
-				batch.draws.Set(batch.draws.Add(link.Logits(f(result.Images)).ArgMax(1).Eq(y).To(torch.Int64).Mul(1 << draw)))
-			})
-		}
+	if p.Defence.Draws > 0 {
+		batch.draws = scoreDraws(func(x *torch.Tensor) *torch.Tensor { return link.Logits(f(x)) }, result.Images, y)
+	} else if p.Defence.NoScores {
+		batch.wavers = f(result.Images).ArgMax(1).Ne(outputs.ArgMax(1))
 	}
 	return batch
+}
+
+// scoreDraws returns [Outcome.Draws], from fresh draws that no attack has seen. The images of one call may share their
+// draw. With fewer images in a call than there are draws, a mean still varies less than a count would, so Wilson's
+// interval holds.
+func scoreDraws(f attacks.Classifier, x, y *torch.Tensor) *torch.Tensor {
+	const together = ScoringDraws / 2
+	s, groups := x.Session(), []*torch.Tensor{}
+	for start := 0; start < x.Len(); start += together {
+		end := min(start+together, x.Len())
+		bits := s.Full(torch.Int64, 0, end-start)
+		for draw := range ScoringDraws {
+			s.Do(func() {
+				correct := f(x.Slice(0, start, end)).ArgMax(1).Eq(y.Slice(0, start, end))
+				bits.Set(bits.Add(correct.To(torch.Int64).Mul(1 << draw)))
+			})
+		}
+		groups = append(groups, bits)
+	}
+	return torch.Cat(0, groups...)
 }
 
 func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tensor, last int) error {
 	result, outputs, logits := batch.Result, batch.outputs, batch.logits
 	if shape := logits.Shape(); len(shape) != 2 || shape[0] != y.Len() || shape[1] <= max(last, 1) {
-		return fault.Newf("the model makes %v of %d images, not a row of logits for each with room for the label %d", shape, y.Len(), last)
+		return fault.Newf("the model makes %v of %d images, not a row of logits for each with room for the label %d",
+			shape, y.Len(), last)
 	}
 	if count(outputs.IsFinite().Not()) > 0 {
 		return fault.Newf("the model gives logits that are not finite, and not a mask of −∞; its weights or its gradients hold NaN or overflow")
@@ -162,6 +185,7 @@ func (out *Outcome) add(attack attacks.Attack, batch attacked, x, y *torch.Tenso
 	out.Predictions = append(out.Predictions, torch.Values[int](predictions)...)
 	out.Margins = append(out.Margins, torch.Values[float64](attacks.Margin(outputs, y))...)
 	out.LeastMargins = append(out.LeastMargins, torch.Values[float64](least)...)
+	out.Wavers = out.Wavers || batch.wavers != nil && count(batch.wavers) > 0
 	if batch.draws != nil {
 		out.Draws = append(out.Draws, torch.Values[int64](batch.draws)...)
 	}

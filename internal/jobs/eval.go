@@ -162,8 +162,8 @@ func (j *Eval) measure(ctx context.Context, w *Worker, label string, d *inputs.D
 		w.Session.Seed(j.Seed)
 		return pass.Run(ctx, w.Session, images)
 	}
-	if out.Outcome, err = run(); err == nil && out.Outcome.Wavers() {
-		progress.Printf(ctx, "%s: the model gives other labels when it is asked again, so it is attacked anew as a random one", label)
+	if out.Outcome, err = run(); err == nil && out.Outcome.Wavers {
+		progress.Printf(ctx, "%s: the model gives other labels when it is asked again, so it is measured anew as a random one", label)
 		pass.Defence.Draws = j.Attack.Draws()
 		out.Outcome, err = run()
 	}

@@ -12,7 +12,7 @@ type Model struct {
 	*Object
 	Access string // "labels", "scores" or "gradients"
 	Limit  string // why it gives no gradients
-	Draws  bool   // whether it draws from PyTorch's or NumPy's generators
+	Draws  bool   // whether it draws from PyTorch's, NumPy's or Python's generators
 
 	output string
 }

@@ -3,6 +3,7 @@ package results
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -56,6 +57,8 @@ func gradientsOf(attack attacks.Settings, attacked *eval.Outcome) *int {
 	return stated
 }
 
+const takeAuto = "`attack` auto is stronger"
+
 // doubt lists the reasons not to publish the robust accuracy. It returns a warning if the model itself gives any.
 func (out *Evaluated) doubt(made *jobs.Result) (warnings []string) {
 	attacked, a := made.Outcome, out.Attack
@@ -72,12 +75,22 @@ func (out *Evaluated) doubt(made *jobs.Result) (warnings []string) {
 	if blind := attacked.ZeroGradients + attacked.NaNGradients; 10*blind > out.N {
 		out.Doubts = append(out.Doubts, fmt.Sprintf("%d images had no usable gradient; name a differentiable `substitute`, or add an adaptive attack", blind))
 	}
+	if out.Random && a.Draws() < attacks.DefaultEOT {
+		out.Doubts = append(out.Doubts, fmt.Sprintf("an `eot` of %d may leave the attack following noise; take %d or more", a.Draws(), attacks.DefaultEOT))
+	}
+	if a.Name == "auto" && a.Queries > 0 && a.Queries < attacks.SquareQueries {
+		out.Doubts = append(out.Doubts, fmt.Sprintf("`queries` cuts auto's search short; leave it out, or give %d or more", attacks.SquareQueries))
+	}
+	if *out.RobustCorrect > out.Correct+1 {
+		out.Doubts = append(out.Doubts, "more images are correct under the attack than clean")
+	}
 	switch {
 	case attacked.Queries != nil && a.Name == "auto":
 		out.Doubts = append(out.Doubts, "the model gives no gradients, so it was only queried, and an attacker who knows it may do far better; "+
 			"name a differentiable `substitute`")
 	case a.Name != "auto" && a.Norm != attacks.L1:
-		out.Doubts = append(out.Doubts, fmt.Sprintf("the result of %s alone can be far too high; `attack` auto is stronger", a.Label()))
+		out.Doubts = append(out.Doubts, fmt.Sprintf("the result of %s alone can be far too high; %s", a.Label(),
+			takeAuto))
 	}
 	return warnings
 }
@@ -98,8 +111,14 @@ func (r *Results) addWorstCases() {
 		}
 		outcomes := lists.Each(rows, func(row *Substitute) *eval.Outcome { return row.Evaluated.outcomes[1] })
 		worst := eval.WorstCase(append(outcomes, rows[0].Evaluated.outcomes[0])...)
+		hasAuto := slices.ContainsFunc(rows, func(row *Substitute) bool { return row.Evaluated.Attack.Name == "auto" })
 		for _, row := range rows {
 			row.Evaluated.WorstCaseCorrect = &worst
+			for i, doubt := range row.Evaluated.Doubts {
+				if start, found := strings.CutSuffix(doubt, takeAuto); found && hasAuto {
+					row.Evaluated.Doubts[i] = start + "publish the worst case"
+				}
+			}
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (out *Evaluated) fill(classes []string, clean, attacked *eval.Outcome) (war
 	if attacked == nil {
 		return nil
 	}
-	out.RobustAccuracyCI95, out.Random = eval.Wilson(*out.RobustCorrect, out.N), attacked.Draws != nil
+	out.RobustAccuracyCI95, out.Random = eval.Wilson(*out.RobustCorrect, out.N), out.Random || attacked.Draws != nil
 	out.Queries, out.Gradients = queriesOf(attacked), gradientsOf(out.Attack, attacked)
 	if out.Stages, out.Hits = attacked.Stages, hits(attacked, attacked.Targets); attacked.Residuals != nil {
 		out.Residual = new(slices.Max(attacked.Residuals))

@@ -29,14 +29,18 @@ type seeded func(x *torch.Tensor, seed *int) *torch.Tensor
 
 // probe makes a function the model, and finds its number of outputs and whether it is random. It refuses one that is no
 // classifier.
-func (o *Opened) probe(x *torch.Tensor, f seeded) error {
-	const tries = 8 // A model may choose among a few networks, and twice the same.
+func (o *Opened) probe(x *torch.Tensor, f seeded, draws bool) error {
+	tries := 8 // A model may choose among a few networks, and twice the same.
+	if draws {
+		tries = 100 // It is seen to draw random numbers, and they may matter only now and then.
+	}
 	first := f(x, new(0))
 	for seed := 1; seed < tries && !o.Random; seed++ {
 		o.Random = differ(first, f(x, &seed), 1e-3)
 	}
 	otherBatch := torch.Cat(0, x.Slice(0, 0, 1), x.Slice(0, 1, x.Len()).Div(4))
-	if !o.Random && differ(first.Select(0, 0), f(otherBatch, nil).Select(0, 0), 0.01) {
+	repeats := !o.Random || !differ(first, f(x, new(0)), 1e-3) // No seed reaches a generator of its own.
+	if repeats && o.Access > Labels && differ(first.Select(0, 0), f(otherBatch, new(0)).Select(0, 0), 0.01) {
 		return fault.Newf("an image's logits depend on the rest of its batch, so it is no fixed classifier; " +
 			"if it was made in training mode, call model.eval() first")
 	}

@@ -53,17 +53,18 @@ func (o Options) serve(s *torch.Session, ref string, d Description) (opened Open
 		if m, err = object.Model(x, o.Output); err != nil {
 			return err
 		}
-		opened = Opened{Description: d, Input: o.Input, Random: m.Draws}
+		opened = Opened{Description: d, Input: o.Input}
 		if opened.Access = map[string]Access{"labels": Labels, "scores": Scores,
 			"gradients": Gradients}[m.Access]; m.Limit != "" {
 			opened.limit = m.Limit
 		}
 		if opened.Access > Labels {
-			return opened.probe(x, m.Forward)
+			return opened.probe(x, m.Forward, m.Draws)
 		}
+		opened.Random = m.Draws // Labels seldom show their randomness on clean images.
 		return opened.probe(x, func(x *torch.Tensor, seed *int) *torch.Tensor {
 			return markLabels(ref, m.Forward(x, seed), cmp.Or(o.Classes, unknownClasses))
-		})
+		}, m.Draws)
 	})
 	if opened.Access > Labels {
 		opened.layers = func() *models.Model { return o.flatExport(s, m, opened) }
@@ -79,7 +80,8 @@ func markLabels(ref string, outputs *torch.Tensor, classes int) *torch.Tensor {
 	}
 	marks := outputs.Session().Arange(max(classes, 2)).Eq(outputs).To(torch.Float32)
 	if missed := marks.Sum(1).Eq(0); missed.Sum().Item() > 0 {
-		torch.Check(ref, fault.Newf("it returns the label %g, and the data has the classes 0 to %d",
+		torch.Check(ref, fault.Newf("it returns the label %g, and the classes are whole numbers from 0 to %d; "+
+			"if this is a probability, return one for each class",
 			outputs.Select(0, int(missed.To(torch.Float32).ArgMax(0).Item())).Item(), classes-1))
 	}
 	return marks.Mul(2)

@@ -31,7 +31,7 @@ func init() {
 						script.Seed(*seed)
 					}
 					return scriptOutputs(script, x)
-				})
+				}, false)
 			})
 			if failure := (*torch.Error)(nil); errors.As(err, &failure) && !fault.OutOfMemory(err) {
 				err = fault.Newf("the model fails on a batch of %v images: %w", o.Input, lastLine(err))

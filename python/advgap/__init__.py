@@ -49,7 +49,7 @@ def transfer(
     or sets of examples. A set of examples is a path, or a tensor in the order of the data.
     """
     with Workspace(flags, size) as files:
-        given = {"data": files.data(data), "examples": files.examples(examples)}
+        given = {"data": files.data(data, paired=examples is not None), "examples": files.examples(examples)}
         return files.call("transfer", [], **given, **{"from": files.models(source), "to": files.models(to)})
 
 

@@ -74,9 +74,12 @@ class Workspace:
             raise AdvgapError("Slurm's jobs outlast this call, so they cannot use a live object; name FILE.py:NAME", 2)
         return self._live.add(value, name or name_of(value))
 
-    def data(self, data: Any) -> str | None:
+    def data(self, data: Any, paired: bool = False) -> str | None:
+        """Return the value of --data. If paired, examples are matched with all its images by their order."""
+        if paired and "Random" in type(getattr(data, "sampler", None)).__name__:
+            raise AdvgapError("data: this DataLoader shuffles, so its images cannot be paired with the examples", 2)
         if data is not None and not is_path(data):
-            write_data(path := self._place("data", ".npz"), data, self._flags.get("limit"))
+            write_data(path := self._place("data", ".npz"), data, None if paired else self._flags.get("limit"))
             data = path
         self._sample = self._sample or data and str(data)
         return data and str(data)

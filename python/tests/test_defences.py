@@ -1,5 +1,7 @@
 """Each defence gets an honest number from one call. The network is linear, so the true numbers have closed forms."""
 
+import random
+
 import numpy
 import pytest
 import torch
@@ -60,6 +62,7 @@ def test_random_noise(linear, kind, capsys):
     want = torch.distributions.Normal(0, 0.05 * w.norm()).cdf(margins).sum().item()
     assert got["random"]
     assert got["robust_correct"] == pytest.approx(want, abs=1.5)
+    assert "eot" in got["doubts"][-1]
     assert got["gradients"] == 2 * 100 * 2
     assert ("served from Python" in capsys.readouterr().err) == (kind == "served")
     assert torch.equal(torch.get_rng_state(), state)
@@ -92,9 +95,9 @@ def test_a_label_only_function(linear):
     got = evaluate(labels, linear, queries=500)
     assert (margins > 0).sum() <= got["robust_correct"] <= (margins > -0.05).sum()
     assert got["queries"]["median"] < 500
-    assert "only queried" in got["doubts"][0]
+    assert "only queried" in got["doubts"][-1]
     # The rest are the clean pass, the scoring pass, and a few dozen images that find what the function gives.
-    assert 0 <= sum(shown) - sum(got["queries"]["counts"]) - 500 * got["robust_correct"] <= 4 * 60
+    assert 0 <= sum(shown) - sum(got["queries"]["counts"]) - 500 * got["robust_correct"] <= 6 * 60
     with pytest.raises(advgap.AdvgapError, match="pgd needs the model's gradients, but it returns only labels"):
         evaluate(labels, linear, attack="pgd")
     assert evaluate(labels, linear, attack="pgd", substitute=net)["robust_correct"] == (margins > 0).sum()
@@ -120,3 +123,29 @@ def test_a_branch_needs_an_adaptive_attack_and_the_worst_case_counts_it(linear):
     assert [run["attack"]["name"] for run in got["runs"]] == ["fgm", "adaptive", "idle"]
     assert got["worst_case_correct"] == got["runs"][1]["robust_correct"] < got["runs"][2]["robust_correct"]
     assert "adaptive attack" in got["runs"][0]["doubts"][0]
+
+
+def test_randomness_is_found_where_it_hides(linear):
+    net, generator = linear[0], numpy.random.default_rng(0)
+
+    def rarely(x):
+        return net(x) if random.random() > 0.05 else net(x.flip(3))
+
+    def own_generator(x):
+        return net(x + 0.02 * torch.tensor(generator.normal(size=x.shape)).float()).argmax(1)
+
+    def draws_in_vain(x):
+        return net(x) + 0 * torch.rand(1)
+
+    found = [
+        evaluate(f, linear, attack="fgm", substitute=net.forward).get("random")
+        for f in (rarely, own_generator, draws_in_vain)
+    ]
+    assert found == [True, True, None]
+
+
+def test_a_function_must_not_leave_a_batch_norm_training(linear):
+    net = nn.Sequential(nn.BatchNorm2d(1), nn.Dropout(), linear[0])
+    with pytest.raises(advgap.AdvgapError, match="batch norm in training mode"):
+        evaluate(lambda x: net(x), linear)
+    assert net[0].num_batches_tracked == 0

@@ -14,6 +14,7 @@ import numpy
 import pytest
 import torch
 import torchattacks
+from safetensors.torch import save_file
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -34,8 +35,8 @@ model.load_state_dict(torch.load("weights.pt"))
 def attack(model, x, y, eps, norm):
     if os.path.exists("crash"):
         os.abort()
-    with open("scale.txt") as file:
-        scale = float(file.read())
+    from safetensors.torch import load_file
+    scale = load_file(os.path.join(".", "scale" + ".safetensors"))["scale"]
     (gradient,) = torch.autograd.grad(nn.functional.cross_entropy(model(x.requires_grad_()), y), x)
     return (x + scale * eps * gradient.sign()).clamp(0, 1)
 
@@ -75,8 +76,9 @@ def case(tmp_path, monkeypatch):
     y = model(x).argmax(1)
     torch.save(model.state_dict(), "weights.pt")
     numpy.savez("data.npz", x_train=x[:140], y_train=y[:140], x_test=x[140:], y_test=y[140:])
-    for name, text in {"plugin.py": PLUGIN, "scale.txt": "1", "study.yaml": STUDY}.items():
+    for name, text in {"plugin.py": PLUGIN, "study.yaml": STUDY}.items():
         Path(name).write_text(text)
+    save_file({"scale": torch.tensor(1.0)}, "scale.safetensors")
     return model, x[140:], y[140:]
 
 
@@ -100,6 +102,11 @@ def test_an_attack_of_torchattacks_is_a_row(case):
     assert 0 < want < 60
 
 
+def curvature(model, x):
+    (gradient,) = torch.autograd.grad(model(x)[:, 0].sum(), x, create_graph=True)
+    return torch.autograd.grad(gradient.norm() + x.sum(), x)[0]
+
+
 @pytest.mark.parametrize(
     ("model", "attack", "message"),
     [
@@ -113,6 +120,7 @@ def test_an_attack_of_torchattacks_is_a_row(case):
         (None, lambda model, x, y, eps, norm: x * torch.nan, "NaN"),
         (None, lambda model, x, y, eps, norm: model(x[0]), "shows the model a batch of the shape"),
         (None, lambda model, x, y, eps, norm: (x, y), "as one tensor"),
+        (None, lambda model, x, y, eps, norm: curvature(model, x.requires_grad_()), "second derivative"),
     ],
 )
 def test_a_mistake_is_named(case, model, attack, message):
@@ -162,7 +170,7 @@ def test_a_crash_loses_no_job_and_an_edit_reruns_what_read_it(case):
     fgm, ours = json.loads(out.stdout)["runs"]
     assert (ours["targets"][0]["fooled"], ours["gradients"]) == (fgm["targets"][0]["fooled"], 1)
 
-    Path("scale.txt").write_text("0")  # Only running the attack reads it.
+    save_file({"scale": torch.tensor(0.0)}, "scale.safetensors")  # Only running the attack reads it, in Rust.
     out, done = transfer()
     assert "attack a with fgm linf 0.1" not in done
     assert json.loads(out.stdout)["runs"][1]["targets"][0]["fooled"] == 0

@@ -29,6 +29,12 @@ def evaluating(model: Any) -> Iterator[None]:
             part.training = training
 
 
+def refuse_batch_statistics(module: torch.nn.Module, _: object) -> None:
+    """Stop a function's batch norm in training mode, before it changes its running statistics."""
+    if module.training and isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
+        raise Refusal("it calls a batch norm in training mode; call eval() on the network first")
+
+
 def pick(outputs: Any, name: str) -> Any:
     """Return the logits among several outputs: the named one, that called logits, or the only one."""
     if hasattr(outputs, "_asdict"):
@@ -87,7 +93,8 @@ class Model:
             for dtype in dtypes:
                 self.device, self.dtype = device, dtype
                 try:
-                    self(x)
+                    with torch.nn.modules.module.register_module_forward_pre_hook(refuse_batch_statistics):
+                        self(x)
                 except RuntimeError as failure:
                     failures.append(failure)
                 else:
@@ -100,7 +107,7 @@ class Model:
             return as_rows(pick(outputs, self.output), len(x))
 
     def probe(self, x: torch.Tensor) -> Message:
-        """Find what the model gives, and whether it draws random numbers."""
+        """Find what the model gives, and whether it draws random numbers, which its outputs may not depend on."""
         before = randomness.state()
         rows = self(x)
         found = {"random": randomness.state() != before, "access": "gradients"}

@@ -23,9 +23,9 @@ def seed_all(seed: int) -> None:
         numpy.random.seed(seed % 2**32)
 
 
-def state() -> list[bytes]:
-    """Return the state of PyTorch's and NumPy's generators. Python's own also serves retries and file names."""
-    states = [bytes(s.tolist()) for s in (torch.get_rng_state(), *map(torch.cuda.get_rng_state, gpus_in_use()))]
+def state() -> list[object]:
+    states: list[object] = [random.getstate()]
+    states += [bytes(s.tolist()) for s in (torch.get_rng_state(), *map(torch.cuda.get_rng_state, gpus_in_use()))]
     if numpy := sys.modules.get("numpy"):
         states += [numpy.asarray(part).tobytes() for part in numpy.random.get_state()]
     return states

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import ast
+import contextlib
 import functools
 import gc
 import hashlib
@@ -21,8 +21,14 @@ import torch
 from . import randomness
 from .channel import Message, Refusal, memory_of
 
-# Libraries read such files in C++ or Rust, where no audit hook sees it.
-UNAUDITED = (".safetensors", ".onnx", ".pt", ".pt2", ".h5", ".jit", ".ts")
+# These read a file in C++ or Rust, where no audit hook sees it. Each takes the file's path.
+UNAUDITED = {
+    "torch.jit": "load",
+    "torch.export": "load",
+    "safetensors": "safe_open",
+    "onnxruntime": "InferenceSession.__init__",
+    "h5py": "File.__init__",
+}
 
 
 def sha256(path: str) -> str:
@@ -86,11 +92,7 @@ class Source:
         return self._imported[1]
 
     def files(self) -> dict[str, str]:
-        for source in [path for path in self._sources() if path.endswith(".py")]:
-            for node in ast.walk(ast.parse(Path(source).read_bytes())):
-                if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.endswith(UNAUDITED):
-                    for folder in ".", os.path.dirname(source):
-                        self._note(os.path.join(folder, os.path.expanduser(node.value)))
+        self._note_modules()
         return self._inputs()
 
     @functools.cached_property
@@ -100,19 +102,37 @@ class Source:
         spec = importlib.util.spec_from_file_location(name, self._path)
         assert spec is not None  # The path ends in .py.
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        for library, reader in UNAUDITED.items():
+            with contextlib.suppress(ImportError):
+                self._watch(library, reader)
         sys.path.insert(0, os.path.dirname(self._path))
         sys.argv = [self._path]
         sys.addaudithook(self._audit)
         randomness.seed_all(0)  # Weights that it draws are then the same in each process.
         code = compile(Path(self._path).read_bytes(), self._path, "exec", dont_inherit=True)
         exec(code, vars(module))  # noqa: S102  A cached .pyc can miss an edit.
-        self._sources()
+        self._note_modules()
         return module, {"files": self._inputs(), "state": weights_digest()}
 
-    def _sources(self) -> list[str]:
-        """Note the user's own modules, and return their paths."""
-        paths = [getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())]
-        return [path for path in paths if isinstance(path, str) and self._note(path)]
+    def _note_modules(self) -> None:
+        for module in list(sys.modules.values()):
+            if isinstance(path := getattr(module, "__dict__", {}).get("__file__"), str):
+                self._note(path)
+
+    def _watch(self, module: str, name: str) -> None:
+        """Note the files that a library's function is given."""
+        *owners, last = name.split(".")
+        owner = functools.reduce(getattr, owners, importlib.import_module(module))
+        read = getattr(owner, last)
+
+        @functools.wraps(read, updated=())
+        def noting(*arguments: Any, **keywords: Any) -> Any:
+            for argument in *arguments, *keywords.values():
+                if isinstance(argument, (str, os.PathLike)):
+                    self._note(os.fspath(argument))
+            return read(*arguments, **keywords)
+
+        setattr(owner, last, noting)
 
     def _inputs(self) -> dict[str, str]:
         return {
@@ -129,7 +149,7 @@ class Source:
             else:
                 self._note(path)
 
-    def _note(self, path: str) -> bool:
+    def _note(self, path: str) -> None:
         """Hash a file the first time that it is read, unless it is no input of the user's."""
         path = os.path.abspath(path)
         is_own = path == self._path or not path.startswith(self._foreign) and not path.endswith((".pyc", ".so"))
@@ -139,4 +159,3 @@ class Source:
                 self._read[path] = sha256(path)
             finally:
                 self._hashing.now = False
-        return path in self._read
