@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-ATTACK = ["--attack", "gfcs", "--norm", "l2", "--eps", "2", "--queries", "200"]
+ATTACK = ["--attack", "gfcs", "--norm", "l2", "--eps", "3", "--queries", "200"]
 
 
 def variant(row: Any) -> str:
