@@ -43,11 +43,11 @@ def attack(advgap: str, jobs: Path, target: Any, substitute: Any) -> tuple[float
     return 100 * len(counts) / correct, statistics.median(counts + [math.inf] * (correct - len(counts)))
 
 
-def interval(values: Any) -> str:
-    """Format a mean over seeds, with Student's 95% interval."""
-    stats = import_module("scipy.stats")
-    mean, half = values.mean(), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return f"{mean:+.1f} [{mean - half:.1f}, {mean + half:.1f}]"
+def change(values: Any, baseline: Any) -> str:
+    """Format the mean change over seeds, with the 95% interval and the unadjusted p of a paired t-test."""
+    test = import_module("scipy.stats").ttest_rel(values, baseline)
+    low, high = test.confidence_interval()
+    return f"{(values - baseline).mean():+.1f} [{low:.1f}, {high:.1f}], p = {test.pvalue:.2g}"
 
 
 def main(advgap: str, run: Path) -> None:
@@ -62,12 +62,12 @@ def main(advgap: str, run: Path) -> None:
         measured[name].append((gap, success, median))
         print(f"seed {seed}, {name}: Gen. Err. {gap:.1f}%, success {success:.1f}%, median queries {median:g}")
 
-    baseline = np.array(measured["β = inf"])
-    for name, rows in measured.items():
-        print(name)
-        for column, title in enumerate(["Gen. Err.", "success", "median queries"]):
-            values = np.array(rows)[:, column]
-            print(f"  {title} {values.mean():.1f}, change {interval(values - baseline[:, column])}")
+    for column, title in enumerate(["Gen. Err.", "Success rate", "Median queries"]):
+        values = {name: np.array(rows)[:, column] for name, rows in measured.items()}
+        baseline = values.pop("β = inf")
+        print(f"{title}: baseline {baseline.mean():.1f}")
+        for name, own in values.items():
+            print(f"  {name}: {own.mean():.1f}, change {change(own, baseline)}")
 
 
 if __name__ == "__main__":
