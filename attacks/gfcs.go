@@ -7,7 +7,8 @@ import (
 )
 
 func init() {
-	Register(member{name: "gfcs", steps: defaultQueries, passes: 1 + gradientPasses, need: needsScores, norm: L2, attack: gfcs}.definition(-93, "queries", "restarts"))
+	Register(member{name: "gfcs", steps: defaultQueries, passes: 1 + gradientPasses, need: needsScores, norm: L2,
+		attack: gfcs}.definition(-93, "queries", "restarts"))
 }
 
 // gfcsStep is the step's length in units of ε. The paper's is 2 at an ε of 12.3.

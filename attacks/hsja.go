@@ -8,12 +8,13 @@ import (
 	"gonum.org/v1/gonum/blas/blas32"
 )
 
-var hsjaMember = member{name: "hsja", steps: defaultQueries, passes: 1, need: needsLabels, norm: L2, attack: walking(hopSkipJump)}
+var hsjaMember = member{name: "hsja", steps: defaultQueries, passes: 1, need: needsLabels, norm: L2,
+	attack: walking(hopSkipJump)}
 
 func init() { Register(hsjaMember.definition(-93, "queries", "restarts")) }
 
-// hopSkipJump is Chen, Jordan and Wainwright's "HopSkipJumpAttack: A Query-Efficient Decision-Based Attack". From a point on
-// the boundary it estimates the boundary's normal, steps along that, and bisects back towards the clean image.
+// hopSkipJump is Chen, Jordan and Wainwright's "HopSkipJumpAttack: A Query-Efficient Decision-Based Attack". From a
+// point on the boundary it estimates the boundary's normal, steps along that, and bisects back towards the clean image.
 func hopSkipJump(ask oracle, clean []float32, others [][]float32, _ float64, random *rand.Rand) {
 	pixels := float64(len(clean))
 	tolerance := max(math.Pow(pixels, -1.5), 1e-6) // of the way from the clean image; a float32 resolves no less
@@ -62,7 +63,8 @@ func misclassified(ask oracle, others [][]float32, pixels int, random *rand.Rand
 	}
 }
 
-// estimateNormal returns the unit vector along Σ(φᵢ − φ̄)·uᵢ, for random probes uᵢ whose φᵢ is 1 if they are misclassified and −1 if not.
+// estimateNormal returns the unit vector along Σ(φᵢ − φ̄)·uᵢ, for random probes uᵢ whose φᵢ is 1 if they are
+// misclassified and −1 if not.
 func estimateNormal(ask oracle, point []float32, radius float64, probes int, random *rand.Rand) []float32 {
 	signed, plain, direction := make([]float32, len(point)), make([]float32, len(point)), make([]float32, len(point))
 	balance := 0

@@ -27,7 +27,8 @@ func (r *search) show(x *torch.Tensor) (logits *torch.Tensor) {
 type oracle func(point []float32) bool
 
 // A walk is the search of a label-only attack for one image. It asks until it is ended, once it has asked about
-// a misclassified point within the budget, or has used its queries up. others are the images that the model gives other labels.
+// a misclassified point within the budget, or has used its queries up. others are the images that the model gives other
+// labels.
 type walk func(ask oracle, clean []float32, others [][]float32, eps float64, random *rand.Rand)
 
 // A walker is a walk that waits for an answer.
@@ -44,7 +45,8 @@ func walking(w walk) func(r *search, t try) {
 	return func(r *search, t try) {
 		s, size := r.session, r.clean.Numel()/r.clean.Len()
 		images, labels := slices.Collect(slices.Chunk(torch.Values[float32](r.clean), size)), torch.Values[int](r.y)
-		pool, poolLabels := slices.Collect(slices.Chunk(torch.Values[float32](r.whole.clean), size)), torch.Values[int](r.whole.y)
+		pool, poolLabels := slices.Collect(slices.Chunk(torch.Values[float32](r.whole.clean),
+			size)), torch.Values[int](r.whole.y)
 		seed, walkers := uint64(s.DrawSeed()), make([]*walker, len(images))
 		for i, clean := range images {
 			var others [][]float32
@@ -93,8 +95,8 @@ func start(walk func(oracle)) (w *walker, stop func()) {
 	return w, stop
 }
 
-// ask shows the model points that may lie outside the ball, records those inside it, and returns which are misclassified.
-// Of a random model that is by their mean margin.
+// ask shows the model points that may lie outside the ball, records those inside it, and returns which are
+// misclassified. Of a random model that is by their mean margin.
 func (r *search) ask(x *torch.Tensor, b Ball) *torch.Tensor {
 	logits, inside := r.show(x), b.Norm.Of(x.Sub(r.clean)).Le(b.Eps+0x1p-23)
 	margin := r.margin(logits)

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-var raysMember = member{name: "rays", steps: defaultQueries, passes: 1, need: needsLabels, norm: Linf, attack: walking(rays)}
+var raysMember = member{name: "rays", steps: defaultQueries, passes: 1, need: needsLabels, norm: Linf,
+	attack: walking(rays)}
 
 func init() { Register(raysMember.definition(-93, "queries", "restarts")) }
 
