@@ -15,9 +15,14 @@ type meter struct {
 	bar  *progress.Bar
 	left int64  // of the epoch under way
 	note string // on the last whole epoch
+
+	attackCost float64 // for an image, without the pass that scores it
 }
 
 func (t *trainer) startMeter(ctx context.Context) {
+	if t.attack != nil {
+		t.meter.attackCost = t.resolvedAttack.Passes() - 1
+	}
 	var done, total int64
 	for epoch := 1; epoch <= t.Epochs; epoch++ {
 		if total += int64(t.epochCost(epoch)); epoch == len(t.History) {
@@ -61,14 +66,6 @@ func (t *trainer) converging(c *reg.Clipper, weight *torch.Tensor) float64 {
 	return c.ConvergedDivisor(weight)
 }
 
-// attackCost leaves out the pass that scores the adversarial example.
-func (t *trainer) attackCost() float64 {
-	if t.attack == nil {
-		return 0
-	}
-	return t.resolvedAttack.Passes() - 1
-}
-
 // imageCost is that of training on one of the run's own images.
 func (t *trainer) imageCost() float64 {
 	cost := 3.0
@@ -76,7 +73,7 @@ func (t *trainer) imageCost() float64 {
 		cost *= 2
 	}
 	if !t.Certified() {
-		cost += t.attackCost()
+		cost += t.meter.attackCost
 	}
 	return cost / (1 - t.ExtraShare)
 }
@@ -97,7 +94,7 @@ func (t *trainer) convergingCost() float64 {
 func (t *trainer) epochCost(epoch int) float64 {
 	cost := float64(t.Images.Len()) * t.imageCost()
 	if scored := cmp.Or(t.Validation, t.Watched); scored != nil {
-		cost += float64(scored.Len()) * (2 + t.attackCost())
+		cost += float64(scored.Len()) * (2 + t.meter.attackCost)
 	}
 	checks := t.checksOverfitting(Epoch{Epoch: epoch, Loss: t.StopLoss})
 	if checks {

@@ -123,13 +123,13 @@ func TestObjectivesThatCannotTakeEffectAreRefused(t *testing.T) {
 	eps := &attacks.Size{Value: 1}
 	pgd := attacks.Settings{Name: "pgd", Eps: eps}
 	for want, err := range map[string]error{
-		`unknown objective "trade"`:   Settings{Objective: "trade"}.ValidateWith(pgd),
-		"no setting of the objective plain":     Settings{Options: option.Values{"trades_weight": 1}}.ValidateWith(pgd),
-		"no use for predicted labels": Settings{Objective: "trades", PredictedLabels: true}.ValidateWith(pgd),
-		"does not fit in a run of 3":  Settings{Epochs: 3, EpsWarmup: 4}.ValidateWith(pgd),
-		"no attack is named":          Settings{Objective: "mixture"}.ValidateWith(attacks.Settings{}),
-		"no eps to warm up":           Settings{EpsWarmup: 1}.ValidateWith(attacks.Settings{Name: "spatial"}),
-		"its own loss":                Settings{Objective: "trades"}.ValidateWith(attacks.Settings{Name: "auto", Eps: eps}),
+		`unknown objective "trade"`:         Settings{Objective: "trade"}.ValidateWith(pgd),
+		"no setting of the objective plain": Settings{Options: option.Values{"trades_weight": 1}}.ValidateWith(pgd),
+		"no use for predicted labels":       Settings{Objective: "trades", PredictedLabels: true}.ValidateWith(pgd),
+		"does not fit in a run of 3":        Settings{Epochs: 3, EpsWarmup: 4}.ValidateWith(pgd),
+		"no attack is named":                Settings{Objective: "mixture"}.ValidateWith(attacks.Settings{}),
+		"no eps to warm up":                 Settings{EpsWarmup: 1}.ValidateWith(attacks.Settings{Name: "spatial"}),
+		"its own loss":                      Settings{Objective: "trades"}.ValidateWith(attacks.Settings{Name: "auto", Eps: eps}),
 	} {
 		testkit.Refused(t, err, want)
 	}

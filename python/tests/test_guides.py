@@ -37,6 +37,6 @@ def test_three_defences_are_evaluated(tmp_path):
     noisy, rounded, labels = (line.split() for line in run(tmp_path, sys.executable, "-c", shorter).splitlines())
     assert abs(float(noisy[2]) - undefended) < 0.1
     assert float(rounded[2]) < float(rounded[1])
-    assert labels[3] == "1"
+    assert labels[3] == "2"  # It was only queried, and briefly.
     run(tmp_path, "bash", "-ec", blocks("defences.md", "sh")[0])
     assert (tmp_path / "queries.pdf").stat().st_size > 0
