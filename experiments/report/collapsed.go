@@ -24,7 +24,7 @@ func withoutCollapsed(stored *results.Results) *results.Results {
 		kept.Transfers = lists.Each(sub.Transfers, func(t *transfer) *transfer {
 			own := *t
 			if sub.Collapsed || isCollapsedTarget(t.Target) {
-				own = transfer{Attack: t.Attack, Eps: t.Eps, Target: t.Target, WhiteBox: t.WhiteBox}
+				own = transfer{Attack: t.Attack, Gradients: t.Gradients, Eps: t.Eps, Target: t.Target, WhiteBox: t.WhiteBox}
 			} else if sub.Baseline != nil && sub.Baseline.Collapsed {
 				var none eval.Rate
 				own.RateInt, own.RateIntBaseline, own.Gained, own.Lost = none, none, none, none

@@ -44,3 +44,13 @@ func checkListCommas(list *yaml.Node, decimals bool) error {
 	}
 	return nil
 }
+
+// checkKeyCommas refuses {lr: 0,001}, which YAML reads as lr: 0 and a key 001.
+func checkKeyCommas(mapping *yaml.Node) error {
+	for key, value := range Pairs(mapping) {
+		if value.Tag == "!!null" && digits.MatchString(key.Value) {
+			return Errorf(key, "%q stands alone after a comma: %s", key.Value, commaAdvice)
+		}
+	}
+	return nil
+}

@@ -149,6 +149,8 @@ func fillStruct(node *yaml.Node, v reflect.Value) error {
 	}
 	if node.Kind != yaml.MappingNode {
 		return fmt.Errorf("keys and values are wanted here (%s)", strings.Join(keys, ", "))
+	} else if err := checkKeyCommas(node); err != nil {
+		return err
 	}
 	for key, value := range Pairs(node) {
 		field, known := fields[key.Value]

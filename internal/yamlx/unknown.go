@@ -19,9 +19,6 @@ type unknownKey struct {
 func (u unknownKey) Error() string { return "unknown key " + u.key.Value }
 
 func (u unknownKey) explain(document reflect.Type) error {
-	if digits.MatchString(u.key.Value) { // YAML reads {lr: 0,001} as lr: 0 and a key 001.
-		return Errorf(u.key, "%q stands alone after a comma: %s", u.key.Value, commaAdvice)
-	}
 	advice := names.Hint(u.key.Value, u.known)
 	if places := placesOf(u.key.Value, document); places != nil && names.Near(u.key.Value, u.known) == "" {
 		advice = "it belongs " + strings.Join(places, ", or ")
