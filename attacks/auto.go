@@ -117,7 +117,7 @@ func init() {
 // definition defines the member as an attack of its own.
 func (m member) definition(rank int, takes ...string) Definition {
 	d := searchDefinition([]member{m}, []member{m})
-	if d.Name, d.rank, d.need, d.Takes = m.name, rank, m.need, append(takes, "eps", "exhaustive"); d.takes("steps") {
+	if d.Name, d.rank, d.need, d.Takes = m.name, rank, m.need, slices.Concat(takes, []string{"eps", "exhaustive"}); d.takes("steps") {
 		d.Defaults.Steps = m.steps
 	}
 	d.Defaults.Norm = m.norm

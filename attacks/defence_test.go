@@ -107,7 +107,7 @@ func TestQueryAttacksNearTheExactCountWithinTheirQueries(t *testing.T) {
 		testkit.Run(t, func(s *torch.Session) {
 			h := newHalfSpace(s, 24)
 			other := &halfSpace{w: h.w.Add(s.Randn(1, 1, 6, 6).Mul(0.3))}
-			f, d := Classifier(h.labels), Defence{NoGradients: true, NoScores: true}
+			f, d := h.labels, Defence{NoGradients: true, NoScores: true}
 			if c.NeedsScores() {
 				f, d = h.logits, Defence{NoGradients: true, Substitute: other.logits}
 			}

@@ -208,7 +208,7 @@ func (n Network) Resolved(recipe train.Settings) (_ Network, err error) {
 	case models.IsArchitectureFile(n.Arch):
 		n.Name = cmp.Or(n.Name, inputs.Stem(n.Arch))
 	default:
-		if n.Spec, err = n.Spec.Resolve(); err != nil {
+		if n.Spec, err = n.Resolve(); err != nil {
 			return n, err
 		}
 		n.Name = cmp.Or(n.Name, n.Arch)

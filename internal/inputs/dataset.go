@@ -131,6 +131,7 @@ func (d *Dataset) Measure(ctx context.Context) (err error) {
 	return err
 }
 
+// MeasureFor is [Dataset.Measure] if an attack has a size in percent.
 func (d *Dataset) MeasureFor(ctx context.Context, attack attacks.Settings) error {
 	if !strings.Contains(canon.JSON(attack), "%") {
 		return nil

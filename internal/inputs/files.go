@@ -88,7 +88,7 @@ func (o *Opener) path(key string, kind inputKind) (string, error) {
 		if in.path != key {
 			if now, err := kind.digest(in.path); err != nil {
 				return "", err
-			} else if now != key && !(plugin.Is(key) && plugin.SameFiles(now, key)) {
+			} else if now != key && !plugin.SameFiles(now, key) {
 				return "", errChanged(in.path)
 			}
 		}

@@ -170,6 +170,7 @@ func (o *Opener) TrainingImages(ctx context.Context, model ModelRef, src Source)
 	return src, made.Images == 0 && !d.Unsplit, nil
 }
 
+// NoGap says why a model has no generalization gap on this data.
 func (d *Dataset) NoGap() string {
 	return fmt.Sprintf("no image of %s is known to be one that it was trained on, so it has no gap; give its own data", d.Path)
 }

@@ -32,6 +32,7 @@ type ModelOptions struct {
 	InputNormalization string `json:"normalization,omitempty"`
 }
 
+// A ModelRef names a model: an outside file, or a job's.
 type ModelRef struct {
 	File      string `json:"file,omitempty"` // a key of the plan's files
 	Job       string `json:"job,omitempty"`

@@ -84,6 +84,7 @@ func (o *Opener) views(ctx context.Context, src Source, trained data.Preprocessi
 	return []*data.Images{split, other.Split(src.Part)}
 }
 
+// Seen reports, for each of a source's images, whether the record has it.
 func (o *Opener) Seen(ctx context.Context, record TrainingRecord, src Source) ([]bool, error) {
 	d, err := o.Dataset(ctx, src.DataRef)
 	if err != nil {

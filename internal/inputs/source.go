@@ -80,38 +80,38 @@ func (d *Dataset) Split(p Part) *data.Images {
 }
 
 // Positions returns the split that a source draws on, and its images' places there. It ignores Within and Without.
-func (d *Dataset) Positions(src Source) (split *data.Images, Positions []int, err error) {
+func (d *Dataset) Positions(src Source) (split *data.Images, positions []int, err error) {
 	of, split := src.Part.Split(), d.Split(src.Part)
 	if split == nil {
 		return nil, nil, fault.Newf("%s has no %s split; advgap data describe shows those that it has", d.Path, of)
 	}
 	share, shared := shares[src.Part]
-	Positions = number.First(number.Spread(split.Len(), split.Len()), src.Pool)
+	positions = number.First(number.Spread(split.Len(), split.Len()), src.Pool)
 	if src.SampledPool || !shared && !src.Shuffled && src.Pool == 0 && 0 < src.Limit && src.Limit < split.Len() {
-		Positions = number.First(split.SampleOrder(), src.Pool)
+		positions = number.First(split.SampleOrder(), src.Pool)
 	}
-	pooled := len(Positions)
+	pooled := len(positions)
 	if src.Shuffled {
-		if Positions = number.At(Positions, rand.New(rand.NewPCG(uint64(src.Seed), 1)).Perm(pooled)); shared {
-			Positions = cut(Positions, share.cut, !share.first)
+		if positions = number.At(positions, rand.New(rand.NewPCG(uint64(src.Seed), 1)).Perm(pooled)); shared {
+			positions = cut(positions, share.cut, !share.first)
 		}
 	} else if shared {
-		own, rest := (&data.Images{Labels: number.At(split.Labels, Positions)}).Split(share.cut, src.Seed)
+		own, rest := (&data.Images{Labels: number.At(split.Labels, positions)}).Split(share.cut, src.Seed)
 		if !share.first {
 			own = rest
 		}
-		Positions = number.At(Positions, own)
+		positions = number.At(positions, own)
 	}
-	if len(Positions) == 0 {
+	if len(positions) == 0 {
 		return nil, nil, fault.Newf("%s: %d %s images are too few to leave any for the %s part; use more images", d.Path, pooled, of, src.Part)
 	}
-	if Positions = number.First(Positions, src.Limit); src.Cut == 0 {
-		return split, Positions, nil
+	if positions = number.First(positions, src.Limit); src.Cut == 0 {
+		return split, positions, nil
 	}
-	if own := cut(Positions, src.Cut, src.Rest); len(own) > 0 && len(own) < len(Positions) {
+	if own := cut(positions, src.Cut, src.Rest); len(own) > 0 && len(own) < len(positions) {
 		return split, own, nil
 	}
-	return nil, nil, fault.Newf("%s: %d images are too few to share between the prior and the bound; use more images", d.Path, len(Positions))
+	return nil, nil, fault.Newf("%s: %d images are too few to share between the prior and the bound; use more images", d.Path, len(positions))
 }
 
 // Pick selects some images, with no copy of the first so many.

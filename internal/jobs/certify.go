@@ -27,6 +27,7 @@ type Certified struct {
 	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"`
 }
 
+// A Certify proves images robust for a model, and bounds its true robust error.
 type Certify struct {
 	certify.Settings
 	Model     inputs.ModelRef `json:"model"`

@@ -131,11 +131,12 @@ func (e Evaluation) Plan(ctx context.Context, o *inputs.Opener) (_ *Plan, err er
 func (e Evaluation) resolveAttacks() (all []attacks.Settings, _ error) {
 	for _, given := range e.Attacks {
 		attack, err := jobs.ResolveAttack(given)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		} else if len(e.Targets) > 0 && attack.IsNone() {
+		case len(e.Targets) > 0 && attack.IsNone():
 			return nil, fault.Newf("there is no attack to transfer; name one, such as `attack` pgd `eps` 0.5")
-		} else if len(e.Targets) > 0 {
+		case len(e.Targets) > 0:
 			attack = forTargets(attack)
 		}
 		all = append(all, attack)

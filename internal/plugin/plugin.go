@@ -63,12 +63,11 @@ func Open(ref string) (*Object, error) {
 	return o, err
 }
 
-// SameFiles reports whether two keys are of the same files. The rest of a key may differ from process
-// to process, if the file draws its weights in a way that no seed reaches.
+// SameFiles reports whether two texts are plug-ins' keys, of the same files. The rest of a key may differ from
+// process to process, if the file draws its weights in a way that no seed reaches.
 func SameFiles(a, b string) bool {
-	a, _, _ = strings.Cut(a, ".")
-	b, _, _ = strings.Cut(b, ".")
-	return a == b
+	files, _, _ := strings.Cut(a, ".")
+	return Is(a) && strings.HasPrefix(b, files+".")
 }
 
 func processOf(file string) (p *process, _ error) {

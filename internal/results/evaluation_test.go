@@ -33,7 +33,7 @@ func TestSavedArraysGiveTheReportedNumbers(t *testing.T) {
 	}
 	e := plan.Evaluation{
 		Sources: [][]string{paths[:1]}, Targets: paths[1:], Selection: inputs.Selection{Data: "fashion-mnist-sample", Limit: n},
-		Attacks: []attacks.Settings{attacks.Settings{Name: "fgm", Norm: attacks.Linf, Eps: &attacks.Size{Value: eps}}},
+		Attacks: []attacks.Settings{{Name: "fgm", Norm: attacks.Linf, Eps: &attacks.Size{Value: eps}}},
 		Save:    examples.Destination{Path: filepath.Join(t.TempDir(), "x.npz")},
 	}
 	computed, err := Compute(t.Context(), torch.CPU, e)

@@ -52,7 +52,7 @@ func newChangingData(t *testing.T) (c changingData) {
 	writer := func(eps float64) func() {
 		e := plan.Evaluation{Sources: c.Sources, Selection: inputs.Selection{Data: "fashion-mnist-sample", Limit: 100}}
 		e.Save.Path = filepath.Join(dir, "saved.npz")
-		e.Attacks = []attacks.Settings{attacks.Settings{Name: "fgm", Eps: &attacks.Size{Value: eps}}}
+		e.Attacks = []attacks.Settings{{Name: "fgm", Eps: &attacks.Size{Value: eps}}}
 		_, err := Compute(t.Context(), torch.CPU, e)
 		testkit.OK(t, err)
 		content, err := os.ReadFile(e.Save.Path)

@@ -63,6 +63,7 @@ type GalleryImage struct {
 	Label, Predicted             string    // the true class, and the target's for the regularised example
 }
 
+// Gallery returns up to n adversarial examples that transfer where the baseline's do not.
 func (t *Transfer) Gallery(n int) ([]GalleryImage, error) {
 	if t.Gained.Count == 0 || t.gallery == nil {
 		return nil, nil

@@ -61,6 +61,7 @@ func (s *Substitute) GenErr() *float64 {
 	return new(*s.TrainAccuracy.Value() - *s.TestAccuracy.Value())
 }
 
+// A Transfer is how one attack's adversarial examples fare on one target.
 type Transfer struct {
 	Attack attacks.Settings
 	Eps    *float64 // in pixel units

@@ -28,6 +28,7 @@ func (r *Run) Execute(ctx context.Context, device torch.Device) error {
 	})
 }
 
+// Dispatch does the pending jobs, or only the named ones, in a worker process for each command line.
 func (r *Run) Dispatch(ctx context.Context, workers [][]string, only ...string) error {
 	pending := r.Pending(only...)
 	for _, id := range only {

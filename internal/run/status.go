@@ -23,6 +23,7 @@ const (
 	Failed  State = "failed"
 )
 
+// A JobStatus is how far one job is.
 type JobStatus struct {
 	ID    string   `json:"id"`
 	Label string   `json:"label"`
