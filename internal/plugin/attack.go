@@ -12,6 +12,7 @@ import (
 // adversarial examples, and the number of images in all the backward passes that the attack made.
 func (o *Object) Attack(f func(*torch.Tensor) *torch.Tensor, x, y *torch.Tensor, eps float64, norm string) (examples *torch.Tensor, gradients int) {
 	s := x.Session()
+	s.ShareCores()
 	model := &lent{f: f, session: s, shape: x.Shape()[1:], kept: map[int]pass{}}
 	o.process.used, o.process.onRelease = true, model.release
 	defer func() { o.process.onRelease = nil }()

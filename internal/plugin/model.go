@@ -27,6 +27,7 @@ func (o *Object) Model(x *torch.Tensor, output string) (Model, error) {
 // they are.
 func (m Model) Forward(x *torch.Tensor, seed *int) *torch.Tensor {
 	s := x.Session()
+	s.ShareCores()
 	return s.Compute(func() *torch.Tensor {
 		asked := message{Op: "forward", Output: m.output, Seed: seed, Tensors: []tensor{floats(x)}}
 		if x.RequiresGrad() && m.Access == "gradients" {

@@ -53,10 +53,10 @@ class Live:
             return
         from ._server import randomness
         from ._server.channel import Gone
-        from ._server.server import Server
+        from ._server.server import Server, sharing_cores
 
         channels = []
-        with selectors.DefaultSelector() as waiting, randomness.restored():
+        with selectors.DefaultSelector() as waiting, randomness.restored(), sharing_cores():
             waiting.register(self._listener, selectors.EVENT_READ)
             waiting.register(until, selectors.EVENT_READ)
             try:

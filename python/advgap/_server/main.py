@@ -29,10 +29,10 @@ def main(path: str) -> None:
     os.set_inheritable(STREAM, False)
 
     from .channel import Gone  # PyTorch takes seconds to import, and the parent may end meanwhile.
-    from .server import Server
+    from .server import Server, sharing_cores
     from .source import Source
 
     server = Server(socket.socket(fileno=STREAM), Source(path))
-    with contextlib.suppress(Gone):
+    with contextlib.suppress(Gone), sharing_cores():
         while True:
             server.channel.answer_one()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import torch
@@ -13,6 +15,21 @@ from .channel import Channel, Message, Refusal
 from .export import export
 from .model import Model
 from .proxy import Proxy
+
+
+@contextmanager
+def sharing_cores() -> Iterator[None]:
+    """Let idle threads sleep soon. Under LLVM's and Intel's OpenMP they would spin through the program's turn."""
+    process = ctypes.CDLL(None)
+    if not hasattr(process, "kmp_set_blocktime"):
+        yield
+        return
+    milliseconds = process.kmp_get_blocktime()
+    process.kmp_set_blocktime(1)
+    try:
+        yield
+    finally:
+        process.kmp_set_blocktime(milliseconds)
 
 
 class Objects(Protocol):
