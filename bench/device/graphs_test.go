@@ -46,6 +46,7 @@ func TestEveryWayToTrainGivesTheSameUnderGraphs(t *testing.T) {
 	for _, regulariser := range train.Options() {
 		tasks[regulariser.Key] = train.Task{Settings: train.Settings{Options: option.Values{}.With(regulariser.Key, 0.1)}}
 	}
+	delete(tasks, "trades_weight") // It is an objective's setting, and no regulariser.
 	for name, task := range tasks {
 		if task.BatchSize = 4; task.Attack.IsNone() {
 			task.Attack = pgd("pgd", true)

@@ -109,6 +109,9 @@ func eachAttack(t *testing.T, test func(t *testing.T, c attacks.Settings)) {
 			if name != "fgm" && c.Takes("steps") {
 				c.Steps = 3
 			}
+			if c.Takes("queries") && !c.Takes("steps") && name != "auto" && norm != "" { // So few queries break images only in a wide ball.
+				c.Queries, c.Eps.Value = 30, 50*eps
+			}
 			if c.Takes("neighbors") {
 				c.Options = c.Options.With("neighbors", 2)
 			}
@@ -131,7 +134,11 @@ func attacked(t *testing.T, s *torch.Session, m *models.Model, settings attacks.
 	f, inside := m.Open(torch.Float32)
 	attack, err = attacks.Inside(attack, inside)
 	testkit.OK(t, err)
-	out, err := eval.Pass{Model: f, Attack: attack, BatchSize: batchSize, Keep: true}.Run(t.Context(), s, images())
+	pass := eval.Pass{Model: f, Attack: attack, BatchSize: batchSize, Keep: true}
+	if settings.Name == "gfcs" {
+		pass.Defence.Substitute = f
+	}
+	out, err := pass.Run(t.Context(), s, images())
 	testkit.OK(t, err)
 	return out
 }
