@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -199,9 +198,10 @@ def test_a_study_trains_in_python_and_resumes(case):
     assert done_times("run") == before
 
 
-@pytest.mark.skipif(not shutil.which("sbatch") or "SLURM_CONF" not in os.environ, reason="it needs .ci/slurm.sh")
-def test_a_study_with_plugins_runs_under_slurm(case):
-    advgap.run("study.yaml", out="run", executor="slurm", seed=0)
+@pytest.mark.skipif("ADVGAP_TEST_SLURM" not in os.environ, reason="it needs .ci/slurm.sh")
+def test_a_study_with_plugins_runs_under_slurm(case, monkeypatch):
+    monkeypatch.setenv("SLURM_CONF", os.environ["ADVGAP_TEST_SLURM"])
+    advgap.run("study.yaml", out="run", executor="slurm", seed=0, set={"slurm": {"gpus": 0, "partition": "main"}})
     deadline = time.monotonic() + 300
     while not Path("run/report.html").exists():
         assert time.monotonic() < deadline
