@@ -161,9 +161,9 @@ func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 
 // members returns those that will run, with their steps.
 func (a auto) members(model Classifier, d Defence) []member {
-	members := membersFor(model, d, a.Norm)
-	if a.only != nil {
-		members = slices.Clone(a.only)
+	members := slices.Clone(a.only)
+	if a.only == nil {
+		members = membersFor(model, d, a.Norm)
 	}
 	a.settings.EOT = d.Draws
 	for i, m := range members {

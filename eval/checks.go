@@ -60,10 +60,12 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 			unbroken = append(unbroken, i)
 		}
 	}
+	if c.Defence.StraightThrough != nil { // It gives the same outputs, and the gradients that the attack followed.
+		c.Model, c.Defence.NoGradients = c.Defence.StraightThrough, false
+	}
 	bounded, ok := c.Attack.(attacks.Bounded)
 	if !ok || bounded.Budget().Eps == 0 || c.Settings.Norm == attacks.L1 || out.Targets != nil || out.Queries != nil ||
-		unbroken == nil ||
-		!c.Defence.HasGradients() && c.Defence.StraightThrough == nil {
+		unbroken == nil || !c.Defence.HasGradients() {
 		return nil, nil
 	}
 	// Their number keeps the checks a small part of the work.
@@ -71,9 +73,6 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 	sample, n, before := images.Select(positions), len(positions), 0.0
 	for _, i := range positions {
 		before += out.Share(i)
-	}
-	if c.Defence.StraightThrough != nil { // It gives the same outputs, and the gradients that the attack followed.
-		c.Model, c.Defence.NoGradients = c.Defence.StraightThrough, false
 	}
 	left := func(a attacks.Settings) float64 {
 		p := Pass{Name: "checking for masked gradients", Model: c.Model, Defence: c.Defence, BatchSize: c.BatchSize}
@@ -99,7 +98,7 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 		guessing = float64(n) / 4
 	}
 	checks = append(checks, Check{unboundedCheck, n, unbeaten, unbeaten <= guessing+float64(n)/20})
-	if budget.Name = "fgm"; own.Name != "fgm" && c.Defence.HasGradients() {
+	if budget.Name = "fgm"; own.Name != "fgm" {
 		add(stepsCheck, before-left(budget))
 	}
 	if last := slices.IndexFunc(out.Stages, func(stage Stage) bool { return attacks.Settings{Name: stage.Name}.Takes("queries") }); last >= 0 {
