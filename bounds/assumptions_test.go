@@ -8,6 +8,7 @@ import (
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -94,7 +95,7 @@ func TestActivationsHaveTheirTrueSlopes(t *testing.T) {
 			m := build(t, s, []int{1, 1, n}, nil, a, graph.Flatten{})
 			x := s.Arange(n).To(torch.Float64).Sub(n/2).Div(1e4).Reshape(1, 1, 1, n).Variable()
 			slope := torch.Grad(m.Forward(x, graph.Evaluation, torch.Float64).Sum(), x)[0].Abs().Max().Item()
-			if constant := math.Exp(lnStretch(a, m.Architecture.Input, nil)); !(slope <= constant*roundingMargin && slope > constant-1e-6) {
+			if constant := math.Exp(lnStretch(a, m.Architecture.Input, nil)); !(slope <= constant*reg.RoundingMargin && slope > constant-1e-6) {
 				t.Errorf("%s has the slope %.8f, and the constant %.8f", a, slope, constant)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/data"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
@@ -101,5 +102,5 @@ func wantNote(t *testing.T, r *Report, kind NoteKind, parts ...string) {
 // lnStretch is the Lipschitz bound of some layers on inputs of one shape.
 func lnStretch(layer models.Layer, in []int, spectral map[string]float64) float64 {
 	g := models.Architecture{Input: in, Layers: models.Sequence{layer}}.Graph()
-	return lnLipschitz(g.Nodes[0], spectral)(g.Output())
+	return graph.LnLipschitz(g.Nodes[0], spectral)(g.Output())
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -40,7 +41,7 @@ func TestNoLayerStretchesPastItsConstant(t *testing.T) {
 		layer, in := drawFixedLayer(t), []int{draw(t, "channels", 2, 4), draw(t, "height", 4, 6), draw(t, "width", 4, 5)}
 		s.Seed(draw(t, "seed", 0, 1000))
 		got := stretch(build(t, s, in, nil, layer, graph.Flatten{}), s.Randn(in...))
-		if limit := math.Exp(lnStretch(layer, in, nil)); !(got <= limit*roundingMargin) {
+		if limit := math.Exp(lnStretch(layer, in, nil)); !(got <= limit*reg.RoundingMargin) {
 			t.Fatalf("it stretches by %g, past %g", got, limit)
 		}
 	})
@@ -84,7 +85,7 @@ func TestALayerNormsConstantIsReached(t *testing.T) {
 			r := mustRun(t, s, Task{Settings: Settings{Gamma: 1}, Model: m, Train: labelled(s, m, 4)})
 			nearLog(t, "L", r.Log10Lipschitz, 20)
 			testkit.Near(t, "the stretch", stretch(m, s.Full(torch.Float64, 0.5, in...)), 20, 1e-9)
-			if got := stretch(m, s.Randn(in...).Mul(0.05)); got > 20*roundingMargin || r.Bounds.Standard.Log10Explicit != nil {
+			if got := stretch(m, s.Randn(in...).Mul(0.05)); got > 20*reg.RoundingMargin || r.Bounds.Standard.Log10Explicit != nil {
 				t.Errorf("it stretches by %g, with the bound %+v", got, r.Bounds.Standard)
 			}
 			wantNote(t, r, AssumptionNote, "layer normalisation")

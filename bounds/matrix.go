@@ -11,10 +11,6 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// roundingMargin lifts a proven bound clear of float64's rounding, which moves
-// the top singular value of an n×n matrix by about n·2⁻⁵³ of itself.
-const roundingMargin = 1 + 1e-9
-
 // A matrix is the linear part of a layer with weights.
 type matrix struct {
 	models.Operator
@@ -33,13 +29,14 @@ func matricesOf(g *graph.Graph, w graph.Weights) (matrices []matrix, err error) 
 			continue
 		}
 		weight, bias := asStored(n, w)
+		layer, _ := n.Op.(graph.Layer)
 		if diagonal, ok := n.Op.(graph.Diagonal); ok {
 			weight, bias = diagonal.Diagonal(w)
-		} else if _, ok := n.Op.(graph.Affine); !ok {
+		} else if layer = n.Matrix(); layer == nil {
 			return nil, fault.Newf("the table of matrices has no rule for the operator %v", n)
 		}
-		operator := models.Operator{Name: n.Name(), Layer: n.Op.(graph.Layer), In: n.Inputs[0].Shape}
-		matrices = append(matrices, matrix{operator, n.Op.Kind(), weight.Detach(), bias})
+		operator := models.Operator{Name: n.Name(), Layer: layer, In: n.Inputs[0].Shape}
+		matrices = append(matrices, matrix{operator, layer.Kind(), weight.Detach(), bias})
 	}
 	return matrices, nil
 }
@@ -95,21 +92,11 @@ func (m matrix) rowSquares(convention Convention) *torch.Tensor {
 }
 
 // upper returns a proven bound on the spectral norm of a float64 matrix.
-func (m matrix) upper(convention Convention) (sigma float64) {
-	const longestUnrolled = 1024
-	s := m.weight.Session()
-	s.Do(func() {
-		switch rows, columns := m.shape(convention); {
-		case !m.isConv() || convention == Kernel:
-			sigma = m.singularValues().Max().Item()
-		case max(rows, columns) <= longestUnrolled: // the border matters most in small layers
-			basis := s.Call("eye", columns, torch.Float64, nil, s.Device())[0].Reshape(append([]int{-1}, m.In...)...)
-			sigma = singularValues(m.Apply(m.weight, basis).Flatten(1)).Max().Item()
-		default:
-			sigma = circularNorm(m.Layer.(graph.Conv), m.In, m.weight)
-		}
-	})
-	return sigma * roundingMargin
+func (m matrix) upper(convention Convention) float64 {
+	if m.isConv() && convention == Operator {
+		return reg.UpperNorm(m.Layer.(graph.Conv), m.In, m.weight)
+	}
+	return m.singularValues().Max().Item() * reg.RoundingMargin
 }
 
 // singularValues are those of the kernel convention.
@@ -117,19 +104,5 @@ func (m matrix) singularValues() *torch.Tensor {
 	if m.isDiagonal() {
 		return m.weight.Abs()
 	}
-	return singularValues(m.rows())
-}
-
-// singularValues takes real or complex matrices in the last two dimensions. It
-// goes by the smaller Gram matrix, which is several times faster than an SVD and
-// as exact for the large values.
-func singularValues(a *torch.Tensor) *torch.Tensor {
-	s, shape := a.Session(), a.Shape()
-	return s.Compute(func() *torch.Tensor {
-		left, right := a, s.Call("mH", a)[0]
-		if shape[len(shape)-2] > shape[len(shape)-1] {
-			left, right = right, left
-		}
-		return s.Call("linalg_eigvalsh", left.MatMul(right))[0].Maximum(0).Sqrt()
-	})
+	return reg.SingularValues(m.rows())
 }

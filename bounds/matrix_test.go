@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/internal/testkit/pretrained"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -67,7 +68,7 @@ func TestNormsMatchTheDenseMatrix(t *testing.T) {
 			testkit.Near(t, "spectral", got.Spectral, sigma, 1e-4*sigma)
 			testkit.Near(t, "Frobenius", got.Frobenius, mat.Norm(a, 2), 1e-9)
 			testkit.Near(t, "(2,1)", got.Norm21, rowSum, 1e-9)
-			testkit.Near(t, "upper, less its margin", m.upper(convention), sigma*roundingMargin, 1e-12*sigma)
+			testkit.Near(t, "upper, less its margin", m.upper(convention), sigma*reg.RoundingMargin, 1e-12*sigma)
 		}
 	})
 }
@@ -77,7 +78,7 @@ func TestCircularNormIsNeverBelowTheTrueNorm(t *testing.T) {
 		m := drawConv(t, s)
 		conv := m.Layer.(graph.Conv)
 		sigma := spectralNorm(unrolled(conv, m.In, torch.Values[float64](m.weight)))
-		if upper := circularNorm(conv, m.In, m.weight) * roundingMargin; upper < sigma {
+		if upper := reg.CircularNorm(conv, m.In, m.weight) * reg.RoundingMargin; upper < sigma {
 			t.Fatalf("the bound %.15g is below the norm %.15g", upper, sigma)
 		}
 	})
@@ -88,7 +89,7 @@ func TestCircularNormLeavesRoomForThePadding(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		conv, weight := graph.Conv{Out: 1, Kernel: 3, Stride: 1, Padding: 1}, []float64{0, 0, 0, 1, 0, -1, 0, 0, 0}
 		testkit.Near(t, "the norm", spectralNorm(unrolled(conv, []int{1, 2, 2}, weight)), 1, 1e-12)
-		testkit.Near(t, "the bound", circularNorm(conv, []int{1, 2, 2}, torch.New(s, weight, 1, 1, 3, 3)), 2*math.Sin(2*math.Pi/3), 1e-12)
+		testkit.Near(t, "the bound", reg.CircularNorm(conv, []int{1, 2, 2}, torch.New(s, weight, 1, 1, 3, 3)), 2*math.Sin(2*math.Pi/3), 1e-12)
 	})
 }
 
@@ -96,7 +97,7 @@ func TestCircularNormLeavesRoomForThePadding(t *testing.T) {
 func TestCircularNormIsExactForAStrideAsLongAsTheKernel(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		weight := s.Randn(5, 2, 3, 3).To(torch.Float64)
-		got := circularNorm(graph.Conv{Out: 5, Kernel: 3, Stride: 3}, []int{2, 12, 12}, weight)
+		got := reg.CircularNorm(graph.Conv{Out: 5, Kernel: 3, Stride: 3}, []int{2, 12, 12}, weight)
 		testkit.Near(t, "the bound", got, spectralNorm(mat.NewDense(5, 18, torch.Values[float64](weight))), 1e-12)
 	})
 }
@@ -106,8 +107,8 @@ func TestAnUnfoldedBatchNormIsADiagonal(t *testing.T) {
 		m := build(t, s, []int{2, 2, 2}, map[string][]float32{"bn.weight": {6, -2}, "bn.running_var": {3.5, -0.25}},
 			graph.BatchNorm{Name: "bn", Eps: 0.5}, graph.Flatten{})
 		for convention, want := range map[Convention]Layer{ // the scales are 3 and −4, at each of four pixels
-			Operator: {"bn", "batch_norm", 4, 4 * roundingMargin, 10, 28, 8},
-			Kernel:   {"bn", "batch_norm", 4, 4 * roundingMargin, 5, 7, 2},
+			Operator: {"bn", "batch_norm", 4, 4 * reg.RoundingMargin, 10, 28, 8},
+			Kernel:   {"bn", "batch_norm", 4, 4 * reg.RoundingMargin, 5, 7, 2},
 		} {
 			if n, _ := measured(t, s, m, convention); n.layers[0] != want {
 				t.Errorf("%s: got %+v, want %+v", convention, n.layers[0], want)

@@ -71,6 +71,9 @@ func (n *network) parameters() (count int) {
 // lnPathNorm is the p-th root of the summed output on an image of ones, with
 // |w|ᵖ in place of each parameter w.
 func (n *network) lnPathNorm(p float64) (lnPaths float64) {
+	if n.holds("dct") || n.holds("cpl") { // They multiply by signed numbers that are no parameters.
+		return math.NaN()
+	}
 	s := n.matrices[0].weight.Session()
 	s.Do(func() {
 		power := func(w *torch.Tensor) *torch.Tensor {

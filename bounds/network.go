@@ -53,7 +53,7 @@ func fold(s *torch.Session, m *models.Model, convention Convention) (*network, e
 func newNetwork(m *models.Model, convention Convention) (_ *network, err error) {
 	g, weights := m.WithoutSoftmax().Architecture.Graph().Fold(m.Weights)
 	n := &network{Model: m, graph: g, convention: convention}
-	n.residual = n.holds("sum")
+	n.residual = n.holds("sum") || n.holds("cpl")
 	n.matrices, err = matricesOf(n.graph, weights)
 	return n, cmp.Or(checkRules(g), err)
 }
@@ -130,7 +130,7 @@ func (n *network) prove(ctx context.Context) (lnL float64, err error) {
 			n.layers[i].SpectralUpper = m.upper(Kernel)
 		}
 	})
-	return lnLipschitz(n.graph.Nodes[0], asOperator)(n.graph.Output()), err
+	return graph.LnLipschitz(n.graph.Nodes[0], asOperator)(n.graph.Output()), err
 }
 
 // longestSide is the most rows or columns of any term.

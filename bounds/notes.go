@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
+	"github.com/advgap/advgap/reg"
 )
 
 func (r *run) note(kind NoteKind, format string, args ...any) {
@@ -80,7 +81,7 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		r.note(AssumptionNote, "Xiao, Sun and Luo assume a chain of ReLU layers without biases. This model has %s, "+
 			"so their bounds are not proven for it, and the explicit forms are left out.", list(broken))
 	}
-	if t.lnLeftOut > ln(roundingMargin) {
+	if t.lnLeftOut > ln(reg.RoundingMargin) {
 		r.note(AssumptionNote, "The model has overlapping pools, which stretch distances. Φ and the orders of Xiao, Sun and Luo's bounds leave that out; "+
 			"any explicit form, and Wang and Farnia's products, take each pool by its Lipschitz constant.")
 	}
@@ -156,7 +157,8 @@ func (r *run) noteUndefined(net *network, targets []*network) {
 	}
 	lacksLog := func(m Measure) bool { return m.Log10 == nil }
 	if report.Gamma != nil && (slices.ContainsFunc(report.Measures, lacksLog) || r.Initial != nil && slices.ContainsFunc(report.MeasureBounds, lacksLog)) {
-		r.note(UndefinedNote, "Values are held as logarithms, so a product of norms that is 0, or a path norm that overflows, is left out.")
+		r.note(UndefinedNote, "Values are held as logarithms, so a product of norms that is 0, or a path norm that overflows, is left out. "+
+			"A network with a dct or a cpl has no path norms.")
 	}
 	for i, target := range targets {
 		if zero := zeroTerms(target); zero != "" {

@@ -70,7 +70,7 @@ func (n *network) stack(concat *graph.Node, byName map[string]term) terms {
 		inner := n.collect(fork, branch, byName)
 		switch {
 		case len(inner) == 0:
-			spectral = append(spectral, lnLipschitz(fork, nil)(branch))
+			spectral = append(spectral, graph.LnLipschitz(fork, nil)(branch))
 			continue
 		case math.IsInf(inner.lnProduct(), -1): // a zero branch adds nothing
 			spectral, frobenius, norm21 = append(spectral, lnZero), append(frobenius, lnZero), append(norm21, lnZero)

@@ -3,6 +3,7 @@ package bounds
 import (
 	"math"
 
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/lists"
 )
 
@@ -45,6 +46,6 @@ func (n *network) stretches() (lnL, lnPrefixes float64) {
 	for _, l := range n.layers {
 		spectral[l.Name] = l.Spectral
 	}
-	upTo := lnLipschitz(n.graph.Nodes[0], spectral)
+	upTo := graph.LnLipschitz(n.graph.Nodes[0], spectral)
 	return upTo(n.graph.Output()), lnSum(lists.Each(n.terms(estimated), func(t term) float64 { return upTo(t.node) })...)
 }

@@ -46,8 +46,24 @@ type Result struct {
 
 	Proven   []bool    `json:"-"`                 // whether each image is certified
 	Margins  []float64 `json:"margins,omitempty"` // the proven least margin of each image
-	Radii    []float64 `json:"radii,omitempty"`   // under Smooth; 0 where the class is wrong or it abstains
+	Radii    []float64 `json:"radii,omitempty"`   // under Smooth and Lipschitz; 0 where the class is wrong or it abstains
 	Warnings []string  `json:"warnings,omitempty"`
+
+	Lipschitz *float64 `json:"lipschitz,omitempty"` // under that method: the proven constant of all before the last linear layer
+	Curve     []Point  `json:"curve,omitempty"`     // likewise
+}
+
+// A method has a test of the networks that it takes, and fills in a result.
+type method struct {
+	check func(models.Architecture) error
+	run   func(Task, context.Context, *torch.Session, *data.Images, *Result, *progress.Bar) error
+}
+
+var methods = map[Method]method{
+	IBP:       {Check, Task.prove},
+	CROWN:     {Check, Task.prove},
+	Lipschitz: {CheckLipschitz, Task.lipschitz},
+	Smooth:    {nil, Task.smooth},
 }
 
 // Validate reports whether the task's method can take its model.
@@ -62,12 +78,14 @@ func (t Task) Validate() (err error) {
 	case t.Model == nil:
 		err = fault.Newf("%s must see the layers, which TorchScript and other functions hide", t.Method)
 	default:
-		err = Check(t.Model.Architecture)
+		err = methods[t.Method].check(t.Model.Architecture)
 	}
-	if err != nil {
-		return fault.Newf("%w; `method` smooth certifies any model, in l2", err)
+	if err == nil {
+		return nil
+	} else if t.Model != nil && CheckLipschitz(t.Model.Architecture) == nil {
+		return fault.Newf("%w; `method` lipschitz takes this network, and `method` smooth certifies any model, in l2", err)
 	}
-	return nil
+	return fault.Newf("%w; `method` smooth certifies any model, in l2", err)
 }
 
 // Run certifies each image. Its memory does not grow with their number.
@@ -90,11 +108,7 @@ func (t Task) Run(ctx context.Context, s *torch.Session, images *data.Images) (_
 	}
 	bar := progress.Start(ctx, cmp.Or(t.Name, string(t.Method)), int64(out.N)*progress.Fine)
 	defer bar.Finish()
-	method := t.prove
-	if t.Method == Smooth {
-		method = t.smooth
-	}
-	if err := s.Scope(func() error { return method(ctx, s, images, out, bar) }); err != nil {
+	if err := s.Scope(func() error { return methods[t.Method].run(t, ctx, s, images, out, bar) }); err != nil {
 		return nil, err
 	}
 	out.Certified = len(lists.Where(out.Proven, func(proven bool) bool { return proven }))

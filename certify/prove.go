@@ -1,6 +1,7 @@
 package certify
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/progress"
@@ -75,9 +77,7 @@ func (t Task) prove(ctx context.Context, s *torch.Session, images *data.Images, 
 		done := bar.Part(int64(y.Len()) * progress.Fine)
 		margins, correct, err := p.margins(ctx, x, y, done)
 		out.Margins, out.Correct = append(out.Margins, margins...), out.Correct+correct
-		for _, margin := range margins {
-			out.Proven = append(out.Proven, margin > 0)
-		}
+		out.Proven = append(out.Proven, lists.Each(margins, isPositive)...)
 		done(1)
 		return err
 	})
@@ -129,10 +129,16 @@ func (p prover) margins(ctx context.Context, x, y *torch.Tensor, done progress.P
 			return nil, 0, err
 		}
 	}
+	return margins, correct, cmp.Or(checkFinite(margins), ctx.Err())
+}
+
+func isPositive(margin float64) bool { return margin > 0 }
+
+func checkFinite(margins []float64) error {
 	if slices.ContainsFunc(margins, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }) {
-		return nil, 0, fault.Newf("the model's logits or their bounds are not finite; its weights hold NaN or an infinity, or overflow")
+		return fault.Newf("the model's logits or their bounds are not finite; its weights hold NaN or an infinity, or overflow")
 	}
-	return margins, correct, ctx.Err()
+	return nil
 }
 
 // leastMargins takes the least of each image's margins over the other classes, less its allowance.

@@ -21,11 +21,11 @@ func (r *Result) HeldOutBound() float64 {
 
 // PACBayesBound bounds the true robust error of weights w that were drawn once from a posterior Q, with probability 1 − δ
 // over the images and the draw (Rivasplata et al., "PAC-Bayes Analysis Beyond the Usual Bounds"). The result must be w's, by
-// IBP or CROWN, on images that the prior P does not depend on. P is one of a number of priors that were fixed in advance.
+// any method but Smooth, on images that the prior P does not depend on. P is one of a number of priors that were fixed in advance.
 // The bound is kl⁻¹(k/n, max(0, ln(Q(w)/P(w)) + ln(2·priors·√n/δ))/n).
-func (r *Result) PACBayesBound(logRatio float64, priors int) float64 {
+func (r *Result) PACBayesBound(logRatio, priors float64) float64 {
 	n := float64(r.N)
-	return invertKL(float64(r.N-r.Certified)/n, max(0, logRatio+math.Log(2*float64(priors)*math.Sqrt(n)/r.Delta))/n)
+	return invertKL(float64(r.N-r.Certified)/n, max(0, logRatio+math.Log(priors)+math.Log(2*math.Sqrt(n)/r.Delta))/n)
 }
 
 // invertKL is the largest p with kl(q‖p) ≤ limit, rounded up.

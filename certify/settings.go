@@ -2,21 +2,25 @@ package certify
 
 import (
 	"cmp"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 )
 
 // A Method is a way to prove that an image is robust.
 type Method string
 
-// IBP and CROWN certify the network itself. Smooth certifies the classifier that takes its most frequent class under Gaussian noise.
+// IBP, CROWN and Lipschitz certify the network itself. Smooth certifies the classifier that takes its most frequent class under Gaussian noise.
 const (
-	IBP    Method = "ibp"
-	CROWN  Method = "crown"
-	Smooth Method = "smooth"
+	IBP       Method = "ibp"
+	CROWN     Method = "crown"
+	Lipschitz Method = "lipschitz"
+	Smooth    Method = "smooth"
 )
 
 // Settings says what is to be proven, and how. A zero field takes the default in its comment.
@@ -31,7 +35,8 @@ type Settings struct {
 
 // Resolve checks the settings, and returns them with the defaults filled in.
 func (c Settings) Resolve() (Settings, error) {
-	method, err := names.Find("method", string(cmp.Or(c.Method, CROWN)), []string{string(IBP), string(CROWN), string(Smooth)})
+	known := lists.Each(slices.Sorted(maps.Keys(methods)), func(m Method) string { return string(m) })
+	method, err := names.Find("method", string(cmp.Or(c.Method, CROWN)), known)
 	if err != nil {
 		return c, err
 	}

@@ -21,15 +21,17 @@ func certifyCommand() *cli.Command {
 		Usage:     "prove that images are robust, and bound the model's true robust error",
 		ArgsUsage: "MODEL",
 		Description: `ibp and crown take networks of convolutions, linear layers, batch norms, pools, sums, concatenations
-and ReLU. smooth takes any model, in l2, and certifies its vote under noise.
+and ReLU. lipschitz takes any layers with proven constants, and gives each image's radius in one pass; it is tight
+on networks such as lip-mlp and lip-conv. smooth takes any model, in l2, and certifies its vote under noise.
 
 Examples:
    advgap certify model.safetensors --data mnist --norm linf --eps 0.1
+   advgap certify model.safetensors --data mnist --norm l2 --eps 1.58 --method lipschitz
    advgap certify model.pt2 --data cifar10 --norm l2 --eps 0.25 --method smooth --sigma 0.25 --limit 500`,
 		Flags: flags.Arrange("data norm eps method limit delta", []cli.Flag{
 			flags.Value("norm", &task.Norm, "", "`NORM`: l2 or linf (default: l2, but an eps below 0.5 needs a norm)"),
 			flags.Value("eps", &task.Eps, "", epsUsage),
-			flags.Value("method", &task.Method, "", "`M`: crown, the faster and looser ibp, or smooth (default: crown)"),
+			flags.Value("method", &task.Method, "", "`M`: crown, the faster and looser ibp, lipschitz or smooth (default: crown)"),
 			flags.Value("delta", &task.Delta, "positive", "the probability `P` that the bound on the error fails (default: 0.05)"),
 		}, selectionFlags(&task.Selection, "test"), readingFlags(&task.ModelOptions), flags.Group("Smoothing",
 			flags.Value("sigma", &task.Sigma, "positive", "smooth's noise has the standard deviation `S`, in pixel units"),
@@ -65,6 +67,7 @@ func printCertified(w io.Writer, c *jobs.Certified) {
 	}
 	fmt.Fprintf(w, "%s\t%s\t%d of %d correct\n", clean, percent(eval.Rate{Count: c.Correct, Of: c.N}.Value()), c.Correct, c.N)
 	fmt.Fprintf(w, "certified\t%s\t%d of %d, by %s, within %s %.6g\n\n", percent(&c.CertifiedAccuracy), c.Certified, c.N, c.Method, c.Norm, c.Eps)
+	printCertifiedCurve(w, c.Result)
 	if c.ErrorBound == nil {
 		fmt.Fprintf(w, "There is no bound on the true robust error: %s.\n", c.NoBound)
 		return
@@ -76,4 +79,15 @@ func printCertified(w io.Writer, c *jobs.Certified) {
 	fmt.Fprintf(w, "With probability %.14g%%, no attack within that budget makes %s wrong on more than %.2f%% of new images.\n",
 		100*(1-c.Delta), subject, math.Ceil(1e4**c.ErrorBound)/100)
 	fmt.Fprintf(w, "That holds if these %d are a random sample of such images, and neither the model nor these settings were fitted to them or chosen by them.\n", c.N)
+}
+
+func printCertifiedCurve(w io.Writer, r certify.Result) {
+	if r.Lipschitz == nil {
+		return
+	}
+	fmt.Fprintf(w, "The layers before the last linear one have a Lipschitz constant of at most %.6g.\n\neps\tcertified\n", *r.Lipschitz*(1+5e-6))
+	for _, p := range r.Curve {
+		fmt.Fprintf(w, "%.6g\t%s\n", p.Eps, percent(&p.CertifiedAccuracy))
+	}
+	fmt.Fprintln(w)
 }

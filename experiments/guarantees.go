@@ -50,6 +50,16 @@ type StudyPACBayes struct {
 	PriorShare float64   `json:"prior_share,omitempty" read:"positive"` // 0.7
 	Sigmas     []float64 `json:"sigmas,omitempty" read:"positive"`      // the grid of standard deviations: 0.00003, 0.0001 and 0.0003
 	Epochs     int       `json:"epochs,omitempty" read:"positive"`      // of each posterior: 3
+
+	// DataFree takes the prior N(0, I) in place of a trained one. The substitute's recipe then trains the posterior.
+	DataFree bool    `json:"data_free,omitempty"`
+	KLWeight float64 `json:"kl_weight,omitempty" read:"positive"` // of KL/n in that training's loss: 3
+	Priors   float64 `json:"priors,omitempty" read:"positive"`    // in a family that was fixed in advance, and holds all that are tried: 1
+}
+
+// PriorCount is the number of priors that the union bound covers.
+func (p *StudyPACBayes) PriorCount() float64 {
+	return max(1, p.Priors) * float64(max(1, len(p.Sigmas)))
 }
 
 // WithPACBayes returns the settings of the PAC-Bayes bound, or nil if the study asks for none.
@@ -74,11 +84,35 @@ func (s *Study) resolveCertify() (err error) {
 		c.PACBayes = nil
 		return nil
 	}
-	p := &StudyPACBayes{PriorShare: cmp.Or(c.PACBayes.PriorShare, 0.7), Sigmas: c.PACBayes.Sigmas, Epochs: cmp.Or(c.PACBayes.Epochs, 3)}
-	if c.PACBayes = p; len(p.Sigmas) == 0 {
+	c.PACBayes = new(*c.PACBayes)
+	return fault.In("pac_bayes", cmp.Or(c.PACBayes.resolve(), s.checkPACBayes()))
+}
+
+func (p *StudyPACBayes) resolve() error {
+	p.Enabled = nil
+	switch {
+	case p.Priors != 0 && !(p.Priors >= 1) || math.IsInf(p.Priors, 0):
+		return fault.Newf("priors %g is no count of 1 or more", p.Priors)
+	case p.DataFree && (p.PriorShare != 0 || p.Sigmas != nil || p.Epochs != 0):
+		return fault.Newf("prior_share, sigmas and epochs belong to a trained prior; under data_free, the substitute's training gives the epochs")
+	case p.DataFree && (!(p.KLWeight >= 0) || math.IsInf(p.KLWeight, 0)):
+		return fault.Newf("kl_weight must be finite and above zero")
+	case p.DataFree:
+		p.KLWeight = cmp.Or(p.KLWeight, 3)
+		return nil
+	case p.KLWeight != 0:
+		return fault.Newf("kl_weight is a setting of data_free")
+	}
+	if p.PriorShare, p.Epochs = cmp.Or(p.PriorShare, 0.7), cmp.Or(p.Epochs, 3); len(p.Sigmas) == 0 {
 		p.Sigmas = []float64{0.00003, 0.0001, 0.0003}
 	}
-	return fault.In("pac_bayes", cmp.Or(s.checkPACBayes(), distinct("sigmas", p.Sigmas, func(sigma float64) any { return sigma })))
+	switch {
+	case !(p.PriorShare > 0 && p.PriorShare < 1):
+		return fault.Newf("prior_share %g is not between 0 and 1", p.PriorShare)
+	case p.Epochs < 1 || !(slices.Min(p.Sigmas) > 0) || math.IsInf(slices.Max(p.Sigmas), 0):
+		return fault.Newf("epochs and sigmas must be finite and above zero")
+	}
+	return distinct("sigmas", p.Sigmas, func(sigma float64) any { return sigma })
 }
 
 // checkPACBayes refuses what would let the prior depend on the images that the bound is measured on, or the saved network differ from the drawn one.
@@ -86,13 +120,9 @@ func (s *Study) checkPACBayes() error {
 	c := s.Certify
 	fromFile := slices.IndexFunc(s.Substitutes, func(n Network) bool { return n.Model != "" || n.Start != "" })
 	inPython := slices.IndexFunc(s.Substitutes, func(n Network) bool { return n.Train != "" })
-	switch p := c.PACBayes; {
-	case !(p.PriorShare > 0 && p.PriorShare < 1):
-		return fault.Newf("prior_share %g is not between 0 and 1", p.PriorShare)
-	case p.Epochs < 1 || !(slices.Min(p.Sigmas) > 0) || math.IsInf(slices.Max(p.Sigmas), 0):
-		return fault.Newf("epochs and sigmas must be finite and above zero")
+	switch {
 	case c.Method == certify.Smooth:
-		return fault.Newf("the bound is on the network itself, so it takes the method ibp or crown")
+		return fault.Newf("the bound is on the network itself, so it takes the method ibp, crown or lipschitz")
 	case !s.Images.Whole:
 		return fault.Newf("the bound needs a sample that ignores the labels, and a study's halves keep the classes' proportions; set images.whole")
 	case fromFile >= 0:

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,8 @@ type Conv struct {
 	Groups   int    `json:"groups,omitempty" read:"positive"`   // 0 means 1
 	Dilation int    `json:"dilation,omitempty" read:"positive"` // 0 means 1
 	Pad      [4]int `json:"pad,omitzero" read:"natural"`        // more padding: left, right, top and bottom, as PyTorch's pad takes them
+
+	Constraint Constraint `json:"constraint,omitempty"`
 }
 
 // Kind implements [Op].
@@ -47,15 +50,18 @@ func (c Conv) Output(in []int) ([]int, error) {
 	if min(c.Groups, c.Dilation, slices.Min(c.Pad[:])) < 0 {
 		return nil, fmt.Errorf("conv %s has negative groups, dilation or pad", c.Name)
 	}
+	if c.Constraint == Orthogonal && (c.Kernel > c.Stride || c.groups() > 1 || c.dilation() > 1) {
+		return nil, fmt.Errorf("conv %s is orthogonal, so it needs a kernel of 1 or of its stride, and no groups or dilation", c.Name)
+	}
 	out, err := slide("conv "+c.Name, c.padded(in), c.Out, c.reach(), c.Stride, c.Padding)
 	if err == nil && (in[0]%c.groups() != 0 || c.Out%c.groups() != 0) {
 		return nil, fmt.Errorf("conv %s has %d groups, which must divide both its %d input channels and its %d outputs", c.Name, c.Groups, in[0], c.Out)
 	}
-	return out, err
+	return out, cmp.Or(err, c.Constraint.check("conv "+c.Name))
 }
 
 func (c Conv) params(in []int) []Param {
-	return affineParams(c.Name, c.Bias, c.Out, in[0]/c.groups(), c.Kernel, c.Kernel)
+	return affineParams(c.Name, c.Bias, c.Constraint, c.Out, in[0]/c.groups(), c.Kernel, c.Kernel)
 }
 
 func (c Conv) forward(p pass, x *torch.Tensor) *torch.Tensor {

@@ -13,6 +13,8 @@ type Linear struct {
 	Name string `json:"name"`
 	Out  int    `json:"out" read:"positive"`
 	Bias bool   `json:"bias"`
+
+	Constraint Constraint `json:"constraint,omitempty"`
 }
 
 // Kind implements [Op].
@@ -26,10 +28,12 @@ func (l Linear) Output(in []int) ([]int, error) {
 	case l.Out < 1:
 		return nil, fmt.Errorf("linear %s needs out, its number of outputs", l.Name)
 	}
-	return []int{l.Out}, nil
+	return []int{l.Out}, l.Constraint.check("linear " + l.Name)
 }
 
-func (l Linear) params(in []int) []Param { return affineParams(l.Name, l.Bias, l.Out, in[0]) }
+func (l Linear) params(in []int) []Param {
+	return affineParams(l.Name, l.Bias, l.Constraint, l.Out, in[0])
+}
 
 func (l Linear) forward(p pass, x *torch.Tensor) *torch.Tensor {
 	return multiply(func(operands ...*torch.Tensor) *torch.Tensor {

@@ -11,7 +11,7 @@ const (
 	Pool                       // summarises windows
 	Pointwise                  // is an activation
 	Normalizer                 // divides each value by some function of the others
-	Join                       // has several inputs
+	Join                       // has several inputs, or a shortcut of its own
 )
 
 // Traits are the facts about an operator from which the bounds derive their rules.

@@ -20,6 +20,8 @@ type Param struct {
 
 	FanIn int     // of a conv or linear layer, whose entries start at random
 	Start float64 // the value at which any other starts
+
+	Constraint Constraint // of a weight
 }
 
 // A weighted layer has entries in the state dict.
@@ -54,6 +56,15 @@ type Affine interface {
 	withBias() Affine
 }
 
+// Matrix returns the conv or linear layer whose weights the node has, or nil.
+func (n *Node) Matrix() Affine {
+	if c, ok := n.Op.(CPL); ok {
+		return c.inner(n.Shape)
+	}
+	layer, _ := n.Op.(Affine)
+	return layer
+}
+
 // multiply applies a conv or linear layer to its input and further operands, which
 // may be nil. Hardware with bf16 sums their products in fp32 and then rounds.
 // Without it libtorch is many times slower, so there the same is done by hand.
@@ -72,10 +83,11 @@ func multiply(layer func(...*torch.Tensor) *torch.Tensor, operands ...*torch.Ten
 	return layer(operands...).To(torch.BFloat16)
 }
 
-func affineParams(name string, bias bool, shape ...int) []Param {
-	params := []Param{{Key: name + ".weight", Shape: shape, Trained: true, FanIn: number.Product(shape[1:])}}
+func affineParams(name string, bias bool, c Constraint, shape ...int) []Param {
+	fanIn := number.Product(shape[1:])
+	params := []Param{{Key: name + ".weight", Shape: shape, Trained: true, FanIn: fanIn, Constraint: c}}
 	if bias {
-		params = append(params, Param{Key: name + ".bias", Shape: shape[:1], Trained: true, FanIn: number.Product(shape[1:])})
+		params = append(params, Param{Key: name + ".bias", Shape: shape[:1], Trained: true, FanIn: fanIn})
 	}
 	return params
 }

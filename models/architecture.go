@@ -166,3 +166,17 @@ func (a Architecture) CheckShapes(shapes map[string][]int) error {
 func (a Architecture) Resizing() data.Preprocessing {
 	return data.Preprocessing{Height: a.Input[1], Width: a.Input[2]}
 }
+
+// FormatVersion is the first version of the model file that can hold the network.
+func (a Architecture) FormatVersion() int {
+	if a.Program != nil {
+		return a.Program.source.FormatVersion()
+	}
+	later := func(n *graph.Node) bool {
+		return slices.Contains([]string{"max_min", "pixel_unshuffle", "dct"}, n.Op.Kind())
+	}
+	if a.Constrained() || slices.ContainsFunc(a.Graph().Nodes, later) {
+		return 3
+	}
+	return 1
+}

@@ -20,6 +20,8 @@ var catalog = func() map[string]func(*builder) Sequence {
 		"alexnet-nolrn":              alexNet(false),
 		"inception":                  inception,
 		"lenet":                      leNet,
+		"lip-conv":                   lipConv,
+		"lip-mlp":                    lipMLP,
 		"mlp":                        mlp,
 		"preactresnet18":             preActResNet18(true, false),
 		"preactresnet18-kuangliu":    preActResNet18(false, false),

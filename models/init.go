@@ -7,10 +7,11 @@ import (
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/number"
+	"github.com/advgap/advgap/reg"
 	"github.com/advgap/advgap/torch"
 )
 
-// Init is how conv and linear layers start. The zero value is [PyTorchInit].
+// Init is how conv and linear layers start, unless they have a constraint. The zero value is [PyTorchInit].
 type Init string
 
 // All but the last draw weights uniformly from ±b.
@@ -34,6 +35,10 @@ func (i Init) draw(s *torch.Session, p graph.Param) *torch.Tensor {
 	switch isWeight := len(p.Shape) > 1; {
 	case p.FanIn == 0:
 		return s.Full(torch.Float32, p.Start, p.Shape...)
+	case p.Constraint != "": // Far from orthogonal, such a layer would lose its signal.
+		return s.Compute(func() *torch.Tensor {
+			return reg.Orthogonalize(s.Randn(p.Shape...).To(torch.Float64)).To(torch.Float32)
+		})
 	case i == "" || i == PyTorchInit:
 		bound = 1 / math.Sqrt(fanIn)
 	case isWeight && i == IBPInit:

@@ -1,6 +1,8 @@
 package models
 
 import (
+	"slices"
+
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/torch"
 )
@@ -13,10 +15,10 @@ type Operator struct {
 	In    []int
 }
 
-// Operators lists the conv and linear layers in order.
+// Operators lists the conv and linear layers in order, those inside a CPL too.
 func (a Architecture) Operators() (operators []Operator) {
 	for _, n := range a.Graph().Nodes {
-		if layer, ok := n.Op.(graph.Affine); ok {
+		if layer := n.Matrix(); layer != nil {
 			operators = append(operators, Operator{Name: n.Name(), Layer: layer, In: n.Inputs[0].Shape})
 		}
 	}
@@ -34,4 +36,9 @@ func (o Operator) Apply(weight, v *torch.Tensor) *torch.Tensor {
 // Adjoint is the transpose of [Operator.Apply].
 func (o Operator) Adjoint(weight, u *torch.Tensor) *torch.Tensor {
 	return o.Layer.(graph.Affine).Adjoint(weight, u, o.In)
+}
+
+// Constrained reports whether training keeps any layer's weight within a constraint.
+func (a Architecture) Constrained() bool {
+	return slices.ContainsFunc(a.Params(), func(p graph.Param) bool { return p.Constraint != "" })
 }

@@ -41,14 +41,6 @@ func (*Program) UnmarshalYAML(*yaml.Node) error {
 	return errors.New("an architecture file lists layers; give a program as its .pt2 file")
 }
 
-// FormatVersion is the first version of the model file that can hold the program. p may be nil.
-func (p *Program) FormatVersion() int {
-	if p == nil {
-		return 1
-	}
-	return p.source.FormatVersion()
-}
-
 // Notes lists what the user of a program should hear of. p may be nil.
 func (p *Program) Notes() []string {
 	if p == nil {

@@ -15,16 +15,17 @@ import (
 // A Spec picks a built-in network and adjusts it. A zero field keeps the
 // network's own value; one that the network has no use for is refused.
 type Spec struct {
-	Arch       string           `json:"arch,omitempty" read:"short"`
-	Width      float64          `json:"width,omitempty" read:"positive"`    // multiplies Channels and Hidden
-	Channels   []int            `json:"channels,omitempty" read:"positive"` // of each stage, and so how many stages
-	Hidden     []int            `json:"hidden,omitempty" read:"positive"`   // of each hidden linear layer
-	Activation graph.Activation `json:"activation,omitempty"`
-	Dropout    *float64         `json:"dropout,omitempty" read:"natural"`
-	BatchNorm  *bool            `json:"batch_norm,omitempty"`
-	Bias       *bool            `json:"bias,omitempty"`
-	LRN        *bool            `json:"lrn,omitempty"`
-	Init       Init             `json:"init,omitempty"`
+	Arch        string           `json:"arch,omitempty" read:"short"`
+	Width       float64          `json:"width,omitempty" read:"positive"`    // multiplies Channels and Hidden
+	Channels    []int            `json:"channels,omitempty" read:"positive"` // of each stage, and so how many stages
+	Hidden      []int            `json:"hidden,omitempty" read:"positive"`   // of each hidden linear layer
+	Activation  graph.Activation `json:"activation,omitempty"`
+	Dropout     *float64         `json:"dropout,omitempty" read:"natural"`
+	BatchNorm   *bool            `json:"batch_norm,omitempty"`
+	Bias        *bool            `json:"bias,omitempty"`
+	LRN         *bool            `json:"lrn,omitempty"`
+	Frequencies *int             `json:"frequencies,omitempty" read:"positive"` // of the DCT, along each axis
+	Init        Init             `json:"init,omitempty"`
 }
 
 // Build declares the network for images of the given shape.

@@ -31,6 +31,9 @@ func (t *trainer) checkClippable() error {
 		return fault.Newf("clipping would change the frozen layers; leave `beta` or `freeze` out")
 	}
 	for _, n := range t.Model.Architecture.Graph().Nodes {
+		if n.Constraint() != "" {
+			return fault.Newf("the %v has a constraint, which bounds its norm already; leave `beta` out", n)
+		}
 		trained := slices.ContainsFunc(n.Params(), func(p graph.Param) bool { return p.Trained })
 		if op, foreign := n.Op.(*graph.Foreign); foreign && (trained || strings.Contains(op.Name, "batch_norm")) {
 			return fault.Newf("clipping has no rule for the operator %v; leave `beta` out", n)

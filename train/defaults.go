@@ -38,7 +38,7 @@ func (c *Settings) resolveDecay() {
 // ResolveAhead is [Settings.Resolve] for a recipe that will go through [Settings.For]. It leaves unset what that decides.
 func (c Settings) ResolveAhead() (Settings, error) {
 	resolved, err := c.Resolve()
-	if c.Certified() {
+	if c.needsLongRamp() {
 		resolved.BatchSize = c.BatchSize
 	}
 	return resolved, err
@@ -60,7 +60,7 @@ func (c Settings) For(job Job) (Settings, error) {
 		return r, err
 	}
 	switch {
-	case r.Certified() && c.BatchSize == 0 && r.EpsWarmup > 0:
+	case r.needsLongRamp() && c.BatchSize == 0 && r.EpsWarmup > 0:
 		n, err := job.Images()
 		if err != nil {
 			return r, err

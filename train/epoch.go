@@ -34,7 +34,7 @@ func (t *trainer) epoch(ctx context.Context, each batches) error {
 		end := start + own
 		reached := float64(len(t.History)) + float64(end)/float64(n)
 		attack, err = t.attackAt(reached)
-		rate = e.LR * t.warmupFactor(reached)
+		rate, t.warmed = e.LR*t.warmupFactor(reached), min(1, reached/float64(t.EpsWarmup))
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}

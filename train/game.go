@@ -24,7 +24,7 @@ func (t *trainer) beginGame() error {
 		return nil
 	}
 	if t.PredictedLabels || t.Certified() {
-		return fault.Newf("the attack game takes the true labels, and an objective other than ibp")
+		return fault.Newf("the attack game takes the true labels, and no objective of certified training")
 	}
 	a := t.Model.Architecture
 	g := &game{generator: attacks.NewGenerator(t.session, a.Input, a.Classes()), steps: t.resolvedAttack.Steps}

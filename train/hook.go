@@ -54,6 +54,7 @@ type Batch struct {
 	Weights models.Weights     // that Forward uses; gradients flow to the trained ones
 
 	ball    attacks.Ball // of certified training
+	warmed  float64      // the share of its warm-up that is done
 	mode    graph.Mode
 	classes int
 	soft    *torch.Tensor // each image's distribution over the classes, once labels are smoothed or mixed
@@ -98,7 +99,7 @@ func (t *trainer) makeHooks() ([]Hook, error) {
 		hooks = append(hooks, named(fmt.Sprint(i, ".", h.Name), h))
 	}
 	// Clipping comes after the others, so that each step is within β whatever they do.
-	return append(hooks, t.game.hook(), t.clipping.hook(), t.earlyStopping(), t.watching(), t.measuring(),
+	return append(hooks, t.drawing.hook(), t.constraining(), t.game.hook(), t.clipping.hook(), t.earlyStopping(), t.watching(), t.measuring(),
 		Hook{AfterEpoch: t.watchOverfitting}, Hook{AfterEpoch: t.watchSignal}), nil
 }
 

@@ -27,6 +27,8 @@ type Objective struct {
 
 	// New returns the hook for one run, which must have a Loss. m is the model before training, which it must leave as it is.
 	New func(c Settings, m *models.Model) Hook
+
+	certified *certification // nil unless it trains for a certificate
 }
 
 const plain = "plain"
@@ -75,7 +77,7 @@ func (c *Settings) resolveObjective() error {
 	case c.EpsWarmup < 0 || c.EpsWarmup > c.Epochs:
 		return fault.Newf("an eps warm-up of %d epochs does not fit in a run of %d", c.EpsWarmup, c.Epochs)
 	case c.Certified() && c.Freeze != nil:
-		return fault.Newf("the objective ibp trains every layer; leave `freeze` out")
+		return fault.Newf("the objective %s trains every layer; leave `freeze` out", o.Name)
 	}
 	return c.resolveOptions(o)
 }
@@ -90,7 +92,7 @@ func (c Settings) ValidateWith(attack attacks.Settings) (err error) {
 	}
 	switch o, _ := c.objective(); { // Resolve has found it.
 	case c.Certified() && (attack.Eps == nil || c.PredictedLabels):
-		return fault.Newf("the objective ibp needs the true labels and a budget, such as that of pgd with `norm` linf `eps` 0.2")
+		return fault.Newf("the objective %s needs the true labels and a budget, such as that of pgd with `norm` and `eps`", o.Name)
 	case attack.IsNone() && (o.NeedsAttack || c.PredictedLabels || c.EpsWarmup > 0):
 		return fault.Newf("an objective, predicted labels and an eps warm-up are settings of adversarial training, but no attack is named")
 	case c.EpsWarmup > 0 && attack.Eps == nil:

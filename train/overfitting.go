@@ -16,7 +16,7 @@ import (
 const watchedImages, watchedSteps, watchEvery = 128, 10, 25_000
 
 func (t *trainer) checksOverfitting(e Epoch) bool {
-	return t.resolvedAttack.Steps == 1 && t.due(e, watchEvery) && t.resolvedAttack.Takes("step_size")
+	return t.resolvedAttack.Steps == 1 && !t.Certified() && t.due(e, watchEvery) && t.resolvedAttack.Takes("step_size")
 }
 
 // watchOverfitting looks for catastrophic overfitting: a model trained on one-step

@@ -2,6 +2,7 @@ package train
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -11,12 +12,12 @@ import (
 )
 
 // Settings is a training recipe. A zero field takes the default in its comment;
-// together those are Wang and Farnia's recipe. The objective ibp has its own.
+// together those are Wang and Farnia's recipe. The objectives ibp and margin have their own.
 type Settings struct {
 	Epochs      int      `json:"epochs,omitempty" read:"positive"`      // 100
 	BatchSize   int      `json:"batch_size,omitempty" read:"positive"`  // 128
-	Optimizer   string   `json:"optimizer,omitempty"`                   // "adam", or "adamw" or "sgd"
-	LR          float64  `json:"lr,omitempty" read:"positive"`          // 0.001 for Adam, 0.1 for SGD
+	Optimizer   string   `json:"optimizer,omitempty"`                   // "adam", or "adamw", "sgd" or "muon"
+	LR          float64  `json:"lr,omitempty" read:"positive"`          // 0.001 for Adam, 0.1 for SGD, 0.02 for Muon
 	Momentum    *float64 `json:"momentum,omitempty" read:"natural"`     // 0.9; SGD only
 	WeightDecay float64  `json:"weight_decay,omitempty" read:"natural"` // 0.01 for AdamW, and otherwise 0
 	Schedule    string   `json:"schedule,omitempty"`                    // "constant", or "step" or "cosine"
@@ -29,7 +30,7 @@ type Settings struct {
 	ExtraShare  float64  `json:"extra_share,omitempty" read:"positive"` // of each batch that is Task.Extra's images; needed with those
 
 	// Of adversarial training.
-	Objective       string `json:"objective,omitempty"`                 // "plain", which resolves to ""; or "mixture", "trades", "ibp" or a registered one
+	Objective       string `json:"objective,omitempty"`                 // "plain", which resolves to ""; or "mixture", "trades", "ibp", "margin" or a registered one
 	PredictedLabels bool   `json:"predicted_labels,omitempty"`          // attack the model's predictions, not the true labels
 	EpsWarmup       int    `json:"eps_warmup,omitempty" read:"natural"` // epochs over which ε rises from zero
 
@@ -42,23 +43,23 @@ type Settings struct {
 
 // Resolve checks the settings, and returns them with the defaults filled in.
 func (c Settings) Resolve() (_ Settings, err error) {
-	if c.Optimizer, err = names.Find("optimizer", cmp.Or(c.Optimizer, "adam"), []string{"adam", "adamw", "sgd"}); err != nil {
-		return c, err
+	if c.Optimizer != "" {
+		if c.Optimizer, err = names.Find("optimizer", c.Optimizer, slices.Sorted(maps.Keys(usualRates))); err != nil {
+			return c, err
+		}
 	}
-	if c.Certified() {
-		c.Schedule = cmp.Or(c.Schedule, "step")
+	if c.Schedule != "" {
+		if c.Schedule, err = names.Find("schedule", c.Schedule, []string{"constant", "step", "cosine"}); err != nil {
+			return c, err
+		}
 	}
-	if c.Schedule, err = names.Find("schedule", cmp.Or(c.Schedule, "constant"), []string{"constant", "step", "cosine"}); err != nil {
-		return c, err
+	if own := c.certification(); own != nil {
+		own.defaults(&c)
 	}
-	if c.Certified() {
-		c.certifiedDefaults()
-	}
+	c.Optimizer, c.Schedule = cmp.Or(c.Optimizer, "adam"), cmp.Or(c.Schedule, "constant")
 	c.Epochs, c.BatchSize = cmp.Or(c.Epochs, 100), cmp.Or(c.BatchSize, 128)
-	if c.Optimizer == "sgd" {
-		c.LR, c.Momentum = cmp.Or(c.LR, 0.1), cmp.Or(c.Momentum, new(0.9))
-	} else {
-		c.LR = cmp.Or(c.LR, 0.001)
+	if c.LR = cmp.Or(c.LR, usualRates[c.Optimizer]); c.Optimizer == "sgd" {
+		c.Momentum = cmp.Or(c.Momentum, new(0.9))
 	}
 	if c.Schedule == "step" {
 		if c.Decay = cmp.Or(c.Decay, 0.1); c.Milestones == nil {

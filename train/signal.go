@@ -82,7 +82,7 @@ func (t *trainer) predictsOneClass(m *models.Model) (constant bool, spread float
 
 func (t *trainer) remedies() string {
 	switch {
-	case t.Certified():
+	case t.needsLongRamp():
 		return "a longer `eps_warmup` or a smaller `batch_size`: certified training needs a ramp of about a thousand steps or more"
 	case clips(t.Beta) && !t.ClipKernel:
 		return "`clip_kernel`, `bias` false or a larger `beta`: each layer whose operator is clipped shrinks the signal, until the biases drown it"

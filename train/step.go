@@ -67,7 +67,7 @@ func pick(weights map[string]*torch.Tensor, keys []string) []*torch.Tensor {
 }
 
 func (t *trainer) makeBatch(model *models.Model, attack attacks.Attack, x, y *torch.Tensor) Batch {
-	b := Batch{Clean: x, Labels: y, mode: t.mode, classes: t.classes}
+	b := Batch{Clean: x, Labels: y, warmed: t.warmed, mode: t.mode, classes: t.classes}
 	for _, h := range t.hooks {
 		if h.BeforeAttack != nil {
 			h.BeforeAttack(&b)

@@ -39,6 +39,7 @@ type Task struct {
 	ClipKernel bool    // clip the flattened kernel's norm, as PyTorch does, not the operator's
 
 	Posterior *Posterior // nil trains the weights themselves
+	DataFree  *DataFree  // likewise
 
 	Seed     int
 	BFloat16 bool // train in bf16; validation stays in fp32
@@ -92,6 +93,7 @@ type Result struct {
 	Final        *models.Model
 	EarlyStopped *models.Model     // at Record.Best; nil with no validation images
 	Generator    attacks.Generator // of the attack game, at the last epoch
+	LogRatio     *float64          // under DataFree, ln(Q(w)/P(w)) of the draw w that Final is made of
 }
 
 // trainer is a task under way.
@@ -105,10 +107,12 @@ type trainer struct {
 	keys      []string // of the trained weights
 	frozen    map[string]bool
 	classes   int
-	game      *game // nil unless the attack is that
+	game      *game    // nil unless the attack is that
+	drawing   *drawing // nil unless the run is data-free
 	optimizer *optimizer
 	hooks     []Hook
 	best      models.Weights // at the best epoch, if there are validation images
+	warmed    float64        // the share of the ε warm-up that is done
 	constant  bool           // whether the last epoch gave every image one class
 
 	resolvedAttack attacks.Settings
@@ -136,6 +140,7 @@ func (task Task) Run(ctx context.Context, s *torch.Session) (*Result, error) {
 	if t.best != nil {
 		result.EarlyStopped = t.Model.With(t.best)
 	}
+	t.drawing.finish(result)
 	return result, nil
 }
 
@@ -187,6 +192,9 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 			return nil, fault.Newf("a posterior needs a sigma and a number of images above zero")
 		}
 	}
+	if t.DataFree != nil && (t.Posterior != nil || t.Validation != nil || clips(t.Beta)) {
+		return nil, fault.Newf("a data-free run gives the drawn weights, which another posterior, early stopping or clipping would change")
+	}
 	if !(task.Beta >= 0) {
 		return nil, fault.Newf("beta %g is not above zero", task.Beta)
 	}
@@ -194,12 +202,16 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		return nil, err
 	}
 	t.Model = task.Model.With(clone(task.Model.Weights))
+	hidden, head := map[int]bool{}, a.Head()+".weight"
 	for _, p := range a.Params() {
 		if p.Trained && !t.frozen[p.Key] {
+			hidden[len(t.keys)] = p.FanIn > 0 && len(p.Shape) > 1 && p.Key != head
 			t.keys = append(t.keys, p.Key)
 		}
 	}
+	t.beginDrawing()
 	t.optimizer = newOptimizer(t.Settings, pick(t.Model.Weights, t.keys))
+	t.optimizer.hidden = hidden
 	t.clipping, t.budget, t.finalWeights = t.newClipping(), newBudgetCheck(s), models.Weights{}
 	for key := range t.Model.Weights {
 		t.finalWeights[key] = s.Slot()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/results"
 	"github.com/advgap/advgap/internal/table"
 )
 
@@ -27,7 +28,9 @@ func guaranteeOf(sub *substitute) (g guarantee) {
 		}
 	}
 	if p := sub.Certificate.PACBayes; p != nil {
-		g.eps, g.pacBayes, g.priorHeldOut = &p.Drawn.Eps, &p.Bound, p.Prior.ErrorBound
+		if g.eps, g.pacBayes = &p.Drawn.Eps, &p.Bound; p.Prior != nil {
+			g.priorHeldOut = p.Prior.ErrorBound
+		}
 	}
 	return g
 }
@@ -56,8 +59,10 @@ func (s *study) certificateTable() table.Table {
 				table.Number("certified_error", "Certified", g.certified, finePercent),
 				table.Number("heldout_bound", "Held-out bound", g.heldOut, atMost))
 			if c.PACBayes != nil {
-				row = append(row, table.Number("pac_bayes_bound", "PAC-Bayes bound", g.pacBayes, atMost),
-					table.Number("prior_heldout_bound", "Prior's bound", g.priorHeldOut, atMost))
+				row = append(row, table.Number("pac_bayes_bound", "PAC-Bayes bound", g.pacBayes, atMost))
+			}
+			if c.PACBayes != nil && !c.PACBayes.DataFree {
+				row = append(row, table.Number("prior_heldout_bound", "Prior's bound", g.priorHeldOut, atMost))
 			}
 			if s.Study.Bounds != nil {
 				row = append(row, table.Number("log10_order", "Theorem 1", s.theoremOne(sub), power))
@@ -92,8 +97,10 @@ func (s *study) certificateNotes() []string {
 	}
 	if c.PACBayes != nil {
 		notes = append(notes, "The PAC-Bayes bound is on the same error of the same saved network, but uses no test image: "+
-			"its probability is over the training set and one draw of the weights. "+
-			"The prior's bound is the held-out bound of another network, the prior's mean, on the training images that it never saw.")
+			"its probability is over the training set and one draw of the weights.")
+	}
+	if c.PACBayes != nil && !c.PACBayes.DataFree {
+		notes = append(notes, "The prior's bound is the held-out bound of another network, the prior's mean, on the training images that it never saw.")
 	}
 	if s.Study.Bounds != nil {
 		notes = append(notes, "Theorem 1 is the order of Xiao, Sun and Luo's bound on the robust gap of the same network, where it is for this budget. At 1 or more it promises nothing.")
@@ -131,16 +138,7 @@ func (s *study) promises(sub *substitute) (all []string) {
 			evidence, confidence(c.Delta), c.Norm, c.Eps, name, atMost(bound))
 	}
 	if p := sub.Certificate.PACBayes; p != nil {
-		verdict := "so the posterior adds nothing to the guarantee"
-		if p.Bound < *p.Prior.ErrorBound {
-			verdict = "which the posterior improves on"
-		}
-		all = append(all, promise("the training set alone", p.Bound),
-			fmt.Sprintf("Its prior was trained on %d of the %d training images. On the other %d the prior's mean has a certified error of %s, and the drawn network %s "+
-				"(σ = %g, ln Q/P = %.3g). The prior alone has the held-out bound %s, %s.",
-				p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N,
-				finePercent(*errorOf(p.Prior.Certified, p.Prior)), finePercent(*errorOf(p.Drawn.Certified, p.Drawn)),
-				p.Sigma, p.LogRatio, atMost(*p.Prior.ErrorBound), verdict))
+		all = append(all, promise("the training set alone", p.Bound), describePrior(p, c.PACBayes.PriorCount()))
 	}
 	if g.heldOut != nil {
 		sentence := promise(fmt.Sprintf("%d test images", sub.Certificate.Test.N), *g.heldOut)
@@ -156,4 +154,24 @@ func (s *study) promises(sub *substitute) (all []string) {
 		all = append(all, "The network that this holds for is "+sub.Model+".")
 	}
 	return all
+}
+
+func describePrior(p *results.PACBayes, priors float64) string {
+	drawn := finePercent(*errorOf(p.Drawn.Certified, p.Drawn))
+	if p.Prior == nil {
+		family := "The bound allows for no choice among priors"
+		if priors > 1 {
+			family = fmt.Sprintf("The bound allows for a choice among %.3g priors that were fixed in advance", priors)
+		}
+		return fmt.Sprintf("Its prior has seen no data. Of the %d training images, %s are not certified, and ln Q/P = %.0f. %s; "+
+			"the network and its normalisation are part of a prior.", p.Drawn.N, drawn, p.LogRatio, family)
+	}
+	verdict := "so the posterior adds nothing to the guarantee"
+	if p.Bound < *p.Prior.ErrorBound {
+		verdict = "which the posterior improves on"
+	}
+	return fmt.Sprintf("Its prior was trained on %d of the %d training images. On the other %d the prior's mean has a certified error of %s, and the drawn network %s "+
+		"(σ = %g, ln Q/P = %.3g). The prior alone has the held-out bound %s, %s.",
+		p.PriorImages, p.PriorImages+p.Drawn.N, p.Drawn.N, finePercent(*errorOf(p.Prior.Certified, p.Prior)), drawn,
+		p.Sigma, p.LogRatio, atMost(*p.Prior.ErrorBound), verdict)
 }

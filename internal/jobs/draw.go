@@ -25,7 +25,7 @@ type Draw struct {
 
 // Drawn is what the PAC-Bayes bound needs to know of the drawn weights w.
 type Drawn struct {
-	Sigma    float64 `json:"sigma"`
+	Sigma    float64 `json:"sigma"`     // 0 for a data-free prior
 	LogRatio float64 `json:"log_ratio"` // ln(Q(w)/P(w))
 }
 
@@ -37,9 +37,13 @@ func (j *Draw) manifest() manifest {
 func (j *Draw) check(ctx context.Context, w *Worker) error {
 	d, err := w.Dataset(ctx, j.Images.DataRef)
 	if err == nil && d.Unsplit {
-		return fault.Newf("there is no PAC-Bayes bound: %s", d.NoPlainSample())
+		return errUnsplit(d)
 	}
 	return err
+}
+
+func errUnsplit(d *inputs.Dataset) error {
+	return fault.Newf("there is no PAC-Bayes bound: %s", d.NoPlainSample())
 }
 
 func (j *Draw) cost(c *Clock) Cost {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
-	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
@@ -51,7 +50,8 @@ type Train struct {
 	Seed       int              `json:"seed"`
 	Precision  Precision        `json:"precision"`
 
-	Posterior *Posterior `json:"posterior,omitempty"` // around Start
+	Posterior *Posterior      `json:"posterior,omitempty"` // around Start
+	DataFree  *train.DataFree `json:"data_free,omitempty"`
 
 	// WatchPhi is the convention in which Φ is measured after each epoch. That changes no weight, so it is no part of the job's identity.
 	WatchPhi bounds.Convention `json:"watch_phi,omitempty"`
@@ -100,6 +100,9 @@ func (j *Train) check(ctx context.Context, w *Worker) error {
 	if err != nil || j.Posterior != nil { // Its prior's job checks the rest.
 		return err
 	}
+	if j.DataFree != nil && d.Unsplit {
+		return errUnsplit(d)
+	}
 	var a models.Architecture
 	if j.Start == nil {
 		a, _, err = j.declare(ctx, d)
@@ -111,8 +114,8 @@ func (j *Train) check(ctx context.Context, w *Worker) error {
 	if err == nil && j.Start != nil && !j.NewHead {
 		err = w.CheckModel(ctx, *j.Start, d, d.Train)
 	}
-	if err == nil && j.Recipe.Certified() {
-		err = fault.In("the objective ibp", certify.Check(a))
+	if err == nil {
+		err = j.Recipe.CheckNetwork(a)
 	}
 	if err == nil {
 		_, err = j.Recipe.FrozenIn(a)
@@ -134,7 +137,7 @@ func (j *Train) task(ctx context.Context, w *Worker) (task train.Task, err error
 	task = train.Task{
 		Settings: j.recipe(), Attack: j.Attack, Beta: float64(j.Beta), ClipKernel: j.ClipKernel, Seed: j.Seed,
 		BFloat16: j.usesBFloat16(w.Session.Device()),
-		Measure:  measurePhi(j.WatchPhi),
+		Measure:  measurePhi(j.WatchPhi), DataFree: j.DataFree,
 	}
 	var d *inputs.Dataset
 	if d, task.Images, err = w.images(ctx, j.Images); err != nil {
@@ -203,6 +206,9 @@ func (j *Train) run(ctx context.Context, w *Worker, job *Job, dir string) (Resul
 		return Result{}, err
 	}
 	out := Result{Training: &trained.Record, Images: task.Images.Len(), Eps: pixels(j.Attack, task.Units), Precision: FP32}
+	if trained.LogRatio != nil {
+		out.Draw = &Drawn{LogRatio: *trained.LogRatio}
+	}
 	if task.BFloat16 {
 		out.Precision = BF16
 	}

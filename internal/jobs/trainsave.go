@@ -68,6 +68,9 @@ func (j *Train) save(ctx context.Context, w *Worker, dir string, task train.Task
 		if generatorDigest != "" && epoch == len(trained.History) {
 			made["generator_sha256"] = generatorDigest
 		}
+		if out.Draw != nil {
+			made["drawn"] = out.Draw
+		}
 		if j.Posterior != nil {
 			made["objective"] = trained.History[epoch-1].Loss
 		}

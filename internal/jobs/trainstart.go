@@ -26,17 +26,17 @@ func (j *Train) declare(ctx context.Context, d *inputs.Dataset) (a models.Archit
 	} else if a, err = j.Spec.Build(d.Shape(), len(d.Classes)); err != nil && d.Shape().Height < 32 {
 		err = fault.Newf("%w; resize the images to 32, with `resize` or a study's data.resize", err)
 	}
-	if j.Recipe.Certified() && (j.Spec == nil && a.Init == "" || j.Spec != nil && j.Spec.Init == "") {
-		a.Init = models.IBPInit
+	if j.Spec == nil && a.Init == "" || j.Spec != nil && j.Spec.Init == "" {
+		a.Init = cmp.Or(j.Recipe.Init(), a.Init)
 	}
 	channels := d.Shape().Channels
 	n = j.Normalization.For(channels)
-	if n.Mean == nil && err == nil {
+	if n.Mean == nil && err == nil && j.DataFree == nil { // The normalisation is part of a prior.
 		var stats data.Stats
 		stats, err = j.stats(ctx, d)
 		n = models.Normalization{Mean: stats.Mean, Std: slices.Clone(stats.Std)}
 		for c, std := range n.Std {
-			if std < 1e-6 { // A blank channel has no scale.
+			if std < 1e-6 || a.Constrained() { // A blank channel has no scale, and dividing would raise a Lipschitz constant.
 				n.Std[c] = 1
 			}
 		}
@@ -124,7 +124,7 @@ func (j *Train) Settle(ctx context.Context, o *inputs.Opener) (err error) {
 // CanLengthen reports whether a longer run of the job would pass through this one's end.
 // Its state is then worth keeping. A cosine's rates depend on the number of epochs.
 func (j *Train) CanLengthen() bool {
-	return j.Recipe.Schedule != "cosine" && j.Posterior == nil && j.Images.Examples == ""
+	return j.Recipe.Schedule != "cosine" && j.Posterior == nil && j.DataFree == nil && j.Images.Examples == ""
 }
 
 // IDWithEpochs returns the ID that the job would have with another number of epochs.

@@ -36,6 +36,14 @@ func (p *planner) addBound(sub *Substitute) error {
 	return fault.In("bounds", err)
 }
 
+// addDataFree adds the training that draws a substitute from a posterior whose prior has seen no data.
+func (p *planner) addDataFree(sub *Substitute, job jobs.Train) {
+	name, whole := p.name(sub.Condition), p.images(inputs.SubstitutePart)
+	job.Validation, job.WatchPhi, job.DataFree = nil, "", &train.DataFree{KLWeight: p.Study.Certify.PACBayes.KLWeight}
+	sub.Model = p.train(job, whole, name)
+	sub.Certify = &Certificate{OnDrawn: p.certify(jobs.Certify{Model: sub.Model, Images: whole}, "%s on its training images", name)}
+}
+
 // addPosterior adds a prior, a posterior for each σ and the draw, which becomes the substitute.
 func (p *planner) addPosterior(sub *Substitute, prior jobs.Train) error {
 	c, name, whole := p.Study.Certify.PACBayes, p.name(sub.Condition), p.images(inputs.SubstitutePart)

@@ -129,7 +129,10 @@ func (p *planner) addTraining(sub *Substitute, job jobs.Train) error {
 		job.Validation = new(p.images(inputs.ValidationPart))
 	}
 	job.ClipKernel = !sub.Beta.Unclipped() && *cmp.Or(p.Study.Variant(sub.Variant).ClipKernel, &p.Study.ClipKernel)
-	if p.Study.Certify.WithPACBayes() != nil {
+	if c := p.Study.Certify.WithPACBayes(); c != nil && c.DataFree {
+		p.addDataFree(sub, job)
+		return nil
+	} else if c != nil {
 		return p.addPosterior(sub, job)
 	}
 	run := sub.Condition

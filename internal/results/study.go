@@ -175,7 +175,7 @@ type PACBayes struct {
 	Bound           float64
 	Sigma, LogRatio float64         // of the chosen prior P, and ln(Q(w)/P(w))
 	PriorImages     int             // that the prior was trained on
-	Drawn, Prior    *jobs.Certified // the drawn network and the prior's mean, on the other training images
+	Drawn, Prior    *jobs.Certified // the drawn network and the prior's mean, on the other training images; a data-free prior is nil
 }
 
 func (r reader) certificate(p plan.Substitute) *Certificate {
@@ -184,9 +184,9 @@ func (r reader) certificate(p plan.Substitute) *Certificate {
 	}
 	out := &Certificate{Test: r.result(p.Certify.Test).Certified}
 	drawn, prior := r.result(p.Certify.OnDrawn).Certified, r.result(p.Certify.OnPrior).Certified
-	if d := r.result(p.Model.Job).Draw; d != nil && drawn != nil && prior != nil {
+	if d := r.result(p.Model.Job).Draw; d != nil && drawn != nil && (prior != nil || p.Certify.Prior == "") {
 		out.PACBayes = &PACBayes{
-			Bound: drawn.PACBayesBound(d.LogRatio, len(r.Plan.Study.Certify.PACBayes.Sigmas)), Sigma: d.Sigma, LogRatio: d.LogRatio,
+			Bound: drawn.PACBayesBound(d.LogRatio, r.Plan.Study.Certify.PACBayes.PriorCount()), Sigma: d.Sigma, LogRatio: d.LogRatio,
 			PriorImages: r.result(p.Certify.Prior).Images, Drawn: drawn, Prior: prior,
 		}
 	}

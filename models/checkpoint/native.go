@@ -54,7 +54,7 @@ func Save(path string, m *models.Model, provenance Provenance) error {
 }
 
 func describe(m *models.Model, provenance Provenance, u unlisted) (string, error) {
-	h := header{m.Architecture.Program.FormatVersion(), Description{
+	h := header{m.Architecture.FormatVersion(), Description{
 		Architecture: m.Architecture, Normalization: m.Normalization, Classes: m.Classes,
 		Provenance: provenance, Preprocessing: m.Preprocessing,
 	}, u}

@@ -1,4 +1,4 @@
-package bounds
+package reg
 
 import (
 	"math"
@@ -8,7 +8,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// circularNorm bounds a convolution's spectral norm from above.
+// CircularNorm bounds a convolution's spectral norm from above. The weight is in float64.
 //
 // On a torus with room for the image and its padding, the layer is a block of a
 // circular convolution, so its norm is at most that one's. Splitting the pixels
@@ -16,7 +16,7 @@ import (
 // stride 1 on stride² times the channels, and a Fourier transform makes that a
 // matrix for each frequency (Sedghi, Gupta and Long, "The Singular Values of
 // Convolutional Layers"). A dilated kernel is a larger one with zeros, and each group is a convolution of its own.
-func circularNorm(conv graph.Conv, in []int, weight *torch.Tensor) (sigma float64) {
+func CircularNorm(conv graph.Conv, in []int, weight *torch.Tensor) (sigma float64) {
 	const valuesAtOnce = 1 << 20
 	s, groups := weight.Session(), max(conv.Groups, 1)
 	out, _ := conv.Output(in)
@@ -46,7 +46,7 @@ func circularNorm(conv graph.Conv, in []int, weight *torch.Tensor) (sigma float6
 			part := func(wave string) *torch.Tensor {
 				return s.Call(wave, theta)[0].MatMul(polyphase).Reshape(theta.Len()*groups, conv.Out/groups, -1)
 			}
-			sigma = max(sigma, singularValues(s.Call("complex", part("cos"), part("sin"))[0]).Max().Item())
+			sigma = max(sigma, SingularValues(s.Call("complex", part("cos"), part("sin"))[0]).Max().Item())
 		})
 	}
 	return sigma

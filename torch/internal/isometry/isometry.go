@@ -1,0 +1,7 @@
+// Package isometry registers the operators of Lipschitz networks, advgap::orthogonalize and advgap::max_min.
+// Autograd's own derivatives of them take several times as long.
+package isometry
+
+// #cgo CXXFLAGS: -std=c++20 -g0 -O3 -I${SRCDIR}/../native
+// #cgo LDFLAGS: -ltorch_cpu -lc10
+import "C"
