@@ -76,7 +76,8 @@ func Parse(content []byte, o Options) (*File, error) {
 	if err := r.Program.Check(); err != nil {
 		return nil, err
 	}
-	r.liftNormalization()
+	floats := func(key string) []float64 { return r.stored[key].Floats() }
+	r.Mean, r.Std = r.Program.LiftNormalization(floats, program.MaxShift)
 	for _, t := range r.Program.Tensors {
 		r.Tensors = append(r.Tensors, r.stored[t.Key].Tensor)
 	}

@@ -125,13 +125,3 @@ func (r *reader) lacksGradient(ref program.Ref) bool {
 	fixed := ref.Key != "" && r.stored[ref.Key].role != program.Parameter
 	return fixed || !kind.IsReal() && kind != "complex" || r.Program.Step(ref).Op == "detach"
 }
-
-// replacing is for [program.Step.Rewired].
-func replacing(old, with program.Ref) func(program.Ref) program.Ref {
-	return func(ref program.Ref) program.Ref {
-		if ref == old {
-			return with
-		}
-		return ref
-	}
-}

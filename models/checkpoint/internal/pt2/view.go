@@ -83,7 +83,7 @@ func (r *reader) viewOf(base *value, l layout, contents program.Ref) *value {
 		v.put = func(_, contents program.Ref) program.Ref { return contents }
 		return v
 	}
-	v.take = func(base program.Ref) program.Ref { return r.Program.Add(taken.Rewired(replacing(old, base))) }
+	v.take = func(base program.Ref) program.Ref { return r.Program.Add(taken.Rewired(program.Replacing(old, base))) }
 	v.put = func(whole, contents program.Ref) program.Ref { return r.undo(taken, base.layout, whole, contents) }
 	return v
 }
