@@ -28,9 +28,9 @@ func evalCommand() *cli.Command {
 		Name:      "eval",
 		Usage:     "measure a model's accuracy, clean and under an attack",
 		ArgsUsage: "MODEL",
-		Description: `MODEL is a file from advgap train or advgap import, hf:OWNER/NAME, or a .pt2 file or
-TorchScript that takes images in [0,1], or FILE.py:NAME, a module or a function that your own
-Python serves. A TorchScript file is a program: trust it like one.
+		Description: `MODEL is a file from advgap train or advgap import, hf:OWNER/NAME, or a .pt2, ONNX or
+TorchScript file that takes images in [0,1], or FILE.py:NAME, a module or a function that your
+own Python serves. A TorchScript file is a program: trust it like one.
 A budget with no --attack runs auto, which is AutoAttack.
 
 Examples:

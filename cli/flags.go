@@ -16,7 +16,7 @@ import (
 const (
 	dataUsage   = "a data set's name or path `D`"
 	resizeUsage = "bring the images to `N`×N"
-	outputUsage = "which `OUTPUT` of a .pt2 file is the logits: its name, or its position from 0 (default: the one named logits)"
+	outputUsage = "which `OUTPUT` of a .pt2 or ONNX file is the logits: its name, or its position from 0 (default: the one named logits)"
 
 	// runningGroup heads the last group, which the flags of a GPU join.
 	runningGroup = "Running"
@@ -37,7 +37,7 @@ func selectionFlags(s *inputs.Selection, usualSplit string) []cli.Flag {
 // readingFlags settle what a model's file leaves open.
 func readingFlags(r *inputs.ModelOptions) []cli.Flag {
 	return flags.Group("Model files",
-		flags.Value("normalization", &r.InputNormalization, "", "the `NAME` of the normalisation that a .pt2 or TorchScript file expects, as in import; none insists on [0,1]"),
+		flags.Value("normalization", &r.InputNormalization, "", "the `NAME` of the normalisation that a .pt2, ONNX or TorchScript file expects, as in import; none insists on [0,1]"),
 		flags.Value("output", &r.Output, "", outputUsage),
 	)
 }

@@ -42,7 +42,7 @@ func importCommand() *cli.Command {
 		Name:      "import",
 		Usage:     "make a model of a PyTorch checkpoint",
 		ArgsUsage: "FILE",
-		Description: `FILE is from torch.export (.pt2), torch.save or safetensors; nothing in it is run.
+		Description: `FILE is from torch.export (.pt2), torch.save, safetensors or ONNX; nothing in it is run.
 It may also be hf:OWNER/NAME, or such a folder, of timm or transformers.
 In a state dict, a built-in network is recognised by its keys and shapes. The normalisation and the activation are not
 in the file: give them, or give --data to try the usual ones and take a clear best.

@@ -25,9 +25,9 @@ const (
 
 // ModelOptions settle what a model's file leaves open. A file that leaves nothing open ignores them.
 type ModelOptions struct {
-	// Output picks the logits among the outputs of a .pt2 file, by name or by position from 0.
+	// Output picks the logits among the outputs of a .pt2 or ONNX file, by name or by position from 0.
 	Output string `json:"output,omitempty"`
-	// InputNormalization names the normalisation that a .pt2 or TorchScript file expects, if it applies none itself.
+	// InputNormalization names the normalisation that a .pt2, ONNX or TorchScript file expects, if it applies none itself.
 	// "none" insists that it takes images in [0,1].
 	InputNormalization string `json:"normalization,omitempty"`
 }

@@ -34,7 +34,7 @@ func (o *Opener) CheckNormalization(refs ...ModelRef) error {
 	if !refs[0].normalizes() || len(o.unnormalized(refs)) > 0 {
 		return nil
 	}
-	return fault.Newf("%s has its own normalisation; `normalization` is for a .pt2, TorchScript or Python model that has none", o.Files.Locate(refs[0].File))
+	return fault.Newf("%s has its own normalisation; `normalization` is for a .pt2, ONNX, TorchScript or Python model that has none", o.Files.Locate(refs[0].File))
 }
 
 // CheckModel opens an outside model, and refuses one that does not suit some clean images of the data.

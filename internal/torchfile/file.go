@@ -19,8 +19,8 @@ const NoteKey = "advgap"
 
 const maxFileBytes = 16 << 30
 
-// Head returns a file's first bytes, once they show it to be torch.save's or safetensors.
-func Head(path string) (head []byte, err error) {
+// Start returns the first bytes of a plain file that is within the limit on a model's size.
+func Start(path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -37,7 +37,13 @@ func Head(path string) (head []byte, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	if head, err = io.ReadAll(io.LimitReader(file, 512)); err != nil {
+	return io.ReadAll(io.LimitReader(file, 512))
+}
+
+// Head returns a file's first bytes, once they show it to be torch.save's or safetensors.
+func Head(path string) ([]byte, error) {
+	head, err := Start(path)
+	if err != nil {
 		return nil, err
 	}
 	if !tensorfile.Sniff(head) && !Sniff(head) {

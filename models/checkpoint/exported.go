@@ -29,12 +29,20 @@ func readExported(path string, o Options, load loader) (modelFile, error) {
 	if err != nil {
 		return modelFile{}, err
 	}
-	d := Description{Normalization: models.Normalization{Mean: file.Mean, Std: file.Std}, AnySize: file.AnySize, Unnormalized: file.Mean == nil}
-	if d.Architecture, err = architectureOf(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), file.Program); err != nil {
+	n := models.Normalization{Mean: file.Mean, Std: file.Std}
+	return programFile(path, Description{AnySize: file.AnySize}, &file.Program, file.Tensors, n)
+}
+
+// programFile returns a model that has been translated to a program. n is the normalisation that it began with.
+func programFile(path string, d Description, p *program.Program, tensors []torchfile.Tensor,
+	n models.Normalization) (_ modelFile, err error) {
+	d.Normalization, d.Unnormalized = n, n.Mean == nil
+	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	if d.Architecture, err = architectureOf(name, *p); err != nil {
 		return modelFile{}, err
 	}
-	return graphFile(d, byKey(file.Tensors), func(s *torch.Session, weights models.Weights) (models.Architecture, error) {
-		return verified(s, d.Architecture, &file.Program, weights)
+	return graphFile(d, byKey(tensors), func(s *torch.Session, weights models.Weights) (models.Architecture, error) {
+		return verified(s, d.Architecture, p, weights)
 	}), d.check()
 }
 

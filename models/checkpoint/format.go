@@ -102,11 +102,16 @@ func Describe(path string) (Description, error) { return Options{}.Describe(path
 
 // Describe is [Describe] with these options.
 func (o Options) Describe(path string) (Description, error) {
-	var mapped []byte
-	defer func() { _ = unix.Munmap(mapped) }() // It fails only if nothing was mapped.
-	file, err := formatOf(path).read(path, o, func(path string) (content []byte, err error) {
-		mapped, err = mapFile(path)
-		return mapped, err
+	var mapped [][]byte
+	defer func() {
+		for _, content := range mapped {
+			_ = unix.Munmap(content) // It fails only if nothing was mapped.
+		}
+	}()
+	file, err := formatOf(path).read(path, o, func(path string) ([]byte, error) {
+		content, err := mapFile(path)
+		mapped = append(mapped, content)
+		return content, err
 	})
 	return file.Description, fault.In(path, err)
 }
@@ -124,7 +129,8 @@ func (o Options) open(s *torch.Session, path string, needed Access) (Opened, err
 	return opened, fault.In(path, err)
 }
 
-// Load is [Options.Open] for a model whose layers are known: advgap's own file, one of torch.export, or a repository.
+// Load is [Options.Open] for a model whose layers are known: advgap's own file, one of torch.export or ONNX,
+// or a repository.
 func Load(s *torch.Session, path string) (*models.Model, error) { return Options{}.Load(s, path) }
 
 // Load is [Load] with these options.

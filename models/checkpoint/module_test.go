@@ -50,6 +50,7 @@ func TestAgainstPyTorchModulesOfPrograms(t *testing.T) {
 		"testdata/hub/vit", "testdata/hub/vit_tiny_patch8_32", "testdata/hub/resnext50d_32x4d",
 		stored + "v2/program.safetensors", stored + "v2/preprocessing.safetensors", stored + "v3/casts.safetensors",
 		"testdata/defences/noisy-decomposed.pt2", "testdata/defences/tricks.pt2",
+		onnxFixture("keras"), onnxFixture("binary"),
 	}
 	results, _ := filepath.Glob("testdata/*/*.safetensors")
 	for _, path := range results {

@@ -31,6 +31,8 @@ type Description struct {
 	AnySize      bool `json:"-"` // whether its height or width is dynamic, so that [Options] may give another size
 	Unnormalized bool `json:"-"` // whether no normalisation was found at its start
 
+	Signature Signature `json:"-"`
+
 	Access Access `json:"-"` // Only with Graph is there an Architecture.
 	limit  string // why the access is not Graph, and what to do about it
 }

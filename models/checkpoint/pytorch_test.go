@@ -20,7 +20,7 @@ import (
 func interpreter(t *testing.T) string {
 	python := os.Getenv("ADVGAP_TEST_PYTHON")
 	if python == "" {
-		t.Skip("needs ADVGAP_TEST_PYTHON, an interpreter with torch, torchvision, safetensors, timm and transformers")
+		t.Skip("needs ADVGAP_TEST_PYTHON, an interpreter with torch, torchvision, safetensors, timm, transformers and onnx")
 	}
 	return python
 }

@@ -27,6 +27,7 @@ advgap() {
   *--help* | *--dry-run*) command advgap "$@" ;;
   *hf:*) covered TestPublishedRepositoriesPredictAsTheirLibraries advgap "$@" && return ;;
   *.pt2*) covered TestScripts/exported advgap "$@" && return ;;
+  *.onnx*) covered TestScripts/onnx advgap "$@" && return ;;
   run\ *slurm*)
     needs ADVGAP_TEST_SLURM advgap "$@" || return 0
     on_slurm "$@"
