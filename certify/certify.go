@@ -78,11 +78,11 @@ func (t Task) Validate() (err error) {
 	case t.Model == nil:
 		err = fault.Newf("%s must see the layers, which TorchScript and other functions hide", t.Method)
 	default:
-		err = methods[t.Method].check(t.Model.Architecture)
+		err = methods[t.Method].check(t.Model.Architecture.WithoutParametrizations())
 	}
 	if err == nil {
 		return nil
-	} else if t.Model != nil && CheckLipschitz(t.Model.Architecture) == nil {
+	} else if t.Model != nil && CheckLipschitz(t.Model.Architecture.WithoutParametrizations()) == nil {
 		return fault.Newf("%w; `method` lipschitz takes this network, and `method` smooth certifies any model, in l2", err)
 	}
 	return fault.Newf("%w; `method` smooth certifies any model, in l2", err)
@@ -108,7 +108,13 @@ func (t Task) Run(ctx context.Context, s *torch.Session, images *data.Images) (_
 	}
 	bar := progress.Start(ctx, cmp.Or(t.Name, string(t.Method)), int64(out.N)*progress.Fine)
 	defer bar.Finish()
-	if err := s.Scope(func() error { return methods[t.Method].run(t, ctx, s, images, out, bar) }); err != nil {
+	err = s.Scope(func() error {
+		if t.Model != nil {
+			t.Model = t.Model.WithoutParametrizations(s)
+		}
+		return methods[t.Method].run(t, ctx, s, images, out, bar)
+	})
+	if err != nil {
 		return nil, err
 	}
 	out.Certified = len(lists.Where(out.Proven, func(proven bool) bool { return proven }))

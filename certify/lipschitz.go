@@ -21,15 +21,7 @@ import (
 // CheckLipschitz refuses, by its name, the first operator of a network that has no proven Lipschitz constant.
 func CheckLipschitz(a models.Architecture) error {
 	a, _ = a.WithoutSoftmax()
-	if err := a.Graph().CheckDescribed("the Lipschitz certificate"); err != nil {
-		return err
-	}
-	for _, n := range a.Graph().Nodes {
-		if !(n.Traits().LnLipschitz < math.Inf(1)) {
-			return fault.Newf("the operator %v has no Lipschitz constant with its settings", n)
-		}
-	}
-	return nil
+	return a.Graph().CheckLipschitz("the Lipschitz certificate")
 }
 
 // lipschitz certifies by one forward pass. With the last layer's rows h, and a constant L

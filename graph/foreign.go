@@ -3,7 +3,7 @@ package graph
 import "github.com/advgap/advgap/torch"
 
 // A Foreign operator is one of an imported program's that no [Layer] stands for.
-// It can be run and differentiated, and analyses have no rule for it.
+// It can be run and differentiated, and analyses have no rule for it, unless they need only its Lipschitz constant.
 type Foreign struct {
 	Name   string  // libtorch's, such as "softmax"
 	Module string  // the PyTorch module that called it
@@ -11,6 +11,8 @@ type Foreign struct {
 
 	// Constant says that its result does not depend on the images, though it has inputs.
 	Constant bool
+	// Lipschitz is a proven constant in L2 of an operator with one input, or 0 if none is known.
+	Lipschitz float64
 	// Random is the node that draws random numbers at inference, if this operator does: its own, or one inside it.
 	Random *Node
 

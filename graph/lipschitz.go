@@ -1,12 +1,23 @@
 package graph
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/advgap/advgap/internal/lists"
 )
+
+// CheckLipschitz refuses, by its name, the first operator that has no proven Lipschitz constant.
+func (g *Graph) CheckLipschitz(analysis string) error {
+	return g.check(analysis, func(n *Node) bool {
+		if op, foreign := n.Op.(*Foreign); foreign {
+			return op.Lipschitz > 0
+		}
+		return n.Traits().LnLipschitz < math.Inf(1)
+	})
+}
 
 // LnLipschitz returns a function that bounds the logarithm of the stretch in L2 from one node to any later one that
 // depends on the images through it alone. norms bounds the spectral norm of each layer's weights, by its name.
@@ -29,6 +40,8 @@ func (n *Node) lnLipschitz(in []float64, norm float64) float64 {
 	case Cat:
 		floats.Scale(2, in)
 		return floats.LogSumExp(in) / 2
+	case *Foreign:
+		return in[0] + math.Log(cmp.Or(op.Lipschitz, math.Inf(1)))
 	case CPL:
 		return in[0] + math.Log(op.lipschitz(norm))
 	case weighted:

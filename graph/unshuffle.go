@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/advgap/advgap/torch"
@@ -9,6 +10,7 @@ import (
 func init() { declare(PixelUnshuffle{Factor: 2}) }
 
 // PixelUnshuffle moves each square of Factor² pixels into the channels, as PyTorch's does.
+// An image that Factor does not divide is first padded with zeros, on the right and below.
 type PixelUnshuffle struct {
 	Factor int `json:"factor" read:"short"`
 }
@@ -18,18 +20,29 @@ func (PixelUnshuffle) Kind() string { return "pixel_unshuffle" }
 
 // Output implements [Layer].
 func (u PixelUnshuffle) Output(in []int) ([]int, error) {
-	out, err := slide(u.Kind(), in, in[0], u.Factor, u.Factor, 0)
-	if err != nil {
-		return nil, err
-	} else if in[1]%u.Factor != 0 || in[2]%u.Factor != 0 {
-		return nil, fmt.Errorf("pixel_unshuffle has the factor %d, which does not divide its input of %d×%d", u.Factor, in[1], in[2])
+	switch f := u.Factor; {
+	case len(in) != 3:
+		return nil, errors.New("pixel_unshuffle takes images, but comes after flatten")
+	case f < 1 || !fits([]int{in[0], f, f}):
+		return nil, fmt.Errorf("pixel_unshuffle needs a factor of 1 or more, within the limit of %d values an image", maxValues)
+	default:
+		return []int{in[0] * f * f, (in[1] + f - 1) / f, (in[2] + f - 1) / f}, nil
 	}
-	out[0] *= u.Factor * u.Factor
-	return out, nil
+}
+
+// padding is what an input needs, as PyTorch's pad takes it, or nil.
+func (u PixelUnshuffle) padding(in []int) []int {
+	if f := u.Factor; in[1]%f != 0 || in[2]%f != 0 {
+		return []int{0, (f - in[2]%f) % f, 0, (f - in[1]%f) % f}
+	}
+	return nil
 }
 
 // One copy leads from channels-last to channels-last, where libtorch's gradient takes two.
 func (u PixelUnshuffle) forward(_ pass, x *torch.Tensor) *torch.Tensor {
+	if padding := u.padding(x.Shape()[1:]); padding != nil {
+		x = x.Pad(padding...)
+	}
 	shape, f := x.Shape(), u.Factor
 	n, c, h, w := shape[0], shape[1], shape[2]/f, shape[3]/f
 	return x.Permute(0, 2, 3, 1).Reshape(n, h, f, w, f, c).Permute(0, 1, 3, 5, 2, 4).Reshape(n, h, w, c*f*f).Permute(0, 3, 1, 2)
@@ -38,5 +51,8 @@ func (u PixelUnshuffle) forward(_ pass, x *torch.Tensor) *torch.Tensor {
 func (PixelUnshuffle) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
 
 func (u PixelUnshuffle) python(c call) string {
+	if padding := u.padding(c.node.Inputs[0].Shape); padding != nil {
+		c.in = []string{c.functional("pad", ", %s", pythonList(padding))}
+	}
 	return c.functional("pixel_unshuffle", ", %d", u.Factor)
 }

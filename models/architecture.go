@@ -173,7 +173,7 @@ func (a Architecture) FormatVersion() int {
 		return a.Program.source.FormatVersion()
 	}
 	later := func(n *graph.Node) bool {
-		return slices.Contains([]string{"max_min", "pixel_unshuffle", "dct"}, n.Op.Kind())
+		return slices.Contains([]string{"max_min", "pixel_unshuffle", "dct", "shift"}, n.Op.Kind())
 	}
 	if a.Constrained() || slices.ContainsFunc(a.Graph().Nodes, later) {
 		return 3

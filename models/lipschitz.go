@@ -7,23 +7,31 @@ import (
 
 // Every layer of these networks but the last is 1-Lipschitz in L2, and keeps a gradient's norm as far as it can.
 
-// lipMLP is orthogonal layers with MaxMin, on an image's low frequencies.
+// lipMLP works on an image's low frequencies: any CPLs with orthogonal weights, and then orthogonal layers with MaxMin.
 func lipMLP(b *builder) Sequence {
 	net := numbered{prefix: "layers"}
-	net.add(graph.DCT{Frequencies: option(&b.unread.Frequencies, b.spec.Frequencies, 14)}, graph.Flatten{})
+	net.add(graph.DCT{Frequencies: option(&b.unread.Frequencies, b.spec.Frequencies, 16)}, graph.Flatten{})
+	b.unread.CPL = nil
+	for _, hidden := range b.sizes(b.spec.CPL, nil) {
+		net.add(graph.CPL{Name: net.next(), Hidden: hidden, Kernel: 1, Constraint: graph.Orthogonal})
+	}
 	return b.lipschitzHead(net, b.hidden(256, 256, 256, 256, 256, 256))
 }
 
-// lipConv has stages that each shrink the image by unshuffling it, mix the channels by an orthogonal 1×1 conv, and apply CPLs.
+// lipConv has stages that each unshuffle the image, and then apply orthogonal 1×1 convs with MaxMin. Shifts between those mix the pixels.
 func lipConv(b *builder) Sequence {
-	net := numbered{prefix: "layers"}
-	for _, out := range b.channels(32, 64) {
-		net.add(graph.PixelUnshuffle{Factor: 2})
-		mix := b.conv(net.next(), out, 1, 1, true)
-		mix.Constraint = graph.Orthogonal
-		net.add(mix, graph.MaxMin{})
-		for range 2 {
-			net.add(graph.CPL{Name: net.next(), Hidden: out, Kernel: 3})
+	net, factors, shifts := numbered{prefix: "layers"}, []int{4, 2, 2}, []int{4, 2, 0}
+	for stage, out := range b.channels(96, 192, 256) {
+		mix := func() {
+			conv := b.conv(net.next(), max(8, out+out%2), 1, 1, true)
+			conv.Constraint = graph.Orthogonal
+			net.add(conv, graph.MaxMin{})
+		}
+		net.add(graph.PixelUnshuffle{Factor: factors[stage]})
+		mix()
+		for range shifts[stage] {
+			net.add(graph.Shift{})
+			mix()
 		}
 	}
 	net.add(graph.Flatten{})

@@ -24,6 +24,7 @@ type Spec struct {
 	BatchNorm   *bool            `json:"batch_norm,omitempty"`
 	Bias        *bool            `json:"bias,omitempty"`
 	LRN         *bool            `json:"lrn,omitempty"`
+	CPL         []int            `json:"cpl,omitempty" read:"positive"`         // the hidden units of each CPL
 	Frequencies *int             `json:"frequencies,omitempty" read:"positive"` // of the DCT, along each axis
 	Init        Init             `json:"init,omitempty"`
 }
@@ -65,7 +66,7 @@ func (spec Spec) declare(classes int) (Architecture, error) {
 		return Architecture{}, err
 	case !(spec.Width >= 0 && spec.Width <= 64):
 		return Architecture{}, fault.Newf("width %g is not above 0 and at most 64", spec.Width)
-	case slices.ContainsFunc(slices.Concat(spec.Channels, spec.Hidden), func(n int) bool { return n < 1 }):
+	case slices.ContainsFunc(slices.Concat(spec.Channels, spec.Hidden, spec.CPL), func(n int) bool { return n < 1 }):
 		return Architecture{}, fault.Newf("channels and hidden sizes must be above zero")
 	}
 	b := &builder{spec: spec, unread: spec, classes: classes, activation: activation}

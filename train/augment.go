@@ -1,6 +1,42 @@
 package train
 
-import "github.com/advgap/advgap/torch"
+import (
+	"math"
+
+	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/torch"
+)
+
+// These two are milder than augment, whose black borders and long shifts cost a network of little capacity more than they give.
+func init() {
+	RegisterRegulariser(Regulariser{
+		Name: "translate", Usage: "shift each image at random by up to `N` pixels each way, repeating its border", Below: 1 << 15,
+		New: func(pixels float64, _ *models.Model) Hook {
+			return Hook{BeforeAttack: func(b *Batch) { b.Clean = translate(b.Clean, int(math.Ceil(pixels))) }}
+		},
+	})
+	RegisterRegulariser(Regulariser{
+		Name: "flip", Usage: "mirror each image with the probability `P`, such as 0.5", Below: 1,
+		New: func(p float64, _ *models.Model) Hook {
+			return Hook{BeforeAttack: func(b *Batch) {
+				s := b.Clean.Session()
+				b.Clean = torch.Where(s.Rand(b.Clean.Len(), 1, 1, 1).Lt(p), s.Call("flip", b.Clean, []int{3})[0], b.Clean)
+			}}
+		},
+	})
+}
+
+func translate(x *torch.Tensor, pixels int) *torch.Tensor {
+	s, shape := x.Session(), x.Shape()
+	n, c, h, w := shape[0], shape[1], shape[2], shape[3]
+	return s.Compute(func() *torch.Tensor {
+		along := func(length int) *torch.Tensor {
+			return s.Call("clamp", s.Arange(length).Add(s.RandInt(2*pixels+1, n, 1).Sub(pixels)), 0, length-1)[0]
+		}
+		places := along(h).Mul(w).Unsqueeze(2).Add(along(w).Unsqueeze(1))
+		return x.Flatten(2).Gather(2, places.Reshape(n, 1, h*w).Expand(n, c, h*w)).Reshape(shape...)
+	})
+}
 
 // augment shifts each image by up to four pixels each way, filling with black,
 // and mirrors half of them: torchvision's RandomCrop(padding=4) and RandomHorizontalFlip.

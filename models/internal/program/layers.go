@@ -23,7 +23,7 @@ func init() { // The rules lower their inputs, and so refer to the table.
 		"max_pool2d": maxPool, "max_pool2d_with_indices": maxPool, "avg_pool2d": avgPool,
 		"adaptive_avg_pool2d": globalPool, "_adaptive_avg_pool2d": globalPool, "mean": globalPool,
 		"flatten": flatten, "reshape": flatten, "squeeze": flatten, "dropout": dropout, "pad": subsample, "constant_pad_nd": subsample,
-		"mul": swish, "add": sum, "cat": concat, "concat": concat,
+		"mul": swish, "add": sum, "cat": concat, "concat": concat, "pixel_unshuffle": pixelUnshuffle,
 	}
 	for _, name := range graph.Activations() {
 		layerRules[name] = activation
@@ -205,6 +205,9 @@ func sum(l *lowering, s Step) *graph.Node {
 }
 
 func concat(l *lowering, s Step) *graph.Node {
+	if n := maxMin(l, s); n != nil {
+		return n
+	}
 	dim := int(s.Number("dim", 0))
 	alongChannels := func(shape []int) bool { return dim == 1 || dim == 1-len(shape) }
 	if nodes := l.branches(s, s.Args["tensors"].Tensors, alongChannels); nodes != nil && l.err == nil {

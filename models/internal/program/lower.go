@@ -203,7 +203,7 @@ func (l *lowering) owns(s Step, p graph.Param) bool {
 // foreign lowers a step to a call of its own operator.
 func (l *lowering) foreign(s Step, constant bool) *graph.Node {
 	c := &call{Step: s, batch: l.Steps[0].Shape[0], noise: l.noise, eachImage: l.drawsForEachImage(s)}
-	op := &graph.Foreign{Name: s.Name(), Module: s.Module, Constant: constant, Forward: c.forward}
+	op := &graph.Foreign{Name: s.Name(), Module: s.Module, Constant: constant, Lipschitz: l.lipschitz(s), Forward: c.forward}
 	op.Python = func(in []string, shapes [][]int) (string, error) { return c.python(in, shapes, op.Params) }
 	var inputs []*graph.Node
 	for _, r := range s.Refs() {

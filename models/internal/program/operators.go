@@ -25,13 +25,14 @@ var operators = strings.Fields(`
 	matmul mm mv dot vdot bmm addmm baddbmm einsum linear outer tensordot scaled_dot_product_attention embedding cosine_similarity cdist
 	conv1d conv2d conv3d convolution conv_transpose2d im2col col2im
 	batch_norm _native_batch_norm_legit_no_training layer_norm native_layer_norm group_norm native_group_norm instance_norm rms_norm _weight_norm
+	linalg_matrix_exp matrix_exp linalg_householder_product linalg_solve linalg_solve_triangular linalg_cholesky linalg_inv inverse
 
 	max_pool1d max_pool2d max_pool2d_with_indices avg_pool1d avg_pool2d avg_pool3d
 	adaptive_avg_pool1d adaptive_avg_pool2d _adaptive_avg_pool2d adaptive_max_pool2d
 	upsample_nearest2d _upsample_nearest_exact2d upsample_bilinear2d upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa
 	grid_sampler grid_sampler_2d affine_grid_generator
 
-	reshape flatten unflatten squeeze unsqueeze permute transpose t movedim moveaxis swapaxes swapdims mT matrix_H numpy_T expand expand_as repeat repeat_interleave tile
+	reshape flatten unflatten squeeze unsqueeze permute transpose t movedim moveaxis swapaxes swapdims mT mH matrix_H numpy_T expand expand_as repeat repeat_interleave tile
 	slice select narrow unfold cat concat stack roll flip pad constant_pad_nd pixel_shuffle pixel_unshuffle channel_shuffle
 	index index_select gather index_put scatter slice_scatter select_scatter diagonal_scatter tril triu diagonal meshgrid
 	index_add index_copy index_fill scatter_add nonzero nonzero_numpy

@@ -20,7 +20,7 @@ const (
 
 // views lists the operators whose result always shares its input's memory.
 var views = strings.Fields(`view _unsafe_view unflatten view_as squeeze unsqueeze permute transpose t movedim moveaxis swapaxes swapdims
-	mT matrix_H numpy_T expand expand_as slice select narrow unfold diagonal chunk split split_with_sizes tensor_split unbind
+	mT mH matrix_H numpy_T expand expand_as slice select narrow unfold diagonal chunk split split_with_sizes tensor_split unbind
 	alias detach view_as_real view_as_complex meshgrid as_strided`)
 
 // sharingOf tells a copy from a view by the layouts that the export recorded.
@@ -99,7 +99,7 @@ func (r *reader) undo(s program.Step, base layout, whole, contents program.Ref) 
 	case "slice", "select", "diagonal":
 		s = s.With("self", whole).With("src", contents)
 		s.Op = name + "_scatter"
-	case "transpose", "t", "swapaxes", "swapdims", "mT", "matrix_H", "numpy_T": // Each undoes itself.
+	case "transpose", "t", "swapaxes", "swapdims", "mT", "mH", "matrix_H", "numpy_T": // Each undoes itself.
 	case "movedim", "moveaxis":
 		s.Args["source"], s.Args["destination"] = s.Args["destination"], s.Args["source"]
 	case "permute":
