@@ -53,7 +53,7 @@ func fold(s *torch.Session, m *models.Model, convention Convention) (*network, e
 func newNetwork(m *models.Model, convention Convention) (_ *network, err error) {
 	g, weights := m.WithoutSoftmax().Architecture.Graph().Fold(m.Weights)
 	n := &network{Model: m, graph: g, convention: convention}
-	n.residual = n.holds("sum") || n.holds("cpl")
+	n.residual = n.holds("sum")
 	n.matrices, err = matricesOf(n.graph, weights)
 	return n, cmp.Or(checkRules(g), err)
 }

@@ -48,7 +48,9 @@ func (n *network) collect(from, to *graph.Node, byName map[string]term) terms {
 			}
 		case node.Params() != nil:
 			t := byName[node.Name()]
-			t.node = node
+			if t.node = node; node.Op.Kind() == "cpl" { // It stretches by its own constant, and not by its matrix's norm.
+				t.lnSpectral = graph.LnLipschitz(node.Inputs[0], map[string]float64{t.name: math.Exp(t.lnSpectral)})(node)
+			}
 			parts = append(parts, terms{t})
 		}
 	}

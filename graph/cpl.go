@@ -59,12 +59,13 @@ func (c CPL) forward(p pass, x *torch.Tensor) *torch.Tensor {
 		return x.AddScaled(inner.Adjoint(weight, inner.forward(p, x).ReLU(), nil), -2)
 	}
 	// The adjoint is a convolution too, with the kernel flipped and the channels swapped, and so has the fast kernel.
+	x = x.Ref() // The kernel puts another handle in its input's place.
 	hidden := conv.compute(p, fused{ending: rectified}, x, nil)
 	conv.Out, weight = x.Shape()[1], x.Session().Call("flip", weight.Permute(1, 0, 2, 3), []int{2, 3})[0].Mul(-2)
 	return conv.compute(pass{weights: Weights{c.Name + ".weight": weight}}, fused{}, hidden, x)
 }
 
-func (CPL) traits(_, _ []int) Traits { return Traits{Role: Join, Name: "residual sums", Kinked: true} }
+func (CPL) traits(_, _ []int) Traits { return Traits{Role: Join, Name: "CPLs", Kinked: true} }
 
 func (c CPL) python(p call) string {
 	hidden, weight := c.inner(p.node.Shape).python(p)+".relu()", fmt.Sprintf("layer(self, %+q).weight", c.Name)

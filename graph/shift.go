@@ -32,15 +32,15 @@ func (Shift) Output(in []int) ([]int, error) {
 }
 
 func (Shift) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	s, channels := x.Session(), x.Shape()[1]
-	if targetOf(x) == (target{torch.CPU, torch.Float32}) {
-		return s.Call("advgap::shift", x)[0]
-	}
-	var parts []*torch.Tensor
-	for i, roll := range rolls {
-		parts = append(parts, s.Call("roll", x.Slice(1, i*(channels/8), (i+1)*(channels/8)), roll[:1], roll[1:])[0])
-	}
-	return torch.Cat(1, append(parts, x.Slice(1, 4*(channels/8), channels))...)
+	channels := x.Shape()[1]
+	eighth := channels / 8
+	return rearrange(x, func(x *torch.Tensor) *torch.Tensor {
+		var parts []*torch.Tensor
+		for i, roll := range rolls {
+			parts = append(parts, x.Session().Call("roll", x.Slice(1, i*eighth, (i+1)*eighth), roll[:1], roll[1:])[0])
+		}
+		return torch.Cat(1, append(parts, x.Slice(1, 4*eighth, channels))...)
+	})
 }
 
 func (Shift) traits(_, _ []int) Traits { return Traits{Role: Matrix} }

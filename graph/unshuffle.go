@@ -38,14 +38,11 @@ func (u PixelUnshuffle) padding(in []int) []int {
 	return nil
 }
 
-// One copy leads from channels-last to channels-last, where libtorch's gradient takes two.
 func (u PixelUnshuffle) forward(_ pass, x *torch.Tensor) *torch.Tensor {
 	if padding := u.padding(x.Shape()[1:]); padding != nil {
 		x = x.Pad(padding...)
 	}
-	shape, f := x.Shape(), u.Factor
-	n, c, h, w := shape[0], shape[1], shape[2]/f, shape[3]/f
-	return x.Permute(0, 2, 3, 1).Reshape(n, h, f, w, f, c).Permute(0, 1, 3, 5, 2, 4).Reshape(n, h, w, c*f*f).Permute(0, 3, 1, 2)
+	return rearrange(x, func(x *torch.Tensor) *torch.Tensor { return x.Session().Call("pixel_unshuffle", x, u.Factor)[0] })
 }
 
 func (PixelUnshuffle) traits(_, _ []int) Traits { return Traits{Role: Matrix} }

@@ -7,49 +7,45 @@ import (
 
 // Every layer of these networks but the last is 1-Lipschitz in L2, and keeps a gradient's norm as far as it can.
 
-// lipMLP works on an image's low frequencies: any CPLs with orthogonal weights, and then orthogonal layers with MaxMin.
+// lipMLP works on an image's low frequencies.
 func lipMLP(b *builder) Sequence {
 	net := numbered{prefix: "layers"}
-	net.add(graph.DCT{Frequencies: option(&b.unread.Frequencies, b.spec.Frequencies, 16)}, graph.Flatten{})
-	b.unread.CPL = nil
-	for _, hidden := range b.sizes(b.spec.CPL, nil) {
-		net.add(graph.CPL{Name: net.next(), Hidden: hidden, Kernel: 1, Constraint: graph.Orthogonal})
-	}
-	return b.lipschitzHead(net, b.hidden(256, 256, 256, 256, 256, 256))
+	net.add(graph.DCT{Frequencies: option(&b.unread.Frequencies, b.spec.Frequencies, 20)})
+	return b.lipschitzHead(net, b.hidden(256, 256))
 }
 
 // lipConv has stages that each unshuffle the image, and then apply orthogonal 1×1 convs with MaxMin. Shifts between those mix the pixels.
 func lipConv(b *builder) Sequence {
-	net, factors, shifts := numbered{prefix: "layers"}, []int{4, 2, 2}, []int{4, 2, 0}
-	for stage, out := range b.channels(96, 192, 256) {
-		mix := func() {
-			conv := b.conv(net.next(), max(8, out+out%2), 1, 1, true)
+	net, shifts := numbered{prefix: "layers"}, []int{2, 3, 2, 0, 0}
+	for stage, out := range b.channels(24, 96, 192, 256, 256) {
+		net.add(graph.PixelUnshuffle{Factor: 2})
+		for i := range 1 + shifts[stage] {
+			net.add(when(i > 0, graph.Shift{})...)
+			conv := b.conv(net.next(), max(8, out+out%2), 1, 1, true) // A shift takes eighths, and MaxMin pairs.
 			conv.Constraint = graph.Orthogonal
 			net.add(conv, graph.MaxMin{})
 		}
-		net.add(graph.PixelUnshuffle{Factor: factors[stage]})
-		mix()
-		for range shifts[stage] {
-			net.add(graph.Shift{})
-			mix()
-		}
 	}
-	net.add(graph.Flatten{})
 	return b.lipschitzHead(net, b.hidden(256))
 }
 
 // lipschitzHead ends a network with orthogonal layers and MaxMin, and a last layer whose rows have length 1.
+// Before each of those stand CPLs with orthogonal weights, which add depth at little cost.
 func (b *builder) lipschitzHead(net numbered, hidden []int) Sequence {
-	if b.init = XavierInit; b.spec.Activation != "" {
+	if b.init, b.unread.CPL = XavierInit, nil; b.spec.Activation != "" {
 		b.err = fault.Newf("%s has no setting \"activation\": its activation is MaxMin", b.spec.Arch)
 	}
 	add := func(out int, c graph.Constraint) {
+		for _, units := range b.sizes(b.spec.CPL, []int{96, 96, 96}) {
+			net.add(graph.CPL{Name: net.next(), Hidden: units, Kernel: 1, Constraint: graph.Orthogonal})
+		}
 		layer := b.linear(net.next(), out)
 		layer.Constraint = c
 		net.add(layer)
 	}
+	net.add(graph.Flatten{})
 	for _, out := range hidden {
-		add(out+out%2, graph.Orthogonal) // MaxMin takes pairs.
+		add(out+out%2, graph.Orthogonal)
 		net.add(graph.MaxMin{})
 	}
 	add(b.classes, graph.UnitRows)

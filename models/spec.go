@@ -24,7 +24,7 @@ type Spec struct {
 	BatchNorm   *bool            `json:"batch_norm,omitempty"`
 	Bias        *bool            `json:"bias,omitempty"`
 	LRN         *bool            `json:"lrn,omitempty"`
-	CPL         []int            `json:"cpl,omitempty" read:"positive"`         // the hidden units of each CPL
+	CPL         []int            `json:"cpl,omitempty" read:"positive"`         // the hidden units of each CPL before a linear layer
 	Frequencies *int             `json:"frequencies,omitempty" read:"positive"` // of the DCT, along each axis
 	Init        Init             `json:"init,omitempty"`
 }

@@ -7,12 +7,18 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// These two are milder than augment, whose black borders and long shifts cost a network of little capacity more than they give.
+// These are milder than augment, whose black borders and long shifts cost a network of little capacity more than they give.
 func init() {
 	RegisterRegulariser(Regulariser{
 		Name: "translate", Usage: "shift each image at random by up to `N` pixels each way, repeating its border", Below: 1 << 15,
 		New: func(pixels float64, _ *models.Model) Hook {
 			return Hook{BeforeAttack: func(b *Batch) { b.Clean = translate(b.Clean, int(math.Ceil(pixels))) }}
+		},
+	})
+	RegisterRegulariser(Regulariser{
+		Name: "warp", Usage: "distort each image by a smooth random field, whose standard deviation is `S` pixels",
+		New: func(pixels float64, _ *models.Model) Hook {
+			return Hook{BeforeAttack: func(b *Batch) { b.Clean = warp(b.Clean, pixels) }}
 		},
 	})
 	RegisterRegulariser(Regulariser{
@@ -50,5 +56,21 @@ func augment(x *torch.Tensor) *torch.Tensor {
 		mirrored := s.RandInt(2, n, 1, 1, 1).Eq(1)
 		columns := torch.Where(mirrored, forwards.Neg().Add(w-1), forwards).Add(s.RandInt(2*pad+1, n, 1, 1, 1))
 		return x.Pad(pad, pad, pad, pad).Gather(2, rows.Expand(n, c, h, w+2*pad)).Gather(3, columns.Expand(n, c, h, w))
+	})
+}
+
+// warp moves each image's pixels by a smooth random field, which is Gaussian at a grid of 4×4 points
+// (Simard et al., "Best Practices for Convolutional Neural Networks Applied to Visual Document Analysis").
+func warp(x *torch.Tensor, pixels float64) *torch.Tensor {
+	const points, bicubic, repeatBorder = 4, 2, 1
+	s, shape := x.Session(), x.Shape()
+	return s.Compute(func() *torch.Tensor {
+		// The sampler's coordinates run from −1 to 1, and it takes the column first.
+		along := func(axis int) *torch.Tensor {
+			field := s.Call("upsample_bilinear2d", s.Randn(shape[0], 1, points, points).Mul(pixels), shape[2:], true)[0].Select(1, 0)
+			own := s.Arange(shape[axis]).Reshape([]int{-1, 1}[:4-axis]...)
+			return field.Add(own).Add(0.5).Mul(2 / float64(shape[axis])).Sub(1).Unsqueeze(3)
+		}
+		return s.Call("grid_sampler", x, torch.Cat(3, along(3), along(2)), bicubic, repeatBorder, false)[0].Clamp(0, 1)
 	})
 }

@@ -59,6 +59,9 @@ func checkConstrained(a models.Architecture) error {
 // marginDefaults is a recipe under which lip-mlp and lip-conv learn: ε rises over a third of the epochs.
 func marginDefaults(c *Settings) {
 	c.Epochs, c.BatchSize, c.Schedule = cmp.Or(c.Epochs, 30), cmp.Or(c.BatchSize, 256), cmp.Or(c.Schedule, "cosine")
+	if c.Optimizer = cmp.Or(c.Optimizer, "muon"); c.Optimizer == "muon" {
+		c.LR = cmp.Or(c.LR, 0.03)
+	}
 	if !c.Zero.EpsWarmup {
 		c.EpsWarmup = cmp.Or(c.EpsWarmup, (c.Epochs+2)/3)
 	}

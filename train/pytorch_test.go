@@ -21,6 +21,9 @@ func TestStepsMatchPyTorch(t *testing.T) {
 		if strings.HasSuffix(c.Arch, "-torchvision") && len(m.Architecture.Operators()) > 50 {
 			t.Skip("its last batch norms see six values each, and PyTorch's own steps in float32 stray as far; models checks its gradients in float64")
 		}
+		if m.Architecture.Constrained() {
+			t.Skip("PyTorch's steps have no constraints; reg checks the projection's gradient")
+		}
 		x, _ := parity.Batch(s)
 		losses, share := 3, 0.01
 		// Rounding grows tenfold a step through so many batch norms, and differs with the threads. PyTorch's

@@ -46,12 +46,21 @@ func TestEveryWayToTrainGivesTheSameUnderGraphs(t *testing.T) {
 	for _, regulariser := range train.Options() {
 		tasks[regulariser.Key] = train.Task{Settings: train.Settings{Options: option.Values{}.With(regulariser.Key, 0.1)}}
 	}
-	delete(tasks, "trades_weight") // It is an objective's setting, and no regulariser.
+	for _, o := range train.Objectives() {
+		for _, own := range o.Options { // It is an objective's setting, and no regulariser.
+			delete(tasks, own.Key)
+		}
+	}
+	tasks["data-free"] = train.Task{Settings: train.Settings{Objective: "margin"}, DataFree: &train.DataFree{KLWeight: 1}}
 	for name, task := range tasks {
 		if task.BatchSize = 4; task.Attack.IsNone() {
 			task.Attack = pgd("pgd", true)
 		}
-		t.Run(name, func(t *testing.T) { agree(t, eager, graphs, 1e-3, tiny, updates(task)) })
+		model := tiny
+		if task.Objective == "margin" {
+			model = lipschitz
+		}
+		t.Run(name, func(t *testing.T) { agree(t, eager, graphs, 1e-3, model, updates(task)) })
 	}
 }
 

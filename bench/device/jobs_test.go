@@ -57,6 +57,13 @@ func tiny(t *testing.T, s *torch.Session) *models.Model {
 	return parity.Fill(s, a, parity.Normalization)
 }
 
+// lipschitz has every layer of a Lipschitz network.
+func lipschitz(t *testing.T, s *torch.Session) *models.Model {
+	a, err := models.ReadArchitecture("../../models/checkpoint/testdata/lipschitz-layers.yaml")
+	testkit.OK(t, err)
+	return parity.Fill(s, a, parity.Normalization)
+}
+
 func runProgram(t *testing.T, on torch.Device, seed int, model network, f job) (numbers []float64) {
 	testkit.OK(t, torch.Run(on, func(s *torch.Session) error {
 		s.Seed(seed)

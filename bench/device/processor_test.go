@@ -50,6 +50,7 @@ func TestCertificatesMatchTheProcessors(t *testing.T) {
 		}
 	}
 	t.Run("smooth", func(t *testing.T) {
+		agree(t, torch.CPU, on, 1e-5, lipschitz, proofs(certify.Settings{Method: certify.Lipschitz}))
 		agreeByChance(t, on, tiny, proofs(certify.Settings{Method: certify.Smooth, Sigma: 0.25, Samples: 200}))
 	})
 }

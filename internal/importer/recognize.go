@@ -88,7 +88,8 @@ type variant struct {
 	skeleton models.Architecture // narrow, for the sake of its keys and its layers' order
 }
 
-// nearest returns the variants whose keys differ least from the file's, and in how many.
+// nearest returns the variants whose keys differ least from the file's, and in how many. A Lipschitz network must be
+// named, as its keys are those of any Sequential and say nothing of its unusual layers.
 func (src *source) nearest(arch string) (nearest []variant, least int) {
 	archs := append(models.Names(), src.wideResNets()...)
 	if arch != "" {
@@ -102,7 +103,7 @@ func (src *source) nearest(arch string) (nearest []variant, least int) {
 	for _, name := range archs {
 		for i := range len(choices) * len(choices) {
 			spec := models.Spec{Arch: name, Width: 1.0 / 8, BatchNorm: choices[i/len(choices)], Bias: choices[i%len(choices)]}
-			if skeleton, err := spec.Build(data.Shape{Channels: 3, Height: 32, Width: 32}, 2); err == nil {
+			if skeleton, err := spec.Build(data.Shape{Channels: 3, Height: 32, Width: 32}, 2); err == nil && (arch != "" || !skeleton.Constrained()) {
 				variants = append(variants, variant{spec, skeleton})
 			}
 		}

@@ -92,6 +92,7 @@ func TestRoundTripsChangeNoBit(t *testing.T) {
 		m.Weights["eval.bias"].Select(0, 0).CopyFrom(s.Full(torch.Float32, math.Copysign(0, -1)))
 		m.Weights["forward.inner.weight"] = m.Weights["forward.inner.weight"].ChannelsLast()
 		roundTrip(t, s, m)
+		roundTrip(t, s, declared(t, s, "testdata/lipschitz-layers.yaml"))
 	})
 }
 

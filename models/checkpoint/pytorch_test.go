@@ -52,6 +52,8 @@ func TestAgainstPyTorchImport(t *testing.T) {
 			options := optionsFor(layout)
 			if arch, _, _ = strings.Cut(arch, "+"); twins[arch] != nil {
 				options.Arch = arch
+			} else if strings.HasPrefix(arch, "lip-") {
+				options.Arch, options.Height, options.Width = arch, 32, 32
 			}
 			testkit.Run(t, func(s *torch.Session) {
 				m := mustImport(t, s, filepath.Join(dir, name), options).Model
@@ -73,6 +75,7 @@ func TestAgainstPyTorchExport(t *testing.T) {
 		awkward := declared(t, s, "testdata/every-layer.yaml")
 		awkward.Classes = []string{`"]; raise SystemExit(1) #`, "two\nlines\\", "é\u2028🙂"}
 		all := map[string]*models.Model{"awkward": awkward, "raw": parity.Fill(s, awkward.Architecture, models.Normalization{})}
+		all["lipschitz"] = declared(t, s, "testdata/lipschitz-layers.yaml")
 		for _, c := range parity.Cases(t) {
 			a, err := models.Spec{Arch: c.Arch, Width: c.Width}.Build(parity.Images().Shape, 3)
 			testkit.OK(t, err)

@@ -43,6 +43,10 @@ func TestEveryNetworkIsRecognised(t *testing.T) {
 			refuseImport(t, s, path, options, "2 different networks ("+strings.Join(group, ", ")+")", "`arch`")
 			options.Arch = c.Arch
 		}
+		if want.Architecture.Constrained() {
+			refuseImport(t, s, path, options)
+			return
+		}
 		imported := mustImport(t, s, path, options)
 		same(t, imported.Model, want)
 		if !strings.Contains(imported.Notes[0], "took 3×32×32") {

@@ -72,33 +72,30 @@ struct Swap : torch::autograd::Function<Swap> {
   }
 };
 
-// Rolls four eighths of the channels by a step along each axis, both ways. The opposite step is its adjoint.
-struct Shift : torch::autograd::Function<Shift> {
-  static Tensor forward(AutogradContext* context, const Tensor& images, int64_t step) {
-    const Tensor x = images.contiguous(at::MemoryFormat::ChannelsLast), y = at::empty_like(x);
-    const int64_t channels = x.size(1), height = x.size(2), width = x.size(3), eighth = channels / 8;
-    const auto wrap = [](int64_t i, int64_t n) { return i < 0 ? n - 1 : i < n ? i : 0; };
-    parallel(x.size(0), [&, in = x.data_ptr<float>(), out = y.data_ptr<float>()](int64_t image) {
-      const auto at = [&](int64_t i, int64_t j) { return ((image * height + wrap(i, height)) * width + wrap(j, width)) * channels; };
-      for (int64_t i = 0; i < height; i++) {
-        for (int64_t j = 0; j < width; j++) {
-          const int64_t here = at(i, j), from[] = {at(i - step, j), at(i + step, j), at(i, j - step), at(i, j + step), here};
-          for (int64_t part = 0, k = 0; part < 5; part++, k += eighth) std::copy_n(in + from[part] + k, part < 4 ? eighth : channels - k, out + here + k);
-        }
-      }
+// Puts the values of each row in another order. The inverse order is its adjoint.
+struct Rearrange : torch::autograd::Function<Rearrange> {
+  static Tensor forward(AutogradContext* context, const Tensor& rows, const Tensor& order) {
+    const Tensor x = rows.contiguous(), y = at::empty_like(x);
+    const int64_t length = x.size(1);
+    parallel(x.size(0), [&, in = x.data_ptr<float>(), out = y.data_ptr<float>(), from = order.data_ptr<int32_t>()](int64_t row) {
+      for (int64_t i = 0; i < length; i++) out[row * length + i] = in[row * length + from[i]];
     });
-    context->saved_data["step"] = step;
+    context->saved_data["order"] = order;
     return y;
   }
 
   static variable_list backward(AutogradContext* context, variable_list gradients) {
-    return {apply(gradients[0], -context->saved_data["step"].toInt()), {}};
+    const Tensor order = context->saved_data["order"].toTensor(), inverse = at::empty_like(order);
+    int32_t *from = order.data_ptr<int32_t>(), *to = inverse.data_ptr<int32_t>();
+    for (int32_t i = 0, length = order.numel(); i < length; i++) to[from[i]] = i;
+    return {apply(gradients[0], inverse), {}};
   }
 };
 
-Tensor shift(const Tensor& x) {
-  TORCH_CHECK(x.is_cpu() && x.scalar_type() == at::kFloat && x.dim() == 4, "no kernel suits a tensor of shape ", x.sizes());
-  return Shift::apply(x, 1);
+// The order must be a permutation of a row's places.
+Tensor rearrange(const Tensor& x, const Tensor& order) {
+  TORCH_CHECK(x.is_cpu() && x.scalar_type() == at::kFloat && x.dim() == 2 && x.size(1) == order.numel(), "no kernel suits a tensor of shape ", x.sizes());
+  return Rearrange::apply(x, order.to(at::kInt).contiguous());
 }
 
 Tensor max_min(const Tensor& x) {
@@ -117,5 +114,5 @@ Tensor orthogonalize(const Tensor& v) {
 TORCH_LIBRARY_FRAGMENT(advgap, library) {
   library.def("orthogonalize(Tensor v) -> Tensor", &orthogonalize);
   library.def("max_min(Tensor x) -> Tensor", &max_min);
-  library.def("shift(Tensor x) -> Tensor", &shift);
+  library.def("rearrange(Tensor x, Tensor order) -> Tensor", &rearrange);
 }

@@ -1,4 +1,4 @@
-// Package isometry registers the operators of Lipschitz networks: advgap::orthogonalize, advgap::max_min and advgap::shift.
+// Package isometry registers the operators of Lipschitz networks: advgap::orthogonalize, advgap::max_min and advgap::rearrange.
 // Autograd's own derivatives of them take several times as long.
 package isometry
 

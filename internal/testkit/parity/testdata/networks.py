@@ -344,6 +344,55 @@ class DeepMind(nn.Module):
         return self.logits(self.batchnorm(x).relu().mean((2, 3)))
 
 
+class MaxMin(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.unflatten(1, (2, -1)).sort(1, descending=True).values.flatten(1, 2)
+
+
+class Shift(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        eighth = x.shape[1] // 8
+        down, up, right, left, rest = x.split([eighth] * 4 + [x.shape[1] - 4 * eighth], 1)
+        return torch.cat([down.roll(1, 2), up.roll(-1, 2), right.roll(1, 3), left.roll(-1, 3), rest], 1)
+
+
+class LowFrequencies(nn.Module):
+    """The first 20 coefficients of the orthonormal DCT-II along both axes, by way of the FFT."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        for _ in range(2):
+            n, k = x.shape[-1], torch.arange(20, dtype=x.dtype)
+            spectrum = torch.fft.fft(x, 2 * n)[..., :20] * torch.exp(-0.5j * torch.pi * k / n)
+            x = (spectrum.real * ((1 + k.sign()) / n).sqrt()).mT
+        return x
+
+
+class CPL(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return x - 2 * super().forward(x).relu() @ self.weight
+
+
+class Lipschitz(nn.Module):
+    def __init__(self, d: int, conv: bool) -> None:
+        super().__init__()
+        layers: list[nn.Module] = [] if conv else [LowFrequencies()]
+        width = 3 if conv else 3 * 20 * 20
+        for channels, shifts in [(24, 2), (96, 3), (192, 2), (256, 0), (256, 0)] if conv else []:
+            out = max(8, channels // d)
+            layers += [nn.PixelUnshuffle(2), nn.Conv2d(4 * width, out, 1), MaxMin()]
+            for _ in range(shifts):
+                layers += [Shift(), nn.Conv2d(out, out, 1), MaxMin()]
+            width = out
+        layers.append(nn.Flatten())
+        for out in [256 // d] * (1 if conv else 2) + [CLASSES]:
+            layers += [*(CPL(width, 96 // d) for _ in range(3)), nn.Linear(width, out), MaxMin()]
+            width = out
+        self.layers = nn.Sequential(*layers[:-1])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.layers(x)
+
+
 def catalog() -> dict[str, tuple[int, Callable[[int], nn.Module]]]:
     """Map each name to what its widths are divided by here, and to its maker."""
     resnet18 = partial(ResNet, blocks=[2] * 4, skip="downsample")
@@ -353,6 +402,8 @@ def catalog() -> dict[str, tuple[int, Callable[[int], nn.Module]]]:
         "alexnet-nolrn": (8, partial(AlexNet, lrn=False)),
         "inception": (8, Inception),
         "lenet": (1, LeNet),
+        "lip-conv": (8, partial(Lipschitz, conv=True)),
+        "lip-mlp": (16, partial(Lipschitz, conv=False)),
         "mlp": (16, mlp),
         "wong-kolter": (4, wong_kolter),
         "vgg-neyshabur": (8, neyshabur),
