@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/experiments"
@@ -33,8 +35,20 @@ type pacBayesRun struct {
 	unseen []int // the places of the images that the bound is measured on
 }
 
+const trainedPrior = `
+substitutes: {arch: mlp, hidden: 8, batch_norm: true}
+training: {objective: ibp, epochs: 10, batch_size: 10, lr: 0.01}
+attacks: {name: pgd, norm: linf, eps: 0.05, steps: 1}
+certify: {norm: linf, eps: 0.05, delta: 0.1, pac_bayes: {sigmas: [0.01, 0.02]}}`
+
+const dataFreePrior = `
+substitutes: {arch: lip-mlp, frequencies: 2, cpl: [1], hidden: []}
+training: {objective: margin, optimizer: adam, epochs: 20, batch_size: 20, lr: 0.05}
+attacks: {name: fgm, norm: l2, eps: 0.1}
+certify: {method: lipschitz, norm: l2, eps: 0.1, delta: 0.1, pac_bayes: {data_free: true, kl_weight: 1, priors: 50}}`
+
 // runPACBayes inverts the training images and labels at the given places first.
-func runPACBayes(t *testing.T, inverted []int) pacBayesRun {
+func runPACBayes(t *testing.T, recipe string, inverted []int) pacBayesRun {
 	t.Helper()
 	random, images := rand.New(rand.NewPCG(1, 1)), &data.Images{Shape: data.Shape{Channels: 1, Height: 4, Width: 4}}
 	var labels []int64
@@ -57,13 +71,7 @@ func runPACBayes(t *testing.T, inverted []int) pacBayesRun {
 	}
 	testkit.OK(t, npz.Write(file, arrays...))
 	testkit.OK(t, file.Close())
-	study, err := experiments.ReadStudy(strings.NewReader(fmt.Sprintf(`
-data: %q
-images: {whole: true, whole_test: true}
-substitutes: {arch: mlp, hidden: 8, batch_norm: true}
-training: {objective: ibp, epochs: 10, batch_size: 10, lr: 0.01}
-attacks: {name: pgd, norm: linf, eps: 0.05, steps: 1}
-certify: {norm: linf, eps: 0.05, delta: 0.1, pac_bayes: {sigmas: [0.01, 0.02]}}`, path)))
+	study, err := experiments.ReadStudy(strings.NewReader(fmt.Sprintf("data: %q\nimages: {whole: true, whole_test: true}%s", path, recipe)))
 	testkit.OK(t, err)
 	planned, err := run.New(t.Context(), plan.Study{Study: study}, t.TempDir(), "")
 	testkit.OK(t, err)
@@ -83,8 +91,8 @@ func (r pacBayesRun) model(t *testing.T, s *torch.Session, job string) *models.M
 }
 
 func TestThePriorOwesNothingToTheImagesOfTheBound(t *testing.T) {
-	first := runPACBayes(t, nil)
-	second := runPACBayes(t, first.unseen)
+	first := runPACBayes(t, trainedPrior, nil)
+	second := runPACBayes(t, trainedPrior, first.unseen)
 	testkit.Run(t, func(s *torch.Session) {
 		prior, other := first.model(t, s, first.Plan.Substitutes[0].Certify.Prior), second.model(t, s, second.Plan.Substitutes[0].Certify.Prior)
 		drawn := second.model(t, s, second.Plan.Substitutes[0].Model.Job)
@@ -103,7 +111,7 @@ func TestThePriorOwesNothingToTheImagesOfTheBound(t *testing.T) {
 }
 
 func TestThePACBayesBoundFollowsFromTheSavedFiles(t *testing.T) {
-	r := runPACBayes(t, nil)
+	r := runPACBayes(t, trainedPrior, nil)
 	got := r.sub.Certificate.PACBayes
 	testkit.Run(t, func(s *torch.Session) {
 		job := r.Plan.Jobs[slices.IndexFunc(r.Plan.Jobs, func(j *jobs.Job) bool { return j.Settings.Kind() == "draw" })].Settings.Work.(*jobs.Draw)
@@ -131,6 +139,25 @@ func TestThePACBayesBoundFollowsFromTheSavedFiles(t *testing.T) {
 		testkit.Near(t, "kl", kl, (logRatio+math.Log(2*2*math.Sqrt(60)/0.1))/60, 1e-4)
 		if got.PriorImages != 140 || p < q || p > 0.5 {
 			t.Errorf("the prior has %d images, and the loss %g has the bound %g", got.PriorImages, q, p)
+		}
+	})
+}
+
+func TestTheDataFreeBoundIsOnAllTheTrainingImagesAndChargesEveryPrior(t *testing.T) {
+	r := runPACBayes(t, dataFreePrior, nil)
+	got := r.sub.Certificate.PACBayes
+	testkit.Run(t, func(s *torch.Session) {
+		saved, err := checkpoint.Load(s, r.sub.Model)
+		testkit.OK(t, err)
+		if saved.Normalization.Mean != nil || got.Prior != nil {
+			t.Errorf("the prior has seen data: its normalisation is %v", saved.Normalization)
+		}
+		out, err := certify.Task{Settings: r.Plan.Study.Certify.Settings, Model: saved}.Run(t.Context(), s, r.images)
+		testkit.OK(t, err)
+		q, p := 1-out.CertifiedAccuracy, got.Bound
+		testkit.Near(t, "kl", stat.KullbackLeibler([]float64{q, 1 - q}, []float64{p, 1 - p}), (got.LogRatio+math.Log(50*2*math.Sqrt(200)/0.1))/200, 1e-9)
+		if p < q || p > 0.5 || got.LogRatio <= 0 {
+			t.Errorf("the loss %g and the log ratio %g have the bound %g", q, got.LogRatio, p)
 		}
 	})
 }

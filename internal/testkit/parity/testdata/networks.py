@@ -346,7 +346,8 @@ class DeepMind(nn.Module):
 
 class MaxMin(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return x.unflatten(1, (2, -1)).sort(1, descending=True).values.flatten(1, 2)
+        a, b = x.chunk(2, 1)
+        return torch.cat([torch.maximum(a, b), torch.minimum(a, b)], 1)
 
 
 class Shift(nn.Module):
