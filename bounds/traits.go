@@ -24,6 +24,14 @@ func note(phrases *[]string, phrase string) {
 	}
 }
 
+// distinct joins lists of phrases, and keeps the first of any that repeat.
+func distinct(phrases ...[]string) (all []string) {
+	for _, phrase := range slices.Concat(phrases...) {
+		note(&all, phrase)
+	}
+	return all
+}
+
 func traitsOf(net *network) (t traits) {
 	if slices.ContainsFunc(net.matrices, func(m matrix) bool { return m.bias != nil && m.bias.Abs().Max().Item() > 0 }) {
 		t.unchained = []string{"biases (a batch norm's shift is one)"}

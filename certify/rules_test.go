@@ -15,7 +15,7 @@ func TestTheOperatorsWithNoRuleAreKnown(t *testing.T) {
 			lacking = append(lacking, layer.Kind())
 		}
 	}
-	if want := "elu gelu layer_norm leaky_relu lrn sigmoid silu tanh"; strings.Join(slices.Sorted(slices.Values(lacking)), " ") != want {
+	if want := "cpl dct elu gelu layer_norm leaky_relu lrn max_min pixel_unshuffle shift sigmoid silu tanh"; strings.Join(slices.Sorted(slices.Values(lacking)), " ") != want {
 		t.Errorf("certificates refuse %v, and not just %s; give a new operator its rule, or list it here", lacking, want)
 	}
 }

@@ -97,6 +97,7 @@ func networkFlags(n *experiments.Network) []cli.Flag {
 		flags.Value("bias", &n.Bias, "", "`true|false`: with or without biases"),
 		flags.Value("lrn", &n.LRN, "", "`true|false`: AlexNet with or without response normalisation"),
 		flags.Value("frequencies", &n.Frequencies, "positive", "lip-mlp keeps the lowest `N` frequencies along each axis"),
+		flags.Value("border", &n.Border, "natural", "lip-mlp ignores `N` pixels on each side of an image (default: 0)"),
 		flags.Value("cpl", &n.CPL, "positive", "the hidden units of the CPLs before each linear layer of lip-mlp and lip-conv, as a `LIST`"),
 		flags.Value("init", &n.Init, "", "the initial weights' `RULE`: pytorch, xavier, kaiming or ibp"),
 		flags.Value("mean", &n.Mean, "", "normalise by these means, a `LIST` (default: the training set's)"),

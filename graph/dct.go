@@ -14,6 +14,7 @@ func init() { declare(DCT{}) }
 // of a shorter axis. It has no weights, and as an orthogonal projection it stretches nothing.
 type DCT struct {
 	Frequencies int `json:"frequencies" read:"short"`
+	Border      int `json:"border,omitempty" read:"natural"` // the pixels on each side that it leaves out
 }
 
 // Kind implements [Op].
@@ -26,13 +27,15 @@ func (d DCT) Output(in []int) ([]int, error) {
 		return nil, errors.New("dct takes images, but comes after flatten")
 	case d.Frequencies < 1:
 		return nil, errors.New("dct needs the number of frequencies to keep along each axis, as in dct: 12")
+	case d.Border < 0 || d.Border > (min(in[1], in[2])-1)/2:
+		return nil, fmt.Errorf("dct has a border of %d, which leaves nothing of its input of %d×%d", d.Border, in[1], in[2])
 	}
-	return []int{in[0], min(d.Frequencies, in[1]), min(d.Frequencies, in[2])}, nil
+	return []int{in[0], min(d.Frequencies, in[1]-2*d.Border), min(d.Frequencies, in[2]-2*d.Border)}, nil
 }
 
 func (d DCT) forward(_ pass, x *torch.Tensor) *torch.Tensor {
 	along := func(x *torch.Tensor) *torch.Tensor { // the last axis, which then changes places with the one before
-		return x.Linear(d.basis(x.Session(), x.Shape()[3]).To(x.DType()), nil).Permute(0, 1, 3, 2)
+		return x.Linear(d.basis(x.Session(), x.Shape()[3]-2*d.Border).Pad(d.Border, d.Border).To(x.DType()), nil).Permute(0, 1, 3, 2)
 	}
 	return along(along(x))
 }
@@ -46,10 +49,10 @@ func (d DCT) basis(s *torch.Session, n int) *torch.Tensor {
 
 func (DCT) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
 
-func (DCT) python(c call) string {
+func (d DCT) python(c call) string {
 	basis := func(axis int) string {
-		return fmt.Sprintf("nn.functional.normalize(torch.outer(torch.arange(%d).double(), torch.arange(%d).double() + 0.5)"+
-			".mul(torch.pi / %[2]d).cos()).to(%s)", c.node.Shape[axis], c.node.Inputs[0].Shape[axis], c.in[0])
+		return fmt.Sprintf("nn.functional.pad(nn.functional.normalize(torch.outer(torch.arange(%d).double(), torch.arange(%d).double() + 0.5)"+
+			".mul(torch.pi / %[2]d).cos()), (%d, %[3]d)).to(%s)", c.node.Shape[axis], c.node.Inputs[0].Shape[axis]-2*d.Border, d.Border, c.in[0])
 	}
 	return fmt.Sprintf("%s @ %s @ %s.T", basis(1), c.in[0], basis(2))
 }

@@ -54,6 +54,13 @@ func TestLayersThatMoveValuesKeepALength(t *testing.T) {
 	}
 }
 
+func TestMaxMinTakesAnyRank(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		x := torch.New(s, []float32{1, 4, 3, 2}, 1, 2, 2)
+		testkit.AllNear(t, "rank 3", single(t, graph.MaxMin{}, 2, 2).Forward(nil, graph.Evaluation, x), []float64{3, 4, 1, 2}, 0)
+	})
+}
+
 func TestDCTKeepsTheLowestFrequencies(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		wave := func(k, n int) *torch.Tensor {
@@ -62,6 +69,8 @@ func TestDCTKeepsTheLowestFrequencies(t *testing.T) {
 		x := wave(1, 4).Unsqueeze(1).Mul(wave(0, 6)).Add(wave(2, 6)).Reshape(1, 1, 4, 6)
 		got := single(t, graph.DCT{Frequencies: 2}, 1, 4, 6).Forward(nil, graph.Evaluation, x)
 		testkit.AllNear(t, "the coefficients", got, []float64{0, 0, math.Sqrt(12), 0}, 1e-12)
+		framed := single(t, graph.DCT{Frequencies: 2, Border: 1}, 1, 6, 8).Forward(nil, graph.Evaluation, x.Sub(5).Pad(1, 1, 1, 1).Add(5))
+		testkit.AllNear(t, "inside a border", framed, []float64{0, 0, math.Sqrt(12), 0}, 1e-12)
 	})
 }
 

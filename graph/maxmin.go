@@ -24,7 +24,7 @@ func (MaxMin) Output(in []int) ([]int, error) {
 }
 
 func (MaxMin) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	if targetOf(x) == (target{torch.CPU, torch.Float32}) {
+	if rank := len(x.Shape()); targetOf(x) == (target{torch.CPU, torch.Float32}) && (rank == 2 || rank == 4) {
 		return x.Session().Call("advgap::max_min", x)[0]
 	}
 	half := x.Shape()[1] / 2

@@ -10,7 +10,7 @@ import (
 // lipMLP works on an image's low frequencies.
 func lipMLP(b *builder) Sequence {
 	net := numbered{prefix: "layers"}
-	net.add(graph.DCT{Frequencies: option(&b.unread.Frequencies, b.spec.Frequencies, 20)})
+	net.add(graph.DCT{Frequencies: option(&b.unread.Frequencies, b.spec.Frequencies, 20), Border: option(&b.unread.Border, b.spec.Border, 0)})
 	return b.lipschitzHead(net, b.hidden(256, 256))
 }
 

@@ -18,14 +18,15 @@ type Spec struct {
 	Arch        string           `json:"arch,omitempty" read:"short"`
 	Width       float64          `json:"width,omitempty" read:"positive"`    // multiplies Channels and Hidden
 	Channels    []int            `json:"channels,omitempty" read:"positive"` // of each stage, and so how many stages
-	Hidden      []int            `json:"hidden,omitempty" read:"positive"`   // of each hidden linear layer
+	Hidden      []int            `json:"hidden,omitzero" read:"positive"`    // of each hidden linear layer
 	Activation  graph.Activation `json:"activation,omitempty"`
 	Dropout     *float64         `json:"dropout,omitempty" read:"natural"`
 	BatchNorm   *bool            `json:"batch_norm,omitempty"`
 	Bias        *bool            `json:"bias,omitempty"`
 	LRN         *bool            `json:"lrn,omitempty"`
-	CPL         []int            `json:"cpl,omitempty" read:"positive"`         // the hidden units of each CPL before a linear layer
+	CPL         []int            `json:"cpl,omitzero" read:"positive"`          // the hidden units of each CPL before a linear layer
 	Frequencies *int             `json:"frequencies,omitempty" read:"positive"` // of the DCT, along each axis
+	Border      *int             `json:"border,omitempty" read:"natural"`       // the pixels on each side that the DCT leaves out
 	Init        Init             `json:"init,omitempty"`
 }
 

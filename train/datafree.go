@@ -126,6 +126,7 @@ func (d *drawing) drawBlock(_ context.Context, e *Epoch, _ func() *models.Model)
 	w := d.means(d.Model.Weights).IndexSelect(0, block).To(torch.Float64).Add(noise.Mul(logStd.Exp()))
 	d.logRatio.CopyFrom(d.logRatio.Add(w.Square().Sub(noise.Square()).Div(2).Sub(logStd).Sum()))
 	s.Call("index_copy_", d.drawn, 0, block, w.To(torch.Float32))
+	d.finalIsCurrent = false // An earlier hook may have asked for the model.
 	s.Call("index_fill_.int_Scalar", d.done, 0, block, 1)
 	return nil
 }

@@ -1,6 +1,7 @@
 package train_test
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -73,6 +74,9 @@ func TestTheDataFreeLogRatioIsThatOfTheReturnedWeights(t *testing.T) {
 				Model:    models.New(s, a, models.Normalization{}), Images: threshold(10, seed), Seed: seed, DataFree: &train.DataFree{KLWeight: 1},
 				Hooks: []train.Hook{{AfterStep: func(w models.Weights) {
 					means, logStds = append(means, flat(w)), append(logStds, torch.Values[float64](w["log std"]))
+				}, AfterEpoch: func(_ context.Context, _ *train.Epoch, model func() *models.Model) error {
+					model() // That must not stand for the draw.
+					return nil
 				}}},
 			})
 			w, want, done := flat(drawn.Final.Weights), 0.0, []int(nil)

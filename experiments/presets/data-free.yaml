@@ -5,7 +5,7 @@ description: >-
 data: mnist
 images: {whole: true, whole_test: true}
 
-substitutes: {arch: lip-mlp, frequencies: 10, cpl: [20], hidden: []}
+substitutes: {arch: lip-mlp, frequencies: 9, border: 4, cpl: [20], hidden: []}
 training:
   objective: margin
   optimizer: adam
@@ -23,4 +23,4 @@ certify:
   norm: l2
   eps: 0.5
   # The manual's page on certificates lists the family of priors that this number covers.
-  pac_bayes: {data_free: true, kl_weight: 3.3, priors: 1e34}
+  pac_bayes: {data_free: true, kl_weight: 3.3, priors: 1e35}

@@ -129,6 +129,9 @@ func (s *study) certificateFindings() (all []string) {
 }
 
 func (s *study) promises(sub *substitute) (all []string) {
+	if sub.Certificate == nil { // It has collapsed.
+		return nil
+	}
 	c, g, name := s.Study.Certify, guaranteeOf(sub), s.name(sub)
 	if c.Method == certify.Smooth {
 		name = "the smoothed classifier of " + name
@@ -161,10 +164,10 @@ func describePrior(p *results.PACBayes, priors float64) string {
 	if p.Prior == nil {
 		family := "The bound allows for no choice among priors"
 		if priors > 1 {
-			family = fmt.Sprintf("The bound allows for a choice among %.3g priors that were fixed in advance", priors)
+			family = fmt.Sprintf("The bound allows for a choice among %.3g priors, provided that they were fixed in advance", priors)
 		}
-		return fmt.Sprintf("Its prior has seen no data. Of the %d training images, %s are not certified, and ln Q/P = %.0f. %s; "+
-			"the network and its normalisation are part of a prior.", p.Drawn.N, drawn, p.LogRatio, family)
+		return fmt.Sprintf("Its prior was trained on no data. Of the %d training images, %s are not certified, and ln Q/P = %.0f. %s. "+
+			"The network is part of a prior, and so is any mean or std that the study gives: the bound fails if those come from these images.", p.Drawn.N, drawn, p.LogRatio, family)
 	}
 	verdict := "so the posterior adds nothing to the guarantee"
 	if p.Bound < *p.Prior.ErrorBound {

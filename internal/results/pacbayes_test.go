@@ -152,6 +152,9 @@ func TestTheDataFreeBoundIsOnAllTheTrainingImagesAndChargesEveryPrior(t *testing
 		if saved.Normalization.Mean != nil || got.Prior != nil {
 			t.Errorf("the prior has seen data: its normalisation is %v", saved.Normalization)
 		}
+		if layers := len(saved.Architecture.Operators()); layers != 2 {
+			t.Errorf("the network has %d layers with weights, though the study lists no hidden one", layers)
+		}
 		out, err := certify.Task{Settings: r.Plan.Study.Certify.Settings, Model: saved}.Run(t.Context(), s, r.images)
 		testkit.OK(t, err)
 		q, p := 1-out.CertifiedAccuracy, got.Bound

@@ -19,7 +19,7 @@ func TestAgainstPyTorchLipschitzConstants(t *testing.T) {
 	if output, err := exec.CommandContext(t.Context(), interpreter(t), "-B", "testdata/lipschitz.py", dir).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	for _, name := range []string{"max-min", "group-sort", "abs", "max-max"} {
+	for name, refused := range map[string]string{"max-min": "", "group-sort": "", "abs": "", "max-max": "max", "rounding": "add", "mixing": "roll"} {
 		testkit.Run(t, func(s *torch.Session) {
 			m, err := checkpoint.Load(s, filepath.Join(dir, name+".pt2"))
 			testkit.OK(t, err)
@@ -29,8 +29,8 @@ func TestAgainstPyTorchLipschitzConstants(t *testing.T) {
 			testkit.AllNear(t, name, m.WithoutParametrizations(s).Freeze(torch.Float32)(x), torch.Values[float64](want["logits"].Upload(s)), 1e-5)
 			images := &data.Images{Shape: m.Architecture.InputShape(), Floats: torch.Values[float32](x), Labels: make([]int, x.Len())}
 			out, err := certify.Task{Settings: certify.Settings{Method: certify.Lipschitz, Eps: &attacks.Size{Value: 1}}, Model: m}.Run(t.Context(), s, images)
-			if name == "max-max" {
-				testkit.Refused(t, err, "no rule for the operator aten.max")
+			if refused != "" {
+				testkit.Refused(t, err, "no rule for the operator aten."+refused)
 				return
 			}
 			testkit.OK(t, err)

@@ -6,7 +6,7 @@ layers:
   - max_min
   - shift
   - cpl: {name: block, hidden: 8}
-  - dct: 3
+  - dct: {frequencies: 3, border: 1}
   - flatten
   - cpl: {name: reflection, hidden: 4, constraint: orthogonal}
   - linear: {name: hidden, out: 8, constraint: orthogonal}

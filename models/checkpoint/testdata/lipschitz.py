@@ -21,11 +21,11 @@ class Net(nn.Module):
         self.activation = activation
         self.mix = parametrizations.spectral_norm(nn.Conv2d(12, 4, 1))
         self.first, self.second = constrain(nn.Linear(64, 8)), constrain(nn.Linear(8, 8))
-        self.head = nn.Linear(8, 3)
+        self.rows = nn.Parameter(torch.randn(3, 8))
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.activation(self.mix(F.pixel_unshuffle(x, 2))).roll(1, 2).flatten(1)
-        return self.head(self.activation(self.second(self.activation(self.first(x * 0.5)) / -0.25)))
+        return F.linear(self.activation(self.second(self.activation(self.first(x * 0.5)) / -0.25)), self.rows)
 
 
 def max_min(x: Tensor) -> Tensor:
@@ -49,6 +49,8 @@ def main(folder: Path) -> None:
         "max-min": Net(max_min, parametrizations.orthogonal),
         "group-sort": Net(group_sort, lambda layer: parametrizations.orthogonal(layer, orthogonal_map="cayley")),
         "abs": Net(torch.abs, parametrizations.weight_norm),
+        "rounding": Net(lambda x: x + 2**23 - 2**23, parametrizations.weight_norm),
+        "mixing": Net(lambda x: x + 1e-6 * x.roll(1, 0), parametrizations.weight_norm),
         "max-max": Net(max_max, parametrizations.spectral_norm),
     }.items():
         x = torch.rand(4, 3, 8, 8)

@@ -7,7 +7,8 @@ import (
 )
 
 // WithStoredWeights returns the program with a stored tensor in place of each weight of a conv or linear layer that it
-// computes from constants, as PyTorch's parametrisations do. sources has, by each new key, what p takes that tensor from.
+// computes from constants, as PyTorch's parametrisations do, or holds under an unusual name.
+// sources has, by each new key, what p takes that tensor from.
 func (p *Program) WithStoredWeights() (_ *Program, sources map[string]Ref) {
 	plain, varies := *p, map[Ref]bool{{Step: 1}: true}
 	plain.Steps, plain.Tensors, sources = slices.Clone(p.Steps), slices.Clone(p.Tensors), map[string]Ref{}
@@ -15,7 +16,8 @@ func (p *Program) WithStoredWeights() (_ *Program, sources map[string]Ref) {
 	for i, s := range p.Steps[1:] {
 		varies[Ref{Step: i + 2}] = s.IsRandom() || slices.ContainsFunc(s.Refs(), isVarying)
 		weight, bias := s.Args["weight"].Tensor, s.Args["bias"].Tensor
-		if !slices.Contains([]string{"conv2d", "convolution", "linear"}, s.Name()) || weight.Step+bias.Step == 0 || varies[weight] || varies[bias] || s.Type != Float32 {
+		isUsual := strings.HasSuffix(weight.Key, ".weight") && (bias == Ref{} || bias.Key == s.layerName()+".bias")
+		if !slices.Contains([]string{"conv2d", "convolution", "linear"}, s.Name()) || isUsual || varies[weight] || varies[bias] || s.Type != Float32 {
 			continue
 		}
 		name := fmt.Sprintf("%s (computed, %d)", s.Module, i)
