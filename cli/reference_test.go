@@ -237,7 +237,7 @@ func layerTable() generator {
 	slices.SortFunc(layers, func(a, b models.Layer) int { return cmp.Compare(models.Kind(a), models.Kind(b)) })
 	for _, layer := range layers {
 		settings, usable := settingsOf(layer)
-		network := models.Architecture{Input: []int{1, 2, 2}, Layers: models.Sequence{usable}}
+		network := models.Architecture{Input: []int{8, 2, 2}, Layers: models.Sequence{usable}}
 		if _, err := usable.Output(network.Input); err != nil { // It takes a vector.
 			network.Layers = models.Sequence{graph.Flatten{}, usable}
 		}
