@@ -9,7 +9,7 @@ substitutes: {arch: lip-mlp, frequencies: 9, border: 4, cpl: [20], hidden: []}
 training:
   objective: margin
   optimizer: adam
-  epochs: 1200
+  epochs: 1000
   batch_size: 500
   lr: 0.03
   eps_warmup: 20
