@@ -80,7 +80,11 @@ func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean
 		s.budgets = []float64{least}
 	}
 	for eps := first; eps > 0 && len(s.budgets) < bracketBudgets; eps = s.nextBudget(widest) {
-		if err := cmp.Or(s.attack(ctx, eps), s.propagate(ctx, eps)); err != nil {
+		err := cmp.Or(s.attack(ctx, eps), s.propagate(ctx, eps))
+		if err == nil && eps == first {
+			err = s.complete(ctx, eps)
+		}
+		if err != nil {
 			return nil, err
 		}
 		s.budgets = sorted(append(s.budgets, eps))

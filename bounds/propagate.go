@@ -75,6 +75,27 @@ func (s *sweep) propagate(ctx context.Context, eps float64) error {
 	return nil
 }
 
+// complete runs branch and bound on the images that are still open at a budget, if it has been given time.
+func (s *sweep) complete(ctx context.Context, eps float64) error {
+	open := s.where(func(i int) bool { return s.radii[i] <= eps && eps < s.broken[i] })
+	if s.Timeout == 0 || open == nil {
+		return nil
+	}
+	settings := certify.Settings{Method: certify.Complete, Norm: s.norm, Eps: &attacks.Size{Value: eps}, Timeout: s.Timeout}
+	out, err := certify.Task{Settings: settings, Name: "branch and bound", Model: s.Model}.Run(ctx, s.session, s.images.Select(open))
+	if err != nil {
+		return err
+	}
+	for j, i := range open {
+		if out.Proven[j] {
+			s.radii[i] = math.Nextafter(eps, math.Inf(1))
+		} else if out.Refuted[j] {
+			s.broken[i] = eps
+		}
+	}
+	return nil
+}
+
 // methods lists the certificates that the sweep could afford, and notes those that were cut short.
 func (s *sweep) methods() []string {
 	used, short := []string{"lipschitz"}, []string(nil)
@@ -85,6 +106,9 @@ func (s *sweep) methods() []string {
 		if p.short {
 			short = append(short, string(p.method))
 		}
+	}
+	if s.Timeout > 0 {
+		used = append(used, string(certify.Complete))
 	}
 	if short != nil {
 		s.bracketNote = fmt.Sprintf("A limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))

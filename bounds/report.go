@@ -137,7 +137,7 @@ type Bracket struct {
 	Split    string       `json:"split"` // "test", or "train" if there are no test images
 	N        int          `json:"n"`
 	Accuracy float64      `json:"accuracy"`          // at ε = 0
-	Methods  []string     `json:"methods,omitempty"` // of which each image takes the best certificate: lipschitz, ibp and crown
+	Methods  []string     `json:"methods,omitempty"` // of which each image takes the best certificate: lipschitz, ibp, crown and complete
 	Points   []Point      `json:"points"`            // by rising ε, which spans many powers of ten
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/names"
 )
@@ -26,6 +27,9 @@ type Settings struct {
 	Delta      float64    `json:"delta,omitempty" read:"positive"` // the probability δ that a bound fails; 0.05
 	Convention Convention `json:"convention,omitempty"`            // Operator
 	Tau        float64    `json:"tau,omitempty" read:"positive"`   // Wang and Farnia's τ; 0.5
+
+	// Timeout is the seconds of branch and bound for each image that is still open at the attack's budget; none.
+	Timeout float64 `json:"timeout,omitempty" read:"positive"`
 }
 
 // Resolve checks the settings, and returns them with the defaults filled in.
@@ -41,6 +45,8 @@ func (c Settings) Resolve() (Settings, error) {
 		return c, fault.Newf("delta %g is not between 0 and 1; it is the probability that a bound fails, such as 0.05", c.Delta)
 	case !(c.Tau > 0 && c.Tau < 1):
 		return c, fault.Newf("tau %g is not between 0 and 1", c.Tau)
+	case c.Timeout != 0:
+		return c, certify.CheckTimeout(c.Timeout)
 	}
 	return c, nil
 }

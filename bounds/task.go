@@ -13,6 +13,7 @@ import (
 	"math"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
@@ -91,6 +92,13 @@ func (t Task) check() error {
 	for _, images := range []*data.Images{t.Train, cmp.Or(t.Test, t.Train)} {
 		if err := eval.Fits(images, a.InputShape(), a.Classes()); err != nil {
 			return err
+		}
+	}
+	if t.Timeout > 0 {
+		if t.NoBracket || t.Attack.Eps == nil || t.Attack.Eps.Value == 0 || t.Attack.Norm == attacks.L1 {
+			return fault.Newf("`timeout` is for the bounds on robust accuracy at an attack's `eps`, in l2 or linf; name such an attack")
+		} else if err := certify.CheckUnrolled(a); err != nil {
+			return fault.In("`timeout`", err)
 		}
 	}
 	for i, target := range t.Targets {

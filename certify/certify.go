@@ -24,7 +24,7 @@ type Task struct {
 	Classifier attacks.Classifier // in place of Model; only Smooth takes one
 	Units      attacks.Units      // only for an ε in percent
 
-	// VerdictsOnly skips CROWN on images that IBP certifies or that are misclassified. They keep IBP's margin.
+	// VerdictsOnly skips CROWN and α-CROWN on images that IBP certifies or that are misclassified. They keep IBP's margin.
 	VerdictsOnly bool
 
 	Seed, BatchSize int // of Smooth's noisy copies
@@ -49,8 +49,18 @@ type Result struct {
 	Radii    []float64 `json:"radii,omitempty"`   // under Smooth and Lipschitz; 0 where the class is wrong or it abstains
 	Warnings []string  `json:"warnings,omitempty"`
 
+	// Complete sorts the images that it does not certify. A study's attack fills in Broken under other methods too.
+	Timeout float64 `json:"timeout,omitempty"`
+	Broken  *int    `json:"broken,omitempty"` // misclassified, when clean or under attack
+	Unknown *int    `json:"unknown,omitempty"`
+	Refuted []bool  `json:"-"` // whether each image is broken
+
+	// Each image is robust at its RadiusLow, unless that is 0. It has an adversarial example at its RadiusHigh, unless that is nil.
+	RadiusLow  []float64  `json:"radius_low,omitempty"`
+	RadiusHigh []*float64 `json:"radius_high,omitempty"`
+
 	Lipschitz *float64 `json:"lipschitz,omitempty"` // under that method: the proven constant of all before the last linear layer
-	Curve     []Point  `json:"curve,omitempty"`     // likewise
+	Curve     []Point  `json:"curve,omitempty"`     // likewise, and with radii from Complete
 }
 
 // A method has a test of the networks that it takes, and fills in a result.
@@ -60,10 +70,12 @@ type method struct {
 }
 
 var methods = map[Method]method{
-	IBP:       {Check, Task.prove},
-	CROWN:     {Check, Task.prove},
-	Lipschitz: {CheckLipschitz, Task.lipschitz},
-	Smooth:    {nil, Task.smooth},
+	IBP:        {Check, Task.prove},
+	CROWN:      {Check, Task.prove},
+	AlphaCROWN: {CheckUnrolled, Task.search},
+	Complete:   {CheckUnrolled, Task.search},
+	Lipschitz:  {CheckLipschitz, Task.lipschitz},
+	Smooth:     {nil, Task.smooth},
 }
 
 // Validate reports whether the task's method can take its model.
@@ -102,7 +114,8 @@ func (t Task) Run(ctx context.Context, s *torch.Session, images *data.Images) (_
 	if err != nil {
 		return nil, err
 	}
-	out := &Result{Method: t.Method, Norm: t.Norm, Sigma: t.Sigma, Samples: t.Samples, Delta: t.Delta, N: images.Len()}
+	out := &Result{Method: t.Method, Norm: t.Norm, Sigma: t.Sigma, Samples: t.Samples, Delta: t.Delta, Timeout: t.Timeout}
+	out.N = images.Len()
 	if out.Eps, err = t.Eps.Pixels(t.Units); err != nil {
 		return nil, err
 	}
@@ -117,7 +130,19 @@ func (t Task) Run(ctx context.Context, s *torch.Session, images *data.Images) (_
 	if err != nil {
 		return nil, err
 	}
-	out.Certified = len(lists.Where(out.Proven, func(proven bool) bool { return proven }))
+	out.Certified = count(out.Proven)
+	out.CountBroken()
 	out.CertifiedAccuracy = float64(out.Certified) / float64(out.N)
 	return out, nil
+}
+
+// CountBroken sets Broken and Unknown from Refuted, if the method has sorted the images.
+func (r *Result) CountBroken() {
+	if r.Refuted != nil {
+		r.Broken, r.Unknown = new(count(r.Refuted)), new(r.N-r.Certified-count(r.Refuted))
+	}
+}
+
+func count(marks []bool) int {
+	return len(lists.Where(marks, func(marked bool) bool { return marked }))
 }

@@ -31,6 +31,9 @@ func randomModel(s *torch.Session, seed int, relu bool) *models.Model {
 	same := func() models.Layer {
 		return graph.Conv{Name: name(), Out: 4, Kernel: 3, Stride: 1, Padding: 1, Bias: true}
 	}
+	other := func() models.Layer {
+		return []graph.Activation{"sigmoid", "tanh", "leaky_relu", "leaky_relu:-0.5", "leaky_relu:2"}[r.IntN(5)]
+	}
 	parts := []func() models.Layer{
 		func() models.Layer {
 			return graph.Conv{
@@ -56,6 +59,14 @@ func randomModel(s *torch.Session, seed int, relu bool) *models.Model {
 			return models.Sequence{graph.Subsample{Stride: 2, PadChannels: 1}, bend(graph.ReLU), same()}
 		},
 		func() models.Layer { return graph.GlobalAvgPool{} },
+		func() models.Layer {
+			return models.Sequence{graph.Conv{Name: name(), Out: 2, Kernel: 2, Stride: 1}, graph.PixelUnshuffle{Factor: 2}, bend(graph.MaxMin{}), same()}
+		},
+		func() models.Layer {
+			return models.Sequence{same(), bend(graph.ReLU), bend(graph.MaxPool{Kernel: 2, Padding: r.IntN(2)})}
+		},
+		func() models.Layer { return models.Sequence{same(), bend(other())} },
+		func() models.Layer { return bend(other()) },
 	}
 	for {
 		a := models.Architecture{Name: "random", Input: []int{4, 7, 9}, Init: models.KaimingInit}
@@ -100,7 +111,7 @@ func margins(t *testing.T, s *torch.Session, m *models.Model, images *data.Image
 }
 
 func TestNoPointOfTheBallIsBelowAProvenMargin(t *testing.T) {
-	tight, trials := 0, 0
+	tight, tighter, trials := 0, 0, 0
 	for seed := range 60 {
 		testkit.Run(t, func(s *torch.Session) {
 			m := randomModel(s, seed, true)
@@ -120,6 +131,12 @@ func TestNoPointOfTheBallIsBelowAProvenMargin(t *testing.T) {
 			}
 			clean := torch.Values[float64](attacks.Margin(f(x), y))
 			ibp, crown := margins(t, s, m, images, within(certify.IBP, ball.Norm, ball.Eps)), margins(t, s, m, images, within(certify.CROWN, ball.Norm, ball.Eps))
+			alpha := margins(t, s, m, images.Select([]int{0}), within(certify.AlphaCROWN, ball.Norm, ball.Eps))[0]
+			if found := least.Select(0, 0).Item(); !(ibp[0] <= alpha && alpha <= found) {
+				t.Errorf("seed %d: IBP proves %g and α-CROWN %g, and the attack finds %g", seed, ibp[0], alpha, found)
+			} else if alpha >= crown[0]-1e-5 {
+				tighter++
+			}
 			for i, found := range torch.Values[float64](least) {
 				if !(ibp[i] <= crown[i] && crown[i] <= found) {
 					t.Errorf("seed %d, image %d: IBP proves %g and CROWN %g, and the attack finds %g", seed, i, ibp[i], crown[i], found)
@@ -129,6 +146,9 @@ func TestNoPointOfTheBallIsBelowAProvenMargin(t *testing.T) {
 				}
 			}
 		})
+	}
+	if tighter < 50 {
+		t.Errorf("α-CROWN is as tight as CROWN in only %d of 60 networks", tighter)
 	}
 	if 2*tight < trials { // A bound of −∞ would be sound too.
 		t.Errorf("CROWN's loss of margin is within twice the attack's in only %d of %d trials", tight, trials)
@@ -149,9 +169,11 @@ func TestCROWNIsExactOnLinearNetworks(t *testing.T) {
 					lead := logits.Gather(1, y.Unsqueeze(1)).Flatten(0).Sub(logits.Select(1, j))
 					want = want.Minimum(torch.Where(y.Eq(j), math.Inf(1), lead.Detach().AddScaled(dual.Of(torch.Grad(lead.Sum(), at)[0]), -0.05)))
 				}
-				for i, got := range margins(t, s, m, images, within(certify.CROWN, norm, 0.05)) {
-					exact := want.Select(0, i).Item()
-					testkit.Near(t, fmt.Sprint("seed ", seed, " in ", norm), got, exact, 2e-3*max(1, math.Abs(exact)))
+				for _, method := range []certify.Method{certify.CROWN, certify.AlphaCROWN} {
+					for i, got := range margins(t, s, m, images, within(method, norm, 0.05)) {
+						exact := want.Select(0, i).Item()
+						testkit.Near(t, fmt.Sprint("seed ", seed, " in ", norm, " by ", method), got, exact, 2e-3*max(1, math.Abs(exact)))
+					}
 				}
 			}
 		})
@@ -202,8 +224,10 @@ func TestAMarginThatRoundingCouldUndoIsNotCertified(t *testing.T) {
 			m := models.Assemble(s, a, models.Normalization{}, models.Weights{
 				"fc.weight": torch.New(s, []float32{1, -1, 0, 0}, 2, 2), "fc.bias": torch.New(s, []float32{bias, bias}),
 			})
-			if margin := margins(t, s, m, images, within(certify.CROWN, attacks.Linf, 0.02))[0]; margin > 0 != certified {
-				t.Errorf("with biases of %g the margin is %g", bias, margin)
+			for _, method := range []certify.Method{certify.CROWN, certify.AlphaCROWN, certify.Complete} {
+				if margin := margins(t, s, m, images, within(method, attacks.Linf, 0.02))[0]; margin > 0 != certified {
+					t.Errorf("with biases of %g the margin by %s is %g", bias, method, margin)
+				}
 			}
 		}
 	})
@@ -218,17 +242,20 @@ func TestWhatCannotBeProvenIsRefused(t *testing.T) {
 			return err
 		}
 		usual := within(certify.CROWN, attacks.L2, 0.1)
-		for _, layer := range graph.Activations() {
-			if other := m.With(nil); layer != "relu" {
-				other.Architecture.Layers = append(models.Sequence{graph.Activation(layer)}, m.Architecture.Layers...)
-				testkit.Refused(t, run(t.Context(), certify.Task{Settings: usual, Model: other}), layer, "smooth")
-			}
+		for _, layer := range []string{"elu", "gelu", "silu"} {
+			other := m.With(nil)
+			other.Architecture.Layers = append(models.Sequence{graph.Activation(layer)}, m.Architecture.Layers...)
+			testkit.Refused(t, run(t.Context(), certify.Task{Settings: usual, Model: other}), layer, "smooth")
 		}
+		large := &models.Model{Architecture: models.Architecture{Input: []int{1, 1024, 1024}, Layers: models.Sequence{graph.Flatten{}, graph.Linear{Name: "fc", Out: 2}}}}
+		testkit.Refused(t, certify.Task{Settings: within(certify.Complete, attacks.L2, 1), Model: large}.Validate(), "take at most")
 		testkit.Refused(t, run(t.Context(), certify.Task{Settings: usual, Classifier: m.Freeze(torch.Float32)}), "smooth")
 		testkit.Refused(t, run(t.Context(), certify.Task{Settings: within(certify.IBP, attacks.L1, 1), Model: m}), "l1")
 		testkit.Refused(t, run(t.Context(), certify.Task{Settings: within(certify.Smooth, attacks.L2, 1), Model: m}), "sigma")
 		for key, w := range m.Weights {
-			testkit.Refused(t, run(t.Context(), certify.Task{Settings: usual, Model: m.With(models.Weights{key: w.Mul(math.NaN())})}), "not finite")
+			for _, c := range []certify.Settings{usual, within(certify.Complete, attacks.L2, 0.1)} {
+				testkit.Refused(t, run(t.Context(), certify.Task{Settings: c, Model: m.With(models.Weights{key: w.Mul(math.NaN())})}), "not finite")
+			}
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()

@@ -27,16 +27,21 @@ func around(middle, radius *torch.Tensor) interval {
 
 // inputSet is the ball around each image, within [0,1], after the model's normalisation.
 func inputSet(n models.Normalization, x *torch.Tensor, ball attacks.Ball) interval {
-	mean, std := x.Session().Full(x.DType(), 0, 1), x.Session().Full(x.DType(), 1, 1)
-	if len(n.Mean) > 0 {
-		mean, std = channels(x, n.Mean), channels(x, n.Std)
-	}
+	mean, std := moments(n, x)
 	normal := func(x *torch.Tensor) *torch.Tensor { return x.Sub(mean).Div(std).ChannelsLast() }
 	v := interval{low: normal(x.Sub(ball.Eps).Clamp(0, 1)), high: normal(x.Add(ball.Eps).Clamp(0, 1)), clean: normal(x)}
 	if ball.Norm != attacks.Linf { // An L1 ball lies within the L2 ball of its radius.
 		v.centre, v.scale = v.clean, std.Pow(-1).Mul(ball.Eps).Expand(x.Shape()...)
 	}
 	return v
+}
+
+// moments returns a normalisation's mean and standard deviation, in x's precision.
+func moments(n models.Normalization, x *torch.Tensor) (mean, std *torch.Tensor) {
+	if len(n.Mean) == 0 {
+		return x.Session().Full(x.DType(), 0, 1), x.Session().Full(x.DType(), 1, 1)
+	}
+	return channels(x, n.Mean), channels(x, n.Std)
 }
 
 // channels makes a value for each channel of x, without a copy to the device, which a replayed step could not make.

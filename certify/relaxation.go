@@ -2,7 +2,6 @@ package certify
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/advgap/advgap/graph"
@@ -81,37 +80,10 @@ func relaxAvgPool(net network, n *graph.Node, in interval) relaxation {
 	}
 }
 
-func unstable(in interval) *torch.Tensor { return in.low.Lt(0).And(in.high.Gt(0)) }
-
-// relaxReLU bounds an unstable ReLU on [l, u] above by its chord, and below by x if u > −l, and otherwise by 0.
-func relaxReLU(_ network, _ *graph.Node, in interval) relaxation {
-	below := in.high.Gt(in.low.Neg()).To(in.low.DType())
-	above := torch.Where(unstable(in), in.high.Div(in.high.Sub(in.low)), below)
-	steeper, intercept := above.Sub(below), above.Mul(in.low.Neg().ReLU())
+func relaxUnshuffle(_ network, n *graph.Node, _ interval) relaxation {
+	factor := n.Op.(graph.PixelUnshuffle).Factor
 	return func(f form) ([]form, *torch.Tensor) {
-		negative := f.negative()
-		a := f.a.Session().Call("addcmul_", f.a.Mul(f.of(below)), negative.a, f.of(steeper))[0]
-		return []form{f.with(a)}, negative.dot(f.of(intercept))
-	}
-}
-
-// relaxMaxPool bounds a window's largest value below by its input of highest lower bound. That input is also
-// the bound above if no other can pass it, and otherwise the largest upper bound is.
-func relaxMaxPool(_ network, n *graph.Node, in interval) relaxation {
-	p, s := n.Op.(graph.MaxPool), in.low.Session()
-	stride := cmp.Or(p.Stride, p.Kernel)
-	windows := func(x *torch.Tensor) *torch.Tensor { // images × channels × place in the window × height × width
-		x = s.Call("constant_pad_nd", x, append(pair(p.Padding), pair(p.Padding)...), math.Inf(-1))[0]
-		x = s.Call("unfold", s.Call("unfold", x, 2, p.Kernel, stride)[0], 3, p.Kernel, stride)[0]
-		return x.Flatten(4).Permute(0, 1, 4, 2, 3)
-	}
-	low, high := windows(in.low), windows(in.high)
-	chosen := low.ArgMax(2).Unsqueeze(2).Eq(s.Arange(p.Kernel*p.Kernel).Reshape(-1, 1, 1))
-	certain := low.Max(2).Ge(torch.Where(chosen, math.Inf(-1), high).Max(2))
-	ceiling := high.Max(2)
-	return func(f form) ([]form, *torch.Tensor) {
-		follows := f.a.Ge(0).Or(f.of(certain))
-		columns := torch.Where(follows, f.a, 0).Unsqueeze(2).Mul(f.window(chosen).IndexSelect(0, f.images))
-		return []form{f.spread(columns, p.Kernel, stride, p.Padding, n.Inputs[0].Shape)}, f.with(torch.Where(follows, 0, f.a)).dot(f.of(ceiling))
+		a := f.a.Session().Call("pixel_shuffle", f.a, factor)[0]
+		return []form{{a, f.top * factor, f.left * factor, f.images}}, nil
 	}
 }

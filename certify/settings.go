@@ -15,12 +15,15 @@ import (
 // A Method is a way to prove that an image is robust.
 type Method string
 
-// IBP, CROWN and Lipschitz certify the network itself. Smooth certifies the classifier that takes its most frequent class under Gaussian noise.
+// Smooth certifies the classifier that takes a network's most frequent class under Gaussian noise.
+// The others certify the network itself.
 const (
-	IBP       Method = "ibp"
-	CROWN     Method = "crown"
-	Lipschitz Method = "lipschitz"
-	Smooth    Method = "smooth"
+	IBP        Method = "ibp"
+	CROWN      Method = "crown"
+	AlphaCROWN Method = "alpha-crown"
+	Complete   Method = "complete"
+	Lipschitz  Method = "lipschitz"
+	Smooth     Method = "smooth"
 )
 
 // Settings says what is to be proven, and how. A zero field takes the default in its comment.
@@ -31,6 +34,19 @@ type Settings struct {
 	Sigma   float64       `json:"sigma,omitempty" read:"positive"`   // of Smooth's noise, in pixel units
 	Samples int           `json:"samples,omitempty" read:"positive"` // of that noise for each image: 1000
 	Delta   float64       `json:"delta,omitempty" read:"positive"`   // the probability that a bound on the error fails: 0.05
+	Timeout float64       `json:"timeout,omitempty" read:"positive"` // Complete's seconds for each image: 60
+	Radius  bool          `json:"radius,omitempty"`                  // has Complete bound each image's distance to an adversarial example, in place of Eps
+}
+
+// DefaultTimeout is the seconds that branch and bound has for an image or a property.
+const DefaultTimeout = 60
+
+// CheckTimeout refuses a number of seconds that is no time limit.
+func CheckTimeout(seconds float64) error {
+	if !(seconds > 0 && seconds <= 1e9) {
+		return fault.Newf("`timeout` %g is not a number of seconds above 0 and up to 1e9", seconds)
+	}
+	return nil
 }
 
 // Resolve checks the settings, and returns them with the defaults filled in.
@@ -44,7 +60,19 @@ func (c Settings) Resolve() (Settings, error) {
 	if c.Method == Smooth {
 		c.Samples = cmp.Or(c.Samples, 1000)
 	}
+	if c.Method == Complete {
+		c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
+	}
+	if c.Radius {
+		c.Eps = cmp.Or(c.Eps, &attacks.Size{})
+	}
 	switch {
+	case c.Method != Complete && (c.Timeout != 0 || c.Radius):
+		return c, fault.Newf("`timeout` and `radius` are settings of the method complete, not of %s", c.Method)
+	case c.Method == Complete && CheckTimeout(c.Timeout) != nil:
+		return c, CheckTimeout(c.Timeout)
+	case c.Radius && c.Eps.Value != 0:
+		return c, fault.Newf("`radius` searches over the budgets, so it takes no `eps`")
 	case c.Eps == nil:
 		return c, fault.Newf("a certificate needs a budget; set `eps`, as in 0.5 or 2/255")
 	case !(c.Eps.Value >= 0) || math.IsInf(c.Eps.Value, 0):

@@ -43,6 +43,7 @@ Examples:
 				flags.Value("convention", &b.Convention, "", "a convolution's `MATRIX`: operator, the layer itself, or kernel, its reshaped weight (default: operator)"),
 				flags.List("target", &b.Targets, "a target `MODEL` of the model's attacks; may be given several times"),
 				flags.Value("tau", &b.Tau, "positive", "Wang and Farnia's τ, a number `T` between 0 and 1 (default: 0.5)"),
+				flags.Value("timeout", &b.Timeout, "positive", "also give branch and bound `S` seconds for each image that is open at the attack's eps"),
 				flags.Value("initial", &b.Initial, "", "the `MODEL` before training (default: the initial.safetensors that training wrote)"),
 				plotFlag("the certified and the attacked accuracy against eps"),
 				overwriteFlag(nil),

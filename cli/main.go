@@ -82,6 +82,7 @@ func newApp() *cli.App {
 			dataCommand(),
 			boundCommand(),
 			certifyCommand(),
+			verifyCommand(),
 			importCommand(),
 			exportCommand(),
 			inspectCommand(),

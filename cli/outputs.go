@@ -19,6 +19,7 @@ var outputFlags = map[string]map[string]guard.Purpose{
 	"eval":     {"plot": guard.Figure},
 	"transfer": {"plot": guard.Figure},
 	"bound":    {"plot": guard.Figure},
+	"verify":   {"results": guard.Verdict},
 	"import":   {"out": guard.Imported},
 	"export":   {"out": guard.StateDict, "module": guard.Module},
 }

@@ -66,6 +66,7 @@ func TestPromisedJSON(t *testing.T) {
 	lines := promise.Fields(map[string]any{
 		"train": results.Trained{}, "eval": results.Evaluated{}, "eval at several eps": results.Curve{},
 		"transfer matrix": results.Matrix{}, "transfer --examples": results.ScoredExamples{}, "target": results.TargetScore{}, "attack": attacks.Settings{},
+		"verify":  verifyResult{},
 		"certify": jobs.Certified{}, "bound": bounds.Report{}, "bound of several": comparison{}, "theorem": bounds.Bound{}, "margins": bounds.Margins{},
 		"import": importResult{}, "export": exportResult{}, "inspect": checkpoint.Description{}, "state dict": importer.Listing{},
 		"report": report.Summary{}, "job": run.JobStatus{}, "cost": jobs.Cost{}, "run on slurm": slurm.Submission{},

@@ -163,7 +163,7 @@ func commandSections(string) (text string) {
 		}
 	}
 	app := newApp()
-	first := []string{"eval", "transfer", "train", "certify", "bound", "run"}
+	first := []string{"eval", "transfer", "train", "certify", "verify", "bound", "run"}
 	for _, name := range first {
 		describe(name, app.Command(name))
 	}

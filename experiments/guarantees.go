@@ -76,7 +76,9 @@ func (s *Study) resolveCertify() (err error) {
 		return nil
 	}
 	c := *s.Certify
-	s.Certify = &c
+	if s.Certify = &c; c.Radius {
+		return fault.Newf("a study reports errors at one budget; give `eps` in place of `radius`, which advgap certify takes")
+	}
 	if c.Settings, err = jobs.ResolveCertificate(c.Settings); err != nil || c.PACBayes == nil {
 		return err
 	}
@@ -122,7 +124,7 @@ func (s *Study) checkPACBayes() error {
 	inPython := slices.IndexFunc(s.Substitutes, func(n Network) bool { return n.Train != "" })
 	switch {
 	case c.Method == certify.Smooth:
-		return fault.Newf("the bound is on the network itself, so it takes the method ibp, crown or lipschitz")
+		return fault.Newf("the bound is on the network itself, so it takes any method but smooth")
 	case !s.Images.Whole:
 		return fault.Newf("the bound needs a sample that ignores the labels, and a study's halves keep the classes' proportions; set images.whole")
 	case fromFile >= 0:

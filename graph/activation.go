@@ -93,6 +93,15 @@ func (a Activation) arguments() []any {
 	return nil
 }
 
+// Leak is the slope below zero of a leaky activation, and 0 for any other.
+func (a Activation) Leak() float64 {
+	if given := a.arguments(); given != nil {
+		return given[0].(float64)
+	}
+	d, _ := activations.Find(a.Kind()) // Output has checked it.
+	return d.leak
+}
+
 // Output implements [Layer].
 func (a Activation) Output(in []int) ([]int, error) {
 	if a == ReLU { // Training lowers the network at every step, and most have no other.

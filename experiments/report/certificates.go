@@ -92,6 +92,9 @@ func (s *study) certificateNotes() []string {
 		fmt.Sprintf("The held-out bound is on the true robust error, that of new images from the same distribution. It holds with probability %s over the test images.", confidence(c.Delta)),
 		assumptions,
 	}
+	if c.Method == certify.Complete {
+		notes[0] += fmt.Sprintf(" The attack's error includes the images that branch and bound broke, with %g s for each.", c.Timeout)
+	}
 	if c.Method == certify.Smooth {
 		notes[0] = fmt.Sprintf("The errors are those of the smoothed classifier at σ = %g, not of the network, on test images. Abstaining counts as an error.", c.Sigma)
 	}

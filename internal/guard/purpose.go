@@ -22,6 +22,7 @@ const (
 	Imported  Purpose = "imported-model"
 	StateDict Purpose = "state-dict"
 	Module    Purpose = "module"
+	Verdict   Purpose = "verdict"
 )
 
 // listFile is the hidden list, in each folder, of the outputs that advgap has written there.

@@ -19,7 +19,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-func init() { register[*Bound]("bound", 3) }
+func init() { register[*Bound]("bound", 4) }
 
 // A Bound computes one model's bounds.
 type Bound struct {
@@ -88,6 +88,7 @@ func (j *Bound) accuracyBoundsTime(c *Clock, s subject) (took float64) {
 	if j.Attack.Eps != nil {
 		took = float64(n) * c.pass(s, attacks.Settings{Name: "pgd", Norm: j.Attack.Norm, Eps: j.Attack.Eps, Steps: 20}, torch.Float32)
 	}
+	took += float64(n) * j.Timeout * shareOfTimeout
 	for _, method := range []certify.Method{certify.IBP, certify.CROWN} {
 		took += c.once(s, []any{method, n}, float64(2*n*passesACertificate), func(m inputs.Model, _ *inputs.Dataset) (float64, error) {
 			if certify.Check(m.Architecture) != nil || bounds.BracketTrials(method, m.Architecture) == 0 {

@@ -28,7 +28,9 @@ func ResolveAttack(attack attacks.Settings) (attacks.Settings, error) {
 // ResolveCertificate also refuses an ambiguous budget.
 func ResolveCertificate(c certify.Settings) (certify.Settings, error) {
 	resolved, err := c.Resolve()
-	if err == nil && resolved.Method != certify.Smooth { // Smoothing has only L2.
+	if err == nil && c.Radius && c.Norm == "" {
+		err = fault.Newf("a radius could be meant in L∞ or in L2; give `norm` linf or `norm` l2")
+	} else if err == nil && resolved.Method != certify.Smooth { // Smoothing has only L2.
 		err = checkNorm(c.Norm, c.Eps)
 	}
 	return resolved, err

@@ -15,14 +15,13 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-func init() { register[*Certify]("certify", 2) }
+func init() { register[*Certify]("certify", 3) }
 
 // Certified is what was proven of a model on some images, and the bound on its true robust error that follows.
 type Certified struct {
 	certify.Result
 	ErrorBound *float64 `json:"error_bound"`        // holds with probability 1 − δ; nil if an assumption fails
 	NoBound    string   `json:"no_bound,omitempty"` // which one
-	Broken     *int     `json:"broken,omitempty"`   // how many images a study's attack left misclassified
 
 	Preprocessing data.Preprocessing `json:"preprocessing,omitzero"`
 }
@@ -75,12 +74,23 @@ func (j *Certify) task(m inputs.Model, d *inputs.Dataset) (certify.Task, error) 
 // passesACertificate is roughly the forward passes that certifying an image costs.
 const passesACertificate = 50
 
+// shareOfTimeout is a guess at what branch and bound takes for an image, since timing it would take as long as doing it.
+const shareOfTimeout = 0.1
+
 func (j *Certify) cost(c *Clock) Cost {
 	s := subject{j.Model, j.Images}
 	perImage := c.once(s, j.Settings, passesACertificate, func(m inputs.Model, d *inputs.Dataset) (float64, error) {
 		task, err := j.task(m, d)
 		if err != nil {
 			return 0, err
+		}
+		switch {
+		case j.Radius:
+			return j.Timeout, nil
+		case j.Method == certify.Complete:
+			return j.Timeout * shareOfTimeout, nil
+		case j.Method == certify.AlphaCROWN:
+			return c.certificate(task, j.Images, 1)
 		}
 		return c.certificate(task, j.Images, 16)
 	})
@@ -121,7 +131,7 @@ func (j *Certify) run(ctx context.Context, w *Worker, job *Job, _ string) (out R
 		found.ErrorBound = new(bound(*proven))
 	}
 	if j.Attacked {
-		found.Broken, err = j.attack(ctx, w, task, images, proven.Proven)
+		err = j.attack(ctx, w, task, images, &found.Result)
 	}
 	if j.Verdicts {
 		found.Margins, found.Radii = nil, nil
@@ -130,25 +140,30 @@ func (j *Certify) run(ctx context.Context, w *Worker, job *Job, _ string) (out R
 }
 
 // attack counts the images that PGD breaks, none of which may be certified.
-func (j *Certify) attack(ctx context.Context, w *Worker, task certify.Task, images *data.Images, proven []bool) (*int, error) {
+func (j *Certify) attack(ctx context.Context, w *Worker, task certify.Task, images *data.Images, found *certify.Result) error {
 	pgd, err := AttackWithin(j.Settings).Build(task.Units)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	w.Session.Seed(j.Seed)
 	out, err := eval.Pass{Name: task.Name + ", attacking", Model: task.Model.Freeze(torch.Float32), Attack: pgd}.Run(ctx, w.Session, images)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	broken := 0
 	for i, margin := range out.LeastMargins {
-		if margin <= 0 && proven[i] {
-			return nil, fmt.Errorf("an attack broke image %d, which %s had certified; this is a fault of advgap's, so please report it", i, j.Method)
+		if margin <= 0 && found.Proven[i] {
+			return fmt.Errorf("an attack broke image %d, which %s had certified; this is a fault of advgap's, so please report it", i, j.Method)
 		} else if margin <= 0 {
 			broken++
 		}
+		if margin <= 0 && found.Refuted != nil {
+			found.Refuted[i] = true
+		}
 	}
-	return &broken, nil
+	found.Broken = &broken
+	found.CountBroken()
+	return nil
 }
 
 // errorBound returns the held-out bound on the true robust error, or else the assumption of it that is known to fail.
