@@ -8,12 +8,13 @@ import (
 	"github.com/advgap/advgap/models"
 )
 
-// A certification is what sets an objective of certified training apart. Of the attack, such an objective takes only the budget.
+// A certification is what sets an objective of certified training apart. Of the attack, most take only the budget.
 type certification struct {
 	check    func(models.Architecture) error    // refuses a network that the certificate has no rule for
 	defaults func(*Settings)                    // fills in the objective's own recipe
 	ramp     func(done, epochs float64) float64 // reshapes the warm-up of ε; nil leaves it linear
 	longRamp bool                               // whether networks collapse if ε rises in few steps
+	attacked bool                               // whether it needs the attacked images too
 	init     models.Init
 }
 
@@ -25,6 +26,9 @@ func (c Settings) certification() *certification {
 
 // Certified reports whether the objective trains for a certificate, as ibp and margin do. Such a run is in fp32.
 func (c Settings) Certified() bool { return c.certification() != nil }
+
+// RunsAttack reports whether training makes attacked images, if it has an attack.
+func (c Settings) RunsAttack() bool { return !c.Certified() || c.certification().attacked }
 
 // Init is how the objective would have a network start, or "" if it has no preference.
 func (c Settings) Init() models.Init { return cmp.Or(c.certification(), &certification{}).init }

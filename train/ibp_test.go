@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/testkit"
 	"github.com/advgap/advgap/models"
+	"github.com/advgap/advgap/option"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
 )
@@ -58,6 +59,7 @@ func TestCertifiedTrainingMakesMoreCertifiable(t *testing.T) {
 func TestCertifiedAndNoisyRunsCarryOnWithTheSameBits(t *testing.T) {
 	for name, change := range map[string]func(*train.Task){
 		"ibp":       func(*train.Task) {},
+		"mtl-ibp":   func(task *train.Task) { task.Objective = "mtl-ibp" },
 		"noise":     func(task *train.Task) { task.Objective, task.Options = "", task.Options.With("noise", 0.25) },
 		"posterior": func(task *train.Task) { task.Posterior = &train.Posterior{Sigma: 0.05, Images: 100} },
 	} {
@@ -109,12 +111,32 @@ func TestCertifiedTrainingRefusesWhatItCannotBound(t *testing.T) {
 		for cause, change := range map[string]func(*train.Task){
 			"fp32":   func(task *train.Task) { task.BFloat16 = true },
 			"budget": func(task *train.Task) { task.Attack = attacks.Settings{} },
-			"tanh":   func(task *train.Task) { task.Model.Architecture.Layers[1] = graph.Activation("tanh") },
+			"silu":   func(task *train.Task) { task.Model.Architecture.Layers[1] = graph.Activation("silu") },
 		} {
 			task := certifiedTask(s)
 			change(&task)
 			_, err := task.Run(t.Context(), s)
 			testkit.Refused(t, err, cause)
 		}
+	})
+}
+
+func TestMTLIBPLiesBetweenAdversarialAndCertifiedTraining(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		loss := func(objective string, share any) (first float64) {
+			task := certifiedTask(s)
+			task.Objective, task.Options, task.Epochs, task.BatchSize = objective, task.Options.With("ibp_share", share), 1, task.Images.Len()
+			task.Model.Architecture.Layers[6] = graph.Dropout{} // Each pass would draw its own mask.
+			task.Zero.EpsWarmup, task.Log = true, func(r train.Record) error { first = r.History[0].Loss; return nil }
+			run(t, s, task)
+			return first
+		}
+		certified, attacked := loss("ibp", nil), loss("", nil)
+		if certified < 1.05*attacked {
+			t.Fatalf("IBP's loss is %g, and that under attack %g", certified, attacked)
+		}
+		testkit.Near(t, "the loss", loss("mtl-ibp", 0.3), 0.3*certified+0.7*attacked, 1e-4*certified)
+		_, err := train.Settings{Objective: "mtl-ibp", Options: option.Values{"ibp_share": 1.5}}.Resolve()
+		testkit.Refused(t, err, "above 1")
 	})
 }

@@ -72,7 +72,7 @@ func (t *trainer) imageCost() float64 {
 	if t.Objective != "" { // Clean images pass through as well, or an interval's radius.
 		cost *= 2
 	}
-	if !t.Certified() {
+	if t.RunsAttack() {
 		cost += t.meter.attackCost
 	}
 	return cost / (1 - t.ExtraShare)

@@ -79,7 +79,12 @@ func (c *Settings) resolveObjective() error {
 	case c.Certified() && c.Freeze != nil:
 		return fault.Newf("the objective %s trains every layer; leave `freeze` out", o.Name)
 	}
-	return c.resolveOptions(o)
+	if err := c.resolveOptions(o); err != nil {
+		return err
+	} else if share := option.Get[float64](c.Options, ibpShare.Key); share > 1 {
+		return fault.Newf("`ibp_share` %g is above 1, which is IBP's loss alone", share)
+	}
+	return nil
 }
 
 // ValidateWith reports whether a recipe can be followed with the given attack.

@@ -75,7 +75,8 @@ func (t *trainer) makeBatch(model *models.Model, attack attacks.Attack, x, y *to
 	}
 	if b.Attacked = b.Clean; t.Certified() {
 		b.ball = attack.(attacks.Bounded).Budget()
-	} else if attack != nil {
+	}
+	if attack != nil && t.RunsAttack() {
 		b.Attacked = t.session.Compute(func() *torch.Tensor {
 			f, attack := freeze(model, t.precision, attack)
 			return t.perturb(attack, t.withLogits(f), b.Clean, b.Labels)

@@ -18,7 +18,7 @@ func (j *Train) cost(c *Clock) Cost {
 	}
 	if IsGame(j.Attack) { // Each of the generator's steps goes through both networks.
 		step *= 1 + 1.5*float64(j.Attack.Steps)
-	} else if !j.Attack.IsNone() && !j.Recipe.Certified() {
+	} else if !j.Attack.IsNone() && j.Recipe.RunsAttack() {
 		step += c.pass(s, j.Attack, precision) - forward
 	}
 	if j.Recipe.PredictedLabels {
