@@ -60,18 +60,17 @@ func (t Task) search(ctx context.Context, s *torch.Session, images *data.Images,
 
 // settle adds one image to the result, given its margin by IBP.
 func (p searcher) settle(ctx context.Context, image subject, correct bool, margin float64) {
-	out, broken := p.out, !correct
-	p.bar.Notef("%d of %d certified", count(out.Proven), len(out.Proven))
+	out, broken, low := p.out, !correct, 0.0
 	switch open := correct && margin <= 0; {
 	case p.Radius:
-		low, high := 0.0, new(0.0)
+		high := new(0.0)
 		if correct {
 			low, high = p.radius(ctx, image)
 		}
 		out.RadiusLow, out.RadiusHigh = append(out.RadiusLow, low), append(out.RadiusHigh, high)
 	case p.Method == Complete && open:
-		proven, distance := p.decide(ctx, image, out.Eps, seconds(p.Timeout))
-		margin, broken = max(margin, proven), distance != nil
+		bound, distance := p.decide(ctx, image, out.Eps, seconds(p.Timeout))
+		margin, broken = max(margin, bound), distance != nil
 	case p.Method == AlphaCROWN && (open || !p.VerdictsOnly):
 		problem := p.problem(image, p.ball)
 		if !p.VerdictsOnly {
@@ -85,7 +84,11 @@ func (p searcher) settle(ctx context.Context, image subject, correct bool, margi
 	if p.Method == Complete {
 		out.Refuted = append(out.Refuted, broken)
 	}
-	out.Margins, out.Proven = append(out.Margins, margin), append(out.Proven, margin > 0 && !broken)
+	proven := (margin > 0 || low > 0) && !broken
+	if out.Margins, out.Proven = append(out.Margins, margin), append(out.Proven, proven); proven {
+		out.Certified++
+	}
+	p.bar.Notef("%d of %d certified", out.Certified, len(out.Proven))
 	p.bar.Add(progress.Fine)
 }
 
