@@ -26,11 +26,12 @@ func stretch(m *models.Model, x *torch.Tensor) float64 {
 func drawFixedLayer(t *rapid.T) models.Layer {
 	kernel := draw(t, "kernel", 1, 4)
 	stride, padding := draw(t, "stride", 0, 4), draw(t, "padding", 0, kernel/2)
+	ceil := draw(t, "ceil", 0, 1) == 1
 	number := func(name string, low, high float64) float64 { return rapid.Float64Range(low, high).Draw(t, name) }
 	return rapid.SampledFrom([]models.Layer{
-		graph.MaxPool{Kernel: kernel, Stride: stride, Padding: padding},
-		graph.AvgPool{Kernel: kernel, Stride: stride, Padding: padding},
-		graph.AvgPool{Kernel: kernel, Stride: stride, Padding: padding, CountPadding: true},
+		graph.MaxPool{Kernel: kernel, Stride: stride, Padding: padding, Ceil: ceil},
+		graph.AvgPool{Kernel: kernel, Stride: stride, Padding: padding, Ceil: ceil},
+		graph.AvgPool{Kernel: kernel, Stride: stride, Padding: padding, CountPadding: true, Ceil: ceil},
 		graph.LRN{Size: kernel, Alpha: number("alpha", 0, 30), Beta: number("beta", 0, 3), K: number("k", 0.1, 2)},
 		graph.GlobalAvgPool{}, graph.Subsample{Stride: kernel, PadChannels: padding}, graph.Activation("elu"), graph.Activation("tanh"),
 	}).Draw(t, "layer")

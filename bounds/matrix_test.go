@@ -84,6 +84,23 @@ func TestCircularNormIsNeverBelowTheTrueNorm(t *testing.T) {
 	})
 }
 
+func TestAnOblongKernelHasTheNormsOfItsMatrix(t *testing.T) {
+	check(t, 50, func(t *rapid.T, s *torch.Session) {
+		m := drawConv(t, s)
+		conv, side := m.Layer.(graph.Conv), m.weight.Shape()[2]
+		conv.Kernel, conv.Width = draw(t, "rows", 1, side), draw(t, "columns", 1, side)
+		m.Layer, m.weight = conv, m.weight.Slice(2, 0, conv.Kernel).Slice(3, 0, conv.Width).Contiguous()
+		columns := number.Product(m.In)
+		basis := s.Arange(columns).Unsqueeze(1).Eq(s.Arange(columns)).To(torch.Float64).Reshape(append([]int{-1}, m.In...)...)
+		values := torch.Values[float64](conv.Apply(m.weight, basis))
+		sigma := spectralNorm(mat.NewDense(columns, len(values)/columns, values))
+		testkit.Near(t, "spectral", m.measure(Operator).Spectral, sigma, 1e-4*sigma)
+		if upper := reg.CircularNorm(conv, m.In, m.weight) * reg.RoundingMargin; upper < sigma {
+			t.Fatalf("the bound %.15g is below the norm %.15g", upper, sigma)
+		}
+	})
+}
+
 // On the unpadded 2×2 torus the filter's two taps would meet and cancel.
 func TestCircularNormLeavesRoomForThePadding(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {

@@ -38,7 +38,7 @@ func randomModel(s *torch.Session, seed int, relu bool) *models.Model {
 		func() models.Layer {
 			return graph.Conv{
 				Name: name(), Out: 4, Kernel: 1 + r.IntN(3), Stride: 1 + r.IntN(2), Padding: r.IntN(3), Bias: r.IntN(2) == 0,
-				Groups: 1 + r.IntN(2), Dilation: 1 + r.IntN(2), Pad: [4]int{r.IntN(2), r.IntN(2), r.IntN(2), r.IntN(2)},
+				Width: r.IntN(4), Groups: 1 + r.IntN(2), Dilation: 1 + r.IntN(2), Pad: [4]int{r.IntN(2), r.IntN(2), r.IntN(2), r.IntN(2)},
 			}
 		},
 		func() models.Layer { return models.Sequence{same(), graph.BatchNorm{Name: name()}, bend(graph.ReLU)} },
@@ -46,10 +46,10 @@ func randomModel(s *torch.Session, seed int, relu bool) *models.Model {
 			return models.Sequence{graph.BatchNorm{Name: name()}, bend(graph.ReLU), graph.Dropout{P: 0.5}}
 		},
 		func() models.Layer {
-			return bend(graph.MaxPool{Kernel: 2 + r.IntN(2), Stride: 1 + r.IntN(3), Padding: r.IntN(2)})
+			return bend(graph.MaxPool{Kernel: 2 + r.IntN(2), Stride: 1 + r.IntN(3), Padding: r.IntN(2), Ceil: r.IntN(2) == 0})
 		},
 		func() models.Layer {
-			return graph.AvgPool{Kernel: 2 + r.IntN(2), Stride: 1 + r.IntN(3), Padding: r.IntN(2), CountPadding: r.IntN(2) == 0}
+			return graph.AvgPool{Kernel: 2 + r.IntN(2), Stride: 1 + r.IntN(3), Padding: r.IntN(2), CountPadding: r.IntN(2) == 0, Ceil: r.IntN(2) == 0}
 		},
 		func() models.Layer { return models.Sum{{same(), bend(graph.ReLU), same()}, {}} },
 		func() models.Layer {

@@ -106,9 +106,9 @@ func relaxMaxPool(_ network, n *graph.Node, in interval) relaxation {
 	p, s := n.Op.(graph.MaxPool), in.low.Session()
 	stride := cmp.Or(p.Stride, p.Kernel)
 	windows := func(x *torch.Tensor) *torch.Tensor { // images × channels × place in the window × height × width
-		x = s.Call("constant_pad_nd", x, append(pair(p.Padding), pair(p.Padding)...), math.Inf(-1))[0]
+		x = s.Call("constant_pad_nd", x, []int{p.Padding, p.Kernel, p.Padding, p.Kernel}, math.Inf(-1))[0]
 		x = s.Call("unfold", s.Call("unfold", x, 2, p.Kernel, stride)[0], 3, p.Kernel, stride)[0]
-		return x.Flatten(4).Permute(0, 1, 4, 2, 3)
+		return x.Slice(2, 0, n.Shape[1]).Slice(3, 0, n.Shape[2]).Flatten(4).Permute(0, 1, 4, 2, 3)
 	}
 	highest := func(x *torch.Tensor) *torch.Tensor {
 		return x.ArgMax(2).Unsqueeze(2).Eq(s.Arange(p.Kernel*p.Kernel).Reshape(-1, 1, 1))

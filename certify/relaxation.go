@@ -12,7 +12,7 @@ import (
 type relaxation func(f form) (inputs []form, constant *torch.Tensor)
 
 func relaxConv(net network, n *graph.Node, _ interval) relaxation {
-	c, weight := n.Op.(graph.Conv), net.weights[n.Name()+".weight"]
+	c, weight := n.Op.(graph.Conv).Squared(net.weights[n.Name()+".weight"])
 	dilation := max(c.Dilation, 1)
 	s := sliding{(c.Kernel-1)*dilation + 1, c.Stride, c.Padding + c.Pad[2], c.Padding + c.Pad[0], n.Inputs[0].Shape}
 	return func(f form) ([]form, *torch.Tensor) {
@@ -69,11 +69,18 @@ func relaxGlobalPool(_ network, n *graph.Node, _ interval) relaxation {
 	}
 }
 
+// shares returns, for each window of an average pool, the share of a pixel in its mean.
+func (net network) shares(s *torch.Session, n *graph.Node) *torch.Tensor {
+	p, shape := n.Op.(graph.AvgPool), n.Inputs[0].Shape
+	ones := s.Full(torch.Float64, 1, 1, 1, shape[1], shape[2])
+	const divisor = 1
+	pixels := s.Call("avg_pool2d", ones, pair(p.Kernel), pair(cmp.Or(p.Stride, p.Kernel)), pair(p.Padding), p.Ceil, true, divisor)[0]
+	return n.Forward(net.weights, net.mode, ones).Div(pixels)
+}
+
 func relaxAvgPool(net network, n *graph.Node, in interval) relaxation {
 	p, shape := n.Op.(graph.AvgPool), n.Inputs[0].Shape
-	stride, ones := cmp.Or(p.Stride, p.Kernel), in.low.Session().Full(in.low.DType(), 1, 1, 1, shape[1], shape[2])
-	pixels := ones.AvgPool2d(p.Kernel, stride, p.Padding, true).Mul(p.Kernel * p.Kernel)
-	share := n.Forward(net.weights, net.mode, ones).Div(pixels) // of each pixel in its window's mean
+	stride, share := cmp.Or(p.Stride, p.Kernel), net.shares(in.low.Session(), n)
 	return func(f form) ([]form, *torch.Tensor) {
 		columns := f.a.Mul(f.window(share)).Unsqueeze(2).Expand(-1, -1, p.Kernel*p.Kernel, -1, -1)
 		return []form{f.spread(columns, p.Kernel, stride, p.Padding, shape)}, nil

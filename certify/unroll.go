@@ -130,10 +130,10 @@ func (u unrolling) linear(n *graph.Node, in []bab.Neuron) []bab.Neuron {
 	return tabulate(len(rows), func(i int) bab.Neuron { return first + bab.Neuron(i) })
 }
 
-// window lists a square of one channel's values, row by row, with padding in place of those outside the image.
-func window(in []bab.Neuron, shape []int, channel, top, left, kernel, dilation int, padding bab.Neuron) []bab.Neuron {
-	return tabulate(kernel*kernel, func(i int) bab.Neuron {
-		if y, x := top+i/kernel*dilation, left+i%kernel*dilation; min(y, x) >= 0 && y < shape[1] && x < shape[2] {
+// window lists a rectangle of one channel's values, row by row, with padding in place of those outside the image.
+func window(in []bab.Neuron, shape []int, channel, top, left, height, width, dilation int, padding bab.Neuron) []bab.Neuron {
+	return tabulate(height*width, func(i int) bab.Neuron {
+		if y, x := top+i/width*dilation, left+i%width*dilation; min(y, x) >= 0 && y < shape[1] && x < shape[2] {
 			return in[(channel*shape[1]+y)*shape[2]+x]
 		}
 		return padding
@@ -144,13 +144,14 @@ func (u unrolling) conv(n *graph.Node, in []bab.Neuron) []bab.Neuron {
 	c, shape, plane := n.Op.(graph.Conv), n.Inputs[0].Shape, n.Shape[1]*n.Shape[2]
 	rows, bias := u.rows(n)
 	groups, values := max(c.Groups, 1), make([]bab.Neuron, c.Out*plane)
+	height, width := c.Sides()
 	ins, outs := shape[0]/groups, c.Out/groups
 	for pixel := range plane {
 		top, left := pixel/n.Shape[2]*c.Stride-c.Padding-c.Pad[2], pixel%n.Shape[2]*c.Stride-c.Padding-c.Pad[0]
 		for g := range groups {
 			var sources []bab.Neuron
 			for channel := range ins {
-				sources = append(sources, window(in, shape, g*ins+channel, top, left, c.Kernel, max(c.Dilation, 1), bab.Zero)...)
+				sources = append(sources, window(in, shape, g*ins+channel, top, left, height, width, max(c.Dilation, 1), bab.Zero)...)
 			}
 			first := u.Add(u.ending(n), sources, rows[g*outs:][:outs], bias[g*outs:][:outs])
 			for i := range outs {
@@ -185,39 +186,36 @@ func (u unrolling) sum(n *graph.Node, in []bab.Neuron) []bab.Neuron {
 	})
 }
 
-// pool gives f the values of each window, without the padding.
-func pool(n *graph.Node, in []bab.Neuron, kernel, stride, padding int, f func([]bab.Neuron) bab.Neuron) []bab.Neuron {
+// pool gives f the place and the values of each window, without the padding.
+func pool(n *graph.Node, in []bab.Neuron, kernel, stride, padding int, f func(int, []bab.Neuron) bab.Neuron) []bab.Neuron {
 	const outside = bab.Zero - 1
 	stride = cmp.Or(stride, kernel)
 	return byPixel(n, func(channel, i int) bab.Neuron {
 		top, left := i/n.Shape[2]%n.Shape[1]*stride-padding, i%n.Shape[2]*stride-padding
-		all := window(in, n.Inputs[0].Shape, channel, top, left, kernel, 1, outside)
-		return f(slices.DeleteFunc(all, func(v bab.Neuron) bool { return v == outside }))
+		all := window(in, n.Inputs[0].Shape, channel, top, left, kernel, kernel, 1, outside)
+		return f(i, slices.DeleteFunc(all, func(v bab.Neuron) bool { return v == outside }))
 	})
 }
 
-func (u unrolling) mean(of []bab.Neuron, divisor int) bab.Neuron {
-	return u.weighted(bab.Linear, 0, slices.Repeat([]float64{1 / float64(divisor)}, len(of)), of...)
+func (u unrolling) mean(of []bab.Neuron, share float64) bab.Neuron {
+	return u.weighted(bab.Linear, 0, slices.Repeat([]float64{share}, len(of)), of...)
 }
 
 func (u unrolling) avgPool(n *graph.Node, in []bab.Neuron) []bab.Neuron {
-	p := n.Op.(graph.AvgPool)
-	return pool(n, in, p.Kernel, p.Stride, p.Padding, func(of []bab.Neuron) bab.Neuron {
-		if p.CountPadding {
-			return u.mean(of, p.Kernel*p.Kernel)
-		}
-		return u.mean(of, len(of))
+	p, shares := n.Op.(graph.AvgPool), torch.Values[float64](u.shares(u.session, n))
+	return pool(n, in, p.Kernel, p.Stride, p.Padding, func(i int, of []bab.Neuron) bab.Neuron {
+		return u.mean(of, shares[i%len(shares)])
 	})
 }
 
 func (u unrolling) globalPool(n *graph.Node, in []bab.Neuron) []bab.Neuron {
 	plane := len(in) / n.Shape[0]
-	return byPixel(n, func(channel, _ int) bab.Neuron { return u.mean(in[channel*plane:][:plane], plane) })
+	return byPixel(n, func(channel, _ int) bab.Neuron { return u.mean(in[channel*plane:][:plane], 1/float64(plane)) })
 }
 
 func (u unrolling) maxPool(n *graph.Node, in []bab.Neuron) []bab.Neuron {
 	p := n.Op.(graph.MaxPool)
-	values := pool(n, in, p.Kernel, p.Stride, p.Padding, func(of []bab.Neuron) bab.Neuron { return u.Max(of...) })
+	values := pool(n, in, p.Kernel, p.Stride, p.Padding, func(_ int, of []bab.Neuron) bab.Neuron { return u.Max(of...) })
 	if u.awaitsPool(n.Inputs[0]) {
 		return u.activate(n, values, bab.ReLU, 1)
 	}

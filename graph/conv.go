@@ -10,7 +10,7 @@ import (
 
 func init() { declare(Conv{Stride: 1, Bias: true}) }
 
-// Conv is a two-dimensional convolution with a square kernel and zero padding.
+// Conv is a two-dimensional convolution with zero padding.
 type Conv struct {
 	Name    string `json:"name"`
 	Out     int    `json:"out" read:"positive"`
@@ -19,6 +19,7 @@ type Conv struct {
 	Padding int    `json:"padding" read:"natural"` // on every side
 	Bias    bool   `json:"bias"`
 
+	Width    int    `json:"width,omitempty" read:"positive"`    // of a kernel that is not square, whose height is Kernel
 	Groups   int    `json:"groups,omitempty" read:"positive"`   // 0 means 1
 	Dilation int    `json:"dilation,omitempty" read:"positive"` // 0 means 1
 	Pad      [4]int `json:"pad,omitzero" read:"natural"`        // more padding: left, right, top and bottom, as PyTorch's pad takes them
@@ -34,8 +35,28 @@ func (c Conv) groups() int      { return max(c.Groups, 1) }
 func (c Conv) dilation() int    { return max(c.Dilation, 1) }
 func (c Conv) withBias() Affine { c.Bias = true; return c }
 
-// reach is the side of the window that the dilated kernel covers.
-func (c Conv) reach() int { return (c.Kernel-1)*c.dilation() + 1 }
+// Sides returns the kernel's height and width.
+func (c Conv) Sides() (height, width int) { return c.Kernel, cmp.Or(c.Width, c.Kernel) }
+
+// Squared returns the same function with a square kernel, which has zeros below or to the right.
+func (c Conv) Squared(weight *torch.Tensor) (Conv, *torch.Tensor) {
+	height, width := c.Sides()
+	if c = c.squared(); height != width {
+		weight = weight.Pad(0, c.Kernel-width, 0, c.Kernel-height)
+	}
+	return c, weight
+}
+
+func (c Conv) squared() Conv {
+	height, width := c.Sides()
+	c.Kernel, c.Width = max(height, width), 0
+	c.Pad[1] += (c.Kernel - width) * c.dilation()
+	c.Pad[3] += (c.Kernel - height) * c.dilation()
+	return c
+}
+
+// reach is the longer side of the window that the dilated kernel covers.
+func (c Conv) reach() int { return (max(c.Kernel, c.Width)-1)*c.dilation() + 1 }
 
 // padded is the shape of an input once it has the uneven padding.
 func (c Conv) padded(in []int) []int {
@@ -47,13 +68,16 @@ func (c Conv) padded(in []int) []int {
 
 // Output implements [Layer].
 func (c Conv) Output(in []int) ([]int, error) {
-	if min(c.Groups, c.Dilation, slices.Min(c.Pad[:])) < 0 {
-		return nil, fmt.Errorf("conv %s has negative groups, dilation or pad", c.Name)
+	if min(c.Width, c.Groups, c.Dilation, slices.Min(c.Pad[:])) < 0 {
+		return nil, fmt.Errorf("conv %s has a negative width, groups, dilation or pad", c.Name)
 	}
-	if c.Constraint == Orthogonal && (c.Kernel > c.Stride || c.groups() > 1 || c.dilation() > 1) {
-		return nil, fmt.Errorf("conv %s is orthogonal, so it needs a kernel of 1 or of its stride, and no groups or dilation", c.Name)
+	if c.Width > 0 && c.Kernel < 1 {
+		return nil, fmt.Errorf("conv %s has a width, and needs kernel for the height", c.Name)
 	}
-	out, err := slide("conv "+c.Name, c.padded(in), c.Out, c.reach(), c.Stride, c.Padding)
+	if c.Constraint == Orthogonal && (c.Kernel > c.Stride || c.Width != 0 || c.groups() > 1 || c.dilation() > 1) {
+		return nil, fmt.Errorf("conv %s is orthogonal, so it needs a kernel of 1 or of its stride, and no width, groups or dilation", c.Name)
+	}
+	out, err := slide("conv "+c.Name, c.squared().padded(in), c.Out, c.reach(), c.Stride, c.Padding)
 	if err == nil && (in[0]%c.groups() != 0 || c.Out%c.groups() != 0) {
 		return nil, fmt.Errorf("conv %s has %d groups, which must divide both its %d input channels and its %d outputs", c.Name, c.Groups, in[0], c.Out)
 	}
@@ -61,7 +85,8 @@ func (c Conv) Output(in []int) ([]int, error) {
 }
 
 func (c Conv) params(in []int) []Param {
-	return affineParams(c.Name, c.Bias, c.Constraint, c.Out, in[0]/c.groups(), c.Kernel, c.Kernel)
+	height, width := c.Sides()
+	return affineParams(c.Name, c.Bias, c.Constraint, c.Out, in[0]/c.groups(), height, width)
 }
 
 func (c Conv) forward(p pass, x *torch.Tensor) *torch.Tensor {
@@ -77,7 +102,7 @@ func (c Conv) pad(x *torch.Tensor) *torch.Tensor {
 
 func (c Conv) convolve(x, weight, bias *torch.Tensor) *torch.Tensor {
 	x = c.pad(x)
-	if c.reach() == c.Kernel {
+	if c.reach() == max(c.Kernel, c.Width) {
 		return x.Conv2d(weight, bias, c.Stride, c.Padding, c.groups())
 	}
 	return x.Session().Call("conv2d", x, weight, bias, pair(c.Stride), pair(c.Padding), pair(c.Dilation), c.groups())[0]
@@ -91,7 +116,7 @@ func (c Conv) Apply(weight, x *torch.Tensor) *torch.Tensor { return c.convolve(x
 // Adjoint implements [Affine].
 func (c Conv) Adjoint(weight, y *torch.Tensor, in []int) *torch.Tensor {
 	var leftOver []int // The stride may not reach the last rows and columns.
-	for _, length := range c.padded(in)[1:] {
+	for _, length := range c.squared().padded(in)[1:] {
 		leftOver = append(leftOver, (length+2*c.Padding-c.reach())%c.Stride)
 	}
 	x := y.Session().Call("conv_transpose2d.input", y, weight, nil, pair(c.Stride), pair(c.Padding), leftOver, c.groups(), pair(c.dilation()))[0]
@@ -125,6 +150,10 @@ func (c Conv) python(p call) string {
 	if c.Pad != [4]int{} {
 		x = p.functional("pad", ", %s", pythonList(c.Pad[:]))
 	}
-	return p.layer(x, "Conv2d(%d, %d, %d, stride=%d, padding=%d, dilation=%d, groups=%d, bias=%s)",
-		p.channels(), c.Out, c.Kernel, c.Stride, c.Padding, c.dilation(), c.groups(), pythonBool(c.Bias))
+	kernel := fmt.Sprint(c.Kernel)
+	if c.Width != 0 {
+		kernel = fmt.Sprintf("(%d, %d)", c.Kernel, c.Width)
+	}
+	return p.layer(x, "Conv2d(%d, %d, %s, stride=%d, padding=%d, dilation=%d, groups=%d, bias=%s)",
+		p.channels(), c.Out, kernel, c.Stride, c.Padding, c.dilation(), c.groups(), pythonBool(c.Bias))
 }

@@ -68,7 +68,7 @@ func (t target) lanes() int {
 func (t target) suits(channels int) bool { return t.lanes() > 0 && channels%t.lanes() == 0 }
 
 func (c Conv) suitsKernel(t target, channels int) bool {
-	return c.groups() == 1 && t.suits(c.Out) && (t.suits(channels) || channels <= 4 && t.precision == torch.Float32)
+	return c.Width == 0 && c.groups() == 1 && t.suits(c.Out) && (t.suits(channels) || channels <= 4 && t.precision == torch.Float32)
 }
 
 // evenly returns the same conv, with as much of its Pad in its Padding as can be.

@@ -14,9 +14,10 @@ func init() { declare(MaxPool{}, AvgPool{CountPadding: true}, GlobalAvgPool{}, S
 
 // MaxPool takes the largest value of each window.
 type MaxPool struct {
-	Kernel  int `json:"kernel" read:"short"`
-	Stride  int `json:"stride,omitempty" read:"positive"` // 0 means Kernel
-	Padding int `json:"padding,omitempty" read:"natural"`
+	Kernel  int  `json:"kernel" read:"short"`
+	Stride  int  `json:"stride,omitempty" read:"positive"` // 0 means Kernel
+	Padding int  `json:"padding,omitempty" read:"natural"`
+	Ceil    bool `json:"ceil_mode,omitempty"`
 }
 
 // Kind implements [Op].
@@ -24,11 +25,11 @@ func (MaxPool) Kind() string { return "max_pool" }
 
 // Output implements [Layer].
 func (m MaxPool) Output(in []int) ([]int, error) {
-	return pooled("max_pool", in, m.Kernel, m.Stride, m.Padding)
+	return pooled("max_pool", in, m.Kernel, m.Stride, m.Padding, m.Ceil)
 }
 
 func (m MaxPool) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	return x.MaxPool2d(m.Kernel, cmp.Or(m.Stride, m.Kernel), m.Padding)
+	return x.Session().Call("max_pool2d", x, pair(m.Kernel), pair(cmp.Or(m.Stride, m.Kernel)), pair(m.Padding), pair(1), m.Ceil)[0]
 }
 
 // The constant is the root of the number of windows that one pixel can be the largest of.
@@ -38,7 +39,7 @@ func (m MaxPool) traits(_, out []int) Traits {
 }
 
 func (m MaxPool) python(c call) string {
-	return c.functional("max_pool2d", ", %d, stride=%d, padding=%d", m.Kernel, cmp.Or(m.Stride, m.Kernel), m.Padding)
+	return c.functional("max_pool2d", ", %d, stride=%d, padding=%d%s", m.Kernel, cmp.Or(m.Stride, m.Kernel), m.Padding, pythonCeil(m.Ceil))
 }
 
 // AvgPool takes the mean of each window.
@@ -47,6 +48,7 @@ type AvgPool struct {
 	Stride       int  `json:"stride,omitempty" read:"positive"` // 0 means Kernel
 	Padding      int  `json:"padding,omitempty" read:"natural"`
 	CountPadding bool `json:"count_padding"`
+	Ceil         bool `json:"ceil_mode,omitempty"`
 }
 
 // Kind implements [Op].
@@ -54,11 +56,11 @@ func (AvgPool) Kind() string { return "avg_pool" }
 
 // Output implements [Layer].
 func (a AvgPool) Output(in []int) ([]int, error) {
-	return pooled("avg_pool", in, a.Kernel, a.Stride, a.Padding)
+	return pooled("avg_pool", in, a.Kernel, a.Stride, a.Padding, a.Ceil)
 }
 
 func (a AvgPool) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	return x.AvgPool2d(a.Kernel, cmp.Or(a.Stride, a.Kernel), a.Padding, a.CountPadding)
+	return x.Session().Call("avg_pool2d", x, pair(a.Kernel), pair(cmp.Or(a.Stride, a.Kernel)), pair(a.Padding), a.Ceil, a.CountPadding)[0]
 }
 
 func (a AvgPool) traits(in, out []int) Traits {
@@ -75,7 +77,7 @@ func (a AvgPool) norm(in, out int) float64 {
 		window := columns[max(start, 0):min(start+a.Kernel, in)]
 		divisor := len(window)
 		if a.CountPadding {
-			divisor = a.Kernel
+			divisor = min(a.Kernel, in+a.Padding-start)
 		}
 		for j := range window {
 			window[j] += 1 / float64(divisor)
@@ -85,14 +87,30 @@ func (a AvgPool) norm(in, out int) float64 {
 }
 
 func (a AvgPool) python(c call) string {
-	return c.functional("avg_pool2d", ", %d, stride=%d, padding=%d, count_include_pad=%s", a.Kernel, cmp.Or(a.Stride, a.Kernel), a.Padding, pythonBool(a.CountPadding))
+	return c.functional("avg_pool2d", ", %d, stride=%d, padding=%d, count_include_pad=%s%s",
+		a.Kernel, cmp.Or(a.Stride, a.Kernel), a.Padding, pythonBool(a.CountPadding), pythonCeil(a.Ceil))
 }
 
-func pooled(what string, in []int, kernel, stride, padding int) ([]int, error) {
+func pythonCeil(ceil bool) string {
+	if ceil {
+		return ", ceil_mode=True"
+	}
+	return ""
+}
+
+// pooled is a pool's shape. With ceil, a last window may overhang, if it begins within the image.
+func pooled(what string, in []int, kernel, stride, padding int, ceil bool) ([]int, error) {
 	if padding > max(kernel, 0)/2 {
 		return nil, fmt.Errorf("%s pads by %d, more than half its kernel", what, padding)
 	}
-	return slide(what, in, in[0], kernel, cmp.Or(stride, kernel), padding)
+	stride = cmp.Or(stride, kernel)
+	out, err := slide(what, in, in[0], kernel, stride, padding)
+	for dim := 1; ceil && dim < len(out); dim++ {
+		if (in[dim]+2*padding-kernel)%stride != 0 && out[dim]*stride < in[dim]+padding {
+			out[dim]++
+		}
+	}
+	return out, err
 }
 
 // GlobalAvgPool takes the mean of each channel, leaving C×1×1.

@@ -20,6 +20,7 @@ func CircularNorm(conv graph.Conv, in []int, weight *torch.Tensor) (sigma float6
 	const valuesAtOnce = 1 << 20
 	s, groups := weight.Session(), max(conv.Groups, 1)
 	out, _ := conv.Output(in)
+	conv, weight = conv.Squared(weight)
 	if d := conv.Dilation; d > 1 {
 		conv.Kernel = (conv.Kernel-1)*d + 1
 		spread := s.Full(torch.Float64, 0, conv.Out, in[0]/groups, conv.Kernel, conv.Kernel)

@@ -23,16 +23,6 @@ func (t *Tensor) BatchNorm(weight, bias, mean, variance *Tensor, training bool, 
 	return t.op("batch_norm", weight, bias, mean, variance, training, momentum, eps, true)
 }
 
-// MaxPool2d takes the largest value of each window.
-func (t *Tensor) MaxPool2d(kernel, stride, padding int) *Tensor {
-	return t.op("max_pool2d", pair(kernel), pair(stride), pair(padding))
-}
-
-// AvgPool2d takes the mean of each window, with or without its padding.
-func (t *Tensor) AvgPool2d(kernel, stride, padding int, countPadding bool) *Tensor {
-	return t.op("avg_pool2d", pair(kernel), pair(stride), pair(padding), false, countPadding)
-}
-
 // ReLU returns max(t, 0).
 func (t *Tensor) ReLU() *Tensor { return t.op("relu") }
 

@@ -75,7 +75,7 @@ func eachONNX(t *testing.T, dir string, least int) {
 	}
 }
 
-func TestONNXOperatorsAndInputs(t *testing.T) { eachONNX(t, "testdata/onnx", 14) }
+func TestONNXOperatorsAndInputs(t *testing.T) { eachONNX(t, "testdata/onnx", 15) }
 
 func competitionNetworks(t *testing.T) []string {
 	paths, _ := filepath.Glob(testkit.Data(t, "data/vnncomp2021/*/*.onnx"))
@@ -110,7 +110,8 @@ func TestONNXLowersToLayers(t *testing.T) {
 	for name, want := range map[string]string{
 		"column": dense, "matlab": dense, "no-channels": dense,
 		"grey-last": "conv " + dense, "flat-last": "conv " + dense, "any-size": "conv global_avg_pool " + dense,
-		"keras": "conv relu conv sum concat max_pool flatten linear global_avg_pool flatten linear sum",
+		"oblong": "conv relu conv max_pool avg_pool " + dense,
+		"keras":  "conv relu conv sum concat max_pool flatten linear global_avg_pool flatten linear sum",
 	} {
 		d, err := checkpoint.Describe(onnxFixture(name))
 		testkit.OK(t, err)
@@ -124,7 +125,7 @@ func TestONNXLowersToLayers(t *testing.T) {
 			testkit.OK(t, err)
 			if got := kinds(d.Architecture); strings.Contains(got, "aten.") {
 				t.Errorf("%s has %s", path, got)
-			} else if !strings.Contains(got, "sigmoid") {
+			} else {
 				testkit.OK(t, certify.Check(d.Architecture))
 			}
 		}

@@ -23,6 +23,8 @@ layers:
   - layer_norm: channels
   - conv: {name: dilated, out: 8, kernel: 2, dilation: 3, padding: 1, groups: 8}
   - layer_norm: {name: whole, whole: true, eps: 0.1}
+  - conv: {name: wide, out: 8, kernel: 1, width: 3, dilation: 2, pad: [2, 2, 0, 0]}
+  - sum: [[{max_pool: {kernel: 3, stride: 2, ceil_mode: true}}], [{avg_pool: {kernel: 3, stride: 2, ceil_mode: true}}]]
   - global_avg_pool
   - flatten
   - layer_norm: vector

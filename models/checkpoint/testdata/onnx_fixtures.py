@@ -304,6 +304,18 @@ def inputs(folder: Path) -> None:
         g.save(folder / f"{name}.onnx")
 
 
+def oblong() -> Graph:
+    """Kernels that are not square and pools that round up, all of which become layers."""
+    g = Graph(13, ["N", 2, 10, 8])
+    x = g.Relu(g.Conv("x", weights(3, 2, 1, 3), weights(3), pads=[0, 1, 0, 1]))
+    x = g.MaxPool(
+        g.Conv(x, weights(2, 3, 3, 2), auto_pad="SAME_UPPER"), kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1
+    )
+    x = g.AveragePool(x, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
+    g.output("y", dense(g, g.Flatten(x), 12))
+    return g
+
+
 def copy(folder: Path, path: str) -> None:
     shape = onnxruntime.InferenceSession(path).get_inputs()[0].shape[1:]
     record(Path(shutil.copy(path, folder)), random.random((3, *shape), np.float32))
@@ -315,6 +327,7 @@ def write(folder: Path) -> None:
         make().save(folder / f"{make.__name__.replace('_', '-')}.onnx")
     keras().save(folder / "keras.onnx", scale=255)
     inputs(folder)
+    oblong().save(folder / "oblong.onnx")
 
 
 if __name__ == "__main__":

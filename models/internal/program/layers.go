@@ -74,13 +74,24 @@ func conv(l *lowering, s Step) *graph.Node {
 	}
 	c := graph.Conv{Name: s.layerName(), Out: shape[0], Kernel: shape[2], Stride: s.square("stride", 1), Padding: s.square("padding", 0), Bias: s.has("bias")}
 	c.Groups, c.Dilation = int(s.Number("groups", 1)), s.square("dilation", 1)
+	if shape[3] != shape[2] {
+		c.Width = shape[3]
+	}
 	if mode := s.Args["padding"].Text; mode != nil {
 		if c.Padding = 0; *mode == "same" {
-			total := c.Dilation * (c.Kernel - 1)
-			c.Padding, c.Pad = total/2, [4]int{0, total % 2, 0, total % 2}
+			rows, columns := c.Dilation*(shape[2]-1), c.Dilation*(shape[3]-1)
+			c.Padding = min(rows, columns) / 2
+			rows, columns = rows-2*c.Padding, columns-2*c.Padding
+			c.Pad = [4]int{columns / 2, columns - columns/2, rows / 2, rows - rows/2}
 		}
 	} else if pad := l.Step(in).zeroPadding(); len(pad) == 4 && slices.Min(pad) >= 0 {
 		c.Pad, in = [4]int(pad), l.Step(in).input()
+	}
+	if axes := s.Args["padding"].Ints; len(axes) == 2 {
+		c.Padding = slices.Min(axes)
+		for side := range c.Pad {
+			c.Pad[side] += axes[1-side/2] - c.Padding
+		}
 	}
 	return l.apply(s, in, c)
 }
@@ -129,21 +140,30 @@ func swish(l *lowering, s Step) *graph.Node {
 	return nil
 }
 
-// A pool that rounds up is the same as one that does not wherever the two give one shape.
+// roundsUp reports whether a step's ceil_mode gives it another shape than a pool that rounds down.
+func (l *lowering) roundsUp(s Step, down graph.Layer) bool {
+	out, err := down.Output(perImage(l.Step(s.input()).Shape))
+	return err == nil && s.flag("ceil_mode", false) && !slices.Equal(out, perImage(s.Shape))
+}
+
 func maxPool(l *lowering, s Step) *graph.Node {
 	if s.square("dilation", 1) != 1 {
 		return nil
 	}
-	return l.apply(s, s.input(), graph.MaxPool{Kernel: s.square("kernel_size", -1), Stride: s.square("stride", 0), Padding: s.square("padding", 0)})
+	p := graph.MaxPool{Kernel: s.square("kernel_size", -1), Stride: s.square("stride", 0), Padding: s.square("padding", 0)}
+	p.Ceil = l.roundsUp(s, p)
+	return l.apply(s, s.input(), p)
 }
 
 func avgPool(l *lowering, s Step) *graph.Node {
 	if s.Args["divisor_override"].Int != nil {
 		return nil
 	}
-	return l.apply(s, s.input(), graph.AvgPool{
+	p := graph.AvgPool{
 		Kernel: s.square("kernel_size", -1), Stride: s.square("stride", 0), Padding: s.square("padding", 0), CountPadding: s.flag("count_include_pad", true),
-	})
+	}
+	p.Ceil = l.roundsUp(s, p)
+	return l.apply(s, s.input(), p)
 }
 
 func globalPool(l *lowering, s Step) *graph.Node {
