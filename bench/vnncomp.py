@@ -70,7 +70,8 @@ def main() -> None:
         network, spec = args.verdicts.parent / row["network"], args.verdicts.parent / row["property"]
         command = [args.advgap, "verify", network, spec, "--timeout", args.timeout, "--json"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-        out = json.loads(done.stdout) if done.returncode == 0 else {"result": "error", "seconds": 0, "subdomains": 0}
+        failure = {"result": "error", "seconds": 0, "subdomains": 0}
+        out: dict[str, Any] = json.loads(done.stdout) if done.returncode == 0 else failure
         result = out["result"]
         wrong = result == "error" or {result, row["verdict"]} == {"sat", "unsat"}
         wrong = wrong or (result == "sat" and not holds(network, spec, out["counterexample"]))

@@ -55,7 +55,8 @@ type Result struct {
 	Unknown *int    `json:"unknown,omitempty"`
 	Refuted []bool  `json:"-"` // whether each image is broken
 
-	// Each image is robust at its RadiusLow, unless that is 0. It has an adversarial example at its RadiusHigh, unless that is nil.
+	// Each image is robust at its RadiusLow, unless that is 0. It has an adversarial example at its
+	// RadiusHigh, unless that is nil.
 	RadiusLow  []float64  `json:"radius_low,omitempty"`
 	RadiusHigh []*float64 `json:"radius_high,omitempty"`
 

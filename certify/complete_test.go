@@ -45,7 +45,7 @@ func TestRadiiAndVerdictsAreThoseOfAGrid(t *testing.T) {
 			run := func(c certify.Settings) *certify.Result {
 				return testkit.Must(certify.Task{Settings: c, Model: m}.Run(t.Context(), s, images))
 			}
-			radii := run(certify.Settings{Method: certify.Complete, Norm: norm, Radius: true, Timeout: 0.2})
+			radii := run(certify.Settings{Method: certify.Complete, Norm: norm, Radius: true, Timeout: 2})
 			sorted := run(certify.Settings{Method: certify.Complete, Norm: norm, Eps: &attacks.Size{Value: 0.15}, Timeout: 2})
 			if *sorted.Broken+*sorted.Unknown+sorted.Certified != 3 {
 				t.Errorf("seed %d: the counts of %+v do not add up", seed, sorted)

@@ -74,7 +74,8 @@ func (net network) shares(s *torch.Session, n *graph.Node) *torch.Tensor {
 	p, shape := n.Op.(graph.AvgPool), n.Inputs[0].Shape
 	ones := s.Full(torch.Float64, 1, 1, 1, shape[1], shape[2])
 	const divisor = 1
-	pixels := s.Call("avg_pool2d", ones, pair(p.Kernel), pair(cmp.Or(p.Stride, p.Kernel)), pair(p.Padding), p.Ceil, true, divisor)[0]
+	stride := cmp.Or(p.Stride, p.Kernel)
+	pixels := s.Call("avg_pool2d", ones, pair(p.Kernel), pair(stride), pair(p.Padding), p.Ceil, true, divisor)[0]
 	return n.Forward(net.weights, net.mode, ones).Div(pixels)
 }
 

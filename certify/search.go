@@ -126,7 +126,8 @@ func (p prover) pixels(s *torch.Session, input []float64) *torch.Tensor {
 }
 
 // decide returns an image's proven margin within a budget, and the distance of an adversarial example if it finds one.
-func (p searcher) decide(ctx context.Context, image subject, eps float64, limit time.Duration) (margin float64, distance *float64) {
+func (p searcher) decide(ctx context.Context, image subject, eps float64,
+	limit time.Duration) (margin float64, distance *float64) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	s, shape := image.x.Session(), p.Model.Architecture.InputShape()

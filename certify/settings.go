@@ -35,7 +35,7 @@ type Settings struct {
 	Samples int           `json:"samples,omitempty" read:"positive"` // of that noise for each image: 1000
 	Delta   float64       `json:"delta,omitempty" read:"positive"`   // the probability that a bound on the error fails: 0.05
 	Timeout float64       `json:"timeout,omitempty" read:"positive"` // Complete's seconds for each image: 60
-	Radius  bool          `json:"radius,omitempty"`                  // has Complete bound each image's distance to an adversarial example, in place of Eps
+	Radius  bool          `json:"radius,omitempty"`                  // Complete bisects for it, in place of Eps
 }
 
 // DefaultTimeout is the seconds that branch and bound has for an image or a property.

@@ -151,7 +151,8 @@ func (u unrolling) conv(n *graph.Node, in []bab.Neuron) []bab.Neuron {
 		for g := range groups {
 			var sources []bab.Neuron
 			for channel := range ins {
-				sources = append(sources, window(in, shape, g*ins+channel, top, left, height, width, max(c.Dilation, 1), bab.Zero)...)
+				taps := window(in, shape, g*ins+channel, top, left, height, width, max(c.Dilation, 1), bab.Zero)
+				sources = append(sources, taps...)
 			}
 			first := u.Add(u.ending(n), sources, rows[g*outs:][:outs], bias[g*outs:][:outs])
 			for i := range outs {

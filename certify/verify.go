@@ -46,7 +46,8 @@ type verifier struct {
 
 // Verify decides a VNN-LIB property by branch and bound, until the context's deadline. images turns the property's
 // flat inputs into the model's, by reordering and scaling them. The model must pass [CheckUnrolled].
-func Verify(ctx context.Context, s *torch.Session, m *models.Model, images func(*torch.Tensor) *torch.Tensor, property io.Reader) (*Verdict, error) {
+func Verify(ctx context.Context, s *torch.Session, m *models.Model, images func(*torch.Tensor) *torch.Tensor,
+	property io.Reader) (*Verdict, error) {
 	p, err := vnnlib.Read(property)
 	if err != nil {
 		return nil, fault.Newf("%w", err)

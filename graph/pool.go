@@ -29,7 +29,8 @@ func (m MaxPool) Output(in []int) ([]int, error) {
 }
 
 func (m MaxPool) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	return x.Session().Call("max_pool2d", x, pair(m.Kernel), pair(cmp.Or(m.Stride, m.Kernel)), pair(m.Padding), pair(1), m.Ceil)[0]
+	stride := cmp.Or(m.Stride, m.Kernel)
+	return x.Session().Call("max_pool2d", x, pair(m.Kernel), pair(stride), pair(m.Padding), pair(1), m.Ceil)[0]
 }
 
 // The constant is the root of the number of windows that one pixel can be the largest of.
@@ -39,7 +40,8 @@ func (m MaxPool) traits(_, out []int) Traits {
 }
 
 func (m MaxPool) python(c call) string {
-	return c.functional("max_pool2d", ", %d, stride=%d, padding=%d%s", m.Kernel, cmp.Or(m.Stride, m.Kernel), m.Padding, pythonCeil(m.Ceil))
+	return c.functional("max_pool2d", ", %d, stride=%d, padding=%d%s",
+		m.Kernel, cmp.Or(m.Stride, m.Kernel), m.Padding, pythonCeil(m.Ceil))
 }
 
 // AvgPool takes the mean of each window.
@@ -60,7 +62,8 @@ func (a AvgPool) Output(in []int) ([]int, error) {
 }
 
 func (a AvgPool) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	return x.Session().Call("avg_pool2d", x, pair(a.Kernel), pair(cmp.Or(a.Stride, a.Kernel)), pair(a.Padding), a.Ceil, a.CountPadding)[0]
+	stride := cmp.Or(a.Stride, a.Kernel)
+	return x.Session().Call("avg_pool2d", x, pair(a.Kernel), pair(stride), pair(a.Padding), a.Ceil, a.CountPadding)[0]
 }
 
 func (a AvgPool) traits(in, out []int) Traits {

@@ -77,7 +77,9 @@ func (w *worker) project() {
 	if w.round == 0 {
 		return
 	}
-	scales := w.inverseNorms(func(i int32, lane int) float32 { return (w.values[i][lane] - w.region[i].centre) / w.region[i].scale })
+	scales := w.inverseNorms(func(i int32, lane int) float32 {
+		return (w.values[i][lane] - w.region[i].centre) / w.region[i].scale
+	})
 	for _, i := range w.inputs {
 		in, x := w.region[i], &w.values[i]
 		for lane := range x {

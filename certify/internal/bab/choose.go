@@ -25,7 +25,8 @@ func (w *worker) shortlist(open []int) (lists [lanes][]candidate) {
 			if b.activation == ReLU && (low >= 0 || high <= 0) {
 				continue
 			}
-			c, list := candidate{i, weight * s.looseness(b.activation, lane, w.coefficients[b.slot][lane] > 0), weight}, lists[lane]
+			loss := weight * s.looseness(b.activation, lane, w.coefficients[b.slot][lane] > 0)
+			c, list := candidate{i, loss, weight}, lists[lane]
 			if len(list) < trials || c.loss > list[trials-1].loss {
 				at := len(list)
 				for at > 0 && c.loss > list[at-1].loss {
@@ -75,7 +76,8 @@ func (w *worker) choose(domains []subdomain, open []int) (chosen [lanes]*split) 
 		var bends [lanes]bend
 		var cuts [lanes]*split
 		for _, lane := range open {
-			// A split that changes nothing would beat one whose gain shows only once β has moved, so small losses are left out.
+			// A split that changes nothing would beat one whose gain shows only once β has moved,
+			// so small losses are left out.
 			if list := lists[lane]; k < len(list) && list[k].loss >= 0.2*list[0].loss {
 				whole := w.solver.bends[list[k].bend]
 				bends[lane] = w.bendIn(domains[lane], lists[lane][k].bend)

@@ -87,8 +87,8 @@ func (s *Solver) end() Result {
 // AlphaCROWN bounds the forms without branching. It stops once they pass the threshold, which may be +Inf.
 func (s *Solver) AlphaCROWN(ctx context.Context, p Problem) Result {
 	s.begin(p)
-	if s.relax(ctx, effort{}) {
-		s.relax(ctx, effort{schedule: innerSchedule})
+	if s.relax(ctx, effort{}, 1) {
+		s.relax(ctx, effort{schedule: innerSchedule}, 1)
 	}
 	return s.end()
 }
@@ -97,13 +97,11 @@ func (s *Solver) AlphaCROWN(ctx context.Context, p Problem) Result {
 // attack, and branch and bound. If that gets nowhere, it branches on the neurons' own bounds, and begins again.
 func (s *Solver) Solve(ctx context.Context, p Problem) Result {
 	s.begin(p)
-	open := func(inner effort, restarts, steps int) bool {
-		share, cancel := shareOf(ctx, 0.5)
-		defer cancel()
-		return s.relax(share, inner) && !s.attack(ctx, restarts, steps) && ctx.Err() == nil
+	open := func(inner effort, share float64, restarts, steps int) bool {
+		return s.relax(ctx, inner, share) && !s.attack(ctx, restarts, steps) && ctx.Err() == nil
 	}
-	if open(effort{}, 1, 30) && open(effort{schedule: innerSchedule}, 4, 100) {
-		if budget := s.branch(ctx, true); budget > 0 && open(effort{subdomains: budget}, 0, 0) {
+	if open(effort{}, 0.9, 1, 30) && open(effort{schedule: innerSchedule}, 0.6, 4, 100) {
+		if budget := s.branch(ctx, true); budget > 0 && open(effort{subdomains: budget}, 0.5, 0, 0) {
 			s.branch(ctx, false)
 		}
 	}
@@ -151,9 +149,11 @@ func (s *Solver) openGoals() (goals []goal, places []int) {
 	return goals, places
 }
 
-// relax bounds the neurons and then the open forms. It reports whether any stays open.
-func (s *Solver) relax(ctx context.Context, inner effort) bool {
-	s.tighten(ctx, inner)
+// relax bounds the neurons, within a share of the time, and then the open forms. It reports whether any stays open.
+func (s *Solver) relax(ctx context.Context, inner effort, share float64) bool {
+	limited, cancel := shareOf(ctx, share)
+	defer cancel()
+	s.tighten(limited, inner)
 	goals, places := s.openGoals()
 	chunks, how := slices.Collect(slices.Chunk(goals, lanes)), rootSchedule
 	if inner == (effort{}) {

@@ -153,7 +153,8 @@ func (s *Solver) pack(g *group) {
 		}
 	}
 	for rows := range slices.Chunk(rows, blockRows) {
-		b := block{sources: start, weights: len(s.doubles), width: int32(len(columns)), first: int32(len(s.units)), count: int32(len(rows))}
+		b := block{sources: start, weights: len(s.doubles), width: int32(len(columns))}
+		b.first, b.count = int32(len(s.units)), int32(len(rows))
 		size := b.weights + len(rows)*len(columns)
 		s.doubles, s.singles = slices.Grow(s.doubles, size-b.weights)[:size], slices.Grow(s.singles, size-b.weights)[:size]
 		for r, i := range rows {

@@ -145,7 +145,7 @@ func (r *reader) sort() error {
 	for _, c := range r.Cases {
 		for i := range c.Low {
 			if !(max(-c.Low[i], c.High[i]) <= math.MaxFloat32) {
-				return fmt.Errorf("X_%d lacks a lower or an upper bound that float32 can hold; only a box of inputs is supported", i)
+				return fmt.Errorf("the input X_%d lacks a lower or an upper bound that float32 can hold", i)
 			}
 		}
 	}
