@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"testing"
 
@@ -12,15 +13,16 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// The logits and gradients are PyTorch's, for the files that these were imported from.
+// The logits and gradients are PyTorch's, for the files that these were imported from or exported to.
 func TestStoredModelsOfVersion3GiveTheirLogitsAndGradients(t *testing.T) {
-	for _, name := range []string{"casts", "float64", "straight-through"} {
+	results := map[string]string{"lipschitz": "testdata/v3/lipschitz-results"}
+	for _, name := range []string{"casts", "float64", "straight-through", "lipschitz"} {
 		path := "testdata/v3/" + name + ".safetensors"
 		content, err := os.ReadFile(path)
 		if testkit.OK(t, err); !bytes.Contains(content, []byte(`format_version\":3`)) {
 			t.Errorf("%s is not of version 3", path)
 		}
-		content, err = os.ReadFile("../../models/checkpoint/testdata/meanings/" + name + ".safetensors")
+		content, err = os.ReadFile(cmp.Or(results[name], "../../models/checkpoint/testdata/meanings/"+name) + ".safetensors")
 		testkit.OK(t, err)
 		want, _, err := tensorfile.Parse(content)
 		testkit.OK(t, err)
