@@ -21,6 +21,9 @@ const (
 // mostSteps and mostDraws are the counts past which a setting can only be a mistake.
 const mostSteps, mostDraws = 1_000_000, 10_000
 
+// MostQueries is the largest budget that a query attack takes.
+const MostQueries = mostSteps
+
 // Resolve checks the settings, and returns them with canonical names and the
 // defaults filled in, so that equal attacks have equal settings.
 func (c Settings) Resolve() (Settings, error) {
@@ -44,8 +47,8 @@ func (c Settings) Resolve() (Settings, error) {
 	if min(c.Steps, c.Restarts) < 0 || max(c.Steps, c.Restarts) > mostSteps {
 		return c, fault.Newf("steps and restarts must each be from 1 to %d", mostSteps)
 	}
-	if min(c.EOT, c.Queries) < 0 || c.EOT > mostDraws || c.Queries > mostSteps {
-		return c, fault.Newf("`eot` must be from 1 to %d, and `queries` from 1 to %d", mostDraws, mostSteps)
+	if min(c.EOT, c.Queries) < 0 || c.EOT > mostDraws || c.Queries > MostQueries {
+		return c, fault.Newf("`eot` must be from 1 to %d, and `queries` from 1 to %d", mostDraws, MostQueries)
 	}
 	if c.Queries > 0 && given.Steps > 0 {
 		return c, fault.Newf("`queries` and `steps` both limit %s; give one", c.Name)

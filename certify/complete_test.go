@@ -102,6 +102,27 @@ func TestPropertiesAreDecidedAsOnAGrid(t *testing.T) {
 	}
 }
 
+// Y_0 is 0 over the reals. In float32 it is −1/8 at (1, 0), where large values cancel, and 0 all along the diagonal.
+func TestRoundingOffTheDiagonalProvesNothing(t *testing.T) {
+	const property = `(declare-const X_0 Real) (declare-const X_1 Real) (declare-const Y_0 Real) (declare-const Y_1 Real)
+		(assert (and (>= X_0 0) (<= X_0 1) (>= X_1 0) (<= X_1 1) (<= Y_0 -0.1)))`
+	testkit.Run(t, func(s *torch.Session) {
+		a := models.Architecture{Input: []int{1, 1, 2}, Layers: models.Sequence{
+			graph.Flatten{}, graph.Linear{Name: "a", Out: 1}, graph.ReLU, graph.Linear{Name: "b", Out: 2, Bias: true}, graph.Linear{Name: "c", Out: 2, Bias: true},
+		}}
+		m := models.Assemble(s, a, models.Normalization{}, models.Weights{
+			"a.weight": torch.New(s, []float32{1, -1}, 1, 2), "b.weight": s.Full(torch.Float32, 1<<22, 2, 1), "b.bias": torch.New(s, []float32{0.125, 0}),
+			"c.weight": torch.New(s, []float32{1, -1, 0, 0}, 2, 2), "c.bias": torch.New(s, []float32{-0.125, 0}),
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		images := func(x *torch.Tensor) *torch.Tensor { return x.Reshape(-1, 1, 1, 2) }
+		if v := testkit.Must(certify.Verify(ctx, s, m, images, strings.NewReader(property))); v.Result == certify.Unsat {
+			t.Error("the property is said to hold")
+		}
+	})
+}
+
 func TestCompetitionInstancesHaveThePublishedVerdicts(t *testing.T) {
 	for files, want := range map[[2]string]certify.Answer{
 		{"cifar10_resnet/resnet_2b.onnx", "prop_28_eps_0.008"}:                                          certify.Unsat,

@@ -135,7 +135,10 @@ func (p searcher) decide(ctx context.Context, image subject, eps float64,
 	problem.Confirm = func(input []float64) bool {
 		s.Do(func() {
 			clean := image.x.To(torch.Float64)
-			attacked := attacks.Ball{Norm: p.Norm, Eps: eps}.Project(p.pixels(s, input), clean).To(torch.Float32)
+			exact := attacks.Ball{Norm: p.Norm, Eps: eps}.Project(p.pixels(s, input), clean)
+			attacked := exact.To(torch.Float32)
+			further := attacked.To(torch.Float64).Sub(clean).Abs().Gt(exact.Sub(clean).Abs()) // Rounding must not leave the ball.
+			attacked = torch.Where(further, s.Call("nextafter", attacked, image.x)[0], attacked)
 			if int(p.single(attacked).ArgMax(1).Item()) != image.label {
 				distance = new(p.Norm.Of(attacked.To(torch.Float64).Sub(clean)).Item())
 			}

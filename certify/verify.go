@@ -10,6 +10,7 @@ import (
 
 	"github.com/advgap/advgap/certify/internal/bab"
 	"github.com/advgap/advgap/certify/internal/vnnlib"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/progress"
@@ -59,10 +60,10 @@ func Verify(ctx context.Context, s *torch.Session, m *models.Model, images func(
 		v.prover = Task{Model: m}.prover()
 		return v.decide(ctx, p.Cases)
 	})
-	if err == nil && errors.Is(ctx.Err(), context.Canceled) {
-		err = ctx.Err()
+	if err != nil || errors.Is(ctx.Err(), context.Canceled) {
+		return nil, cmp.Or(err, ctx.Err())
 	}
-	return &v.Verdict, err
+	return &v.Verdict, nil
 }
 
 func (v *verifier) decide(ctx context.Context, cases []vnnlib.Case) error {
@@ -122,10 +123,11 @@ func scale(c vnnlib.Constraint) (scale float64) {
 // violation returns a form that is positive wherever the outputs fail a clause: the largest of its constraints.
 func violation(circuit *bab.Circuit, outputs []bab.Neuron, clause []vnnlib.Constraint) bab.Form {
 	forms := lists.Each(clause, func(c vnnlib.Constraint) bab.Form {
+		divisor := scale(c)
 		return bab.Form{
 			Sources:  lists.Each(c.Terms, func(t vnnlib.Term) bab.Neuron { return outputs[t.Index] }),
-			Weights:  lists.Each(c.Terms, func(t vnnlib.Term) float64 { return t.Weight / scale(c) }),
-			Constant: c.Constant / scale(c),
+			Weights:  lists.Each(c.Terms, func(t vnnlib.Term) float64 { return t.Weight / divisor }),
+			Constant: (c.Constant - 0x1p-17*math.Abs(c.Constant)) / divisor, // Outputs that come near it are as large, and round so much.
 		}
 	})
 	switch len(forms) {
@@ -152,7 +154,10 @@ func (v *verifier) evaluate(inputs *torch.Tensor) (exact, single *torch.Tensor) 
 // problem has a case's box, widened to the float32 values that its ends round to, and the allowance for rounding.
 func (v *verifier) problem(c vnnlib.Case) (bab.Problem, error) {
 	low, high := torch.New(v.session, c.Low, 1, len(c.Low)), torch.New(v.session, c.High, 1, len(c.High))
-	allowance := v.allowance(v.evaluate(torch.Cat(0, low, high, low.Add(high).Div(2)))).Max().Item()
+	const corners, least = 16, 0x1p-40 // The least covers float64's own rounding, where every probe's outputs are 0.
+	v.session.Seed(0)
+	probes := torch.Cat(0, low, high, low.Add(high).Div(2), torch.Where(v.session.Rand(corners, len(c.Low)).Lt(0.5), low, high))
+	allowance := max(least, v.allowance(v.evaluate(probes)).Max().Item())
 	rounded := func(x *torch.Tensor) *torch.Tensor { return x.To(torch.Float32).To(torch.Float64) }
 	low, high = low.Minimum(rounded(low)), high.Maximum(rounded(high))
 	low, high = v.normalized(low), v.normalized(high)
@@ -185,7 +190,7 @@ func (v *verifier) flat(c vnnlib.Case, input []float64) []float64 {
 }
 
 // confirm keeps an input if it meets a clause in both precisions, with room for another runtime's rounding.
-// A constraint that is exactly zero in both needs none: outputs behind a last ReLU tie like that.
+// A constraint that is exactly zero in both needs none behind a last ReLU, whose outputs tie like that in any runtime.
 func (v *verifier) confirm(c vnnlib.Case, flat []float64) bool {
 	inputs := torch.New(v.session, flat, 1, len(flat))
 	exact, single := v.evaluate(inputs)
@@ -195,7 +200,7 @@ func (v *verifier) confirm(c vnnlib.Case, flat []float64) bool {
 		for _, t := range c.Terms {
 			a, b = a+t.Weight*doubles[t.Index], b+t.Weight*singles[t.Index]
 		}
-		return !(max(a, b) <= -room*scale(c) || a == 0 && b == 0)
+		return !(max(a, b) <= -room*scale(c) || a == 0 && b == 0 && (len(c.Terms) == 0 || v.Output().Op == graph.ReLU))
 	}
 	if !slices.ContainsFunc(c.Clauses, func(clause []vnnlib.Constraint) bool { return !slices.ContainsFunc(clause, fails) }) {
 		return false

@@ -23,7 +23,7 @@ func certifyCommand() *cli.Command {
 		Name:      "certify",
 		Usage:     "prove that images are robust, and bound the model's true robust error",
 		ArgsUsage: "MODEL",
-		Description: `ibp, crown and alpha-crown are ever tighter and slower. They take networks of convolutions, linear
+		Description: `ibp, crown and alpha-crown are ever slower, and as a rule tighter. They take networks of convolutions, linear
 layers, batch norms, pools, sums, concatenations, ReLU, leaky ReLU, MaxMin, sigmoid and tanh. complete goes on to
 attacks and branch and bound, and sorts the images into certified, broken and unknown.
 lipschitz takes any layers with proven constants, and gives each image's radius in one pass; it is tight

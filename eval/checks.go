@@ -107,6 +107,7 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 			broken <= slipping(images.Len())})
 	} else if !c.Defence.NoScores {
 		budget.Name, budget.Queries = "square", min(max(int(4*own.Passes()), 100), 1000)*max(c.Defence.Draws, 1)
+		budget.Queries = min(budget.Queries, attacks.MostQueries)
 		add(blackBoxCheck, before-left(budget))
 	}
 	if !c.Smooth && c.Defence.Draws == 0 && !c.Defence.NoScores && err == nil {

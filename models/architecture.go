@@ -173,6 +173,14 @@ func (a Architecture) FormatVersion() int {
 		return a.Program.source.FormatVersion()
 	}
 	later := func(n *graph.Node) bool {
+		switch op := n.Op.(type) {
+		case graph.Conv:
+			return op.Width != 0
+		case graph.MaxPool:
+			return op.Ceil
+		case graph.AvgPool:
+			return op.Ceil
+		}
 		return slices.Contains([]string{"max_min", "pixel_unshuffle", "dct", "shift"}, n.Op.Kind())
 	}
 	if a.Constrained() || slices.ContainsFunc(a.Graph().Nodes, later) {

@@ -111,13 +111,13 @@ func (s *Solver) Solve(ctx context.Context, p Problem) Result {
 // branch runs branch and bound on the open forms. It may stop early, if most of the search is left after a part of the
 // time and the rest would afford each neuron many subdomains. It then returns how many.
 func (s *Solver) branch(ctx context.Context, mayStop bool) (budget int) {
-	const fewest = 128 // subdomains that are worth a neuron's while
+	const fewest, most = 128, 1 << 14 // subdomains that are worth a neuron's while, and that it may hold in memory
 	goals, places := s.openGoals()
 	t, before := newTree(goals...), s.Subdomains
 	trial, cancel := shareOf(ctx, 0.15)
 	defer cancel()
 	s.grow(trial, t)
-	if budget = (s.Subdomains - before) / max(len(s.bends), 1); !mayStop || s.Refuted || budget < fewest || t.left() < 0.5 {
+	if budget = min(most, (s.Subdomains-before)/max(len(s.bends), 1)); !mayStop || s.Refuted || budget < fewest || t.left() < 0.5 {
 		s.grow(ctx, t)
 		budget = 0
 	}

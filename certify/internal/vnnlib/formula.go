@@ -30,6 +30,27 @@ func (c Constraint) plus(factor float64, other Constraint) Constraint {
 	return c
 }
 
+// merged sums the terms of each variable.
+func merged(terms []Term) (sums []Term) {
+	places := map[Term]int{}
+	for _, t := range terms {
+		variable := Term{Output: t.Output, Index: t.Index}
+		if _, seen := places[variable]; !seen {
+			places[variable], sums = len(sums), append(sums, variable)
+		}
+		sums[places[variable]].Weight += t.Weight
+	}
+	return sums
+}
+
+// size counts some constraints towards mostComparisons. One of many terms counts as several.
+func size(all []Constraint) (count int) {
+	for _, c := range all {
+		count += max(1, len(c.Terms)/2)
+	}
+	return count
+}
+
 func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 // sum reads a linear expression.
@@ -58,6 +79,8 @@ func (r *reader) sum(e expression) (sum Constraint, _ error) {
 			sum = sum.plus(1, next)
 		case sum.Terms == nil:
 			sum = Constraint{}.plus(sum.Constant, next)
+		case next.Terms == nil && len(e.list) > 64: // Each factor takes a pass over the terms.
+			return sum, e.errorf("a product of over 63 factors is not supported")
 		case next.Terms == nil:
 			sum = Constraint{}.plus(next.Constant, sum)
 		default:
@@ -80,7 +103,7 @@ func (r *reader) comparison(e expression) (c Constraint, _ error) {
 		}
 		c = c.plus(sign, side)
 	}
-	c.Terms = slices.DeleteFunc(c.Terms, func(t Term) bool { return t.Weight == 0 })
+	c.Terms = slices.DeleteFunc(merged(c.Terms), func(t Term) bool { return t.Weight == 0 })
 	if !isFinite(c.Constant) || slices.ContainsFunc(c.Terms, func(t Term) bool { return !isFinite(t.Weight) }) {
 		return c, e.errorf("its numbers overflow")
 	} else if len(c.Terms) > 1 && slices.ContainsFunc(c.Terms, func(t Term) bool { return !t.Output }) {
@@ -120,8 +143,8 @@ func (r *reader) both(at expression, first, second [][]Constraint) (clauses [][]
 	for _, a := range first {
 		for i, b := range second {
 			clause := a
-			if r.comparisons += len(b) + 1; i < len(second)-1 { // Only the last may write after a.
-				clause, r.comparisons = slices.Clone(a), r.comparisons+len(a)
+			if r.comparisons += size(b) + 1; i < len(second)-1 { // Only the last may write after a.
+				clause, r.comparisons = slices.Clone(a), r.comparisons+size(a)
 			}
 			if clauses = append(clauses, append(clause, b...)); r.comparisons > mostComparisons {
 				return nil, at.errorf("written as alternatives, it has over %d comparisons", mostComparisons)

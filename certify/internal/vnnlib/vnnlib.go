@@ -134,7 +134,7 @@ func (r *reader) sort() error {
 			places[key], r.Cases = len(r.Cases), append(r.Cases, r.box(slices.Concat(commonBounds, bounds)))
 		}
 		c := &r.Cases[places[key]]
-		c.Clauses, r.comparisons = append(c.Clauses, slices.Concat(common, others)), r.comparisons+len(common)
+		c.Clauses, r.comparisons = append(c.Clauses, slices.Concat(common, others)), r.comparisons+size(common)
 		if len(r.Cases)*max(r.Inputs, len(commonBounds)) > mostBounds || r.comparisons > mostComparisons {
 			return errors.New("it has too many alternatives")
 		}
@@ -142,6 +142,9 @@ func (r *reader) sort() error {
 	r.Cases = slices.DeleteFunc(r.Cases, func(c Case) bool {
 		return !slices.EqualFunc(c.Low, c.High, func(low, high float64) bool { return low <= high })
 	})
+	if len(r.Cases) == 0 {
+		return errors.New("no input meets its bounds, so it holds of any network; a lower bound may be above its upper one")
+	}
 	for _, c := range r.Cases {
 		for i := range c.Low {
 			if !(max(-c.Low[i], c.High[i]) <= math.MaxFloat32) {
@@ -160,6 +163,11 @@ func (r *reader) box(bounds []Constraint) Case {
 			c.High[t.Index] = min(c.High[t.Index], limit)
 		} else {
 			c.Low[t.Index] = max(c.Low[t.Index], limit)
+		}
+	}
+	for i, low := range c.Low {
+		if high := c.High[i]; low > high && low-high <= 0x1p-48*math.Abs(low) { // Rounding may have crossed them.
+			c.Low[i], c.High[i] = high, low
 		}
 	}
 	return c

@@ -29,24 +29,33 @@ func TestAlternativesAreMultipliedOutAndGatheredByBox(t *testing.T) {
 	}
 }
 
+func TestTermsAreMergedAndRoundingEmptiesNoBox(t *testing.T) {
+	got, err := Read(strings.NewReader(declarations + "(assert (and (>= X_0 (+ 0.1 0.2)) (<= X_0 0.3) (<= (+ Y_0 Y_1 Y_0) Y_1)))"))
+	want := []Case{{[]float64{0.3}, []float64{0.30000000000000004}, [][]Constraint{{{[]Term{{true, 0, 2}}, 0}}}}}
+	if err != nil || !reflect.DeepEqual(got.Cases, want) {
+		t.Errorf("the property is %v (%v), not %v", got, err, want)
+	}
+}
+
 var refused = map[string]string{
-	"":                                  "no assertions",
-	"(assert (<= X_0 1))":               "X_0 lacks a lower",
-	"(assert (< X_0 1))":                `line 4: "<" is not supported`,
-	"(assert (not (<= X_0 1)))":         `"not" is not supported`,
-	"(assert (<= X_0 Y_0))":             "only a box",
-	"(assert (<= (* Y_0 Y_1) 1))":       "product of variables",
-	"(assert (<= Y_2 1))":               `"Y_2" is neither`,
-	"(assert (<= Y_0 nan))":             `"nan" is neither`,
-	"(assert (<= Y_0 (* 1e300 1e300)))": "overflow",
-	"(assert (<= Y_0 1 2))":             "two values",
-	"(assert (<= X_0 1)":                "cut short",
-	")":                                 "not opened",
-	"sat":                               "outside any brackets",
-	"(declare-const X_2 Real)":          "not every variable before",
-	"(declare-const X_0 Real)":          "twice",
-	"(declare-network f)":               "VNN-LIB 1.0",
-	strings.Repeat("(", 200):            "nested",
+	"":                                     "no assertions",
+	"(assert (<= X_0 1))":                  "X_0 lacks a lower",
+	"(assert (and (<= X_0 0) (>= X_0 1)))": "no input meets",
+	"(assert (< X_0 1))":                   `line 4: "<" is not supported`,
+	"(assert (not (<= X_0 1)))":            `"not" is not supported`,
+	"(assert (<= X_0 Y_0))":                "only a box",
+	"(assert (<= (* Y_0 Y_1) 1))":          "product of variables",
+	"(assert (<= Y_2 1))":                  `"Y_2" is neither`,
+	"(assert (<= Y_0 nan))":                `"nan" is neither`,
+	"(assert (<= Y_0 (* 1e300 1e300)))":    "overflow",
+	"(assert (<= Y_0 1 2))":                "two values",
+	"(assert (<= X_0 1)":                   "cut short",
+	")":                                    "not opened",
+	"sat":                                  "outside any brackets",
+	"(declare-const X_2 Real)":             "not every variable before",
+	"(declare-const X_0 Real)":             "twice",
+	"(declare-network f)":                  "VNN-LIB 1.0",
+	strings.Repeat("(", 200):               "nested",
 	strings.Repeat("(assert (or (<= Y_0 1) (<= Y_1 1)))", 30): "comparisons",
 }
 
