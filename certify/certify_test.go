@@ -60,7 +60,7 @@ func randomModel(s *torch.Session, seed int, relu bool) *models.Model {
 		},
 		func() models.Layer { return graph.GlobalAvgPool{} },
 		func() models.Layer {
-			return models.Sequence{graph.Conv{Name: name(), Out: 2, Kernel: 2, Stride: 1}, graph.PixelUnshuffle{Factor: 2}, bend(graph.MaxMin{}), same()}
+			return models.Sequence{graph.Conv{Name: name(), Out: 2, Kernel: 2, Stride: 1}, graph.PixelUnshuffle{Factor: 2}, graph.Shift{}, bend(graph.MaxMin{}), same()}
 		},
 		func() models.Layer {
 			return models.Sequence{same(), bend(graph.ReLU), bend(graph.MaxPool{Kernel: 2, Padding: r.IntN(2)})}

@@ -91,7 +91,17 @@ func relaxAvgPool(net network, n *graph.Node, in interval) relaxation {
 func relaxUnshuffle(_ network, n *graph.Node, _ interval) relaxation {
 	factor := n.Op.(graph.PixelUnshuffle).Factor
 	return func(f form) ([]form, *torch.Tensor) {
-		a := f.a.Session().Call("pixel_shuffle", f.a, factor)[0]
-		return []form{{a, f.top * factor, f.left * factor, f.images}}, nil
+		return []form{f.before(sliding{factor, factor, 0, 0, n.Inputs[0].Shape}, func(_, _, height, width int) *torch.Tensor {
+			return f.a.Session().Call("pixel_shuffle", f.a, factor)[0].Slice(2, 0, height).Slice(3, 0, width)
+		})}, nil
+	}
+}
+
+// A shift wraps around, so its form takes the whole image. Between two half turns, a shift is its own inverse.
+func relaxShift(net network, n *graph.Node, _ interval) relaxation {
+	return func(f form) ([]form, *torch.Tensor) {
+		rotate := func(a *torch.Tensor) *torch.Tensor { return a.Session().Call("flip", a, []int{2, 3})[0] }
+		whole := f.a.Pad(f.left, n.Shape[2]-f.right(), f.top, n.Shape[1]-f.bottom())
+		return []form{{a: rotate(n.Forward(net.weights, net.mode, rotate(whole))).ChannelsLast(), images: f.images}}, nil
 	}
 }

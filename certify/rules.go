@@ -30,6 +30,7 @@ var rules = graph.Rules[rule]{
 	"global_avg_pool": {monotone, relaxGlobalPool, nil, unrolling.globalPool},
 	"subsample":       {monotone, relaxSubsample, nil, unrolling.move},
 	"pixel_unshuffle": {monotone, relaxUnshuffle, nil, unrolling.move},
+	"shift":           {monotone, relaxShift, nil, unrolling.move},
 	"sum":             {monotone, relaxSum, nil, unrolling.sum},
 	"concat":          {monotone, relaxConcat, nil, unrolling.same},
 	"relu":            {monotone, relaxReLU, unstable, unrolling.relu},
