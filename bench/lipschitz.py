@@ -61,7 +61,9 @@ def in_advgap(advgap: str, folder: Path) -> float:
     """Return a step's time in the second epoch, with that epoch's other work."""
     command = [advgap, "train", "--arch=lip-conv", f"--data={folder}/data.npz", f"--out={folder}/run", "--overwrite"]
     command += ["--objective=margin", "--attack=fgm", "--norm=l2", f"--eps={EPS}", "--optimizer=adam", "--epochs=2"]
-    subprocess.run([*command, f"--batch-size={BATCH}", f"--seed={time.time_ns() % 1000}"], check=True, capture_output=True)
+    subprocess.run(
+        [*command, f"--batch-size={BATCH}", f"--seed={time.time_ns() % 1000}"], check=True, capture_output=True
+    )
     return float(json.loads((folder / "run/history.json").read_text())["content"]["history"][1]["seconds"]) / STEPS
 
 
