@@ -48,6 +48,7 @@ func (b *builder) lipschitzHead(net numbered, hidden []int) Sequence {
 		add(out+out%2, graph.Orthogonal)
 		net.add(graph.MaxMin{})
 	}
+	net.add(b.dropout(0)...)
 	add(b.classes, graph.UnitRows)
 	return net.layers
 }

@@ -2,7 +2,6 @@ name: data-free
 description: >-
   A bound on the true robust error of a small 1-Lipschitz MNIST network within L2 0.5, from the training set alone,
   with a PAC-Bayes prior that has seen no data.
-seeds: [1] # The recipe was tuned on other seeds, and a draw needs a fresh one.
 data: mnist
 images: {whole: true, whole_test: true}
 
@@ -10,7 +9,7 @@ substitutes: {arch: lip-mlp, frequencies: 9, border: 4, cpl: [20], hidden: []}
 training:
   objective: margin
   optimizer: adam
-  epochs: 1800
+  epochs: 1000
   batch_size: 500
   lr: 0.03
   eps_warmup: 20
