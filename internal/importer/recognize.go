@@ -61,6 +61,9 @@ func (src *source) declared(arch string) *models.Architecture {
 
 func (src *source) builtIn(arch string, size imageSize) ([]models.Architecture, error) {
 	nearest, distance := src.nearest(arch)
+	if nearest == nil {
+		return nil, fmt.Errorf("a state dict does not show all the layers of %s; declare the network with `arch` FILE.yaml", arch)
+	}
 	if arch == "" && distance > len(src.shapes)/2 {
 		return nil, errors.New("its keys are those of no built-in network (advgap inspect lists them); declare it with `arch` FILE.yaml, or save it with torch.export")
 	}
@@ -88,8 +91,8 @@ type variant struct {
 	skeleton models.Architecture // narrow, for the sake of its keys and its layers' order
 }
 
-// nearest returns the variants whose keys differ least from the file's, and in how many. A Lipschitz network must be
-// named, as its keys are those of any Sequential and say nothing of its unusual layers.
+// nearest returns the variants whose keys differ least from the file's, and in how many. It leaves out
+// Lipschitz networks, whose weights do not show the size of their images or their layers without weights.
 func (src *source) nearest(arch string) (nearest []variant, least int) {
 	archs := append(models.Names(), src.wideResNets()...)
 	if arch != "" {
@@ -103,7 +106,7 @@ func (src *source) nearest(arch string) (nearest []variant, least int) {
 	for _, name := range archs {
 		for i := range len(choices) * len(choices) {
 			spec := models.Spec{Arch: name, Width: 1.0 / 8, BatchNorm: choices[i/len(choices)], Bias: choices[i%len(choices)]}
-			if skeleton, err := spec.Build(data.Shape{Channels: 3, Height: 32, Width: 32}, 2); err == nil && (arch != "" || !skeleton.Constrained()) {
+			if skeleton, err := spec.Build(data.Shape{Channels: 3, Height: 32, Width: 32}, 2); err == nil && !skeleton.Constrained() {
 				variants = append(variants, variant{spec, skeleton})
 			}
 		}

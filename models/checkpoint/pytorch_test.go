@@ -53,7 +53,7 @@ func TestAgainstPyTorchImport(t *testing.T) {
 			if arch, _, _ = strings.Cut(arch, "+"); twins[arch] != nil {
 				options.Arch = arch
 			} else if strings.HasPrefix(arch, "lip-") {
-				options.Arch, options.Height, options.Width = arch, 32, 32
+				t.Skip("a bare state dict does not show its layers")
 			}
 			testkit.Run(t, func(s *torch.Session) {
 				m := mustImport(t, s, filepath.Join(dir, name), options).Model

@@ -45,6 +45,8 @@ func TestEveryNetworkIsRecognised(t *testing.T) {
 		}
 		if want.Architecture.Constrained() {
 			refuseImport(t, s, path, options)
+			options.Arch = c.Arch
+			refuseImport(t, s, path, options, "FILE.yaml")
 			return
 		}
 		imported := mustImport(t, s, path, options)
