@@ -1,8 +1,6 @@
 package train
 
 import (
-	"maps"
-
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/reg"
@@ -20,28 +18,20 @@ var projections = map[graph.Constraint]projection{
 	},
 }
 
-// Constrain puts in place of each raw weight of a layer with a constraint the one that a model stores. It works in float64.
-func Constrain(a models.Architecture, weights models.Weights) {
-	for _, n := range a.Graph().Nodes {
-		if project, key := projections[n.Constraint()], n.Name()+".weight"; project != nil {
-			raw := weights[key]
-			weights[key] = raw.Session().Compute(func() *torch.Tensor { return project(n, raw.To(torch.Float64)).To(torch.Float32).Contiguous() })
-		}
-	}
-}
-
 // constraining trains each constrained layer through its projection. A proven norm is too slow for every step,
 // so a contraction follows its norm by power iteration, whose vector is the hook's state.
 func (t *trainer) constraining() Hook {
-	a, step := t.Model.Architecture, map[string]func(*torch.Tensor) *torch.Tensor{}
+	nodes, step := map[string]*graph.Node{}, map[string]func(*torch.Tensor) *torch.Tensor{}
 	h := Hook{Name: "constraints", State: map[string]*torch.Tensor{}}
-	for _, n := range a.Graph().Nodes {
-		switch key, c := n.Name()+".weight", n.Constraint(); {
-		case c == "" || t.frozen[key]:
-		case c == graph.Contraction:
+	for _, n := range t.Model.Architecture.Graph().Nodes {
+		key, c := n.Name()+".weight", n.Constraint()
+		if c == "" || t.frozen[key] {
+			continue
+		}
+		if nodes[key] = n; c == graph.Contraction {
 			clipper := reg.NewClipper(models.Operator{Layer: n.Matrix(), In: n.Inputs[0].Shape}, t.Model.Weights[key], 1)
 			step[key], h.State[key] = clipper.Step, clipper.Vector
-		default:
+		} else {
 			step[key] = func(weight *torch.Tensor) *torch.Tensor { return projections[c](n, weight) }
 		}
 	}
@@ -64,10 +54,10 @@ func (t *trainer) constraining() Hook {
 		clear(offsets)
 	}
 	h.FinalWeights = func(weights models.Weights) {
-		projected := maps.Clone(weights)
-		Constrain(a, projected)
-		for key := range step {
-			weights[key] = projected[key]
+		for key, n := range nodes { // What a model stores is projected in float64.
+			weights[key] = t.session.Compute(func() *torch.Tensor {
+				return projections[n.Constraint()](n, weights[key].To(torch.Float64)).To(torch.Float32).Contiguous()
+			})
 		}
 	}
 	return h
