@@ -140,3 +140,14 @@ func TestMTLIBPLiesBetweenAdversarialAndCertifiedTraining(t *testing.T) {
 		testkit.Refused(t, err, "above 1")
 	})
 }
+
+// IBP runs libtorch's batch norm, and the attacked pass runs advgap's own, on the same running statistics.
+func TestMTLIBPTrainsAConvWithABatchNorm(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		task := normedTask(s)
+		task.Objective, task.Attack, task.Beta = "mtl-ibp", certifiedTask(s).Attack, 0
+		if history := run(t, s, task).History; history[2].Accuracy < 0.9 {
+			t.Errorf("the history is %+v", history)
+		}
+	})
+}

@@ -11,7 +11,9 @@ struct BatchNorm : torch::autograd::Function<BatchNorm> {
     const kernels::Images images = images_of(x);
     Tensor y = empty(images, at::kFloat), mean = at::empty(images.channels, at::kFloat), variance = at::empty(images.channels, at::kFloat);
     kernels::moments(images, floats(x), floats(mean), floats(variance));
-    running_mean.lerp_(mean, momentum), running_variance.lerp_(variance.mul(images.pixels() / (images.pixels() - 1.0)), momentum);
+    // libtorch's batch norm saves the running statistics without needing them, so their update must not raise their versions.
+    running_mean.variable_data().lerp_(mean, momentum);
+    running_variance.variable_data().lerp_(variance.mul(images.pixels() / (images.pixels() - 1.0)), momentum);
     Tensor inverse = variance.add(eps).rsqrt();
     kernels::normalise(images, floats(x), floats(mean), floats(inverse.mul(weight)),
                        {floats(bias.contiguous()), floats(channels_last(addend.value_or(Tensor()))), nullptr, ending != linear, floats(y)});
