@@ -30,12 +30,13 @@ func (e expression) errorf(format string, args ...any) error {
 // eachCommand calls f with each outermost list of a text.
 func eachCommand(text string, f func(expression) error) error {
 	var open []expression
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) // Any line break ends a comment.
 	for line := 1; text != ""; {
 		here, length := expression{line: line}, 1
 		switch text[0] {
 		case '\n':
 			line++
-		case ' ', '\t', '\r':
+		case ' ', '\t':
 		case ';':
 			comment, _, _ := strings.Cut(text, "\n")
 			length = len(comment)
@@ -54,7 +55,7 @@ func eachCommand(text string, f func(expression) error) error {
 				return err
 			}
 		default:
-			if length = strings.IndexAny(text, " \t\r\n;()"); length < 0 {
+			if length = strings.IndexAny(text, " \t\n;()"); length < 0 {
 				length = len(text)
 			}
 			if here.word = text[:length]; len(open) == 0 {
