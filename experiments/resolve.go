@@ -3,7 +3,6 @@ package experiments
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -24,7 +23,7 @@ import (
 // canonical names, its defaults filled in, and each network holding its own
 // recipe and attacks.
 func (s Study) Resolved() (_ *Study, err error) {
-	s.Seeds, s.Beta = orOne(s.Seeds, 0), orOne(s.Beta, jobs.Beta(math.Inf(1)))
+	s.Seeds, s.Beta = orOne(s.Seeds, 0), orOne(s.Beta, jobs.Beta{})
 	if s.Precision, err = s.Precision.Resolve(); err != nil {
 		return nil, err
 	}
@@ -214,7 +213,7 @@ func (n Network) Resolved(recipe train.Settings) (_ Network, err error) {
 		n.Name = cmp.Or(n.Name, n.Arch)
 	}
 	if n.Model == "" {
-		recipe, err = cmp.Or(n.Training, &recipe).ResolveAhead()
+		recipe, err = cmp.Or(n.Training, &recipe).ResolveAhead(n.Start != "")
 		if n.Training = &recipe; err == nil && (n.ExtraData == "") != (recipe.ExtraShare == 0) {
 			err = fault.Newf("`extra_data` and `extra_share`, its share of each batch, go together; give both or neither")
 		}

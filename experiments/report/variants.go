@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
 	"github.com/advgap/advgap/internal/lists"
@@ -61,10 +62,9 @@ func (s *study) variantTable() table.Table {
 }
 
 func (s *study) variantPlots() (plots []plot) {
-	for _, scene := range s.scenes() {
-		if scene = lists.Where(scene, func(l line) bool { return isVariant(l.model) }); len(scene) == 0 {
-			continue
-		}
+	against := func(l line) line { return line{l.baseline, l.baseline.trials[l.targets[0].index].evalAttack, nil} }
+	shown := lists.Where(lines(s.models), func(l line) bool { return isVariant(l.model) && l.targets != nil })
+	for _, scene := range lists.GroupBy(shown, func(l line) string { return against(l).scene() }) {
 		variants, networks := distinct(scene, line.regulariser), distinct(scene, line.family)
 		panel := figure.Panel{X: figure.Axis{Names: variants}, Y: figure.Percentages("")}
 		panel.Y.Label = "Change in transfer rate (points)"
@@ -83,7 +83,8 @@ func (s *study) variantPlots() (plots []plot) {
 			panel.Series = append(panel.Series, series)
 		}
 		if slices.ContainsFunc(panel.Series[1:], func(s figure.Series) bool { return s.Points != nil }) {
-			plots = append(plots, chart("variants "+scene[0].scene(), "Change in transfer from the baseline: "+scene[0].scene(), s.testNote(), []figure.Panel{panel})...)
+			name := against(scene[0]).scene()
+			plots = append(plots, chart("variants "+name, "Change in transfer from the baseline: "+name, s.testNote(), []figure.Panel{panel})...)
 		}
 	}
 	return plots
@@ -109,3 +110,5 @@ func (s *study) variantFinding() string {
 	return fmt.Sprintf(start+" transfer rate is clearly higher with %s, and clearly lower with %s.",
 		number.Counted(len(distinct(compared, trial.regulariser)), "variant"), with(1), with(-1))
 }
+
+func replacesAttack(v experiments.Variant) bool { return v.EvalAttack != nil }

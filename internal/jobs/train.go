@@ -135,9 +135,12 @@ func (j *Train) usesBFloat16(on torch.Device) bool {
 
 func (j *Train) task(ctx context.Context, w *Worker) (task train.Task, err error) {
 	task = train.Task{
-		Settings: j.recipe(), Attack: j.Attack, Beta: float64(j.Beta), ClipKernel: j.ClipKernel, Seed: j.Seed,
+		Settings: j.recipe(), Attack: j.Attack, Beta: j.Beta.Value, ClipKernel: j.ClipKernel, Seed: j.Seed,
 		BFloat16: j.usesBFloat16(w.Session.Device()),
 		Measure:  measurePhi(j.WatchPhi), DataFree: j.DataFree,
+	}
+	if j.Beta.Percent {
+		task.Beta, task.Relative, task.NewHead = j.Beta.Value/100, true, j.NewHead
 	}
 	var d *inputs.Dataset
 	if d, task.Images, err = w.images(ctx, j.Images); err != nil {

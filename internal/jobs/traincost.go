@@ -56,7 +56,7 @@ func (j *Train) stepTime(c *Clock, s subject, precision torch.DType) float64 {
 	return c.once(s, []any{recipe, j.Beta.Unclipped(), j.ClipKernel, precision}, 3, func(m inputs.Model, _ *inputs.Dataset) (float64, error) {
 		task := train.Task{
 			Settings: recipe, Model: m.Network, Images: c.sample(s.images, n),
-			Beta: float64(j.Beta), ClipKernel: j.ClipKernel, BFloat16: precision == torch.BFloat16,
+			Beta: j.Beta.Value, ClipKernel: j.ClipKernel, BFloat16: precision == torch.BFloat16,
 		}
 		if c.err != nil {
 			return 0, c.err
