@@ -53,9 +53,11 @@ type transformation = func(x *torch.Tensor) *torch.Tensor
 
 // gradientAtCopy is the gradient by a changed copy of x. Meanwhile the reference is changed alike.
 func (a pgd) gradientAtCopy(p probe, f Classifier, x *torch.Tensor, change transformation) *torch.Tensor {
-	before := a.reference.Ref()
-	a.reference.Set(change(before))
+	if a.sites["ilpd"] != nil { // Nothing else reads it.
+		before := a.reference.Ref()
+		defer a.reference.Set(before)
+		a.reference.Set(change(before))
+	}
 	gradient, _ := p(f, change(x))
-	a.reference.Set(before)
 	return gradient
 }

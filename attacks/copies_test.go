@@ -173,6 +173,8 @@ func TestZoomingScalesALineAboutItsPlace(t *testing.T) {
 		}
 		halved := zooming(8, s.Full(torch.Float32, 0.5, 1, 1), s.Full(torch.Float32, 0.5, 1, 1))
 		testkit.AllNear(t, "the halved ramp", halved.MatMul(ramp).Flatten(0).Slice(0, 3, 5), []float64{3, 5}, 1e-5)
+		uneven := zooming(9, s.Full(torch.Float32, 0.7, 1, 1), s.Full(torch.Float32, 0.5, 1, 1))
+		testkit.AllNear(t, "a constant line", uneven.Sum(1).Slice(0, 3, 6), []float64{1, 1, 1}, 1e-5)
 		testkit.AllNear(t, "the padding", halved.Sum(1).Slice(0, 0, 1), []float64{0}, 0)
 	})
 }

@@ -15,3 +15,6 @@ type randomStep struct{ Ball }
 func (a randomStep) Perturb(_ Classifier, x, _ *torch.Tensor) Result {
 	return Result{Images: a.Project(x.AddScaled(a.Norm.Direction(x.Session().Randn(x.Shape()...)), a.Eps), x)}
 }
+
+// IsControl reports whether the attack is meant to be weak.
+func (c Settings) IsControl() bool { return c.Name == "noise" }

@@ -27,11 +27,12 @@ func zoomed(p probe) probe {
 	}
 }
 
-// zooming returns, for each image, the n×n matrix that scales a line of n pixels linearly, with antialiasing. place, in
-// [0,1), shares out what is cropped or padded.
+// zooming returns, for each image, the n×n matrix that scales a line of n pixels by at least ½, linearly and with
+// antialiasing. place, in [0,1), shares out what is cropped or padded.
 func zooming(n int, scale, place *torch.Tensor) *torch.Tensor {
-	centres := scale.Session().Arange(n).Add(0.5)
-	source := centres.Unsqueeze(1).Sub(place.Mul(scale.Neg().Add(1)).Mul(n)).Div(scale)
-	width := scale.Pow(-1).Maximum(1)
-	return source.Sub(centres).Abs().Div(width).Neg().Add(1).ReLU().Div(width)
+	s, width := scale.Session(), scale.Pow(-1).Maximum(1)
+	source := s.Arange(n).Add(0.5).Unsqueeze(1).Sub(place.Mul(scale.Neg().Add(1)).Mul(n)).Div(scale).Sub(0.5)
+	tent := func(pixels *torch.Tensor) *torch.Tensor { return source.Sub(pixels).Abs().Div(width).Neg().Add(1).ReLU() }
+	nearby := s.Call("floor", source)[0].Add(s.Arange(4).Sub(1)) // all under the tent, the padding's too
+	return tent(s.Arange(n)).Div(tent(nearby).Sum(-1).Unsqueeze(-1))
 }

@@ -248,10 +248,16 @@ func distinct[T any](list string, items []T, key func(T) any) error {
 
 // AllAttacks lists the attacks that a resolved study trains with or shows.
 func (s *Study) AllAttacks() (all []attacks.Settings) {
+	others := slices.Clone(s.EvalAttacks)
+	for _, v := range s.Variants {
+		if v.EvalAttack != nil {
+			others = append(others, *v.EvalAttack)
+		}
+	}
 	for _, n := range s.Substitutes {
 		for _, own := range n.Attacks {
 			all = append(all, own)
-			for _, e := range s.EvalAttacks {
+			for _, e := range others {
 				if shown, err := e.Resolved(own); err == nil {
 					all = append(all, shown)
 				}

@@ -55,11 +55,13 @@ func (m *Model) upload(s *torch.Session) {
 	}
 }
 
-// With returns a model that shares m's weights, except the given ones.
+// With returns a model that shares m's weights, except the given ones. With any, it has no samples.
 func (m *Model) With(changed Weights) *Model {
 	other := *m
 	other.Weights = maps.Clone(m.Weights)
-	maps.Copy(other.Weights, changed)
+	if maps.Copy(other.Weights, changed); len(changed) > 0 {
+		other.Samples = nil
+	}
 	return &other
 }
 

@@ -47,3 +47,6 @@ func (t *trainer) samples() (all []models.Weights) {
 	}
 	return all
 }
+
+// Samples is how many sets of weights a recipe keeps for the attack lgv.
+func (c Settings) Samples() int { return int(option.Get[float64](c.Options, "lgv")) }

@@ -28,7 +28,7 @@ func (s *study) variantTrials() []trial {
 }
 
 // poolVariants tests variants' rates against their baseline's. A few seeds say little of one
-// pair's spread, so the variants that have every seed pool theirs.
+// pair's spread, so the variants that have every seed and the baseline's attack pool theirs.
 func poolVariants(trials []trial) map[trial]stats.Estimate {
 	rates := func(t trial) (values []float64) {
 		for _, sub := range t.seeds {
@@ -41,7 +41,7 @@ func poolVariants(trials []trial) map[trial]stats.Estimate {
 	whole := func(t trial) bool { return len(t.seeds) > 1 && len(rates(t)) == len(t.seeds) }
 	baseline := func(t trial) trial { return t.baseline.trials[t.index] }
 	changes := map[trial]stats.Estimate{}
-	variants := lists.Where(trials, func(t trial) bool { return isVariant(t.model) && whole(t) && whole(baseline(t)) })
+	variants := lists.Where(trials, func(t trial) bool { return isVariant(t.model) && t.attackedAlike() && whole(t) && whole(baseline(t)) })
 	for _, pooled := range lists.GroupBy(variants, baseline) {
 		for i, change := range stats.Blocked(lists.Each(append([]trial{baseline(pooled[0])}, pooled...), rates)) {
 			changes[pooled[i]] = change
@@ -97,7 +97,7 @@ func (s *study) variantFinding() string {
 		return ""
 	}
 	with := func(sign int) string {
-		found := distinct(lists.Where(compared, func(t trial) bool { return t.rateChange().by.Sign() == sign }), trial.regulariser)
+		found := distinct(lists.Where(compared, func(t trial) bool { return t.rateChange().by.Sign() == sign }), trial.difference)
 		if found == nil {
 			return "no variant"
 		}
@@ -112,3 +112,14 @@ func (s *study) variantFinding() string {
 }
 
 func replacesAttack(v experiments.Variant) bool { return v.EvalAttack != nil }
+
+// attackedAlike reports whether a trial's attack is its baseline's, so that a change in its rate is due to training.
+func (t trial) attackedAlike() bool { return t.baseline == nil || t.evalAttack == t.baseline.trials[t.index].evalAttack }
+
+// difference names what sets a trial apart from its baseline.
+func (t trial) difference() string {
+	if t.attackedAlike() {
+		return t.regulariser()
+	}
+	return t.regulariser() + " (attacked with " + t.evalAttack + ")"
+}

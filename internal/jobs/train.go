@@ -100,6 +100,9 @@ func (j *Train) check(ctx context.Context, w *Worker) error {
 	if err != nil || j.Posterior != nil { // Its prior's job checks the rest.
 		return err
 	}
+	if j.Recipe.Samples() > 0 && (j.KeepBest || j.DataFree != nil) {
+		return fault.Newf("`lgv` keeps the weights of the last epochs, which belong to no early-stopped or drawn model; leave it out")
+	}
 	if j.DataFree != nil && d.Unsplit {
 		return errUnsplit(d)
 	}
@@ -169,6 +172,7 @@ func (j *Train) task(ctx context.Context, w *Worker) (task train.Task, err error
 		return task, err
 	}
 	task.Model = start.Network.WithoutSoftmax() // The loss takes logits.
+	task.Model.Samples = nil // They belong to the start's own training.
 	classes := task.Model.Architecture.Classes()
 	if len(d.Classes) == classes { // A start keeps its own names where the data lacks its last classes.
 		task.Model.Classes = d.Classes

@@ -34,7 +34,7 @@ func (j *Train) cost(c *Clock) Cost {
 		epoch += float64(c.count(*j.Validation)) * c.pass(s, j.Attack, torch.Float32)
 		files++
 	}
-	if j.CanLengthen() { // Its state stays: about as much again, less the initial weights, and Adam's two moments.
+	if files += j.Recipe.Samples(); j.CanLengthen() { // Its state stays: about as much again, less the initial weights, and Adam's two moments.
 		files += files + 1
 	}
 	return Cost{float64(j.Recipe.Epochs) * epoch, int64(bytesAJob + j.Recipe.Epochs*bytesAnEpoch + files*c.modelBytes(s))}

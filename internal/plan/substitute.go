@@ -121,6 +121,9 @@ func (p *planner) vary(r recipe, c Condition) (recipe, error) {
 
 // addTraining adds the jobs that make a substitute's model.
 func (p *planner) addTraining(sub *Substitute, job jobs.Train) error {
+	if sub.Beta.Percent && sub.Baseline != nil && job.Recipe.LR == 0 {
+		return fault.Newf("`beta` %v has a lower default rate than its baseline; give both one `lr`, such as 0.00001", sub.Beta)
+	}
 	job.Beta, job.WatchPhi = sub.Beta, p.Study.Bounds.PhiConvention()
 	if sub.Beta.Unclipped() || sub.EarlyStop {
 		// An unclipped run validates with or without early stopping, so that asking for it later costs no second run.
@@ -184,10 +187,15 @@ func (p *planner) evalAttacks(own attacks.Settings, instead *experiments.EvalAtt
 	}
 	if instead == nil {
 		return all, nil
+	} else if len(p.targets) == 0 {
+		return nil, fault.Newf("`eval_attack` needs targets, and the study has none")
 	} else if len(all) != 1 {
 		return nil, fault.Newf("`eval_attack` replaces the one attack that the targets are shown, and this study has %d", len(all))
 	}
 	attack, err := instead.Resolved(all[0])
+	if err == nil && (attack.IsNone() || canon.JSON(attack) == canon.JSON(all[0])) {
+		err = fault.Newf("name an attack other than the baseline's, such as noise")
+	}
 	return []attacks.Settings{attack}, fault.In("eval_attack", err)
 }
 

@@ -14,6 +14,9 @@ import (
 // sampleKey is where a model file holds a weight of one of its samples.
 func sampleKey(sample int, key string) string { return fmt.Sprintf("sample %d/%s", sample, key) }
 
+// IsSample reports whether a tensor of a model file belongs to a sample, and not to the model's own weights.
+func IsSample(t torchfile.Tensor) bool { return strings.HasPrefix(t.Key, "sample ") }
+
 // withSamples returns all of a model's tensors, by their keys in its file.
 func withSamples(m *models.Model) models.Weights {
 	all := maps.Clone(m.Weights)
