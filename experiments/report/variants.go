@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
 	"github.com/advgap/advgap/internal/lists"
@@ -28,7 +27,7 @@ func (s *study) variantTrials() []trial {
 }
 
 // poolVariants tests variants' rates against their baseline's. A few seeds say little of one
-// pair's spread, so the variants that have every seed and the baseline's attack pool theirs.
+// pair's spread, so the variants that have every seed pool theirs.
 func poolVariants(trials []trial) map[trial]stats.Estimate {
 	rates := func(t trial) (values []float64) {
 		for _, sub := range t.seeds {
@@ -41,7 +40,7 @@ func poolVariants(trials []trial) map[trial]stats.Estimate {
 	whole := func(t trial) bool { return len(t.seeds) > 1 && len(rates(t)) == len(t.seeds) }
 	baseline := func(t trial) trial { return t.baseline.trials[t.index] }
 	changes := map[trial]stats.Estimate{}
-	variants := lists.Where(trials, func(t trial) bool { return isVariant(t.model) && t.attackedAlike() && whole(t) && whole(baseline(t)) })
+	variants := lists.Where(trials, func(t trial) bool { return isVariant(t.model) && whole(t) && whole(baseline(t)) })
 	for _, pooled := range lists.GroupBy(variants, baseline) {
 		for i, change := range stats.Blocked(lists.Each(append([]trial{baseline(pooled[0])}, pooled...), rates)) {
 			changes[pooled[i]] = change
@@ -62,9 +61,10 @@ func (s *study) variantTable() table.Table {
 }
 
 func (s *study) variantPlots() (plots []plot) {
-	against := func(l line) line { return line{l.baseline, l.baseline.trials[l.targets[0].index].evalAttack, nil} }
-	shown := lists.Where(lines(s.models), func(l line) bool { return isVariant(l.model) && l.targets != nil })
-	for _, scene := range lists.GroupBy(shown, func(l line) string { return against(l).scene() }) {
+	for _, scene := range s.scenes() {
+		if scene = lists.Where(scene, func(l line) bool { return isVariant(l.model) }); len(scene) == 0 {
+			continue
+		}
 		variants, networks := distinct(scene, line.regulariser), distinct(scene, line.family)
 		panel := figure.Panel{X: figure.Axis{Names: variants}, Y: figure.Percentages("")}
 		panel.Y.Label = "Change in transfer rate (points)"
@@ -83,8 +83,7 @@ func (s *study) variantPlots() (plots []plot) {
 			panel.Series = append(panel.Series, series)
 		}
 		if slices.ContainsFunc(panel.Series[1:], func(s figure.Series) bool { return s.Points != nil }) {
-			name := against(scene[0]).scene()
-			plots = append(plots, chart("variants "+name, "Change in transfer from the baseline: "+name, s.testNote(), []figure.Panel{panel})...)
+			plots = append(plots, chart("variants "+scene[0].scene(), "Change in transfer from the baseline: "+scene[0].scene(), s.testNote(), []figure.Panel{panel})...)
 		}
 	}
 	return plots
@@ -97,7 +96,7 @@ func (s *study) variantFinding() string {
 		return ""
 	}
 	with := func(sign int) string {
-		found := distinct(lists.Where(compared, func(t trial) bool { return t.rateChange().by.Sign() == sign }), trial.difference)
+		found := distinct(lists.Where(compared, func(t trial) bool { return t.rateChange().by.Sign() == sign }), trial.regulariser)
 		if found == nil {
 			return "no variant"
 		}
@@ -109,17 +108,4 @@ func (s *study) variantFinding() string {
 	}
 	return fmt.Sprintf(start+" transfer rate is clearly higher with %s, and clearly lower with %s.",
 		number.Counted(len(distinct(compared, trial.regulariser)), "variant"), with(1), with(-1))
-}
-
-func replacesAttack(v experiments.Variant) bool { return v.EvalAttack != nil }
-
-// attackedAlike reports whether a trial's attack is its baseline's, so that a change in its rate is due to training.
-func (t trial) attackedAlike() bool { return t.baseline == nil || t.evalAttack == t.baseline.trials[t.index].evalAttack }
-
-// difference names what sets a trial apart from its baseline.
-func (t trial) difference() string {
-	if t.attackedAlike() {
-		return t.regulariser()
-	}
-	return t.regulariser() + " (attacked with " + t.evalAttack + ")"
 }

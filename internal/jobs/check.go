@@ -87,16 +87,7 @@ func (w *Worker) untrained(ctx context.Context, ref inputs.ModelRef, d *inputs.D
 	if ref.Job == "" {
 		return w.Model(ctx, ref, d)
 	}
-	training := w.trainingOf(ref)
-	m, err := training.start(ctx, w, d)
-	if err != nil {
-		return m, err
-	}
-	m.Network = m.Network.With(nil)
-	if m.Network.Samples = nil; training.Recipe.Samples() > 0 && !ref.EarlyStop {
-		m.Network.Samples = []models.Weights{m.Network.Weights}
-	}
-	return m, nil
+	return w.trainingOf(ref).start(ctx, w, d)
 }
 
 // checkAttack refuses an attack that cannot be made on some images.
