@@ -108,8 +108,9 @@ func TestAgainstPyTorchAndOnnxruntime(t *testing.T) {
 func TestONNXLowersToLayers(t *testing.T) {
 	const dense = "flatten linear relu linear"
 	for name, want := range map[string]string{
-		"column": dense, "matlab": dense, "no-channels": dense,
-		"grey-last": "conv " + dense, "flat-last": "conv " + dense, "any-size": "conv global_avg_pool " + dense,
+		"column": dense, "matlab": dense, "no-channels": dense, "binary": dense,
+		"late-norms": "conv relu conv " + dense + " linear relu linear",
+		"grey-last":  "conv " + dense, "flat-last": "conv " + dense, "any-size": "conv global_avg_pool " + dense,
 		"oblong": "conv relu conv max_pool avg_pool " + dense,
 		"keras":  "conv relu conv sum concat max_pool flatten linear global_avg_pool flatten linear sum",
 	} {
@@ -175,6 +176,19 @@ func editedONNX(t *testing.T, name, old, with string) string {
 	}
 	testkit.OK(t, os.WriteFile(path, bytes.ReplaceAll(content, []byte(old), []byte(with)), 0o600))
 	return path
+}
+
+// onnxruntime has no Erfc, so it is checked against Erf.
+func TestONNXHasTensorFlowsErfc(t *testing.T) {
+	want, _, err := tensorfile.Parse(read(t, "testdata/onnx/pointwise-operators.safetensors"))
+	testkit.OK(t, err)
+	testkit.Run(t, func(s *torch.Session) {
+		path := editedONNX(t, "pointwise-operators", "\x22\x04Tanh", "\x22\x04Erfc")
+		m, err := checkpoint.Options{Output: "Tanh"}.Open(s, path)
+		testkit.OK(t, err)
+		got := m.Network.Freeze(torch.Float32)(m.Images(want["x"].Upload(s)))
+		testkit.AllNear(t, "erf + erfc", got.Add(want["Erf"].Upload(s)), slices.Repeat([]float64{1}, 36), 1e-5)
+	})
 }
 
 func TestONNXFilesThatAreRefused(t *testing.T) {

@@ -28,7 +28,8 @@ def record(path: Path, x: np.ndarray, **more: np.ndarray) -> None:
     session = onnxruntime.InferenceSession(path, options)
     first = session.get_inputs()[0]
     batch = first.shape[0] if isinstance(first.shape[0], int) else 1
-    runs = [session.run(None, {first.name: np.stack([one] * batch)}) for one in x]
+    unread = {other.name: np.zeros(other.shape, np.float32) for other in session.get_inputs()[1:]}
+    runs = [session.run(None, {first.name: np.stack([one] * batch), **unread}) for one in x]
     results = {
         output.name: np.stack([run[i].reshape(batch, -1)[0] for run in runs]).astype(np.float32)
         for i, output in enumerate(session.get_outputs())
@@ -52,6 +53,7 @@ class Graph:
         self.nodes: list = []
         self.tensors: list = []
         self.outputs: list = []
+        self.unread: list = []  # further inputs
 
     def name(self, value: Any) -> str:
         if not isinstance(value, str):
@@ -76,7 +78,7 @@ class Graph:
             self.output(name, self.Flatten(value))
 
     def save(self, path: Path, size: tuple = (), scale: float = 1, **options: Any) -> None:
-        inputs = [helper.make_tensor_value_info("x", self.dtype, self.shape)]
+        inputs = [helper.make_tensor_value_info("x", self.dtype, self.shape), *self.unread]
         if self.opset < 9:  # Early files list their weights among the inputs.
             inputs = [helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in self.tensors] + inputs
         graph = helper.make_graph(self.nodes, "", inputs, self.outputs, self.tensors)
@@ -316,6 +318,17 @@ def oblong() -> Graph:
     return g
 
 
+def late_norms() -> Graph:
+    """Keras's batch norms after activations, which have no layer to merge into, and an input that no node reads."""
+    g = Graph(15, ["N", 5, 6, 3], "tf2onnx")
+    g.unread.append(helper.make_tensor_value_info("normalization/Sub/y:0", g.dtype, [1, 1, 1, 3]))
+    x = g.Relu(g.Conv(g.Transpose("x", perm=[0, 3, 1, 2]), weights(4, 3, 3, 3), weights(4)))
+    x = g.Add(g.Mul(g.Transpose(x, perm=[0, 2, 3, 1]), weights(4)), weights(4))
+    x = g.Relu(g.MatMul(g.Reshape(x, [-1, 48]), weights(48, 6)))
+    g.output("y", dense(g, g.Add(g.Mul(x, weights(6)), weights(6)), 6))
+    return g
+
+
 def copy(folder: Path, path: str) -> None:
     shape = onnxruntime.InferenceSession(path).get_inputs()[0].shape[1:]
     record(Path(shutil.copy(path, folder)), random.random((3, *shape), np.float32))
@@ -328,6 +341,7 @@ def write(folder: Path) -> None:
     keras().save(folder / "keras.onnx", scale=255)
     inputs(folder)
     oblong().save(folder / "oblong.onnx")
+    late_norms().save(folder / "late-norms.onnx")
 
 
 if __name__ == "__main__":

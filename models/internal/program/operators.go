@@ -10,7 +10,7 @@ import (
 // Each only computes: none reads a file or shows memory layout.
 var operators = strings.Fields(`
 	add sub rsub mul div neg abs exp expm1 log log1p log2 log10 sqrt rsqrt square reciprocal pow sin cos tan atan atan2 erf
-	sgn heaviside fix frac fake_quantize_per_tensor_affine fake_quantize_per_channel_affine
+	erfc sgn heaviside fix frac fake_quantize_per_tensor_affine fake_quantize_per_channel_affine
 	fake_quantize_per_tensor_affine_cachemask fake_quantize_per_channel_affine_cachemask
 	sign floor ceil round trunc remainder fmod floor_divide clamp clamp_min clamp_max clip minimum maximum lerp addcmul addcdiv
 	where masked_fill eq ne lt le gt ge logical_not logical_and logical_or bitwise_not bitwise_and bitwise_or __and__ __or__ nan_to_num

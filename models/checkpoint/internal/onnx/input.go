@@ -60,7 +60,17 @@ func (r *reader) input(graph message) (name string, dtype torch.DType, dims []in
 		_, stored := r.initializers[info.text(infoName)]
 		return !stored
 	})
-	require(len(inputs) == 1, "it has %d inputs; export a model that takes only images, with its weights", len(inputs))
+	if len(inputs) > 1 { // tf2onnx lists the statistics of Keras's Normalization, though no node reads them.
+		read := map[string]bool{}
+		for _, n := range r.nodes {
+			for _, name := range n.inputs {
+				read[name] = true
+			}
+		}
+		inputs = lists.Where(inputs, func(info message) bool { return read[info.text(infoName)] })
+	}
+	require(len(inputs) == 1, "it has %d inputs (%s); export a model that takes only images, with its weights",
+		len(inputs), listed(inputs))
 	name = inputs[0].text(infoName)
 	code, dims := declared(inputs[0])
 	dtype = dtypeOf(code)

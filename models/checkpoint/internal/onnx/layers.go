@@ -26,7 +26,11 @@ func (r *reader) fuseScalesAndShifts() {
 	}
 	for i, s := range p.Steps {
 		if in := s.Args["self"].Tensor; readers[in] == 1 && s.Type == program.Float32 {
-			if fused, ok := r.fuse(p.Step(in), s); ok {
+			layer := p.Step(in)
+			if layer.Op == mul && s.Op == add {
+				layer = r.diagonal(layer)
+			}
+			if fused, ok := r.fuse(layer, s); ok {
 				p.Steps[i] = fused
 			}
 		}
@@ -34,11 +38,42 @@ func (r *reader) fuseScalesAndShifts() {
 	p.EndAt(p.Output())
 }
 
+// maxDiagonal limits the features whose scales become a square matrix.
+const maxDiagonal = 1024
+
+// diagonal returns a scale of each channel as a layer, if it can. Keras's batch norm after an activation or a sum is a
+// scale and a shift with no layer to merge into. It is not made a batch norm, which training would give new statistics.
+func (r *reader) diagonal(s program.Step) program.Step {
+	in, scales, rank := s.Args["self"].Tensor, r.stored[s.Args["other"].Tensor.Key], len(s.Shape)
+	if scales == nil || rank < 2 || scales.size() < 2 || scales.size() != scales.withRank(rank).shape[1] ||
+		!slices.Equal(r.Program.Step(in).Shape, s.Shape) {
+		return s
+	}
+	channels, a := scales.size(), args{"input": &value{ref: in}}
+	switch {
+	case rank == 4:
+		s.Op, a["weight"], a["groups"] = "conv2d", scales.reshaped(channels, 1, 1, 1), channels
+	case rank == 2 && channels <= maxDiagonal:
+		s.Op, a["weight"] = "linear", r.apply("diag", []int{channels, channels}, args{"self": scales.reshaped(channels)})
+	default:
+		return s
+	}
+	s.Args = a.encode(r.ref)
+	return s
+}
+
 // fuse returns a layer that also does what the next step does.
 func (r *reader) fuse(layer, next program.Step) (_ program.Step, ok bool) {
 	axis, isAffine := map[string]int{"conv2d": 1, "linear": len(layer.Shape) - 1}[layer.Op]
 	stored := func(s program.Step, key string) *value { return r.stored[s.Args[key].Tensor.Key] }
 	weight, bias, other := stored(layer, "weight"), stored(layer, "bias"), stored(next, "other")
+	if layer.Op == "linear" && weight != nil && layer.Args["bias"].Tensor.Step == 0 && addsZeroLogit(next) {
+		layer = layer.With("weight", r.ref(r.padded(weight, []int{1, 0}, []int{0, 0}, 0)))
+		if layer.Shape = next.Shape; bias != nil {
+			layer = layer.With("bias", r.ref(r.padded(bias, []int{1}, []int{0}, 0)))
+		}
+		return layer, true
+	}
 	scales, shifts := next.Op == mul || next.Op == div, next.Op == add || next.Op == sub
 	if !isAffine || !scales && !shifts || weight == nil || other == nil || layer.Args["bias"].Tensor.Step > 0 ||
 		!slices.Equal(layer.Shape, next.Shape) || other.size() != other.withRank(len(next.Shape)).shape[axis] {

@@ -22,6 +22,7 @@ func init() { // The translations read their inputs, and so refer to the table.
 		"Reciprocal": unary("reciprocal"), "Erf": unary("erf"), "Sin": unary("sin"), "Cos": unary("cos"),
 		"Tan": unary("tan"), "Atan": unary("atan"), "Floor": unary("floor"), "Ceil": unary("ceil"),
 		"Round": unary("round"), "Sign": unary("sign"), "Not": unary("logical_not"), "IsNaN": isNaN,
+		"Erfc": unary("erfc"), // It is not in the standard, but tf2onnx leaves it in Keras's GELU.
 
 		"Relu": unary("relu"), "Sigmoid": unary("sigmoid"), "Tanh": unary("tanh"), "Softplus": unary("softplus"),
 		"Mish": unary("mish"), "HardSwish": unary("hardswish"), "HardSigmoid": hardSigmoid, "Softsign": softsign,
@@ -104,6 +105,7 @@ func branch(n *node) *value {
 	side := map[bool]string{true: "then_branch", false: "else_branch"}[item[bool](n.reader, n.in(0))]
 	graph := n.attributes[side].child(attributeGraph)
 	if !slices.ContainsFunc(n.outputs, func(name string) bool { return n.values[name] != nil }) {
+		n.charge([]int{len(graph)}, torch.Uint8) // A graph that is given in parts is copied, at each level of nesting.
 		n.index(graph)
 	}
 	outputs := graph.list(graphOutputs)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/torchfile"
+	"github.com/advgap/advgap/models/internal/program"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -35,6 +36,11 @@ func (r *reader) logits(graph message) *value {
 	return r.apply("constant_pad_nd", []int{batch, 2}, args{"self": v.reshaped(batch, 1), "pad": []int{1, 0}})
 }
 
+// addsZeroLogit reports whether a step is the one that makes two logits of one.
+func addsZeroLogit(s program.Step) bool {
+	return s.Op == "constant_pad_nd" && slices.Equal(s.Args["pad"].Ints, []int{1, 0}) && s.Number("value", 0) == 0
+}
+
 // chooseOutput returns the one that the user names, or else the one named logits, or else the only one that could be.
 func (r *reader) chooseOutput(outputs []message) string {
 	require(len(outputs) > 0, "it has no output")
@@ -53,11 +59,15 @@ func (r *reader) chooseOutput(outputs []message) string {
 			return names[passed[0]]
 		}
 	}
-	const mostListed = 12
-	listed := lists.Each(names[:min(len(names), mostListed)], func(name string) string {
-		return torchfile.Printable(fmt.Sprintf("%.60s", name))
-	})
 	failf("it has %d outputs (%s), and no single one is named %.60q; choose the logits with `output`, "+
-		"by name or by position from 0", len(names), strings.Join(listed, ", "), wanted)
+		"by name or by position from 0", len(names), listed(outputs), wanted)
 	return ""
+}
+
+// listed names the first few inputs or outputs.
+func listed(infos []message) string {
+	const most = 12
+	return strings.Join(lists.Each(infos[:min(len(infos), most)], func(info message) string {
+		return torchfile.Printable(fmt.Sprintf("%.60s", info.text(infoName)))
+	}), ", ")
 }
