@@ -85,7 +85,7 @@ func matchesPlain(t *rapid.T, a Architecture) {
 			for i, w := range want {
 				testkit.Near(t, fmt.Sprint("result ", i), got[i].Sub(w).Norm(2).Item(), 0, 1e-4*w.Norm(2).Item()+2e-6*largest)
 			}
-			testkit.Near(t, "the output's error", apart(got[len(got)-1], want[len(want)-1]), 0, 1e-5)
+			testkit.Near(t, "the output's error", apart(got[len(got)-1], want[len(want)-1]), 0, 2e-5) // Each 5×5 conv may add 4e-6.
 		}
 	})
 }

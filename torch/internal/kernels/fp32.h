@@ -17,5 +17,6 @@ INLINE Lanes gather(const float* weight, int64_t /*next_in*/, int64_t next_out) 
 #include "product.h"
 #include "direct.h"
 #include "norm.h"
+#include "schemes.h"
 #include "winograd.h"
 #include "winograd_gradient.h"

@@ -54,7 +54,8 @@ bool available() { return HAS("avx2") && HAS("fma"); }
 
 bool Conv::suits_winograd() const {
   if ((kernel != 3 && kernel != 5) || stride != 1 || dilation != 1 || padding != kernel / 2 || (in.channels | out.channels) % 8 != 0) return false;
-  return 3 * avx2::points * avx2::Tiling(*this).each <= 2 * in.height * in.width * kernel * kernel;
+  const int64_t products = avx2::with_scheme(*this, [&]<class S>(S) { return S::side * S::side * avx2::Tiling(*this, S::step).each; });
+  return 3 * products <= 2 * in.height * in.width * kernel * kernel;
 }
 
 void convolve(const Conv& conv, const float* x, const float* weight, const Output<float>& output) {

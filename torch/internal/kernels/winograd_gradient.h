@@ -1,42 +1,20 @@
 // The weight's gradient by minimal filtering. It is the transpose of winograd.h in the kernel:
 // Gᵀ[Σ (A y Aᵀ) ⊙ (Bᵀ d B)]G, summed over the tiles, where y is the gradient by a tile's outputs.
 
-// Ay
-template <int step>
-INLINE void spread_output(const Lanes* y, Lanes* m) {
-  Lanes y2 = step == 4 ? y[2] : Lanes{}, y3 = step == 4 ? y[3] : Lanes{};
-  Lanes even_a = y[0] + aa * y2, odd_a = a * (y[1] + aa * y3), even_b = y[0] + bb * y2, odd_b = b * (y[1] + bb * y3);
-  m[0] = y[0];
-  m[1] = even_a + odd_a, m[2] = even_a - odd_a;
-  m[3] = even_b + odd_b, m[4] = even_b - odd_b;
-  m[5] = y[step - 1];
-}
-
-// Gᵀu, of which the first `kernel` values count.
-template <int kernel>
-INLINE void collect_kernel(const Lanes* u, Lanes* g) {
-  Lanes sum_a = (u[1] + u[2]) * at_a, difference_a = (u[1] - u[2]) * (a * at_a), sum_b = (u[3] + u[4]) * at_b, difference_b = (u[3] - u[4]) * (b * at_b);
-  g[0] = u[0] / (aa * bb) + sum_a + sum_b;
-  g[1] = difference_a + difference_b;
-  g[2] = aa * sum_a + bb * sum_b;
-  g[3] = aa * difference_a + bb * difference_b;
-  g[4] = aa * aa * sum_a + bb * bb * sum_b;
-  g[kernel - 1] += u[5];
-}
-
 // Writes A y Aᵀ.
-template <int step>
+template <class S>
 VECTORISED void spread_tile(const float* y, int64_t channels, const Place place, float* m, int64_t plane) {
+  constexpr int step = S::step, side = S::side;
   for (int64_t k = 0; k < channels; k += lanes) {
     Lanes half[side][side], column[side], result[side];
     UNROLLED for (int j = 0; j < step; j++) {
       UNROLLED for (int i = 0; i < step; i++) column[i] = place.holds(i, j) ? load(y + place.pixel(i, j) * channels + k) : Lanes{};
-      spread_output<step>(column, result);
+      transposed<side, step, S::output>(column, result);
       UNROLLED for (int i = 0; i < side; i++) half[i][j] = result[i];
     }
     float* to = m + k;
     UNROLLED for (int i = 0; i < side; i++) {
-      spread_output<step>(half[i], result);
+      transposed<side, step, S::output>(half[i], result);
       UNROLLED for (int j = 0; j < side; j++, to += plane) store(to, result[j]);
     }
   }
@@ -58,8 +36,9 @@ VECTORISED void sum_tiles(const float* v, const float* m, int64_t tiles, int64_t
 }
 
 // Writes Gᵀ u G for one panel.
-template <int kernel>
+template <class S>
 VECTORISED void collect_panel(const Conv c, const float* sums, const Panel panel, float* by_weight) {
+  constexpr int kernel = S::kernel, side = S::side;
   const int64_t plane = plane_of(c.in.channels, c.out.channels);
   const Strides next(c);
   for (int64_t in = 0; in < c.in.channels; in++) {
@@ -68,10 +47,10 @@ VECTORISED void collect_panel(const Conv c, const float* sums, const Panel panel
       Lanes half[kernel][side], row[side], g[kernel][side];
       UNROLLED for (int i = 0; i < side; i++) {
         UNROLLED for (int j = 0; j < side; j++, from += plane) row[j] = load(from);
-        collect_kernel<kernel>(row, g[0]);
+        transposed<kernel, side, S::weights>(row, g[0]);
         UNROLLED for (int j = 0; j < kernel; j++) half[j][i] = g[0][j];
       }
-      UNROLLED for (int j = 0; j < kernel; j++) collect_kernel<kernel>(half[j], g[j]);
+      UNROLLED for (int j = 0; j < kernel; j++) transposed<kernel, side, S::weights>(half[j], g[j]);
       for (int lane = 0; lane < lanes; lane++) {
         float* to = by_weight + (panel.first + k + lane) * next.out + in * next.in;
         UNROLLED for (int i = 0; i < kernel; i++) {
@@ -83,9 +62,11 @@ VECTORISED void collect_panel(const Conv c, const float* sums, const Panel panel
 }
 
 // A thread owns a point's sums, so their order, and their rounding, is the same on any number of threads.
-void winograd_gradient(const Conv& c, const float* x, const float* y, float* by_weight) {
+template <class S>
+void winograd_gradient_by(const Conv& c, const float* x, const float* y, float* by_weight) {
   constexpr int64_t block = 128, share = 16;  // tiles that are summed at once, and that a thread transforms
-  const Tiling tiling(c);
+  constexpr int points = S::side * S::side;
+  const Tiling tiling(c, S::step);
   const int64_t in = c.in.channels, out = c.out.channels;
   const int64_t v_plane = plane_of(block, in + line), m_plane = plane_of(block, out + line), u_plane = plane_of(in, out);
   const auto v = allocate(points * v_plane), m = allocate(points * m_plane), sums = allocate(points * u_plane);
@@ -95,8 +76,8 @@ void winograd_gradient(const Conv& c, const float* x, const float* y, float* by_
     each(ceil_div(tiles, share), [&](int64_t i) {
       for (int64_t t = i * share; t < std::min((i + 1) * share, tiles); t++) {
         const Place place(tiling, first + t);
-        read_tile(x, in, c.padding, place, v.get() + t * (in + line), v_plane);
-        (c.kernel == 3 ? spread_tile<4> : spread_tile<2>)(y, out, place, m.get() + t * (out + line), m_plane);
+        read_tile<S>(x, in, c.padding, place, v.get() + t * (in + line), v_plane);
+        spread_tile<S>(y, out, place, m.get() + t * (out + line), m_plane);
       }
     });
     each(points, [&](int64_t i) {
@@ -106,5 +87,9 @@ void winograd_gradient(const Conv& c, const float* x, const float* y, float* by_
       }
     });
   }
-  each(panels.size(), [&](int64_t i) { (c.kernel == 3 ? collect_panel<3> : collect_panel<5>)(c, sums.get(), panels[i], by_weight); });
+  each(panels.size(), [&](int64_t i) { collect_panel<S>(c, sums.get(), panels[i], by_weight); });
+}
+
+void winograd_gradient(const Conv& c, const float* x, const float* y, float* by_weight) {
+  with_scheme(c, [&]<class S>(S) { winograd_gradient_by<S>(c, x, y, by_weight); });
 }
