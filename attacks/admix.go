@@ -6,18 +6,16 @@ func init() {
 	Register(Definition{
 		Name: "admix", rank: -77, Takes: pgdKeys("exhaustive"), Defaults: Settings{Steps: 10},
 		Options: append(copiesOption(3), momentumOption(1), scalesOption),
-		part: &part{depth: 24, includes: []string{"mi", "si"}, reach: 1, wrap: func(p probe, _ pgd, clean *torch.Tensor) probe {
-			return admixed(p, clean)
-		}},
+		part:    &part{depth: 24, includes: []string{"mi", "si"}, reach: 1, wrap: admixed},
 	})
 }
 
 // admixed is a copy of admix: x + 0.2x′, where x′ is another clean image of the batch. An image alone has only itself.
-func admixed(p probe, clean *torch.Tensor) probe {
+func admixed(p probe, a pgd, clean *torch.Tensor) probe {
 	return func(f Classifier, x *torch.Tensor) (_, _ *torch.Tensor) {
 		s, n := x.Session(), x.Len()
 		others := s.Call("remainder.Scalar", s.Arange(n).Add(s.RandInt(max(n-1, 1), n)).Add(1), n)[0]
-		gradient, _ := p(f, x.AddScaled(clean.IndexSelect(0, others), 0.2))
-		return gradient, nil
+		other := clean.IndexSelect(0, others)
+		return a.gradientAtCopy(p, f, x, func(x *torch.Tensor) *torch.Tensor { return x.AddScaled(other, 0.2) }), nil
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 // copiesOption is the setting of a part that draws one random copy of the images at each call.
 func copiesOption(usual int) []option.Spec {
-	return []option.Spec{{Key: "copies", Usage: "ssm, bsr, pgn and mef average over `N` random copies, and so does admix, which starts from 3", Default: usual}}
+	return []option.Spec{{Key: "copies", Usage: "ssm, bsr, ops, pgn and mef average over `N` random copies, and so does admix, which starts from 3", Default: usual}}
 }
 
 func copiesOf(c Settings) int { return option.Get[int](c.Options, "copies") }
@@ -46,4 +46,18 @@ func (a pgd) perPixel(size float64, images *torch.Tensor) float64 {
 // overMeanSize is ĝ = g/mean|g|, for each image.
 func overMeanSize(gradient *torch.Tensor) *torch.Tensor {
 	return divide(gradient, gradient.Abs().Mean(1, 2, 3))
+}
+
+// A transformation is a differentiable change to a batch of images.
+type transformation = func(x *torch.Tensor) *torch.Tensor
+
+// gradientAtCopy is the gradient by a changed copy of x. Meanwhile the reference is changed alike.
+func (a pgd) gradientAtCopy(p probe, f Classifier, x *torch.Tensor, change transformation) *torch.Tensor {
+	if a.sites["ilpd"] != nil { // Nothing else reads it.
+		before := a.reference.Ref()
+		defer a.reference.Set(before)
+		a.reference.Set(change(before))
+	}
+	gradient, _ := p(f, change(x))
+	return gradient
 }

@@ -123,3 +123,58 @@ func TestLayoutsTurnRigidlyByUpToTheAngle(t *testing.T) {
 		testkit.Near(t, "the widest angle", widest, most-0.02, 0.021)
 	})
 }
+
+func TestRotationsByRightAnglesOnlyMovePixels(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		x := s.Rand(2, 3, 7, 7)
+		for quarters := -1; quarters <= 2; quarters++ {
+			want := s.Call("rot90", x, -quarters, []int{2, 3})[0]
+			same(t, "the image", rotation(7, 7, float64(quarters)*math.Pi/2).apply(x), want, 1e-5)
+		}
+	})
+}
+
+// Of the 31 operators, seven divide the image, and the identity, the flips, the rolls and three rotations keep its values.
+func TestTheOperatorsOfOPSAreDrawnEvenly(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		const draws = 3100
+		random, x, bySum := rand.New(rand.NewPCG(1, 0)), s.Rand(1, 1, 32, 32), map[float64]float64{}
+		for range draws {
+			s.Do(func() { bySum[math.Round(1e4*x.Sum().Div(drawOperator(random, x)(x).Sum()).Item())/1e4]++ })
+		}
+		testkit.Near(t, "those that keep the values", bySum[1], 800, 75)
+		for divisor := 2.0; divisor <= 8; divisor++ {
+			testkit.Near(t, "those that divide", bySum[divisor], 100, 35)
+		}
+	})
+}
+
+func TestNoiseSpendsItsBudgetInAnyDirection(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		x := s.Full(torch.Float32, 0.5, 4000, 3, 2, 2)
+		for _, norm := range []Norm{L2, Linf} {
+			delta := build(t, within("noise", norm, 0.1)).Perturb(nil, x, nil).Images.Sub(x)
+			testkit.Near(t, "the least size", norm.Of(delta).Min().Item(), 0.1, 1e-6)
+			testkit.Near(t, "the largest mean", delta.Mean(0).Abs().Max().Item(), 0, 0.006)
+		}
+	})
+}
+
+// Linear interpolation is exact on a ramp, so a zoomed ramp has each pixel's source.
+func TestZoomingScalesALineAboutItsPlace(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		ramp := s.Arange(8).Add(0.5).Unsqueeze(1)
+		for _, c := range []struct {
+			scale, place float64
+			want         []float64 // of the pixels 2 to 5
+		}{{1, 0.3, []float64{2.5, 3.5, 4.5, 5.5}}, {2, 0, []float64{1.25, 1.75, 2.25, 2.75}}, {2, 1, []float64{5.25, 5.75, 6.25, 6.75}}} {
+			matrix := zooming(8, s.Full(torch.Float32, c.scale, 1, 1), s.Full(torch.Float32, c.place, 1, 1))
+			testkit.AllNear(t, "the ramp", matrix.MatMul(ramp).Flatten(0).Slice(0, 2, 6), c.want, 1e-5)
+		}
+		halved := zooming(8, s.Full(torch.Float32, 0.5, 1, 1), s.Full(torch.Float32, 0.5, 1, 1))
+		testkit.AllNear(t, "the halved ramp", halved.MatMul(ramp).Flatten(0).Slice(0, 3, 5), []float64{3, 5}, 1e-5)
+		uneven := zooming(9, s.Full(torch.Float32, 0.7, 1, 1), s.Full(torch.Float32, 0.5, 1, 1))
+		testkit.AllNear(t, "a constant line", uneven.Sum(1).Slice(0, 3, 6), []float64{1, 1, 1}, 1e-5)
+		testkit.AllNear(t, "the padding", halved.Sum(1).Slice(0, 0, 1), []float64{0}, 0)
+	})
+}

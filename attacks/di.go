@@ -23,17 +23,23 @@ func init() {
 	})
 }
 
-// diverse is di: with some probability, the classifier sees an image shrunk to
-// 90–100% of its side and padded back with black, at a random place.
+// diverse is di: with some probability, the classifier sees an image shrunk to 90–100% of its side.
 func diverse(p probe, probability float64) probe {
 	return func(f Classifier, x *torch.Tensor) (_, _ *torch.Tensor) {
-		s, shape := x.Session(), x.Shape()
-		draw := func() *torch.Tensor { return s.Rand(x.Len(), 1, 1, 1) }
-		scale := torch.Where(draw().Lt(probability), draw().Mul(0.1).Add(0.9), 1)
-		rows, columns := shrinking(shape[2], scale, draw()), shrinking(shape[3], scale, draw()).Permute(0, 1, 3, 2)
-		gradient, _ := p(func(x *torch.Tensor) *torch.Tensor { return f(rows.MatMul(x).MatMul(columns)) }, x)
+		shrink := shrunk(x, 0.9, probability)
+		gradient, _ := p(func(x *torch.Tensor) *torch.Tensor { return f(shrink(x)) }, x)
 		return gradient, nil
 	}
+}
+
+// shrunk draws, for each image of x and with some probability, a shrinking to a share of its side from least to 1. The
+// image is padded back with black, at a random place.
+func shrunk(x *torch.Tensor, least, probability float64) transformation {
+	s, shape := x.Session(), x.Shape()
+	draw := func() *torch.Tensor { return s.Rand(x.Len(), 1, 1, 1) }
+	scale := torch.Where(draw().Lt(probability), draw().Mul(1-least).Add(least), 1)
+	rows, columns := shrinking(shape[2], scale, draw()), shrinking(shape[3], scale, draw()).Permute(0, 1, 3, 2)
+	return func(x *torch.Tensor) *torch.Tensor { return rows.MatMul(x).MatMul(columns) }
 }
 
 // shrinking returns, for each image, the n×n matrix that resizes a line of n pixels

@@ -65,11 +65,14 @@ func problem(s *torch.Session, n, classes int) (f Classifier, x, y *torch.Tensor
 // residualProblem returns a smooth network that every attack can work in, images away from 0 and 1, and its labels for them.
 func residualProblem(t testkit.T, s *torch.Session, classes int, shape ...int) (f Classifier, network *graph.Compiled, x, y *torch.Tensor) {
 	a := models.Architecture{Input: shape[1:], Layers: models.Sequence{
+		graph.Conv{Name: "conv", Out: 3, Kernel: 1, Stride: 1}, graph.MaxPool{Kernel: 1},
 		graph.Flatten{}, graph.Linear{Name: "first", Out: 12}, graph.Activation("tanh"),
 		models.Sum{{graph.Linear{Name: "branch", Out: 12}, graph.Activation("tanh")}, {}}, graph.Linear{Name: "last", Out: classes, Bias: true},
 	}}
 	testkit.OK(t, a.Validate())
-	f, network = models.New(s, a, models.Normalization{}).Open(torch.Float32)
+	m := models.New(s, a, models.Normalization{})
+	m.Samples = []models.Weights{m.Weights}
+	f, network = m.Open(torch.Float32)
 	x = s.Rand(shape...).Mul(0.5).Add(0.25)
 	return f, network, x, f(x).ArgMax(1)
 }

@@ -17,7 +17,9 @@ func TestTheStatedGradientsAreThoseTaken(t *testing.T) {
 				f, network, x, y := residualProblem(t, s, 12, 2, 1, 3, 3)
 				c, taken := Settings{Name: name, Exhaustive: true}, 0
 				if c.Takes("eps") {
-					c.Eps, c.Restarts = &Size{Value: 0.1}, restarts
+					if c.Eps = (&Size{Value: 0.1}); c.Takes("restarts") {
+						c.Restarts = restarts
+					}
 				} else if c.Takes("lambda") {
 					c.Options = c.Options.With("lambda", 1)
 				}
@@ -50,7 +52,7 @@ func TestTheStatedGradientsAreThoseTaken(t *testing.T) {
 func TestTheUsualCounts(t *testing.T) {
 	for name, want := range map[string]int{
 		"fgm": 1, "pgd": 15, "si": 75, "vmi": 295, "admix": 150, "ssm": 200, "bsr": 200, "pgn": 400, "mef": 400, "sgm": 10, "ilpd": 100,
-		"di+ti+admix": 150, "ssm+bsr": 200, "square": 0, "auto": 2000,
+		"di+ti+admix": 150, "ssm+bsr": 200, "square": 0, "auto": 2000, "ops": 200, "bpa": 10, "best-transfer": 40, "noise": 0,
 	} {
 		if got := *within(name, L2, 1).GradientCount(); got != want {
 			t.Errorf("%s takes %d gradients, want %d", name, got, want)

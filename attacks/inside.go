@@ -9,7 +9,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// An Intrusive attack may need the graph of the classifier that it is given, as sgm and ilpd do.
+// An Intrusive attack may need the graph of the classifier that it is given, as sgm, ilpd and bpa do.
 type Intrusive interface {
 	Attack
 	// Inside returns the attack with one more of the classifier's networks known to it. A nil network has no graph.
@@ -50,7 +50,7 @@ func (a pgd) Inside(network *graph.Compiled) (Attack, error) {
 			return nil, fault.Newf("the attack %s works inside the network, and this model does not list its layers; "+
 				"give it as a file of torch.export with a dynamic batch, or import its state_dict", d.Name)
 		}
-		taps, err := d.part.locate(newOutline(network.Graph), a.settings)
+		taps, err := d.part.locate(newOutline(network), a.settings)
 		if err != nil {
 			return nil, err
 		}
@@ -78,5 +78,13 @@ func tapping(sites []site, change func(site int, value *torch.Tensor) *torch.Ten
 	}
 	if run(); len(sites) == 0 || slices.Contains(passed, false) {
 		panic(&torch.Error{Op: "attack", Message: "it works inside the network; show it the classifier's own with attacks.Inside"})
+	}
+}
+
+// tapped returns a probe during which the value at each site is changed.
+func tapped(p probe, sites []site, change func(site int, value *torch.Tensor) *torch.Tensor) probe {
+	return func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) {
+		tapping(sites, change, func() { gradient, logits = p(f, x) })
+		return gradient, logits
 	}
 }

@@ -6,21 +6,31 @@ import (
 
 	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
+	"github.com/advgap/advgap/internal/number"
 )
 
 // An outline is how the images flow through a graph. It leaves out what is computed from weights alone.
 type outline struct {
-	nodes  []*graph.Node
-	inputs map[*graph.Node][]*graph.Node
-	fork   map[*graph.Node]*graph.Node // the last node that every path to this one passes
-	depth  map[*graph.Node]int         // the most conv and linear layers on any such path
+	samples int // sets of weights that the network has besides its own
+	nodes   []*graph.Node
+	inputs  map[*graph.Node][]*graph.Node
+	fork    map[*graph.Node]*graph.Node // the last node that every path to this one passes
+	depth   map[*graph.Node]int         // the most conv and linear layers on any such path
 }
 
-// mixingKinds are the operators that count towards a depth.
-var mixingKinds = []string{"conv", "linear", "aten.conv1d", "aten.conv2d", "aten.convolution", "aten.linear", "aten.addmm", "aten.matmul"}
+// The mixing kinds are the operators that count towards a depth.
+var (
+	convKinds   = []string{"conv", "aten.conv1d", "aten.conv2d", "aten.convolution"}
+	mixingKinds = slices.Concat(convKinds, []string{"linear", "aten.linear", "aten.addmm", "aten.matmul"})
+)
 
-func newOutline(g *graph.Graph) outline {
-	o := outline{g.Nodes[:1:1], map[*graph.Node][]*graph.Node{}, map[*graph.Node]*graph.Node{}, map[*graph.Node]int{}}
+func newOutline(network *graph.Compiled) outline {
+	g := network.Graph
+	o := outline{
+		samples: len(network.Samples), nodes: g.Nodes[:1:1], inputs: map[*graph.Node][]*graph.Node{},
+		fork: map[*graph.Node]*graph.Node{}, depth: map[*graph.Node]int{},
+	}
 	order := map[*graph.Node]int{g.Nodes[0]: 1}
 	for _, n := range g.Nodes[1:] {
 		inputs := slices.DeleteFunc(slices.Clone(n.Inputs), func(in *graph.Node) bool { return order[in] == 0 })
@@ -97,4 +107,38 @@ func (o outline) module(key, name string) ([]*graph.Node, error) {
 			key, name, strings.Join(nearby, ", "))
 	}
 	return held, nil
+}
+
+// blocks lists the trunk's blocks, and gives the place of the second stage's last, or of the middle one where there are
+// under three stages. A block is a residual sum or, in a network with none, a convolution or a concatenation. A stage's
+// blocks have one size.
+func (o outline) blocks() (blocks []*graph.Node, secondStage int) {
+	blocks = slices.DeleteFunc(o.trunk(), func(n *graph.Node) bool { return len(o.residuals(n)) == 0 })
+	size := func(n *graph.Node) int { return number.Product(n.Shape) } // A transformer's channels may come first or last.
+	if len(blocks) == 0 {
+		size = func(n *graph.Node) int { return number.Product(n.Shape[1:]) }
+		blocks = lists.Where(o.trunk(), func(n *graph.Node) bool { return n.Op.Kind() == "conv" || n.Op.Kind() == "concat" })
+	}
+	var ends []int // of each stage but the last
+	for i := 1; i < len(blocks); i++ {
+		if size(blocks[i-1]) != size(blocks[i]) {
+			ends = append(ends, i-1)
+		}
+	}
+	if len(ends) < 2 {
+		return blocks, (len(blocks) - 1) / 2
+	}
+	return blocks, ends[1]
+}
+
+// blockEnd returns the end of the block that a node lies in: the next node of the trunk, or an activation right after it.
+func (o outline) blockEnd(n *graph.Node) *graph.Node {
+	trunk, later := o.trunk(), o.nodes[slices.Index(o.nodes, n):]
+	end := slices.IndexFunc(trunk, func(n *graph.Node) bool { return slices.Contains(later, n) })
+	if end+1 < len(trunk) {
+		if _, activates := trunk[end+1].Op.(graph.Activation); activates {
+			end++
+		}
+	}
+	return trunk[end]
 }

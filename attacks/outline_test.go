@@ -28,12 +28,12 @@ func TestPlacesInAProgram(t *testing.T) {
 	}
 	c, err := within("sgm+ilpd", L2, 1).Resolve()
 	testkit.OK(t, err)
-	branches, err := residualBranches(newOutline(g), c)
+	branches, err := residualBranches(newOutline(&graph.Compiled{Graph: g}), c)
 	testkit.OK(t, err)
 	if !slices.EqualFunc(branches, want, func(a, b graph.Tap) bool { return a.Node == b.Node && a.Reader == b.Reader }) {
 		t.Errorf("sgm finds %v, want %v", branches, want)
 	}
-	if features, err := decayedFeatures(newOutline(g), c); err != nil || features[0].Node != want[1].Reader {
+	if features, err := decayedFeatures(newOutline(&graph.Compiled{Graph: g}), c); err != nil || features[0].Node != want[1].Reader {
 		t.Errorf("ilpd finds %v (%v), want the second of the four sums", features, err)
 	}
 }

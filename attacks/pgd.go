@@ -54,7 +54,7 @@ func newPGD(s Setup, parts ...Definition) (Attack, error) {
 
 // pgd climbs a loss by x ← Project(x + stepSize·Direction(g)), and returns the
 // last iterate. One step of size ε is FGM, and parts that change g make the
-// transfer attacks. Only bsr reads anything back from the device.
+// transfer attacks. Only bsr, ops and lgv read anything back from the device.
 type pgd struct {
 	Ball
 	aims     *torch.Tensor // that [Aim] has given it
@@ -62,6 +62,8 @@ type pgd struct {
 	stepSize float64
 	parts    []Definition      // the nearest to the model first
 	sites    map[string][]site // of each part that works inside the network
+
+	reference *torch.Tensor // in a run, the clean images, changed as the copy that is being probed is
 }
 
 func (a pgd) Perturb(f Classifier, clean, y *torch.Tensor) Result {
@@ -103,6 +105,7 @@ func (a pgd) ascend(r *search, l loss) *torch.Tensor {
 		x = a.Project(x.AddScaled(r.session.Randn(x.Shape()...), 0.001), r.clean)
 	}
 	p := r.gradientOf(l)
+	a.reference = r.clean.Ref()
 	for _, d := range a.parts {
 		p = d.part.wrap(p, a, r.clean)
 	}

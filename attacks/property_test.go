@@ -9,7 +9,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-var combinations = []string{"ni+vmi+di+ti+si", "ni+di+bsr+admix+sgm", "ssm+pgn", "ti+sgm+mef+ilpd"}
+var combinations = []string{"ni+vmi+di+ti+si", "ni+di+bsr+admix+sgm", "ssm+pgn", "ti+sgm+mef+ilpd", "ws+lgv+ilpd+bpa+ops"}
 
 // eachBounded runs a test for every norm-bounded attack in each norm that it takes.
 func eachBounded(t *testing.T, test func(t *testing.T, c Settings)) {
@@ -58,7 +58,7 @@ func TestEveryAttackKeepsItsPromises(t *testing.T) {
 }
 
 func checkPromises(t *testing.T, s *torch.Session, c Settings, p trial) {
-	if c.Eps = (&Size{Value: p.eps}); p.vary {
+	if c.Eps = (&Size{Value: p.eps}); p.vary && c.Takes("restarts") {
 		c.Restarts, c.Exhaustive = 2, true
 	}
 	s.Seed(p.seed)
@@ -90,7 +90,9 @@ func TestZeroGradientsAreCountedAndGiveNoNaN(t *testing.T) {
 			bias := torch.New(s, []float32{5, 4, 3, 2, 1})
 			f := func(x *torch.Tensor) *torch.Tensor { return smooth(x).Mul(0).Add(bias) }
 			result := inside(t, brief(t, c), network).Perturb(f, x, s.Full(torch.Int64, 0, 3))
-			same(t, "images", result.Images, x, 0)
+			if c.Name != "noise" {
+				same(t, "images", result.Images, x, 0)
+			}
 			if (c.NeedsGradients() || c.Name == "auto") && count(result.ZeroGradient) != 3 {
 				t.Errorf("%d zero gradients, want 3", count(result.ZeroGradient))
 			}

@@ -55,7 +55,6 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		`{"name":"mi+mi","eps":"1"}`:                              "names mi twice",
 		`{"eps":"1"}`:                                             "eps is set, but no attack is named",
 		`{"name":"pgn+mef","eps":"1"}`:                            "mef does not combine with pgn, as",
-		`{"name":"ilpd+di","eps":"1"}`:                            "ilpd does not combine with di, as",
 		`{"name":"auto","norm":"l1","eps":"1"}`:                   "auto has no form in the norm l1",
 		`{"name":"mi+di","norm":"l1","eps":"1"}`:                  "mi+di has no form in the norm l1",
 		`{"name":"pgd","norm":"l1","eps":"5%"}`:                   "with l1, give it in pixel units",

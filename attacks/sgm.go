@@ -35,14 +35,10 @@ func init() {
 
 // skipping is sgm: backwards, each residual branch's gradient is multiplied by γ. Forwards nothing changes.
 func skipping(p probe, branches []site, gamma float64) probe {
-	damp := func(_ int, value *torch.Tensor) *torch.Tensor {
+	return tapped(p, branches, func(_ int, value *torch.Tensor) *torch.Tensor {
 		fixed := value.Detach()
 		return fixed.AddScaled(value.Sub(fixed), gamma)
-	}
-	return func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) {
-		tapping(branches, damp, func() { gradient, logits = p(f, x) })
-		return gradient, logits
-	}
+	})
 }
 
 // residualBranches finds where each residual branch enters its sum.

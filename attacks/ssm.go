@@ -12,19 +12,21 @@ func init() {
 		Options: append(copiesOption(20), momentumOption(1)),
 		part: &part{depth: 22, includes: []string{"mi"}, reach: 1, wrap: func(p probe, a pgd, clean *torch.Tensor) probe {
 			s, shape := clean.Session(), clean.Shape()
-			return spectral(p, dct(s, shape[2]), dct(s, shape[3]), a.perPixel(a.Eps, clean))
+			return spectral(p, a, dct(s, shape[2]), dct(s, shape[3]), a.perPixel(a.Eps, clean))
 		}},
 	})
 }
 
 // spectral is a copy of ssm: Gaussian noise is added, and each coefficient of the
 // 2-D DCT is scaled by a draw from 0.5 to 1.5. The gradient is by that copy.
-func spectral(p probe, rows, columns *torch.Tensor, deviation float64) probe {
+func spectral(p probe, a pgd, rows, columns *torch.Tensor, deviation float64) probe {
 	return func(f Classifier, x *torch.Tensor) (_, _ *torch.Tensor) {
 		s, shape := x.Session(), x.Shape()
-		spectrum := rows.MatMul(x.AddScaled(s.Randn(shape...), deviation)).MatMul(columns.Permute(1, 0))
-		gradient, _ := p(f, rows.Permute(1, 0).MatMul(spectrum.Mul(s.Rand(shape...).Add(0.5))).MatMul(columns))
-		return gradient, nil
+		noise, scales := s.Randn(shape...), s.Rand(shape...).Add(0.5)
+		return a.gradientAtCopy(p, f, x, func(x *torch.Tensor) *torch.Tensor {
+			spectrum := rows.MatMul(x.AddScaled(noise, deviation)).MatMul(columns.Permute(1, 0))
+			return rows.Permute(1, 0).MatMul(spectrum.Mul(scales)).MatMul(columns)
+		}), nil
 	}
 }
 

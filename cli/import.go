@@ -46,7 +46,7 @@ func importCommand() *cli.Command {
 It may also be hf:OWNER/NAME, or such a folder, of timm or transformers.
 In a state dict, a built-in network is recognised by its keys and shapes. The normalisation and the activation are not
 in the file: give them, or give --data to try the usual ones and take a clear best.
-Normalisations: none, half, imagenet, kuangliu, robust-overfitting, cifar100, mnist, mnist-neyshabur.
+Normalisations: none, half, imagenet, kuangliu, robust-overfitting, cifar100, mnist, mnist-neyshabur, 0-255.
 TorchScript needs no import: give it as MODEL to eval or transfer. Such a file is
 a program, and is to be trusted like one.
 

@@ -79,6 +79,9 @@ func inspect(c *cli.Context) (err error) {
 		if !isYAML {
 			fmt.Fprintf(w, "normalization\t%s\n", describeNormalization(d.Normalization))
 		}
+		if d.Samples > 0 {
+			fmt.Fprintf(w, "for lgv\t%d sets of weights\n", d.Samples)
+		}
 		if d.Classes != nil {
 			fmt.Fprintf(w, "class names\t%q\n", d.Classes)
 		}

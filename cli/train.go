@@ -123,7 +123,7 @@ func optimizerFlags(r *train.Settings) []cli.Flag {
 func regulariserFlags(t *plan.Training) []cli.Flag {
 	r := t.Network.Training
 	return flags.Group("Regularisers", append([]cli.Flag{
-		flags.Value("beta", &t.Beta, "", "clip each layer's operator norm at `B` (default: inf)"),
+		flags.Value("beta", &t.Beta, "", "clip each layer's operator norm at `B`, or with --start at a share of its own, such as 80% (default: inf)"),
 		flags.Toggle("clip-kernel", &t.ClipKernel, "clip the flattened kernel's norm instead, as PyTorch measures it"),
 		flags.Toggle("early-stop", &t.EarlyStop, "validate on a tenth of the images, and keep the best epoch"),
 		flags.Toggle("augment", &r.Augment, "crop and flip the images at random"),

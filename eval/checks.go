@@ -65,7 +65,7 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 	}
 	bounded, ok := c.Attack.(attacks.Bounded)
 	if !ok || bounded.Budget().Eps == 0 || c.Settings.Norm == attacks.L1 || out.Targets != nil || out.Queries != nil ||
-		unbroken == nil || !c.Defence.HasGradients() {
+		unbroken == nil || !c.Defence.HasGradients() || c.Settings.IsControl() {
 		return nil, nil
 	}
 	// Their number keeps the checks a small part of the work.

@@ -3,7 +3,6 @@ package experiments
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -24,7 +23,7 @@ import (
 // canonical names, its defaults filled in, and each network holding its own
 // recipe and attacks.
 func (s Study) Resolved() (_ *Study, err error) {
-	s.Seeds, s.Beta = orOne(s.Seeds, 0), orOne(s.Beta, jobs.Beta(math.Inf(1)))
+	s.Seeds, s.Beta = orOne(s.Seeds, 0), orOne(s.Beta, jobs.Beta{})
 	if s.Precision, err = s.Precision.Resolve(); err != nil {
 		return nil, err
 	}
@@ -214,7 +213,7 @@ func (n Network) Resolved(recipe train.Settings) (_ Network, err error) {
 		n.Name = cmp.Or(n.Name, n.Arch)
 	}
 	if n.Model == "" {
-		recipe, err = cmp.Or(n.Training, &recipe).ResolveAhead()
+		recipe, err = cmp.Or(n.Training, &recipe).ResolveAhead(n.Start != "")
 		if n.Training = &recipe; err == nil && (n.ExtraData == "") != (recipe.ExtraShare == 0) {
 			err = fault.Newf("`extra_data` and `extra_share`, its share of each batch, go together; give both or neither")
 		}
@@ -249,10 +248,16 @@ func distinct[T any](list string, items []T, key func(T) any) error {
 
 // AllAttacks lists the attacks that a resolved study trains with or shows.
 func (s *Study) AllAttacks() (all []attacks.Settings) {
+	others := slices.Clone(s.EvalAttacks)
+	for _, v := range s.Variants {
+		if v.EvalAttack != nil {
+			others = append(others, *v.EvalAttack)
+		}
+	}
 	for _, n := range s.Substitutes {
 		for _, own := range n.Attacks {
 			all = append(all, own)
-			for _, e := range s.EvalAttacks {
+			for _, e := range others {
 				if shown, err := e.Resolved(own); err == nil {
 					all = append(all, shown)
 				}

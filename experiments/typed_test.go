@@ -47,7 +47,7 @@ func TestOtherSpellingsGiveTheSameJobs(t *testing.T) {
 func TestACommaInAListPartsValues(t *testing.T) {
 	run, err := planOf(t, plainWith(t, "[inf, 1]", "[1,3]"))
 	testkit.OK(t, err)
-	if got := run.Plan.Study.Beta; !slices.Equal(got, []jobs.Beta{1, 3}) {
+	if got := run.Plan.Study.Beta; !slices.Equal(got, []jobs.Beta{{Value: 1}, {Value: 3}}) {
 		t.Errorf("got %v", got)
 	}
 }

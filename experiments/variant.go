@@ -18,12 +18,15 @@ import (
 const baselineName = "baseline"
 
 // A Variant is a substitute that a study pairs with its baseline: its name, and what sets it apart. A zero field changes
-// nothing. An attack replaces that of training only, so the variant is measured and attacked as the baseline is.
+// nothing. An attack replaces that of training only, so the variant is measured as the baseline is.
 type Variant struct {
 	Network
 	Beta       *jobs.Beta `json:"beta,omitempty"`
 	ClipKernel *bool      `json:"clip_kernel,omitempty"`
 	EarlyStop  bool       `json:"early_stop,omitempty"`
+
+	// EvalAttack makes the examples that the targets are shown, in place of the baseline's attack.
+	EvalAttack *EvalAttack `json:"eval_attack,omitempty"`
 
 	// Reset lists keys of the baseline that go back to their defaults, such as "training.augment".
 	// A file needs none: it says false, 0 or null.

@@ -11,12 +11,17 @@ type Tap struct {
 	Node   *Node
 	Reader *Node // the one that gets the changed value; nil means all
 	Change func(value *torch.Tensor) *torch.Tensor
+
+	// Instead has Change stand in for the node's operator, so that it is given the node's one input.
+	Instead bool
 }
 
 // A Compiled graph is a fast forward pass that can be tapped.
 type Compiled struct {
 	Graph  *Graph          // before anything is fused
 	Frozen map[string]bool // by key; an operator whose weights are all among these is always in evaluation mode
+	// Samples make the network with each of the other sets of weights that its training kept, for LGV.
+	Samples []func() *Compiled
 
 	weights Weights
 	target  target
@@ -47,6 +52,14 @@ func (c *Compiled) Tapped(taps []Tap, f func()) {
 	f()
 }
 
+// Sampled calls f, during which each forward pass has the weights of one of the samples.
+func (c *Compiled) Sampled(i int, f func()) {
+	own := c.weights
+	defer func() { c.weights = own }()
+	c.weights = c.Samples[i]().weights
+	f()
+}
+
 // withTaps returns a copy of g with a node for each tap, across which nothing fuses.
 func (g *Graph) withTaps(taps []Tap) *Graph {
 	tapped, copies := &Graph{}, map[*Node]*Node{}
@@ -56,7 +69,7 @@ func (g *Graph) withTaps(taps []Tap) *Graph {
 	}
 	insert := func(value, node, reader *Node) *Node {
 		for i, t := range taps {
-			if t.Node == node && t.Reader == reader {
+			if t.Node == node && t.Reader == reader && !t.Instead {
 				value = add(tapOp{&taps[i]}, node.Shape, value)
 			}
 		}
@@ -67,7 +80,11 @@ func (g *Graph) withTaps(taps []Tap) *Graph {
 		for _, in := range n.Inputs {
 			inputs = append(inputs, insert(copies[in], in, n))
 		}
-		copies[n] = insert(add(n.Op, n.Shape, inputs...), n, nil)
+		op := n.Op
+		if i := slices.IndexFunc(taps, func(t Tap) bool { return t.Node == n && t.Instead }); i >= 0 {
+			op = tapOp{&taps[i]}
+		}
+		copies[n] = insert(add(op, n.Shape, inputs...), n, nil)
 	}
 	return tapped
 }

@@ -19,6 +19,7 @@ type Model struct {
 	Classes       []string           // names, if they are known
 	Preprocessing data.Preprocessing // that its makers give images as they are read
 	Weights       Weights
+	Samples       []Weights       // other weights that its training passed through, which the attack lgv uses
 	Frozen        map[string]bool // by key; a layer whose weights are all among these acts in training as in evaluation
 
 	uploaded  Normalization // what mean and std hold, on the device
@@ -54,11 +55,13 @@ func (m *Model) upload(s *torch.Session) {
 	}
 }
 
-// With returns a model that shares m's weights, except the given ones.
+// With returns a model that shares m's weights, except the given ones. With any, it has no samples.
 func (m *Model) With(changed Weights) *Model {
 	other := *m
 	other.Weights = maps.Clone(m.Weights)
-	maps.Copy(other.Weights, changed)
+	if maps.Copy(other.Weights, changed); len(changed) > 0 {
+		other.Samples = nil
+	}
 	return &other
 }
 
@@ -88,6 +91,12 @@ func (m *Model) Open(precision torch.DType) (func(x *torch.Tensor) *torch.Tensor
 	}
 	g, weights := m.Architecture.Graph().Fold(frozen.Weights)
 	network := g.Open(weights, precision)
+	for _, sample := range m.Samples {
+		network.Samples = append(network.Samples, func() *graph.Compiled {
+			g, weights := m.Architecture.Graph().Fold(sample)
+			return g.Open(weights, precision)
+		})
+	}
 	return func(x *torch.Tensor) *torch.Tensor {
 		return x.Session().Compute(func() *torch.Tensor { return frozen.run(network.Forward, x, graph.Evaluation, precision) })
 	}, network

@@ -60,7 +60,12 @@ var conventions = []Convention{
 	{"cifar100", Normalization{[]float64{0.5071, 0.4865, 0.4409}, []float64{0.2673, 0.2564, 0.2762}}, 100},
 	{"mnist", Normalization{[]float64{0.1307}, []float64{0.3081}}, 0},
 	{"mnist-neyshabur", Normalization{[]float64{0.131}, []float64{0.289}}, 0},
+	Bytes,
 }
+
+// Bytes gives a model pixels from 0 to 255, as Keras's take them. It is no usual convention, since a network with no
+// biases predicts the same under it as under none.
+var Bytes = Convention{Name: "0-255", Normalization: Normalization{[]float64{0}, []float64{1.0 / 255}}}
 
 // FindConvention returns the normalisation of a typed name, such as "imagenet" or "none".
 func FindConvention(typed string) (Convention, error) {
@@ -77,6 +82,7 @@ func FindConvention(typed string) (Convention, error) {
 // UsualConventions lists those that a model of so many channels and classes may expect, "none" first.
 func UsualConventions(channels, classes int) []Convention {
 	return lists.Where(conventions, func(c Convention) bool {
-		return c.Name == "none" || c.Name == "half" || len(c.Mean) == channels && cmp.Or(c.classes, classes) == classes
+		fits := len(c.Mean) == channels && cmp.Or(c.classes, classes) == classes
+		return c.Name == "none" || c.Name == "half" || fits && c.Name != Bytes.Name
 	})
 }

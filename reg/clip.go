@@ -52,3 +52,24 @@ func (c *Clipper) EstimatedDivisor(weight *torch.Tensor) float64 {
 	ahead := Clipper{op: c.op, beta: c.beta, Vector: c.Vector.Clone()}
 	return ahead.StepDivisor(weight).Item()
 }
+
+// Flatten returns a weight near the given one whose norm is about β at most. It lowers only the singular values that are
+// too large, where dividing would shrink all that a trained layer has learnt. Each step is Polyak's on the norm.
+func (c *Clipper) Flatten(weight *torch.Tensor) *torch.Tensor {
+	const steps, noise = 150, 0.1
+	s, flat := weight.Session(), weight.Detach()
+	excess := c.EstimatedDivisor(flat) - 1
+	for step := range steps {
+		level := 1 + excess*max(0, 1-2*float64(step)/steps) // It falls slowly, so that only the top of the spectrum passes it.
+		s.Do(func() {
+			w := flat.Variable()
+			divisor := c.StepDivisor(w)
+			gradient := torch.Grad(divisor, w)[0]
+			flat.Set(flat.Sub(gradient.Mul(divisor.Detach().Sub(level).ReLU().Div(gradient.Square().Sum().Maximum(1e-30)))))
+			// The next largest singular vector is orthogonal to this one, so only noise leads to it.
+			random := s.Randn(c.Vector.Shape()...)
+			c.Vector.CopyFrom(c.Vector.AddScaled(random.Div(random.Norm(2)), noise))
+		})
+	}
+	return flat
+}

@@ -123,6 +123,20 @@ func TestGradientFlowsThroughSigma(t *testing.T) {
 	})
 }
 
+// The nearest matrix within β has the same singular vectors, and the singular values min(σ, β).
+func TestFlatteningLowersOnlyTheLargeSingularValues(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		left, right := s.Call("linalg_qr", s.Randn(5, 5))[0], s.Call("linalg_qr", s.Randn(5, 5))[0]
+		with := func(values ...float32) *torch.Tensor { return left.Mul(torch.New(s, values)).MatMul(right) }
+		weight := with(4, 3.5, 3, 1, 0.5)
+		flat := reg.NewClipper(reg.Matrix{Columns: 5}, weight, 2.5).Flatten(weight)
+		ends := s.Call("linalg_svdvals", flat)[0].IndexSelect(0, torch.New(s, []int{0, 3, 4}))
+		testkit.AllNear(t, "the largest and the small singular values", ends, []float64{2.5, 1, 0.5}, 0.05)
+		least := with(2.5, 2.5, 2.5, 1, 0.5).Sub(weight).Norm(2).Item()
+		testkit.Near(t, "the distance", flat.Sub(weight).Norm(2).Item(), least, 0.15*least) // Dividing by σ/β goes 25% further.
+	})
+}
+
 func TestClipperRecoversFromAZeroWeight(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		zero := s.Full(torch.Float32, 0, 2, 2).Variable()

@@ -66,14 +66,42 @@ func (t *trainer) newClipping() *clipping {
 		}
 		folded := c.norms.foldedInto(key)
 		for _, n := range folded {
-			n.clipper = reg.NewClipper(op, n.foldedWeight(t.Model.Weights), t.Beta)
+			n.clipper = t.newClipper(op, n.foldedWeight(t.Model.Weights))
 			c.clippers[n.Name+".weight"] = n.clipper
 		}
-		if len(folded) == 0 {
-			c.keys, c.clippers[key] = append(c.keys, key), reg.NewClipper(op, weight, t.Beta)
+		for _, n := range folded { // Each has taken its β from the weight as it was.
+			t.flatten(n.clipper, weight, n.foldedWeight(t.Model.Weights))
+		}
+		if len(folded) == 0 && (!t.Relative || !t.NewHead || layer.Name != t.Model.Architecture.Head()) {
+			c.keys, c.clippers[key] = append(c.keys, key), t.newClipper(op, weight)
+			t.flatten(c.clippers[key], weight, weight)
 		}
 	}
 	return c
+}
+
+func (t *trainer) newClipper(op reg.Operator, weight *torch.Tensor) *reg.Clipper {
+	return reg.NewClipper(op, weight, t.layerBeta(func() float64 { return reg.Norm(op, weight) }))
+}
+
+// flatten brings a trained layer within a relative β before the first step, by a change that makes its folded weight flat.
+func (t *trainer) flatten(c *reg.Clipper, weight, folded *torch.Tensor) {
+	if !t.Relative {
+		return
+	}
+	t.session.Do(func() {
+		scale := folded.Mul(weight).Flatten(1).Sum(1).Div(weight.Square().Flatten(1).Sum(1)).Unsqueeze(1)
+		change := t.session.Call("nan_to_num", c.Flatten(folded).Sub(folded).Flatten(1).Div(scale), 0.0, 0.0, 0.0)[0]
+		weight.CopyFrom(weight.Add(change.Reshape(weight.Shape()...)))
+	})
+}
+
+// layerBeta is the bound of one layer, given its norm at the start.
+func (t *trainer) layerBeta(norm func() float64) float64 {
+	if t.Relative {
+		return max(t.Beta*norm(), 1e-20) // A layer may be all zeros.
+	}
+	return t.Beta
 }
 
 const clipHook = "vector"

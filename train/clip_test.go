@@ -161,3 +161,30 @@ func TestOnlyNetworksWithBatchNormsHaveAClippingVersion(t *testing.T) {
 		t.Errorf("the versions are %s", got)
 	}
 }
+
+func TestARelativeBetaIsAShareOfEachLayersOwnNorm(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		norms := func(m *models.Model) map[string]float64 {
+			_, folded := m.Architecture.Graph().Fold(m.Weights)
+			scale, _ := graph.BatchNorm{Name: "alone"}.Diagonal(m.Weights)
+			all := map[string]float64{"alone": scale.Abs().Max().Item()}
+			for _, op := range m.Architecture.Operators() {
+				all[op.Name] = denseNorm(op, folded[op.Name+".weight"])
+			}
+			return all
+		}
+		task := normedTask(s)
+		task.Beta = 0
+		task.Model = run(t, s, task).Final
+		before := norms(task.Model)
+		for _, newHead := range []bool{false, true} {
+			task.Beta, task.Relative, task.NewHead = 0.5, true, newHead
+			for name, norm := range norms(run(t, s, task).Final) {
+				share := norm / before[name]
+				if free := newHead && name == "out"; free && share < 0.9 || !free && (share > 0.5001 || share < 0.4) {
+					t.Errorf("with a new head %v, %s has %g of its norm", newHead, name, share)
+				}
+			}
+		}
+	})
+}

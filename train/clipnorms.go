@@ -21,6 +21,7 @@ type clippedNorm struct {
 	layer   string            // the key of W, or ""
 	folded  []graph.BatchNorm // into W so far, this one last
 	clipper *reg.Clipper      // nil for a diagonal one
+	beta    float64           // of a diagonal one
 }
 
 func (n *clippedNorm) foldedWeight(w models.Weights) *torch.Tensor {
@@ -39,7 +40,6 @@ type tensorDivisor func(c *reg.Clipper, weight *torch.Tensor) *torch.Tensor
 type normClipping struct {
 	graph     *graph.Graph
 	norms     []*clippedNorm
-	beta      float64
 	unclipped models.Weights // each γ of the step under way
 
 	recent    *torch.Tensor // the images last trained on, newest first; nil if the statistics are to stay as they are
@@ -48,7 +48,7 @@ type normClipping struct {
 
 // newNormClipping returns nil for a network without batch norms. It pairs them with layers as [graph.Graph.Fold] does.
 func (t *trainer) newNormClipping() *normClipping {
-	c := &normClipping{graph: t.Model.Architecture.Graph(), beta: t.Beta, unclipped: models.Weights{}, withClean: t.Objective != ""}
+	c := &normClipping{graph: t.Model.Architecture.Graph(), unclipped: models.Weights{}, withClean: t.Objective != ""}
 	readers, ends, widest := c.graph.Readers(), map[*graph.Node]clippedNorm{}, 0
 	for _, n := range c.graph.Nodes {
 		widest = max(widest, number.Product(n.Shape))
@@ -60,6 +60,11 @@ func (t *trainer) newNormClipping() *normClipping {
 			if before, ok := ends[n.Inputs[0]]; ok && readers[n.Inputs[0]] == 1 {
 				norm.layer, norm.folded = before.layer, append(slices.Clone(before.folded), op)
 				ends[n] = norm
+			} else {
+				norm.beta = t.layerBeta(func() float64 {
+					scale, _ := op.Diagonal(t.Model.Weights)
+					return scale.Abs().Max().Item()
+				})
 			}
 			c.norms = append(c.norms, &norm)
 		}
@@ -100,7 +105,7 @@ func (c *normClipping) clipped(n *clippedNorm, w models.Weights, by tensorDiviso
 			return gamma.Div(by(n.clipper, n.foldedWeight(w)))
 		}
 		scale, _ := n.Diagonal(w)
-		return gamma.Div(scale.Abs().Div(c.beta).Maximum(1))
+		return gamma.Div(scale.Abs().Div(n.beta).Maximum(1))
 	})
 }
 

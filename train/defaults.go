@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -36,20 +37,24 @@ func (c *Settings) resolveDecay() {
 }
 
 // ResolveAhead is [Settings.Resolve] for a recipe that will go through [Settings.For]. It leaves unset what that decides.
-func (c Settings) ResolveAhead() (Settings, error) {
+func (c Settings) ResolveAhead(fineTunes bool) (Settings, error) {
 	resolved, err := c.Resolve()
 	if c.needsLongRamp() {
 		resolved.BatchSize = c.BatchSize
+	}
+	if fineTunes {
+		resolved.LR = c.LR
 	}
 	return resolved, err
 }
 
 // A Job is what some of a recipe's defaults depend on. Its functions are called only where one does.
 type Job struct {
-	Attack  attacks.Settings
-	Beta    float64
-	Network func() (models.Architecture, error)
-	Images  func() (int, error) // how many are trained on
+	Attack   attacks.Settings
+	Beta     float64
+	Relative bool // whether Beta is a percentage
+	Network  func() (models.Architecture, error)
+	Images   func() (int, error) // how many are trained on
 }
 
 // For returns the recipe as a job stores it: resolved, with the defaults under which that job learns. No weight decay
@@ -66,6 +71,8 @@ func (c Settings) For(job Job) (Settings, error) {
 			return r, err
 		}
 		r.BatchSize = rampBatchSize(r.BatchSize, n*r.EpsWarmup)
+	case job.Relative: // With its batch norms frozen, a pretrained network is wrecked at the usual rates.
+		r.LR = cmp.Or(c.LR, min(r.LR/100, 1e-4))
 	case clips(job.Beta) && job.Beta < safeBeta && job.Attack.Eps != nil && r.EpsWarmup == 0 && !r.Zero.EpsWarmup:
 		a, err := job.Network()
 		if err != nil {

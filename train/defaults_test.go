@@ -72,7 +72,7 @@ func TestOnlyDeepTightlyClippedNetworksWarmUp(t *testing.T) {
 		"shallow":     {train.Settings{}, models.Spec{Arch: "alexnet"}, fgm, 1, 0},
 		"residual":    {train.Settings{}, models.Spec{Arch: "resnet18"}, fgm, 1, 0},
 	} {
-		ahead, err := c.settings.ResolveAhead()
+		ahead, err := c.settings.ResolveAhead(false)
 		testkit.OK(t, err)
 		network := func() (models.Architecture, error) { return built(t, c.spec), nil }
 		got, err := ahead.For(train.Job{Attack: c.attack, Beta: c.beta, Network: network})
@@ -84,7 +84,7 @@ func TestOnlyDeepTightlyClippedNetworksWarmUp(t *testing.T) {
 
 func forImages(t *testing.T, c train.Settings, n int) train.Settings {
 	t.Helper()
-	c, err := c.ResolveAhead()
+	c, err := c.ResolveAhead(false)
 	testkit.OK(t, err)
 	c, err = c.For(train.Job{Images: func() (int, error) { return n, nil }})
 	testkit.OK(t, err)
@@ -122,4 +122,14 @@ func TestAShortCertifiedRunLearnsByDefault(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestARelativeBetaLowersTheDefaultRate(t *testing.T) {
+	for want, c := range map[float64]train.Settings{1e-5: {}, 1e-4: {Optimizer: "sgd"}, 0.01: {LR: 0.01}} {
+		c, err := c.ResolveAhead(true)
+		testkit.OK(t, err)
+		c, err = c.For(train.Job{Beta: 80, Relative: true})
+		testkit.OK(t, err)
+		testkit.Near(t, "the rate", c.LR, want, 1e-12)
+	}
 }

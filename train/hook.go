@@ -44,6 +44,8 @@ type Hook struct {
 	AfterStep func(models.Weights)
 	// AfterEpoch may add to the epoch's line. model returns the model as it would be saved.
 	AfterEpoch func(ctx context.Context, e *Epoch, model func() *models.Model) error
+
+	samples []models.Weights // of the last epochs, which the final model keeps
 }
 
 // A Batch is what one step's loss is made from.

@@ -2,6 +2,7 @@ package train
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -25,6 +26,7 @@ type Regulariser struct {
 	New func(strength float64, m *models.Model) Hook
 
 	needsPlainLoss bool
+	whole          bool // whether the strength is a count
 }
 
 var regularisers = registry.Registry[Regulariser]{Kind: "regulariser"}
@@ -79,6 +81,8 @@ func (c *Settings) resolveOptions(o Objective) error {
 			options = options.With(r.Name, nil)
 		case r.Below > 0 && strength >= r.Below:
 			return fault.Newf("%s: %g is not below %g", r.Name, strength, r.Below)
+		case r.whole && strength != math.Trunc(strength):
+			return fault.Newf("%s: %g is not a whole number", r.Name, strength)
 		case r.needsPlainLoss && !o.PlainLoss:
 			return fault.Newf("%s works on the plain cross-entropy, which the objective %s does not use", r.Name, o.Name)
 		}

@@ -37,6 +37,8 @@ type Task struct {
 
 	Beta       float64 // each layer's norm, with any batch norm folded in, is clipped at this; 0 or +Inf clips nothing
 	ClipKernel bool    // clip the flattened kernel's norm, as PyTorch does, not the operator's
+	Relative   bool    // Beta is a share of each layer's norm in Model
+	NewHead    bool    // Model's last layer is untrained, so a relative Beta leaves it unclipped
 
 	Posterior *Posterior // nil trains the weights themselves
 	DataFree  *DataFree  // likewise
@@ -137,7 +139,7 @@ func (task Task) Run(ctx context.Context, s *torch.Session) (*Result, error) {
 		return nil, err
 	}
 	result := &Result{Record: t.Record, Final: t.final(), Generator: t.Units.Generator}
-	if t.best != nil {
+	if result.Final.Samples = t.samples(); t.best != nil {
 		result.EarlyStopped = t.Model.With(t.best)
 	}
 	t.drawing.finish(result)
@@ -146,6 +148,8 @@ func (task Task) Run(ctx context.Context, s *torch.Session) (*Result, error) {
 
 func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 	a := task.Model.Architecture
+	task.Model = task.Model.With(nil)
+	task.Model.Samples = nil // Those of an earlier training do not belong to this one.
 	for _, images := range []*data.Images{task.Images, cmp.Or(task.Validation, task.Watched, task.Images), cmp.Or(task.Extra, task.Images)} {
 		if err := eval.Fits(images, a.InputShape(), a.Classes()); err != nil {
 			return nil, err
@@ -191,6 +195,9 @@ func newTrainer(s *torch.Session, task Task) (t *trainer, err error) {
 		if t.mode, t.EpsWarmup = graph.Evaluation, 0; !(p.Sigma > 0) || p.Images < 1 {
 			return nil, fault.Newf("a posterior needs a sigma and a number of images above zero")
 		}
+	}
+	if t.Relative { // New statistics would undo the start's flattening, and change the norms that β is a share of.
+		t.mode = graph.Evaluation
 	}
 	if t.DataFree != nil && (t.Posterior != nil || t.Validation != nil || clips(t.Beta)) {
 		return nil, fault.Newf("a data-free run gives the drawn weights, which another posterior, early stopping or clipping would change")

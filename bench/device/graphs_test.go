@@ -51,6 +51,7 @@ func TestEveryWayToTrainGivesTheSameUnderGraphs(t *testing.T) {
 			delete(tasks, own.Key)
 		}
 	}
+	tasks["lgv"] = train.Task{Settings: train.Settings{Options: option.Values{"lgv": 2.0}}}
 	tasks["data-free"] = train.Task{Settings: train.Settings{Objective: "margin"}, DataFree: &train.DataFree{KLWeight: 1}}
 	for name, task := range tasks {
 		if task.BatchSize = 4; task.Attack.IsNone() {

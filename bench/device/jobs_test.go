@@ -48,7 +48,7 @@ func builtIn(arch string) network {
 // tiny is quick enough for every attack and certificate, and has the branches that some of them need.
 func tiny(t *testing.T, s *torch.Session) *models.Model {
 	a := models.Architecture{Input: []int{3, 32, 32}, Layers: models.Sequence{
-		graph.Conv{Name: "first", Out: 4, Kernel: 4, Stride: 4}, graph.ReLU,
+		graph.Conv{Name: "first", Out: 4, Kernel: 4, Stride: 4}, graph.ReLU, graph.MaxPool{Kernel: 3, Stride: 1, Padding: 1},
 		models.Sum{{graph.Conv{Name: "branch", Out: 4, Kernel: 3, Stride: 1, Padding: 1}, graph.ReLU}, {}},
 		graph.AvgPool{Kernel: 3, Stride: 2, Padding: 1, CountPadding: true},
 		graph.Flatten{}, graph.Linear{Name: "last", Out: 3, Bias: true},
@@ -138,6 +138,7 @@ func eachAttack(t *testing.T, test func(t *testing.T, c attacks.Settings)) {
 func attacked(t *testing.T, s *torch.Session, m *models.Model, settings attacks.Settings, batchSize int) *eval.Outcome {
 	attack, err := settings.Build(attacks.Units{Std: m.Normalization.Std, Generator: attacks.NewGenerator(s, m.Architecture.Input, m.Architecture.Classes())})
 	testkit.OK(t, err)
+	m.Samples = []models.Weights{m.Weights}
 	f, inside := m.Open(torch.Float32)
 	attack, err = attacks.Inside(attack, inside)
 	testkit.OK(t, err)

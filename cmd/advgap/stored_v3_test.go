@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"os"
 	"testing"
 
@@ -35,4 +36,22 @@ func TestStoredModelsOfVersion3GiveTheirLogitsAndGradients(t *testing.T) {
 			testkit.AllNear(t, name+"'s gradient", gradient, torch.Values[float64](want["gradient"].Upload(s)), 1e-4)
 		})
 	}
+}
+
+func TestAStoredModelOfVersion3KeepsItsSamples(t *testing.T) {
+	content, err := os.ReadFile("testdata/v3/samples-results.safetensors")
+	testkit.OK(t, err)
+	want, _, err := tensorfile.Parse(content)
+	testkit.OK(t, err)
+	testkit.Run(t, func(s *torch.Session) {
+		m, err := checkpoint.Load(s, "testdata/v3/samples.safetensors")
+		if testkit.OK(t, err); len(m.Samples) != 2 {
+			t.Fatalf("it has %d samples, not 2", len(m.Samples))
+		}
+		for i, sample := range m.Samples {
+			key := fmt.Sprintf("sample %d/logits", i)
+			logits := m.With(sample).Freeze(torch.Float32)(want["x"].Upload(s))
+			testkit.AllNear(t, key, logits, torch.Values[float64](want[key].Upload(s)), 1e-4)
+		}
+	})
 }

@@ -17,9 +17,17 @@ variants:
   - {name: batch norm, batch_norm: true}
   - {name: augmentation, training: {augment: true}}
   - {name: label smoothing, training: {label_smoothing: 0.1}}
-  - {name: SAM, training: {sam: 0.05}}
+  - {name: SAM 0.05, training: {sam: 0.05}}
+  - {name: SAM 0.2, training: {sam: 0.2}}
+  - {name: SAM 0.5, training: {sam: 0.5}}
   - {name: AWP, training: {awp: 0.001}} # From 0.002 up, this network does not start to learn.
   - {name: gradient penalty, training: {gradient_penalty: 0.5}}
+  # LGV trains on for ten epochs at three times the rate. It needs several steps, so the baseline gets as many beside it.
+  - name: LGV
+    training: {epochs: 40, schedule: step, milestones: [30], decay: 3, lgv: 10}
+    eval_attack: {name: lgv, steps: 10}
+  - {name: ten steps, eval_attack: {name: pgd, steps: 10}}
+  - {name: random noise, eval_attack: noise}
 targets: [{name: vgg, arch: vgg13, channels: [16, 32, 64]}, {name: resnet20, arch: resnet20}]
 target_training: {epochs: 15}
 measures: true

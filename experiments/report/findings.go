@@ -18,7 +18,9 @@ func (s *study) findings() []string {
 	all := []string{s.variantFinding(), s.rankingFinding()}
 	for _, models := range lists.GroupBy(lists.Where(s.models, isRegularised), (*model).regulariser) {
 		with := "With " + models[0].regulariser()
-		if !isVariant(models[0]) {
+		if trials := models[0].trials; isVariant(models[0]) && trials != nil {
+			with = "With " + trials[0].difference()
+		} else if !isVariant(models[0]) {
 			if with = strings.Replace(with, "early stop", "early stopping", 1); models[0].norm != "" {
 				with += " on the " + models[0].norm + "'s norm"
 			}

@@ -25,7 +25,7 @@ func (s *study) galleries() (plots []plot, warnings []string) {
 		if chosen := lists.Where(clipped, func(t trial) bool { return t.Chosen }); len(chosen) > 0 {
 			clipped = chosen
 		} else {
-			slices.SortStableFunc(clipped, func(a, b trial) int { return cmp.Compare(a.Beta, b.Beta) })
+			slices.SortStableFunc(clipped, func(a, b trial) int { return a.Beta.Compare(b.Beta) })
 		}
 		for _, candidates := range [][]trial{clipped, lists.Where(trials, func(t trial) bool { return t.EarlyStop })} {
 			gallery, err := firstGallery(candidates)

@@ -24,7 +24,7 @@ func TestPublishedRowsAddUp(t *testing.T) {
 func TestSpectralPreset(t *testing.T) {
 	stored := unmeasured(t, "wang-farnia-spectral")
 	for _, sub := range stored.Substitutes {
-		sub.Chosen = sub.Beta == 1.3
+		sub.Chosen = sub.Beta.Value == 1.3
 	}
 	s := arrange(stored)
 	if chosen, paired := len(s.chosenTable().Rows), len(s.pairedTable().Rows); chosen != 24*2 || paired != 24*5*2 || s.earlyStopTable().Rows != nil {

@@ -3,12 +3,12 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
+	"github.com/advgap/advgap/internal/jobs"
 	"github.com/advgap/advgap/internal/lists"
 )
 
@@ -119,16 +119,10 @@ func (s *study) regulariserAxis(models []*model) (axis figure.Axis, place func(*
 		}
 		curve = func(m *model) string {
 			rest := m.Condition
-			rest.Beta, rest.EarlyStop = 0, false
+			rest.Beta, rest.EarlyStop = jobs.Beta{}, false
 			return m.Arch + strings.TrimPrefix(rest.Regulariser(), "β=inf")
 		}
-		rank := func(m *model) float64 {
-			if m.Beta.Unclipped() {
-				return math.Inf(1)
-			}
-			return float64(m.Beta)
-		}
-		slices.SortStableFunc(models, func(a, b *model) int { return cmp.Compare(rank(a), rank(b)) })
+		slices.SortStableFunc(models, func(a, b *model) int { return a.Beta.Compare(b.Beta) })
 	}
 	labels := distinct(models, label)
 	axis.Names = lists.Each(labels, func(name string) string { return strings.Replace(name, "inf", "∞", 1) })

@@ -135,6 +135,7 @@ func (s *study) differences(m *model, targets []trial) (list []string) {
 	depart(m.Attack.Name, m.Attack, paperAttack)
 	compare := func(n experiments.Network, arch string) {
 		depart(n.Name, n.Spec, models.Spec{Arch: arch})
+		paperRecipe.LR = n.Training.LR // The paper states none.
 		depart(n.Name+"'s training", n.Training, paperRecipe)
 		differ(!reflect.ValueOf(n.Normalization).IsZero(), "%s has its own normalisation", n.Name)
 	}

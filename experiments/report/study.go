@@ -12,6 +12,7 @@ import (
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/canon"
+	"github.com/advgap/advgap/internal/jobs"
 	"github.com/advgap/advgap/internal/label"
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/results"
@@ -136,7 +137,7 @@ func (s *study) chooseBetas() (all []*model) {
 	clipped := lists.Where(s.models, func(m *model) bool { return !m.Beta.Unclipped() && !isVariant(m) })
 	for _, candidates := range lists.GroupBy(clipped, func(m *model) string {
 		rest := m.Condition
-		rest.Beta = 0
+		rest.Beta = jobs.Beta{}
 		return canon.JSON(rest)
 	}) {
 		m := *candidates[0]

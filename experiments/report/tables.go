@@ -54,7 +54,7 @@ func (s *study) identify(m *model) table.Row {
 
 // evalAttackCell names the attack that targets see, in a study where that may not be a model's own.
 func (s *study) evalAttackCell(name string) table.Row {
-	if len(s.Study.EvalAttacks) == 0 {
+	if len(s.Study.EvalAttacks) == 0 && !slices.ContainsFunc(s.Study.Variants, replacesAttack) {
 		return nil
 	}
 	return table.Row{table.Plain("eval_attack", "Attack shown", name)}

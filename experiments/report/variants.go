@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/experiments/report/internal/stats"
 	"github.com/advgap/advgap/internal/figure"
 	"github.com/advgap/advgap/internal/lists"
@@ -27,7 +28,7 @@ func (s *study) variantTrials() []trial {
 }
 
 // poolVariants tests variants' rates against their baseline's. A few seeds say little of one
-// pair's spread, so the variants that have every seed pool theirs.
+// pair's spread, so the variants that have every seed and the baseline's attack pool theirs.
 func poolVariants(trials []trial) map[trial]stats.Estimate {
 	rates := func(t trial) (values []float64) {
 		for _, sub := range t.seeds {
@@ -40,7 +41,7 @@ func poolVariants(trials []trial) map[trial]stats.Estimate {
 	whole := func(t trial) bool { return len(t.seeds) > 1 && len(rates(t)) == len(t.seeds) }
 	baseline := func(t trial) trial { return t.baseline.trials[t.index] }
 	changes := map[trial]stats.Estimate{}
-	variants := lists.Where(trials, func(t trial) bool { return isVariant(t.model) && whole(t) && whole(baseline(t)) })
+	variants := lists.Where(trials, func(t trial) bool { return isVariant(t.model) && t.attackedAlike() && whole(t) && whole(baseline(t)) })
 	for _, pooled := range lists.GroupBy(variants, baseline) {
 		for i, change := range stats.Blocked(lists.Each(append([]trial{baseline(pooled[0])}, pooled...), rates)) {
 			changes[pooled[i]] = change
@@ -61,10 +62,9 @@ func (s *study) variantTable() table.Table {
 }
 
 func (s *study) variantPlots() (plots []plot) {
-	for _, scene := range s.scenes() {
-		if scene = lists.Where(scene, func(l line) bool { return isVariant(l.model) }); len(scene) == 0 {
-			continue
-		}
+	against := func(l line) line { return line{l.baseline, l.baseline.trials[l.targets[0].index].evalAttack, nil} }
+	shown := lists.Where(lines(s.models), func(l line) bool { return isVariant(l.model) && l.targets != nil })
+	for _, scene := range lists.GroupBy(shown, func(l line) string { return against(l).scene() }) {
 		variants, networks := distinct(scene, line.regulariser), distinct(scene, line.family)
 		panel := figure.Panel{X: figure.Axis{Names: variants}, Y: figure.Percentages("")}
 		panel.Y.Label = "Change in transfer rate (points)"
@@ -83,7 +83,8 @@ func (s *study) variantPlots() (plots []plot) {
 			panel.Series = append(panel.Series, series)
 		}
 		if slices.ContainsFunc(panel.Series[1:], func(s figure.Series) bool { return s.Points != nil }) {
-			plots = append(plots, chart("variants "+scene[0].scene(), "Change in transfer from the baseline: "+scene[0].scene(), s.testNote(), []figure.Panel{panel})...)
+			name := against(scene[0]).scene()
+			plots = append(plots, chart("variants "+name, "Change in transfer from the baseline: "+name, s.testNote(), []figure.Panel{panel})...)
 		}
 	}
 	return plots
@@ -96,7 +97,7 @@ func (s *study) variantFinding() string {
 		return ""
 	}
 	with := func(sign int) string {
-		found := distinct(lists.Where(compared, func(t trial) bool { return t.rateChange().by.Sign() == sign }), trial.regulariser)
+		found := distinct(lists.Where(compared, func(t trial) bool { return t.rateChange().by.Sign() == sign }), trial.difference)
 		if found == nil {
 			return "no variant"
 		}
@@ -108,4 +109,19 @@ func (s *study) variantFinding() string {
 	}
 	return fmt.Sprintf(start+" transfer rate is clearly higher with %s, and clearly lower with %s.",
 		number.Counted(len(distinct(compared, trial.regulariser)), "variant"), with(1), with(-1))
+}
+
+func replacesAttack(v experiments.Variant) bool { return v.EvalAttack != nil }
+
+// attackedAlike reports whether a trial's attack is its baseline's, so that a change in its rate is due to training.
+func (t trial) attackedAlike() bool {
+	return t.baseline == nil || t.evalAttack == t.baseline.trials[t.index].evalAttack
+}
+
+// difference names what sets a trial apart from its baseline.
+func (t trial) difference() string {
+	if t.attackedAlike() {
+		return t.regulariser()
+	}
+	return t.regulariser() + " (attacked with " + t.evalAttack + ")"
 }

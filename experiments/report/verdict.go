@@ -13,7 +13,8 @@ func (s *study) verdict() string {
 	var rates []change
 	measured := false
 	for i, gap := range adjust(lists.Each(models, (*model).genErrChange)) {
-		own := lists.Where(lists.Each(lists.Where(blackBox(models[i].trials), trial.testable), trial.rateChange), func(c change) bool { return c.seeds > 1 })
+		trials := lists.Where(lists.Where(blackBox(models[i].trials), trial.testable), trial.attackedAlike)
+		own := lists.Where(lists.Each(trials, trial.rateChange), func(c change) bool { return c.seeds > 1 })
 		if measured = measured || len(own) > 0; gap.by.Sign() < 0 {
 			rates = append(rates, own...)
 		}

@@ -38,6 +38,10 @@ func newSource(dict torchfile.StateDict, prefix, arch string, archFile *models.A
 		src.own, src.earlier = &own, own.Provenance
 	}
 	stored := slices.DeleteFunc(slices.Clone(dict.Tensors), func(t torchfile.Tensor) bool { return strings.HasSuffix(t.Key, ".num_batches_tracked") })
+	if src.own != nil && src.own.Samples > 0 {
+		stored = slices.DeleteFunc(stored, checkpoint.IsSample)
+		src.notef("left out the %d further sets of weights that were kept for lgv", src.own.Samples)
+	}
 	if src.own != nil && src.own.Architecture.Program != nil {
 		if src.declared(arch) == &src.own.Architecture { // It reads its tensors as they are.
 			constants, err := checkpoint.ConstantsIn(dict.Note)

@@ -93,7 +93,7 @@ func (o *Opener) betterNormalization(ctx context.Context, bare Model, given stri
 		wins, losses int // on the images that only it gets correct, or only the given one
 	}
 	var rivals []*rival
-	for _, c := range models.UsualConventions(images.Shape.Channels, bare.Outputs) {
+	for _, c := range append(models.UsualConventions(images.Shape.Channels, bare.Outputs), models.Bytes) {
 		if name := c.Name; name != given && (given == "none" || name == "none") { // A given one need only be better than none.
 			rivals = append(rivals, &rival{name: name})
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/progress"
+	"github.com/advgap/advgap/models"
 )
 
 // Check opens the data and the outside models of some jobs, so that a user's mistakes show before any work starts.
@@ -87,7 +88,16 @@ func (w *Worker) untrained(ctx context.Context, ref inputs.ModelRef, d *inputs.D
 	if ref.Job == "" {
 		return w.Model(ctx, ref, d)
 	}
-	return w.trainingOf(ref).start(ctx, w, d)
+	training := w.trainingOf(ref)
+	m, err := training.start(ctx, w, d)
+	if err != nil {
+		return m, err
+	}
+	m.Network = m.Network.With(nil)
+	if m.Network.Samples = nil; training.Recipe.Samples() > 0 && !ref.EarlyStop {
+		m.Network.Samples = []models.Weights{m.Network.Weights}
+	}
+	return m, nil
 }
 
 // checkAttack refuses an attack that cannot be made on some images.

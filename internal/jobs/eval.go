@@ -69,7 +69,7 @@ func (j *Eval) check(ctx context.Context, w *Worker) error {
 	} else if _, needsGraph := attacks.Inside(attack, nil); needsGraph == nil {
 		return nil
 	}
-	return w.tryModel(ctx, j.Model, d, j.Attack, func(m inputs.Model) error {
+	return w.tryModel(ctx, *cmp.Or(j.Substitute, &j.Model), d, j.Attack, func(m inputs.Model) error {
 		_, _, err := m.Expose(torch.Float32, attack)
 		return err
 	})
@@ -200,7 +200,12 @@ func (j *Eval) open(ctx context.Context, w *Worker, d *inputs.Dataset, precision
 		case j.Attack.Takes("lambda") && !slices.Equal(units.Std, m.Std()):
 			return units, fault.Newf("the attack lambda works in a model's normalised units, and %s has other units than the models before it", m.Path)
 		}
-		if members[i], pass.Attack, err = m.Expose(precision, pass.Attack); err != nil {
+		if j.Substitute != nil { // An attack works inside the network that gives its gradients.
+			members[i], _, err = m.Expose(precision, nil)
+		} else {
+			members[i], pass.Attack, err = m.Expose(precision, pass.Attack)
+		}
+		if err != nil {
 			return units, err
 		}
 		own := m.Defence(j.Attack)
@@ -225,9 +230,9 @@ func (j *Eval) openSubstitute(ctx context.Context, w *Worker, d *inputs.Dataset,
 		return fault.Newf("the substitute %s has %d classes, and the model %d; they need the same classes", m.Path,
 			m.Outputs, classes)
 	}
-	f, _, err := m.Expose(torch.Float32, nil)
+	f, attack, err := m.Expose(torch.Float32, pass.Attack)
 	// Its gradients are not meant to explain the model's outputs.
-	pass.Defence.Substitute, pass.Smooth = attacks.Logits(f), true
+	pass.Attack, pass.Defence.Substitute, pass.Smooth = attack, attacks.Logits(f), true
 	return err
 }
 

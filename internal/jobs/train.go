@@ -100,6 +100,9 @@ func (j *Train) check(ctx context.Context, w *Worker) error {
 	if err != nil || j.Posterior != nil { // Its prior's job checks the rest.
 		return err
 	}
+	if j.Recipe.Samples() > 0 && (j.KeepBest || j.DataFree != nil) {
+		return fault.Newf("`lgv` keeps the weights of the last epochs, which belong to no early-stopped or drawn model; leave it out")
+	}
 	if j.DataFree != nil && d.Unsplit {
 		return errUnsplit(d)
 	}
@@ -135,9 +138,12 @@ func (j *Train) usesBFloat16(on torch.Device) bool {
 
 func (j *Train) task(ctx context.Context, w *Worker) (task train.Task, err error) {
 	task = train.Task{
-		Settings: j.recipe(), Attack: j.Attack, Beta: float64(j.Beta), ClipKernel: j.ClipKernel, Seed: j.Seed,
+		Settings: j.recipe(), Attack: j.Attack, Beta: j.Beta.Value, ClipKernel: j.ClipKernel, Seed: j.Seed,
 		BFloat16: j.usesBFloat16(w.Session.Device()),
 		Measure:  measurePhi(j.WatchPhi), DataFree: j.DataFree,
+	}
+	if j.Beta.Percent {
+		task.Beta, task.Relative, task.NewHead = j.Beta.Value/100, true, j.NewHead
 	}
 	var d *inputs.Dataset
 	if d, task.Images, err = w.images(ctx, j.Images); err != nil {
@@ -166,6 +172,7 @@ func (j *Train) task(ctx context.Context, w *Worker) (task train.Task, err error
 		return task, err
 	}
 	task.Model = start.Network.WithoutSoftmax() // The loss takes logits.
+	task.Model.Samples = nil                    // They belong to the start's own training.
 	classes := task.Model.Architecture.Classes()
 	if len(d.Classes) == classes { // A start keeps its own names where the data lacks its last classes.
 		task.Model.Classes = d.Classes

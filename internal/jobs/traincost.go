@@ -34,7 +34,7 @@ func (j *Train) cost(c *Clock) Cost {
 		epoch += float64(c.count(*j.Validation)) * c.pass(s, j.Attack, torch.Float32)
 		files++
 	}
-	if j.CanLengthen() { // Its state stays: about as much again, less the initial weights, and Adam's two moments.
+	if files += j.Recipe.Samples(); j.CanLengthen() { // Its state stays: about as much again, less the initial weights, and Adam's two moments.
 		files += files + 1
 	}
 	return Cost{float64(j.Recipe.Epochs) * epoch, int64(bytesAJob + j.Recipe.Epochs*bytesAnEpoch + files*c.modelBytes(s))}
@@ -56,7 +56,7 @@ func (j *Train) stepTime(c *Clock, s subject, precision torch.DType) float64 {
 	return c.once(s, []any{recipe, j.Beta.Unclipped(), j.ClipKernel, precision}, 3, func(m inputs.Model, _ *inputs.Dataset) (float64, error) {
 		task := train.Task{
 			Settings: recipe, Model: m.Network, Images: c.sample(s.images, n),
-			Beta: float64(j.Beta), ClipKernel: j.ClipKernel, BFloat16: precision == torch.BFloat16,
+			Beta: j.Beta.Value, ClipKernel: j.ClipKernel, BFloat16: precision == torch.BFloat16,
 		}
 		if c.err != nil {
 			return 0, c.err

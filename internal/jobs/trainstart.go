@@ -111,10 +111,14 @@ func (j *Train) Settle(ctx context.Context, o *inputs.Opener) (err error) {
 		if err != nil {
 			return err
 		}
+		if j.Beta.Percent && j.Start == nil {
+			return fault.Newf("`beta` %v is a share of a trained model's norms, so it needs `start`; "+
+				"for a new network give a number, such as 1", j.Beta)
+		}
 		j.Clipping = train.ClippingVersion(a)
 	}
 	j.Recipe, err = j.Recipe.For(train.Job{
-		Attack: j.Attack, Beta: float64(j.Beta),
+		Attack: j.Attack, Beta: j.Beta.Value, Relative: j.Beta.Percent,
 		Network: func() (models.Architecture, error) { return a, err },
 		Images:  func() (int, error) { return o.Count(ctx, j.Images) },
 	})

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/advgap/advgap/attacks"
@@ -33,8 +32,7 @@ func (p *planner) conditions(base Condition) (all []Condition) {
 // addFamily adds the substitutes that share a network and an attack, and so a baseline.
 // An external network with a model for each seed joins the first network's family, as a variant.
 func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
-	unclipped := jobs.Beta(math.Inf(1))
-	conditions := []Condition{{Dataset: p.dataset, Arch: r.Name, Attack: attack, Beta: unclipped, Seed: p.seed}}
+	conditions := []Condition{{Dataset: p.dataset, Arch: r.Name, Attack: attack, Seed: p.seed}}
 	if baseline, found := p.baselines[canon.JSON(attack)]; found && r.PerSeed() {
 		conditions[0].Variant = r.Name
 		return p.addVariant(conditions[0], r, baseline)
@@ -61,7 +59,7 @@ func (p *planner) addFamily(r recipe, attack attacks.Settings) error {
 		v := p.Substitutes[baseline].Condition
 		v.Variant, v.Beta, v.EarlyStop = c.Name, *cmp.Or(c.Beta, &v.Beta), c.EarlyStop
 		if c.External() {
-			v.Beta = unclipped
+			v.Beta = jobs.Beta{}
 		}
 		if err := p.addVariant(v, r, baseline); err != nil {
 			return fault.In("variants: "+c.Name, err)
@@ -75,7 +73,7 @@ func (p *planner) addVariant(v Condition, r recipe, baseline int) error {
 	if err := p.addSubstitute(Substitute{Condition: v, Baseline: &baseline}, r); err != nil {
 		return err
 	}
-	if p.Substitutes[len(p.Substitutes)-1].Model == p.Substitutes[baseline].Model {
+	if p.Substitutes[len(p.Substitutes)-1].Model == p.Substitutes[baseline].Model && p.Study.Variant(v.Variant).EvalAttack == nil {
 		return fault.Newf("it changes nothing: the baseline has its settings already")
 	}
 	return nil
@@ -123,6 +121,9 @@ func (p *planner) vary(r recipe, c Condition) (recipe, error) {
 
 // addTraining adds the jobs that make a substitute's model.
 func (p *planner) addTraining(sub *Substitute, job jobs.Train) error {
+	if sub.Beta.Percent && sub.Baseline != nil && job.Recipe.LR == 0 {
+		return fault.Newf("`beta` %v has a lower default rate than its baseline; give both one `lr`, such as 0.00001", sub.Beta)
+	}
 	job.Beta, job.WatchPhi = sub.Beta, p.Study.Bounds.PhiConvention()
 	if sub.Beta.Unclipped() || sub.EarlyStop {
 		// An unclipped run validates with or without early stopping, so that asking for it later costs no second run.
@@ -143,7 +144,7 @@ func (p *planner) addTraining(sub *Substitute, job jobs.Train) error {
 }
 
 func (p *planner) addTransfers(sub *Substitute) error {
-	all, err := p.evalAttacks(sub.Attack)
+	all, err := p.evalAttacks(sub.Attack, p.Study.Variant(sub.Variant).EvalAttack)
 	for _, attack := range all {
 		for i, r := range p.targets {
 			t := Transfer{Attack: attack, Target: p.firstTarget + i}
@@ -169,7 +170,8 @@ func (p *planner) addTransfers(sub *Substitute) error {
 	return err
 }
 
-func (p *planner) evalAttacks(own attacks.Settings) ([]attacks.Settings, error) {
+// evalAttacks lists the attacks that the targets are shown: a substitute's own and the study's, or a variant's instead.
+func (p *planner) evalAttacks(own attacks.Settings, instead *experiments.EvalAttack) ([]attacks.Settings, error) {
 	var all []attacks.Settings
 	for _, e := range append([]experiments.EvalAttack{experiments.EvalAttack(own)}, p.Study.EvalAttacks...) {
 		attack, err := e.Resolved(own)
@@ -183,7 +185,19 @@ func (p *planner) evalAttacks(own attacks.Settings) ([]attacks.Settings, error) 
 	if all == nil && len(p.targets) > 0 {
 		return nil, fault.Newf("there is no attack to show the targets; give attacks or eval_attacks")
 	}
-	return all, nil
+	switch {
+	case instead == nil:
+		return all, nil
+	case len(p.targets) == 0:
+		return nil, fault.Newf("`eval_attack` needs targets, and the study has none")
+	case len(all) != 1:
+		return nil, fault.Newf("`eval_attack` replaces the one attack that the targets are shown, and this study has %d", len(all))
+	}
+	attack, err := instead.Resolved(all[0])
+	if err == nil && (attack.IsNone() || canon.JSON(attack) == canon.JSON(all[0])) {
+		err = fault.Newf("name an attack other than the baseline's, such as noise")
+	}
+	return []attacks.Settings{attack}, fault.In("eval_attack", err)
 }
 
 // checkGame refuses to ask the attack game of a substitute that will have no generator.

@@ -71,7 +71,7 @@ func TestEachSeedChoosesItsOwnBeta(t *testing.T) {
 	var all []*Substitute
 	for seed, fooled := range [][]int{{9, 1}, {2, 3}} {
 		for i, count := range fooled {
-			all = append(all, &Substitute{Condition: plan.Condition{Beta: jobs.Beta(i + 1), Seed: seed}, Transfers: []*Transfer{{validation: eval.Rate{Count: count, Of: 10}}}})
+			all = append(all, &Substitute{Condition: plan.Condition{Beta: jobs.Beta{Value: float64(i + 1)}, Seed: seed}, Transfers: []*Transfer{{validation: eval.Rate{Count: count, Of: 10}}}})
 		}
 	}
 	if chooseBeta(all); !all[0].Chosen || all[1].Chosen || all[2].Chosen || !all[3].Chosen {

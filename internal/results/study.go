@@ -143,7 +143,7 @@ func chooseBeta(substitutes []*Substitute) {
 	groups := map[string][]*Substitute{}
 	for _, sub := range substitutes {
 		if rest := sub.Condition; !sub.Beta.Unclipped() && sub.Variant == "" && !sub.Collapsed {
-			rest.Beta = 0
+			rest.Beta = jobs.Beta{}
 			groups[canon.JSON(rest)] = append(groups[canon.JSON(rest)], sub)
 		}
 	}

@@ -1,6 +1,7 @@
 package yamlx
 
 import (
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -53,4 +54,9 @@ func checkKeyCommas(mapping *yaml.Node) error {
 		}
 	}
 	return nil
+}
+
+// isDecimal reports whether a type is a float, or a struct that starts with one, as a number with a unit does.
+func isDecimal(t reflect.Type) bool {
+	return t.Kind() == reflect.Float64 || t.Kind() == reflect.Struct && t.NumField() > 0 && isDecimal(t.Field(0).Type)
 }

@@ -92,7 +92,7 @@ func fill(node *yaml.Node, v reflect.Value, key, rule string) error {
 func fillList(node *yaml.Node, v reflect.Value, key, rule string) error {
 	items := Items(node)
 	if v.Kind() == reflect.Slice {
-		if err := checkListCommas(node, v.Type().Elem().Kind() == reflect.Float64); err != nil {
+		if err := checkListCommas(node, isDecimal(v.Type().Elem())); err != nil {
 			return err
 		}
 		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))

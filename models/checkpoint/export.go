@@ -45,7 +45,7 @@ func Export(path string, m *models.Model, provenance Provenance) (err error) {
 			dict.Tensors = append(dict.Tensors, torchfile.FromRaw(norm+".num_batches_tracked", zero))
 		}
 	}
-	if dict.Note, err = describe(m, provenance, u); err != nil {
+	if dict.Note, err = describe(m, provenance, u, 0); err != nil {
 		return err
 	}
 	return atomicfile.Write(path, func(w io.Writer) error { return torchfile.Write(w, dict) })

@@ -3,6 +3,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ type Description struct {
 	Resize        bool                 `json:"resize,omitempty"`
 	Provenance    Provenance           `json:"provenance,omitempty"`
 	Preprocessing data.Preprocessing   `json:"preprocessing,omitzero"`
+	Samples       int                  `json:"samples,omitempty"` // further sets of weights
 
 	// These are found as the file is read, and are not stored.
 	AnySize      bool `json:"-"` // whether its height or width is dynamic, so that [Options] may give another size
@@ -48,18 +50,21 @@ var ErrForeign = errors.New("make a model of it with advgap import")
 
 // Save writes a model as one safetensors file, whole or not at all.
 func Save(path string, m *models.Model, provenance Provenance) error {
-	text, err := describe(m, provenance, unlisted{})
+	text, err := describe(m, provenance, unlisted{}, len(m.Samples))
 	if err != nil {
 		return err
 	}
-	return tensorfile.Write(path, m.Weights, map[string]string{torchfile.NoteKey: text, "format": "pt"})
+	return tensorfile.Write(path, withSamples(m), map[string]string{torchfile.NoteKey: text, "format": "pt"})
 }
 
-func describe(m *models.Model, provenance Provenance, u unlisted) (string, error) {
+func describe(m *models.Model, provenance Provenance, u unlisted, samples int) (string, error) {
 	h := header{m.Architecture.FormatVersion(), Description{
 		Architecture: m.Architecture, Normalization: m.Normalization, Classes: m.Classes,
-		Provenance: provenance, Preprocessing: m.Preprocessing,
+		Provenance: provenance, Preprocessing: m.Preprocessing, Samples: samples,
 	}, u}
+	if samples > 0 {
+		h.Version = max(h.Version, 3)
+	}
 	if h.Resize = m.Preprocessing == m.Architecture.Resizing(); h.Resize {
 		h.Preprocessing = data.Preprocessing{}
 	} else if m.Preprocessing != (data.Preprocessing{}) {
@@ -121,7 +126,8 @@ func readNative(path string, _ Options, load loader) (modelFile, error) {
 	}
 	d.Unnormalized = d.Provenance[AssumedKey] == true
 	tensors := byKey(dicts[0].Tensors)
-	return graphFile(d, tensors), CheckShapes(d.Architecture, tensors)
+	samples, err := takeSamples(d, tensors)
+	return graphFile(d, tensors).with(samples), cmp.Or(err, CheckShapes(d.Architecture, tensors))
 }
 
 // Apply gives a model the classes and the preprocessing of its description.

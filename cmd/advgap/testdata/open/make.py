@@ -32,6 +32,11 @@ class TwoOutputs(nn.Module):
         return {"features": features, "scores": self.head(features)}
 
 
+class Rescaling(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x / 127.5 - 1
+
+
 class Noisy(nn.Module):
     def __init__(self, inner: nn.Module) -> None:
         super().__init__()
@@ -63,6 +68,7 @@ bare = nn.Sequential(nn.AvgPool2d(4), nn.Flatten(), nn.Linear(49, 10))
 fit(bare, bare, 2 * x - 1, y)
 torch.export.save(torch.export.export(bare, (x[:2].clone(),)), "bare.pt2")
 torch.jit.trace(bare, x[:2]).save("bare.pt")
+torch.jit.trace(nn.Sequential(Rescaling(), bare), x[:2]).save("bytes.pt")
 torch.jit.script(Noisy(bare)).save("noisy.pt")
 print("bare", correct(bare(test), labels), "normalised", correct(bare(2 * test - 1), labels))
 
