@@ -36,15 +36,23 @@ kernels::Conv adjoint_of(kernels::Conv c) {
   return c;
 }
 
-Tensor weight_gradient(kernels::Conv c, Tensor x, const Tensor& g, const Tensor& weight) {
+// Returns a row for each output pixel, of the values that its kernel reads.
+Tensor windows_of(const kernels::Conv& c, Tensor x) {
+  if (const int64_t p = c.padding) x = at::constant_pad_nd(x, {p, p, p, p});
+  for (int64_t axis : {2, 3}) x = x.unfold(axis, (c.kernel - 1) * c.dilation + 1, c.stride).slice(-1, 0, {}, c.dilation);
+  return x.permute({0, 2, 3, 1, 4, 5}).flatten(3).flatten(0, 2);
+}
+
+Tensor weight_gradient(const kernels::Conv& c, const Tensor& x, const Tensor& g, const Tensor& weight) {
   if (c.adjoint) return weight_gradient(adjoint_of(c), g, x, weight);
   if (c.suits_winograd() && c.in.count > 0 && x.scalar_type() == at::kFloat && !at::GradMode::is_enabled()) {
     Tensor by = at::empty(weight.sizes(), at::kFloat);
     kernels::weight_gradient(c, floats(channels_last(x)), floats(channels_last(g)), floats(by));
     return by;
   }
-  if (c.kernel == 1 && c.padding == 0) {  // oneDNN writes outside its buffers if a narrow one is strided.
-    x = channels_last(x.slice(2, 0, {}, c.stride).slice(3, 0, {}, c.stride)), c.stride = 1;
+  // oneDNN is ten times slower than one product on small images, and writes outside its buffers for a narrow, strided 1×1 conv.
+  if (c.kernel == 1 || c.out.height * c.out.width <= 16) {
+    return g.permute({1, 0, 2, 3}).flatten(1).mm(windows_of(c, x)).view(weight.sizes());
   }
   return std::get<1>(at::convolution_backward(g, x, weight, {}, {c.stride, c.stride}, {c.padding, c.padding}, {c.dilation, c.dilation}, false, {0, 0}, 1,
                                               {false, true, false}));
