@@ -64,6 +64,9 @@ func (c Settings) For(job Job) (Settings, error) {
 	if err != nil {
 		return r, err
 	}
+	if job.Relative { // With its batch norms frozen, a pretrained network is wrecked at the usual rates.
+		r.LR = cmp.Or(c.LR, min(r.LR/100, 1e-4))
+	}
 	switch {
 	case r.needsLongRamp() && c.BatchSize == 0 && r.EpsWarmup > 0:
 		n, err := job.Images()
@@ -71,9 +74,7 @@ func (c Settings) For(job Job) (Settings, error) {
 			return r, err
 		}
 		r.BatchSize = rampBatchSize(r.BatchSize, n*r.EpsWarmup)
-	case job.Relative: // With its batch norms frozen, a pretrained network is wrecked at the usual rates.
-		r.LR = cmp.Or(c.LR, min(r.LR/100, 1e-4))
-	case clips(job.Beta) && job.Beta < safeBeta && job.Attack.Eps != nil && r.EpsWarmup == 0 && !r.Zero.EpsWarmup:
+	case !job.Relative && clips(job.Beta) && job.Beta < safeBeta && job.Attack.Eps != nil && r.EpsWarmup == 0 && !r.Zero.EpsWarmup:
 		a, err := job.Network()
 		if err != nil {
 			return r, err

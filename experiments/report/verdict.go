@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/advgap/advgap/internal/lists"
 )
@@ -9,11 +10,13 @@ import (
 // verdict holds the run against Wang and Farnia's claim that a substitute that generalizes better transfers better.
 // That is a claim about training, so only what several seeds have trained counts.
 func (s *study) verdict() string {
-	models := lists.Where(s.models, func(m *model) bool { return m.comparable() && m.trainedPair() })
+	models := lists.Where(s.models, func(m *model) bool {
+		return m.comparable() && m.trainedPair() && !slices.ContainsFunc(m.trials, func(t trial) bool { return !t.attackedAlike() })
+	})
 	var rates []change
 	measured := false
 	for i, gap := range adjust(lists.Each(models, (*model).genErrChange)) {
-		trials := lists.Where(lists.Where(blackBox(models[i].trials), trial.testable), trial.attackedAlike)
+		trials := lists.Where(blackBox(models[i].trials), trial.testable)
 		own := lists.Where(lists.Each(trials, trial.rateChange), func(c change) bool { return c.seeds > 1 })
 		if measured = measured || len(own) > 0; gap.by.Sign() < 0 {
 			rates = append(rates, own...)

@@ -121,8 +121,12 @@ func (p *planner) vary(r recipe, c Condition) (recipe, error) {
 
 // addTraining adds the jobs that make a substitute's model.
 func (p *planner) addTraining(sub *Substitute, job jobs.Train) error {
-	if sub.Beta.Percent && sub.Baseline != nil && job.Recipe.LR == 0 {
-		return fault.Newf("`beta` %v has a lower default rate than its baseline; give both one `lr`, such as 0.00001", sub.Beta)
+	var baseline jobs.Beta // Only a variant's baseline can be clipped.
+	if sub.Variant != "" && sub.Baseline != nil {
+		baseline = p.Substitutes[*sub.Baseline].Beta
+	}
+	if sub.Baseline != nil && job.Recipe.LR == 0 && sub.Beta.Percent != baseline.Percent {
+		return fault.Newf("`beta` %v has another default rate than its baseline's %v; give both one `lr`, such as 0.00001", sub.Beta, baseline)
 	}
 	job.Beta, job.WatchPhi = sub.Beta, p.Study.Bounds.PhiConvention()
 	if sub.Beta.Unclipped() || sub.EarlyStop {
