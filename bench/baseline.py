@@ -24,6 +24,12 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 Classifier = Callable[[Tensor], Tensor]
 
 
+def set_up_cuda() -> None:
+    """Let cuDNN time its kernels, and make fp32 mean fp32, as advgap does."""
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+
+
 def network(arch: str) -> nn.Module:
     """Build a network at full width, as the parity tests define it."""
     networks.CLASSES = CLASSES
@@ -155,7 +161,7 @@ class Baseline:
 
 def main() -> None:
     job, style = Job(**json.loads(sys.argv[1])), sys.argv[2]
-    torch.backends.cudnn.benchmark = True
+    set_up_cuda()
     baseline = Baseline(job, style)
     if sys.argv[3:] == ["once"]:
         print(json.dumps(baseline.run(job)))

@@ -15,7 +15,7 @@ from statistics import median
 import numpy as np
 import torch
 import torch.nn.functional as F
-from baseline import network
+from baseline import network, set_up_cuda
 from contenders import BIN, Command, Contender, Worker
 from rows import CLASSES, MEAN, ROWS, STD, Job, Row
 from torch.utils.flop_counter import FlopCounterMode
@@ -29,13 +29,13 @@ def options() -> argparse.Namespace:
     parser.add_argument(
         "--rounds", type=int, choices=range(2, 100), metavar="N", default=3, help="timed runs of each (default: 3)"
     )
-    parser.add_argument("--batches", type=int, metavar="N", help="in each run (default: 1, or 50 on a GPU)")
+    parser.add_argument("--batches", type=int, metavar="N", help="in each run (default: 1, or 10 on a GPU)")
     parser.add_argument("--cuda-graphs", action="store_true", help="let advgap use them")
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out, to save time")
     args = parser.parse_args()
     if unknown := set(args.rows) - set(ROWS):
         parser.error(f"unknown row {min(unknown)}; the rows are {', '.join(ROWS)}")
-    args.batches = args.batches or (1 if args.device == "cpu" else 50)
+    args.batches = args.batches or (1 if args.device == "cpu" else 10)
     return args
 
 
@@ -180,7 +180,7 @@ def main() -> None:
     if not torch.__version__.startswith(ours["version"]):
         sys.exit(f"advgap was built against libtorch {ours['version']}, and this Python has {torch.__version__}")
     os.environ["OMP_NUM_THREADS"] = str(torch.get_num_threads())
-    torch.backends.cudnn.benchmark = True
+    set_up_cuda()
     peak = convolution_peak(args)
     hardware = platform.machine() + " CPU" if args.device == "cpu" else torch.cuda.get_device_name(args.device)
     print(f"{hardware}, {torch.get_num_threads()} threads, libtorch {ours['version']}, {args.precision}, ", end="")
@@ -191,9 +191,13 @@ def main() -> None:
     for name in args.rows or ROWS:
         with tempfile.TemporaryDirectory() as folder:
             job, flops = prepare(ROWS[name], args, Path(folder))
-            agree &= report(name, measure(name, job, args), flops, peak, args)
+            try:
+                agree &= report(name, measure(name, job, args), flops, peak, args)
+            except (ChildProcessError, subprocess.CalledProcessError) as failure:
+                print(f"| {ROWS[name].title} | FAILED: {failure} |", flush=True)
+                agree = False
     if not agree:
-        sys.exit("the programs did not compute the same thing, so their times do not compare")
+        sys.exit("a program failed, or the programs did not compute the same thing, so their times do not compare")
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ import "slices"
 // result is valid until the next call, and no longer than that call's scope.
 //
 // On a device with [GPUOptions.Graphs], f's kernels are recorded once and then
-// launched as one CUDA graph, unless f makes [Session.Waits], is very long, or
-// the inputs' shapes differ from the first call's. So f must do the same work at
-// each call, on its inputs and on tensors that it changes only in place.
+// launched as one CUDA graph, unless f makes [Session.Waits], is very long or
+// cannot be recorded, or the inputs' shapes differ from the first call's. So f must
+// do the same work at each call, on its inputs and on tensors that it changes only in place.
 func Repeat[T any](s *Session, f func(inputs ...*Tensor) T) func(inputs ...*Tensor) T {
 	if !s.device.options.Graphs {
 		return f
@@ -31,8 +31,11 @@ func Repeat[T any](s *Session, f func(inputs ...*Tensor) T) func(inputs ...*Tens
 			defer func() { eager = s.waits > waits || s.calls-operators > longest }()
 			return f(g.inputs...)
 		}
-		if g.handle == 0 {
-			g.record(func() { result = f(g.inputs...) })
+		// Some operators wait inside, as x[mask] = v does. A recording runs nothing, and any other failure will recur.
+		if g.handle == 0 && g.record(func() { result = f(g.inputs...) }) != nil {
+			eager = true
+			g.free()
+			return f(inputs...)
 		}
 		check("replay a CUDA graph", C.advgap_graph_replay(g.handle))
 		return result
@@ -79,13 +82,16 @@ func (g *graph) load(inputs []*Tensor) bool {
 	return true
 }
 
-func (g *graph) record(f func()) {
+func (g *graph) record(f func()) error {
 	const op = "record a CUDA graph"
-	var handle C.advgap_handle
-	check(op, C.advgap_graph_begin(g.session.generator, &handle))
-	g.handle = handle
-	defer func() { check(op, C.advgap_graph_end(handle)) }()
-	g.keep(f)
+	return g.session.Scope(func() error {
+		var handle C.advgap_handle
+		check(op, C.advgap_graph_begin(g.session.generator, &handle))
+		g.handle = handle
+		defer func() { check(op, C.advgap_graph_end(handle)) }()
+		g.keep(f)
+		return nil
+	})
 }
 
 func (g *graph) free() {
@@ -93,5 +99,5 @@ func (g *graph) free() {
 		r.free()
 	}
 	C.advgap_graph_free(g.handle)
-	g.handle = 0
+	g.handle, g.owned = 0, nil
 }

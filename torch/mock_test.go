@@ -18,17 +18,11 @@ func onTheMock(t *testing.T, f func(s *torch.Session)) {
 	testkit.OK(t, torch.Run(on, func(s *torch.Session) error { f(s); return nil }))
 }
 
-func TestTheMockRefusesWhatCUDADoes(t *testing.T) {
+func TestTheMockRefusesTensorsOnTwoDevices(t *testing.T) {
 	onTheMock(t, func(s *torch.Session) {
-		x, stray := s.Rand(2), s.Call("ones", []int{2})[0]
-		unseenWait := torch.Repeat(s, func(in ...*torch.Tensor) *torch.Tensor { return s.Call("equal", in[0], in[0])[0] })
-		for want, misuse := range map[string]func(){
-			"on two devices":            func() { x.Add(stray) },
-			"while a graph is recorded": func() { unseenWait(x); unseenWait(x); unseenWait(x) },
-		} {
-			if err := s.Scope(func() error { misuse(); return nil }); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("got %v, want an error with %q", err, want)
-			}
+		err := s.Scope(func() error { s.Rand(2).Add(s.Call("ones", []int{2})[0]); return nil })
+		if err == nil || !strings.Contains(err.Error(), "on two devices") {
+			t.Errorf("got %v, want a refusal of two devices", err)
 		}
 	})
 }

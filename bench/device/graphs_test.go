@@ -106,3 +106,26 @@ func TestAnInterruptStopsReplays(t *testing.T) {
 		return nil
 	}))
 }
+
+// Assigning under a mask waits for the device inside the operator, where Session.Waits cannot see it.
+func TestWorkThatCannotBeRecordedRunsEagerly(t *testing.T) {
+	testkit.OK(t, torch.Run(device(t, torch.GPUOptions{Graphs: true}), func(s *torch.Session) error {
+		calls := 0
+		masked := torch.Repeat(s, func(in ...*torch.Tensor) *torch.Tensor {
+			calls++
+			return s.Call("index_put", in[0], []*torch.Tensor{in[0].Gt(2)}, s.Full(torch.Float32, 10, 1))[0].Sum()
+		})
+		for i, want := range []float64{0, 2, 4, 20, 20, 20} {
+			testkit.Near(t, "the sum", masked(s.Full(torch.Float32, float64(i), 2)).Item(), want, 0)
+		}
+		testkit.Near(t, "the calls, with the one that failed", float64(calls), 7, 0)
+
+		calls = 0
+		later := torch.Repeat(s, func(in ...*torch.Tensor) *torch.Tensor { calls++; return in[0].Add(s.Rand(1)) })
+		for i := range 6 {
+			testkit.Near(t, "a later graph's sum", later(s.Full(torch.Float32, float64(i), 1)).Item(), float64(i)+0.5, 0.5)
+		}
+		testkit.Near(t, "the later graph's calls", float64(calls), 3, 0)
+		return nil
+	}))
+}

@@ -8,9 +8,11 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/experiments"
+	"github.com/advgap/advgap/graph"
 	"github.com/advgap/advgap/internal/plan"
 	"github.com/advgap/advgap/internal/run"
 	"github.com/advgap/advgap/internal/testkit"
+	"github.com/advgap/advgap/internal/testkit/parity"
 	"github.com/advgap/advgap/models"
 	"github.com/advgap/advgap/torch"
 	"github.com/advgap/advgap/train"
@@ -22,6 +24,10 @@ func TestTheDeviceMatchesTheProcessor(t *testing.T) {
 	compare(t, "norms", torch.CPU, on, 1e-4, norms)
 	compare(t, "pgd", torch.CPU, on, 0.05, perturbations(pgd("pgd", false)))
 	compare(t, "mi+ti", torch.CPU, on, 0.05, perturbations(pgd("mi+ti", false)))
+	t.Run("margin", func(t *testing.T) {
+		task := train.Task{Settings: train.Settings{Objective: "margin"}, Attack: pgd("pgd", false)}
+		agree(t, torch.CPU, on, 0.05, lipschitz, updates(task))
+	})
 	for _, optimizer := range []string{"sgd", "adam"} {
 		compare(t, optimizer, torch.CPU, on, 0.05, updates(train.Task{Settings: train.Settings{Optimizer: optimizer}, Attack: pgd("pgd", false), Beta: 2}))
 	}
@@ -42,7 +48,7 @@ func TestCertificatesMatchTheProcessors(t *testing.T) {
 			return append(proven.Margins, proven.Radii...)
 		}
 	}
-	for _, method := range []certify.Method{certify.IBP, certify.CROWN} {
+	for _, method := range []certify.Method{certify.IBP, certify.CROWN, certify.AlphaCROWN} {
 		for _, norm := range []attacks.Norm{attacks.L2, attacks.Linf} {
 			t.Run(string(method)+"/"+string(norm), func(t *testing.T) {
 				agree(t, torch.CPU, on, 1e-6, tiny, proofs(certify.Settings{Method: method, Norm: norm}))
@@ -52,6 +58,19 @@ func TestCertificatesMatchTheProcessors(t *testing.T) {
 	t.Run("smooth", func(t *testing.T) {
 		agree(t, torch.CPU, on, 1e-5, lipschitz, proofs(certify.Settings{Method: certify.Lipschitz}))
 		agreeByChance(t, on, tiny, proofs(certify.Settings{Method: certify.Smooth, Sigma: 0.25, Samples: 200}))
+	})
+}
+
+func TestBranchAndBoundFindsTheCPUsRadii(t *testing.T) {
+	small := func(_ *testing.T, s *torch.Session) *models.Model {
+		return parity.Fill(s, models.Architecture{Input: []int{3, 32, 32}, Layers: models.Sequence{
+			graph.Conv{Name: "first", Out: 2, Kernel: 16, Stride: 16}, graph.ReLU, graph.Flatten{},
+			graph.Linear{Name: "hidden", Out: 6, Bias: true}, graph.ReLU, graph.Linear{Name: "last", Out: 3, Bias: true},
+		}}, parity.Normalization)
+	}
+	agree(t, torch.CPU, device(t, torch.GPUOptions{}), 0.05, small, func(t *testing.T, s *torch.Session, m *models.Model) []float64 {
+		c := certify.Settings{Method: certify.Complete, Norm: attacks.Linf, Radius: true, Timeout: 20}
+		return testkit.Must(certify.Task{Settings: c, Model: m}.Run(t.Context(), s, images().First(1))).RadiusLow
 	})
 }
 

@@ -52,11 +52,14 @@ char* advgap_graph_begin(advgap_handle generator, advgap_handle* handle) {
     g->graph.register_generator_state(random);
 #endif
     g->graph.capture_begin();
+    // libtorch now refuses a wait itself. If CUDA saw it, the stream and the generator would be left unusable.
+    c10::cuda::warning_state().set_sync_debug_mode(c10::cuda::SyncDebugMode::L_ERROR);
     *handle = reinterpret_cast<advgap_handle>(g.release());
   });
 }
 
 char* advgap_graph_end(advgap_handle handle) {
+  c10::cuda::warning_state().set_sync_debug_mode(c10::cuda::SyncDebugMode::L_DISABLED);
   char* message = guarded([&] { object<Graph>(handle).graph.capture_end(); });
   object<Graph>(handle).recording.reset();
   return message;

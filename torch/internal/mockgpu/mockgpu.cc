@@ -62,18 +62,19 @@ void compute(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 
   Call call{op};
   c10::Device target = device(0);
-  bool crosses = false;
+  bool crosses = false, masked = false;
   std::vector<std::pair<at::Tensor, at::Tensor>> twins;  // as given, and as the processor sees it
   for (const auto& argument : given) {
     if (argument.isDevice()) target = argument.toDevice();
     call.arguments.push_back(argument.isDevice() ? device(-1) : map_tensors(argument, [&](const at::Tensor& t) {
       crosses |= !on_mock(t) && (t.dim() > 0 || name == "aten::copy_" || name == "aten::_to_copy");
+      masked |= argument.isList() && t.scalar_type() == at::kBool && name.find("index") != name.npos;
       return twins.emplace_back(t, on_mock(t) ? relabel(t, c10::kCPU) : t).second;
     }));
   }
   TORCH_CHECK(!crosses || name == "aten::copy_" || name == "aten::_to_copy", name, " got tensors on two devices");
   static const std::set<std::string> reads{"aten::_local_scalar_dense", "aten::equal", "aten::masked_select", "aten::nonzero"};
-  TORCH_CHECK(!recording || !(crosses || target.is_cpu() || reads.contains(name)), name, " waits for the device while a graph is recorded");
+  TORCH_CHECK(!recording || !(crosses || masked || target.is_cpu() || reads.contains(name)), name, " waits for the device while a graph is recorded");
 
   at::AutoDispatchBelowADInplaceOrView plain;
   op.callBoxed(call.results = call.arguments);

@@ -6,10 +6,13 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros_like.h>
+#include <dlfcn.h>
+#include <glob.h>
 #include <pthread.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <bit>
+#include <climits>
 #include <cstring>
 #include <span>
 
@@ -88,6 +91,17 @@ advgap_handle result(const c10::IValue& value) {
   return value.isNone() || !value.toTensor().defined() ? 0 : own(value.toTensor());
 }
 
+// NVRTC compiles fused and rare kernels. In a wheel it cannot find its own builtins, so Python loads them, and so do we.
+void load_nvrtc_builtins() {
+  char folder[PATH_MAX];
+  void* libtorch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+  if (!libtorch || dlinfo(libtorch, RTLD_DI_ORIGIN, folder)) return;
+  glob_t found{};
+  glob((std::string(folder) + "/../../nvidia/*/lib/libnvrtc-builtins.so.*").c_str(), 0, nullptr, &found);
+  for (char* path : std::span(found.gl_pathv, found.gl_pathc)) dlopen(path, RTLD_LAZY);
+  globfree(&found);
+}
+
 }  // namespace
 
 const char* advgap_version(void) { return TORCH_VERSION; }
@@ -96,8 +110,10 @@ advgap_handle advgap_thread(void) { return (advgap_handle)pthread_self(); }
 
 char* advgap_configure(int deterministic) {
   return guarded([&] {
-    // cuDNN would otherwise round fp32 convolutions to ten bits.
+    load_nvrtc_builtins();
+    // cuDNN would otherwise round fp32 to ten bits, and so would cuBLAS in NVIDIA's containers.
     at::globalContext().setAllowTF32CuDNN(false);
+    at::globalContext().setAllowTF32CuBLAS(false);
     at::globalContext().setBenchmarkCuDNN(!deterministic);
     at::globalContext().setDeterministicCuDNN(deterministic);
   });
