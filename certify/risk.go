@@ -2,6 +2,7 @@ package certify
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mathext"
 )
@@ -17,6 +18,18 @@ func (r *Result) HeldOutBound() float64 {
 		bound /= 1 - smoothingRisk
 	}
 	return min(bound, 1)
+}
+
+// Without returns the result with the flagged images not certified, so that a bound counts them as errors.
+func (r Result) Without(flagged []bool) Result {
+	r.Proven = slices.Clone(r.Proven)
+	for i, flag := range flagged {
+		if flag && r.Proven[i] {
+			r.Proven[i], r.Certified = false, r.Certified-1
+		}
+	}
+	r.CertifiedAccuracy = float64(r.Certified) / float64(r.N)
+	return r
 }
 
 // PACBayesBound bounds the true robust error of weights w that were drawn once from a posterior Q, with probability 1 − δ

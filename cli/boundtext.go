@@ -60,7 +60,7 @@ func printLayers(w io.Writer, r *bounds.Report) {
 	fmt.Fprintf(w, "Layer norms, in the %s convention, with batch norms folded in\n", r.Convention)
 	table.Of(r.Layers, func(l bounds.Layer) table.Row {
 		return table.Row{
-			table.Shown("layer", l.Name), table.Digits("spectral", &l.Spectral, 5), table.Digits("proven at most", &l.SpectralUpper, 5),
+			table.Shown("layer", l.Name), table.Digits("spectral", &l.Spectral, 5), table.Digits("proven at most", new(roundUp(l.SpectralUpper, 5)), 5),
 			table.Digits("Frobenius", &l.Frobenius, 5), table.Digits("(2,1)", &l.Norm21, 5), table.Shown("units", l.Units),
 		}
 	}).Print(w, "  ")
@@ -116,11 +116,15 @@ func valueCells(v bounds.Value) table.Row {
 }
 
 func printBracket(w io.Writer, r *bounds.Report) {
-	fmt.Fprintf(w, "Proven Lipschitz bound L = %s\n", power(r.Log10Lipschitz))
+	fmt.Fprintf(w, "Proven Lipschitz bound L = %s\n", powerAtMost(r.Log10Lipschitz))
 	if b := r.Bracket; b != nil && len(b.Points) > 0 {
 		fmt.Fprintf(w, "Lower and upper bounds on the robust accuracy of %d %s images, by %s\n", b.N, b.Split, strings.Join(b.Methods, ", "))
 		table.Of(b.Points, func(p bounds.Point) table.Row {
-			return table.Row{table.Digits(string(b.Norm)+" eps", &p.Eps, 6), table.Percent("certified", &p.Certified), table.Percent("unbroken", &p.Attacked)}
+			return table.Row{
+				table.Digits(string(b.Norm)+" eps", &p.Eps, 6),
+				table.Percent("certified", new(math.Floor(1e4*p.Certified+1e-9)/1e4)),
+				table.Percent("unbroken", new(math.Ceil(1e4*p.Attacked-1e-9)/1e4)),
+			}
 		}).Print(w, "  ")
 	}
 }

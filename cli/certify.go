@@ -46,7 +46,7 @@ Examples:
 			flags.Value("sigma", &task.Sigma, "positive", "smooth's noise has the standard deviation `S`, in pixel units"),
 			flags.Value("samples", &task.Samples, "positive", "smooth counts `N` noisy copies of each image (default: 1000)"),
 			flags.Value("seed", &task.Seed, "natural", "seed `N` of that noise (default: 0)"),
-			flags.Value("batch-size", &task.BatchSize, "positive", "`N` noisy copies at a time (default: 128)"),
+			flags.Value("batch-size", &task.BatchSize, "positive", "`N` noisy copies at a time (default: 128, or 1 for a model that has no graph)"),
 		), flags.Group(runningGroup, flags.Device(), flags.JSON())),
 		Action: func(c *cli.Context) error {
 			if c.NArg() > 1 {
@@ -128,7 +128,8 @@ func printUncertified(w io.Writer, r certify.Result) {
 	share := func(count int) string { return percent(eval.Rate{Count: count, Of: r.N}.Value()) }
 	fmt.Fprintf(w, "broken\t%s\t%d of %d, misclassified or attacked\n", share(*r.Broken), *r.Broken, r.N)
 	fmt.Fprintf(w, "unknown\t%s\t%d of %d, with %g s for each image\n", share(*r.Unknown), *r.Unknown, r.N, r.Timeout)
-	fmt.Fprintf(w, "\nThe robust accuracy on these images is between %s and %s.\n", share(r.Certified), share(r.N-*r.Broken))
+	fmt.Fprintf(w, "\nThe robust accuracy on these images is between %.2f%% and %.2f%%.\n",
+		float64(10000*r.Certified/r.N)/100, 100-float64(10000**r.Broken/r.N)/100) // Both are rounded outward.
 }
 
 // printRadii rounds each radius to its safe side.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"text/tabwriter"
 
 	"github.com/urfave/cli/v2"
@@ -59,6 +60,24 @@ func showRuns[T any](c *cli.Context, runs []T, text func(io.Writer, T)) (err err
 func percent(share *float64) string { return table.Percent("", share).Text() }
 
 func power(log10 *float64) string { return table.Power("", log10).Text() }
+
+// powerAtMost is [power] for an upper bound, which is rounded up.
+func powerAtMost(log10 *float64) string {
+	if log10 == nil || math.IsInf(*log10, 0) {
+		return power(log10)
+	}
+	exponent := math.Floor(*log10)
+	return power(new(exponent + math.Log10(roundUp(math.Pow(10, *log10-exponent), 3))))
+}
+
+// roundUp rounds a positive number up to so many significant digits.
+func roundUp(value float64, digits int) float64 {
+	unit := math.Pow(10, math.Floor(math.Log10(value))+1-float64(digits))
+	if unit == 0 {
+		return value
+	}
+	return math.Ceil(value/unit) * unit
+}
 
 func interval(limits *[2]float64) string {
 	if limits == nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/imageset"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/progress"
 )
@@ -95,6 +96,30 @@ func (o *Opener) Seen(ctx context.Context, record TrainingRecord, src Source) ([
 		return nil, err
 	}
 	return o.SeenAt(ctx, record, src, positions)
+}
+
+// Repeated reports, for each of a source's images, whether it has a copy among them or on the other side of their Cut.
+func (o *Opener) Repeated(ctx context.Context, src Source) ([]bool, error) {
+	sides := []Source{src}
+	if src.Cut > 0 {
+		sides = append(sides, src)
+		sides[0].Rest = !src.Rest
+	}
+	var hashes []imageset.Hash // of the last side, which is the source's own
+	counts := map[imageset.Hash]int{}
+	for _, side := range sides {
+		_, images, err := o.Images(ctx, side)
+		if err != nil {
+			return nil, err
+		}
+		if hashes, err = imageset.Hashes(ctx, images); err != nil {
+			return nil, err
+		}
+		for _, hash := range hashes {
+			counts[hash]++
+		}
+	}
+	return lists.Each(hashes, func(hash imageset.Hash) bool { return counts[hash] > 1 }), nil
 }
 
 // SeenAt is [Opener.Seen] for the images at some positions of the source's split, which is open.

@@ -15,7 +15,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-func init() { register[*Certify]("certify", 3) }
+func init() { register[*Certify]("certify", 4) }
 
 // Certified is what was proven of a model on some images, and the bound on its true robust error that follows.
 type Certified struct {
@@ -48,17 +48,30 @@ func (j *Certify) check(ctx context.Context, w *Worker) error {
 	if err := cmp.Or(err, w.CheckLabels(ctx, j.Model, j.Images)); err != nil {
 		return err
 	}
+	if j.forPACBayes() {
+		if repeated, err := w.Repeated(ctx, j.Images); err != nil {
+			return err
+		} else if inputs.Overlaps(repeated) {
+			return fault.Newf("%s: %d of %d training images have an exact copy, and `pac_bayes` needs a random sample; "+
+				"remove the copies", d.Path, inputs.CountTrue(repeated), len(repeated))
+		}
+	}
 	return w.tryModel(ctx, j.Model, d, j.Method, func(m inputs.Model) error {
 		_, err := j.task(m, d)
 		return err
 	})
 }
 
+// forPACBayes reports whether a study certifies training images, which it does only for that bound and the prior's.
+func (j *Certify) forPACBayes() bool { return j.Verdicts && j.Images.Part.Split() == inputs.TrainPart }
+
 // task returns the job's task, if its method can take the model.
 func (j *Certify) task(m inputs.Model, d *inputs.Dataset) (certify.Task, error) {
 	task := certify.Task{Settings: j.Settings, Model: m.Network, Units: d.Units(nil), VerdictsOnly: j.Verdicts, Seed: j.Seed, BatchSize: j.BatchSize}
 	if m.Access < checkpoint.Graph {
 		task.Classifier, _ = m.Function(torch.Float32)
+		// No probe can show that a function never mixes a batch's images, or never makes one rare draw for them all.
+		task.BatchSize = cmp.Or(j.BatchSize, 1)
 	}
 	if m.Random && j.Method != certify.Smooth {
 		return task, fault.Newf("%s is random, so only `method` smooth can certify it", m.Path)
@@ -113,7 +126,11 @@ func (j *Certify) run(ctx context.Context, w *Worker, job *Job, _ string) (out R
 	if err != nil {
 		return out, err
 	}
-	bound, noBound, err := j.errorBound(ctx, w, d)
+	repeated, err := w.Repeated(ctx, j.Images)
+	if err != nil {
+		return out, err
+	}
+	bound, noBound, err := j.errorBound(ctx, w, d, repeated)
 	if err != nil {
 		return out, err
 	} else if noBound != "" && j.Model.Job == "" { // Certifying a user's model can take hours, and may be wanted only for the bound.
@@ -127,8 +144,11 @@ func (j *Certify) run(ctx context.Context, w *Worker, job *Job, _ string) (out R
 		return out, err
 	}
 	found := &Certified{Result: *proven, NoBound: noBound, Preprocessing: d.Preprocessing}
+	if j.forPACBayes() {
+		found.Result = proven.Without(repeated)
+	}
 	if noBound == "" {
-		found.ErrorBound = new(bound(*proven))
+		found.ErrorBound = new(bound(proven.Without(repeated)))
 	}
 	if j.Attacked {
 		err = j.attack(ctx, w, task, images, &found.Result)
@@ -168,7 +188,7 @@ func (j *Certify) attack(ctx context.Context, w *Worker, task certify.Task, imag
 
 // errorBound returns the held-out bound on the true robust error, or else the assumption of it that is known to fail.
 // It returns a function, since it is known before hours of certifying whether there will be a bound.
-func (j *Certify) errorBound(ctx context.Context, w *Worker, d *inputs.Dataset) (bound func(certify.Result) float64, noBound string, _ error) {
+func (j *Certify) errorBound(ctx context.Context, w *Worker, d *inputs.Dataset, repeated []bool) (bound func(certify.Result) float64, noBound string, _ error) {
 	if j.Unseen {
 		return func(proven certify.Result) float64 { return proven.HeldOutBound() }, "", nil
 	} else if j.Images.Part.Split() == inputs.TrainPart {
@@ -186,6 +206,8 @@ func (j *Certify) errorBound(ctx context.Context, w *Worker, d *inputs.Dataset) 
 		return nil, "these are adversarial examples, and the bound needs a random sample of clean images", nil
 	case d.Unsplit && d.Train != nil:
 		return nil, d.NoPlainSample(), nil
+	case inputs.Overlaps(repeated):
+		return nil, "over 1% of these images have an exact copy among them, and the bound needs a random sample", nil
 	case made.TestStops > 0:
 		return nil, "a study stopped this model or its start early, by validation images from the test split; a study's key certify leaves those images out", nil
 	case j.Images.Without != "" || inputs.Overlaps(seen) || made.SampledFrom(d.Test): // Training may have picked its images by their labels.
@@ -197,11 +219,7 @@ func (j *Certify) errorBound(ctx context.Context, w *Worker, d *inputs.Dataset) 
 			"certify it on the test split of its own data, or train it again", nil
 	}
 	return func(proven certify.Result) float64 {
-		for i, duplicate := range seen { // The few duplicates of training images count as errors.
-			if duplicate && proven.Proven[i] {
-				proven.Certified--
-			}
-		}
+		proven = proven.Without(seen) // The few duplicates of training images count as errors.
 		return proven.HeldOutBound()
 	}, "", nil
 }

@@ -38,7 +38,7 @@ func Digits(heading string, value *float64, digits int) Cell {
 // Power is a cell that shows the number whose logarithm is given, which no float need hold.
 func Power(heading string, log10 *float64) Cell {
 	return Number("", heading, log10, func(v float64) string {
-		if exponent := math.Floor(v); math.Abs(exponent) > 300 {
+		if exponent := math.Floor(v); math.Abs(exponent) > 300 && !math.IsInf(v, 0) {
 			return fmt.Sprintf("%.3ge%+.0f", math.Pow(10, v-exponent), exponent)
 		}
 		return fmt.Sprintf("%.3g", math.Pow(10, v))

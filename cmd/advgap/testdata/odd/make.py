@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from layouts import save_script
 from torch import Tensor, nn
@@ -52,6 +53,29 @@ class Masked(nn.Module):
         return nn.functional.pad(10 * x.flatten(1), (0, 5), value=float("-inf"))
 
 
+class RareDraw(nn.Module):
+    """One draw negates a whole batch's logits. None of the seeds 0 to 7 gives it."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.flatten(1) * (1 - 2 * (torch.rand(1) > 0.85).to(x))
+
+
+def save_cancelling(path: Path) -> None:
+    """Write y = x + 0.0002 + 4096 - 4096, whose bias is lost if its steps are merged in float32."""
+    constants = {"w": np.eye(2), "b": np.full(2, 2e-4), "shift": np.full(2, 4096)}
+    steps = [("Gemm", ["x", "w", "b"], ["g"]), ("Add", ["g", "shift"], ["a"]), ("Sub", ["a", "shift"], ["y"])]
+    x, y = ([onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 2])] for name in "xy")
+    tensors = [onnx.numpy_helper.from_array(value.astype(np.float32), name) for name, value in constants.items()]
+    graph = onnx.helper.make_graph([onnx.helper.make_node(*step) for step in steps], "cancelling", x, y, tensors)
+    onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 13)]), path)
+
+
+def save_oversampled(path: Path) -> None:
+    """Write 20 training images, each ten times."""
+    x, y = np.random.default_rng(0).integers(256, size=(40, 2, 2), dtype=np.uint8), np.arange(40) % 2
+    np.savez(path, x_train=np.tile(x[:20], (10, 1, 1)), y_train=np.tile(y[:20], 10), x_test=x[20:], y_test=y[20:])
+
+
 def linear(last: nn.Module) -> nn.Module:
     layer = nn.Linear(4, 4, bias=False)
     layer.weight.data = 10 * torch.eye(4)
@@ -86,6 +110,8 @@ if __name__ == "__main__":
     here = Path(__file__).parent
     save_images(here / "four.npz", 4)
     save_images(here / "two.npz", 2)
+    save_oversampled(here / "oversampled.npz")
+    save_cancelling(here / "cancelling.onnx")
     for name, model in {
         "plain": Plain(),
         "sigmoid": nn.Sequential(Plain(), nn.Sigmoid()),
@@ -96,6 +122,7 @@ if __name__ == "__main__":
         "root-of-zero": RootOfZero(),
         "one-logit": OneLogit(),
         "masked": Masked(),
+        "rare-draw": RareDraw(),
     }.items():
         save_script(torch.jit.script(model), here / f"{name}.pt")
     save_export(linear(nn.LogSoftmax(1)), here / "log-softmax.pt2")

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/advgap/advgap/models/internal/program"
 )
 
@@ -97,7 +99,20 @@ func (r *reader) fuse(layer, next program.Step) (_ program.Step, ok bool) {
 	if bias != nil {
 		change("bias", bias)
 	}
-	return layer, true
+	return layer, scales || !r.cancels(weight, bias, stored(layer, "bias"))
+}
+
+// cancels reports whether a shift took away nearly all of a large bias. What is left is then mostly rounding, which a
+// certificate of the merged layer could not see.
+func (r *reader) cancels(weight, before, after *value) bool {
+	const ratio = 64
+	largest, left := floats.Norm(elements[float64](r, weight), math.Inf(1)), elements[float64](r, after)
+	for i, b := range elements[float64](r, before) {
+		if math.Abs(b) > ratio*max(largest, math.Abs(left[i])) {
+			return true
+		}
+	}
+	return false
 }
 
 var weightKey = regexp.MustCompile(`^(\w+(?:\.\w+)*)\.weight$`)
