@@ -17,7 +17,7 @@ import (
 	"github.com/advgap/advgap/internal/testkit"
 )
 
-// machine has functions take the place of the tools that libtorch.sh calls. CARD is what nvidia-smi knows.
+// machine has functions take the place of the tools that libtorch.sh calls. GPU_INFO is what nvidia-smi knows.
 const machine = `set -euo pipefail
 source "$1"
 libtorch() { # FOLDER [CUDA KERNEL...]
@@ -27,7 +27,7 @@ libtorch() { # FOLDER [CUDA KERNEL...]
   [ $# = 1 ] || printf 'libcudart.so.%s => %s\n%s\n' "$2" "${RUNTIME:-/lib}" "$(printf 'code=%s;' "${@:3}")" >"$1/lib/libtorch_cuda.so"
 }
 ldd() { head -1 "$1"; }
-nvidia-smi() { [ -n "${CARD:-}" ] && echo "$CARD"; }
+nvidia-smi() { [ -n "${GPU_INFO:-}" ] && echo "$GPU_INFO"; }
 python_libtorch() { [ -d python ] && echo python; }
 conda_tool() { [ -n "${CONDA:-}" ] && echo conda; }
 conda() { echo "conda for [$CONDA_OVERRIDE_CUDA]: $*" && libtorch "$LIBTORCH_HOME" 12 sm_60 sm_70 sm_80; }
@@ -45,27 +45,27 @@ func setUp(t *testing.T, dir, before string) (string, error) {
 }
 
 func TestSetUpGetsABuildThatRunsOnTheCard(t *testing.T) {
-	const a100, v100, cu130 = `CARD="8.0, 580.95.05"; `, `CARD="7.0, 580.95.05"; `, "libtorch python 13 sm_75 sm_80 sm_120; "
+	const a100, v100, cu130 = `GPU_INFO="8.0, 580.95.05"; `, `GPU_INFO="7.0, 580.95.05"; `, "libtorch python 13 sm_75 sm_80 sm_120; "
 	for _, c := range []struct {
 		before string
 		fails  bool
 		want   []string
 	}{
 		{"libtorch python", false, []string{"(the active Python's"}},
-		{cu130 + `CARD="8.9, 580.95.05"`, false, []string{"(the active Python's"}},
-		{`libtorch python 12 sm_80 compute_80; CARD="12.0, 570.1"`, false, []string{"(the active Python's"}},
+		{cu130 + `GPU_INFO="8.9, 580.95.05"`, false, []string{"(the active Python's"}},
+		{`libtorch python 12 sm_80 compute_80; GPU_INFO="12.0, 570.1"`, false, []string{"(the active Python's"}},
 		{a100 + "libtorch python; LIBTORCH_CUDA=0", false, []string{"(the active Python's"}},
 		{a100 + "libtorch python", false, []string{"it is a CPU build", "torch==2.10.0\n", "(PyTorch's wheel)"}},
 		{cu130 + v100 + "CONDA=1", false, []string{"no kernels for this machine's GPU of compute capability 7.0", "libtorch=2.10.0=cuda12*"}},
-		{cu130 + `CARD="8.0, 550.54.15"`, false, []string{"CUDA 13 needs NVIDIA's driver 580 or later, and this machine has 550", "(PyTorch's wheel)"}},
+		{cu130 + `GPU_INFO="8.0, 550.54.15"`, false, []string{"CUDA 13 needs NVIDIA's driver 580 or later, and this machine has 550", "(PyTorch's wheel)"}},
 		{a100 + `RUNTIME="not found" libtorch python 13 sm_80`, false, []string{"it lacks libcudart.so.13", "(PyTorch's wheel)"}},
-		{`CARD="6.0, 535.1"`, false, []string{"/whl/cu126", "(PyTorch's wheel)"}},
+		{`GPU_INFO="6.0, 535.1"`, false, []string{"/whl/cu126", "(PyTorch's wheel)"}},
 		{cu130 + v100 + "LIBTORCH=python", false, []string{"LIBTORCH=python will not run on a GPU: it has no kernels"}},
 		{"libtorch python; CONDA=1 LIBTORCH_CUDA=1", false, []string{"conda for [12.9]", "libtorch=2.10.0=cuda12*"}},
 		{"libtorch third_party/libtorch; LIBTORCH_CUDA=1", true, []string{"it is a CPU build", "remove third_party/libtorch"}},
-		{`CARD="8.0, 470.82"`, true, []string{"driver 525 or later, and this machine has 470", "LIBTORCH_CUDA=0"}},
-		{`CARD='Field "compute_cap" is not a valid field to query.'`, true, []string{"this machine has an older one"}},
-		{`CARD="3.7, 530.1"`, true, []string{"compute capability 3.7", "no CUDA libtorch could be installed"}},
+		{`GPU_INFO="8.0, 470.82"`, true, []string{"driver 525 or later, and this machine has 470", "LIBTORCH_CUDA=0"}},
+		{`GPU_INFO='Field "compute_cap" is not a valid field to query.'`, true, []string{"this machine has an older one"}},
+		{`GPU_INFO="3.7, 530.1"`, true, []string{"compute capability 3.7", "no CUDA libtorch could be installed"}},
 		{"LIBTORCH_CUDA=cu130", true, []string{"LIBTORCH_CUDA cannot be cu130"}},
 	} {
 		out, err := setUp(t, t.TempDir(), c.before)

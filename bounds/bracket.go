@@ -17,10 +17,10 @@ import (
 
 // The size of the search for lower and upper bounds on robust accuracy.
 const (
-	bracketImages  = 500
-	bracketSteps   = 10   // of PGD
-	bracketBudgets = 20   // that it tries, at most
-	bracketChange  = 0.02 // in accuracy between two budgets, below which it tries none between them
+	sweepImages  = 500
+	sweepSteps   = 10   // of PGD
+	sweepBudgets = 20   // that it tries, at most
+	sweepChange  = 0.02 // in accuracy between two budgets, below which it tries none between them
 )
 
 // certifiedRadius is the budget in pixels below which an image keeps its label.
@@ -46,14 +46,16 @@ type sweep struct {
 	provers  []*prover
 }
 
-// bracket finds lower and upper bounds on the robust accuracy of some test images.
+// accuracyBounds finds lower and upper bounds on the robust accuracy of some test images.
 // Without an attack, ball.Eps is zero and the upper bound is the clean accuracy.
-func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean, robust splits) (*Bracket, error) {
+func (r *run) accuracyBounds(
+	ctx context.Context, ball attacks.Ball, lnL float64, clean, robust splits,
+) (*Bracket, error) {
 	split, images, margins, attacked := "test", r.Test, clean.test, robust.test
 	if images == nil {
 		split, images, margins, attacked = cmp.Or(r.report.Split, "train"), r.Train, clean.train, robust.train
 	}
-	positions := number.Spread(images.Len(), bracketImages)
+	positions := number.Spread(images.Len(), sweepImages)
 	s := &sweep{run: r, images: images.Select(positions), norm: ball.Norm, attacks: ball.Eps > 0, unbroken: make([]float64, len(positions))}
 	s.broken = lists.Each(positions, func(i int) float64 {
 		switch {
@@ -79,7 +81,7 @@ func (r *run) bracket(ctx context.Context, ball attacks.Ball, lnL float64, clean
 	if least := max(slices.Min(append(sorted(s.radii).above(0), first))/2, rounding); least < first {
 		s.budgets = []float64{least}
 	}
-	for eps := first; eps > 0 && len(s.budgets) < bracketBudgets; eps = s.nextBudget(widest) {
+	for eps := first; eps > 0 && len(s.budgets) < sweepBudgets; eps = s.nextBudget(widest) {
 		err := cmp.Or(s.attack(ctx, eps), s.propagate(ctx, eps))
 		if err == nil && eps == first {
 			err = s.complete(ctx, eps)
@@ -121,7 +123,7 @@ func (s *sweep) nextBudget(widest float64) (next float64) {
 		stride  = 3    // by which the range grows
 		closest = 1.05 // ratio of two budgets that still has room between them
 	)
-	points, most := lists.Each(s.budgets, s.at), bracketChange
+	points, most := lists.Each(s.budgets, s.at), sweepChange
 	for i, high := range points[1:] {
 		if low := points[i]; high.Eps > closest*low.Eps && change(low, high) > most {
 			most, next = change(low, high), math.Sqrt(low.Eps*high.Eps)
@@ -158,7 +160,7 @@ func (s *sweep) attack(ctx context.Context, eps float64) error {
 	if open == nil {
 		return nil
 	}
-	pgd, err := attacks.Settings{Name: "pgd", Norm: s.norm, Eps: &attacks.Size{Value: eps}, Steps: bracketSteps}.Build(s.Units)
+	pgd, err := attacks.Settings{Name: "pgd", Norm: s.norm, Eps: &attacks.Size{Value: eps}, Steps: sweepSteps}.Build(s.Units)
 	if err != nil {
 		return err
 	}

@@ -105,10 +105,10 @@ func TestTheCertificateIgnoresTheConvention(t *testing.T) {
 func TestTheBracketSpansImagesThatAreSortedByClass(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
-		task.Test = task.Test.Select(slices.Concat(slices.Repeat([]int{1}, bracketImages), slices.Repeat([]int{0}, bracketImages)))
+		task.Test = task.Test.Select(slices.Concat(slices.Repeat([]int{1}, sweepImages), slices.Repeat([]int{0}, sweepImages)))
 		task.Attack = pgd(attacks.L2, 0.01)
 		b := mustRun(t, s, task).Bracket
-		if first := b.Points[0]; b.N != bracketImages || b.Accuracy != 0.5 || first.Certified != 0.5 || first.Attacked != 0.5 {
+		if first := b.Points[0]; b.N != sweepImages || b.Accuracy != 0.5 || first.Certified != 0.5 || first.Attacked != 0.5 {
 			t.Errorf("got %+v", b)
 		}
 	})

@@ -19,8 +19,8 @@ func (r *run) explain(net *network, targets []*network) {
 	r.noteVacuous()
 	r.noteAssumptions(net, targets)
 	r.noteEstimates(net)
-	if r.bracketNote != "" {
-		r.note(EstimateNote, "%s", r.bracketNote)
+	if r.sweepNote != "" {
+		r.note(EstimateNote, "%s", r.sweepNote)
 	}
 	r.noteUndefined(net, targets)
 }

@@ -12,12 +12,13 @@ import (
 	"github.com/advgap/advgap/models"
 )
 
-// bracketCost is the multiply-adds that each of IBP and CROWN may spend on a sweep, by [certify.Method.Cost].
-const bracketCost = 4e11
+// sweepCost is the multiply-adds that each of IBP and CROWN may spend on a sweep, by [certify.Method.Cost].
+const sweepCost = 4e11
 
-// BracketTrials is the most images, each at one budget, that a bracket tries by IBP or CROWN. The network must pass [certify.Check].
-func BracketTrials(method certify.Method, a models.Architecture) int {
-	return int(bracketCost / method.Cost(a))
+// SweepTrials is the most images, each at one budget, that IBP or CROWN tries for the lower bound on robust
+// accuracy. The network must pass [certify.Check].
+func SweepTrials(method certify.Method, a models.Architecture) int {
+	return int(sweepCost / method.Cost(a))
 }
 
 // A prover is IBP or CROWN, with what it has tried in a sweep.
@@ -31,11 +32,11 @@ type prover struct {
 // provers returns IBP and CROWN, if they have rules for the model.
 func (r *run) provers() []*prover {
 	if err := certify.Check(r.Model.Architecture); err != nil {
-		r.bracketNote = fmt.Sprintf("Robust accuracy is certified by the Lipschitz bound alone, as %v.", err)
+		r.sweepNote = fmt.Sprintf("Robust accuracy is certified by the Lipschitz bound alone, as %v.", err)
 		return nil
 	}
 	return lists.Each([]certify.Method{certify.IBP, certify.CROWN}, func(method certify.Method) *prover {
-		return &prover{method: method, trials: BracketTrials(method, r.Model.Architecture), failed: map[int]float64{}}
+		return &prover{method: method, trials: SweepTrials(method, r.Model.Architecture), failed: map[int]float64{}}
 	})
 }
 
@@ -100,7 +101,7 @@ func (s *sweep) complete(ctx context.Context, eps float64) error {
 func (s *sweep) methods() []string {
 	used, short := []string{"lipschitz"}, []string(nil)
 	for _, p := range s.provers {
-		if BracketTrials(p.method, s.Model.Architecture) > 0 {
+		if SweepTrials(p.method, s.Model.Architecture) > 0 {
 			used = append(used, string(p.method))
 		}
 		if p.short {
@@ -111,7 +112,7 @@ func (s *sweep) methods() []string {
 		used = append(used, string(certify.Complete))
 	}
 	if short != nil {
-		s.bracketNote = fmt.Sprintf("A limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))
+		s.sweepNote = fmt.Sprintf("A limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))
 	}
 	return used
 }

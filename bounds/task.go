@@ -44,13 +44,13 @@ type Task struct {
 // run is a task under way.
 type run struct {
 	Task
-	session     *torch.Session
-	classifier  attacks.Classifier
-	scale       scale
-	report      *Report
-	warnings    []string // about the attack
-	bracketNote string   // on the certificates that were not tried
-	unbounded   bool     // whether the network has no Lipschitz bound
+	session    *torch.Session
+	classifier attacks.Classifier
+	scale      scale
+	report     *Report
+	warnings   []string // about the attack
+	sweepNote  string   // on the certificates that were not tried
+	unbounded  bool     // whether the network has no Lipschitz bound
 }
 
 // Run measures the model and evaluates the theorems. It reseeds the session.
@@ -170,7 +170,7 @@ func (r *run) evaluate(ctx context.Context, attack attacks.Attack) error {
 		ball, bounded = budgetOf(attack)
 	}
 	if r.unbounded = !(lnL < math.Inf(1)); bounded && !r.unbounded && !r.NoBracket {
-		if report.Bracket, err = r.bracket(ctx, ball, lnL, clean, robust); err != nil {
+		if report.Bracket, err = r.accuracyBounds(ctx, ball, lnL, clean, robust); err != nil {
 			return err
 		}
 	}

@@ -76,7 +76,7 @@ Examples:
 			if err != nil || !c.IsSet("plot") {
 				return err
 			}
-			return plotBrackets(c, b.Models, reports)
+			return plotAccuracyBounds(c, b.Models, reports)
 		}),
 	}
 }
@@ -100,8 +100,8 @@ func computeBounds(c *cli.Context, b plan.Bounding) (reports []*bounds.Report, _
 	return reports, nil
 }
 
-// plotBrackets draws a panel for each model.
-func plotBrackets(c *cli.Context, paths []string, reports []*bounds.Report) error {
+// plotAccuracyBounds draws a panel for each model.
+func plotAccuracyBounds(c *cli.Context, paths []string, reports []*bounds.Report) error {
 	var panels []figure.Panel
 	for i, report := range reports {
 		b, title := report.Bracket, ""
@@ -110,7 +110,7 @@ func plotBrackets(c *cli.Context, paths []string, reports []*bounds.Report) erro
 		} else if len(reports) > 1 {
 			title = inputs.ModelNames(paths)[i]
 		}
-		panels = append(panels, figure.Bracket(title, string(b.Norm), b.Split, b.Points))
+		panels = append(panels, figure.AccuracyBounds(title, string(b.Norm), b.Split, b.Points))
 	}
 	return plot(c, figure.Chart(panels...))
 }

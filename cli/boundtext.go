@@ -14,7 +14,8 @@ import (
 // printBounds opens with what the bound means, and ends with the bounds and their notes, which stay on the screen.
 func printBounds(w io.Writer, r *bounds.Report) {
 	for i, section := range []func(io.Writer, *bounds.Report){
-		printMeaning, printLayers, printPhi, printMeasures, printTransferBound, printBracket, printMargins, printTheorems, printNotes,
+		printMeaning, printLayers, printPhi, printMeasures, printTransferBound,
+		printAccuracyBounds, printMargins, printTheorems, printNotes,
 	} {
 		if i > 0 {
 			fmt.Fprintln(w)
@@ -115,7 +116,7 @@ func valueCells(v bounds.Value) table.Row {
 	}
 }
 
-func printBracket(w io.Writer, r *bounds.Report) {
+func printAccuracyBounds(w io.Writer, r *bounds.Report) {
 	fmt.Fprintf(w, "Proven Lipschitz bound L = %s\n", power(r.Log10Lipschitz))
 	if b := r.Bracket; b != nil && len(b.Points) > 0 {
 		fmt.Fprintf(w, "Lower and upper bounds on the robust accuracy of %d %s images, by %s\n", b.N, b.Split, strings.Join(b.Methods, ", "))

@@ -227,7 +227,7 @@ func attackTable(t *testing.T, combining bool) generator {
 	return all.over
 }
 
-// layerTable lists what a declaration can hold, and asks each analysis whether it has a rule for it.
+// layerTable lists what an architecture file can hold, and asks each analysis whether it has a rule for it.
 func layerTable() generator {
 	all := manualTable{headings: []string{"Layer", "Settings", "Analyses"}}
 	layers := []models.Layer{models.Sequence{}, models.Sum{{}, {}}, models.Concat{{}, {}}}

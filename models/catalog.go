@@ -13,7 +13,7 @@ import (
 )
 
 // catalog holds the built-in networks. Adding one is a line here and its
-// declaration. A suffix names the repository whose variant it is.
+// function. A suffix names the repository whose variant it is.
 var catalog = func() map[string]func(*builder) Sequence {
 	networks := map[string]func(*builder) Sequence{
 		"alexnet":                    alexNet(true),
@@ -75,7 +75,7 @@ var wideResNets = map[string]func(depth, widen int) func(*builder) Sequence{
 	"-deepmind": deepMindWide,
 }
 
-// lookUp returns a network's canonical name and its declaration.
+// lookUp returns a network's canonical name and the function that builds its layers.
 func lookUp(typed string) (name string, declare func(*builder) Sequence, err error) {
 	parts := wideName.FindStringSubmatch(strings.ToLower(typed))
 	if parts == nil {

@@ -1,5 +1,5 @@
 // Package models declares networks as trees of layers, with PyTorch's parameter names.
-// A declaration has a YAML form, and lowers to the [graph.Graph] that runs it.
+// Such an architecture has a YAML form, and lowers to the [graph.Graph] that runs it.
 package models
 
 import (

@@ -76,7 +76,7 @@ func (spec Spec) declare(classes int) (Architecture, error) {
 	return a, cmp.Or(b.err, b.unused(name), a.Init.Validate())
 }
 
-// A builder hands a declaration the spec's settings, and notes which it took.
+// A builder hands a built-in network the spec's settings, and notes which it took.
 type builder struct {
 	spec, unread Spec
 	classes      int

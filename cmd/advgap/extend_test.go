@@ -65,7 +65,7 @@ func TestAProgramRunsAStudyWithItsOwnMethods(t *testing.T) {
 	plain := newFolder("advgap")
 	plain.start().ends(badInput, "unknown")
 
-	// A new version of the regulariser leaves the target and the twin as they are.
+	// A new version of the regulariser leaves the target and the baseline as they are.
 	whole.program = buildOutside(t, bytes.Replace(source, []byte("Version: 1,\n"), []byte("Version: 2,\n"), 1))
 	whole.start("--dry-run").ends(0, "10 jobs, 6 done")
 

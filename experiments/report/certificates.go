@@ -35,8 +35,8 @@ func guaranteeOf(sub *substitute) (g guarantee) {
 	return g
 }
 
-func errorOf(right int, c *jobs.Certified) *float64 {
-	return new(float64(c.N-right) / float64(c.N))
+func errorOf(correct int, c *jobs.Certified) *float64 {
+	return new(float64(c.N-correct) / float64(c.N))
 }
 
 func finePercent(value float64) string { return decimals(100*value, 2) + "%" }

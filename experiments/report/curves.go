@@ -149,13 +149,13 @@ func cumulative(d bounds.Distribution) (points []figure.Point) {
 	return points
 }
 
-func (s *study) bracketPlots() []plot {
+func (s *study) accuracyBoundPlots() []plot {
 	const caption = "The certified accuracy, by the best of the Lipschitz bound, IBP and CROWN that applies, is a lower bound on it. " +
 		"The accuracy under an attack is an upper bound."
 	return s.byModel("bracket", "Robust accuracy against ε", caption, func(title string, r *bounds.Report) []figure.Panel {
 		if r.Bracket == nil {
 			return nil
 		}
-		return []figure.Panel{figure.Bracket(title, string(r.Bracket.Norm), r.Bracket.Split, r.Bracket.Points)}
+		return []figure.Panel{figure.AccuracyBounds(title, string(r.Bracket.Norm), r.Bracket.Split, r.Bracket.Points)}
 	})
 }

@@ -37,7 +37,7 @@ func unmeasured(t *testing.T, preset string, assignments ...string) *results.Res
 
 func of100(count int) eval.Rate { return eval.Rate{Count: count, Of: 100} }
 
-// measure gives a substitute its counts, of 100 images. Its twin must have its own
+// measure gives a substitute its counts, of 100 images. Its baseline must have its own
 // already; two images then transfer from the worse of the pair alone.
 func measure(sub *substitute, train, test, fooled int) {
 	sub.TrainAccuracy, sub.TestAccuracy = of100(train), of100(test)

@@ -96,12 +96,13 @@ func rateIntCells(t trial) table.Row {
 			n = new(float64(own.RateInt.Of))
 		}
 	}
-	var twins, own stats.Estimate
+	var baseline, own stats.Estimate
 	if n != nil && *n >= fewestForRateInt {
-		twins = t.share(func(t *transfer) eval.Rate { return t.RateIntBaseline })
+		baseline = t.share(func(t *transfer) eval.Rate { return t.RateIntBaseline })
 		own = t.share(func(t *transfer) eval.Rate { return t.RateInt })
 	}
 	return table.Row{
-		cell("rate_int_twin", "Baseline", twins, percent), cell("rate_int", "Rate-Int", own, percent), table.Number("rate_int_n", "n", n, tenths),
+		cell("rate_int_twin", "Baseline", baseline, percent), cell("rate_int", "Rate-Int", own, percent),
+		table.Number("rate_int_n", "n", n, tenths),
 	}
 }

@@ -48,7 +48,7 @@ var publishedRows = sync.OnceValue(func() []publishedRow {
 	})
 })
 
-// published finds a model's rows. The paper has two unregularised runs: Table 3's is early stopping's twin.
+// published finds a model's rows. The paper has two unregularised baselines: Table 3's is for early stopping.
 func (s *study) published(m *model) []publishedRow {
 	if m.norm == "operator" || isVariant(m) { // The paper's figures fit clipping of the kernel, and no other change.
 		return nil

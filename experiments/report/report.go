@@ -94,7 +94,7 @@ func (s *study) fill(p *page, out *folder) {
 		{"Training", out.plots(s.trainingPlots())},
 		{"Bounds", slices.Concat(
 			out.table("standard-adversarial", p.tables[1]), out.table("bounds", s.boundTable()), out.table("transfer-bound", s.transferBoundTable()),
-			out.plots(s.phiPlots()), out.plots(s.marginPlots()), out.plots(s.bracketPlots()))},
+			out.plots(s.phiPlots()), out.plots(s.marginPlots()), out.plots(s.accuracyBoundPlots()))},
 	}
 }
 

@@ -43,7 +43,7 @@ type model struct {
 	norm        string              // that was clipped, if any
 	betas       []string            // of each seed, where the model stands for each seed's choice of β
 	baseline    *model
-	isBaseline  bool           // whether it is the twin of the study's variants
+	isBaseline  bool           // whether it is the baseline of the study's variants
 	rateChanges map[int]change // by each trial's index
 	trials      []trial
 }

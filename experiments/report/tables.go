@@ -136,7 +136,7 @@ func (s *study) transferTable() table.Table {
 	return t
 }
 
-// withBaselines lists the models that are picked, and their twins.
+// withBaselines lists the models that are picked, and their unregularised baselines.
 func (s *study) withBaselines(picked func(*model) bool) []*model {
 	wanted := map[*model]bool{}
 	for _, m := range lists.Where(s.models, picked) {

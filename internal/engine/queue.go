@@ -11,7 +11,7 @@ import (
 	"github.com/advgap/advgap/internal/progress"
 )
 
-// pollInterval spaces the looks at a job that another process is doing.
+// pollInterval is the time between checks on a job that another process is doing.
 const pollInterval = 200 * time.Millisecond
 
 // A Queue hands jobs to workers, each once those that it needs are

@@ -1,4 +1,4 @@
-// Package fault marks the errors that a user can put right, such as a bad
+// Package fault marks the errors that a user can fix, such as a bad
 // setting or a damaged file. The program exits with status 2 for them.
 //
 // A library's message names a setting by its key in backquotes, as in `label_offset`.

@@ -27,7 +27,7 @@ func samples() map[string]Figure {
 		"curve": AgainstEps("Accuracy", "linf",
 			Series{Name: hostile, Points: []Point{{X: 0.03, Y: 0.2}, {X: 0, Y: 0.9}, {X: 0.01, Y: 0.6, Low: 0.55, High: 0.65}}},
 			Series{Name: "β=1\x00", Points: []Point{{X: 0, Y: 0.8}, {X: 0.01, Y: math.NaN()}, {X: 0.03, Y: 0.5}}}),
-		"bracket": Chart(Bracket(hostile, "l2", "test", []Budget{
+		"bracket": Chart(AccuracyBounds(hostile, "l2", "test", []Budget{
 			{Eps: 1e-6, Certified: 0.8, Attacked: 0.8}, {Eps: 1e-3, Certified: 0.1, Attacked: 0.8}, {Eps: 0.5, Attacked: 0.3},
 		})),
 		"heat": HeatMap(Matrix{
@@ -93,7 +93,7 @@ func TestPicturesInPDFAreUpright(t *testing.T) {
 }
 
 func TestBracketClaimsNothingBetweenBudgets(t *testing.T) {
-	band := Bracket("", "l2", "test", []Budget{{Eps: 1, Certified: 0.5, Attacked: 0.9}, {Eps: 2, Certified: 0.1, Attacked: 0.3}}).Series[0]
+	band := AccuracyBounds("", "l2", "test", []Budget{{Eps: 1, Certified: 0.5, Attacked: 0.9}, {Eps: 2, Certified: 0.1, Attacked: 0.3}}).Series[0]
 	if want := []Point{{1, 0.5, 0.5, 0.9}, {1, 0.1, 0.1, 0.9}, {2, 0.1, 0.1, 0.9}, {2, 0.1, 0.1, 0.3}}; !slices.Equal(band.Points, want) {
 		t.Errorf("got %v, want %v", band.Points, want)
 	}

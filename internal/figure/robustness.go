@@ -37,8 +37,8 @@ type Budget = struct {
 	Attacked  float64 `json:"attacked"`
 }
 
-// Bracket draws the lower and upper bounds on a split's robust accuracy against ε: the certified and the attacked one.
-func Bracket[B ~Budget](title, norm, split string, budgets []B) Panel {
+// AccuracyBounds draws the certified and the attacked accuracy of a split against ε. They bound its robust accuracy.
+func AccuracyBounds[B ~Budget](title, norm, split string, budgets []B) Panel {
 	between := Series{Name: "robust accuracy lies here", Style: Black, Band: true}
 	attacked := Series{Name: "attacked (upper bound)", Style: 1, Line: true, Dashed: true}
 	certified := Series{Name: "certified", Line: true}

@@ -91,10 +91,10 @@ func (j *Bound) accuracyBoundsTime(c *Clock, s subject) (took float64) {
 	took += float64(n) * j.Timeout * shareOfTimeout
 	for _, method := range []certify.Method{certify.IBP, certify.CROWN} {
 		took += c.once(s, []any{method, n}, float64(2*n*passesACertificate), func(m inputs.Model, _ *inputs.Dataset) (float64, error) {
-			if certify.Check(m.Architecture) != nil || bounds.BracketTrials(method, m.Architecture) == 0 {
+			if certify.Check(m.Architecture) != nil || bounds.SweepTrials(method, m.Architecture) == 0 {
 				return 0, nil //nolint:nilerr // The job leaves that method out.
 			}
-			trials := min(2*n, bounds.BracketTrials(method, m.Architecture))
+			trials := min(2*n, bounds.SweepTrials(method, m.Architecture))
 			task := certify.Task{Settings: certify.Settings{Method: method, Eps: &attacks.Size{Value: 0.1}}, Model: m.Network}
 			each, err := c.certificate(task, s.images, min(trials/50+1, 16))
 			return each * float64(trials), err
