@@ -140,7 +140,8 @@ func (r *run) noteEstimates(net *network) {
 		}
 	}
 	if r.report.Robust != nil {
-		r.note(EstimateNote, "An attack finds only some bad points, so the robust margin loss is an estimate from below, and the robust accuracies from above.")
+		r.note(EstimateNote, "An attack can miss adversarial examples, "+
+			"so the robust margin loss is an estimate from below, and the robust accuracies from above.")
 	}
 	for _, warning := range r.warnings {
 		r.note(EstimateNote, "On the %s images, %s.", r.split(), warning)

@@ -90,7 +90,7 @@ func inspect(c *cli.Context) (err error) {
 			fmt.Fprintf(w, "\n# provenance\n%s", provenance)
 		}
 		if archFile != nil {
-			fmt.Fprintf(w, "\n# declaration\n%s", archFile)
+			fmt.Fprintf(w, "\n# architecture file\n%s", archFile)
 		}
 	})
 }

@@ -34,7 +34,7 @@ func whereElse(path string) string {
 	case strings.HasPrefix(path, "~"):
 		return "the shell left ~ as it is, so write $HOME in its place"
 	case strings.Contains(path, ","):
-		return "if these are several files, part them with spaces"
+		return "if these are several files, separate them with spaces"
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Sprintf("check the path, as there is no folder %s either", filepath.Clean(dir))
 	}

@@ -58,7 +58,7 @@ func ReadArchitecture(path string) (a Architecture, err error) {
 		return a, fault.In(path, err)
 	}
 	if !yamlx.Child(document, "substitutes").IsZero() {
-		return a, fault.Newf("%s is a study, and declares no network; advgap run takes it", path)
+		return a, fault.Newf("%s is a study, not an architecture file; advgap run takes it", path)
 	}
 	type unchecked Architecture // a fault of the whole has no one line
 	if err := yamlx.Decode(document, (*unchecked)(&a)); err != nil {

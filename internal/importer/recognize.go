@@ -59,13 +59,16 @@ func (src *source) declared(arch string) *models.Architecture {
 	return src.archFile
 }
 
+const giveArchFile = "give an architecture file with `arch` FILE.yaml"
+
 func (src *source) builtIn(arch string, size imageSize) ([]models.Architecture, error) {
 	nearest, distance := src.nearest(arch)
 	if nearest == nil {
-		return nil, fmt.Errorf("a state dict does not show all the layers of %s; declare the network with `arch` FILE.yaml", arch)
+		return nil, fmt.Errorf("a state dict does not show all the layers of %s; %s", arch, giveArchFile)
 	}
 	if arch == "" && distance > len(src.shapes)/2 {
-		return nil, errors.New("its keys are those of no built-in network (advgap inspect lists them); declare it with `arch` FILE.yaml, or save it with torch.export")
+		return nil, errors.New("its keys are those of no built-in network (advgap inspect lists them); " +
+			giveArchFile + ", or save the model with torch.export")
 	}
 	var firstErr error
 	for _, input := range src.inputs(nearest[0].skeleton, size) {
@@ -78,7 +81,7 @@ func (src *source) builtIn(arch string, size imageSize) ([]models.Architecture, 
 	if arch == "" && distance > 0 {
 		firstErr = fmt.Errorf("it is no built-in network, and for the nearest one %w", firstErr)
 	}
-	advice := "declare the network with `arch` FILE.yaml"
+	advice := giveArchFile
 	if size == (imageSize{}) && distance == 0 {
 		advice = "if it takes images of another size give `size`, or else " + advice
 	}
