@@ -89,7 +89,7 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		r.note(AssumptionNote, "Theorem 3 is Farnia, Zhang and Tse's, whose proof needs smooth activations. "+
 			"This model has %s, so that bound is not proven for it.", list(t.kinks))
 	}
-	if broken := distinct(t.kinks, t.unchained, t.shifted); broken != nil {
+	if broken := lists.AddNew(nil, slices.Concat(t.kinks, t.unchained, t.shifted)...); broken != nil {
 		r.note(AssumptionNote, "Wang and Farnia assume a chain of smooth layers without biases. This model has %s.", list(broken))
 	}
 	for i, target := range targets {

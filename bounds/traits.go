@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/graph"
+	"github.com/advgap/advgap/internal/lists"
 )
 
 // traits are the things in a network that a theorem may not allow.
@@ -18,20 +19,6 @@ type traits struct {
 
 const residualSums = "residual sums"
 
-func note(phrases *[]string, phrase string) {
-	if !slices.Contains(*phrases, phrase) {
-		*phrases = append(*phrases, phrase)
-	}
-}
-
-// distinct joins lists of phrases, and keeps the first of any that repeat.
-func distinct(phrases ...[]string) (all []string) {
-	for _, phrase := range slices.Concat(phrases...) {
-		note(&all, phrase)
-	}
-	return all
-}
-
 func traitsOf(net *network) (t traits) {
 	if slices.ContainsFunc(net.matrices, func(m matrix) bool { return m.bias != nil && m.bias.Abs().Max().Item() > 0 }) {
 		t.unchained = []string{"biases (a batch norm's shift is one)"}
@@ -40,19 +27,19 @@ func traitsOf(net *network) (t traits) {
 		own := n.Traits()
 		switch own.Role {
 		case graph.Join, graph.Normalizer:
-			note(&t.unchained, own.Name)
+			t.unchained = lists.AddNew(t.unchained, own.Name)
 		case graph.Pool:
 			t.lnPools, t.lnLeftOut = t.lnPools+own.LnLipschitz, max(t.lnLeftOut, own.LnLipschitz)
 		case graph.Pointwise:
 			if t.lnPools += max(0, own.LnLipschitz); !own.Homogeneous {
-				note(&t.curved, own.Name)
+				t.curved = lists.AddNew(t.curved, own.Name)
 			}
 			if !own.KeepsZero {
-				note(&t.shifted, own.Name+" (not 0 at 0)")
+				t.shifted = lists.AddNew(t.shifted, own.Name+" (not 0 at 0)")
 			}
 		}
 		if own.Kinked {
-			note(&t.kinks, own.Name)
+			t.kinks = lists.AddNew(t.kinks, own.Name)
 		}
 	}
 	return t

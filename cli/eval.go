@@ -13,7 +13,6 @@ import (
 	"github.com/advgap/advgap/cli/internal/flags"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/fault"
-	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/plan"
@@ -97,12 +96,12 @@ func evaluate(c *cli.Context, e plan.Evaluation, asked *attackList) (err error) 
 	for _, rows := range out.ByAttack(true) {
 		if one := rows[0].Evaluated; len(asked.budgets) <= 1 || one.Eps == nil {
 			nameFlags(c, one.Warnings)
-			runs, warnings = append(runs, one), inputs.AddNew(warnings, one.Warnings...)
+			runs, warnings = append(runs, one), lists.AddNew(warnings, one.Warnings...)
 			continue
 		}
 		last = out.Curve(rows)
 		nameFlags(c, last.Warnings)
-		runs, warnings = append(runs, last), inputs.AddNew(warnings, last.Warnings...)
+		runs, warnings = append(runs, last), lists.AddNew(warnings, last.Warnings...)
 	}
 	warn(c, warnings)
 	err = showRuns(c, runs, func(w io.Writer, run any) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/advgap/advgap/eval"
-	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/results"
 	"github.com/advgap/advgap/internal/table"
@@ -56,7 +55,7 @@ func printVerdict(w io.Writer, out *results.Results) {
 			best = all[i]
 		}
 		if *cmp.Or(best.WorstCaseCorrect, best.RobustCorrect) > 0 {
-			doubts = inputs.AddNew(doubts, best.Doubts...)
+			doubts = lists.AddNew(doubts, best.Doubts...)
 		}
 		for _, check := range best.Checks {
 			checks.Rows = append(checks.Rows, table.Row{

@@ -80,9 +80,7 @@ func effectiveWeights(stored []torchfile.Tensor) (tensors []torchfile.Tensor, me
 		for _, p := range parametrizations {
 			for i := range dict.keys {
 				if dict.resolve(i, p) {
-					if changed = true; !slices.Contains(met, p.name) {
-						met = append(met, p.name)
-					}
+					changed, met = true, lists.AddNew(met, p.name)
 				}
 			}
 		}

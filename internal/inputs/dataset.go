@@ -14,6 +14,7 @@ import (
 	"github.com/advgap/advgap/internal/datasets"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/guard"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/npz"
 	"github.com/advgap/advgap/internal/number"
 	"github.com/advgap/advgap/internal/progress"
@@ -173,5 +174,5 @@ func (o *Opener) CheckSource(ctx context.Context, src Source) (notes, warnings [
 	if _, _, err := d.Positions(src); err != nil {
 		return nil, nil, err
 	}
-	return AddNew(notes, d.sampleNote(src), d.unsplitNote(src)), d.warnings(src), nil
+	return lists.AddNew(notes, d.sampleNote(src), d.unsplitNote(src)), d.warnings(src), nil
 }

@@ -5,10 +5,10 @@ package inputs
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/advgap/advgap/internal/canon"
 	"github.com/advgap/advgap/internal/engine"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/internal/snapshot"
 	"github.com/advgap/advgap/models/checkpoint"
@@ -59,7 +59,7 @@ func (o *Opener) Once(check func() error, key ...any) error {
 // Warn prints each warning that it has not printed yet.
 func (o *Opener) Warn(ctx context.Context, warnings ...string) {
 	known := len(o.printed)
-	if o.printed = AddNew(o.printed, warnings...); !o.Quiet {
+	if o.printed = lists.AddNew(o.printed, warnings...); !o.Quiet {
 		for _, warning := range o.printed[known:] {
 			progress.Printf(ctx, "warning: %s", warning)
 		}
@@ -68,7 +68,7 @@ func (o *Opener) Warn(ctx context.Context, warnings ...string) {
 
 // WarnOfInput warns of a model or of data. The current job stores the warning, even if an earlier job printed it.
 func (o *Opener) WarnOfInput(ctx context.Context, path string, reasons ...string) {
-	o.jobWarnings = AddNew(o.jobWarnings, About(path, reasons)...)
+	o.jobWarnings = lists.AddNew(o.jobWarnings, About(path, reasons)...)
 	o.Warn(ctx, About(path, reasons)...)
 }
 
@@ -79,10 +79,10 @@ func (o *Opener) WarningsOf(sources []Source, job func() error) (all []string, e
 	err = o.Session.Scope(job)
 	for _, src := range sources {
 		if d := o.datasets[src.DataRef]; d != nil {
-			all = AddNew(all, d.warnings(src)...)
+			all = lists.AddNew(all, d.warnings(src)...)
 		}
 	}
-	return AddNew(all, o.jobWarnings...), err
+	return lists.AddNew(all, o.jobWarnings...), err
 }
 
 // About makes a warning of each reason that is not "".
@@ -93,14 +93,4 @@ func About(subject string, reasons []string) (warnings []string) {
 		}
 	}
 	return warnings
-}
-
-// AddNew appends the warnings that a list lacks. "" is none.
-func AddNew(list []string, warnings ...string) []string {
-	for _, warning := range warnings {
-		if warning != "" && !slices.Contains(list, warning) {
-			list = append(list, warning)
-		}
-	}
-	return list
 }

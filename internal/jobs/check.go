@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/fault"
 	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/progress"
 	"github.com/advgap/advgap/models"
 )
@@ -27,7 +28,7 @@ func (w *Worker) Check(ctx context.Context, jobs []*Job) error {
 		for _, src := range m.images {
 			err = cmp.Or(err, w.Once(func() error {
 				ownNotes, ownWarnings, err := w.CheckSource(ctx, src)
-				notes, warnings = inputs.AddNew(notes, ownNotes...), append(warnings, ownWarnings...)
+				notes, warnings = lists.AddNew(notes, ownNotes...), append(warnings, ownWarnings...)
 				return err
 			}, "source", src.ExamplesOf("")))
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/internal/examples"
 	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/lists"
 )
 
 func init() { register[*Pair]("pair", 1) }
@@ -61,7 +62,7 @@ func (j *Pair) run(ctx context.Context, w *Worker, job *Job, _ string) (out Resu
 	if set, out.Paired.Perturbations, out.Weaknesses, err = j.Measure(ctx, set, budget); err != nil {
 		return out, err
 	}
-	out.Weaknesses = inputs.AddNew(out.Weaknesses, differs)
+	out.Weaknesses = lists.AddNew(out.Weaknesses, differs)
 	return out, w.Examples.Put(ctx, job.ID, set)
 }
 

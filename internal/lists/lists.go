@@ -33,6 +33,17 @@ func Where[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
+// AddNew appends the items that a list lacks, each once. It skips zero values, which stand for no item.
+func AddNew[T comparable](list []T, items ...T) []T {
+	var none T
+	for _, item := range items {
+		if item != none && !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
 // Join prints each item, with a separator between them.
 func Join[T any](items []T, separator string) string {
 	return strings.Join(Each(items, func(item T) string { return fmt.Sprint(item) }), separator)

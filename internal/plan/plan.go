@@ -13,6 +13,7 @@ import (
 	"github.com/advgap/advgap/experiments"
 	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/option"
 )
 
@@ -72,7 +73,7 @@ func (v Condition) Regulariser() string {
 	if v.EarlyStop {
 		parts = append(parts, "early stop")
 	}
-	for _, key := range inputs.AddNew(slices.Clone(experiments.FlatAxes.Keys), slices.Sorted(maps.Keys(v.Axes))...) {
+	for _, key := range lists.AddNew(slices.Clone(experiments.FlatAxes.Keys), slices.Sorted(maps.Keys(v.Axes))...) {
 		if value, varied := v.Axes[key]; varied {
 			parts = append(parts, describeValue(key, value))
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/canon"
-	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/jobs"
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
@@ -67,7 +66,7 @@ func (out *Evaluated) doubt(made *jobs.Result) (warnings []string) {
 		return nil
 	}
 	for _, check := range out.Checks {
-		out.Doubts = inputs.AddNew(out.Doubts, check.Doubt())
+		out.Doubts = lists.AddNew(out.Doubts, check.Doubt())
 	}
 	if out.Doubts != nil {
 		warnings = []string{"the model fails a check for masked gradients, so do not publish this number: " + out.Doubts[0]}

@@ -9,6 +9,7 @@ import (
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/internal/guard"
 	"github.com/advgap/advgap/internal/inputs"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/plan"
 )
 
@@ -23,15 +24,15 @@ func (r reader) readComparison(out *Results) {
 			continue
 		}
 		for i, id := range row.Members {
-			out.shared = inputs.AddNew(out.shared, inputs.About(row.From[i], r.outcome(id).CleanWarnings())...)
+			out.shared = lists.AddNew(out.shared, inputs.About(row.From[i], r.outcome(id).CleanWarnings())...)
 		}
 		for i, id := range row.Gradients {
 			if gradient := r.outcome(id); gradient != nil {
-				out.shared = inputs.AddNew(out.shared, inputs.About(row.From[i], gradient.Warnings())...)
+				out.shared = lists.AddNew(out.shared, inputs.About(row.From[i], gradient.Warnings())...)
 			}
 		}
 		for i, ids := range row.Targets {
-			out.shared = inputs.AddNew(out.shared, inputs.About(out.Comparison.Paths[i], r.outcome(ids[0]).CleanWarnings())...)
+			out.shared = lists.AddNew(out.shared, inputs.About(out.Comparison.Paths[i], r.outcome(ids[0]).CleanWarnings())...)
 		}
 		out.Substitutes = append(out.Substitutes, r.row(row))
 	}

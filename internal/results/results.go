@@ -5,12 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/advgap/advgap/eval"
 	"github.com/advgap/advgap/experiments"
-	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/names"
 	"github.com/advgap/advgap/internal/plan"
 	"github.com/advgap/advgap/internal/run"
@@ -64,10 +63,8 @@ func (r reader) read() *Results {
 	}
 	for _, j := range r.Plan.Jobs {
 		stored := r.result(j.ID)
-		if env := stored.Environment; env != (jobs.Environment{}) && !slices.Contains(out.Environments, env) {
-			out.Environments = append(out.Environments, env)
-		}
-		out.shared = inputs.AddNew(out.shared, stored.Warnings...)
+		out.Environments = lists.AddNew(out.Environments, stored.Environment)
+		out.shared = lists.AddNew(out.shared, stored.Warnings...)
 	}
 	if out.Comparison != nil {
 		r.readComparison(out)

@@ -10,6 +10,7 @@ import (
 	"github.com/advgap/advgap/internal/canon"
 	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/plan"
 	"github.com/advgap/advgap/train"
 )
@@ -35,7 +36,7 @@ func (r reader) readStudy(out *Results) {
 	out.Warnings = append(out.Warnings, out.shared...)
 	for _, j := range r.Plan.Jobs {
 		for _, weakness := range r.result(j.ID).Weaknesses {
-			out.Warnings = inputs.AddNew(out.Warnings, fmt.Sprintf("under %v, %s", j.Settings.Work.(*jobs.Eval).Attack, weakness))
+			out.Warnings = lists.AddNew(out.Warnings, fmt.Sprintf("under %v, %s", j.Settings.Work.(*jobs.Eval).Attack, weakness))
 		}
 	}
 }
@@ -47,7 +48,7 @@ func (r reader) substitute(p plan.Substitute, targets []*Target) *Substitute {
 		TrainAccuracy: accuracy(r.outcome(p.OnTrain)), TestAccuracy: accuracy(r.outcome(p.OnReport)),
 		Precision: made.Precision, Training: r.Trainings[p.Model.Job], Certificate: r.certificate(p),
 		Bounds: r.result(p.Bound).Bounds, Preprocessing: r.result(p.Bound).Preprocessing,
-		GradientNorm: measured.GradientNorm, Curvature: measured.Curvature, Warnings: inputs.AddNew(r.warnings(p), measured.Warning),
+		GradientNorm: measured.GradientNorm, Curvature: measured.Curvature, Warnings: lists.AddNew(r.warnings(p), measured.Warning),
 	}
 	if p.Certify != nil && p.Certify.Prior != "" {
 		sub.Training = r.Trainings[p.Certify.Prior]
@@ -117,7 +118,7 @@ func (r reader) warnings(p plan.Substitute) (all []string) {
 	add := func(id string, attack attacks.Settings, images string) {
 		if out := r.outcome(id); out != nil && !attack.IsNone() {
 			for _, warning := range out.Warnings() {
-				all = inputs.AddNew(all, fmt.Sprintf("under %v on its %s images, %s", attack, images, warning))
+				all = lists.AddNew(all, fmt.Sprintf("under %v on its %s images, %s", attack, images, warning))
 			}
 		}
 	}

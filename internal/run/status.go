@@ -6,8 +6,8 @@ import (
 	"github.com/advgap/advgap/bounds"
 	"github.com/advgap/advgap/internal/engine"
 	"github.com/advgap/advgap/internal/examples"
-	"github.com/advgap/advgap/internal/inputs"
 	"github.com/advgap/advgap/internal/jobs"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/plan"
 	"github.com/advgap/advgap/train"
 )
@@ -78,7 +78,7 @@ func (r *Run) Outputs() (*Outputs, error) {
 		dir := r.Store.Dir(j.ID)
 		if audit.Current(j.ID) {
 			if out.Results[j.ID], err = engine.Read[jobs.Result](filepath.Join(dir, engine.ResultFile)); r.Store.Dir(j.Settings.ID()) != dir {
-				out.Corrected = inputs.AddNew(out.Corrected, j.Settings.Kind())
+				out.Corrected = lists.AddNew(out.Corrected, j.Settings.Kind())
 			}
 		}
 		if t, isTraining := j.Settings.Work.(*jobs.Train); isTraining && err == nil {
