@@ -12,7 +12,6 @@ import (
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/number"
-	"github.com/advgap/advgap/torch"
 )
 
 // The size of the search for lower and upper bounds on robust accuracy.
@@ -30,7 +29,8 @@ func (r *run) certifiedRadius(margin, lnL float64, norm attacks.Norm) float64 {
 	if margin <= 0 {
 		return 0
 	}
-	return math.Exp(ln(margin) - lnL - ln(math.Sqrt2*inL2(norm, r.scale.budget(1), number.Product(r.scale.shape))))
+	length := certify.InL2(norm, r.scale.budget(1), number.Product(r.scale.shape))
+	return math.Exp(ln(margin) - lnL - ln(math.Sqrt2*length))
 }
 
 // A sweep bounds robust accuracy from both sides, budget by budget. Each slice but budgets has one value an image.
@@ -74,8 +74,7 @@ func (r *run) accuracyBounds(
 	s.radii = lists.Each(proven, func(margin float64) float64 { return max(0, r.certifiedRadius(margin, lnL, ball.Norm)-rounding) })
 	s.provers = r.provers()
 
-	// Past the width of the whole pixel box, a larger budget changes nothing.
-	widest := ball.Norm.Of(r.session.Full(torch.Float64, 1, 1, images.Shape.Size())).Item()
+	widest := certify.BoxWidth(r.session, ball.Norm, images.Shape)
 	first := min(cmp.Or(ball.Eps, widest/256), widest)
 	// Below the rounding of the pixels, a budget means nothing.
 	if least := max(slices.Min(append(sorted(s.radii).above(0), first))/2, rounding); least < first {

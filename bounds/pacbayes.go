@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/internal/number"
 )
 
@@ -85,7 +86,7 @@ func (p pacBayes) value(st statement, gamma float64, rule GammaRule) Value {
 // lnOrder is √( ((B+ε)²·d²·h·ln(dh)·Φ + ln(dm/δ)) / (γ²·m) ).
 func (p pacBayes) lnOrder(st statement, lnPhi, gamma float64) float64 {
 	d, h, m := float64(len(p.estimated)), float64(p.estimated.width()), float64(len(st.margins))
-	lnComplexity := 2*ln(inL2(st.norm, st.b+st.eps, p.inputs)*d) + ln(h*ln(d*h)) + lnPhi
+	lnComplexity := 2*ln(certify.InL2(st.norm, st.b+st.eps, p.inputs)*d) + ln(h*ln(d*h)) + lnPhi
 	return (lnSum(lnComplexity, ln(ln(d*m)-ln(p.Delta))) - 2*ln(gamma) - ln(m)) / 2
 }
 
@@ -95,15 +96,7 @@ func (p pacBayes) lnOrder(st statement, lnPhi, gamma float64) float64 {
 // pool multiplies B + ε by its Lipschitz constant, as it does any perturbation that passes it.
 func (p pacBayes) lnExplicit(st statement, gamma float64) float64 {
 	d, h, m := float64(len(p.proven)), float64(p.longest), float64(len(st.margins))
-	lnKL := ln(42*42*math.E*math.E/2) + 2*ln(inL2(st.norm, st.box+st.eps, p.inputs)*d) + ln(h*ln(4*d*h)) +
+	lnKL := ln(42*42*math.E*math.E/2) + 2*ln(certify.InL2(st.norm, st.box+st.eps, p.inputs)*d) + ln(h*ln(4*d*h)) +
 		p.proven.lnPhi() + 2*p.lnPools - 2*ln(gamma)
 	return ln(4) + (lnSum(lnKL, ln(ln(6*d*m*m)-ln(p.Delta)))-ln(m-1))/2
-}
-
-// inL2 is the largest L2 norm of n values whose ℓp norm is length: that times max(1, n^(1/2−1/p)).
-func inL2(norm attacks.Norm, length float64, n int) float64 {
-	if norm == attacks.Linf {
-		return length * math.Sqrt(float64(n))
-	}
-	return length
 }

@@ -33,12 +33,12 @@ func (t Task) lipschitz(ctx context.Context, s *torch.Session, images *data.Imag
 		return err
 	}
 	out.Lipschitz = new(p.constant(t.Model.Normalization, norms))
-	widest := t.Norm.Of(s.Full(torch.Float64, 1, 1, images.Shape.Size())).Item() // A ball wider than the pixel box holds nothing more.
+	widest := BoxWidth(s, t.Norm, images.Shape)
 	rounding := PixelRounding(s, t.Norm, images.Shape)
 	err = images.Each(s, max(1, batchValues/p.values()), func(x, y *torch.Tensor) error {
 		logits, exact := p.single(x), p.exact(inputSet(t.Model.Normalization, x.To(torch.Float64), attacks.Ball{}).clean)
 		gaps := exact.Gather(1, y.Unsqueeze(1)).Sub(exact).Sub(p.allowance(exact, logits).Unsqueeze(1))
-		slopes := p.distances(y).Mul(*out.Lipschitz * inL2(t.Norm, images.Shape))
+		slopes := p.distances(y).Mul(*out.Lipschitz * InL2(t.Norm, 1, images.Shape.Size()))
 		least := func(byClass *torch.Tensor) *torch.Tensor { return logit.Without(byClass.Neg(), y).Max(1).Neg() }
 		out.Margins = append(out.Margins, torch.Values[float64](least(gaps.AddScaled(slopes, -out.Eps-rounding)))...)
 		out.Radii = append(out.Radii, torch.Values[float64](least(torch.Where(gaps.Gt(0), gaps.Div(slopes), 0)).Sub(rounding).Clamp(0, widest))...)
@@ -108,14 +108,7 @@ func Slopes(m *models.Model) func(weights graph.Weights, y *torch.Tensor, ball a
 	}
 	constant := network{Graph: g}.constant(m.Normalization, norms)
 	return func(weights graph.Weights, y *torch.Tensor, ball attacks.Ball) *torch.Tensor {
-		return network{Graph: g, weights: weights}.distances(y).To(torch.Float32).Mul(ball.Eps * inL2(ball.Norm, m.Architecture.InputShape()) * constant)
+		length := InL2(ball.Norm, ball.Eps, m.Architecture.InputShape().Size())
+		return network{Graph: g, weights: weights}.distances(y).To(torch.Float32).Mul(length * constant)
 	}
-}
-
-// inL2 is the greatest L2 length of a perturbation whose length is 1 in another norm.
-func inL2(norm attacks.Norm, shape data.Shape) float64 {
-	if norm == attacks.Linf {
-		return math.Sqrt(float64(shape.Size()))
-	}
-	return 1
 }

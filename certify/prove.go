@@ -43,11 +43,6 @@ func (t Task) prover() prover {
 	return p
 }
 
-// PixelRounding is how far rounding an adversarial example to float32 can take it out of its ball. A certificate must cover it.
-func PixelRounding(s *torch.Session, norm attacks.Norm, shape data.Shape) float64 {
-	return norm.Of(s.Full(torch.Float64, 0x1p-23, 1, shape.Size())).Item()
-}
-
 // CleanMargins returns each clean image's margin in float64, less the allowance for rounding that IBP and CROWN make.
 // Other certificates start from it. The model need not pass [Check].
 func CleanMargins(ctx context.Context, s *torch.Session, m *models.Model, images *data.Images) (margins []float64, _ error) {

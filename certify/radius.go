@@ -2,8 +2,6 @@ package certify
 
 import (
 	"context"
-
-	"github.com/advgap/advgap/torch"
 )
 
 // radius bisects for the largest budget at which an image is proven robust, and for its nearest adversarial example.
@@ -13,7 +11,7 @@ func (p searcher) radius(ctx context.Context, image subject) (low float64, high 
 	defer cancel()
 	const precision = 1e-3 // as a share of the radius
 	s, shape := image.x.Session(), p.Model.Architecture.InputShape()
-	widest, finest := p.Norm.Of(s.Full(torch.Float64, 1, 1, shape.Size())).Item(), PixelRounding(s, p.Norm, shape)
+	widest, finest := BoxWidth(s, p.Norm, shape), PixelRounding(s, p.Norm, shape)
 	top, slice := widest, seconds(p.Timeout)/64
 	var hard []float64 // the least and the largest budget that have outlasted this slice
 	for ctx.Err() == nil && top-low > max(precision*top, 4*finest) {
