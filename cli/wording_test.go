@@ -25,7 +25,7 @@ func TestLibrariesNameNoFlags(t *testing.T) {
 		if slices.Contains([]string{"cli", "bench", "third_party"}, path) {
 			return fs.SkipDir
 		}
-		if err == nil && strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && path != "experiments/slurm/batch.go" { // It writes command lines.
+		if err == nil && strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 			var source []byte
 			if source, err = fs.ReadFile(root, path); inText.Match(source) {
 				t.Errorf("%s names a flag: %s", path, inText.Find(source))

@@ -51,7 +51,7 @@ type Convention struct {
 
 var cifar10Mean = []float64{0.4914, 0.4822, 0.4465}
 
-var conventions = []Convention{
+var usualConventions = []Convention{
 	{Name: "none"},
 	{"half", Normalization{[]float64{0.5}, []float64{0.5}}, 0},
 	{"imagenet", Normalization{[]float64{0.485, 0.456, 0.406}, []float64{0.229, 0.224, 0.225}}, 0},
@@ -60,7 +60,6 @@ var conventions = []Convention{
 	{"cifar100", Normalization{[]float64{0.5071, 0.4865, 0.4409}, []float64{0.2673, 0.2564, 0.2762}}, 100},
 	{"mnist", Normalization{[]float64{0.1307}, []float64{0.3081}}, 0},
 	{"mnist-neyshabur", Normalization{[]float64{0.131}, []float64{0.289}}, 0},
-	Bytes,
 }
 
 // Bytes gives a model pixels from 0 to 255, as Keras's take them. It is no usual convention, since a network with no
@@ -69,20 +68,21 @@ var Bytes = Convention{Name: "0-255", Normalization: Normalization{[]float64{0},
 
 // FindConvention returns the normalisation of a typed name, such as "imagenet" or "none".
 func FindConvention(typed string) (Convention, error) {
-	folded, known := names.Fold(typed), lists.Each(conventions, func(c Convention) string { return c.Name })
+	all := append(slices.Clone(usualConventions), Bytes)
+	folded, known := names.Fold(typed), lists.Each(all, func(c Convention) string { return c.Name })
 	if folded == "cifar" || folded == "cifar10" { // Its nearest name, cifar100, would be wrong.
 		return Convention{}, fault.Newf("CIFAR-10 has no one normalisation; give `normalization` kuangliu, robust-overfitting or imagenet, " +
 			"or the training code's `mean` and `std`, or `data` to try them")
 	}
 	otherUsers := map[string]string{"huyvnphan": "robust-overfitting", "akamaster": "imagenet"}
 	name, err := names.Find("normalization", cmp.Or(otherUsers[folded], typed), known)
-	return conventions[max(slices.Index(known, name), 0)], err
+	return all[max(slices.Index(known, name), 0)], err
 }
 
 // UsualConventions lists those that a model of so many channels and classes may expect, "none" first.
 func UsualConventions(channels, classes int) []Convention {
-	return lists.Where(conventions, func(c Convention) bool {
+	return lists.Where(usualConventions, func(c Convention) bool {
 		fits := len(c.Mean) == channels && cmp.Or(c.classes, classes) == classes
-		return c.Name == "none" || c.Name == "half" || fits && c.Name != Bytes.Name
+		return c.Name == "none" || c.Name == "half" || fits
 	})
 }

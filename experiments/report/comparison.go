@@ -220,7 +220,7 @@ func (c comparison) byTarget(title, key string, of func(*transfer) *float64, not
 }
 
 func (c comparison) rateTable() table.Table {
-	definition := "A rate is the target's error on the adversarial examples, among the images that it classifies correctly when clean."
+	definition := rateNote
 	if c.measure() != "Transfer rate" {
 		definition = "A targeted attack's rate is the share of its examples that the target takes for the class aimed at."
 	}
@@ -231,15 +231,14 @@ func (c comparison) rateTable() table.Table {
 }
 
 func (c comparison) errorTable() table.Table {
-	return c.byTarget("Error over all images", "error_all", func(t *transfer) *float64 { return t.ErrorAll.Value() },
-		"Other toolkits call this the success rate. It counts the images that the target misclassifies when clean, too.")
+	return c.byTarget("Error over all images", "error_all", func(t *transfer) *float64 { return t.ErrorAll.Value() }, errorAllNote)
 }
 
 func (c comparison) intervalTable() table.Table {
 	t := c.byTarget(c.measure(), "rate", rate,
 		"In brackets: Wilson's 95% interval. It covers the choice of images, and not an attack's own random draws. "+
 			"A mean's interval has the means of its targets' ends, which allows for their sharing the images.")
-	t.Title, t.Foot = c.measure()+" with its interval, in percent", append(t.Foot, "In brackets: 95% intervals.")
+	t.Title, t.Foot = c.measure()+" with its interval, in percent", append(t.Foot, intervalsFoot)
 	for i, row := range slices.Concat(c.groups()...) {
 		estimates := append(lists.Each(row.Transfers, func(t *transfer) stats.Estimate { return wilson(success(t)) }), meanSuccess(row))
 		cells := t.Rows[i][len(c.identify(row)):]

@@ -11,6 +11,15 @@ import (
 	"github.com/advgap/advgap/internal/table"
 )
 
+// The tables of studies and of comparisons share these notes.
+const (
+	rateNote = "A rate is the target's error on the adversarial examples, " +
+		"among the images that it classifies correctly when clean."
+	errorAllNote = "Other toolkits call this the success rate. " +
+		"It counts the images that the target misclassifies when clean, too."
+	intervalsFoot = "In brackets: 95% intervals."
+)
+
 // A line is a model under one attack, with a trial for each target.
 type line struct {
 	*model
@@ -78,7 +87,7 @@ func (s *study) byTarget(title string, models []*model, own func(*model) table.R
 		t.Foot = []string{"* White-box: the target is the substitute itself. Such cells are left out of means and correlations."}
 	}
 	if slices.ContainsFunc(slices.Concat(t.Rows...), func(c table.Cell) bool { return c.Interval != nil }) {
-		t.Foot = append(t.Foot, "In brackets: 95% intervals.")
+		t.Foot = append(t.Foot, intervalsFoot)
 	}
 	t.Foot = append(t.Foot, emptyCells(models)...)
 	return t
@@ -127,8 +136,7 @@ func (s *study) transferTable() table.Table {
 	t := s.byTarget("Generalization", s.models, accuracyCells, rateCell, accuracies)
 	if s.Targets != nil {
 		t.Title += " and transfer"
-		t.Notes = slices.Insert(t.Notes, 1,
-			"A rate is the target's error on the adversarial examples, among the images that it classifies correctly when clean.")
+		t.Notes = slices.Insert(t.Notes, 1, rateNote)
 	}
 	if slices.ContainsFunc(s.models, func(m *model) bool { return !m.Attack.IsNone() }) {
 		t.Foot = append(t.Foot, "Train and Test, under an attack, are upper bounds on robust accuracy.")
@@ -174,7 +182,7 @@ func (s *study) attacked() []*model {
 func (s *study) errorTable() table.Table {
 	return s.byTarget("Error over all images", s.attacked(), func(*model) table.Row { return nil }, func(t trial) table.Cell {
 		return cell("error_all_"+t.target, "Error of "+t.target, t.share(func(t *transfer) eval.Rate { return t.ErrorAll }), percent)
-	}, "Other toolkits call this the success rate. It counts the images that the target misclassifies when clean, too.")
+	}, errorAllNote)
 }
 
 func (s *study) attackGenErrTable() table.Table {
