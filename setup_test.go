@@ -44,7 +44,7 @@ func setUp(t *testing.T, dir, before string) (string, error) {
 	return string(out), err
 }
 
-func TestSetUpGetsABuildThatRunsOnTheCard(t *testing.T) {
+func TestSetUpGetsABuildThatRunsOnTheGPU(t *testing.T) {
 	const a100, v100, cu130 = `GPU_INFO="8.0, 580.95.05"; `, `GPU_INFO="7.0, 580.95.05"; `, "libtorch python 13 sm_75 sm_80 sm_120; "
 	for _, c := range []struct {
 		before string

@@ -17,7 +17,7 @@ import (
 
 // With weights w and −w the certificate is exact, in L∞ too if |w| is flat. Here
 // the margin is 2·w·(x − ½)/¼, so an image is robust up to |w·(x − ½)|/‖w‖.
-func TestTheBracketClosesOnALinearModel(t *testing.T) {
+func TestTheAccuracyBoundsMeetOnALinearModel(t *testing.T) {
 	for norm, dual := range map[attacks.Norm]float64{attacks.L2: 2, attacks.Linf: 4} {
 		testkit.Run(t, func(s *torch.Session) {
 			m := build(t, s, []int{1, 2, 2}, map[string][]float32{"w.weight": {1, -1, 1, 1, -1, 1, -1, -1}}, graph.Flatten{}, graph.Linear{Name: "w", Out: 2})
@@ -102,7 +102,7 @@ func TestTheCertificateIgnoresTheConvention(t *testing.T) {
 }
 
 // The first half of these images are all right, and the second all wrong.
-func TestTheBracketSpansImagesThatAreSortedByClass(t *testing.T) {
+func TestTheAccuracyBoundsSpanImagesThatAreSortedByClass(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		task := byHand(t, s)
 		task.Test = task.Test.Select(slices.Concat(slices.Repeat([]int{1}, sweepImages), slices.Repeat([]int{0}, sweepImages)))
@@ -115,7 +115,7 @@ func TestTheBracketSpansImagesThatAreSortedByClass(t *testing.T) {
 }
 
 // Under a bias of 4096, float32 rounds a margin of 2.8e-4 up to 4.9e-4.
-func TestTheBracketAllowsForRounding(t *testing.T) {
+func TestTheAccuracyBoundsAllowForRounding(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		m := build(t, s, []int{1, 1, 1}, map[string][]float32{"w.weight": {1, 0}, "w.bias": {4096, 4096.5}},
 			graph.Flatten{}, graph.Linear{Name: "w", Out: 2, Bias: true})
@@ -135,7 +135,7 @@ func TestBoundsThatCrossAreAnError(t *testing.T) {
 	}
 }
 
-func TestTheBracketsPointsLieWhereItChanges(t *testing.T) {
+func TestThePointsLieWhereTheAccuracyBoundsChange(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		m := plain(t, s)
 		points := mustRun(t, s, Task{Model: m, Train: labelled(s, m, 40), Attack: pgd(attacks.L2, 0.1)}).Bracket.Points

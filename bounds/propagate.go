@@ -112,7 +112,8 @@ func (s *sweep) methods() []string {
 		used = append(used, string(certify.Complete))
 	}
 	if short != nil {
-		s.sweepNote = fmt.Sprintf("A limit on cost cut %s short, so more may be provable; advgap certify has no such limit.", names.Join(short))
+		s.sweepNote = fmt.Sprintf("A limit on cost cut %s short, so more may be provable; "+
+			"advgap certify has no such limit.", names.Join(short))
 	}
 	return used
 }

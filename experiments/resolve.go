@@ -203,7 +203,7 @@ func (n Network) Resolved(recipe train.Settings) (_ Network, err error) {
 	case file != "":
 		n.Name = cmp.Or(n.Name, inputs.ModelName(file))
 	case models.IsArchitectureFile(n.Arch) && adjusted:
-		return n, fault.Newf("%s is an architecture file, so settings such as width do not apply; edit the file", n.Arch)
+		return n, fault.Newf("%s is an architecture file, so settings such as width do not apply; edit it", n.Arch)
 	case models.IsArchitectureFile(n.Arch):
 		n.Name = cmp.Or(n.Name, inputs.Stem(n.Arch))
 	default:

@@ -231,7 +231,8 @@ func (c comparison) rateTable() table.Table {
 }
 
 func (c comparison) errorTable() table.Table {
-	return c.byTarget("Error over all images", "error_all", func(t *transfer) *float64 { return t.ErrorAll.Value() }, errorAllNote)
+	return c.byTarget("Error over all images", "error_all", func(t *transfer) *float64 { return t.ErrorAll.Value() },
+		errorAllNote)
 }
 
 func (c comparison) intervalTable() table.Table {
