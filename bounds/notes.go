@@ -19,8 +19,8 @@ func (r *run) explain(net *network, targets []*network) {
 	r.noteVacuous()
 	r.noteAssumptions(net, targets)
 	r.noteEstimates(net)
-	if r.bracketNote != "" {
-		r.note(EstimateNote, "%s", r.bracketNote)
+	if r.sweepNote != "" {
+		r.note(EstimateNote, "%s", r.sweepNote)
 	}
 	r.noteUndefined(net, targets)
 }
@@ -89,7 +89,7 @@ func (r *run) noteAssumptions(net *network, targets []*network) {
 		r.note(AssumptionNote, "Theorem 3 is Farnia, Zhang and Tse's, whose proof needs smooth activations. "+
 			"This model has %s, so that bound is not proven for it.", list(t.kinks))
 	}
-	if broken := distinct(t.kinks, t.unchained, t.shifted); broken != nil {
+	if broken := lists.AddNew(nil, slices.Concat(t.kinks, t.unchained, t.shifted)...); broken != nil {
 		r.note(AssumptionNote, "Wang and Farnia assume a chain of smooth layers without biases. This model has %s.", list(broken))
 	}
 	for i, target := range targets {
@@ -140,7 +140,8 @@ func (r *run) noteEstimates(net *network) {
 		}
 	}
 	if r.report.Robust != nil {
-		r.note(EstimateNote, "An attack finds only some bad points, so the robust margin loss is an estimate from below, and the robust accuracies from above.")
+		r.note(EstimateNote, "An attack can miss adversarial examples, "+
+			"so the robust margin loss is an estimate from below, and the robust accuracies from above.")
 	}
 	for _, warning := range r.warnings {
 		r.note(EstimateNote, "On the %s images, %s.", r.split(), warning)
