@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/urfave/cli/v2"
 
 	"github.com/advgap/advgap/attacks"
 	"github.com/advgap/advgap/bounds"
@@ -46,7 +43,6 @@ func TestReferenceTables(t *testing.T) {
 		regularisers = append(regularisers, spec.Key)
 	}
 	for page, parts := range map[string]map[string]generator{
-		"commands.md": {"commands": commandSections},
 		"attacks.md":  {"attacks": attackTable(t, false), "transfer attacks": attackTable(t, true)},
 		"networks.md": {"layers": layerTable()},
 		"studies.md": {
@@ -134,47 +130,6 @@ func TestATableKeepsWhatPeopleWrote(t *testing.T) {
 	}
 }
 
-// commandSections describes a flag under the first command that has it, and only names it under the others.
-func commandSections(string) (text string) {
-	describedBy := map[string]string{}
-	var describe func(name string, command *cli.Command)
-	describe = func(name string, command *cli.Command) {
-		for _, inner := range command.VisibleCommands() {
-			describe(name+" "+inner.Name, inner)
-		}
-		if len(command.Subcommands) > 0 {
-			return
-		}
-		text += fmt.Sprintf("## %s\n\n`%s`: %s.\n\n", name, strings.TrimSpace("advgap "+name+" "+command.ArgsUsage), command.Usage)
-		own, shared := manualTable{headings: []string{"Flag", "Meaning"}}, map[string][]string{}
-		for _, flag := range command.Flags {
-			help := regexp.MustCompile(` \[ --.* \]\t`).ReplaceAllString(strings.ReplaceAll(flag.String(), "|", `\|`), " …\t")
-			if other, ok := describedBy[help]; ok {
-				shared[other] = append(shared[other], "--"+flag.Names()[0])
-				continue
-			}
-			describedBy[help] = name
-			form, meaning, _ := strings.Cut(help, "\t")
-			own.rows = append(own.rows, []string{asCode(form), meaning})
-		}
-		text += own.over("")
-		for _, other := range slices.Sorted(maps.Keys(shared)) {
-			text += fmt.Sprintf("As in %s: %s.\n\n", linkTo("", other), asCode(shared[other]...))
-		}
-	}
-	app := newApp()
-	first := []string{"eval", "transfer", "train", "certify", "verify", "bound", "run"}
-	for _, name := range first {
-		describe(name, app.Command(name))
-	}
-	for _, command := range app.VisibleCommands() {
-		if !slices.Contains(first, command.Name) {
-			describe(command.Name, command)
-		}
-	}
-	return text
-}
-
 // keyTable gives each key a row, but only names those that are flags of the command. unlike lists keys whose flag means something else.
 func keyTable(keys []string, command string, unlike ...string) generator {
 	var flagKeys []string
@@ -191,7 +146,7 @@ func keyTable(keys []string, command string, unlike ...string) generator {
 	return func(old string) string {
 		text := own.over(old)
 		if asFlags := without(keys, ownKeys); len(asFlags) > 0 {
-			text += fmt.Sprintf("These keys are flags of %s: %s.", linkTo("commands.md", command), asCode(asFlags...))
+			text += fmt.Sprintf("These keys are flags of `%s`: %s.", command, asCode(asFlags...))
 		}
 		return text
 	}
@@ -227,7 +182,7 @@ func attackTable(t *testing.T, combining bool) generator {
 	return all.over
 }
 
-// layerTable lists what a declaration can hold, and asks each analysis whether it has a rule for it.
+// layerTable lists what an architecture file can hold, and asks each analysis whether it has a rule for it.
 func layerTable() generator {
 	all := manualTable{headings: []string{"Layer", "Settings", "Analyses"}}
 	layers := []models.Layer{models.Sequence{}, models.Sum{{}, {}}, models.Concat{{}, {}}}
@@ -275,10 +230,6 @@ func asCode(words ...string) string {
 		return "–"
 	}
 	return "`" + strings.Join(words, "`, `") + "`"
-}
-
-func linkTo(page, command string) string {
-	return fmt.Sprintf("[`%s`](%s#%s)", command, page, strings.ReplaceAll(command, " ", "-"))
 }
 
 func without(all, unwanted []string) []string {

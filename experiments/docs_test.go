@@ -18,7 +18,7 @@ func manual(t *testing.T, page string) string {
 }
 
 func TestTheManualsStudyIsValid(t *testing.T) {
-	_, err := planOf(t, regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(manual(t, "guides/study.md"))[1])
+	_, err := planOf(t, regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(manual(t, "studies.md"))[1])
 	testkit.OK(t, err)
 }
 

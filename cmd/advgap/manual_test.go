@@ -29,8 +29,8 @@ func TestManual(t *testing.T) {
 	testkit.Claim(t)
 	pages, _ := filepath.Glob("../../docs/*.md")
 	guides, _ := filepath.Glob("../../docs/guides/*.md")
-	pages = slices.DeleteFunc(append(pages, guides...), func(page string) bool { // TestInstall runs the first, and the Python tests the others.
-		return slices.Contains([]string{"getting-started.md", "plugins.md", "defences.md"}, filepath.Base(page))
+	pages = slices.DeleteFunc(append(pages, guides...), func(page string) bool { // TestInstall runs the first, and the Python tests the second.
+		return slices.Contains([]string{"getting-started.md", "python.md"}, filepath.Base(page))
 	})
 	standIns := t.TempDir()
 	writeCIFAR(t, standIns)

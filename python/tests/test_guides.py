@@ -23,9 +23,9 @@ def run(folder, *command):
 
 
 def test_two_functions_become_tables_with_intervals(tmp_path):
-    (tmp_path / "mine.py").write_text(blocks("plugins.md", "python")[0])
-    (tmp_path / "mine.yaml").write_text(blocks("plugins.md", "yaml")[0])
-    study, table = (run(tmp_path, "bash", "-ec", commands) for commands in blocks("plugins.md", "sh"))
+    (tmp_path / "mine.py").write_text(blocks("python.md", "python")[1])
+    (tmp_path / "mine.yaml").write_text(blocks("python.md", "yaml")[0])
+    study, table = (run(tmp_path, "bash", "-ec", commands) for commands in blocks("python.md", "sh"))
     assert re.search(r"\| noisy \|.*\[.*\]", study)
     assert "noisy_fgsm" in table
 
@@ -33,10 +33,15 @@ def test_two_functions_become_tables_with_intervals(tmp_path):
 def test_three_defences_are_evaluated(tmp_path):
     plain = run(tmp_path, "bash", "-ec", blocks("robustness.md", "sh")[0].replace("--limit 100", "--limit 20"))
     undefended = int(re.search(r"(?m)^auto .* (\d+) of 20", plain)[1]) / 20
-    shorter = blocks("defences.md", "python")[0].replace("limit=20,", "limit=20, eot=2, queries=500,")
-    noisy, rounded, labels = (line.split() for line in run(tmp_path, sys.executable, "-c", shorter).splitlines())
-    assert abs(float(noisy[2]) - undefended) < 0.1
+
+    def briefly(page):
+        code = blocks(page, "python")[0].replace("limit=20,", "limit=20, eot=2, queries=500,")
+        return [line.split() for line in run(tmp_path, sys.executable, "-c", code).splitlines()]
+
+    (noisy,) = briefly("../../README.md")
+    rounded, labels = briefly("robustness.md")
+    assert abs(float(noisy[1]) - undefended) < 0.1
     assert float(rounded[2]) < float(rounded[1])
     assert labels[3] == "2"  # It was only queried, and briefly.
-    run(tmp_path, "bash", "-ec", blocks("defences.md", "sh")[0])
+    run(tmp_path, "bash", "-ec", next(block for block in blocks("robustness.md", "sh") if "queries.pdf" in block))
     assert (tmp_path / "queries.pdf").stat().st_size > 0

@@ -32,7 +32,7 @@ func Command() *cli.Command {
 		Name:  "mirror",
 		Usage: "take the flags of the programs behind Xiao, Sun and Luo's experiments",
 		Description: `Each turns its original's flags into a study, shows that study, runs it, and prints the
-original's quantities. docs/mirror.md lists the differences.`,
+original's quantities. docs/papers.md lists the differences.`,
 		Subcommands: []*cli.Command{neyshaburCommand(), xiaoCommand()},
 	}
 }

@@ -54,7 +54,7 @@ advgap() {
 study() {
   local change
   command advgap "$@" --dry-run >/dev/null
-  if is_small && [[ $0 = @(results|reproduce|mirror).md || $* = *--device* ]]; then return; fi
+  if is_small && [[ $0 = @(results|papers).md || $* = *--device* ]]; then return; fi
   case $2 in # these sweep over 150 models
   wang-farnia-spectral) set -- "$@" --set 'beta=[inf, 1]' ;;&
   wang-farnia-*) set -- "$@" --set data=svhn --set 'attacks={name: pgd, eps: 5%}' ;;
@@ -97,6 +97,7 @@ bin/extend() {
 
 git() { if [ "$1" = config ]; then covered TestInstall git "$@"; else command git "$@"; fi; }
 go() { if [ "$1" = install ]; then covered TestInstall go "$@"; else command go "$@"; fi; }
+pip() { covered .ci/run pip "$@"; }
 .ci/slurm.sh() { covered .ci/run .ci/slurm.sh "$@"; }
 .ci/run() { covered CI .ci/run; }
 
