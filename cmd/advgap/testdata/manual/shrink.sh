@@ -54,7 +54,8 @@ advgap() {
 study() {
   local change
   command advgap "$@" --dry-run >/dev/null
-  if is_small && [[ $0 = @(results|papers).md || $* = *--device* ]]; then return; fi
+  if is_small && [[ $0 = @(results|papers).md || $* = *--device* || $2 = quick-bounds ]]; then return; fi
+  set -- "${@/#0,1,2/0}" # one seed
   case $2 in # these sweep over 150 models
   wang-farnia-spectral) set -- "$@" --set 'beta=[inf, 1]' ;;&
   wang-farnia-*) set -- "$@" --set data=svhn --set 'attacks={name: pgd, eps: 5%}' ;;
