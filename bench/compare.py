@@ -71,6 +71,9 @@ def prepare(row: Row, args: argparse.Namespace, folder: Path) -> tuple[Job, int]
         # With whole branches a random ResNet-50 is chaotic, and PyTorch's own two layouts disagree on it.
         if name.endswith("bn3.weight"):
             weight.data.fill_(0.1)
+    for module in model.modules():
+        if getattr(module, "use_res_connect", False):  # So is MobileNet, whose blocks end with a batch norm.
+            module.get_submodule("block")[-1][1].weight.data.fill_(0.1)  # type: ignore[index]
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         model((x - torch.tensor(MEAN).view(3, 1, 1)) / torch.tensor(STD).view(3, 1, 1))
     weights, images, copies = folder / "weights.pt", folder / "images.npz", 1 if row.startup else args.batches

@@ -1,5 +1,9 @@
 """Networks of the benchmark that advgap knows only as a .pt2."""
 
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -60,4 +64,15 @@ def wide_resnet(classes: int) -> nn.Module:
     return nn.Sequential(nn.Conv2d(3, 16, 3, 1, 1, bias=False), *blocks, *head)
 
 
-IMPORTED = {"vit": ViT, "wrn-silu": wide_resnet}
+def from_torchvision(name: str, classes: int, **settings: float) -> nn.Module:
+    """Build one of torchvision's networks. The other rows run without that package."""
+    return import_module("torchvision.models").get_model(name, num_classes=classes, **settings)
+
+
+IMPORTED: dict[str, Callable[[int], nn.Module]] = {
+    "vit": ViT,
+    "wrn-silu": wide_resnet,
+    "mobilenet": partial(from_torchvision, "mobilenet_v3_large"),
+    # ConvNeXt's usual layer scale of 1e-6 would hide its blocks from the check of the gradients.
+    "convnext": partial(from_torchvision, "convnext_tiny", layer_scale=0.5),
+}

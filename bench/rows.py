@@ -30,6 +30,8 @@ ROWS = {
     "pgd-resnet20": Row("PGD-15, ResNet-20", "resnet20", 15),
     "pgd-resnet50": Row("PGD-3, .pt2 ResNet-50 at 224", "resnet50-torchvision", 3, exported=True, batch=16, side=224),
     "pgd-wrn": Row("PGD-3, .pt2 WRN-28-10 with SiLU", "wrn-silu", 3, exported=True, batch=32),
+    "pgd-mobilenet": Row("PGD-3, .pt2 MobileNetV3-Large at 224", "mobilenet", 3, exported=True, batch=16, side=224),
+    "pgd-convnext": Row("PGD-3, .pt2 ConvNeXt-T at 224", "convnext", 3, exported=True, batch=8, side=224),
     "pgd-vit": Row("PGD-3, .pt2 ViT-B/16", "vit", 3, exported=True, batch=4, side=224),
     "train-alexnet": Row("Clipped PGD training, AlexNet", "alexnet", 15, True, 2),
     "train-inception": Row("Clipped PGD training, Inception", "inception", 15, True, 2),
