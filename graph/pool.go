@@ -130,8 +130,10 @@ func (GlobalAvgPool) Output(in []int) ([]int, error) {
 	return []int{in[0], 1, 1}, nil
 }
 
+// A sum's gradient is a view, where a mean's is written out in full, and not in channels-last.
 func (GlobalAvgPool) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	return x.Session().Call("adaptive_avg_pool2d", x, []int{1, 1})[0]
+	shape := x.Shape()
+	return x.Sum(2, 3).Div(shape[2]*shape[3]).Reshape(shape[0], shape[1], 1, 1)
 }
 
 func (GlobalAvgPool) traits(in, _ []int) Traits {
@@ -155,8 +157,10 @@ func (s Subsample) Output(in []int) ([]int, error) {
 	return slide("subsample", in, in[0]+2*s.PadChannels, 1, s.Stride, 0)
 }
 
+// With the channels as the last dimension, the gradients of the slices are in channels-last too.
 func (s Subsample) forward(_ pass, x *torch.Tensor) *torch.Tensor {
-	return x.Every(2, s.Stride).Every(3, s.Stride).Pad(0, 0, 0, 0, s.PadChannels, s.PadChannels).ChannelsLast()
+	pixels := x.Permute(0, 2, 3, 1).Every(1, s.Stride).Every(2, s.Stride)
+	return pixels.Pad(s.PadChannels, s.PadChannels).Permute(0, 3, 1, 2).ChannelsLast()
 }
 
 func (Subsample) traits(_, _ []int) Traits { return Traits{Role: Matrix} }
