@@ -13,6 +13,8 @@ type Foreign struct {
 	Constant bool
 	// Lipschitz is a proven constant in L2 of an operator with one input, or 0 if none is known.
 	Lipschitz float64
+	// Activation is "hardswish" or "relu6" if the operator applies that to its one input, in float32.
+	Activation string
 	// Random is the node that draws random numbers at inference, if this operator does: its own, or one inside it.
 	Random *Node
 

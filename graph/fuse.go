@@ -7,8 +7,11 @@ import (
 )
 
 // fuse returns the same function with fewer passes over memory.
-func (g *Graph) fuse(t target) *Graph {
+func (g *Graph) fuse(t target, constant bool) *Graph {
 	g = g.rewrite(poolFirst).rewrite(fuseEndings)
+	if constant && t.precision == torch.Float32 {
+		g = g.fusePrologues(t)
+	}
 	g.deferGates(t)
 	return g
 }
@@ -53,8 +56,8 @@ func (g *Graph) deferGates(t target) {
 		before, _ := opOf[fused](x)
 		conv, isConv := f.fusible.(Conv)
 		_, afterConv := before.fusible.(Conv)
-		// The kernel must get x itself, not a padded copy, nor a cast of a batch norm's.
-		itself := conv.evenly().Pad == [4]int{} && (afterConv || t.precision == torch.Float32)
+		// The kernel must get x itself, not a padded copy, nor its activation, nor a cast of a batch norm's.
+		itself := conv.evenly().Pad == [4]int{} && f.prologue == prologue{} && (afterConv || t.precision == torch.Float32)
 		first := !read[x] && !slices.Contains(n.Inputs[1:], x)
 		if isConv && before.ending == rectified && itself && first && conv.suitsKernel(t, x.Shape[0]) {
 			x.end(clamped)

@@ -28,8 +28,9 @@ type fusible interface {
 // A fused layer also does the sum with its second input, if it has one, and the ReLU that may follow.
 type fused struct {
 	fusible
-	ending ending
-	gates  bool // whether its input is clamped
+	prologue prologue
+	ending   ending
+	gates    bool // whether its input is clamped
 }
 
 func (f fused) forward(p pass, x *torch.Tensor) *torch.Tensor { return f.compute(p, f, x, nil) }
@@ -68,7 +69,12 @@ func (t target) lanes() int {
 func (t target) suits(channels int) bool { return t.lanes() > 0 && channels%t.lanes() == 0 }
 
 func (c Conv) suitsKernel(t target, channels int) bool {
-	return c.Width == 0 && c.groups() == 1 && t.suits(c.Out) && (t.suits(channels) || channels <= 4 && t.precision == torch.Float32)
+	if c = c.evenly(); c.groups() > 1 {
+		depthwise := c.groups() == channels && c.Out == channels && t.precision == torch.Float32
+		window := slices.Contains([]int{3, 5, 7}, c.Kernel) && c.Width == 0 && c.dilation() == 1
+		return depthwise && t.suits(channels) && window && c.Stride <= 2 && c.Padding < c.Kernel
+	}
+	return c.Width == 0 && t.suits(c.Out) && (t.suits(channels) || channels <= 4 && t.precision == torch.Float32)
 }
 
 // evenly returns the same conv, with as much of its Pad in its Padding as can be.
@@ -85,11 +91,12 @@ func (c Conv) compute(p pass, f fused, x, addend *torch.Tensor) *torch.Tensor {
 	c = c.evenly()
 	return multiply(func(operands ...*torch.Tensor) *torch.Tensor {
 		x, weight, bias, addend := operands[0], operands[1], operands[2], operands[3]
-		if !c.suitsKernel(targetOf(x), x.Shape()[1]) {
+		if !c.suitsKernel(targetOf(x), x.Shape()[1]) && f.prologue == (prologue{}) {
 			return f.finish(c.convolve(x, weight, bias), addend)
 		}
 		x = c.pad(x)
-		results := x.Session().Call("advgap::conv", x, weight, bias, like(x, addend), c.Stride, c.Padding, c.dilation(), int(f.ending), f.gates)
+		args := []any{x, weight, bias, like(x, addend), c.Stride, c.Padding, c.dilation(), c.groups(), int(f.ending), f.gates}
+		results := x.Session().Call("advgap::conv", append(args, f.prologue.arguments(p.weights)...)...)
 		x.Set(results[1]) // It has the same values, and sends the gradients of later readers through this conv.
 		return results[0]
 	}, x, p.weights[c.Name+".weight"], p.weights[c.Name+".bias"], addend)

@@ -71,6 +71,16 @@ func (g *Graph) Readers() map[*Node]int {
 // what can be fused is. It takes its input in that precision, and lasts until the current scope ends.
 // It is differentiable by whichever weights are variables.
 func (g *Graph) Open(weights Weights, precision torch.DType) *Compiled {
+	return g.compile(weights, precision, false)
+}
+
+// Freeze is [Graph.Open] for evaluation mode alone, and for weights that do not change and get no gradient.
+// It fuses more, and the kernels keep what they make of the weights.
+func (g *Graph) Freeze(weights Weights, precision torch.DType) *Compiled {
+	return g.compile(weights, precision, true)
+}
+
+func (g *Graph) compile(weights Weights, precision torch.DType, constant bool) *Compiled {
 	cast, on := Weights{}, target{precision: precision}
 	for _, n := range g.Nodes {
 		for _, p := range n.Params() {
@@ -83,9 +93,12 @@ func (g *Graph) Open(weights Weights, precision torch.DType) *Compiled {
 				if c, ok := n.Op.(Conv); ok && len(p.Shape) == 4 && !c.suitsKernel(on, n.Inputs[0].Shape[0]) {
 					w = w.ChannelsLast()
 				}
+				if constant && on.lanes() > 0 && len(p.Shape) > 1 {
+					w = w.Session().Call("advgap::constant", w)[0]
+				}
 				return w
 			})
 		}
 	}
-	return &Compiled{Graph: g, weights: cast, target: on, fused: g.fuse(on)}
+	return &Compiled{Graph: g, weights: cast, target: on, constant: constant, fused: g.fuse(on, constant)}
 }

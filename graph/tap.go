@@ -23,10 +23,11 @@ type Compiled struct {
 	// Samples make the network with each of the other sets of weights that its training kept, for LGV.
 	Samples []func() *Compiled
 
-	weights Weights
-	target  target
-	taps    []Tap
-	fused   *Graph
+	weights  Weights
+	target   target
+	constant bool // whether [Graph.Freeze] made it
+	taps     []Tap
+	fused    *Graph
 }
 
 // Forward returns the output's value, given the input's.
@@ -48,7 +49,7 @@ func (c *Compiled) Tapped(taps []Tap, f func()) {
 	before := *c
 	defer func() { *c = before }()
 	c.taps = slices.Concat(c.taps, taps)
-	c.fused = c.Graph.withTaps(c.taps).fuse(c.target)
+	c.fused = c.Graph.withTaps(c.taps).fuse(c.target, c.constant)
 	f()
 }
 

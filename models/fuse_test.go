@@ -53,9 +53,9 @@ func plain(mode graph.Mode) func(*Model, *torch.Tensor) *torch.Tensor {
 }
 
 // nearKink reports whether rounding could turn one of m's ReLUs on or off, which changes its gradients.
-func nearKink(m *Model, x *torch.Tensor) bool {
+func nearKink(m *Model, x *torch.Tensor, mode graph.Mode) bool {
 	nearest := 1.0
-	unfused(m, x, graph.Training, func(n *graph.Node, in *torch.Tensor) {
+	unfused(m, x, mode, func(n *graph.Node, in *torch.Tensor) {
 		if n.Op == graph.Op(graph.ReLU) {
 			nearest = min(nearest, torch.Where(in.Eq(0), 1, in.Abs()).Min().Item())
 		}
@@ -72,7 +72,7 @@ func matchesPlain(t *rapid.T, a Architecture) {
 	testkit.Run(t, func(s *torch.Session) {
 		s.Seed(rapid.IntRange(0, 1000).Draw(t, "seed"))
 		m, x := New(s, a, Normalization{}), s.Randn(append([]int{rapid.IntRange(2, 7).Draw(t, "batch")}, a.Input...)...)
-		if nearKink(m, x) {
+		if nearKink(m, x, graph.Training) {
 			t.Skip("a ReLU's input is within rounding of zero")
 		}
 		fast := func(m *Model, x *torch.Tensor) *torch.Tensor { return m.Forward(x, graph.Training, torch.Float32) }

@@ -90,11 +90,11 @@ func (m *Model) Open(precision torch.DType) (func(x *torch.Tensor) *torch.Tensor
 		frozen.Weights[key] = w.Detach()
 	}
 	g, weights := m.Architecture.Graph().Fold(frozen.Weights)
-	network := g.Open(weights, precision)
+	network := g.Freeze(weights, precision)
 	for _, sample := range m.Samples {
 		network.Samples = append(network.Samples, func() *graph.Compiled {
 			g, weights := m.Architecture.Graph().Fold(sample)
-			return g.Open(weights, precision)
+			return g.Freeze(weights, precision)
 		})
 	}
 	return func(x *torch.Tensor) *torch.Tensor {

@@ -130,6 +130,18 @@ func activation(l *lowering, s Step) *graph.Node {
 	return l.apply(s, s.input(), a)
 }
 
+// activationName names a step that no layer stands for, if it is an activation that the graph can fuse.
+func (l *lowering) activationName(s Step) string {
+	switch name := s.Name(); {
+	case !l.inFloat32(s) || len(s.Refs()) != 1 || !l.batched[s.input()]:
+	case name == "hardswish" || name == "relu6":
+		return name
+	case name == "hardtanh" && s.Number("min_val", -1) == 0 && s.Number("max_val", 1) == 6:
+		return "relu6"
+	}
+	return ""
+}
+
 // swish is x·sigmoid(x), as networks from before PyTorch's SiLU write it.
 func swish(l *lowering, s Step) *graph.Node {
 	for _, pair := range [][2]Ref{{s.input(), s.Args["other"].Tensor}, {s.Args["other"].Tensor, s.input()}} {

@@ -204,6 +204,7 @@ func (l *lowering) owns(s Step, p graph.Param) bool {
 func (l *lowering) foreign(s Step, constant bool) *graph.Node {
 	c := &call{Step: s, batch: l.Steps[0].Shape[0], noise: l.noise, eachImage: l.drawsForEachImage(s)}
 	op := &graph.Foreign{Name: s.Name(), Module: s.Module, Constant: constant, Lipschitz: l.lipschitz(s), Forward: c.forward}
+	op.Activation = l.activationName(s)
 	op.Python = func(in []string, shapes [][]int) (string, error) { return c.python(in, shapes, op.Params) }
 	var inputs []*graph.Node
 	for _, r := range s.Refs() {

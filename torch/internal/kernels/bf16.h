@@ -23,5 +23,6 @@ INLINE Lanes gather(const Value* weight, int64_t next_in, int64_t next_out) {
   return Lanes((read(weight, each_lane) & 0xffff) | (read(weight + next_in - 1, each_lane) & 0xffff0000));
 }
 
+#include "activation.h"
 #include "product.h"
 #include "direct.h"

@@ -25,17 +25,42 @@ struct Phase {
 // A window is what one output pixel reads. Places are counted in values.
 struct Window {
   int64_t top, left, from, to;
+};
 
-  Window() = default;
+// Writes the windows of a phase from the first on, and repeats the last to fill its rows.
+// Small images take turns, so that neighbouring windows miss the same taps and can skip them.
+inline void find_windows(const Conv& c, const Phase& p, int64_t first, int64_t count, Window* windows) {
+  const int64_t area = p.height * p.width;
+  const bool in_turn = area <= 16 && p.taps.size() > 1;
+  const int64_t pixel = in_turn ? first / c.in.count : first % area;
+  int64_t image = in_turn ? first % c.in.count : first / area, y = pixel / p.width, x = pixel % p.width;
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t top = y * p.in_step, left = x * p.in_step, row = image * c.out.height + p.top + y * p.out_step;
+    windows[i] = {top, left, ((image * c.in.height + top) * c.in.width + left) * c.in.channels,
+                  (row * c.out.width + p.left + x * p.out_step) * c.out.channels};
+    if (in_turn && ++image < c.in.count) continue;
+    if (in_turn) image = 0;
+    if (++x == p.width) x = 0, y++;
+    if (y == p.height) y = 0, image++;
+  }
+  std::fill(windows + count, windows + ceil_div(count, rows) * rows, windows[count - 1]);
+}
 
-  // Small images take turns, so that neighbouring windows miss the same taps and can skip them.
-  Window(const Conv& c, const Phase& p, uint32_t i) {
-    uint32_t area = p.height * p.width, count = c.in.count, width = p.width;
-    bool in_turn = area <= 16 && p.taps.size() > 1;
-    uint32_t image = in_turn ? i % count : i / area, pixel = in_turn ? i / count : i % area, y = pixel / width, x = pixel % width;
-    top = y * p.in_step, left = x * p.in_step;
-    from = ((image * c.in.height + top) * c.in.width + left) * c.in.channels;
-    to = ((image * c.out.height + p.top + y * p.out_step) * c.out.width + p.left + x * p.out_step) * c.out.channels;
+// Asks, a little before each product, for the memory that the next block will read and write.
+struct Ahead {
+  const Value *x, *x_end;
+  int64_t at, end, x_step, step;
+
+  Ahead(const Conv& c, const Value* images, const Window* w, int64_t count, int64_t products) {
+    x = images + w[count - 1].from + c.in.channels, at = w[count - 1].to + c.out.channels;
+    x_step = ceil_div(count * c.in.channels, std::max<int64_t>(products, 1) * line) * line;
+    step = ceil_div(count * c.out.channels, std::max<int64_t>(products, 1) * line) * line;
+  }
+
+  INLINE void fetch(const Output& o) {
+    for (int64_t i = 0; i < x_step; i += line) __builtin_prefetch(x + i, 0, 2);
+    for (int64_t i = 0; i < step; i += line) prefetch(o, at + i);
+    x += x_step, at += step;
   }
 };
 
@@ -59,20 +84,20 @@ struct Direct {
 
   // Filters are stored as panel × tap × in × the panel's outputs.
   template <int vectors>
-  VECTORISED void wide(const Phase& p, const Window* windows, int64_t count, int64_t k) const {
+  VECTORISED void wide(const Phase& p, const Window* windows, int64_t count, int64_t k, Ahead& ahead) const {
     constexpr int64_t panel = vectors * lanes;
-    const float* u = filters + k * c.kernel * c.kernel * c.in.channels / packed;
+    const Output o = output;
+    const int64_t in = c.in.channels, last = vector_at(k + panel - lanes, c.out.channels);
+    const float* u = filters + k * c.kernel * c.kernel * in / packed;
     for (const Window* w = windows; w < windows + count; w += rows) {
-      UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int j = 0; j < panel; j += line) prefetch(output, w[r].to + k + j);
-      }
+      ahead.fetch(o);
       Lanes sums[rows][vectors] = {};
       for (const Tap& tap : p.taps) {
-        if (const Value* v[rows]; pixels(w, tap, v)) accumulate(sums, v, 1, u + tap.index * c.in.channels / packed * panel, panel, p.run * c.in.channels);
+        const Value* v[rows];
+        if (pixels(w, tap, v)) accumulate(sums, v, 1, u + tap.index * in / packed * panel, panel, p.run * in);
       }
-      UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int j = 0; j < vectors; j++) write(output, w[r].to + k + j * lanes, k + j * lanes, sums[r][j]);
-      }
+      const auto channel = [&](int j) { return j < vectors - 1 ? k + j * lanes : last; };
+      write(o, sums, [&](int r, int j) { return w[r].to + channel(j); }, channel);
     }
   }
 
@@ -117,43 +142,68 @@ struct Direct {
 VECTORISED void pack_panel(const Conv c, const Value* weight, const Panel panel, float* filters) {
   const int64_t taps = c.kernel * c.kernel, in = c.in.channels;
   const Strides next(c);
-  weight += panel.first * next.out, filters += panel.first * taps * in / packed;
+  filters += panel.first * taps * in / packed;
   for (int64_t block = 0; block < in; block += line) {
     for (int64_t k = 0; k < panel.width; k += lanes) {
+      const Value* from = weight + vector_at(panel.first + k, c.out.channels) * next.out;
       for (int64_t i = block; i < std::min(block + line, in); i += packed) {
         for (int64_t tap = 0; tap < taps; tap++) {
-          store(filters + (tap * in + i) / packed * panel.width + k, gather(weight + k * next.out + i * next.in + tap, next.in, next.out));
+          store(filters + (tap * in + i) / packed * panel.width + k, gather(from + i * next.in + tap, next.in, next.out));
         }
       }
     }
   }
 }
 
-void direct(const Conv& c, const Value* x, const Value* weight, const Output& output) {
-  const int64_t taps = c.kernel * c.kernel, in = c.in.channels, out = c.out.channels;
-  const auto filters = allocate(taps * in * out / packed);
-  const auto panels = panels_of(out);
-  const bool is_thin = packed == 1 && out < lanes;
-  each(panels.size(), [&](int64_t i) { pack_panel(c, weight, panels[i], filters.get()); });
-  if (const Strides next(c); is_thin) {
-    for (int64_t i = 0; i < taps * out * in; i++) filters.get()[i] = weight[i / in / out + i / in % out * next.out + i % in * next.in];
-  }
+// Too few outputs to fill a vector have no panels. Others are rounded up to whole vectors.
+inline int64_t panelled(int64_t out) { return out < lanes ? 0 : ceil_div(out, lanes) * lanes; }
 
+Filters direct_filters(const Conv& c, const Value* weight) {
+  const int64_t taps = c.kernel * c.kernel, in = c.in.channels, out = c.out.channels;
+  const Filters filters = allocate_filters(taps * in * std::max(out, panelled(out)) / packed);
+  const auto panels = panels_of(panelled(out));
+  float* to = filters.values.get();
+  each(panels.size(), [&](int64_t i) { pack_panel(c, weight, panels[i], to); });
+  if (const Strides next(c); panels.empty()) {
+    for (int64_t i = 0; i < taps * out * in; i++) {
+      to[i] = weight[i / in / out + i / in % out * next.out + i % in * next.in];
+    }
+  }
+  return filters;
+}
+
+void direct(const Conv& c, const Input<Value>& input, const float* filters, const Output& output) {
+  const int64_t in = c.in.channels, out = c.out.channels;
+  const auto panels = panels_of(panelled(out));
   std::vector<Phase> phases;
   for (int64_t top = 0, places = c.adjoint ? c.stride : 1; top < std::min(places, c.out.height); top++) {
     for (int64_t left = 0; left < std::min(places, c.out.width); left++) phases.emplace_back(c, top, left);
   }
   const std::vector<Value> zeros(in);
-  const Direct d{c, x, zeros.data(), filters.get(), output};
   constexpr int64_t block = 8 * rows;
   each(ceil_div(c.in.count * phases[0].height * phases[0].width, block), [&](int64_t i) {
     for (const Phase& p : phases) {
-      // The last window is repeated to fill its rows.
       const int64_t count = std::min(block, c.in.count * p.height * p.width - i * block);
+      if (count <= 0) continue;
+      Direct d{c, input.x, zeros.data(), filters, output};
       Window windows[block];
-      for (int64_t j = 0; j < ceil_div(count, rows) * rows; j++) windows[j] = Window(c, p, i * block + std::min(j, count - 1));
-      for (const Panel& panel : panels) (d.*panel.pick(&Direct::wide<1>, &Direct::wide<2>, &Direct::wide<3>, &Direct::wide<4>))(p, windows, count, panel.first);
-      if (is_thin) (d.*std::array{&Direct::thin<1>, &Direct::thin<2>, &Direct::thin<3>, &Direct::thin<4>}[out - 1])(p, windows, count);
+      find_windows(c, p, i * block, count, windows);
+      Ahead ahead(c, input.x, windows, count, panels.size() * ceil_div(count, rows));
+      if (input.activation.function) {  // The conv is pointwise, so the block reads consecutive pixels.
+        Value* active = reinterpret_cast<Value*>(scratch(count * in));
+        activate(input.activation, input.x + windows[0].from, count, in, active, in);
+        for (int64_t j = ceil_div(count, rows) * rows; j-- > 0;) windows[j].from -= windows[0].from;
+        d.x = active;
+      }
+      for (const Panel& panel : panels) {
+        const auto wide = panel.pick(&Direct::wide<1>, &Direct::wide<2>, &Direct::wide<3>, &Direct::wide<4>);
+        (d.*wide)(p, windows, count, panel.first, ahead);
+      }
+      if (panels.empty()) {
+        const auto thin = std::array{&Direct::thin<1>, &Direct::thin<2>, &Direct::thin<3>, &Direct::thin<4>}[out - 1];
+        (d.*thin)(p, windows, count);
+      }
+      for (int64_t j = 0; output.chain.x && j < count; j++) chain(output, windows[j].to, 1, out);
     }
   });
 }

@@ -14,8 +14,10 @@ INLINE Lanes gather(const float* p, int64_t stride, std::index_sequence<lane...>
 // Returns the weights from an input to consecutive outputs.
 INLINE Lanes gather(const float* weight, int64_t /*next_in*/, int64_t next_out) { return gather(weight, next_out, each_lane); }
 
+#include "activation.h"
 #include "product.h"
 #include "direct.h"
+#include "depthwise.h"
 #include "norm.h"
 #include "schemes.h"
 #include "winograd.h"

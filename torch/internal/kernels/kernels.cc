@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,12 +17,27 @@
 #define HAS(feature) false
 #endif
 #define INLINE VECTORISED __attribute__((always_inline)) inline
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 32")
 
 namespace kernels {
 namespace {
 
 constexpr int64_t ceil_div(int64_t n, int64_t d) { return (n + d - 1) / d; }
+
+Filters allocate_filters(int64_t floats) { return {allocate(floats), floats}; }
+
+// Returns the thread's own memory, which is aligned to a cache line and lasts until the next call.
+float* scratch(size_t floats) {
+  thread_local std::vector<float> memory;
+  memory.resize(std::max(memory.size(), floats + 16));
+  return memory.data() + -reinterpret_cast<uintptr_t>(memory.data()) % 64 / sizeof(float);
+}
+
+// A way to convolve, and the form of the weight that it reads.
+struct Method {
+  Filters (*filters)(const Conv&, const float*);
+  void (*convolve)(const Conv&, const Input<float>&, const float*, const Output<float>&);
+};
 
 // The caller checks that the processor has the instructions.
 
@@ -46,31 +63,63 @@ constexpr int64_t lanes = 16, registers = 32;
 }  // namespace bf16
 #endif
 
-bool wide(const Images& images) { return HAS("avx512f") && (images.channels % avx512::lanes == 0 || images.channels < avx2::lanes); }
+// libtorch's own variable keeps these kernels to AVX2 too.
+bool has_avx512() {
+  static const char* const limit = std::getenv("ATEN_CPU_CAPABILITY");
+  return HAS("avx512f") && (!limit || std::string_view(limit) == "avx512");
+}
+
+// Reports whether the channels fill AVX-512's vectors exactly.
+bool wide(const Images& images) { return has_avx512() && images.channels % avx512::lanes == 0; }
+
+#define METHOD(is_wide, name) \
+  ((is_wide) ? Method{avx512::name##_filters, avx512::name} : Method{avx2::name##_filters, avx2::name})
+
+Method method_of(const Conv& c) {
+  const bool fills_one = has_avx512() && c.out.channels >= avx512::lanes;
+  if (c.depthwise) return METHOD(fills_one, depthwise);
+  if (c.suits_winograd()) return METHOD(wide(c.in) && wide(c.out), winograd);
+  return METHOD(c.out.channels < avx2::lanes ? wide(c.in) : fills_one, direct);
+}
 
 }  // namespace
 
 bool available() { return HAS("avx2") && HAS("fma"); }
 
 bool Conv::suits_winograd() const {
+  if (depthwise) return false;
   if ((kernel != 3 && kernel != 5) || stride != 1 || dilation != 1 || padding != kernel / 2 || (in.channels | out.channels) % 8 != 0) return false;
   const int64_t products = avx2::with_scheme(*this, [&]<class S>(S) { return S::side * S::side * avx2::Tiling(*this, S::step).each; });
   return 3 * products <= 2 * in.height * in.width * kernel * kernel;
 }
 
-void convolve(const Conv& conv, const float* x, const float* weight, const Output<float>& output) {
-  if (conv.suits_winograd()) {
-    (wide(conv.in) && wide(conv.out) ? avx512::winograd : avx2::winograd)(conv, x, weight, output);
-  } else {
-    (wide(conv.out.channels < avx2::lanes ? conv.in : conv.out) ? avx512::direct : avx2::direct)(conv, x, weight, output);
-  }
+Filters filters_of(const Conv& conv, const float* weight) { return method_of(conv).filters(conv, weight); }
+
+void convolve(const Conv& conv, const Input<float>& input, const Filters& filters, const Output<float>& output) {
+  const auto run = [&](const Input<float>& in) { method_of(conv).convolve(conv, in, filters.values.get(), output); };
+  if (!input.activation.function || conv.depthwise || conv.is_pointwise()) return run(input);
+
+  // The other kernels read each pixel several times, so its activation is found beforehand.
+  const int64_t pixels = conv.in.pixels(), channels = conv.in.channels, block = avx2::block_of(conv.in);
+  const auto active = allocate(pixels * channels);
+  each(ceil_div(pixels, block), [&](int64_t i) {
+    const int64_t at = i * block * channels, count = std::min(block, pixels - i * block);
+    const auto activate = wide(conv.in) ? avx512::activate : avx2::activate;
+    activate(input.activation, input.x + at, count, channels, active.get() + at, channels);
+  });
+  run({active.get()});
 }
 
-void convolve(const Conv& conv, const uint16_t* x, const uint16_t* weight, const Output<uint16_t>& output) {
 #ifdef __x86_64__
-  bf16::direct(conv, x, weight, output);
-#endif
+Filters filters_of(const Conv& conv, const uint16_t* weight) { return bf16::direct_filters(conv, weight); }
+
+void convolve(const Conv& conv, const Input<uint16_t>& input, const Filters& filters, const Output<uint16_t>& output) {
+  bf16::direct(conv, input, filters.values.get(), output);
 }
+#else
+Filters filters_of(const Conv&, const uint16_t*) { return {}; }
+void convolve(const Conv&, const Input<uint16_t>&, const Filters&, const Output<uint16_t>&) {}
+#endif
 
 void weight_gradient(const Conv& conv, const float* x, const float* g, float* by_weight) {
   (wide(conv.in) && wide(conv.out) ? avx512::winograd_gradient : avx2::winograd_gradient)(conv, x, g, by_weight);

@@ -30,24 +30,57 @@ struct Conv {
   Images in, out;
   int64_t kernel, stride, padding, dilation;
   bool adjoint;
+  bool depthwise;  // whether each channel has its own kernel, of 3, 5 or 7, with a stride of 1 or 2 and no dilation
 
   // Reports whether minimal filtering can take it, and saves a third of its multiplications or more.
   bool suits_winograd() const;
+
+  // Reports whether each output pixel reads only the input pixel in its place.
+  bool is_pointwise() const { return kernel == 1 && stride == 1 && padding == 0; }
 };
 
-// What a kernel does with each value v as it writes it: y = v + bias + addend, then a ReLU
-// if asked, and then 0 wherever the gate is not positive. Only y must be given.
+// f(scale·x + shift), with a scale and a shift for each channel, or with neither. It serves fp32 alone.
+struct Activation {
+  enum Function : int64_t { identity, relu, relu6, hardswish, silu, gelu } function;  // as graph/prologue.go lists them
+  const float *scale, *shift;
+};
+
+// What a kernel reads: the activation of x.
+template <class Value>
+struct Input {
+  const Value* x;
+  Activation activation;
+};
+
+// The chain rule turns the gradient by the activation of x into the gradient by x, and adds the addend, if there is one.
+template <class Value>
+struct Chain {
+  const Value *x, *addend;
+  Activation activation;
+};
+
+// What a kernel does with each value v as it writes it: y = v + bias + addend, then a ReLU if asked,
+// then 0 wherever the gate is not positive, and then the chain rule. Only y must be given.
 template <class Value>
 struct Output {
   const Value *bias, *addend, *gate;
   bool relu;
   Value* y;
+  Chain<Value> chain;
 };
 
-void convolve(const Conv& conv, const float* x, const float* weight, const Output<float>& output);
+// A weight in the form that a convolution's kernel reads. The size of the images matters only through suits_winograd.
+struct Filters {
+  std::shared_ptr<float> values;
+  int64_t floats;
+};
+
+Filters filters_of(const Conv& conv, const float* weight);
+void convolve(const Conv& conv, const Input<float>& input, const Filters& filters, const Output<float>& output);
 
 // The same in bf16, with sums in fp32. It needs AVX-512's bf16 instructions, and multiples of 16 channels.
-void convolve(const Conv& conv, const uint16_t* x, const uint16_t* weight, const Output<uint16_t>& output);
+Filters filters_of(const Conv& conv, const uint16_t* weight);
+void convolve(const Conv& conv, const Input<uint16_t>& input, const Filters& filters, const Output<uint16_t>& output);
 
 // Writes the gradient by the weight of a convolution that suits Winograd, given its input x and the gradient g by its output.
 void weight_gradient(const Conv& conv, const float* x, const float* g, float* by_weight);

@@ -7,4 +7,7 @@ constexpr int64_t line = 16;  // the floats in a cache line
 INLINE Lanes load(const float* p) { return *reinterpret_cast<const Lanes*>(p); }
 INLINE void store(float* p, Lanes v) { *reinterpret_cast<Lanes*>(p) = v; }
 
+// Returns where the vector of the channels from k on begins. The last overlaps the one before, if they do not fill it.
+inline int64_t vector_at(int64_t k, int64_t channels) { return std::min(k, channels - lanes); }
+
 constexpr auto each_lane = std::make_index_sequence<lanes>();

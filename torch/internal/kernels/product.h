@@ -13,11 +13,25 @@ INLINE void write(const Output& o, int64_t at, int64_t k, Lanes y) {
   store(o.y + at, y);
 }
 
+// The same for a whole product. Each choice is made once, which a shallow product would otherwise spend its time on.
+template <int vectors>
+INLINE void write(const Output& o, Lanes (&sums)[rows][vectors], auto at, auto channel) {
+#define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int j = 0; j < vectors; j++)
+  if (o.bias) EACH_SUM sums[r][j] += load(o.bias + channel(j));
+  if (o.addend) EACH_SUM sums[r][j] += load(o.addend + at(r, j));
+  if (o.relu) EACH_SUM sums[r][j] = ReLU::value(sums[r][j]);
+  if (o.gate) EACH_SUM sums[r][j] = ReLU::gradient(load(o.gate + at(r, j)), sums[r][j]);
+  EACH_SUM store(o.y + at(r, j), sums[r][j]);
+#undef EACH_SUM
+}
+
 // Asks for the line that write will use at a place, so that it arrives while a product is summed.
 INLINE void prefetch(const Output& o, int64_t at) {
   __builtin_prefetch(o.y + at, 0, 2);
   if (o.addend) __builtin_prefetch(o.addend + at, 0, 2);
   if (o.gate) __builtin_prefetch(o.gate + at, 0, 2);
+  if (o.chain.x) __builtin_prefetch(o.chain.x + at, 0, 2);
+  if (o.chain.addend) __builtin_prefetch(o.chain.addend + at, 0, 2);
 }
 
 // A panel is the output channels that are summed at once.

@@ -1,13 +1,13 @@
 // Schemes of minimal filtering along one axis (Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks").
-// A tile's `reads` inputs d and the `kernel` weights g give its `step` outputs Aᵀ(Gg ⊙ Bᵀd), for `side` multiplications.
+// A tile's `side` inputs d and the `kernel` weights g give its `step` outputs Aᵀ(Gg ⊙ Bᵀd), for `side` multiplications.
 // Each transform takes vectors, or floats so that its matrix can be found as it compiles.
 
 // Stride 1: four outputs take 6 multiplications with a kernel of 3, and 8 with one of 5.
 template <int taps>
 struct Unstrided {
-  static constexpr int kernel = taps, step = 4, side = step + kernel - 1, reads = side, pairs = side / 2 - 1;
+  static constexpr int kernel = taps, step = 4, side = step + kernel - 1, pairs = side / 2 - 1;
 
-  // The polynomials are evaluated at 0, ± each root and ∞. These roots round far less than the usual 1, 2 and 3.
+  // The polynomials are evaluated at 0, ± each root and ∞. With a kernel of 3, these round less than the usual 1 and 2.
   static constexpr std::array<float, 3> roots = kernel == 3 ? std::array{0.625f, 1.5f, 0.f} : std::array{1.f, 0.5f, 2.f};
   static constexpr float square(int p) { return roots[p] * roots[p]; }
 

@@ -97,6 +97,9 @@ VECTORISED void write_tile(const Output o, int64_t channels, const Place place, 
       }
     }
   }
+  for (int64_t i = 0; i < std::min<int64_t>(step, height); i++) {
+    chain(o, place.pixel(i, 0) * channels, std::min<int64_t>(step, width), channels);
+  }
 }
 
 // m (tiles × a panel of out) = v (tiles × in) · u (in × the panel).
@@ -119,15 +122,13 @@ VECTORISED void convolve_tiles(const Conv c, const float* x, const float* filter
   constexpr int points = S::side * S::side;
   const Tiling tiling(c, S::step);
   const int64_t in = c.in.channels, out = c.out.channels, height = ceil_div(tiles, rows) * rows;
-  const int64_t v_plane = plane_of(height, in), m_plane = plane_of(height, out), ahead = in + out <= 128 ? tiles * tiling.step : 0;
-  thread_local std::vector<float> scratch;
-  scratch.resize(std::max<size_t>(scratch.size(), points * (v_plane + m_plane) + line));
-  float *v = scratch.data() + -reinterpret_cast<uintptr_t>(scratch.data()) % 64 / sizeof(float), *m = v + points * v_plane;
+  const int64_t v_plane = plane_of(height, in), m_plane = plane_of(height, out), ahead = tiles * tiling.step;
+  float *v = scratch(points * (v_plane + m_plane)), *m = v + points * v_plane;
 
   // The last tile is repeated to fill its rows.
   for (int64_t t = 0; t < height; t++) read_tile<S>(x, in, c.padding, Place(tiling, first + std::min(t, tiles - 1)), v + t * in, v_plane);
   for (int64_t point = 0; point < points; point++) {
-    // A narrow layer waits for memory, so each point asks for some rows of these tiles' outputs and of the next tiles' inputs.
+    // The transforms would wait for memory, so each point asks for some rows of these tiles' outputs and of the next tiles' inputs.
     for (int64_t i = point * ahead / points; i < (point + 1) * ahead / points; i++) {
       const int64_t tile = first + i / tiling.step, row = i % tiling.step;
       const int64_t to = Place(tiling, tile).pixel(row, 0) * out, from = Place(tiling, tile + tiles).pixel(row + 1, 0) * in;
@@ -142,19 +143,26 @@ VECTORISED void convolve_tiles(const Conv c, const float* x, const float* filter
   for (int64_t t = 0; t < tiles; t++) write_tile<S>(o, out, Place(tiling, first + t), m + t * out, m_plane);
 }
 
-// The filters are made anew for each call. Keeping them would take eight times the weights' memory.
-template <class S>
-void winograd_by(const Conv& c, const float* x, const float* weight, const Output& output) {
-  const int64_t in = c.in.channels, out = c.out.channels, tiles = Tiling(c, S::step).count;
-  const auto filters = allocate(S::side * S::side * plane_of(in, out));
-  const auto panels = panels_of(out);
-  each(panels.size(), [&](int64_t i) { transform_panel<S>(c, weight, panels[i], filters.get()); });
-
-  // Few tiles at a time stay in the cache; large filters do not, and must serve many.
-  const int64_t block = ceil_div(std::min(std::clamp<int64_t>(std::max(in, out) / 8, 12, 64), ceil_div(std::max<int64_t>(tiles, 1), threads())), rows) * rows;
-  each(ceil_div(tiles, block), [&](int64_t i) { convolve_tiles<S>(c, x, filters.get(), panels, output, i * block, std::min(block, tiles - i * block)); });
+Filters winograd_filters(const Conv& c, const float* weight) {
+  return with_scheme(c, [&]<class S>(S) {
+    const Filters filters = allocate_filters(S::side * S::side * plane_of(c.in.channels, c.out.channels));
+    const auto panels = panels_of(c.out.channels);
+    each(panels.size(), [&](int64_t i) { transform_panel<S>(c, weight, panels[i], filters.values.get()); });
+    return filters;
+  });
 }
 
-void winograd(const Conv& c, const float* x, const float* weight, const Output& output) {
-  with_scheme(c, [&]<class S>(S) { winograd_by<S>(c, x, weight, output); });
+template <class S>
+void winograd_by(const Conv& c, const float* x, const float* filters, const Output& output) {
+  const int64_t in = c.in.channels, out = c.out.channels, tiles = Tiling(c, S::step).count;
+  const auto panels = panels_of(out);
+
+  // Few tiles at a time stay in the cache; large filters do not, and must serve many.
+  const int64_t share = ceil_div(std::max<int64_t>(tiles, 1), threads());
+  const int64_t block = ceil_div(std::min(std::clamp<int64_t>(in * out / 4096, 12, 64), share), rows) * rows;
+  each(ceil_div(tiles, block), [&](int64_t i) { convolve_tiles<S>(c, x, filters, panels, output, i * block, std::min(block, tiles - i * block)); });
+}
+
+void winograd(const Conv& c, const Input<float>& in, const float* filters, const Output& output) {
+  with_scheme(c, [&]<class S>(S) { winograd_by<S>(c, in.x, filters, output); });
 }
