@@ -57,7 +57,7 @@ func (g *Graph) deferGates(t target) {
 		conv, isConv := f.fusible.(Conv)
 		_, afterConv := before.fusible.(Conv)
 		// The kernel must get x itself, not a padded copy, nor its activation, nor a cast of a batch norm's.
-		itself := conv.evenly().Pad == [4]int{} && f.prologue == prologue{} && (afterConv || t.precision == torch.Float32)
+		itself := conv.evenly().Pad == [4]int{} && !f.prologue.isSet() && (afterConv || t.precision == torch.Float32)
 		first := !read[x] && !slices.Contains(n.Inputs[1:], x)
 		if isConv && before.ending == rectified && itself && first && conv.suitsKernel(t, x.Shape[0]) {
 			x.end(clamped)

@@ -26,6 +26,7 @@ type fusible interface {
 }
 
 // A fused layer also does the sum with its second input, if it has one, and the ReLU that may follow.
+// A conv may have a prologue too.
 type fused struct {
 	fusible
 	prologue prologue
@@ -91,12 +92,13 @@ func (c Conv) compute(p pass, f fused, x, addend *torch.Tensor) *torch.Tensor {
 	c = c.evenly()
 	return multiply(func(operands ...*torch.Tensor) *torch.Tensor {
 		x, weight, bias, addend := operands[0], operands[1], operands[2], operands[3]
-		if !c.suitsKernel(targetOf(x), x.Shape()[1]) && f.prologue == (prologue{}) {
+		if !c.suitsKernel(targetOf(x), x.Shape()[1]) && !f.prologue.isSet() {
 			return f.finish(c.convolve(x, weight, bias), addend)
 		}
 		x = c.pad(x)
-		args := []any{x, weight, bias, like(x, addend), c.Stride, c.Padding, c.dilation(), c.groups(), int(f.ending), f.gates}
-		results := x.Session().Call("advgap::conv", append(args, f.prologue.arguments(p.weights)...)...)
+		scale, shift := f.prologue.diagonal(p.weights)
+		results := x.Session().Call("advgap::conv", x, weight, bias, like(x, addend), c.Stride, c.Padding, c.dilation(),
+			c.groups(), int(f.ending), f.gates, f.prologue.activation, scale, shift)
 		x.Set(results[1]) // It has the same values, and sends the gradients of later readers through this conv.
 		return results[0]
 	}, x, p.weights[c.Name+".weight"], p.weights[c.Name+".bias"], addend)

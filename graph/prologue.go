@@ -1,6 +1,10 @@
 package graph
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/advgap/advgap/torch"
+)
 
 // prologues lists the activations that a conv's kernel can apply to its input. It knows each by its place.
 var prologues = []string{"", "relu", "relu6", "hardswish", "silu", "gelu"}
@@ -12,13 +16,14 @@ type prologue struct {
 	norm       *BatchNorm
 }
 
-// arguments returns the kernel's activation, scale and shift.
-func (p prologue) arguments(w Weights) []any {
+func (p prologue) isSet() bool { return p.activation > 0 }
+
+// diagonal returns the batch norm's scale and shift, or nil without one.
+func (p prologue) diagonal(w Weights) (scale, shift *torch.Tensor) {
 	if p.norm == nil {
-		return []any{p.activation}
+		return nil, nil
 	}
-	scale, shift := p.norm.Diagonal(w)
-	return []any{p.activation, scale, shift}
+	return p.norm.Diagonal(w)
 }
 
 // fusePrologues gives each conv the activation that it alone reads, and the batch norm before that.
@@ -34,7 +39,8 @@ func (g *Graph) fusePrologues(t target) *Graph {
 		}
 		normOf := func(x *Node, e ending) *BatchNorm {
 			before, _ := opOf[fused](x)
-			if norm, ok := before.fusible.(BatchNorm); ok && before.ending == e && len(x.Inputs) == 1 && readers[x] == 1 {
+			norm, isNorm := before.fusible.(BatchNorm)
+			if isNorm && before.ending == e && len(x.Inputs) == 1 && readers[x] == 1 {
 				return &norm
 			}
 			return nil

@@ -33,7 +33,10 @@ func TestFrozenBlocksMatchPlainOnes(t *testing.T) {
 		last.Stride, last.Pad[1] = draw("stride", 1, 2), draw("pad", 0, 1)
 		a := Architecture{Input: []int{width, draw("rows", 1, 9), draw("columns", 1, 9)}, Layers: Sequence{
 			maybe("stem", conv("a")), activate("m"),
-			Sum{{activate("n"), conv("b"), activate("o"), conv("c")}, {maybe("shortcut", Sequence{activate("p"), conv("d")})}},
+			Sum{
+				{activate("n"), conv("b"), activate("o"), conv("c")},
+				{maybe("shortcut", Sequence{activate("p"), conv("d")})},
+			},
 			activate("q"), last, maybe("pool", graph.GlobalAvgPool{}),
 		}}
 		testkit.Run(t, func(s *torch.Session) {
@@ -54,9 +57,10 @@ func TestFrozenBlocksMatchPlainOnes(t *testing.T) {
 				return secondDerivative(scalar, variables[0])
 			}
 			for pass, derive := range []derivative{torch.Grad, byImages, torch.Grad} {
-				want, got := differentiate(m, x, torch.Float64, slow, derive), differentiate(m, x, torch.Float32, fast, derive)
-				testkit.Near(t, fmt.Sprint("the output's error in pass ", pass), apart(got[len(got)-1], want[len(want)-1]), 0, 5e-5)
-				testkit.Near(t, fmt.Sprint("the gradient's error in pass ", pass), apart(got[0], want[0]), 0, 1e-4)
+				want := differentiate(m, x, torch.Float64, slow, derive)
+				got, output := differentiate(m, x, torch.Float32, fast, derive), len(want)-1
+				testkit.Near(t, fmt.Sprint("the output of pass ", pass), apart(got[output], want[output]), 0, 5e-5)
+				testkit.Near(t, fmt.Sprint("the gradient of pass ", pass), apart(got[0], want[0]), 0, 1e-4)
 			}
 		})
 	})

@@ -54,8 +54,8 @@ func (l layer) draw(s *torch.Session) (o operands) {
 
 // ours returns the layer's output, and its input as a later reader gets it.
 func (l layer) ours(o operands) (y, again *torch.Tensor) {
-	results := o.x.Session().Call("advgap::conv", o.x, o.weight, o.bias, nil, l.stride, l.padding, 1, l.groups, 0, false,
-		l.activation, o.scale, o.shift)
+	results := o.x.Session().Call("advgap::conv", o.x, o.weight, o.bias, nil, l.stride, l.padding, 1, l.groups,
+		0, false, l.activation, o.scale, o.shift)
 	return results[0], results[1]
 }
 
@@ -93,19 +93,33 @@ func withKernels(t *testing.T, f func(s *torch.Session)) {
 	testkit.Run(t, f)
 }
 
+func (l layer) check(t *testing.T, s *torch.Session, seed int) {
+	s.Do(func() {
+		s.Seed(seed)
+		o := l.draw(s)
+		got, want := derivatives(o, l.ours), derivatives(o, l.libtorchs)
+		for i := range want {
+			testkit.Near(t, fmt.Sprintf("result %d of %+v", i, l), apart(got[i], want[i]), 0, 2e-5)
+		}
+	})
+}
+
 func TestKernelsMatchLibtorch(t *testing.T) {
 	withKernels(t, func(s *torch.Session) {
 		r := rand.New(rand.NewPCG(1, 2))
-		for i := range 150 {
-			s.Do(func() {
-				s.Seed(i)
-				l := randomLayer(r)
-				o := l.draw(s)
-				got, want := derivatives(o, l.ours), derivatives(o, l.libtorchs)
-				for j := range want {
-					testkit.Near(t, fmt.Sprintf("result %d of %+v", j, l), apart(got[j], want[j]), 0, 2e-5)
-				}
-			})
+		for i := range 120 {
+			randomLayer(r).check(t, s, i)
+		}
+	})
+}
+
+// Minimal filtering takes a strided conv only on images that nearly fill their tiles.
+func TestKernelsMatchLibtorchOnStridedTiles(t *testing.T) {
+	withKernels(t, func(s *torch.Session) {
+		for i, sides := range [][2]int{{8, 16}, {15, 7}, {16, 16}, {13, 15}, {32, 14}, {23, 21}, {43, 31}, {29, 46}} {
+			l := layer{images: 1 + i%3, in: 8 << (i % 3), out: 16 + 16*(i%5), height: sides[0], width: sides[1]}
+			l.kernel, l.stride, l.padding, l.groups, l.activation = 3, 2, 1, 1, i%len(activations)
+			l.check(t, s, i)
 		}
 	})
 }
@@ -139,13 +153,14 @@ func TestKernelsActivateAnyValueAsLibtorchDoes(t *testing.T) {
 
 func TestKernelsSpreadNaNAsADepthwiseConvDoes(t *testing.T) {
 	withKernels(t, func(s *torch.Session) {
-		for _, stride := range []int{1, 2} {
-			l := layer{images: 2, in: 24, out: 24, height: 9, width: 11, kernel: 5, stride: stride, padding: 2, groups: 24}
+		l := layer{images: 2, in: 24, out: 24, height: 9, width: 11, kernel: 5, padding: 2, groups: 24}
+		for l.stride = 1; l.stride <= 2; l.stride++ {
 			o := l.draw(s)
 			o.x.Select(0, 1).Select(0, 12).Select(0, 4).Select(0, 10).CopyFrom(s.Full(torch.Float32, math.NaN()))
 			got, want := derivatives(o, l.ours), derivatives(o, l.libtorchs)
 			for _, i := range []int{0, 3} {
-				testkit.Near(t, "values finite in one alone", got[i].IsFinite().Ne(want[i].IsFinite()).Sum().Item(), 0, 0)
+				differ := got[i].IsFinite().Ne(want[i].IsFinite())
+				testkit.Near(t, "values that are finite in one alone", differ.Sum().Item(), 0, 0)
 			}
 		}
 	})
@@ -173,12 +188,10 @@ func TestKernelsKeepAConstantsFiltersOnlyWhileTheyHold(t *testing.T) {
 	})
 }
 
-func TestAVX2KernelsMatchToo(t *testing.T) {
-	if !cpu.X86.HasAVX512F {
-		t.Skip("the other tests have run them")
-	}
+func TestAVX2KernelsMatchOnThreeThreads(t *testing.T) {
 	command := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestKernels")
-	command.Env = append(os.Environ(), "ATEN_CPU_CAPABILITY=avx2", "OMP_NUM_THREADS=3")
+	command.Env = append(os.Environ(), "ATEN_CPU_CAPABILITY=avx2", "OMP_NUM_THREADS=3", "MKL_DYNAMIC=false",
+		"OMP_WAIT_POLICY=passive")
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

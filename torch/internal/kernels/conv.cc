@@ -68,7 +68,8 @@ Tensor windows_of(const kernels::Conv& c, Tensor x) {
 
 Tensor weight_gradient(const kernels::Conv& c, const Tensor& x, const Tensor& g, const Tensor& weight) {
   if (c.adjoint) return weight_gradient(adjoint_of(c), g, x, weight);
-  if (c.suits_winograd() && c.in.count > 0 && x.scalar_type() == at::kFloat && !at::GradMode::is_enabled()) {
+  const bool has_kernel = c.stride == 1 && c.suits_winograd() && x.scalar_type() == at::kFloat;
+  if (has_kernel && c.in.count > 0 && !at::GradMode::is_enabled()) {
     Tensor by = at::empty(weight.sizes(), at::kFloat);
     kernels::weight_gradient(c, floats(channels_last(x)), floats(channels_last(g)), floats(by));
     return by;
@@ -132,8 +133,9 @@ struct Conv : torch::autograd::Function<Conv> {
 Prologue prologue_of(const Tensor& x, int64_t function, Optional scale, Optional shift, bool gates) {
   if (function == kernels::Activation::identity && !scale && !shift) return {};
   const auto fits = [&](Optional t) { return t && t->numel() == x.size(1) && !t->requires_grad(); };
-  TORCH_CHECK(function > 0 && function <= kernels::Activation::gelu && (fits(scale) && fits(shift) || !scale && !shift) &&
-                  !gates && x.scalar_type() == at::kFloat && x.size(1) % 8 == 0,
+  const bool known = function > 0 && function <= kernels::Activation::gelu;
+  const bool suits = !gates && x.scalar_type() == at::kFloat && x.size(1) % 8 == 0;
+  TORCH_CHECK(known && suits && (scale || shift ? fits(scale) && fits(shift) : true),
               "no kernel applies this activation to images of shape ", x.sizes());
   return {kernels::Activation::Function(function), contiguous(scale.value_or(Tensor())),
           contiguous(shift.value_or(Tensor()))};
@@ -149,8 +151,8 @@ std::tuple<Tensor, Tensor> conv(const Tensor& x, const Tensor& weight, Optional 
   const int64_t in = x.size(1), out = weight.size(0), kernel = weight.dim() == 4 ? weight.size(2) : 1;
   const bool is_bf16 = x.scalar_type() == at::kBFloat16, depthwise = groups > 1;
   const bool suits = is_bf16 ? (in | out) % 16 == 0 : (in % 8 == 0 || in <= 4) && out % 8 == 0;
-  const bool suits_depthwise = !is_bf16 && in == groups && out == groups && (kernel == 3 || kernel == 5 || kernel == 7) &&
-                               stride <= 2 && dilation == 1 && padding < kernel;
+  const bool suits_depthwise = !is_bf16 && in == groups && out == groups && stride <= 2 && dilation == 1 &&
+                               (kernel == 3 || kernel == 5 || kernel == 7) && padding < kernel;
   TORCH_CHECK(weight.numel() > 0 && weight.numel() == out * weight.size(1) * kernel * kernel && suits &&
                   (!depthwise || suits_depthwise),
               "no kernel suits a weight of shape ", weight.sizes());

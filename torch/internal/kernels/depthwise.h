@@ -8,16 +8,16 @@ struct KernelRow {
   const float *pixels, *filters;
 };
 
-// Writes one row of the output, whose place is `at`.
+// Writes one row of the output, whose place is `at`. It asks for the next row, and for the input from `ahead` on.
 template <int kernel, int step>
 VECTORISED void depthwise_row(const KernelRow* from, int count, int64_t width, int64_t channels, const float* ahead,
                               const Output o, int64_t at) {
   for (int64_t left = 0; left < width; left += strip) {
     for (int64_t i = 0; i < channels; i += lanes) {
       const int64_t k = vector_at(i, channels), next = left * channels + i * strip;
-      UNROLLED for (int j = 0; j < strip * lanes; j += line) {
-        prefetch(o, at + width * channels + next + j);
-        UNROLLED for (int r = 0; r < step * step; r++) __builtin_prefetch(ahead + (next + j) * step * step + r * line, 0, 2);
+      UNROLLED for (int j = 0; j < strip * lanes; j += line) prefetch(o, at + width * channels + next + j);
+      UNROLLED for (int j = 0; j < strip * lanes * step * step; j += line) {
+        __builtin_prefetch(ahead + next * step * step + j, 0, 2);
       }
       Lanes sums[strip] = {};
       for (const KernelRow* row = from; row < from + count; row++) {
@@ -45,7 +45,7 @@ void depthwise_band(const Conv& c, const Input<float>& in, const float* filters,
   const int64_t padding = c.adjoint ? c.kernel - 1 - c.padding : c.padding, next_row = c.in.width * channels;
   const int64_t width = std::max(ceil_div(c.out.width, strip) * strip * step + c.kernel, padding + c.in.width * spread);
   const auto sum = std::array{depthwise_row<3, 1>, depthwise_row<3, 2>, depthwise_row<5, 1>, depthwise_row<5, 2>,
-                              depthwise_row<7, 1>, depthwise_row<7, 2>}[c.kernel + step - 4];
+                              depthwise_row<7, 1>, depthwise_row<7, 2>}[c.kernel - 3 + step - 1];
   const float* x = in.x + image * c.in.height * next_row;
   const int64_t kept = std::min(ceil_div(c.kernel, spread), c.in.height);
   float* ring = scratch(kept * width * channels);
@@ -58,7 +58,8 @@ void depthwise_band(const Conv& c, const Input<float>& in, const float* filters,
       if (place < 0 || place % spread != 0 || row >= c.in.height) continue;
       float* pixels = ring + row % kept * width * channels;
       if (row >= unread) {
-        activate(in.activation, x + row * next_row, c.in.width, channels, pixels + padding * channels, spread * channels);
+        float* inside = pixels + padding * channels;
+        activate(in.activation, x + row * next_row, c.in.width, channels, inside, spread * channels);
         unread = row + 1;
       }
       from[count++] = {pixels, filters + tap * c.kernel * channels};

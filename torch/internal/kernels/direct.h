@@ -46,15 +46,18 @@ inline void find_windows(const Conv& c, const Phase& p, int64_t first, int64_t c
   std::fill(windows + count, windows + ceil_div(count, rows) * rows, windows[count - 1]);
 }
 
-// Asks, a little before each product, for the memory that the next block will read and write.
+// Asks, a little before each product, for the next block's share of the input and of the output.
 struct Ahead {
-  const Value *x, *x_end;
-  int64_t at, end, x_step, step;
+  const Value* x;
+  int64_t at, x_step, step;
 
-  Ahead(const Conv& c, const Value* images, const Window* w, int64_t count, int64_t products) {
-    x = images + w[count - 1].from + c.in.channels, at = w[count - 1].to + c.out.channels;
-    x_step = ceil_div(count * c.in.channels, std::max<int64_t>(products, 1) * line) * line;
-    step = ceil_div(count * c.out.channels, std::max<int64_t>(products, 1) * line) * line;
+  // The next block begins at `start`, and each has `share`: fractions of the whole batch.
+  Ahead(const Conv& c, const Value* images, double start, double share, int64_t products) {
+    const int64_t inputs = c.in.pixels() * c.in.channels, outputs = c.out.pixels() * c.out.channels;
+    const auto part = [&](int64_t values) { return ceil_div(values * share, std::max<int64_t>(products, 1) * line); };
+    const bool skips_pixels = !c.adjoint && c.kernel < c.stride;
+    x = images + int64_t(start * inputs), x_step = skips_pixels ? 0 : part(inputs) * line;
+    at = start * outputs, step = part(outputs) * line;
   }
 
   INLINE void fetch(const Output& o) {
@@ -148,7 +151,8 @@ VECTORISED void pack_panel(const Conv c, const Value* weight, const Panel panel,
       const Value* from = weight + vector_at(panel.first + k, c.out.channels) * next.out;
       for (int64_t i = block; i < std::min(block + line, in); i += packed) {
         for (int64_t tap = 0; tap < taps; tap++) {
-          store(filters + (tap * in + i) / packed * panel.width + k, gather(from + i * next.in + tap, next.in, next.out));
+          const Lanes weights = gather(from + i * next.in + tap, next.in, next.out);
+          store(filters + (tap * in + i) / packed * panel.width + k, weights);
         }
       }
     }
@@ -181,14 +185,16 @@ void direct(const Conv& c, const Input<Value>& input, const float* filters, cons
   }
   const std::vector<Value> zeros(in);
   constexpr int64_t block = 8 * rows;
-  each(ceil_div(c.in.count * phases[0].height * phases[0].width, block), [&](int64_t i) {
+  const int64_t total = c.in.count * phases[0].height * phases[0].width;
+  each(ceil_div(total, block), [&](int64_t i) {
+    const double share = double(block) / std::max(total, block);
+    Ahead ahead(c, input.x, (i + 1) * share, share, phases.size() * panels.size() * block / rows);
     for (const Phase& p : phases) {
       const int64_t count = std::min(block, c.in.count * p.height * p.width - i * block);
       if (count <= 0) continue;
       Direct d{c, input.x, zeros.data(), filters, output};
       Window windows[block];
       find_windows(c, p, i * block, count, windows);
-      Ahead ahead(c, input.x, windows, count, panels.size() * ceil_div(count, rows));
       if (input.activation.function) {  // The conv is pointwise, so the block reads consecutive pixels.
         Value* active = reinterpret_cast<Value*>(scratch(count * in));
         activate(input.activation, input.x + windows[0].from, count, in, active, in);

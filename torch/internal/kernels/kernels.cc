@@ -87,10 +87,18 @@ Method method_of(const Conv& c) {
 bool available() { return HAS("avx2") && HAS("fma"); }
 
 bool Conv::suits_winograd() const {
-  if (depthwise) return false;
-  if ((kernel != 3 && kernel != 5) || stride != 1 || dilation != 1 || padding != kernel / 2 || (in.channels | out.channels) % 8 != 0) return false;
-  const int64_t products = avx2::with_scheme(*this, [&]<class S>(S) { return S::side * S::side * avx2::Tiling(*this, S::step).each; });
-  return 3 * products <= 2 * in.height * in.width * kernel * kernel;
+  const bool has_scheme = stride == 1 ? kernel == 3 || kernel == 5 : stride == 2 && kernel == 3;
+  if (!has_scheme || depthwise || dilation != 1 || padding != kernel / 2 || (in.channels | out.channels) % 8 != 0) {
+    return false;
+  }
+  const int64_t products = avx2::with_scheme(*this, [&]<class S>(S) {
+    const avx2::Tiling tiling(*this, S::step);
+    return S::side * S::side * tiling.down * tiling.across;
+  });
+  const Images& strided = adjoint ? in : out;
+  const int64_t windows = strided.height * strided.width;
+  // With stride 2 the filters are nine times the weight, and one tile an image does not pay for reading them.
+  return 3 * products <= 2 * windows * kernel * kernel && (stride == 1 || windows > 16);
 }
 
 Filters filters_of(const Conv& conv, const float* weight) { return method_of(conv).filters(conv, weight); }

@@ -52,7 +52,7 @@ struct Input {
   Activation activation;
 };
 
-// The chain rule turns the gradient by the activation of x into the gradient by x, and adds the addend, if there is one.
+// The chain rule turns the gradient by the activation of x into the gradient by x, and adds any addend.
 template <class Value>
 struct Chain {
   const Value *x, *addend;
@@ -82,7 +82,8 @@ void convolve(const Conv& conv, const Input<float>& input, const Filters& filter
 Filters filters_of(const Conv& conv, const uint16_t* weight);
 void convolve(const Conv& conv, const Input<uint16_t>& input, const Filters& filters, const Output<uint16_t>& output);
 
-// Writes the gradient by the weight of a convolution that suits Winograd, given its input x and the gradient g by its output.
+// Writes the gradient by the weight of a convolution of stride 1 that suits Winograd,
+// given its input x and the gradient g by its output.
 void weight_gradient(const Conv& conv, const float* x, const float* g, float* by_weight);
 
 // Writes each channel's mean, and its variance about that.

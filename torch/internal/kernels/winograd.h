@@ -1,22 +1,30 @@
 // Convolution by minimal filtering. A scheme S of schemes.h serves both axes, so a tile d gives
 // the outputs Aᵀ[(G g Gᵀ) ⊙ (Bᵀ d B)]A, for side² multiplications a pair of channels.
 
-// How the images are cut into tiles, which are counted through the whole batch.
-struct Tiling {
-  int64_t height, width, step, across, each, count;
+struct Tile {
+  int64_t image, row, column;
+};
 
-  Tiling(const Conv& c, int64_t step) : height(c.in.height), width(c.in.width), step(step) {
-    across = ceil_div(width, step), each = across * ceil_div(height, step), count = each * c.in.count;
+// How the output is cut into tiles, which are counted through the whole batch.
+struct Tiling {
+  int64_t down, across, count;
+
+  Tiling(const Conv& c, int64_t step) : down(ceil_div(c.out.height, step)), across(ceil_div(c.out.width, step)) {
+    count = down * across * c.out.count;
+  }
+
+  Tile operator[](uint32_t i) const {
+    const uint32_t row = i / uint32_t(across);
+    return {row / uint32_t(down), row % uint32_t(down), i % uint32_t(across)};
   }
 };
 
-// Where a tile's first output lies.
+// Where a tile's corner lies in some images, over which tiles are `step` apart.
 struct Place {
   int64_t height, width, top, left, first;
 
-  Place(const Tiling& t, uint32_t tile) : height(t.height), width(t.width) {
-    uint32_t each = t.each, across = t.across, within = tile % each;
-    top = within / across * t.step, left = within % across * t.step, first = (tile / each * height + top) * width + left;
+  Place(const Images& images, const Tile& tile, int64_t step) : height(images.height), width(images.width) {
+    top = tile.row * step, left = tile.column * step, first = (tile.image * height + top) * width + left;
   }
 
   bool holds(int64_t down, int64_t right) const { return uint64_t(top + down) < uint64_t(height) && uint64_t(left + right) < uint64_t(width); }
@@ -52,19 +60,21 @@ VECTORISED void transform_panel(const Conv c, const float* weight, const Panel p
 
 // Writes Bᵀ d B.
 template <class S>
-VECTORISED void read_tile(const float* x, int64_t channels, int64_t padding, const Place place, float* v, int64_t plane) {
-  constexpr int side = S::side;
-  const bool inner = place.holds(-padding, -padding) && place.holds(side - 1 - padding, side - 1 - padding);
+VECTORISED void read_tile(const float* x, int64_t channels, const Place place, float* v, int64_t plane) {
+  constexpr int side = S::side, reads = S::reads, padding = S::padding;
+  const bool inner = place.holds(-padding, -padding) && place.holds(reads - 1 - padding, reads - 1 - padding);
   const int64_t next_row = place.width * channels;
   x += place.pixel(-padding, -padding) * channels;
   for (int64_t c = 0; c < channels; c += lanes) {
     Lanes half[side][side], column[side], result[side];
-    UNROLLED for (int j = 0; j < side; j++) {
+    UNROLLED for (int j = 0; j < reads; j++) {
       const float* d = x + j * channels + c;
       if (inner) {
-        UNROLLED for (int i = 0; i < side; i++) column[i] = load(d + i * next_row);
+        UNROLLED for (int i = 0; i < reads; i++) column[i] = load(d + i * next_row);
       } else {
-        UNROLLED for (int i = 0; i < side; i++) column[i] = place.holds(i - padding, j - padding) ? load(d + i * next_row) : Lanes{};
+        UNROLLED for (int i = 0; i < reads; i++) {
+          column[i] = place.holds(i - padding, j - padding) ? load(d + i * next_row) : Lanes{};
+        }
       }
       S::input(column, result);
       UNROLLED for (int i = 0; i < side; i++) half[i][j] = result[i];
@@ -90,10 +100,10 @@ VECTORISED void write_tile(const Output o, int64_t channels, const Place place, 
       S::output(row, result);
       UNROLLED for (int j = 0; j < step; j++) half[j][i] = result[j];
     }
-    UNROLLED for (int j = 0; j < step; j++) {
+    for (int j = 0; j < std::min<int64_t>(step, width); j++) {
       S::output(half[j], result);
       UNROLLED for (int i = 0; i < step; i++) {
-        if (i < height && j < width) write(o, place.pixel(i, j) * channels + k, k, result[i]);
+        if (i < height) write(o, place.pixel(i, j) * channels + k, k, result[i]);
       }
     }
   }
@@ -116,31 +126,43 @@ VECTORISED void multiply(const float* v, const float* u, int64_t tiles, int64_t 
   }
 }
 
+constexpr int64_t max_block = 11 * rows;
+
 // Computes some consecutive tiles.
 template <class S>
 VECTORISED void convolve_tiles(const Conv c, const float* x, const float* filters, const std::vector<Panel>& panels, const Output o, int64_t first, int64_t tiles) {
-  constexpr int points = S::side * S::side;
+  constexpr int points = S::side * S::side, below = S::reads - S::padding - S::advance;
   const Tiling tiling(c, S::step);
   const int64_t in = c.in.channels, out = c.out.channels, height = ceil_div(tiles, rows) * rows;
-  const int64_t v_plane = plane_of(height, in), m_plane = plane_of(height, out), ahead = tiles * tiling.step;
-  float *v = scratch(points * (v_plane + m_plane)), *m = v + points * v_plane;
+
+  // Each point's products overwrite the inputs of the point before, which are still in the cache.
+  const int64_t plane = plane_of(height, std::max(in, out));
+  float *m = scratch((points + 1) * plane), *v = m + plane;
+
+  Tile all[2 * max_block];  // these tiles, and as many of the next
+  for (int64_t t = 0; t < 2 * tiles; t++) all[t] = tiling[first + t];
 
   // The last tile is repeated to fill its rows.
-  for (int64_t t = 0; t < height; t++) read_tile<S>(x, in, c.padding, Place(tiling, first + std::min(t, tiles - 1)), v + t * in, v_plane);
+  for (int64_t t = 0; t < height; t++) {
+    read_tile<S>(x, in, Place(c.in, all[std::min(t, tiles - 1)], S::advance), v + t * in, plane);
+  }
   for (int64_t point = 0; point < points; point++) {
-    // The transforms would wait for memory, so each point asks for some rows of these tiles' outputs and of the next tiles' inputs.
-    for (int64_t i = point * ahead / points; i < (point + 1) * ahead / points; i++) {
-      const int64_t tile = first + i / tiling.step, row = i % tiling.step;
-      const int64_t to = Place(tiling, tile).pixel(row, 0) * out, from = Place(tiling, tile + tiles).pixel(row + 1, 0) * in;
-      for (int64_t k = 0; k < tiling.step * out; k += line) prefetch(o, to + k);
-      for (int64_t k = 0; k < tiling.step * in; k += line) __builtin_prefetch(x + from + k, 0, 2);
+    // The transforms would wait for memory, so each point asks for some of these tiles' outputs and the next's inputs.
+    for (int64_t i = point * tiles * S::step / points; i < (point + 1) * tiles * S::step / points; i++) {
+      const int64_t to = Place(c.out, all[i / S::step], S::step).pixel(i % S::step, 0) * out;
+      for (int64_t k = 0; k < S::step * out; k += line) prefetch(o, to + k);
+    }
+    for (int64_t i = point * tiles * S::advance / points; i < (point + 1) * tiles * S::advance / points; i++) {
+      const int64_t from = Place(c.in, all[tiles + i / S::advance], S::advance).pixel(i % S::advance + below, 0) * in;
+      for (int64_t k = 0; k < S::advance * in; k += line) __builtin_prefetch(x + from + k, 0, 2);
     }
     for (const Panel& p : panels) {
       const float* u = filters + point * plane_of(in, out) + p.first * in;
-      p.pick(multiply<1>, multiply<2>, multiply<3>, multiply<4>)(v + point * v_plane, u, tiles, in, out, m + point * m_plane + p.first);
+      const auto product = p.pick(multiply<1>, multiply<2>, multiply<3>, multiply<4>);
+      product(v + point * plane, u, tiles, in, out, m + point * plane + p.first);
     }
   }
-  for (int64_t t = 0; t < tiles; t++) write_tile<S>(o, out, Place(tiling, first + t), m + t * out, m_plane);
+  for (int64_t t = 0; t < tiles; t++) write_tile<S>(o, out, Place(c.out, all[t], S::step), m + t * out, plane);
 }
 
 Filters winograd_filters(const Conv& c, const float* weight) {
@@ -159,8 +181,10 @@ void winograd_by(const Conv& c, const float* x, const float* filters, const Outp
 
   // Few tiles at a time stay in the cache; large filters do not, and must serve many.
   const int64_t share = ceil_div(std::max<int64_t>(tiles, 1), threads());
-  const int64_t block = ceil_div(std::min(std::clamp<int64_t>(in * out / 4096, 12, 64), share), rows) * rows;
-  each(ceil_div(tiles, block), [&](int64_t i) { convolve_tiles<S>(c, x, filters, panels, output, i * block, std::min(block, tiles - i * block)); });
+  const int64_t block = ceil_div(std::min(std::clamp<int64_t>(in * out / 4096, 12, max_block), share), rows) * rows;
+  each(ceil_div(tiles, block), [&](int64_t i) {
+    convolve_tiles<S>(c, x, filters, panels, output, i * block, std::min(block, tiles - i * block));
+  });
 }
 
 void winograd(const Conv& c, const Input<float>& in, const float* filters, const Output& output) {

@@ -75,8 +75,8 @@ void winograd_gradient_by(const Conv& c, const float* x, const float* y, float* 
     const int64_t tiles = std::min(block, tiling.count - first);
     each(ceil_div(tiles, share), [&](int64_t i) {
       for (int64_t t = i * share; t < std::min((i + 1) * share, tiles); t++) {
-        const Place place(tiling, first + t);
-        read_tile<S>(x, in, c.padding, place, v.get() + t * (in + line), v_plane);
+        const Place place(c.in, tiling[first + t], S::step);
+        read_tile<S>(x, in, place, v.get() + t * (in + line), v_plane);
         spread_tile<S>(y, out, place, m.get() + t * (out + line), m_plane);
       }
     });
@@ -91,5 +91,5 @@ void winograd_gradient_by(const Conv& c, const float* x, const float* y, float* 
 }
 
 void winograd_gradient(const Conv& c, const float* x, const float* y, float* by_weight) {
-  with_scheme(c, [&]<class S>(S) { winograd_gradient_by<S>(c, x, y, by_weight); });
+  with_unstrided(c, [&]<class S>(S) { winograd_gradient_by<S>(c, x, y, by_weight); });
 }
