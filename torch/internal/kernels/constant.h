@@ -11,6 +11,9 @@ class Constant : public c10::BackendMeta {
  public:
   ~Constant() override { forget(); }
 
+  // A tensor that is made from this one is no constant.
+  c10::intrusive_ptr<BackendMeta> clone(const c10::intrusive_ptr<BackendMeta>&) const override { return {}; }
+
   static Tensor of(const Tensor& weight) {
     Tensor constant = weight.detach();
     constant.unsafeGetTensorImpl()->set_backend_meta(c10::make_intrusive<Constant>());
