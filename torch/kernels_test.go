@@ -113,6 +113,18 @@ func TestKernelsMatchLibtorch(t *testing.T) {
 	})
 }
 
+// The kernels choose their vectors by the channels on one side, which those on the other may not fill.
+func TestKernelsMatchLibtorchOnFewChannels(t *testing.T) {
+	withKernels(t, func(s *torch.Session) {
+		for i := range 36 {
+			l := layer{images: 2, in: 8 + i%3*8, out: 8 + i/3%3*8, height: 8, width: 15, groups: 1, affine: true}
+			l.padding, l.stride, l.activation = i/9%2, 1+i/18, 1+i%5
+			l.kernel = 1 + 2*l.padding
+			l.check(t, s, i)
+		}
+	})
+}
+
 // Minimal filtering takes a strided conv only on images that nearly fill their tiles.
 func TestKernelsMatchLibtorchOnStridedTiles(t *testing.T) {
 	withKernels(t, func(s *torch.Session) {

@@ -79,7 +79,7 @@ VECTORISED void activate_by(const Activation a, const Value* x, int64_t pixels, 
   }
 }
 
-// Writes the activations of consecutive pixels, `next` values apart.
+// Writes the activations of consecutive pixels, `next` values apart. Their channels must fill a vector.
 void activate(const Activation& a, const Value* x, int64_t pixels, int64_t channels, Value* y, int64_t next) {
   with_function(a, []<class F>(F) { return &activate_by<F>; })(a, x, pixels, channels, y, next);
 }

@@ -105,9 +105,10 @@ Filters filters_of(const Conv& conv, const float* weight) { return method_of(con
 
 void convolve(const Conv& conv, const Input<float>& input, const Filters& filters, const Output<float>& output) {
   const auto run = [&](const Input<float>& in) { method_of(conv).convolve(conv, in, filters.values.get(), output); };
-  if (!input.activation.function || conv.depthwise || conv.is_pointwise()) return run(input);
+  const bool activates = conv.depthwise || (conv.is_pointwise() && conv.in.channels >= avx512::lanes);
+  if (!input.activation.function || activates) return run(input);
 
-  // The other kernels read each pixel several times, so its activation is found beforehand.
+  // The other kernels read a pixel several times, or in vectors that it does not fill, so its activation comes first.
   const int64_t pixels = conv.in.pixels(), channels = conv.in.channels, block = avx2::block_of(conv.in);
   const auto active = allocate(pixels * channels);
   each(ceil_div(pixels, block), [&](int64_t i) {

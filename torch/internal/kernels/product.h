@@ -65,10 +65,13 @@ struct Strides {
 
 // Adds to the sums the product of some rows, whose values are `step` apart, and a panel u, whose rows are `u_step` apart.
 // BLAS reaches half this speed on such small matrices, as it packs u anew for each.
+// Meanwhile it may ask for the floats from `next` on, `next_step` for each row of u.
 template <int height, int vectors>
-INLINE void accumulate(Lanes (&sums)[height][vectors], const Value* const* v, int64_t step, const float* u, int64_t u_step, int64_t depth) {
-  for (int64_t c = 0; c < depth; c += packed, u += u_step) {
+INLINE void accumulate(Lanes (&sums)[height][vectors], const Value* const* v, int64_t step, const float* u,
+                       int64_t u_step, int64_t depth, const float* next = nullptr, int64_t next_step = 0) {
+  for (int64_t c = 0; c < depth; c += packed, u += u_step, next += next_step) {
     UNROLLED for (int k = 0; k < vectors * lanes; k += line) __builtin_prefetch(u + 32 * u_step + k);
+    if (next_step) __builtin_prefetch(next, 0, 2);
     UNROLLED for (int r = 0; r < height; r++) {
       UNROLLED for (int k = 0; k < vectors; k++) sums[r][k] = multiply_add(sums[r][k], v[r] + c * step, load(u + k * lanes));
     }

@@ -115,11 +115,14 @@ VECTORISED void write_tile(const Output o, int64_t channels, const Place place, 
 // m (tiles × a panel of out) = v (tiles × in) · u (in × the panel).
 template <int vectors>
 VECTORISED void multiply(const float* v, const float* u, int64_t tiles, int64_t in, int64_t out, float* m) {
-  for (int64_t t = 0; t < tiles; t += rows) {
+  // Large filters come from memory, so each pass over this panel asks for its share of the next.
+  const int64_t share = ceil_div(vectors * lanes, ceil_div(tiles, rows));
+  const float* next = u + in * vectors * lanes;
+  for (int64_t t = 0; t < tiles; t += rows, next += in * share) {
     const float* from[rows];
     UNROLLED for (int r = 0; r < rows; r++) from[r] = v + (t + r) * in;
     Lanes sums[rows][vectors] = {};
-    accumulate(sums, from, 1, u, vectors * lanes, in);
+    accumulate(sums, from, 1, u, vectors * lanes, in, next, share);
     UNROLLED for (int r = 0; r < rows; r++) {
       UNROLLED for (int j = 0; j < vectors; j++) store(m + (t + r) * out + j * lanes, sums[r][j]);
     }
