@@ -90,7 +90,7 @@ func withKernels(t *testing.T, f func(s *torch.Session)) {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasFMA {
 		t.Skip("the kernels need AVX2")
 	}
-	testkit.Run(t, f)
+	testkit.OK(t, torch.Run(torch.CPU, func(s *torch.Session) error { f(s); return nil }))
 }
 
 func (l layer) check(t *testing.T, s *torch.Session, seed int) {
