@@ -4,6 +4,8 @@
 package attacks
 
 import (
+	"slices"
+
 	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
@@ -32,7 +34,7 @@ type Result struct {
 	NaNGradient  *torch.Tensor // whether any gradient held NaN or an infinity
 	Targets      *torch.Tensor // the classes that a targeted attack aimed at
 	Residual     *torch.Tensor // lambda's relative distance from its fixed point, before clipping
-	Stages       []Stage       // of auto, in order
+	Stages       []Stage       // of a suite, in order
 	Queries      *torch.Tensor // how many images a query attack had shown the model when it broke each, or 0
 	Gradients    int           // that were taken, for all the images together; 0 if the attack does not count them
 }
@@ -41,6 +43,15 @@ type Result struct {
 type Stage struct {
 	Name    string
 	Removed *torch.Tensor // whether each image was first broken by this stage
+}
+
+// addStage counts members of the same name as one stage.
+func (r *Result) addStage(name string, removed *torch.Tensor) {
+	if i := slices.IndexFunc(r.Stages, func(s Stage) bool { return s.Name == name }); i >= 0 {
+		r.Stages[i].Removed = r.Stages[i].Removed.Or(removed)
+	} else {
+		r.Stages = append(r.Stages, Stage{name, removed})
+	}
 }
 
 // Logits returns f with finite logits for its outputs. Its first call finds out whether they are logits, or come from a softmax,

@@ -6,20 +6,23 @@ import (
 	"slices"
 
 	"github.com/advgap/advgap/internal/fault"
+	"github.com/advgap/advgap/internal/lists"
 	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
 
 // A member is one of the attacks that auto is made of, or a query attack.
 type member struct {
-	name     string
-	steps    int     // or queries, if it takes no gradients
-	passes   float64 // that a step costs
-	need     need
-	norm     Norm       // the only one that it has a form in, if any
-	targeted bool       // whether it runs once for each of the likeliest wrong classes
-	climbs   Classifier // in place of the model, if it is not nil
-	attack   func(r *search, t try)
+	name      string
+	steps     int     // or queries, if it takes no gradients
+	passes    float64 // that a step costs
+	need      need
+	norm      Norm // the only one that it has a form in, if any
+	targets   int  // It runs once for each of so many of the likeliest wrong classes, or else once with no target.
+	hope      hope
+	certifies bool       // whether the images that withstand it go to the defence's prover
+	climbs    Classifier // in place of the model, if it is not nil
+	attack    func(r *search, t try)
 }
 
 // SquareQueries is the usual length of the attack square.
@@ -28,16 +31,22 @@ const SquareQueries = 5000
 var (
 	apgdCEMember  = member{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgdCE}
 	apgdDLRMember = member{name: "apgd-dlr", steps: 100, passes: gradientPasses, attack: apgdDLR}
-	apgdTMember   = member{name: "apgd-t", steps: 100, passes: gradientPasses, targeted: true, attack: apgdTargeted}
-	fabMember     = member{name: "fab-t", steps: 100, passes: gradientPasses + 1, targeted: true, attack: fab}
-	squareMember  = member{name: "square", steps: SquareQueries, passes: 1, need: needsScores, attack: square}
+	apgdTMember   = member{name: "apgd-t", steps: 100, passes: gradientPasses, targets: targetClasses, attack: apgdTargeted}
+	fabMember     = member{name: "fab-t", steps: 100, passes: gradientPasses + 1, targets: targetClasses, attack: fab}
+	squareMember  = member{name: "square", steps: SquareQueries, passes: 1, need: needsScores, attack: squareSearch{}.attack}
 	// It starts from the others' best.
 	polishMember    = member{name: "polish", steps: 100, passes: gradientPasses + 1, attack: polish}
-	standardMembers = []member{apgdCEMember, apgdTMember, fabMember, squareMember, polishMember}
+	standardMembers = []member{
+		{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgdCE, certifies: true},
+		apgdTMember, fabMember,
+		{name: "square", steps: SquareQueries, passes: 1, need: needsScores, attack: squareSearch{together: true}.attack},
+		polishMember,
+	}
 )
 
-// membersFor returns those of auto against a defence: AutoAttack's standard version and polish, or its version rand.
-func membersFor(model Classifier, d Defence, norm Norm) (all []member) {
+// membersFor returns those of a suite against a defence. Its usual ones need gradients and a model that is not random.
+// A random one gets AutoAttack's version rand.
+func membersFor(usual []member, model Classifier, d Defence, norm Norm) (all []member) {
 	climbers := []member{apgdCEMember, apgdTMember}
 	if d.Draws > 0 {
 		climbers = []member{apgdCEMember, apgdDLRMember}
@@ -64,28 +73,33 @@ func membersFor(model Classifier, d Defence, norm Norm) (all []member) {
 	case d.Draws > 0:
 		return append(all, climbers...)
 	}
-	return append(all, standardMembers...)
+	return append(all, usual...)
 }
 
 // targetClasses is how many wrong classes a targeted member tries.
 const targetClasses = 9
 
 // runs is how often a member runs for each restart, given the wrong classes that there are to aim at.
-func (m member) runs(targets int) int {
-	if m.targeted {
-		return targets
-	}
-	return 1
-}
+func (m member) runs(wrongClasses int) int { return max(min(m.targets, wrongClasses), 1) }
 
 func (m member) isQuery() bool { return m.need != needsGradients }
 
-// under returns the member with the steps that some settings give it.
-func (m member) under(c Settings) member {
-	if m.steps = cmp.Or(c.Steps, m.steps); m.isQuery() && c.Queries > 0 {
-		m.steps = (c.Queries - max(c.EOT, 1)) / max(c.Restarts, 1) // The clean image is shown first.
+// under returns members with the steps that some settings give them. Those that query share a budget of queries.
+func under(c Settings, members []member) []member {
+	usual := 0
+	for _, m := range members {
+		if m.isQuery() {
+			usual += m.steps
+		}
 	}
-	return m
+	return lists.Each(members, func(m member) member {
+		if m.isQuery() && c.Queries > 0 { // The clean image is shown first.
+			m.steps = (c.Queries - max(c.EOT, 1)) / max(c.Restarts, 1) * m.steps / usual
+		} else {
+			m.steps = cmp.Or(c.Steps, m.steps)
+		}
+		return m
+	})
 }
 
 // A try is one run of a member.
@@ -101,7 +115,8 @@ type try struct {
 type auto struct {
 	Ball
 	settings Settings
-	only     []member // in place of those that suit the defence
+	usual    []member
+	isSuite  bool // whether they give way to those that suit a defence
 }
 
 func init() {
@@ -109,14 +124,25 @@ func init() {
 		Register(m.definition(-95, "steps", "gradients", "restarts"))
 	}
 	Register(squareMember.definition(-95, "steps", "queries", "restarts"))
-	d := searchDefinition(standardMembers, nil)
-	d.Name, d.rank, d.need, d.Takes = "auto", -94, needsLabels, []string{"eps", "restarts", "exhaustive", "queries"}
-	Register(d)
+	Register(suiteDefinition("auto", 1, standardMembers))
+}
+
+func suiteDefinition(name string, version int, usual []member) Definition {
+	d := searchDefinition(usual, true)
+	d.Name, d.Version, d.rank, d.need = name, version, -94, needsLabels
+	d.Takes = []string{"eps", "restarts", "exhaustive", "queries"}
+	return d
+}
+
+// IsSuite reports whether the attack runs several others, which it chooses to suit the model, as auto does.
+func (c Settings) IsSuite() bool {
+	named, err := lookUp(c.Name)
+	return err == nil && named[0].suite
 }
 
 // definition defines the member as an attack of its own.
 func (m member) definition(rank int, takes ...string) Definition {
-	d := searchDefinition([]member{m}, []member{m})
+	d := searchDefinition([]member{m}, false)
 	if d.Name, d.rank, d.need, d.Takes = m.name, rank, m.need, slices.Concat(takes, []string{"eps", "exhaustive"}); d.takes("steps") {
 		d.Defaults.Steps = m.steps
 	}
@@ -131,11 +157,12 @@ func (m member) definition(rank int, takes ...string) Definition {
 }
 
 // searchDefinition has the costs of some members.
-func searchDefinition(members, only []member) Definition {
-	steps := func(m member, c Settings) int { return m.under(c).steps * m.runs(targetClasses) * max(c.Restarts, 1) }
+func searchDefinition(members []member, isSuite bool) Definition {
+	steps := func(m member, c Settings) int { return m.steps * m.runs(targetClasses) * max(c.Restarts, 1) }
 	return Definition{
+		suite: isSuite,
 		Gradients: func(c Settings) (n int) {
-			for _, m := range members {
+			for _, m := range under(c, members) {
 				if !m.isQuery() {
 					n += steps(m, c)
 				}
@@ -143,15 +170,15 @@ func searchDefinition(members, only []member) Definition {
 			return n
 		},
 		passes: func(c Settings) (n float64) {
-			for _, m := range members {
-				n += m.passes * float64(steps(m, c))
+			for _, m := range under(c, members) {
+				n += m.passes * float64(steps(m, c)) * m.hope.share(c)
 			}
 			if !c.Exhaustive {
 				n *= usualSurvivors
 			}
 			return 1 + n
 		},
-		New: func(s Setup) (Attack, error) { return auto{s.Ball, s.Settings, only}, nil },
+		New: func(s Setup) (Attack, error) { return auto{s.Ball, s.Settings, members, isSuite}, nil },
 	}
 }
 
@@ -161,18 +188,17 @@ func (a auto) Perturb(f Classifier, clean, y *torch.Tensor) Result {
 
 // members returns those that will run, with their steps.
 func (a auto) members(model Classifier, d Defence) []member {
-	members := slices.Clone(a.only)
-	if a.only == nil {
-		members = membersFor(model, d, a.Norm)
+	members := a.usual
+	if a.isSuite {
+		members = membersFor(a.usual, model, d, a.Norm)
 	}
 	a.settings.EOT = d.Draws
-	for i, m := range members {
+	for _, m := range members {
 		if m.isQuery() && a.settings.Queries > 0 && a.settings.Queries < d.Draws {
 			torch.Check(m.name, fault.Newf("`queries` %d is less than one query of a random model, which takes %d draws", a.settings.Queries, d.Draws))
 		}
-		members[i] = m.under(a.settings)
 	}
-	return members
+	return under(a.settings, members)
 }
 
 func (a auto) perturb(r *search) Result {
@@ -181,18 +207,23 @@ func (a auto) perturb(r *search) Result {
 	r.queries.Set(r.queries.Add(max(r.Draws, 1)))
 	attacked := r.broken.Not()
 	logits = r.meanLogits(logits)
-	ranking := r.session.Call("topk", logit.Without(logits, r.y), min(targetClasses, logits.Shape()[1]-1), 1)[1]
-	for _, m := range members {
-		r.meter.left += m.passes * float64(m.steps*m.runs(ranking.Shape()[1])*max(a.settings.Restarts, 1))
-	}
+	r.leads = leadsOver(logits, r.y)
+	cleanMargin, screened, proven := r.least.Ref(), r.least.Ref(), r.spared.Ref()
+	r.meter.left += a.passes(members, logits.Shape()[1])
 	result := Result{Images: r.worst, LeastMargin: r.least}
-	for _, m := range members {
+	for i, m := range members {
 		unbroken := r.broken.Not()
-		if a.Eps > 0 {
-			a.runMember(r, m, logits, ranking)
+		if r.spared.Set(proven.Or(m.hope.lost(cleanMargin, screened, r.least))); a.Eps > 0 {
+			a.runMember(r, m, logits)
 		}
-		if len(a.only) != 1 && r.Draws == 0 { // No image of a random classifier counts as broken.
-			result.Stages = append(result.Stages, Stage{m.name, unbroken.And(r.broken)})
+		if m.certifies && r.Prove != nil && a.Eps > 0 && !a.settings.Exhaustive {
+			proven = r.proven(a.Ball, a.passes(members[i+1:], logits.Shape()[1]))
+		}
+		if m.name == screening {
+			screened.Set(r.least)
+		}
+		if a.isSuite && r.Draws == 0 { // No image of a random classifier counts as broken.
+			result.addStage(m.name, unbroken.And(r.broken))
 		}
 	}
 	if members[0].isQuery() {
@@ -203,18 +234,28 @@ func (a auto) perturb(r *search) Result {
 	return result
 }
 
-func (a auto) runMember(r *search, m member, logits, ranking *torch.Tensor) {
+// passes is what some members spend on an image that withstands them.
+func (a auto) passes(members []member, classes int) (n float64) {
+	for _, m := range members {
+		n += m.passes * float64(m.steps*m.runs(classes-1)*max(a.settings.Restarts, 1))
+	}
+	return n
+}
+
+func (a auto) runMember(r *search, m member, logits *torch.Tensor) {
+	runs := m.runs(logits.Shape()[1] - 1)
+	ranking := r.session.Call("topk", logit.Without(r.leads, r.y), runs, 1)[1]
 	r.meter.step = m.passes
-	for rank := range m.runs(ranking.Shape()[1]) {
+	for rank := range runs {
 		for restart := range max(a.settings.Restarts, 1) {
 			r.run(!a.settings.Exhaustive, func(run *search) {
 				t := try{Ball: a.Ball, steps: m.steps, restart: restart, cleanLogits: logits}
-				if m.targeted {
+				if m.targets > 0 {
 					t.target = run.carry(ranking.Select(1, rank).IndexSelect(0, run.rows))
 				}
 				if m.climbs != nil {
 					run.f = m.climbs
-				} else if a.only == nil {
+				} else if a.isSuite {
 					run.f = r.model
 				}
 				if t.steps >= max(r.Draws, 1) || !m.isQuery() {

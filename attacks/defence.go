@@ -24,6 +24,9 @@ type Defence struct {
 	// StraightThrough, if set, is the classifier with gradients passed straight through its steps that have none
 	// (BPDA).
 	StraightThrough Classifier
+
+	// Prove, if set, spares auto the images that no attack can break.
+	Prove Prover
 }
 
 // Draws is [Defence.Draws] for a random classifier.

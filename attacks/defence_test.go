@@ -91,7 +91,7 @@ func TestAutoSuitsTheDefence(t *testing.T) {
 		"apgd-ce (substitute) apgd-t (substitute) rays": {NoGradients: true, NoScores: true, Substitute: some},
 		"apgd-ce (BPDA) apgd-t (BPDA) square":           {NoGradients: true, StraightThrough: some},
 	} {
-		if got := strings.Join(lists.Each(membersFor(some, d, Linf), func(m member) string { return m.name }),
+		if got := strings.Join(lists.Each(membersFor(standardMembers, some, d, Linf), func(m member) string { return m.name }),
 			" "); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -27,7 +27,7 @@ func brief(t testkit.T, c Settings) Attack {
 	if c.Name != "fgm" && c.Takes("steps") {
 		c.Steps = 4
 	}
-	if c.Takes("queries") && !c.Takes("steps") && c.Name != "auto" {
+	if c.IsQuery() && !c.Takes("steps") {
 		c.Queries = 40
 	}
 	if c.Takes("neighbors") {

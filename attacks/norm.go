@@ -67,6 +67,11 @@ func (n Norm) Direction(gradient *torch.Tensor) *torch.Tensor {
 	return gradient.Session().Compute(func() *torch.Tensor { return n.geometry().direction(gradient) })
 }
 
+// scatter moves each image by a distance in a random direction, and does not clip it.
+func (n Norm) scatter(x *torch.Tensor, distance float64) *torch.Tensor {
+	return x.AddScaled(n.Direction(x.Session().Randn(x.Shape()...)), distance)
+}
+
 func (n Norm) noise(like *torch.Tensor) *torch.Tensor { return n.geometry().noise(like) }
 
 type linf struct{}

@@ -1,10 +1,6 @@
 package attacks
 
-import (
-	"math"
-
-	"github.com/advgap/advgap/torch"
-)
+import "github.com/advgap/advgap/torch"
 
 // polish lowers the margin itself, from the least that has been found: the other
 // members' losses peak near its minimum but not at it. Gradients are taken at
@@ -14,14 +10,14 @@ func polish(r *search, t try) {
 	const firstStep, firstNoise = 2, 3 // in units of ε
 	x, fade := r.carry(r.worst), 1.0
 	noisy := func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) {
-		near := x.AddScaled(t.Norm.Direction(r.session.Randn(x.Shape()...)), firstNoise*t.Eps*fade)
+		near := t.Norm.scatter(x, firstNoise*t.Eps*fade)
 		gradient, _ = r.gradientOf(func(z *torch.Tensor) *torch.Tensor { return Margin(z, r.y).Neg() })(f, near)
 		return gradient, nil
 	}
 	r.climb(x, t.steps, noisy, func(step int, gradient, _ *torch.Tensor) *torch.Tensor {
 		next := t.Project(x.AddScaled(t.Norm.Direction(gradient), firstStep*t.Eps*fade), r.clean)
 		r.see(next, r.f(next))
-		fade = (1 + math.Cos(math.Pi*float64(step+1)/float64(t.steps))) / 2
+		fade = fading(step+1, t.steps)
 		return next
 	})
 }

@@ -93,7 +93,7 @@ func TestZeroGradientsAreCountedAndGiveNoNaN(t *testing.T) {
 			if c.Name != "noise" {
 				same(t, "images", result.Images, x, 0)
 			}
-			if (c.NeedsGradients() || c.Name == "auto") && count(result.ZeroGradient) != 3 {
+			if (c.NeedsGradients() || c.IsSuite()) && count(result.ZeroGradient) != 3 {
 				t.Errorf("%d zero gradients, want 3", count(result.ZeroGradient))
 			}
 		})
@@ -108,7 +108,7 @@ func TestTinyGradientsGiveAFullStep(t *testing.T) {
 				c.StepSize = c.Eps
 			}
 			result := inside(t, brief(t, c), network).Perturb(times(f, 1e-30), x, y)
-			if !c.NeedsGradients() && c.Name != "auto" {
+			if !c.NeedsGradients() && !c.IsSuite() {
 				return // it takes none, and must only not fail
 			}
 			if size := c.Norm.Of(result.Images.Sub(x)).Min().Item(); size < 0.99*c.Eps.Value || count(result.ZeroGradient) > 0 {

@@ -130,6 +130,9 @@ func bisect(low, high, tolerance float64, isWrong func(float64) bool) float64 {
 	return high
 }
 
+// IsQuery reports whether the attack only ever queries the model.
+func (c Settings) IsQuery() bool { return c.Takes("queries") && !c.IsSuite() }
+
 // MostQueries is the most images that a resolved query attack shows a model that is not random, for each image.
 func (c Settings) MostQueries() int {
 	return cmp.Or(c.Queries, 1+cmp.Or(c.Steps, defaultQueries)*max(c.Restarts, 1))

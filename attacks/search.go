@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/advgap/advgap/internal/logit"
 	"github.com/advgap/advgap/torch"
 )
 
@@ -21,6 +22,8 @@ type search struct {
 	guided       *torch.Tensor // whether any gradient was not zero
 	metNaN       *torch.Tensor // whether any gradient held NaN or an infinity
 	queries      *torch.Tensor // the images that a query attack has shown the model, until it broke each
+	spared       *torch.Tensor // whether runs with early exit leave the image out, though it is unbroken
+	leads        *torch.Tensor // the most by which each class has led the label, which ranks the targets; not in a run
 
 	// A run is a search of some rows of a whole one. See [search.run].
 	whole     *search
@@ -35,7 +38,7 @@ func newSearch(f Classifier, clean, y *torch.Tensor) *search {
 		session: s, model: f, f: f, clean: clean, y: y, meter: &meter{step: 1},
 		worst: clean.Ref(), least: s.Full(torch.Float32, math.Inf(1), n),
 		broken: s.Full(torch.Bool, 0, n), guided: s.Full(torch.Bool, 0, n), metNaN: s.Full(torch.Bool, 0, n),
-		queries: s.Full(torch.Int64, 0, n),
+		queries: s.Full(torch.Int64, 0, n), spared: s.Full(torch.Bool, 0, n),
 	}
 }
 
@@ -106,11 +109,25 @@ func (r *search) see(x, logits *torch.Tensor) *torch.Tensor {
 	return margin
 }
 
-// finish checks a run's last points, unless every image is broken.
-func (r *search) finish(x *torch.Tensor) {
+// finish checks a run's last points and returns their logits, or nil if no image is in play.
+func (r *search) finish(x *torch.Tensor) (logits *torch.Tensor) {
 	if x = r.carry(x); r.retire() {
-		r.see(x, r.logitsOf(x))
+		logits = r.logitsOf(x)
+		r.see(x, logits)
 	}
+	return logits
+}
+
+// leadsOver is z − z_y.
+func leadsOver(logits, y *torch.Tensor) *torch.Tensor {
+	return logits.Sub(logit.Of(logits, y).Unsqueeze(1))
+}
+
+// noteLeads lets the logits of a run's points rank the targets of later members.
+func (r *search) noteLeads(logits *torch.Tensor) {
+	all := r.whole.leads
+	most := all.IndexSelect(0, r.rows).Maximum(leadsOver(logits, r.y))
+	all.Set(r.session.Call("index_copy", all, 0, r.rows, most)[0])
 }
 
 func (r *search) record(x, margin, wrong *torch.Tensor) {
@@ -124,14 +141,14 @@ func (r *search) record(x, margin, wrong *torch.Tensor) {
 }
 
 // run calls attack with a search of its own, and keeps what that finds. With
-// earlyExit it holds only the unbroken images, and loses each as it breaks.
+// earlyExit it holds only the unbroken images that are not spared, and loses each as it breaks.
 func (r *search) run(earlyExit bool, attack func(run *search)) {
 	r.session.Do(func() {
 		run := &search{session: r.session, Defence: r.Defence, model: r.model, f: r.f, meter: r.meter, whole: r, earlyExit: earlyExit}
 		run.rows, run.clean, run.y = run.carry(r.session.Arange(r.y.Len())), run.carry(r.clean), run.carry(r.y)
 		run.worst, run.least, run.broken = run.carry(r.worst), run.carry(r.least), run.carry(r.broken)
 		run.guided, run.metNaN, run.queries = run.carry(r.guided), run.carry(r.metNaN), run.carry(r.queries)
-		if run.retire() {
+		if run.spared = run.carry(r.spared); run.retire() {
 			attack(run)
 			run.report()
 		}
@@ -145,25 +162,26 @@ func (r *search) carry(t *torch.Tensor) *torch.Tensor {
 	return t
 }
 
-// retire takes broken images out of play, and reports whether any image is unbroken.
+// retire takes broken and spared images out of play, and reports whether any other is left.
 // Without early exit it reads nothing back from the device.
 func (r *search) retire() bool {
 	if !r.earlyExit {
 		return true
 	}
-	unbroken := r.y.Len() - int(r.broken.Sum().Item())
-	kept := unbroken
+	done := r.broken.Or(r.spared)
+	open := r.y.Len() - int(done.Sum().Item())
+	kept := open
 	if onGPU(r.session) { // cuDNN times its kernels for each new size, so broken images fill the batch up to a power of two.
-		kept = 1 << bits.Len(uint(max(unbroken, 8)-1))
+		kept = 1 << bits.Len(uint(max(open, 8)-1))
 	}
-	if unbroken > 0 && kept < r.y.Len() {
+	if open > 0 && kept < r.y.Len() {
 		r.report()
-		rows := r.session.Call("argsort.stable", r.broken.To(torch.Int64), true)[0].Slice(0, 0, kept)
+		rows := r.session.Call("argsort.stable", done.To(torch.Int64), true)[0].Slice(0, 0, kept)
 		for _, t := range r.carried {
 			t.Set(t.IndexSelect(0, rows))
 		}
 	}
-	return unbroken > 0
+	return open > 0
 }
 
 // report writes a run's findings into the whole search.

@@ -2,25 +2,79 @@ package attacks
 
 import (
 	"math"
+	"math/bits"
+	"slices"
 
 	"github.com/advgap/advgap/torch"
 )
 
-// square is the Square attack (Andriushchenko et al. 2020): a random search that
+// A squareSearch is the Square attack (Andriushchenko et al. 2020): a random search that
 // changes one window at a time, and keeps what lowers the margin. It takes no gradient.
-func square(r *search, t try) {
+type squareSearch struct {
+	// together lets it try several candidates for an image at once, which blurs its count of queries.
+	together bool
+	// done is 0, or else it goes on from the least margin so far, with the windows that follow so many queries.
+	done int
+}
+
+func (a squareSearch) attack(r *search, t try) {
 	start, change := stripes, repaint
 	if t.Norm == L2 {
 		start, change = tiles, shiftMass
 	}
 	x := r.carry(t.reach(r.clean, start(r.clean)))
 	margin := r.carry(r.query(x))
-	for query := range r.steps(t.steps/max(r.Draws, 1) - 1) {
-		candidate := change(t.Ball, x, r.clean, windowArea(query))
-		seen := r.query(candidate)
+	if a.done > 0 {
+		x.Set(r.worst)
+		margin.Set(r.least)
+	}
+	query, queries := 0, t.steps/max(r.Draws, 1)-1
+	for range r.steps(queries) {
+		area, n := windowArea(a.done+query), min(a.candidates(r, query), queries-query)
+		var candidate, seen *torch.Tensor
+		if n == 1 {
+			candidate = change(t.Ball, x, r.clean, area, 1)
+			seen = r.query(candidate)
+		} else {
+			candidate, seen = r.queryBest(change(t.Ball, repeated(x, n), repeated(r.clean, n), area, n*x.Len()))
+		}
 		x.Set(choose(seen.Lt(margin), candidate, x))
 		margin.Set(margin.Minimum(seen))
+		if query += n; query == queries {
+			break
+		}
 	}
+}
+
+// candidates is how many to try for each image, so that a few images fill a batch. Only the best is kept, which wastes
+// little once few candidates succeed.
+func (a squareSearch) candidates(r *search, query int) int {
+	const most, warmUp = 8, 64 // A candidate more for so many queries.
+	if !a.together {
+		return 1
+	}
+	rows := 32
+	if onGPU(r.session) {
+		rows = max(rows, r.whole.y.Len())
+	}
+	return 1 << (bits.Len(uint(max(min(most, rows/r.y.Len(), 1+(a.done+query)/warmUp), 1))) - 1)
+}
+
+// repeated returns n copies of a batch, one after another.
+func repeated(t *torch.Tensor, n int) *torch.Tensor {
+	return torch.Cat(0, slices.Repeat([]*torch.Tensor{t}, n)...)
+}
+
+// queryBest shows the model several batches of points in one call, and returns each image's best and its margin.
+func (r *search) queryBest(points *torch.Tensor) (best, margin *torch.Tensor) {
+	n, logits := r.y.Len(), r.model(points)
+	batches := points.Len() / n
+	rows := Margin(logits, repeated(r.y, batches)).Reshape(batches, n).Neg().ArgMax(0).Mul(n).Add(r.session.Arange(n))
+	for range batches - 1 { // The step itself counts one.
+		r.meter.tick(n)
+	}
+	best = points.IndexSelect(0, rows)
+	return best, r.see(best, logits.IndexSelect(0, rows))
 }
 
 // windowArea is the share of the image that a query changes.
@@ -34,9 +88,9 @@ func windowArea(query int) float64 {
 	return area
 }
 
-// A window is a square of pixels, the same in each image and channel. Its place stays on the device, so that no query waits for it.
+// A window is a square of pixels, the same in each channel. Its place stays on the device, so that no query waits.
 type window struct {
-	pixels *torch.Tensor // their positions in a flattened channel
+	pixels *torch.Tensor // their positions in a flattened channel, for all images or for each
 	side   int
 }
 
@@ -51,12 +105,12 @@ func windowSide(x *torch.Tensor, area float64) int {
 	return max(int(math.Round(math.Sqrt(area*float64(x.Shape()[2]*x.Shape()[3])))), 1)
 }
 
-// randomWindow places a window in x, and shrinks it if it does not fit.
-func randomWindow(x *torch.Tensor, side int) window {
+// randomWindow places a window in x, and shrinks it if it does not fit. It has one place, or one for each image.
+func randomWindow(x *torch.Tensor, side, places int) window {
 	height, width := x.Shape()[2], x.Shape()[3]
 	side = min(side, height, width)
 	across := width - side + 1
-	place := x.Session().RandInt((height-side+1)*across, 1)
+	place := x.Session().RandInt((height-side+1)*across, places, 1, 1)
 	top := x.Session().Call("floor_divide.Scalar", place, across)[0]
 	return windowAt(x, place.Add(top.Mul(width-across)), side)
 }
@@ -83,8 +137,8 @@ func signs(x *torch.Tensor, columns int) *torch.Tensor {
 func stripes(clean *torch.Tensor) *torch.Tensor { return signs(clean, clean.Shape()[3]) }
 
 // repaint is the move in L∞: each channel of a window goes to +ε or −ε.
-func repaint(b Ball, x, clean *torch.Tensor, area float64) *torch.Tensor {
-	w, next := randomWindow(x, windowSide(x, area)), x.Contiguous().Clone()
+func repaint(b Ball, x, clean *torch.Tensor, area float64, places int) *torch.Tensor {
+	w, next := randomWindow(x, windowSide(x, area), places), x.Contiguous().Clone()
 	w.fill(next, w.of(clean).AddScaled(signs(x, 1), b.Eps).Clamp(0, 1))
 	return next
 }
@@ -103,9 +157,9 @@ func tiles(clean *torch.Tensor) *torch.Tensor {
 
 // shiftMass is the move in L2. In each channel it empties one window, and spends
 // what that frees, and what clipping left unused, on a dipole in another.
-func shiftMass(b Ball, x, clean *torch.Tensor, area float64) *torch.Tensor {
+func shiftMass(b Ball, x, clean *torch.Tensor, area float64, places int) *torch.Tensor {
 	side := max(windowSide(x, area), 3) | 1
-	to, from, delta := randomWindow(x, side), randomWindow(x, side), x.Sub(clean).Contiguous()
+	to, from, delta := randomWindow(x, side, places), randomWindow(x, side, places), x.Sub(clean).Contiguous()
 	mass := func(v *torch.Tensor) *torch.Tensor { return v.Square().Sum(2, 3).Reshape(v.Len(), -1, 1, 1) }
 	unit := func(v *torch.Tensor) *torch.Tensor { return v.Div(mass(v).Sqrt().Maximum(1e-12)) }
 

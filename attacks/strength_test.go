@@ -111,13 +111,16 @@ func TestFallenImagesTakeNoMoreWork(t *testing.T) {
 }
 
 func TestExhaustiveAttacksReportTheLeastMarginTheySaw(t *testing.T) {
-	for _, name := range []string{"pgd", "mi", "apgd-ce", "apgd-t", "fab-t", "square", "auto"} {
+	for _, name := range []string{"pgd", "mi", "apgd-ce", "apgd-t", "fab-t", "square", "auto", "auto-fast"} {
 		testkit.Run(t, func(s *torch.Session) {
 			network, x, y := problem(s, 8, 4)
 			c, want := within(name, L2, 0.3), Margin(network(x), y)
 			f := func(shown *torch.Tensor) *torch.Tensor {
-				inside := L2.Of(shown.Sub(x)).Le(0.3 + 1e-6)
-				want.Set(want.Minimum(torch.Where(inside, Margin(network(shown), y), want).Detach()))
+				for at := 0; at < shown.Len(); at += x.Len() { // Square may show several candidates.
+					one := shown.Slice(0, at, at+x.Len()).Detach()
+					inside := L2.Of(one.Sub(x)).Le(0.3 + 1e-6)
+					want.Set(want.Minimum(torch.Where(inside, Margin(network(one), y), want)))
+				}
 				return network(shown)
 			}
 			c.Exhaustive = true
@@ -129,7 +132,7 @@ func TestExhaustiveAttacksReportTheLeastMarginTheySaw(t *testing.T) {
 
 func TestNoAttackStallsOnScaledLogits(t *testing.T) {
 	eachBounded(t, func(t *testing.T, c Settings) {
-		if c.Takes("queries") && !c.Takes("steps") && c.Name != "auto" { // It sees only labels.
+		if c.IsQuery() && !c.Takes("steps") { // It sees only labels.
 			return
 		}
 		testkit.Run(t, func(s *torch.Session) {
@@ -233,7 +236,7 @@ func TestPolishNearsTheLeastMarginThatTheLogitRatioMisses(t *testing.T) {
 		f := func(x *torch.Tensor) *torch.Tensor { return x.Flatten(1).Sub(0.5).Linear(weights, nil) }
 		y := f(x).ArgMax(1)
 		excess := func(stages ...member) float64 {
-			z := f(auto{Ball{L2, eps}, Settings{Exhaustive: true}, stages}.Perturb(f, x, y).Images)
+			z := f(auto{Ball{L2, eps}, Settings{Exhaustive: true}, stages, false}.Perturb(f, x, y).Images)
 			rival := logit.Without(z, y).ArgMax(1)
 			reach := weights.IndexSelect(0, y).Sub(weights.IndexSelect(0, rival)).Norm(2, 1).Mul(eps)
 			return Margin(z, y).Add(lead(f(x), y, rival)).Add(reach).Mean().Item()

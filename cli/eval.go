@@ -31,7 +31,7 @@ func evalCommand() *cli.Command {
 		Description: `MODEL is a file from advgap train or advgap import, hf:OWNER/NAME, or a .pt2, ONNX or
 TorchScript file that takes images in [0,1], or FILE.py:NAME, a module or a function that your
 own Python serves. A TorchScript file is a program: trust it like one.
-A budget with no --attack runs auto, which is AutoAttack.
+A budget with no --attack runs auto, which is AutoAttack. auto-fast comes close to it in far less time.
 
 Examples:
    advgap eval runs/mlp/model.safetensors --data fashion-mnist-sample
@@ -71,7 +71,7 @@ func evaluationFlags(e *plan.Evaluation, attack []cli.Flag, plotted string) []cl
 
 // evaluate prints a result for each attack: a curve if it has several budgets, and otherwise a summary and the classes.
 func evaluate(c *cli.Context, e plan.Evaluation, asked *attackList) (err error) {
-	isQuery := func(name string) bool { return name != "auto" && attacks.Settings{Name: name}.Takes("queries") }
+	isQuery := func(name string) bool { return attacks.Settings{Name: name}.IsQuery() }
 	switch budgets := asked.budgets; {
 	case len(budgets) <= 1 && c.IsSet("plot") && !slices.ContainsFunc(asked.names, isQuery):
 		return fault.Newf("--plot draws a curve; give --eps a list, such as 0,0.25,0.5, or name a query attack")

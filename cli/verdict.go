@@ -52,7 +52,7 @@ func printVerdict(w io.Writer, out *results.Results) {
 		}
 		// The worst case is no less trustworthy than its best attack.
 		best := slices.MinFunc(all, func(a, b *results.Evaluated) int { return cmp.Compare(*a.RobustCorrect, *b.RobustCorrect) })
-		if i := slices.IndexFunc(all, func(one *results.Evaluated) bool { return one.Attack.Name == "auto" }); i >= 0 {
+		if i := slices.IndexFunc(all, func(one *results.Evaluated) bool { return one.Attack.IsSuite() }); i >= 0 {
 			best = all[i]
 		}
 		if *cmp.Or(best.WorstCaseCorrect, best.RobustCorrect) > 0 {

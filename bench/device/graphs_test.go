@@ -22,7 +22,7 @@ func TestGraphsMatchEagerCalls(t *testing.T) {
 		compare(t, name, eager, graphs, 1e-3, perturbations(pgd(name, true)))
 	}
 	eachAttack(t, func(t *testing.T, c attacks.Settings) {
-		if c.Name == "auto" {
+		if c.IsSuite() {
 			t.Skip("its members are tried, each with few steps")
 		}
 		c.Exhaustive = true // A search that drops no image can be recorded.

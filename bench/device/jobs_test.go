@@ -116,7 +116,7 @@ func eachAttack(t *testing.T, test func(t *testing.T, c attacks.Settings)) {
 			if name != "fgm" && c.Takes("steps") {
 				c.Steps = 3
 			}
-			if c.Takes("queries") && !c.Takes("steps") && name != "auto" && norm != "" { // So few queries break images only in a wide ball.
+			if c.IsQuery() && !c.Takes("steps") && norm != "" { // So few queries break images only in a wide ball.
 				c.Queries, c.Eps.Value = 30, 50*eps
 			}
 			if c.Takes("neighbors") {

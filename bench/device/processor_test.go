@@ -63,6 +63,7 @@ func TestSearchesSeldomWaitAndUseFewBatchSizes(t *testing.T) {
 		{Name: "square", Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.03}, Steps: 200},
 		{Name: "square", Norm: attacks.L2, Eps: &attacks.Size{Value: 2}, Steps: 200},
 		{Name: "fab-t", Norm: attacks.L2, Eps: &attacks.Size{Value: 0.5}},
+		{Name: "auto-fast", Norm: attacks.Linf, Eps: &attacks.Size{Value: 0.01}},
 		{Name: "spatial", Steps: 5},
 	} {
 		testkit.Run(t, func(s *torch.Session) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/advgap/advgap/attacks"
+	"github.com/advgap/advgap/certify"
 	"github.com/advgap/advgap/data"
 	"github.com/advgap/advgap/internal/engine"
 	"github.com/advgap/advgap/internal/fault"
@@ -101,10 +102,18 @@ func (m Model) Defence(attack attacks.Settings) attacks.Defence {
 	if m.Random {
 		d.Draws = attack.Draws()
 	}
-	if attack.Name == "auto" && !m.resizes {
+	if attack.IsSuite() && !m.resizes {
 		d.StraightThrough = m.StraightThrough()
 	}
 	return d
+}
+
+// Prover returns what certifies images for the model as [Model.Expose] gives it in float32, or nil.
+func (m Model) Prover(ctx context.Context) attacks.Prover {
+	if m.Network == nil || m.Random || m.resizes {
+		return nil
+	}
+	return certify.CheapProver(ctx, m.Network)
 }
 
 // KeepOpen reads outside models for the rest of the current scope, so that each is read once however many jobs use it.

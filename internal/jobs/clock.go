@@ -155,10 +155,10 @@ func (c *Clock) pass(s subject, attack attacks.Settings, precision torch.DType) 
 		n /= 4
 	}
 	short := attack
-	if attack.Name == "auto" { // It has no steps of its own to shorten.
+	if attack.IsSuite() { // It has no steps of its own to shorten.
 		short = attacks.Settings{Name: "apgd-ce", Norm: attack.Norm, Eps: attack.Eps, Steps: 2, EOT: attack.EOT}
 	}
-	if attack.Takes("queries") && attack.Name != "auto" { // A query costs a forward pass.
+	if attack.IsQuery() { // A query costs a forward pass.
 		return attack.Passes() * c.pass(s, attacks.Settings{}, precision)
 	}
 	short.Steps, short.Exhaustive = min(short.Steps, 2), true

@@ -209,6 +209,9 @@ func (j *Eval) open(ctx context.Context, w *Worker, d *inputs.Dataset, precision
 			return units, err
 		}
 		own := m.Defence(j.Attack)
+		if len(refs) == 1 && precision == torch.Float32 && j.Attack.IsSuite() {
+			own.Prove = m.Prover(ctx)
+		}
 		if i > 0 { // One member's straight-through form is not the ensemble's.
 			own.StraightThrough, own.Draws = nil, max(own.Draws, pass.Defence.Draws)
 			own.NoGradients, own.NoScores = own.NoGradients || pass.Defence.NoGradients, own.NoScores ||

@@ -78,17 +78,18 @@ func (out *Evaluated) doubt(made *jobs.Result) (warnings []string) {
 	if out.Random && a.Draws() < attacks.DefaultEOT {
 		out.Doubts = append(out.Doubts, fmt.Sprintf("an `eot` of %d may leave the attack following noise; take %d or more", a.Draws(), attacks.DefaultEOT))
 	}
-	if a.Name == "auto" && a.Queries > 0 && a.Queries < attacks.SquareQueries {
-		out.Doubts = append(out.Doubts, fmt.Sprintf("`queries` cuts auto's search short; leave it out, or give %d or more", attacks.SquareQueries))
+	if a.IsSuite() && a.Queries > 0 && a.Queries < attacks.SquareQueries {
+		out.Doubts = append(out.Doubts, fmt.Sprintf("`queries` cuts %s's search short; leave it out, or give %d or more",
+			a.Name, attacks.SquareQueries))
 	}
 	if *out.RobustCorrect > out.Correct+1 {
 		out.Doubts = append(out.Doubts, "more images are correct under the attack than clean")
 	}
 	switch {
-	case attacked.Queries != nil && a.Name == "auto":
+	case attacked.Queries != nil && a.IsSuite():
 		out.Doubts = append(out.Doubts, "the model gives no gradients, so it was only queried, and an attacker who knows it may do far better; "+
 			"name a differentiable `substitute`")
-	case a.Name != "auto" && a.Norm != attacks.L1:
+	case !a.IsSuite() && a.Norm != attacks.L1:
 		out.Doubts = append(out.Doubts, fmt.Sprintf("the result of %s alone can be far too high; %s", a.Label(),
 			takeAuto))
 	}
@@ -111,11 +112,11 @@ func (r *Results) addWorstCases() {
 		}
 		outcomes := lists.Each(rows, func(row *Substitute) *eval.Outcome { return row.Evaluated.outcomes[1] })
 		worst := eval.WorstCase(append(outcomes, rows[0].Evaluated.outcomes[0])...)
-		hasAuto := slices.ContainsFunc(rows, func(row *Substitute) bool { return row.Evaluated.Attack.Name == "auto" })
+		hasSuite := slices.ContainsFunc(rows, func(row *Substitute) bool { return row.Evaluated.Attack.IsSuite() })
 		for _, row := range rows {
 			row.Evaluated.WorstCaseCorrect = &worst
 			for i, doubt := range row.Evaluated.Doubts {
-				if start, found := strings.CutSuffix(doubt, takeAuto); found && hasAuto {
+				if start, found := strings.CutSuffix(doubt, takeAuto); found && hasSuite {
 					row.Evaluated.Doubts[i] = start + "publish the worst case"
 				}
 			}
