@@ -15,6 +15,8 @@ type descent struct {
 	// noise is the distance, in units of ε, at which the first gradient is taken. It smooths the dips that ReLUs make,
 	// and reaches past flat regions. It fades before the step does.
 	noise map[Norm]float64
+
+	momentum float64 // It averages the noise away.
 }
 
 func atClean(r *search, _ Ball) *torch.Tensor  { return r.clean }
@@ -37,7 +39,7 @@ func (d descent) attack(r *search, t try) {
 		}
 		return lead(z, r.y, t.target)
 	})
-	x, noise := r.carry(d.start(r, t.Ball)), d.noise[t.Norm]*t.Eps
+	x, sum, noise := r.carry(d.start(r, t.Ball)), r.carry(r.clean.ZerosLike()), d.noise[t.Norm]*t.Eps
 	noisy := func(f Classifier, x *torch.Tensor) (gradient, logits *torch.Tensor) {
 		if noise <= 0 {
 			return gradientAt(f, x)
@@ -48,6 +50,10 @@ func (d descent) attack(r *search, t try) {
 	r.climb(x, t.steps, noisy, func(step int, gradient, logits *torch.Tensor) *torch.Tensor {
 		if logits != nil {
 			r.see(x, logits)
+		}
+		if d.momentum > 0 {
+			sum.Set(L2.Direction(gradient).AddScaled(sum, d.momentum))
+			gradient = sum
 		}
 		noise = d.noise[t.Norm] * t.Eps * (1 - float64(step+1)/(noisyShare*float64(t.steps)))
 		return t.Project(t.Norm.geometry().ascend(x, gradient, d.step*t.Eps*fading(step, t.steps)), r.clean)

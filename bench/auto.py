@@ -1,7 +1,7 @@
-"""Compare the speed and the strength of auto with AutoAttack's, on one thread.
+"""Compare the speed and the strength of auto and auto-fast with AutoAttack's, on one thread.
 
-auto.py ADVGAP MODEL DATA NORM EPS IMAGES attacks the first test images with both, in one batch.
-It needs the package pyautoattack. Times are CPU times, without start-up.
+auto.py ADVGAP MODEL DATA NORM EPS IMAGES attacks the first test images with each, in one batch.
+It needs the package pyautoattack. Times are CPU times, without start-up and the checks for masked gradients.
 """
 
 import runpy
@@ -22,18 +22,22 @@ def main(advgap: str, model: str, data: str, norm: str, eps: str, count: str) ->
         net = runpy.run_path(f"{folder}/net.py")["Network"]().eval()
         net.load_state_dict(torch.load(f"{folder}/net.pt"))
         clean = [advgap, "eval", model, "--data", data, "--limit", count, "--batch-size", count]
-        _, start_up = call(*clean, "--save", f"{folder}/images.npz")
+        call(*clean, "--save", f"{folder}/images.npz")
         saved = np.load(f"{folder}/images.npz")
         x, y = torch.tensor(saved["x"]), torch.tensor(saved["y"])
-    ours, seconds = call(*clean, "--attack", "auto", "--norm", norm, "--eps", eps, "--no-checks")
-    seconds -= start_up
-    print(f"advgap: {ours['robust_correct']} images stand, in {seconds:.1f} s")
+    _, start_up = call(*clean)
+    budget = ["--norm", norm, "--eps", eps, "--no-checks"]
+    ours = {name: call(*clean, "--attack", name, *budget) for name in ("auto", "auto-fast")}
 
-    attack = import_module("pyautoattack").AutoAttack(net, norm=norm.title(), eps=ours["eps"], seed=0, device="cpu")
+    radius = ours["auto"][0]["eps"]
+    attack = import_module("pyautoattack").AutoAttack(net, norm=norm.title(), eps=radius, seed=0, device="cpu")
     began = time.process_time()
     _, predicted = attack.run_standard_evaluation(x, y, batch_size=len(x))
     theirs = time.process_time() - began
-    print(f"AutoAttack: {(predicted == y).sum()} stand, in {theirs:.1f} s, {theirs / seconds:.1f} times as long")
+    print(f"AutoAttack: {(predicted == y).sum()} of {len(x)} images are robust, in {theirs:.1f} s")
+    for name, (result, total) in ours.items():
+        seconds = total - start_up
+        print(f"{name}: {result['robust_correct']} are, in {seconds:.2f} s, {theirs / seconds:.1f} times as fast")
 
 
 if __name__ == "__main__":

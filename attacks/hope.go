@@ -1,0 +1,33 @@
+package attacks
+
+import "github.com/advgap/advgap/torch"
+
+// A hope is how far an image's least margin may yet fall. A member that has one skips the images whose margins are
+// larger, as in Liu et al., "Practical Evaluation of Adversarial Robustness via Adaptive Auto Attack". It compares an
+// image's margins only with its own, so neither the scale of the logits nor the rest of the batch matters.
+type hope struct {
+	ofClean float64 // a share of the clean margin; a negative one asks for a large gain
+	ofGain  float64 // plus a multiple of the margin's fall since the screening, which is large if gradients are masked
+}
+
+// always gives up on no image.
+var always hope
+
+// screening names the members whose least margin is the one from which gains are measured.
+const screening = "screening"
+
+// lost marks the images that have no hope.
+func (h hope) lost(clean, screened, least *torch.Tensor) *torch.Tensor {
+	if h == always {
+		return least.ZerosLike().To(torch.Bool)
+	}
+	return least.Gt(clean.Mul(h.ofClean).AddScaled(screened.Sub(least), h.ofGain))
+}
+
+// share guesses how many of the unbroken images have the hope.
+func (h hope) share(c Settings) float64 {
+	if h == always || c.Exhaustive {
+		return 1
+	}
+	return 0.15
+}
