@@ -11,7 +11,7 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// A member is one of the attacks that auto is made of, or a query attack.
+// A member is one of the attacks that a suite such as auto is made of, or a query attack.
 type member struct {
 	name      string
 	steps     int     // or queries, if it takes no gradients
@@ -31,16 +31,15 @@ const SquareQueries = 5000
 var (
 	apgdCEMember  = member{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgdCE}
 	apgdDLRMember = member{name: "apgd-dlr", steps: 100, passes: gradientPasses, attack: apgdDLR}
-	apgdTMember   = member{name: "apgd-t", steps: 100, passes: gradientPasses, targets: targetClasses, attack: apgdTargeted}
-	fabMember     = member{name: "fab-t", steps: 100, passes: gradientPasses + 1, targets: targetClasses, attack: fab}
-	squareMember  = member{name: "square", steps: SquareQueries, passes: 1, need: needsScores, attack: squareSearch{}.attack}
+	apgdTMember   = member{name: "apgd-t", steps: 100, passes: gradientPasses, targets: targetClasses,
+		attack: apgdTargeted}
+	fabMember    = member{name: "fab-t", steps: 100, passes: gradientPasses + 1, targets: targetClasses, attack: fab}
+	squareMember = squareSearch{}.member(SquareQueries)
 	// It starts from the others' best.
 	polishMember    = member{name: "polish", steps: 100, passes: gradientPasses + 1, attack: polish}
 	standardMembers = []member{
 		{name: "apgd-ce", steps: 100, passes: gradientPasses, attack: apgdCE, certifies: true},
-		apgdTMember, fabMember,
-		{name: "square", steps: SquareQueries, passes: 1, need: needsScores, attack: squareSearch{together: true}.attack},
-		polishMember,
+		apgdTMember, fabMember, squareSearch{together: true}.member(SquareQueries), polishMember,
 	}
 )
 
@@ -127,6 +126,7 @@ func init() {
 	Register(suiteDefinition("auto", 1, standardMembers))
 }
 
+// suiteDefinition defines an attack that runs its usual members, or those that suit a defence.
 func suiteDefinition(name string, version int, usual []member) Definition {
 	d := searchDefinition(usual, true)
 	d.Name, d.Version, d.rank, d.need = name, version, -94, needsLabels

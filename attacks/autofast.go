@@ -11,14 +11,14 @@ func fastMembers() []member {
 	}
 	// Square leaves the dip in which the gradients ended, and a few small steps then find the bottom of the new one.
 	query := func(queries, done int, h hope) []member {
-		m := squareMember
-		m.steps, m.hope, m.attack = queries, h, squareSearch{together: true, done: done}.attack
+		m := squareSearch{together: true, done: done}.member(queries)
+		m.hope = h
 		return []member{m, descend("polish", 15, 0, h, descent{start: atWorst, step: 0.3})}
 	}
 	slight, heavy := map[Norm]float64{Linf: 1, L2: 3}, map[Norm]float64{Linf: 2, L2: 6}
 	near := descent{start: atRandom, step: 2, noise: slight}
 	far := descent{start: atRandom, step: 2, noise: heavy, momentum: 0.7}
-	boundary := fabMember
+	boundary := fabMember // It roams outside the ball, past regions where the margin is flat.
 	boundary.steps, boundary.targets, boundary.hope = 60, 2, hope{-0.15, 2}
 	return slices.Concat(
 		[]member{

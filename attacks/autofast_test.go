@@ -50,10 +50,11 @@ func TestAutoFastFallsBackOnSquareInBatchesOfAnySize(t *testing.T) {
 			})
 		}
 		result := attack.Perturb(f, x, y)
-		// Square's windows reach few of the corners of so small an image, so it is measured against a long run of its own.
+		// Square's windows reach few of the corners of so small an image, so its own long run is the measure.
 		square := standing(f, build(t, within("square", Linf, 0.02)).Perturb(f, x, y).Images, y)
 		together := standing(f, result.Images, y)
-		if robust := count(least.Gt(0)); square > 25 || min(alone, together) < robust || max(alone, together) > square+1 {
+		robust := count(least.Gt(0))
+		if square > 25 || min(alone, together) < robust || max(alone, together) > square+1 {
 			t.Errorf("%d images are left one at a time, %d together and %d by square; %d are robust",
 				alone, together, square, robust)
 		}
@@ -82,7 +83,7 @@ func TestAutoFastSpendsLittleOnImagesWithNoHope(t *testing.T) {
 			return n
 		}
 		if broken, safe, narrow := cost(2), cost(0.5), cost(0.99); broken > 5 || safe > 200 || narrow < 3*safe {
-			t.Errorf("the model is shown %d images if it breaks, %d if it is safe, and %d if it is close", broken, safe, narrow)
+			t.Errorf("%d images are shown if it breaks, %d if it is safe, and %d if it is close", broken, safe, narrow)
 		}
 	})
 }

@@ -91,8 +91,8 @@ func TestAutoSuitsTheDefence(t *testing.T) {
 		"apgd-ce (substitute) apgd-t (substitute) rays": {NoGradients: true, NoScores: true, Substitute: some},
 		"apgd-ce (BPDA) apgd-t (BPDA) square":           {NoGradients: true, StraightThrough: some},
 	} {
-		if got := strings.Join(lists.Each(membersFor(standardMembers, some, d, Linf), func(m member) string { return m.name }),
-			" "); got != want {
+		members := membersFor(standardMembers, some, d, Linf)
+		if got := strings.Join(lists.Each(members, func(m member) string { return m.name }), " "); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

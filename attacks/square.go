@@ -17,6 +17,10 @@ type squareSearch struct {
 	done int
 }
 
+func (a squareSearch) member(queries int) member {
+	return member{name: "square", steps: queries, passes: 1, need: needsScores, attack: a.attack}
+}
+
 func (a squareSearch) attack(r *search, t try) {
 	start, change := stripes, repaint
 	if t.Norm == L2 {
@@ -30,7 +34,7 @@ func (a squareSearch) attack(r *search, t try) {
 	}
 	query, queries := 0, t.steps/max(r.Draws, 1)-1
 	for range r.steps(queries) {
-		area, n := windowArea(a.done+query), min(a.candidates(r, query), queries-query)
+		area, n := windowArea(a.done+query), a.candidates(r, query, queries-query)
 		var candidate, seen *torch.Tensor
 		if n == 1 {
 			candidate = change(t.Ball, x, r.clean, area, 1)
@@ -48,8 +52,8 @@ func (a squareSearch) attack(r *search, t try) {
 
 // candidates is how many to try for each image, so that a few images fill a batch. Only the best is kept, which wastes
 // little once few candidates succeed.
-func (a squareSearch) candidates(r *search, query int) int {
-	const most, warmUp = 8, 64 // A candidate more for so many queries.
+func (a squareSearch) candidates(r *search, query, left int) int {
+	const most, warmUp = 8, 64 // Each further candidate waits for so many queries.
 	if !a.together {
 		return 1
 	}
@@ -57,7 +61,8 @@ func (a squareSearch) candidates(r *search, query int) int {
 	if onGPU(r.session) {
 		rows = max(rows, r.whole.y.Len())
 	}
-	return 1 << (bits.Len(uint(max(min(most, rows/r.y.Len(), 1+(a.done+query)/warmUp), 1))) - 1)
+	n := max(min(most, left, rows/r.y.Len(), 1+(a.done+query)/warmUp), 1)
+	return 1 << (bits.Len(uint(n)) - 1) // A power of two makes few batch sizes.
 }
 
 // repeated returns n copies of a batch, one after another.

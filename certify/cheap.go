@@ -9,8 +9,8 @@ import (
 	"github.com/advgap/advgap/torch"
 )
 
-// CheapProver returns the prover that spares an attack the images which IBP or CROWN certifies. It is nil if they do not
-// take the model. Its proofs are of the model in float32.
+// CheapProver returns the prover that spares an attack the images which IBP or CROWN certifies. It is nil if they do
+// not take the model. Its proofs are of the model in float32.
 func CheapProver(ctx context.Context, m *models.Model) attacks.Prover {
 	a := m.Architecture.WithoutParametrizations()
 	if Check(a) != nil || a.IsRandom() || a.Classes() < 2 {
@@ -36,8 +36,8 @@ func (m Method) passes(a models.Architecture) float64 {
 	return ibpPasses * m.Cost(a) / IBP.Cost(a)
 }
 
-// proveWhileItPays certifies the images that are not yet proven, in order and in growing groups. It ends at the first group in
-// which it proves less than the share that would pay for it.
+// proveWhileItPays certifies the images that are not yet proven, in order and in growing groups. It ends at the first
+// group in which it proves less than the share that would pay for it.
 func (p prover) proveWhileItPays(ctx context.Context, x, y *torch.Tensor, proven []bool, breakEven float64) {
 	var open []int
 	for i, isProven := range proven {

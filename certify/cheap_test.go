@@ -22,7 +22,8 @@ func TestCheapProofsWithstandAttack(t *testing.T) {
 			f, prove := m.Freeze(torch.Float32), certify.CheapProver(t.Context(), m)
 			for _, eps := range []float64{0.003, 0.03, 0.3} {
 				ball := attacks.Ball{Norm: []attacks.Norm{attacks.Linf, attacks.L2}[seed%2], Eps: eps}
-				attack, err := attacks.Settings{Name: "pgd", Norm: ball.Norm, Eps: &attacks.Size{Value: eps}}.Build(attacks.Units{})
+				pgd := attacks.Settings{Name: "pgd", Norm: ball.Norm, Eps: &attacks.Size{Value: eps}}
+				attack, err := pgd.Build(attacks.Units{})
 				testkit.OK(t, err)
 				wrong := torch.Values[bool](f(attack.Perturb(f, x, y).Images).ArgMax(1).Ne(y))
 				for i, isProven := range prove(x, y, ball, math.Inf(1)) {

@@ -52,8 +52,10 @@ func printVerdict(w io.Writer, out *results.Results) {
 		}
 		// The worst case is no less trustworthy than its best attack.
 		best := slices.MinFunc(all, func(a, b *results.Evaluated) int { return cmp.Compare(*a.RobustCorrect, *b.RobustCorrect) })
-		if i := slices.IndexFunc(all, func(one *results.Evaluated) bool { return one.Attack.IsSuite() }); i >= 0 {
-			best = all[i]
+		for _, one := range all { // The longest suite has made the most thorough checks.
+			if one.Attack.IsSuite() && (!best.Attack.IsSuite() || one.Attack.Passes() > best.Attack.Passes()) {
+				best = one
+			}
 		}
 		if *cmp.Or(best.WorstCaseCorrect, best.RobustCorrect) > 0 {
 			doubts = inputs.AddNew(doubts, best.Doubts...)

@@ -102,7 +102,7 @@ func (c Checker) Run(ctx context.Context, s *torch.Session, images *data.Images,
 		add(stepsCheck, before-left(budget))
 	}
 	if last := slices.IndexFunc(out.Stages, func(stage Stage) bool { return attacks.Settings{Name: stage.Name}.Takes("queries") }); last >= 0 {
-		broken := out.Stages[last].Removed // auto has made this check on every image.
+		broken := out.Stages[last].Removed // A suite has made this check on every image.
 		checks = append(checks, Check{blackBoxCheck, len(unbroken) + broken, float64(broken),
 			broken <= slipping(images.Len())})
 	} else if !c.Defence.NoScores {

@@ -24,7 +24,7 @@ type Outcome struct {
 	NaNGradients  int        `json:"nan_gradients,omitempty"`
 	Targets       []int      `json:"targets,omitempty"`       // of a targeted attack
 	Residuals     []float64  `json:"residuals,omitempty"`     // of the attack lambda
-	Stages        []Stage    `json:"stages,omitempty"`        // of the attack auto
+	Stages        []Stage    `json:"stages,omitempty"`        // of a suite such as auto
 	Probabilities int        `json:"probabilities,omitempty"` // how many images' outputs came from a softmax, a sigmoid or a tanh
 	Range         [2]float64 `json:"range,omitzero"`          // the least and the greatest of all the outputs
 	Gradients     int        `json:"gradients,omitempty"`     // that the attack counted, for all the images together

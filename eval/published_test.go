@@ -122,10 +122,12 @@ func TestAsStrongAsAutoAttack(t *testing.T) {
 		{"square", 1, 65, 109, 8},
 		{"auto", 1, 46, 61, 1},
 		{"auto", 1000, 46, 61, 2},
+		{"auto-fast", 1, 46, 61, 1},
+		{"auto-fast", 1000, 46, 61, 1},
 	} {
 		for ball, theirs := range map[attacks.Ball]int{{Norm: attacks.Linf, Eps: 8.0 / 255}: want.linf, {Norm: attacks.L2, Eps: 0.5}: want.l2} {
 			name := fmt.Sprintf("%s/%s/x%g", want.name, ball.Norm, want.scale)
-			if !testkit.Full() && name != "auto/linf/x1" && name != "apgd-t/l2/x1" {
+			if !testkit.Full() && name != "auto/linf/x1" && name != "apgd-t/l2/x1" && name != "auto-fast/l2/x1" {
 				continue
 			}
 			t.Run(name, func(t *testing.T) {
