@@ -13,16 +13,17 @@ import (
 
 // A member is one of the attacks that a suite such as auto is made of, or a query attack.
 type member struct {
-	name      string
-	steps     int     // or queries, if it takes no gradients
-	passes    float64 // that a step costs
-	need      need
-	norm      Norm // the only one that it has a form in, if any
-	targets   int  // It runs once for each of so many of the likeliest wrong classes, or else once with no target.
-	hope      hope
-	certifies bool       // whether the images that withstand it go to the defence's prover
-	climbs    Classifier // in place of the model, if it is not nil
-	attack    func(r *search, t try)
+	name       string
+	steps      int     // or queries, if it takes no gradients
+	passes     float64 // that a step costs
+	need       need
+	norm       Norm // the only one that it has a form in, if any
+	targets    int  // It runs once for each of so many of the likeliest wrong classes, or else once with no target.
+	hope       hope
+	resetsGain bool       // whether later hopes measure gains from its start
+	certifies  bool       // whether the images that withstand it go to the defence's prover
+	climbs     Classifier // in place of the model, if it is not nil
+	attack     func(r *search, t try)
 }
 
 // SquareQueries is the usual length of the attack square.
@@ -208,19 +209,19 @@ func (a auto) perturb(r *search) Result {
 	attacked := r.broken.Not()
 	logits = r.meanLogits(logits)
 	r.leads = leadsOver(logits, r.y)
-	cleanMargin, screened, proven := r.least.Ref(), r.least.Ref(), r.spared.Ref()
+	cleanMargin, before, proven := r.least.Ref(), r.least.Ref(), r.spared.Ref()
 	r.meter.left += a.passes(members, logits.Shape()[1])
 	result := Result{Images: r.worst, LeastMargin: r.least}
 	for i, m := range members {
 		unbroken := r.broken.Not()
-		if r.spared.Set(proven.Or(m.hope.lost(cleanMargin, screened, r.least))); a.Eps > 0 {
+		if m.resetsGain {
+			before.Set(r.least)
+		}
+		if r.spared.Set(proven.Or(m.hope.lost(cleanMargin, before, r.least))); a.Eps > 0 {
 			a.runMember(r, m, logits)
 		}
 		if m.certifies && r.Prove != nil && a.Eps > 0 && !a.settings.Exhaustive {
 			proven = r.proven(a.Ball, a.passes(members[i+1:], logits.Shape()[1]))
-		}
-		if m.name == screening {
-			screened.Set(r.least)
 		}
 		if a.isSuite && r.Draws == 0 { // No image of a random classifier counts as broken.
 			result.addStage(m.name, unbroken.And(r.broken))

@@ -22,9 +22,11 @@ func fastMembers() []member {
 	boundary.steps, boundary.targets, boundary.hope = 60, 2, hope{-0.15, 2}
 	return slices.Concat(
 		[]member{
-			descend(screening, 10, 0, always, descent{start: atRandom, step: 2}),
-			descend(screening, 4, targetClasses, always, descent{start: atClean, step: 1.5}),
-			descend(screening, 20, 0, always, descent{start: atWorst, step: 1.5}),
+			descend("screening", 10, 0, always, descent{start: atRandom, step: 2}),
+			descend("screening", 4, targetClasses, always, descent{start: atClean, step: 1.5}),
+			descend("screening", 20, 0, always, descent{start: atWorst, step: 1.5}),
+		},
+		anew(
 			descend("pgd-t", 20, 1, always, near),
 			descend("pgd-t", 25, 1, always, far),
 			descend("pgd-t", 25, 3, hope{0.2, 3}, near),
@@ -32,11 +34,11 @@ func fastMembers() []member {
 			descend("pgd-t", 25, 5, hope{-0.1, 3}, far),
 			descend("pgd-t", 100, 1, hope{0.05, 1}, descent{start: atWorst, step: 2, noise: slight}),
 			boundary,
-		},
-		query(64, 200, always),
-		query(200, 500, hope{0.1, 5}),
-		query(300, 500, hope{0.02, 3}),
-		query(500, 1000, hope{0, 1.5}),
-		query(1000, 1500, hope{-0.01, 0.75}),
+		),
+		anew(query(64, 200, always)...),
+		query(200, 500, hope{0.2, 5}),
+		query(300, 500, hope{0.08, 3}),
+		query(500, 1000, hope{0.02, 2}),
+		query(1000, 1500, hope{-0.01, 1.25}),
 	)
 }

@@ -7,21 +7,24 @@ import "github.com/advgap/advgap/torch"
 // image's margins only with its own, so neither the scale of the logits nor the rest of the batch matters.
 type hope struct {
 	ofClean float64 // a share of the clean margin; a negative one asks for a large gain
-	ofGain  float64 // plus a multiple of the margin's fall since the screening, which is large if gradients are masked
+	ofGain  float64 // plus a multiple of the margin's recent fall, which is large if gradients are masked
 }
 
 // always gives up on no image.
 var always hope
 
-// screening names the members whose least margin is the one from which gains are measured.
-const screening = "screening"
+// anew makes the first of some members the one from whose start gains are measured.
+func anew(members ...member) []member {
+	members[0].resetsGain = true
+	return members
+}
 
 // lost marks the images that have no hope.
-func (h hope) lost(clean, screened, least *torch.Tensor) *torch.Tensor {
+func (h hope) lost(clean, before, least *torch.Tensor) *torch.Tensor {
 	if h == always {
 		return least.ZerosLike().To(torch.Bool)
 	}
-	return least.Gt(clean.Mul(h.ofClean).AddScaled(screened.Sub(least), h.ofGain))
+	return least.Gt(clean.Mul(h.ofClean).AddScaled(before.Sub(least), h.ofGain))
 }
 
 // share guesses how many of the unbroken images have the hope.
