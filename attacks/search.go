@@ -82,7 +82,7 @@ func (r *search) climb(x *torch.Tensor, steps int, p probe, next func(step int, 
 func (r *search) steps(n int) func(yield func(int) bool) {
 	return func(yield func(int) bool) {
 		for step, more := 0, true; step < n && more; step++ {
-			r.session.Do(func() { more = (step%r.stepsBetweenChecks() > 0 || r.retire()) && yield(step) })
+			r.session.Do(func() { more = ((step+1)%r.stepsBetweenChecks() > 0 || r.retire()) && yield(step) })
 			r.meter.tick(r.y.Len())
 		}
 	}
@@ -91,7 +91,7 @@ func (r *search) steps(n int) func(yield func(int) bool) {
 // onGPU reports whether reading a value, or a batch of a new size, costs more than some needless work.
 func onGPU(s *torch.Session) bool { return s.Device() != torch.CPU }
 
-// stepsBetweenChecks spaces the checks for broken images.
+// stepsBetweenChecks spaces the checks for broken images. A run has made one as it began.
 func (r *search) stepsBetweenChecks() int {
 	if onGPU(r.session) {
 		return 20
@@ -109,9 +109,9 @@ func (r *search) see(x, logits *torch.Tensor) *torch.Tensor {
 	return margin
 }
 
-// finish checks a run's last points and returns their logits, or nil if no image is in play.
+// finish checks a run's last points and returns their logits, or nil if it finds that no image is in play.
 func (r *search) finish(x *torch.Tensor) (logits *torch.Tensor) {
-	if x = r.carry(x); r.retire() {
+	if x = r.carry(x); onGPU(r.session) || r.retire() {
 		logits = r.logitsOf(x)
 		r.see(x, logits)
 	}
