@@ -109,7 +109,7 @@ func TestAutoSparesTheImagesThatAreProven(t *testing.T) {
 	testkit.Run(t, func(s *torch.Session) {
 		f, x, y, least := linearProblem(s, 20, 2, Ball{Linf, 0.02})
 		// Here apgd-ce breaks all that can be broken, so a prover may vouch for the rest.
-		d := Defence{Prove: func(x, y *torch.Tensor, _ Ball, _ float64) (proven []bool) {
+		d := Defence{Prove: func(_, y *torch.Tensor, _ Ball, _ float64) []bool {
 			return torch.Values[bool](y.Ge(0))
 		}}
 		c := within("auto", Linf, 0.02)
