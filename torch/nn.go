@@ -26,9 +26,6 @@ func (t *Tensor) BatchNorm(weight, bias, mean, variance *Tensor, training bool, 
 // ReLU returns max(t, 0).
 func (t *Tensor) ReLU() *Tensor { return t.op("relu") }
 
-// ELU returns t where it is positive, and eᵗ − 1 elsewhere.
-func (t *Tensor) ELU() *Tensor { return t.op("elu") }
-
 // Tanh returns the hyperbolic tangent.
 func (t *Tensor) Tanh() *Tensor { return t.op("tanh") }
 

@@ -55,7 +55,7 @@ func weightGradients(_ *testing.T, s *torch.Session, m *models.Model) (samples [
 	return samples
 }
 
-func TestEveryNetworksWeightGradientsMatchTheProcessors(t *testing.T) {
+func TestEveryNetworksWeightGradientsMatchTheCPUs(t *testing.T) {
 	on := device(t, torch.GPUOptions{})
 	for _, c := range parity.Cases(t) {
 		t.Run(c.Arch, func(t *testing.T) {
@@ -104,7 +104,7 @@ func TestExportsMatchPyTorch(t *testing.T) {
 	}
 }
 
-func TestATraceMadeOnTheProcessorRuns(t *testing.T) {
+func TestATraceMadeOnTheCPURuns(t *testing.T) {
 	device(t, torch.GPUOptions{})
 	testkit.Run(t, func(s *torch.Session) {
 		script, err := s.LoadScript(exports + "pooled.pt")

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/advgap/advgap/attacks"
@@ -54,4 +55,18 @@ func TestAStoredModelOfVersion3KeepsItsSamples(t *testing.T) {
 			testkit.AllNear(t, key, logits, torch.Values[float64](want[key].Upload(s)), 1e-4)
 		}
 	})
+}
+
+// Between them they have Python's training, a data-free prior, branch and bound, auto-fast, checks and paired examples.
+func TestStoredRunFoldersOfVersion3AreReported(t *testing.T) {
+	for _, name := range []string{"python", "data-free", "complete", "paired"} {
+		t.Run(name, func(t *testing.T) {
+			f := fixture{t, t.TempDir()}
+			testkit.OK(t, os.CopyFS(filepath.Join(f.dir, "run"), os.DirFS("testdata/v3/runs/"+name)))
+			want := f.results()
+			testkit.OK(t, os.Remove(filepath.Join(f.dir, "run/results.csv")))
+			f.advgap("report run")
+			f.holds(want, 0)
+		})
+	}
 }

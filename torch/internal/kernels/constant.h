@@ -36,8 +36,8 @@ class Constant : public c10::BackendMeta {
   }
 
  private:
-  // Minimal filtering's filters and their adjoint's take eight times the weight's memory, so a process keeps 1 GiB.
-  static constexpr int64_t max_floats = 1 << 28;
+  // Minimal filtering's filters and their adjoint's take eight times the weight's memory, so a process keeps 320 MiB.
+  static constexpr int64_t max_floats = (320 << 20) / sizeof(float);
   static inline std::atomic<int64_t> floats_kept_ = 0;
 
   void forget() {

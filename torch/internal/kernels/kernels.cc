@@ -39,7 +39,7 @@ struct Method {
   void (*convolve)(const Conv&, const Input<float>&, const float*, const Output<float>&);
 };
 
-// The caller checks that the processor has the instructions.
+// The caller checks that the CPU has the instructions.
 
 namespace avx2 {
 #define VECTORISED TARGET("avx2,fma")

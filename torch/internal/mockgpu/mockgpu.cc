@@ -1,4 +1,4 @@
-// A back end whose tensors are the processor's under another label. It refuses what CUDA refuses: an operator
+// A back end whose tensors are the CPU's under another label. It refuses what CUDA refuses: an operator
 // on tensors of two devices, and a wait while a graph is recorded. A replay repeats the operators and nothing else.
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/core/LegacyTypeDispatch.h>
@@ -63,7 +63,7 @@ void compute(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   Call call{op};
   c10::Device target = device(0);
   bool crosses = false, masked = false;
-  std::vector<std::pair<at::Tensor, at::Tensor>> twins;  // as given, and as the processor sees it
+  std::vector<std::pair<at::Tensor, at::Tensor>> twins;  // as given, and as the CPU sees it
   for (const auto& argument : given) {
     if (argument.isDevice()) target = argument.toDevice();
     call.arguments.push_back(argument.isDevice() ? device(-1) : map_tensors(argument, [&](const at::Tensor& t) {

@@ -1,4 +1,4 @@
-// The processor's allocator of tensors. Each step frees and takes the same large blocks. malloc
+// The CPU's allocator of tensors. Each step frees and takes the same large blocks. malloc
 // either returns their pages, which the kernel must then zero anew, or lets small blocks split
 // them until the heap is half as large again. So large blocks have a heap of their own.
 #include <c10/core/CPUAllocator.h>

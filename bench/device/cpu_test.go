@@ -19,7 +19,7 @@ import (
 )
 
 // Devices draw different random numbers, so these jobs draw none that matter: training takes one batch an epoch.
-func TestTheDeviceMatchesTheProcessor(t *testing.T) {
+func TestTheDeviceMatchesTheCPU(t *testing.T) {
 	on := device(t, torch.GPUOptions{})
 	compare(t, "norms", torch.CPU, on, 1e-4, norms)
 	compare(t, "pgd", torch.CPU, on, 0.05, perturbations(pgd("pgd", false)))
@@ -33,12 +33,12 @@ func TestTheDeviceMatchesTheProcessor(t *testing.T) {
 	}
 }
 
-func TestEveryAttackIsAsStrongAsOnTheProcessor(t *testing.T) {
+func TestEveryAttackIsAsStrongAsOnTheCPU(t *testing.T) {
 	on := device(t, torch.GPUOptions{})
 	eachAttack(t, func(t *testing.T, c attacks.Settings) { agreeByChance(t, on, tiny, harm(c)) })
 }
 
-func TestCertificatesMatchTheProcessors(t *testing.T) {
+func TestCertificatesMatchTheCPUs(t *testing.T) {
 	on := device(t, torch.GPUOptions{})
 	proofs := func(c certify.Settings) job {
 		return func(t *testing.T, s *torch.Session, m *models.Model) []float64 {
