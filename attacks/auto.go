@@ -217,7 +217,8 @@ func (a auto) perturb(r *search) Result {
 		if m.resetsGain {
 			before.Set(r.least)
 		}
-		if r.spared.Set(proven.Or(m.hope.lost(cleanMargin, before, r.least))); a.Eps > 0 {
+		// A margin that no gradient has guided says nothing of how far it may fall.
+		if r.spared.Set(proven.Or(m.hope.lost(cleanMargin, before, r.least).And(r.guided))); a.Eps > 0 {
 			a.runMember(r, m, logits)
 		}
 		if m.certifies && r.Prove != nil && a.Eps > 0 && !a.settings.Exhaustive {

@@ -10,10 +10,11 @@ func fastMembers() []member {
 		return member{name: name, steps: steps, passes: gradientPasses, targets: targets, hope: h, attack: d.attack}
 	}
 	// Square leaves the dip in which the gradients ended, and a few small steps then find the bottom of the new one.
+	// What those break is Square's find, and the check for masked gradients must count it so.
 	query := func(queries, done int, h hope) []member {
 		m := squareSearch{together: true, done: done}.member(queries)
 		m.hope = h
-		return []member{m, descend("polish", 15, 0, h, descent{start: atWorst, step: 0.3})}
+		return []member{m, descend(m.name, 15, 0, h, descent{start: atWorst, step: 0.3})}
 	}
 	slight, heavy := map[Norm]float64{Linf: 1, L2: 3}, map[Norm]float64{Linf: 2, L2: 6}
 	near := descent{start: atRandom, step: 2, noise: slight}

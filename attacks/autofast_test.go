@@ -124,3 +124,17 @@ func TestAutoSparesTheImagesThatAreProven(t *testing.T) {
 		shown(brief(t, c), f, d, x, y)
 	})
 }
+
+func TestAutoFastGivesUpOnNoImageThatHadNoGradient(t *testing.T) {
+	testkit.Run(t, func(s *torch.Session) {
+		linear, x, y, _ := linearProblem(s, 1, 2, Ball{Linf, 0})
+		f := func(x *torch.Tensor) *torch.Tensor { return linear(x.Detach().Add(x.Mul(0))) }
+		n, result := shown(build(t, within("auto-fast", Linf, 1e-5)), f, Defence{}, x, y)
+		if n < 2064 {
+			t.Errorf("the model was shown %d images, fewer than Square's queries", n)
+		}
+		if last := result.Stages[len(result.Stages)-1].Name; last != "square" {
+			t.Errorf("the last stage is %s, which the check for masked gradients would not count", last)
+		}
+	})
+}

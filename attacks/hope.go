@@ -7,7 +7,7 @@ import "github.com/advgap/advgap/torch"
 // image's margins only with its own, so neither the scale of the logits nor the rest of the batch matters.
 type hope struct {
 	ofClean float64 // a share of the clean margin; a negative one asks for a large gain
-	ofGain  float64 // plus a multiple of the margin's recent fall, which is large if gradients are masked
+	ofGain  float64 // plus a multiple of the margin's recent fall, which masked gradients often make large
 }
 
 // always gives up on no image.

@@ -34,7 +34,7 @@ func TestPlugInsAgainstPyTorch(t *testing.T) {
 	defer plugin.Stop()
 	testkit.OK(t, torch.Run(on, func(s *torch.Session) error {
 		x := s.Rand(4, 3, 8, 8)
-		served := testkit.Must(testkit.Must(plugin.Open(file + ":model")).Model(x, ""))
+		served := testkit.Must(testkit.Must(plugin.Open(file+":model")).Model(x, ""))
 		f := func(x *torch.Tensor) *torch.Tensor { return served.Forward(x, nil) }
 		gradient := torch.Repeat(s, func(in ...*torch.Tensor) *torch.Tensor {
 			g, _ := attacks.Gradient(f, in[0], func(z *torch.Tensor) *torch.Tensor { return z.Sum(1) })
