@@ -172,6 +172,7 @@ func (j *Train) task(ctx context.Context, w *Worker) (task train.Task, err error
 		return task, err
 	}
 	task.Model = start.Network.WithoutSoftmax() // The loss takes logits.
+	task.Model.Samples = nil                    // They belong to the start's own training, and not to the initial weights.
 	classes := task.Model.Architecture.Classes()
 	if len(d.Classes) == classes { // A start keeps its own names where the data lacks its last classes.
 		task.Model.Classes = d.Classes
