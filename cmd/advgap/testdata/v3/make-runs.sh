@@ -50,6 +50,6 @@ table=(advgap transfer --from m0/model.safetensors --to m1/model.safetensors --d
 "${table[@]}" --attack fgm --save saved/
 "${table[@]}" --attack pgd --attack auto-fast --examples theirs=saved --out paired
 
-rm -rf m0 m1 saved ./*/{figures,tables,report.html} own.py __pycache__ data.npz ./*.yaml
+rm -rf m0 m1 saved ./*/{figures,tables,tensorboard,report.html} own.py __pycache__ data.npz ./*.yaml
 find . -mindepth 1 \( -name '.*' -o -name lock -o -name log.txt \) -delete
 sed -i "s|$PWD|.|g" ./*/plan.json ./*/*.yaml python/jobs/python-train-*/result.json
