@@ -121,10 +121,10 @@ func printAccuracyBounds(w io.Writer, r *bounds.Report) {
 	if b := r.Bracket; b != nil && len(b.Points) > 0 {
 		fmt.Fprintf(w, "Lower and upper bounds on the robust accuracy of %d %s images, by %s\n", b.N, b.Split, strings.Join(b.Methods, ", "))
 		table.Of(b.Points, func(p bounds.Point) table.Row {
+			certified, unbroken := outward(p.Certified, p.Attacked)
 			return table.Row{
 				table.Digits(string(b.Norm)+" eps", &p.Eps, 6),
-				table.Percent("certified", new(math.Floor(1e4*p.Certified+1e-9)/1e4)),
-				table.Percent("unbroken", new(math.Ceil(1e4*p.Attacked-1e-9)/1e4)),
+				table.Percent("certified", certified), table.Percent("unbroken", unbroken),
 			}
 		}).Print(w, "  ")
 	}

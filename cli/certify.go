@@ -128,8 +128,8 @@ func printUncertified(w io.Writer, r certify.Result) {
 	share := func(count int) string { return percent(eval.Rate{Count: count, Of: r.N}.Value()) }
 	fmt.Fprintf(w, "broken\t%s\t%d of %d, misclassified or attacked\n", share(*r.Broken), *r.Broken, r.N)
 	fmt.Fprintf(w, "unknown\t%s\t%d of %d, with %g s for each image\n", share(*r.Unknown), *r.Unknown, r.N, r.Timeout)
-	fmt.Fprintf(w, "\nThe robust accuracy on these images is between %.2f%% and %.2f%%.\n",
-		float64(10000*r.Certified/r.N)/100, 100-float64(10000**r.Broken/r.N)/100) // Both are rounded outward.
+	lower, upper := outward(float64(r.Certified)/float64(r.N), float64(r.N-*r.Broken)/float64(r.N))
+	fmt.Fprintf(w, "\nThe robust accuracy on these images is between %s and %s.\n", percent(lower), percent(upper))
 }
 
 // printRadii rounds each radius to its safe side.

@@ -61,6 +61,12 @@ func percent(share *float64) string { return table.Percent("", share).Text() }
 
 func power(log10 *float64) string { return table.Power("", log10).Text() }
 
+// outward rounds a lower and an upper bound on a share away from each other, to the places that [percent] shows.
+func outward(lower, upper float64) (down, up *float64) {
+	const places, slack = 1e4, 1e-9 // The slack keeps a share that is exact at those places.
+	return new(math.Floor(places*lower+slack) / places), new(max(0, math.Ceil(places*upper-slack)) / places)
+}
+
 // powerAtMost is [power] for an upper bound, which is rounded up.
 func powerAtMost(log10 *float64) string {
 	if log10 == nil || math.IsInf(*log10, 0) {

@@ -12,3 +12,11 @@ func TestUpperBoundsAreRoundedUp(t *testing.T) {
 		}
 	}
 }
+
+func TestBoundsOnAShareAreRoundedOutward(t *testing.T) {
+	for share, want := range map[float64]string{2.0 / 3: "66.66% 66.67%", 0.57: "57.00% 57.00%", 0: "0.00% 0.00%"} {
+		if down, up := outward(share, share); percent(down)+" "+percent(up) != want {
+			t.Errorf("%g is between %s and %s, want %s", share, percent(down), percent(up), want)
+		}
+	}
+}
