@@ -248,6 +248,9 @@ func (a auto) runMember(r *search, m member, logits *torch.Tensor) {
 	runs := m.runs(logits.Shape()[1] - 1)
 	ranking := r.session.Call("topk", logit.Without(r.leads, r.y), runs, 1)[1]
 	r.meter.step = m.passes
+	if m.isQuery() { // Each draw is one of its queries.
+		r.meter.step *= float64(max(r.Draws, 1))
+	}
 	for rank := range runs {
 		for restart := range max(a.settings.Restarts, 1) {
 			r.run(!a.settings.Exhaustive, func(run *search) {

@@ -45,3 +45,18 @@ func TestProgressFollowsTheWorkWithinABatch(t *testing.T) {
 		})
 	}
 }
+
+func TestProgressCountsEachDrawOfAQuery(t *testing.T) {
+	for _, name := range []string{"square", "gfcs"} {
+		testkit.Run(t, func(s *torch.Session) {
+			f, x, y := problem(s, 20, 4)
+			c := within(name, L2, 0.1)
+			c.Queries = 400
+			attack, err := c.Build(Units{})
+			testkit.OK(t, err)
+			var last float64
+			Follow(attack, f, Defence{Draws: 10, Substitute: f}, x, y, func(share float64) { last = share })
+			testkit.Near(t, name+"'s last share", last, 1, 0.05)
+		})
+	}
+}

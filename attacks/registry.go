@@ -37,11 +37,12 @@ type Definition struct {
 	budget func(Settings) string  // describes what stands in for eps
 	passes func(Settings) float64 // for [Settings.Passes], where its gradients are not all its work
 
-	need  need
-	suite bool  // See [Settings.IsSuite].
-	l1    bool  // whether it has a form in that norm
-	rank  int   // of a built-in attack, in lists and in the name of a combination
-	part  *part // in place of New, if it changes pgd's gradient
+	need    need
+	suite   bool  // See [Settings.IsSuite].
+	control bool  // See [Settings.IsControl].
+	l1      bool  // whether it has a form in that norm
+	rank    int   // of a built-in attack, in lists and in the name of a combination
+	part    *part // in place of New, if it changes pgd's gradient
 }
 
 // A Setup is what an attack is made from.

@@ -19,12 +19,12 @@ func init() {
 
 // spectral is a copy of ssm: Gaussian noise is added, and each coefficient of the
 // 2-D DCT is scaled by a draw from 0.5 to 1.5. The gradient is by that copy.
-func spectral(p probe, a pgd, rows, columns *torch.Tensor, deviation float64) probe {
+func spectral(p probe, a pgd, rows, columns *torch.Tensor, sigma float64) probe {
 	return func(f Classifier, x *torch.Tensor) (_, _ *torch.Tensor) {
 		s, shape := x.Session(), x.Shape()
 		noise, scales := s.Randn(shape...), s.Rand(shape...).Add(0.5)
 		return a.gradientAtCopy(p, f, x, func(x *torch.Tensor) *torch.Tensor {
-			spectrum := rows.MatMul(x.AddScaled(noise, deviation)).MatMul(columns.Permute(1, 0))
+			spectrum := rows.MatMul(x.AddScaled(noise, sigma)).MatMul(columns.Permute(1, 0))
 			return rows.Permute(1, 0).MatMul(spectrum.Mul(scales)).MatMul(columns)
 		}), nil
 	}
