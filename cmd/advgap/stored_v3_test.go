@@ -67,6 +67,10 @@ func TestStoredRunFoldersOfVersion3AreReported(t *testing.T) {
 			testkit.OK(t, os.Remove(filepath.Join(f.dir, "run/results.csv")))
 			f.advgap("report run")
 			f.holds(want, 0)
+			// The Python file that trained one of them is gone.
+			if warns := bytes.Contains(f.read("run/report.html"), []byte("has changed or gone")); warns != (name == "python") {
+				t.Errorf("it is %v that the report warns of a missing file", warns)
+			}
 		})
 	}
 }

@@ -51,12 +51,14 @@ func (s *study) certificateTable() table.Table {
 		return table.Table{}
 	}
 	t := table.Table{Title: fmt.Sprintf("Robust error within %s %v", c.Norm, c.Eps), Notes: s.certificateNotes()}
+	t.Foot = []string{fmt.Sprintf("Errors within %s %v, by %s. Each bound holds with probability %s.",
+		c.Norm, c.Eps, c.Method, confidence(c.Delta))}
 	for _, m := range s.models {
 		for _, sub := range m.networks() {
 			g := guaranteeOf(sub)
 			row := append(s.identify(m), table.Plain("seed", "Seed", sub.Seed),
 				table.Number("clean_error", "Clean", g.clean, finePercent), table.Number("attacked_error", "Attacked", g.attacked, finePercent),
-				table.Number("certified_error", "Certified", g.certified, finePercent),
+				table.Number("certified_error", "Not certified", g.certified, finePercent),
 				table.Number("heldout_bound", "Held-out bound", g.heldOut, atMost))
 			if c.PACBayes != nil {
 				row = append(row, table.Number("pac_bayes_bound", "PAC-Bayes bound", g.pacBayes, atMost))
@@ -88,7 +90,7 @@ func (s *study) certificateNotes() []string {
 	c := s.Study.Certify
 	notes := []string{
 		fmt.Sprintf("The first columns are errors on test images: clean, under 20 steps of PGD, and counting every image that %s does not certify. "+
-			"The attack's error is a lower bound on the robust error of those images, and the certified error an upper bound.", c.Method),
+			"The attack's error is a lower bound on the robust error of those images, and the share not certified an upper bound.", c.Method),
 		fmt.Sprintf("The held-out bound is on the true robust error, that of new images from the same distribution. It holds with probability %s over the test images.", confidence(c.Delta)),
 		assumptions,
 	}
@@ -149,7 +151,7 @@ func (s *study) promises(sub *substitute) (all []string) {
 	if g.heldOut != nil {
 		sentence := promise(fmt.Sprintf("%d test images", sub.Certificate.Test.N), *g.heldOut)
 		if g.attacked != nil {
-			sentence += fmt.Sprintf(" PGD makes it wrong on %s of them, and %s are not certified.", finePercent(*g.attacked), finePercent(*g.certified))
+			sentence += fmt.Sprintf(" PGD makes it wrong on %s of the test images, and %s are not certified.", finePercent(*g.attacked), finePercent(*g.certified))
 		}
 		all = append(all, sentence)
 	}

@@ -237,7 +237,7 @@ func (c comparison) errorTable() table.Table {
 
 func (c comparison) intervalTable() table.Table {
 	t := c.byTarget(c.measure(), "rate", rate,
-		"In brackets: Wilson's 95% interval. It covers the choice of images, and not an attack's own random draws. "+
+		"The intervals are Wilson's. They cover the choice of images, and not an attack's own random draws. "+
 			"A mean's interval has the means of its targets' ends, which allows for their sharing the images.")
 	t.Title, t.Foot = c.measure()+" with its interval, in percent", append(t.Foot, intervalsFoot)
 	for i, row := range slices.Concat(c.groups()...) {

@@ -133,6 +133,9 @@ func (s *study) warnings() []string {
 	for _, j := range s.jobsThatAre(run.Failed) {
 		all = append(all, fmt.Sprintf("Failed: %s: %s", j.Label, j.Cause))
 	}
+	if again := lists.Where(s.jobsThatAre(run.Waiting), func(j run.JobStatus) bool { return j.Cause != "" }); len(again) > 0 {
+		all = append(all, fmt.Sprintf("Some numbers are from jobs that the next run does again. The first is %s: %s.", again[0].Label, again[0].Cause))
+	}
 	if s.Comparison != nil { // Its own warnings hold those of its rows.
 		return all
 	}

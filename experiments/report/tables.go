@@ -106,7 +106,7 @@ func emptyCells(models []*model) (foot []string) {
 
 func (s *study) intervalNote() string {
 	if len(s.Study.Seeds) < 2 {
-		return "In brackets: Wilson's 95% interval. It covers the choice of images, and not the randomness of training, as there is one seed."
+		return "The intervals are Wilson's, at 95%. They cover the choice of images, and not the randomness of training, as there is one seed."
 	}
 	return "Each value is the mean of the seeds that have it, with Student's 95% interval. " +
 		"It covers the randomness of training, and not the choice of test set, which the seeds share."

@@ -29,7 +29,7 @@ type JobStatus struct {
 	Label string   `json:"label"`
 	Needs []string `json:"needs,omitempty"` // jobs that must be done first
 	State State    `json:"state"`
-	Cause string   `json:"cause,omitempty"` // of a failure
+	Cause string   `json:"cause,omitempty"` // of a failure, or of waiting in spite of a result
 	Dir   string   `json:"dir"`
 	Log   string   `json:"log,omitempty"` // once it has started
 }
@@ -46,6 +46,8 @@ func (r *Run) Status() []JobStatus {
 			status.State = Running
 		} else if cause := r.Store.Failure(j.ID); cause != nil {
 			status.State, status.Cause = Failed, cause.Error()
+		} else if stored.Current(j.ID) {
+			status.Cause = "a file that its result depends on has changed or gone"
 		}
 		if r.Store.Has(j.ID, engine.LogFile) {
 			status.Log = filepath.Join(status.Dir, engine.LogFile)
