@@ -84,7 +84,7 @@ func (j *Eval) checkAccess(m inputs.Model, ref inputs.ModelRef) error {
 	case j.Attack.NeedsScores() && m.Access < checkpoint.Scores:
 		return fault.Newf("%s: %w; take auto, rays or hsja", m.Path, m.Need(checkpoint.Scores, work))
 	case j.Attack.NeedsGradients() && m.Access < checkpoint.Gradients && j.Substitute == nil:
-		return fault.Newf("%s: %w; take auto, or name a differentiable `substitute`", m.Path,
+		return fault.Newf("%s: %w; take auto, or give eval a differentiable `substitute`", m.Path,
 			m.Need(checkpoint.Gradients, work))
 	}
 	return nil

@@ -72,7 +72,7 @@ func (out *Evaluated) doubt(made *jobs.Result) (warnings []string) {
 		warnings = []string{"the model fails a check for masked gradients, so do not publish this number: " + out.Doubts[0]}
 	}
 	if blind := attacked.ZeroGradients + attacked.NaNGradients; 10*blind > out.N {
-		out.Doubts = append(out.Doubts, fmt.Sprintf("%d images had no usable gradient; name a differentiable `substitute`, or add an adaptive attack", blind))
+		out.Doubts = append(out.Doubts, fmt.Sprintf("%d images had no usable gradient; give eval a differentiable `substitute`, or add an adaptive attack", blind))
 	}
 	if out.Random && a.Draws() < attacks.DefaultEOT {
 		out.Doubts = append(out.Doubts, fmt.Sprintf("an `eot` of %d may leave the attack following noise; take %d or more", a.Draws(), attacks.DefaultEOT))
@@ -87,7 +87,7 @@ func (out *Evaluated) doubt(made *jobs.Result) (warnings []string) {
 	switch {
 	case attacked.Queries != nil && a.IsSuite():
 		out.Doubts = append(out.Doubts, "the model gives no gradients, so it was only queried, and an attacker who knows it may do far better; "+
-			"name a differentiable `substitute`")
+			"give eval a differentiable `substitute`")
 	case !a.IsSuite() && a.Norm != attacks.L1:
 		out.Doubts = append(out.Doubts, fmt.Sprintf("the result of %s alone can be far too high; %s", a.Label(),
 			takeAuto))

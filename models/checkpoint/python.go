@@ -21,7 +21,7 @@ import (
 // FILE.py:NAME is served by its own Python. What it gives is found only as it is opened, by trying it on images.
 func init() {
 	d := Description{Access: Gradients, Unnormalized: true,
-		limit: "it is served by Python, which hides them; save it with advgap.save or torch.export, and give that file"}
+		limit: "it is served by Python, which hides them; if it is a module that torch.export takes, give the file that advgap.save writes"}
 	register(format{
 		matches: plugin.Is,
 		files: func(_ context.Context, ref string) ([]string, error) {

@@ -51,9 +51,12 @@ def load(path: str | os.PathLike[str], **flags: Any) -> nn.Module:
     """
     import torch
 
+    from ._server.model import evaluate
+
     if has_record(path, "constants.pkl"):
         script: nn.Module = torch.jit.load(path, map_location="cpu")
-        return script.eval()
+        evaluate(script)
+        return script
     with tempfile.TemporaryDirectory() as folder:
         weights, source = Path(folder, "weights.pt"), Path(folder, "module.py")
         call("export", [str(path)], {"out": weights, "module": source, **flags})

@@ -6,6 +6,7 @@ import numpy
 import pytest
 import torch
 from torch import nn
+from torchvision import transforms
 
 import advgap
 
@@ -149,3 +150,28 @@ def test_a_function_must_not_leave_a_batch_norm_training(linear):
     with pytest.raises(advgap.AdvgapError, match="batch norm in training mode"):
         evaluate(lambda x: net(x), linear)
     assert net[0].num_batches_tracked == 0
+
+
+def scripted(net):
+    torch.jit.save(torch.jit.script(nn.Sequential(net)), "script.pt")
+    return "script.pt"
+
+
+@pytest.mark.parametrize("wrap", [lambda net: net, nn.Sequential, scripted, lambda net: advgap.load(scripted(net))])
+def test_a_dropout_that_was_switched_back_on_stays_on(linear, wrap, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    net = nn.Sequential(linear[0], nn.Dropout(0.8)).eval()
+    net[1].train()
+    want = torch.stack([net(linear[1]).argmax(1) == linear[2] for _ in range(200)]).float().mean().item()
+    got = evaluate(wrap(net), linear, attack="fgm", no_checks=True)
+    assert got["random"]
+    assert got["accuracy"] == pytest.approx(want, abs=0.08)
+    assert want < 0.8
+    with pytest.raises(advgap.AdvgapError, match="smooth"):
+        advgap.certify(wrap(net), data=linear[1:3], norm="linf", eps=EPS)
+
+
+def test_torchvisions_older_normalize_is_certified(linear):
+    net, x, y, margins, _ = linear
+    whole = nn.Sequential(transforms.Normalize([0.0], [0.5]), transforms.Normalize([0.0], [2.0]), net)
+    assert advgap.certify(whole, data=(x, y), norm="linf", eps=EPS)["certified"] == (margins > 0).sum()

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import copy
 import logging
+import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stderr
+from importlib import import_module
 from io import StringIO
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
@@ -35,8 +38,16 @@ def exported(module: torch.nn.Module, example: torch.Tensor) -> torch.export.Exp
     module = getattr(module, "_orig_mod", module)
     if any(t.device.type != "cpu" for t in (*module.parameters(), *module.buffers())):
         module = copy.deepcopy(module).cpu()
-    with evaluating(module):
+    with evaluating(module), exportable_normalize():
         return torch.export.export(module, (example,))
+
+
+def exportable_normalize() -> AbstractContextManager[object]:
+    """Give torchvision's older Normalize the newer one's code, as it branches on a tensor and cannot be exported."""
+    if "torchvision" not in sys.modules:
+        return nullcontext()
+    newer = import_module("torchvision.transforms.v2.functional").normalize
+    return patch("torchvision.transforms.functional.normalize", newer)
 
 
 @contextmanager

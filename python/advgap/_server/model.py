@@ -12,16 +12,25 @@ from . import randomness
 from .channel import Message, Refusal
 
 
+def evaluate(model: Any) -> dict[torch.nn.Module, bool]:
+    """Put a module in evaluation mode, and return the modes that its parts had.
+
+    A part that is in that mode already keeps the modes inside it, since a dropout that is on there is a defence.
+    """
+    if not (isinstance(model, torch.nn.Module) and getattr(model, "training", False)):
+        return {}
+    modes = {part: part.training for part in model.modules() if hasattr(part, "training")}
+    with suppress(NotImplementedError):  # A loaded export has the mode that it was exported in.
+        model.eval()
+    for kept in {inner for part, training in modes.items() if not training for inner in part.modules()} & modes.keys():
+        kept.training = modes[kept]
+    return modes
+
+
 @contextmanager
 def evaluating(model: Any) -> Iterator[None]:
     """Put a module in evaluation mode for a while."""
-    parts = model.modules() if isinstance(model, torch.nn.Module) else ()
-    modes = {part: part.training for part in parts if hasattr(part, "training")}
-    if not any(modes.values()):
-        yield
-        return
-    with suppress(NotImplementedError):  # A loaded export has the mode that it was exported in.
-        model.eval()
+    modes = evaluate(model)
     try:
         yield
     finally:
@@ -30,7 +39,7 @@ def evaluating(model: Any) -> Iterator[None]:
 
 
 def refuse_batch_statistics(module: torch.nn.Module, _: object) -> None:
-    """Stop a function's batch norm in training mode, before it changes its running statistics."""
+    """Stop a batch norm in training mode, before it changes its running statistics."""
     if module.training and isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
         raise Refusal("it calls a batch norm in training mode; call eval() on the network first")
 

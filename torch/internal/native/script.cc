@@ -17,12 +17,19 @@ void retarget(torch::jit::Block* block, torch::jit::Value* target) {
   }
 }
 
+// A part that is in evaluation mode already keeps the modes inside it, since a dropout that is on there is a defence.
+void evaluate(torch::jit::Module module) {
+  if (!module.hasattr("training") || !module.is_training()) return;
+  module.setattr("training", false);
+  for (auto child : module.children()) evaluate(child);
+}
+
 }  // namespace
 
 char* advgap_script_load(const char* path, int64_t index, advgap_handle* out) {
   return guarded([&] {
     auto module = torch::jit::load(path, device(index));
-    module.eval();
+    evaluate(module);
     for (auto parameter : module.parameters()) parameter.set_requires_grad(false);
     auto& graph = *module.get_method("forward").graph();
     torch::jit::Inline(graph);
