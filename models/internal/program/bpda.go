@@ -76,6 +76,12 @@ func (p *Program) surrogate(s Step) surrogate {
 	case slices.Contains(arithmetic, name) && slices.ContainsFunc(s.Refs(), whole):
 		s.Args = maps.Clone(s.Args)
 		delete(s.Args, "dtype")
+		// Whole numbers often lie on a clamp's bound, where libtorch gives no gradient from 2.14 on.
+		for bound, outward := range map[string]float64{"min": -0.5, "max": 0.5} {
+			if s.Args[bound].Int != nil {
+				s.Args[bound] = Arg{Float: new(Float(s.Number(bound, 0) + outward))}
+			}
+		}
 		sources := slices.DeleteFunc(s.Refs(), func(r Ref) bool { return r == s.Args["condition"].Tensor })
 		return surrogate{sources: sources, step: s}
 	case s.Type.hasGradient():
