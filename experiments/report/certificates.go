@@ -51,7 +51,7 @@ func (s *study) certificateTable() table.Table {
 		return table.Table{}
 	}
 	t := table.Table{Title: fmt.Sprintf("Robust error within %s %v", c.Norm, c.Eps), Notes: s.certificateNotes()}
-	t.Foot = []string{fmt.Sprintf("Errors within %s %v, by %s. Each bound holds with probability %s.",
+	t.Foot = []string{fmt.Sprintf("Errors within %s %v, by %s. Bounds are at %s.",
 		c.Norm, c.Eps, c.Method, confidence(c.Delta))}
 	for _, m := range s.models {
 		for _, sub := range m.networks() {
